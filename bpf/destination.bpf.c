@@ -1,0 +1,175 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/*
+ * The verdict on an address and port. In order:
+ *
+ *   1. Port 53 reaches the resolvers and nothing else.
+ *   2. A deny rule for the address denies.
+ *   3. A deny rule for a name that led to the address denies, unless another such name is allowed.
+ *   4. A proxy rule, then an allow rule for the address, then one for such a name, allows.
+ *   5. An address of the session's own network namespace follows `loopback`.
+ */
+#include "destination.h"
+
+struct grant_walk {
+	struct pc_work *work;
+	const struct pc_addr *addr;
+	__u64 now;
+	__u32 proto, port;
+};
+
+static __always_inline struct pc_grant_key grant_key(const struct grant_walk *walk, __u32 slot)
+{
+	return (struct pc_grant_key){ walk->work->session.id, *walk->addr, slot };
+}
+
+/* Takes the first slot that is free, expired or of the same shape; else the last one. */
+static long learn_step(__u32 slot, struct grant_walk *walk)
+{
+	struct pc_grant_key key = grant_key(walk, slot);
+	struct pc_grant *grant = &walk->work->grant;
+	struct pc_grant *old = bpf_map_lookup_elem(&grants, &key);
+
+	if (!old)
+		return bpf_map_update_elem(&grants, &key, grant, BPF_NOEXIST) ? PC_NEXT : PC_STOP;
+	if (old->shape != grant->shape && old->expires > walk->now && slot < PC_GRANT_SLOTS - 1)
+		return PC_NEXT;
+	if (old->shape == grant->shape && old->expires > grant->expires)
+		grant->expires = old->expires;
+	bpf_map_update_elem(&grants, &key, grant, BPF_ANY);
+	return PC_STOP;
+}
+
+__noinline int pc_learn(struct pc_work *work, const struct pc_addr *addr)
+{
+	struct grant_walk walk = { work, addr, bpf_ktime_get_boot_ns() };
+	__u64 expires;
+
+	if (!work || !addr)
+		return 0;
+	expires = work->grant.expires;
+	bpf_loop(PC_GRANT_SLOTS, learn_step, &walk, 0);
+	work->grant.expires = expires;
+	return 0;
+}
+
+/* Of the names that led to one address, the highest rank decides, and the newest among equals. */
+enum rank {
+	RANK_NONE,
+	RANK_NAMED,
+	RANK_EXPIRED,
+	RANK_DENIED,
+	RANK_SPENT,
+	RANK_ALLOWED,
+	RANK_PROXY,
+};
+
+static __always_inline enum rank rank_of(struct pc_work *work, bool expired)
+{
+	if (work->found.deny)
+		return RANK_DENIED;
+	if (!work->found.allow && !work->found.proxy)
+		return RANK_NAMED;
+	if (work->found.proxy) /* whose clients seldom look it up twice */
+		return RANK_PROXY;
+	if (expired)
+		return RANK_EXPIRED;
+	pc_decide_found(work, true);
+	return work->decision.allowed ? RANK_ALLOWED : RANK_SPENT;
+}
+
+static long recall_step(__u32 slot, struct grant_walk *walk)
+{
+	struct pc_grant_key key = grant_key(walk, slot);
+	struct pc_grant *grant = bpf_map_lookup_elem(&grants, &key);
+	struct pc_work *work = walk->work;
+	enum rank rank;
+
+	if (!grant)
+		return PC_STOP;
+	work->grant = *grant;
+	pc_find_name_rules(work, &work->grant.name, walk->proto, walk->port);
+	rank = rank_of(work, work->grant.expires <= walk->now);
+	if (rank > work->rank || (rank == work->rank && work->grant.learned > work->newest)) {
+		work->rank = rank;
+		work->newest = work->grant.learned;
+		work->by_name = work->found;
+		work->name = work->grant.name;
+	}
+	return PC_NEXT;
+}
+
+static __always_inline void decide_loopback(struct pc_work *work)
+{
+	if (work->session.loopback == PC_LOOPBACK_ALLOW)
+		pc_decide(work, true, PC_REASON_LOOPBACK_ALLOW, 0);
+	else if (work->session.loopback == PC_LOOPBACK_OWN)
+		pc_decide(work, true, PC_REASON_LOOPBACK_OWN, 0);
+	else
+		pc_decide(work, false, PC_REASON_LOOPBACK_DENY, 0);
+}
+
+__noinline int pc_judge_destination(struct pc_work *work, const struct pc_endpoint *to, __u32 proto)
+{
+	struct grant_walk walk = { .work = work, .now = bpf_ktime_get_boot_ns(), .proto = proto };
+	bool name_grants, by_name;
+
+	if (!work || !to)
+		return 0;
+	pc_name_clear(&work->name);
+	if (to->port == PC_DNS_PORT) {
+		bool resolver = pc_host_is(&work->session, &to->addr, PC_HOST_RESOLVER);
+
+		pc_decide(work, resolver, resolver ? PC_REASON_RESOLVER : PC_REASON_NOT_RESOLVER,
+			  0);
+		work->decision.inspect = PC_INSPECT_DNS;
+		return 0;
+	}
+
+	walk.addr = &to->addr;
+	walk.port = to->port;
+	work->rank = RANK_NONE;
+	bpf_loop(PC_GRANT_SLOTS, recall_step, &walk, 0);
+	name_grants = work->rank >= RANK_SPENT && !pc_addr_is_special(&to->addr);
+
+	pc_find_address_rules(work, to, proto);
+	if (work->found.deny)
+		by_name = false;
+	else if (work->rank == RANK_DENIED)
+		by_name = true;
+	else
+		by_name = name_grants && !work->found.proxy &&
+			  (work->rank == RANK_PROXY || !work->found.allow);
+	if (by_name)
+		work->found = work->by_name;
+	pc_decide_found(work, by_name);
+
+	if (work->decision.reason != PC_REASON_NO_RULE)
+		return 0;
+	if (pc_addr_is_local(&work->session, &to->addr))
+		decide_loopback(work);
+	else if (work->rank >= RANK_SPENT)
+		work->decision.reason = PC_REASON_SPECIAL_ADDRESS;
+	else if (work->rank == RANK_EXPIRED)
+		work->decision.reason = PC_REASON_EXPIRED;
+	return 0;
+}
+
+__noinline int pc_judge_datagram(struct pc_work *work, const struct pc_socket *sock,
+				 const struct pc_endpoint *to)
+{
+	struct pc_caller_key key = { 0 };
+	__u64 *heard;
+
+	if (!work || !sock || !to)
+		return 0;
+	pc_judge_destination(work, to, PC_UDP);
+	if (work->decision.rule || work->decision.inspect == PC_INSPECT_DNS)
+		return 0;
+	key.session = work->session.id;
+	key.socket = sock->cookie;
+	key.from = *to;
+	heard = bpf_map_lookup_elem(&callers, &key);
+	if (heard && bpf_ktime_get_boot_ns() - *heard < PC_CALLER_NS)
+		pc_decide(work, true, PC_REASON_INBOUND, 0);
+	return 0;
+}

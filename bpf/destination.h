@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* Whether a session may reach an address and port, and what it has learned from DNS. */
+#pragma once
+
+#include <linux/in.h>
+
+#include "rules.h"
+
+#define PC_CALLER_NS (120 * NSEC_PER_SEC)
+
+/*
+ * Decides in work->decision; work->name is the name that led to the address, if any. The reason
+ * PC_REASON_LOOPBACK_OWN is provisional until pc_check_listener has run.
+ */
+int pc_judge_destination(struct pc_work *work, const struct pc_endpoint *to, __u32 proto);
+
+/* The same for a datagram, which may also answer someone who wrote to the socket. */
+int pc_judge_datagram(struct pc_work *work, const struct pc_socket *sock,
+		      const struct pc_endpoint *to);
+
+/* Records that work->grant's name led to @addr. */
+int pc_learn(struct pc_work *work, const struct pc_addr *addr);
+
+/* Settles `loopback: own`: the socket that would receive the packet must be the session's. */
+static __always_inline void pc_check_listener(void *ctx, struct pc_work *work,
+					      const struct pc_endpoint *from,
+					      const struct pc_endpoint *to, __u32 proto)
+{
+	struct bpf_sock_tuple tuple = { 0 };
+	struct pc_socket *owner;
+	struct bpf_sock *sk;
+	__u32 size;
+
+	if (pc_addr_is_v4(&to->addr)) {
+		tuple.ipv4.saddr = from->addr.words[3];
+		tuple.ipv4.daddr = to->addr.words[3];
+		tuple.ipv4.sport = bpf_htons(from->port);
+		tuple.ipv4.dport = bpf_htons(to->port);
+		size = sizeof(tuple.ipv4);
+	} else {
+		__builtin_memcpy(tuple.ipv6.saddr, from->addr.words, sizeof(from->addr));
+		__builtin_memcpy(tuple.ipv6.daddr, to->addr.words, sizeof(to->addr));
+		tuple.ipv6.sport = bpf_htons(from->port);
+		tuple.ipv6.dport = bpf_htons(to->port);
+		size = sizeof(tuple.ipv6);
+	}
+	sk = proto == PC_TCP ? bpf_sk_lookup_tcp(ctx, &tuple, size, BPF_F_CURRENT_NETNS, 0) :
+			       bpf_sk_lookup_udp(ctx, &tuple, size, BPF_F_CURRENT_NETNS, 0);
+	if (!sk) {
+		pc_decide(work, false, PC_REASON_NO_LISTENER, 0);
+		return;
+	}
+	owner = bpf_sk_storage_get(&sockets, sk, NULL, 0);
+	if (!owner || owner->session != work->session.id)
+		pc_decide(work, false, PC_REASON_LOOPBACK_FOREIGN, 0);
+	bpf_sk_release(sk);
+}

@@ -1,0 +1,269 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/*
+ * Every IP packet of a session passes here. The headers are those after destination NAT, so the
+ * verdict of the socket hooks stands wherever it can; this hook makes sure that there was one, and
+ * reads the payload where that is part of the policy.
+ */
+#include "dns.h"
+#include "flow.h"
+#include "server_name.h"
+
+enum {
+	DROP,
+	PASS,
+	DROP_QUIETLY, /* as congestion, which a UDP sender is not told of */
+};
+
+static __always_inline bool stays_local(const struct __sk_buff *skb)
+{
+	return skb->ifindex == LOOPBACK_IFINDEX;
+}
+
+/*
+ * A session could learn an address by forging a resolver's answer to itself, or reach one by
+ * forging a call from it and replying. IPv6 lets anyone choose the source, with IP_FREEBIND.
+ */
+static __always_inline bool source_is_forged(const struct __sk_buff *skb, struct pc_work *work,
+					     const struct pc_socket *sock)
+{
+	const struct pc_endpoint *from = &work->packet.from;
+
+	if (from->port == PC_DNS_PORT && pc_host_is(&work->session, &from->addr, PC_HOST_RESOLVER))
+		return true;
+	return stays_local(skb) && sock->netns == work->session.netns &&
+	       !pc_addr_equal(&from->addr, &work->packet.to.addr) &&
+	       !pc_addr_is_local(&work->session, &from->addr);
+}
+
+/* What `loopback` allowed has to stay in the namespace, and under `own`, in the session. */
+__noinline int pc_confirm_packet(struct __sk_buff *skb, struct pc_work *work,
+				 const struct pc_socket *sock, __u32 proto)
+{
+	if (!work || !sock || !work->decision.allowed)
+		return 0;
+	if (source_is_forged(skb, work, sock))
+		pc_decide(work, false, PC_REASON_FORGED_SOURCE, 0);
+	else if (work->decision.reason != PC_REASON_LOOPBACK_OWN)
+		return 0;
+	else if (!stays_local(skb))
+		pc_decide(work, false, PC_REASON_LOOPBACK_FOREIGN, 0);
+	else
+		pc_check_listener(skb, work, &work->packet.from, &work->packet.to, proto);
+	return 0;
+}
+
+__noinline int pc_udp_question(struct __sk_buff *skb, struct pc_work *work, struct pc_socket *sock)
+{
+	struct pc_dns_message *message;
+	struct pc_packet *packet;
+	__u32 fault = 0;
+
+	if (!work || !sock)
+		return DROP;
+	packet = &work->packet;
+	message = &work->dns.message;
+	message->len = pc_min(packet->len, PC_DNS_MESSAGE_MAX);
+	if (!pc_skb_load(skb, packet->payload, message->bytes, message->len, PC_DNS_MESSAGE_MAX))
+		message->len = 0;
+
+	/* NAT may have changed the header, which matters unless only resolvers were named. */
+	if ((sock->strayed || sock->named_other) &&
+	    (packet->to.port != PC_DNS_PORT ||
+	     !pc_host_is(&work->session, &packet->to.addr, PC_HOST_RESOLVER)))
+		fault = PC_REASON_NOT_RESOLVER;
+	else if (skb->gso_size) /* UDP_SEGMENT: several datagrams in one */
+		fault = PC_REASON_BAD_QUESTION;
+	else if (pc_skb_is_zero_copy(skb))
+		fault = PC_REASON_ZERO_COPY;
+	if (pc_dns_question(work, sock, fault))
+		return PASS;
+
+	/* An error on one of its parallel A and AAAA questions would make libc give up on both. */
+	if (work->decision.reason == PC_REASON_RECORD_TYPE &&
+	    (work->dns.key.qtype == PC_DNS_A || work->dns.key.qtype == PC_DNS_AAAA))
+		return DROP_QUIETLY;
+	return DROP;
+}
+
+/*
+ * The header can differ from the peer through NAT, or because the socket has named another peer
+ * since this datagram was corked or while another thread was sending it. So the peer's verdict is
+ * good for another header only if every destination that the socket ever named was allowed.
+ */
+static __always_inline const struct pc_endpoint *judge_datagram(struct pc_work *work,
+								struct pc_socket *sock)
+{
+	const struct pc_endpoint *header = &work->packet.to;
+	bool as_named = pc_endpoint_equal(header, &sock->peer);
+
+	if (!as_named || !sock->decision.allowed) {
+		pc_judge_datagram(work, sock, header);
+		if (as_named || work->decision.allowed || work->decision.rule || sock->strayed)
+			return header;
+	}
+	work->decision = sock->decision;
+	work->name = sock->name;
+	return &sock->peer;
+}
+
+__noinline int pc_udp_egress(struct __sk_buff *skb, struct pc_work *work, struct pc_socket *sock)
+{
+	const struct pc_endpoint *to;
+
+	if (!work || !sock)
+		return DROP;
+	if (sock->dns || work->packet.to.port == PC_DNS_PORT)
+		return pc_udp_question(skb, work, sock);
+	to = judge_datagram(work, sock);
+	pc_confirm_packet(skb, work, sock, PC_UDP);
+	if (work->decision.allowed)
+		pc_meter(work, &work->decision, work->packet.len);
+
+	sock->local = work->packet.from;
+	if (!pc_passes(work) || !sock->open || !pc_endpoint_equal(to, &sock->announced))
+		pc_flow_report_connect(work, sock, IPPROTO_UDP, to, 0);
+	if (!pc_passes(work))
+		return work->decision.reason == PC_REASON_NO_LISTENER ? DROP_QUIETLY : DROP;
+	sock->announced = *to;
+	sock->open = true;
+	__sync_fetch_and_add(&sock->sent, work->packet.len);
+	return PASS;
+}
+
+/* Makes a denial that has been reported stick. In audit mode the connection is just let be. */
+static __always_inline int refuse(const struct pc_work *work, struct pc_socket *sock)
+{
+	sock->decision.inspect = PC_INSPECT_NOTHING;
+	sock->decision.metered = false;
+	sock->refused = !work->session.audit;
+	return work->session.audit ? PASS : DROP;
+}
+
+__noinline int pc_refuse_packet(struct pc_work *work, struct pc_socket *sock, __u32 proto)
+{
+	if (!work || !sock)
+		return DROP;
+	work->name = sock->name;
+	pc_flow_report_connect(work, sock, proto, &sock->peer,
+			       proto == IPPROTO_TCP && !work->session.audit ? PC_EVENT_RESET : 0);
+	if (proto == IPPROTO_TCP)
+		return refuse(work, sock);
+	return work->session.audit ? PASS : DROP;
+}
+
+static __always_inline int tcp_syn(struct __sk_buff *skb, struct pc_work *work,
+				   struct pc_socket *sock)
+{
+	if (!sock->syn_sent)
+		sock->sent_seq = sock->checked_seq = work->packet.seq;
+	sock->syn_sent = true;
+	work->decision = sock->decision;
+	if (!sock->judged)
+		pc_decide(work, false, PC_REASON_NO_RULE, 0);
+	else if (!work->decision.allowed)
+		return PASS; /* audit mode, and reported */
+	pc_confirm_packet(skb, work, sock, PC_TCP);
+	return work->decision.allowed ? PASS : pc_refuse_packet(work, sock, IPPROTO_TCP);
+}
+
+/* Reads each byte once, in order. A dropped segment comes again, maybe with more behind it. */
+static __always_inline int tcp_inspect(struct __sk_buff *skb, struct pc_work *work,
+				       struct pc_socket *sock)
+{
+	struct pc_packet *packet = &work->packet;
+	__s32 seen = (__s32)(sock->checked_seq - packet->seq);
+	int outcome = PC_SCAN_HOLD;
+
+	if (seen >= (__s32)packet->len || !packet->len)
+		return PASS;
+	if (seen >= 0) {
+		work->scan_at = packet->payload + seen;
+		work->scan_end = packet->payload + packet->len;
+		outcome = sock->decision.inspect == PC_INSPECT_DNS ?
+				  pc_dns_stream_out(skb, work, sock) :
+				  pc_server_name_scan(skb, work, sock);
+		sock->checked_seq = packet->seq + work->scan_at - packet->payload;
+	}
+	if (outcome == PC_SCAN_DENY)
+		return refuse(work, sock);
+	return outcome == PC_SCAN_PASS || work->session.audit ? PASS : DROP;
+}
+
+static __always_inline __u32 fresh_bytes(const struct pc_socket *sock,
+					 const struct pc_packet *packet)
+{
+	__s32 fresh = (__s32)(packet->seq + packet->len - sock->sent_seq);
+
+	return sock->open && packet->len && fresh > 0 ? fresh : 0;
+}
+
+static __always_inline int tcp_egress(struct __sk_buff *skb, struct pc_work *work,
+				      struct pc_socket *sock)
+{
+	if (work->packet.syn && !work->packet.ack && tcp_syn(skb, work, sock) == DROP)
+		return DROP;
+	if (sock->decision.inspect && tcp_inspect(skb, work, sock) == DROP)
+		return DROP;
+	if (fresh_bytes(sock, &work->packet) &&
+	    !pc_meter(work, &sock->decision, fresh_bytes(sock, &work->packet)))
+		return pc_refuse_packet(work, sock, IPPROTO_TCP);
+	return PASS;
+}
+
+static __always_inline int slow_path(struct __sk_buff *skb, const struct pc_session *session,
+				     struct pc_socket *sock, const struct pc_packet *packet)
+{
+	struct pc_work *work __work = pc_work_claim(session);
+
+	if (!work)
+		return session->audit;
+	work->packet = *packet;
+	if (packet->has_options) {
+		/* A source route sends a packet elsewhere than the socket said. */
+		pc_decide(work, false, PC_REASON_IP_OPTIONS, 0);
+		return pc_refuse_packet(work, sock, pc_socket_protocol(skb));
+	}
+	if (packet->proto == IPPROTO_UDP)
+		return pc_udp_egress(skb, work, sock);
+	return tcp_egress(skb, work, sock);
+}
+
+static __always_inline int judge_packet(struct __sk_buff *skb)
+{
+	struct pc_session *session = pc_session_attached();
+	struct pc_socket *sock = pc_packet_storage(skb, &sockets);
+	__u32 protocol = pc_socket_protocol(skb);
+	struct pc_packet packet;
+	bool readable = pc_packet_read(skb, &packet);
+	__u32 fresh;
+	int verdict = PASS;
+
+	if (readable && packet.rst && !packet.len && !packet.has_options && protocol == IPPROTO_TCP)
+		return PASS;
+	if (!session)
+		return DROP;
+	/* Sockets of other protocols exist only in audit mode, and were reported when made. */
+	if (!sock || (protocol != IPPROTO_TCP && protocol != IPPROTO_UDP) ||
+	    (!readable && !packet.has_options))
+		return session->audit;
+	if (sock->refused)
+		return DROP;
+	if (protocol == IPPROTO_UDP || packet.has_options)
+		return slow_path(skb, session, sock, &packet);
+
+	if ((packet.syn && !packet.ack) ||
+	    (packet.len && (sock->decision.inspect || sock->decision.metered)))
+		verdict = slow_path(skb, session, sock, &packet);
+	fresh = fresh_bytes(sock, &packet);
+	if (verdict == PASS) {
+		sock->sent += fresh;
+		sock->sent_seq += fresh;
+	}
+	return verdict;
+}
+
+SEC("cgroup_skb/egress")
+int egress(struct __sk_buff *skb)
+{
+	return (int)pc_index(judge_packet(skb), 4);
+}

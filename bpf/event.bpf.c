@@ -1,0 +1,106 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/*
+ * Events. Each takes the session's next number before it tries the ring, so a loss leaves a gap.
+ * Losses are also counted, and a `lost` event precedes the next one that fits.
+ */
+#include "event.h"
+#include "path.h"
+
+__noinline int pc_actor_refresh(struct pc_work *work, struct pc_actor *actor)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	if (!work || !actor)
+		return 0;
+	actor->process.uid = task->real_cred->uid.val;
+	if (actor->process.pid == (__u32)task->tgid && actor->exec_id == task->self_exec_id)
+		return 0;
+
+	/* Threads, io_uring's workers among them, act for their process. */
+	actor->process.pid = task->tgid;
+	actor->process.ppid = task->group_leader->real_parent->tgid;
+	actor->exec_id = task->self_exec_id;
+	bpf_core_read(actor->process.comm, sizeof(actor->process.comm), &task->group_leader->comm);
+
+	pc_path_of_file(work, (__u64)BPF_CORE_READ(task, mm, exe_file), PC_EXE_MAX);
+	actor->exe_cut = !work->path.done;
+	actor->exe_len = pc_path_len(work);
+	bpf_probe_read_kernel(actor->exe, pc_cap(actor->exe_len, PC_EXE_MAX), pc_path_text(work));
+	return 0;
+}
+
+__noinline int pc_event_begin(struct pc_work *work, __u32 type, const struct pc_actor *actor)
+{
+	if (!work || !actor)
+		return 0;
+	work->event = (struct pc_event){ .session = work->session.id, .type = type };
+	work->event.process = actor->process;
+	work->event.flags = actor->exe_cut ? PC_EVENT_EXE_CUT : 0;
+	work->parts_len = 0;
+	pc_event_append(work, PC_PART_EXE, actor->exe, actor->exe_len);
+	return 0;
+}
+
+__noinline int pc_event_begin_net(struct pc_work *work, __u32 type, const struct pc_socket *sock,
+				  __u32 proto)
+{
+	struct pc_event *event;
+
+	if (!work || !sock)
+		return 0;
+	event = &work->event;
+	pc_event_begin(work, type, &sock->actor);
+	if (!work->decision.allowed)
+		event->verdict = work->session.audit ? PC_VERDICT_AUDIT : PC_VERDICT_DENY;
+	event->reason = work->decision.reason;
+	event->rule = work->decision.rule;
+	event->flags |= sock->inbound ? PC_EVENT_INBOUND : 0;
+	event->net.netns = sock->netns;
+	event->net.socket = sock->cookie;
+	event->net.peer = sock->peer;
+	event->net.local = sock->local;
+	event->net.proto = proto;
+	pc_event_append(work, PC_PART_SUBJECT, work->name.text, work->name.len);
+	return 0;
+}
+
+static __always_inline void report_losses(__u64 session, struct pc_tally *tally)
+{
+	struct pc_event *event = bpf_ringbuf_reserve(&events, sizeof(*event), 0);
+
+	if (!event)
+		return;
+	*event = (struct pc_event){ .session = session, .type = PC_EVENT_LOST };
+	event->lost = __sync_lock_test_and_set(&tally->unreported, 0);
+	if (!event->lost) {
+		bpf_ringbuf_discard(event, 0);
+		return;
+	}
+	event->time = bpf_ktime_get_tai_ns();
+	event->seq = __sync_fetch_and_add(&tally->seq, 1) + 1;
+	bpf_ringbuf_submit(event, 0);
+}
+
+__noinline int pc_event_submit(struct pc_work *work)
+{
+	struct pc_tally *tally = work ? pc_tally_of(&work->session) : NULL;
+	struct pc_event *event;
+
+	if (!tally || work->session.closed)
+		return 0;
+	event = &work->event;
+	if (work->session.trial) {
+		__sync_fetch_and_or(&tally->tried, event->type == PC_EVENT_FILE ?
+							   PC_TRIED_FILE_OP(event->file.op) :
+							   PC_TRIED_TYPE(event->type));
+		return 0;
+	}
+	if (tally->unreported)
+		report_losses(event->session, tally);
+	event->time = bpf_ktime_get_tai_ns();
+	event->seq = __sync_fetch_and_add(&tally->seq, 1) + 1;
+	if (bpf_ringbuf_output(&events, event,
+			       sizeof(*event) + pc_cap(work->parts_len, sizeof(work->parts)), 0))
+		__sync_fetch_and_add(&tally->unreported, 1);
+	return 0;
+}

@@ -1,0 +1,73 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/*
+ * Packets for a session, with NAT undone. Nothing is denied here. An answer is read before the
+ * process can see it, so no connect can come too early for its grant.
+ */
+#include <linux/if_packet.h>
+
+#include "dns.h"
+#include "server_name.h"
+
+/* In a namespace of its own making, a session could play the resolver, or any caller. */
+static __always_inline bool at_home(const struct pc_session *session, const struct pc_socket *sock)
+{
+	return sock->netns == session->netns;
+}
+
+/* Returns whether the packet is delivered. */
+static __always_inline bool on_dns(struct __sk_buff *skb, const struct pc_session *session,
+				   struct pc_socket *sock, const struct pc_packet *packet)
+{
+	struct pc_work *work __work = NULL;
+
+	if (packet->from.port != PC_DNS_PORT || !at_home(session, sock) ||
+	    !pc_host_is(session, &packet->from.addr, PC_HOST_RESOLVER))
+		return true;
+	work = pc_work_claim(session);
+	if (!work)
+		return session->audit;
+	work->packet = *packet;
+	if (packet->proto == IPPROTO_TCP)
+		return pc_dns_stream_in(skb, work, sock) == PC_SCAN_PASS || session->audit;
+
+	work->dns.message.len = pc_min(packet->len, PC_DNS_MESSAGE_MAX);
+	if (pc_skb_load(skb, packet->payload, work->dns.message.bytes, packet->len,
+			PC_DNS_MESSAGE_MAX))
+		pc_dns_answer(work, sock);
+	return true;
+}
+
+static __always_inline void on_datagram(struct __sk_buff *skb, const struct pc_session *session,
+					struct pc_socket *sock, const struct pc_packet *packet)
+{
+	struct pc_caller_key key = { session->id, sock->cookie, packet->from };
+	__u64 now = bpf_ktime_get_boot_ns();
+	bool from_peer = pc_endpoint_equal(&packet->from, &sock->peer);
+
+	if (from_peer)
+		__sync_fetch_and_add(&sock->received, packet->len);
+	if ((!from_peer || sock->inbound) && skb->pkt_type == PACKET_HOST && at_home(session, sock))
+		bpf_map_update_elem(&callers, &key, &now, BPF_ANY);
+}
+
+SEC("cgroup_skb/ingress")
+int ingress(struct __sk_buff *skb)
+{
+	struct pc_socket *sock = pc_packet_storage(skb, &sockets);
+	struct pc_session *session;
+	struct pc_packet packet;
+
+	if (!sock ||
+	    (!sock->dns && !sock->stream.wants_tunnel && pc_socket_protocol(skb) != IPPROTO_UDP))
+		return 1;
+	session = pc_session_attached();
+	if (!session || !pc_packet_read(skb, &packet))
+		return 1;
+	if (sock->dns)
+		return pc_verdict(on_dns(skb, session, sock, &packet));
+	if (packet.proto == IPPROTO_UDP)
+		on_datagram(skb, session, sock, &packet);
+	else
+		pc_server_name_response(skb, sock, &packet);
+	return 1;
+}

@@ -1,0 +1,137 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* A record in the ring buffer. */
+#pragma once
+
+#include "pc/net.h"
+
+#define PC_EXE_MAX 512
+#define PC_PART_MAX 4096
+
+enum pc_event_type {
+	PC_EVENT_EXEC,
+	PC_EVENT_DNS,
+	PC_EVENT_CONNECT,
+	PC_EVENT_FLOW,
+	PC_EVENT_SERVER_NAME,
+	PC_EVENT_FILE,
+	PC_EVENT_LOST,
+	PC_EVENT_TYPES,
+};
+
+enum pc_verdict {
+	PC_VERDICT_ALLOW,
+	PC_VERDICT_DENY,
+	PC_VERDICT_AUDIT,
+};
+
+enum pc_reason {
+	PC_REASON_NONE,
+	PC_REASON_RULE,
+	PC_REASON_NO_RULE,
+	PC_REASON_EXPIRED,
+	PC_REASON_SPECIAL_ADDRESS,
+	PC_REASON_RESOLVER,
+	PC_REASON_NOT_RESOLVER,
+	PC_REASON_RECORD_TYPE,
+	PC_REASON_SEARCH,
+	PC_REASON_BAD_QUESTION,
+	PC_REASON_TOO_MANY_QUESTIONS,
+	PC_REASON_MAX_NAMES,
+	PC_REASON_MAX_UPLOAD,
+	PC_REASON_LOOPBACK_ALLOW,
+	PC_REASON_LOOPBACK_DENY,
+	PC_REASON_LOOPBACK_OWN,
+	PC_REASON_LOOPBACK_FOREIGN,
+	PC_REASON_NO_LISTENER,
+	PC_REASON_INBOUND,
+	PC_REASON_PROTOCOL,
+	PC_REASON_MPTCP,
+	PC_REASON_IP_OPTIONS,
+	PC_REASON_FORGED_SOURCE,
+	PC_REASON_NO_SERVER_NAME,
+	PC_REASON_BAD_REQUEST,
+	PC_REASON_NOT_WEB,
+	PC_REASON_ZERO_COPY,
+	PC_REASON_HELPER_SOCKET,
+	PC_REASONS,
+};
+
+enum pc_file_op {
+	PC_OP_CREATE,
+	PC_OP_WRITE,
+	PC_OP_TRUNCATE,
+	PC_OP_MKDIR,
+	PC_OP_RENAME,
+	PC_OP_LINK,
+	PC_OP_SYMLINK,
+	PC_OP_UNLINK,
+	PC_OP_RMDIR,
+	PC_OP_ATTR,
+	PC_FILE_OPS,
+};
+
+enum pc_event_flag {
+	PC_EVENT_EXE_CUT = 1 << 0, /* these three follow the order of pc_part */
+	PC_EVENT_SUBJECT_CUT = 1 << 1,
+	PC_EVENT_DETAIL_CUT = 1 << 2,
+	PC_EVENT_INBOUND = 1 << 3,
+	PC_EVENT_PROXIED = 1 << 4,
+	PC_EVENT_UNANSWERED = 1 << 5,
+	PC_EVENT_MOVED_IN = 1 << 6,
+	PC_EVENT_MOVED_OUT = 1 << 7,
+	PC_EVENT_RESET = 1 << 8, /* a live connection was refused: the collector should end it */
+	PC_EVENT_REPLY = 1 << 9, /* the detail is a dropped question: the collector should answer */
+};
+
+/* The parts of variable length, which follow the fixed part in this order. */
+enum pc_part {
+	PC_PART_EXE,
+	PC_PART_SUBJECT, /* a name, a path or argv */
+	PC_PART_DETAIL,	 /* the answers' addresses, a dropped question, or a rename's source */
+	PC_PARTS,
+};
+
+/* pc_event_net.proto for a unix socket; otherwise it is an IP protocol number. */
+#define PC_PROTO_UNIX 0x100
+#define PC_PROTO_RAW 0x200 /* added for SOCK_RAW */
+
+struct pc_process {
+	__u32 pid, ppid, uid;
+	char comm[16];
+};
+
+struct pc_event_net {
+	__u64 netns, socket; /* cookies */
+	__u64 sent, received;
+	struct pc_endpoint peer; /* as the process named it */
+	struct pc_endpoint wire; /* after destination NAT */
+	struct pc_endpoint local;
+	__u16 proto;
+	__u16 target_port; /* asked of a proxy */
+	__u16 qtype;
+	__u16 rcode;
+	__u32 pad;
+};
+
+struct pc_event {
+	__u64 session;
+	__u64 seq;
+	__u64 time; /* CLOCK_TAI */
+	struct pc_process process;
+	__u32 rule;
+	__u16 flags;
+	__u8 type;
+	__u8 verdict;
+	__u8 reason;
+	__u8 pad[5];
+	__u16 len[PC_PARTS];
+	union {
+		struct pc_event_net net;
+		struct {
+			__u32 op;
+			__u32 root; /* 0: the path was too deep to follow to a root */
+		} file;
+		__u64 lost;
+	};
+};
+PC_ASSERT_SIZE(struct pc_event, 176);

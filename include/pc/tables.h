@@ -1,0 +1,202 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/*
+ * Keys and values of the maps that user space touches. The maps are flat and shared by all sessions
+ * of an instance. Every key holds the session's id, which is how a session's entries are purged.
+ */
+#pragma once
+
+#include "pc/net.h"
+
+#define PC_RECORD_TYPES_MAX 16
+#define PC_SESSION_LEVEL_MAX 32 /* how deep in the cgroup tree a session may start */
+#define PC_GRANT_SLOTS 64
+#define PC_WORKSPACES_PER_CPU 4
+
+enum pc_loopback {
+	PC_LOOPBACK_OWN,
+	PC_LOOPBACK_ALLOW,
+	PC_LOOPBACK_DENY,
+};
+
+enum pc_file_backend {
+	PC_FILES_NONE,
+	PC_FILES_HOOKS,
+	PC_FILES_FSNOTIFY,
+};
+
+/* Keyed by cgroup id. Only user space writes it. */
+struct pc_session {
+	__u64 id;
+	__u64 cgroup;
+	__u64 netns;  /* cookie of the only network namespace whose DNS answers are believed */
+	__u64 secret; /* seeds the fingerprints of names */
+	__u64 grace_ns;
+	__u16 record_types[PC_RECORD_TYPES_MAX];
+	__u8 loopback;
+	__u8 audit;
+	__u8 file_backend; /* none, unless it has volumes */
+	__u8 guarded;	   /* kept from processes and unix sockets outside it */
+	__u8 trial;	   /* a live try: events only set bits in pc_tally.tried */
+	__u8 closed;	   /* over: nothing passes and nothing is reported */
+	__u8 pad[2];
+};
+PC_ASSERT_SIZE(struct pc_session, 80);
+
+#define PC_TRIED_TYPE(type) (1ULL << (type))
+#define PC_TRIED_FILE_OP(op) (1ULL << (32 + (op)))
+
+/* Keyed by session id. Only the kernel changes it. */
+struct pc_tally {
+	__u64 seq;	   /* the last number given to an event */
+	__u64 unreported;  /* events lost since the last `lost` event */
+	__s64 connections; /* TCP sockets that can still send, orphans included */
+	__s64 questions;   /* DNS questions that await an answer */
+	__u64 tried;
+};
+PC_ASSERT_SIZE(struct pc_tally, 40);
+
+enum pc_action {
+	PC_ALLOW,
+	PC_DENY,
+	PC_PROXY,
+};
+
+enum pc_rule_flag {
+	PC_RULE_WEB_PORTS = 1, /* no port was written: just `low` and `high`, not those between */
+	PC_RULE_UNCHECKED = 2, /* server names are not checked */
+	PC_RULE_METERED = 4,   /* max_upload applies */
+};
+
+struct pc_rule_key {
+	__u64 session;
+	__u64 number; /* from 1; 0 means no rule */
+};
+
+/* The rules that cover one name or address form a chain, the most specific first. */
+struct pc_rule {
+	__u64 max_upload;
+	__u64 uploaded;
+	__u32 max_names; /* 0: no budget */
+	__u32 names;
+	__u32 next;
+	__u32 shape; /* equal for chains that treat all ports alike */
+	__u16 low, high;
+	__u8 protos;
+	__u8 action;
+	__u8 flags;
+	__u8 pad;
+};
+PC_ASSERT_SIZE(struct pc_rule, 40);
+
+static inline bool pc_rule_covers(const struct pc_rule *rule, __u32 proto, __u32 port)
+{
+	if (!(rule->protos & proto))
+		return false;
+	if (rule->flags & PC_RULE_WEB_PORTS)
+		return port == rule->low || port == rule->high;
+	return port >= rule->low && port <= rule->high;
+}
+
+static inline bool pc_rule_covers_all(const struct pc_rule *rule)
+{
+	return rule->protos == (PC_TCP | PC_UDP) && rule->low <= 1 && rule->high == 0xffff;
+}
+
+/*
+ * Names are a tree of labels, so they are compared whole and not by a digest. (An LPM trie cannot
+ * hold a 253-byte name beside a session id.) The kernel reads names from the right, so a label is
+ * stored backwards.
+ */
+struct pc_node_key {
+	__u64 session;
+	__u64 parent; /* 0: the root */
+	__u8 label[PC_LABEL_MAX + 1];
+};
+PC_ASSERT_SIZE(struct pc_node_key, 80);
+
+struct pc_node {
+	__u32 id;
+	__u32 exact; /* the chain for this name */
+	__u32 below; /* the chain for names below it */
+	__u32 step;  /* a search tries this name on its way to a name of this rule */
+	__u32 steps_below;
+	__u32 is_search_domain;
+};
+PC_ASSERT_SIZE(struct pc_node, 24);
+
+/* LPM trie key; the value is the number of a chain's first rule. */
+struct pc_prefix_key {
+	__u32 bits;
+	__u64 session;
+	__u32 v4; /* keeps ::/0 from covering IPv4 */
+	struct pc_addr addr;
+} __attribute__((packed, aligned(4)));
+PC_ASSERT_SIZE(struct pc_prefix_key, 32);
+
+#define PC_PREFIX_FIXED_BITS 96
+
+enum pc_host_flag {
+	PC_HOST_RESOLVER = 1,
+	PC_HOST_LOCAL = 2,
+};
+
+/* The value is a __u32 of pc_host_flag. */
+struct pc_host_key {
+	__u64 session;
+	struct pc_addr addr;
+};
+
+/*
+ * A grant says that a name led to an address; the name's rules are asked again at each connect.
+ * Names whose chains have one shape share a slot, so a crowd of them on one address takes one.
+ */
+struct pc_grant_key {
+	__u64 session;
+	struct pc_addr addr;
+	__u64 slot;
+};
+
+struct pc_grant {
+	__u64 learned, expires; /* CLOCK_BOOTTIME */
+	__u64 shape;
+	struct pc_name name;
+};
+PC_ASSERT_SIZE(struct pc_grant, 280);
+
+/* A file as the kernel knows it. stat(2) can report other numbers on btrfs and overlayfs. */
+struct pc_inode {
+	__u64 ino;
+	__u32 dev;
+	__u32 generation;
+};
+
+/*
+ * Volume roots, whose __u32 value is the root's number from 1, and unix sockets left open. An entry
+ * with only `dev` set says that the filesystem holds a root.
+ */
+struct pc_inode_key {
+	__u64 session;
+	struct pc_inode inode;
+};
+PC_ASSERT_SIZE(struct pc_inode_key, 24);
+
+/* Context of the program that turns a descriptor into a pc_inode. */
+struct pc_identify {
+	struct pc_inode inode;
+	__s32 fd;
+	__u32 pad;
+};
+
+/* The vfs functions whose signatures differ by kernel. The loader reads them from BTF. */
+enum pc_vfs_call {
+	PC_VFS_CREATE,
+	PC_VFS_MKNOD,
+	PC_VFS_MKDIR,
+	PC_VFS_SYMLINK,
+	PC_VFS_LINK,
+	PC_VFS_UNLINK,
+	PC_VFS_RMDIR,
+	PC_VFS_CALLS,
+};
+
+#define PC_VFS_RETURNS_DENTRY 0xff
