@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "base/file.h"
+
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+
+int pc_file_read(int dir, const char *path, size_t max, char **text, size_t *len)
+{
+	__close int fd = openat(dir, path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	size_t have = 0, room = 4096;
+	__free char *bytes = pc_alloc(room);
+	ssize_t got;
+
+	if (fd < 0)
+		return pc_fail_errno("cannot open %s", path);
+	while ((got = read(fd, bytes + have, room - have - 1)) > 0) {
+		have += got;
+		if (have > max)
+			return pc_fail(EFBIG, "%s is larger than %zu bytes", path, max);
+		if (have + 1 == room)
+			bytes = pc_must(realloc(bytes, room *= 2));
+	}
+	if (got < 0)
+		return pc_fail_errno("cannot read %s", path);
+	bytes[have] = 0;
+	*text = pc_take(bytes);
+	if (len)
+		*len = have;
+	return 0;
+}
+
+int pc_file_write(int dir, const char *path, const char *text)
+{
+	__close int fd = openat(dir, path, O_WRONLY | O_CLOEXEC);
+
+	if (fd < 0 || write(fd, text, strlen(text)) < 0)
+		return pc_fail_errno("cannot write %s", path);
+	return 0;
+}
+
+char *pc_file_read_link(int dir, const char *path)
+{
+	char target[PATH_MAX];
+	ssize_t len = readlinkat(dir, path, target, sizeof(target));
+
+	return len < 0 ? NULL : pc_must(strndup(target, len));
+}
+
+int pc_dir_create(const char *path, mode_t mode)
+{
+	__free char *parent = pc_strdup(path);
+	char *slash = strrchr(parent, '/');
+
+	if (slash && slash != parent && access(path, F_OK)) {
+		*slash = 0;
+		PC_TRY(pc_dir_create(parent, 0755));
+	}
+	if (mkdir(path, mode) && errno != EEXIST)
+		return pc_fail_errno("cannot create %s", path);
+	return 0;
+}
+
+void pc_dir_list(int dir, const char *path, unsigned char type, pc_strings *names)
+{
+	int fd = openat(dir, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	__closedir DIR *stream = fd < 0 ? NULL : pc_must(fdopendir(fd));
+	const struct dirent *entry;
+
+	while (stream && (entry = readdir(stream)))
+		if ((type == DT_UNKNOWN || entry->d_type == type) &&
+		    strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+			pc_vec_push(names, pc_strdup(entry->d_name));
+}
+
+int pc_dir_remove(int dir, const char *path)
+{
+	__strings pc_strings names = { 0 };
+
+	pc_dir_list(dir, path, DT_UNKNOWN, &names);
+	pc_vec_each(name, &names) {
+		__free char *child = pc_format("%s/%s", path, *name);
+
+		if (unlinkat(dir, child, 0) && errno == EISDIR)
+			PC_TRY(pc_dir_remove(dir, child));
+	}
+	if (unlinkat(dir, path, AT_REMOVEDIR) && errno != ENOENT)
+		return pc_fail_errno("cannot remove %s", path);
+	return 0;
+}

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* Small files and directories. Paths are relative to @dir, which may be AT_FDCWD. */
+#pragma once
+
+#include <fcntl.h>
+
+#include "base/memory.h"
+
+/* Reads a whole file, adding a NUL. Fails with -EFBIG past @max bytes. @len may be NULL. */
+int pc_file_read(int dir, const char *path, size_t max, char **text, size_t *len);
+
+int pc_file_write(int dir, const char *path, const char *text);
+
+/* The target of a symbolic link, or NULL. */
+char *pc_file_read_link(int dir, const char *path);
+
+/* Creates a directory and its parents. */
+int pc_dir_create(const char *path, mode_t mode);
+
+/* Lists the entries of one d_type, or of all with DT_UNKNOWN. A missing directory has none. */
+void pc_dir_list(int dir, const char *path, unsigned char type, pc_strings *names);
+
+/* Removes a directory of bpffs with all in it. A missing one is no error. */
+int pc_dir_remove(int dir, const char *path);

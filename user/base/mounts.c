@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "base/mounts.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+
+/* mountinfo writes blanks and backslashes in paths as \ooo. */
+static char *unescape(char *path)
+{
+	char *out = path;
+
+	for (const char *in = path; *in; in++) {
+		if (in[0] == '\\' && strspn(in + 1, "01234567") >= 3) {
+			*out++ = (char)((in[1] - '0') << 6 | (in[2] - '0') << 3 | (in[3] - '0'));
+			in += 3;
+		} else {
+			*out++ = *in;
+		}
+	}
+	*out = 0;
+	return path;
+}
+
+/* ID PARENT DEVICE ROOT POINT OPTIONS [TAG...] - TYPE SOURCE OPTIONS */
+static bool parse_line(char *line, struct pc_mount *mount)
+{
+	char *tail = strstr(line, " - "), *fields[5];
+
+	if (!tail)
+		return false;
+	tail += 3;
+	mount->type = strsep(&tail, " ");
+	strsep(&tail, " ");
+	mount->options = tail ?: "";
+	for (size_t i = 0; i < PC_COUNT(fields); i++) {
+		fields[i] = strsep(&line, " ");
+		if (!fields[i])
+			return false;
+	}
+	mount->id = strtoull(fields[0], NULL, 10);
+	mount->root = unescape(fields[3]);
+	mount->point = unescape(fields[4]);
+	return true;
+}
+
+int pc_mounts_read(struct pc_mounts *mounts)
+{
+	struct pc_mount mount;
+	char *rest, *line;
+
+	PC_TRY(pc_file_read(AT_FDCWD, "/proc/self/mountinfo", SIZE_MAX, &mounts->text, NULL));
+	rest = mounts->text;
+	while ((line = strsep(&rest, "\n")))
+		if (parse_line(line, &mount))
+			pc_vec_push(&mounts->list, mount);
+	return 0;
+}
+
+void pc_mounts_clear(struct pc_mounts *mounts)
+{
+	free(mounts->list.items);
+	free(mounts->text);
+}
+
+bool pc_mount_is_visible(const struct pc_mount *mount)
+{
+	struct statx found;
+
+	return !statx(AT_FDCWD, mount->point, AT_NO_AUTOMOUNT | AT_STATX_DONT_SYNC, STATX_MNT_ID,
+		      &found) &&
+	       found.stx_mnt_id == mount->id;
+}

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* The mounts of this process's namespace. */
+#pragma once
+
+#include "base/memory.h"
+
+struct pc_mount {
+	const char *root;  /* what part of the filesystem is mounted */
+	const char *point; /* where */
+	const char *type;
+	const char *options; /* the filesystem's own */
+	uint64_t id;
+};
+
+struct pc_mounts {
+	PC_VEC(struct pc_mount) list;
+	char *text;
+};
+
+int pc_mounts_read(struct pc_mounts *mounts);
+void pc_mounts_clear(struct pc_mounts *mounts);
+
+#define __mounts __cleanup(pc_mounts_clear)
+
+/* Whether its mount point still leads to it, with nothing mounted over it. */
+bool pc_mount_is_visible(const struct pc_mount *mount);

@@ -1,0 +1,274 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "base/text.h"
+
+#include <ctype.h>
+#include <string.h>
+
+/* Returns the length of the character at @bytes, or 0 if there is no valid one. */
+static size_t utf8_decode(const char *bytes, size_t len, uint32_t *code)
+{
+	static const uint32_t least[] = { 0, 0, 0x80, 0x800, 0x10000 };
+	const uint8_t *b = (const uint8_t *)bytes;
+	size_t size;
+
+	*code = b[0];
+	if (b[0] < 0x80)
+		return 1;
+	size = __builtin_clz(~((uint32_t)b[0] << 24));
+	if (size < 2 || size > 4 || size > len)
+		return 0;
+	*code &= 0x7f >> size;
+	for (size_t i = 1; i < size; i++) {
+		if ((b[i] & 0xc0) != 0x80)
+			return 0;
+		*code = *code << 6 | (b[i] & 0x3f);
+	}
+	if (*code < least[size] || *code > 0x10ffff || (*code >= 0xd800 && *code <= 0xdfff))
+		return 0;
+	return size;
+}
+
+static bool is_shown_as_is(uint32_t code)
+{
+	return code >= 0x20 && !(code >= 0x7f && code <= 0x9f) && code != 0x61c &&
+	       !(code >= 0x200b && code <= 0x200f) && !(code >= 0x2028 && code <= 0x202e) &&
+	       !(code >= 0x2060 && code <= 0x2069) && code != 0xfeff &&
+	       !(code >= 0xe0000 && code <= 0xe007f);
+}
+
+char *pc_text_escape(const char *bytes, size_t len)
+{
+	char *text = pc_alloc(4 * len + 1), *out = text;
+
+	for (size_t at = 0; at < len;) {
+		uint32_t code;
+		size_t size = utf8_decode(bytes + at, len - at, &code);
+
+		if (size && is_shown_as_is(code)) {
+			out = mempcpy(out, bytes + at, size);
+			at += size;
+		} else {
+			out += sprintf(out, "\\x%02x", (uint8_t)bytes[at++]);
+		}
+	}
+	return text;
+}
+
+bool pc_text_is_utf8(const char *bytes, size_t len)
+{
+	uint32_t code;
+
+	for (size_t at = 0, size; at < len; at += size) {
+		size = utf8_decode(bytes + at, len - at, &code);
+		if (!size)
+			return false;
+	}
+	return true;
+}
+
+json_t *pc_text_json(const char *bytes, size_t len)
+{
+	static const char replacement[] = "\xef\xbf\xbd";
+	__free char *text = NULL;
+	char *out;
+
+	if (pc_text_is_utf8(bytes, len))
+		return json_stringn_nocheck(bytes, len);
+	out = text = pc_alloc(3 * len);
+	for (size_t at = 0; at < len;) {
+		uint32_t code;
+		size_t size = utf8_decode(bytes + at, len - at, &code);
+
+		out = size ? mempcpy(out, bytes + at, size) : mempcpy(out, replacement, 3);
+		at += size ?: 1;
+	}
+	return json_stringn_nocheck(text, out - text);
+}
+
+static json_t *hex_json(const char *bytes, size_t len)
+{
+	__free char *hex = pc_alloc(2 * len + 1);
+
+	for (size_t i = 0; i < len; i++)
+		sprintf(hex + 2 * i, "%02x", (uint8_t)bytes[i]);
+	return json_string_nocheck(hex);
+}
+
+static void set_hex(json_t *object, const char *key, json_t *hex)
+{
+	__free char *hex_key = pc_format("%s_hex", key);
+
+	json_object_set_new(object, hex_key, hex);
+}
+
+void pc_text_set(json_t *object, const char *key, const char *bytes, size_t len)
+{
+	json_object_set_new_nocheck(object, key, pc_text_json(bytes, len));
+	if (!pc_text_is_utf8(bytes, len))
+		set_hex(object, key, hex_json(bytes, len));
+}
+
+static json_t *list_of(const char *bytes, size_t len, json_t *(*convert)(const char *, size_t))
+{
+	json_t *list = json_array();
+
+	for (size_t at = 0, size; at < len; at += size + 1) {
+		size = strnlen(bytes + at, len - at);
+		json_array_append_new(list, convert(bytes + at, size));
+	}
+	return list;
+}
+
+void pc_text_set_list(json_t *object, const char *key, const char *bytes, size_t len)
+{
+	json_object_set_new(object, key, list_of(bytes, len, pc_text_json));
+	if (!pc_text_is_utf8(bytes, len))
+		set_hex(object, key, list_of(bytes, len, hex_json));
+}
+
+static char *escape_exact(const json_t *text, const json_t *hex)
+{
+	size_t len = json_string_length(hex) / 2;
+	__free char *bytes = NULL;
+
+	if (!hex)
+		return pc_text_escape(json_string_value(text), json_string_length(text));
+	bytes = pc_alloc(len);
+	for (size_t i = 0; i < len; i++) {
+		const char *digits = json_string_value(hex) + 2 * i;
+
+		bytes[i] = (char)strtoul((char[]){ digits[0], digits[1], 0 }, NULL, 16);
+	}
+	return pc_text_escape(bytes, len);
+}
+
+char *pc_text_get(const json_t *object, const char *key)
+{
+	__free char *hex_key = pc_format("%s_hex", key);
+
+	return escape_exact(json_object_get(object, key), json_object_get(object, hex_key));
+}
+
+char *pc_text_get_item(const json_t *object, const char *key, size_t index)
+{
+	__free char *hex_key = pc_format("%s_hex", key);
+
+	return escape_exact(json_array_get(json_object_get(object, key), index),
+			    json_array_get(json_object_get(object, hex_key), index));
+}
+
+const char *pc_json_string(const json_t *object, const char *key)
+{
+	return json_string_value(json_object_get(object, key)) ?: "";
+}
+
+char *pc_json_dump(const json_t *value)
+{
+	return pc_must(json_dumps(value, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_ENCODE_ANY));
+}
+
+/* The length of the blank at the start of @text, or 0. */
+static size_t blank_at(const char *text)
+{
+	static const char *const wide[] = { "\xc2\xa0", "\xef\xbb\xbf", "\xe2\x80\x8b" };
+
+	for (size_t i = 0; i < PC_COUNT(wide); i++)
+		if (text[0] == wide[i][0] && pc_text_starts_with(text, wide[i]))
+			return strlen(wide[i]);
+	return isspace((uint8_t)*text) ? 1 : 0;
+}
+
+char *pc_text_trim(char *text)
+{
+	char *end;
+
+	while (blank_at(text))
+		text += blank_at(text);
+	end = text;
+	for (char *at = text; *at;) {
+		size_t blank = blank_at(at);
+
+		at += blank ?: 1;
+		if (!blank)
+			end = at;
+	}
+	*end = 0;
+	return text;
+}
+
+bool pc_text_starts_with(const char *text, const char *prefix)
+{
+	return !strncmp(text, prefix, strlen(prefix));
+}
+
+bool pc_path_is_within(const char *path, const char *directory)
+{
+	size_t len = strcmp(directory, "/") ? strlen(directory) : 0;
+
+	return !strncmp(path, directory, len) && (!path[len] || path[len] == '/');
+}
+
+bool pc_text_number(const char *text, uint64_t max, uint64_t *number)
+{
+	uint64_t value;
+	char *end;
+
+	errno = 0;
+	value = strtoull(text, &end, 10);
+	if (!isdigit((uint8_t)*text) || *end || errno || value > max)
+		return false;
+	*number = value;
+	return true;
+}
+
+struct unit {
+	const char *name;
+	double factor;
+};
+
+static bool read_quantity(const char *text, const struct unit *units, uint64_t *result)
+{
+	size_t digits = strspn(text, "0123456789.");
+	char *end;
+	double value = strtod(text, &end);
+
+	if (!digits || end != text + digits)
+		return false;
+	end += strspn(end, " ");
+	for (; units->name; units++) {
+		if (!strcasecmp(end, units->name) && value * units->factor < 0x1p62) {
+			*result = (uint64_t)(value * units->factor);
+			return true;
+		}
+	}
+	return false;
+}
+
+int pc_text_size(const char *text, uint64_t *bytes)
+{
+	static const struct unit units[] = {
+		{ "", 1 },	   { "B", 1 },	      { "kB", 1e3 },	 { "MB", 1e6 },
+		{ "GB", 1e9 },	   { "TB", 1e12 },    { "KiB", 0x1p10 }, { "MiB", 0x1p20 },
+		{ "GiB", 0x1p30 }, { "TiB", 0x1p40 }, { NULL },
+	};
+
+	if (!read_quantity(text, units, bytes))
+		return pc_fail(EINVAL, "'%.80s' is not a size; write one like 4096, 500kB or 10MiB",
+			       text);
+	return 0;
+}
+
+int pc_text_duration(const char *text, uint64_t *seconds)
+{
+	static const struct unit units[] = {
+		{ "s", 1 }, { "m", 60 }, { "h", 3600 }, { "d", 86400 }, { NULL },
+	};
+	uint64_t value;
+
+	if (!read_quantity(text, units, &value) || value > UINT32_MAX)
+		return pc_fail(EINVAL,
+			       "'%.80s' is not a duration; write one like 30s, 10m, 2h or 7d",
+			       text);
+	*seconds = value;
+	return 0;
+}

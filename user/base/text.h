@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* Text from outside: making it safe to show, and reading it leniently. */
+#pragma once
+
+#include "base/memory.h"
+
+/*
+ * Returns a copy for a terminal. Control characters, invisible and direction-changing ones, and
+ * bytes that are not UTF-8 become \xNN. Escaping twice changes nothing more.
+ */
+char *pc_text_escape(const char *bytes, size_t len);
+
+bool pc_text_is_utf8(const char *bytes, size_t len);
+
+/* A JSON string in which bytes that are not UTF-8 are U+FFFD. */
+json_t *pc_text_json(const char *bytes, size_t len);
+
+/* Sets @key to such a string, and @key_hex to the exact bytes if they differ. */
+void pc_text_set(json_t *object, const char *key, const char *bytes, size_t len);
+
+/* The same for an array of the NUL-terminated strings in @bytes. The last NUL may be missing. */
+void pc_text_set_list(json_t *object, const char *key, const char *bytes, size_t len);
+
+/* The exact bytes of what pc_text_set stored, or of item @index of a list; escaped for a terminal.
+ */
+char *pc_text_get(const json_t *object, const char *key);
+char *pc_text_get_item(const json_t *object, const char *key, size_t index);
+
+/* The string at @key, or "". */
+const char *pc_json_string(const json_t *object, const char *key);
+
+/* One line of ASCII. */
+char *pc_json_dump(const json_t *value);
+
+/* Cuts spaces, no-break spaces and byte-order marks from both ends, in place. */
+char *pc_text_trim(char *text);
+
+bool pc_text_starts_with(const char *text, const char *prefix);
+
+/* Whether @path is @directory or lies below it. */
+bool pc_path_is_within(const char *path, const char *directory);
+
+/* Reads a decimal number that is all of @text. Sets no message. */
+bool pc_text_number(const char *text, uint64_t max, uint64_t *number);
+
+/* Reads 4096, 10MiB or 1.5 GB. */
+int pc_text_size(const char *text, uint64_t *bytes);
+
+/* Reads 30s, 10m, 2h or 7d. */
+int pc_text_duration(const char *text, uint64_t *seconds);

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* What a policy says of a destination, worked out from the rules alone. */
+#pragma once
+
+#include "policy/policy.h"
+
+/* A name or an address, a port and a protocol. */
+struct pc_target {
+	const char *name; /* NULL for an address */
+	struct pc_addr addr;
+	unsigned int proto, port;
+};
+
+struct pc_explanation {
+	bool allowed;
+	const struct pc_policy_rule *rule; /* NULL if none decided */
+	const char *why;		   /* in place of a rule */
+};
+
+struct pc_explanation pc_policy_explain(const struct pc_policy *policy,
+					const struct pc_target *target);
+
+/* The rule that lets @name be looked up, or the one that forbids it. */
+struct pc_explanation pc_policy_explain_lookup(const struct pc_policy *policy, const char *name);

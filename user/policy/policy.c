@@ -1,0 +1,152 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "policy/policy.h"
+
+#include <string.h>
+
+#include "base/dns_types.h"
+#include "base/text.h"
+
+#define DEFAULT_DNS_GRACE 3600
+#define LABEL_MAX 255
+
+const char *const pc_loopback_names[] = {
+	[PC_LOOPBACK_OWN] = "own",
+	[PC_LOOPBACK_ALLOW] = "allow",
+	[PC_LOOPBACK_DENY] = "deny",
+	NULL,
+};
+
+struct pc_policy *pc_policy_new(void)
+{
+	static const char *const types[] = { "A", "AAAA", "CNAME", "SRV", "HTTPS" };
+	struct pc_policy *policy = pc_alloc(sizeof(*policy));
+
+	for (size_t i = 0; i < PC_COUNT(types); i++)
+		pc_dns_type_parse(types[i], &policy->record_types[i]);
+	policy->dns_grace = DEFAULT_DNS_GRACE;
+	return policy;
+}
+
+void pc_policy_free(struct pc_policy *policy)
+{
+	if (!policy)
+		return;
+	pc_vec_each(rule, &policy->rules)
+		pc_rule_clear(rule);
+	pc_vec_each(volume, &policy->volumes) {
+		free(volume->path);
+		free(volume->name);
+	}
+	free(policy->rules.items);
+	free(policy->volumes.items);
+	free(policy->resolvers.items);
+	free(policy->group);
+	pc_strings_clear(&policy->sockets);
+	pc_strings_clear(&policy->unsupported);
+	pc_strings_clear(&policy->files);
+	free(policy);
+}
+
+int pc_policy_add_rule(struct pc_policy *policy, struct pc_policy_rule *rule)
+{
+	if (policy->rules.len == PC_POLICY_RULES_MAX) {
+		pc_rule_clear(rule);
+		return pc_fail(E2BIG,
+			       "the policy has more than %d rules; use wildcards or prefixes",
+			       PC_POLICY_RULES_MAX);
+	}
+	pc_vec_push(&policy->rules, *rule);
+	return 0;
+}
+
+int pc_policy_add_volume(struct pc_policy *policy, const char *path, const char *name)
+{
+	struct pc_policy_volume added;
+
+	if (policy->volumes.len == PC_POLICY_LIST_MAX)
+		return pc_fail(E2BIG, "there are more than %d volumes; name a common parent",
+			       PC_POLICY_LIST_MAX);
+	pc_vec_each(volume, &policy->volumes)
+		if (name && volume->name && !strcmp(volume->name, name))
+			return pc_fail(EINVAL, "two volumes are named '%s'; rename one", name);
+	added.path = pc_strdup(path);
+	added.name = name ? pc_strdup(name) : NULL;
+	pc_vec_push(&policy->volumes, added);
+	return 0;
+}
+
+bool pc_policy_allows_type(const struct pc_policy *policy, uint16_t type)
+{
+	for (size_t i = 0; i < PC_RECORD_TYPES_MAX; i++)
+		if (policy->record_types[i] == type)
+			return true;
+	return false;
+}
+
+int pc_policy_check_label(const char *text)
+{
+	__free char *escaped = pc_text_escape(text, strlen(text));
+
+	if (!*text || strlen(text) > LABEL_MAX || strcmp(escaped, text) != 0)
+		return pc_fail(EINVAL,
+			       "'%.80s' is not a usable name; use 1 to %d bytes of plain text",
+			       text, LABEL_MAX);
+	return 0;
+}
+
+static json_t *text_json(const char *text)
+{
+	return pc_text_json(text, strlen(text));
+}
+
+static json_t *rule_json(const struct pc_policy_rule *rule)
+{
+	json_auto_t *object = json_pack("{s:s}", "host", rule->text);
+
+	if (rule->metered)
+		json_object_set_new(object, "max_upload",
+				    json_integer((json_int_t)rule->max_upload));
+	if (rule->max_names != PC_DEFAULT_MAX_NAMES)
+		json_object_set_new(object, "max_names",
+				    rule->max_names ? json_integer(rule->max_names) :
+						      json_string("unlimited"));
+	if (rule->unchecked)
+		json_object_set_new(object, "check_server_name", json_false());
+	if (rule->shared)
+		json_object_set_new(object, "shared", json_true());
+	return json_incref(json_object_size(object) > 1 ? object : json_object_get(object, "host"));
+}
+
+static json_t *network_json(const struct pc_policy *policy)
+{
+	json_t *lists[] = { json_array(), json_array(), json_array() };
+	json_t *sockets = json_array(), *resolvers = json_array(), *types = json_array();
+
+	pc_vec_each(rule, &policy->rules)
+		json_array_append_new(lists[rule->list], rule_json(rule));
+	pc_vec_each(path, &policy->sockets)
+		json_array_append_new(sockets, text_json(*path));
+	pc_vec_each(addr, &policy->resolvers)
+		json_array_append_new(resolvers, json_string(pc_addr_format(addr).text));
+	for (size_t i = 0; i < PC_RECORD_TYPES_MAX && policy->record_types[i]; i++)
+		json_array_append_new(
+			types, json_string(pc_dns_type_format(policy->record_types[i]).text));
+	return json_pack("{s:o,s:o,s:o,s:o,s:o,s:o,s:s,s:o}", "allow", lists[PC_LIST_ALLOW], "deny",
+			 lists[PC_LIST_DENY], "proxies", lists[PC_LIST_PROXIES], "sockets", sockets,
+			 "resolvers", resolvers, "record_types", types, "loopback",
+			 pc_loopback_names[policy->loopback], "dns_grace",
+			 json_sprintf("%llus", (unsigned long long)policy->dns_grace));
+}
+
+json_t *pc_policy_to_json(const struct pc_policy *policy)
+{
+	json_t *volumes = json_array();
+
+	pc_vec_each(volume, &policy->volumes)
+		json_array_append_new(volumes,
+				      json_pack("{s:o,s:s*}", "path", text_json(volume->path),
+						"name", volume->name));
+	return json_pack("{s:i,s:s,s:s*,s:o,s:o}", "version", 1, "mode",
+			 policy->audit ? "audit" : "enforce", "group", policy->group, "network",
+			 network_json(policy), "volumes", volumes);
+}

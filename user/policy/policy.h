@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* A policy as it was written, with its includes and the command line's additions. */
+#pragma once
+
+#include "pc/tables.h"
+#include "policy/rule.h"
+
+#define PC_POLICY_RULES_MAX 250000
+#define PC_POLICY_BYTES_MAX (16 << 20) /* with its includes */
+#define PC_POLICY_FILES_MAX 64
+#define PC_POLICY_LIST_MAX 256 /* of resolvers, sockets or volumes */
+
+struct pc_policy_volume {
+	char *path;
+	char *name;
+};
+
+typedef PC_VEC(struct pc_policy_rule) pc_policy_rules;
+
+struct pc_policy {
+	bool audit;
+	char *group;
+	pc_policy_rules rules; /* a rule's number is its index + 1 */
+	pc_strings sockets;
+	pc_addrs resolvers;
+	uint16_t record_types[PC_RECORD_TYPES_MAX]; /* unused places are 0 */
+	enum pc_loopback loopback;
+	uint64_t dns_grace; /* seconds */
+	PC_VEC(struct pc_policy_volume) volumes;
+
+	/* Valid settings that this version cannot enforce, each with its place. None may be run. */
+	pc_strings unsupported;
+	pc_strings files;
+};
+
+extern const char *const pc_loopback_names[];
+
+/* The empty policy, which allows no egress. */
+struct pc_policy *pc_policy_new(void);
+void pc_policy_free(struct pc_policy *policy);
+
+static inline void pc_policy_free_at(struct pc_policy **policy)
+{
+	pc_policy_free(*policy);
+}
+
+#define __policy __cleanup(pc_policy_free_at)
+
+/* Takes @rule over, also on failure. */
+int pc_policy_add_rule(struct pc_policy *policy, struct pc_policy_rule *rule);
+
+/* @name may be NULL. */
+int pc_policy_add_volume(struct pc_policy *policy, const char *path, const char *name);
+
+bool pc_policy_allows_type(const struct pc_policy *policy, uint16_t type);
+
+/* The policy in force, as a document that reads back the same. */
+json_t *pc_policy_to_json(const struct pc_policy *policy);
+
+/* Checks the name of a session, a group or a volume. */
+int pc_policy_check_label(const char *text);

@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* One network rule, and its text. */
+#pragma once
+
+#include "base/address.h"
+
+#define PC_DEFAULT_MAX_NAMES 20000
+
+enum pc_list {
+	PC_LIST_ALLOW,
+	PC_LIST_DENY,
+	PC_LIST_PROXIES,
+};
+
+/* Where something was written. The file's name belongs to the policy; it is NULL for an option. */
+struct pc_origin {
+	const char *file;
+	unsigned int line, column;
+};
+
+struct pc_policy_rule {
+	char *text; /* in its normal form */
+	char *name; /* NULL for an address rule; without the "*." of a wildcard */
+	bool wildcard;
+	struct pc_addr addr;
+	unsigned int bits; /* of 128 */
+
+	enum pc_list list;
+	unsigned int protos; /* of pc_proto */
+	bool web_ports;	     /* 80 and 443, because no port was written */
+	uint16_t low, high;
+
+	bool metered;
+	uint64_t max_upload;
+	uint32_t max_names; /* 0: no limit */
+	bool unchecked;	    /* server names are not checked */
+	bool shared;
+	struct pc_origin origin;
+};
+
+int pc_rule_parse(const char *text, enum pc_list list, struct pc_policy_rule *rule);
+void pc_rule_clear(struct pc_policy_rule *rule);
+
+/* Brings a host name into its normal form in place, or says what is wrong with it. */
+int pc_host_name_normalize(char *name);
+
+bool pc_rule_matches_name(const struct pc_policy_rule *rule, const char *name);
+bool pc_rule_matches_addr(const struct pc_policy_rule *rule, const struct pc_addr *addr);
+bool pc_rule_matches_port(const struct pc_policy_rule *rule, unsigned int proto, unsigned int port);
+bool pc_rule_matches_every_port(const struct pc_policy_rule *rule);

@@ -1,0 +1,51 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "policy/warnings.h"
+
+#include <arpa/nameser.h>
+#include <libpsl.h>
+#include <string.h>
+
+static const char *doubt_about(const struct pc_policy_rule *rule, const psl_ctx_t *suffixes)
+{
+	if (rule->low == PC_DNS_PORT && rule->high == PC_DNS_PORT)
+		return "has no effect: port 53 follows network.resolvers";
+	if (rule->list == PC_LIST_DENY)
+		return NULL;
+	if (!rule->name)
+		return rule->bits == (pc_addr_is_v4(&rule->addr) ? 96 : 0) ?
+			       "allows every address, with no check of names" :
+			       NULL;
+	if (!strcmp(rule->name, "localhost"))
+		return "grants nothing, as no name grants a loopback address; write 127.0.0.1 and [::1]";
+	if (rule->wildcard && psl_is_public_suffix2(suffixes, rule->name, PSL_TYPE_ANY))
+		return "covers a public suffix, where anyone can have a name; list the hosts that you need";
+	return NULL;
+}
+
+void pc_policy_warnings(const struct pc_policy *policy, pc_strings *warnings)
+{
+	psl_ctx_t *suffixes = psl_latest(NULL);
+	const char *file = policy->files.items[0];
+
+	pc_vec_each(rule, &policy->rules) {
+		const char *doubt = doubt_about(rule, suffixes);
+
+		if (doubt)
+			pc_vec_push(warnings, pc_format("%s:%u:%u: warning: '%s' %s",
+							rule->origin.file, rule->origin.line,
+							rule->origin.column, rule->text, doubt));
+	}
+	psl_free(suffixes);
+	if (!pc_policy_allows_type(policy, ns_t_a) || !pc_policy_allows_type(policy, ns_t_aaaa))
+		pc_vec_push(
+			warnings,
+			pc_format(
+				"%s: warning: record_types lacks A or AAAA, and most programs ask for both",
+				file));
+	pc_vec_each(path, &policy->sockets)
+		pc_vec_push(
+			warnings,
+			pc_format(
+				"%s: warning: whatever serves %s acts outside the policy, so sessions are marked as escapable",
+				file, *path));
+}
