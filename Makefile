@@ -1,0 +1,65 @@
+# SPDX-License-Identifier: GPL-2.0-only OR MIT
+VERSION := 0.1.0
+
+PREFIX ?= /usr/local
+B ?= build
+CLANG ?= clang
+BPFTOOL ?= $(firstword $(wildcard /usr/sbin/bpftool /usr/lib/linux-tools/*/bpftool) bpftool)
+PKG_CONFIG ?= pkg-config
+PYTHON ?= /usr/bin/python3
+CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
+LDFLAGS ?= -Wl,-z,relro,-z,now
+JOBS := $(shell nproc)
+
+LIBRARIES := libbpf yaml-0.1 jansson sqlite3 libevent_core libcap libseccomp libpsl libmd
+WARNINGS := -Wall -Wextra -Wshadow -Wno-unused-parameter -Wno-missing-field-initializers $(WERROR)
+USER_FLAGS = -std=gnu11 -D_GNU_SOURCE -DPC_VERSION='"$(VERSION)"' -Iinclude -Iuser -isystem $(B) \
+	$(WARNINGS) -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla \
+	$(shell $(PKG_CONFIG) --cflags $(LIBRARIES))
+USER_LIBS = $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -lresolv
+BPF_FLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -fdebug-prefix-map=$(CURDIR)=. -Iinclude -Ibpf \
+	-Ivmlinux -idirafter /usr/include/$(shell $(CC) -print-multiarch) $(WARNINGS)
+SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+
+PARSER_SRC := $(wildcard bpf/parse/*.c)
+BPF_SRC := $(wildcard bpf/*.bpf.c) $(PARSER_SRC)
+USER_SRC := $(wildcard user/*/*.c)
+BPF_OBJ := $(BPF_SRC:%.c=$(B)/%.o)
+USER_OBJ := $(USER_SRC:%.c=$(B)/%.o)
+
+.DELETE_ON_ERROR:
+.PHONY: all install clean
+
+all: $(B)/portcullis
+
+$(B)/bpf/%.o: bpf/%.c
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_FLAGS) -MMD -MP -c $< -o $@
+
+$(B)/portcullis.bpf.o: $(BPF_OBJ)
+	$(BPFTOOL) gen object $@ $^
+
+# Pinned programs are reused only by a build with the same digest.
+$(B)/portcullis.skel.h: $(B)/portcullis.bpf.o
+	$(BPFTOOL) gen skeleton $< name pc_bpf > $@
+$(B)/portcullis.digest.h: $(B)/portcullis.bpf.o
+	echo "#define PC_BPF_DIGEST \"$$(sha256sum < $< | cut -c1-16)\"" > $@
+
+$(B)/user/kernel/load.o: $(B)/portcullis.skel.h
+$(B)/user/kernel/instance.o: $(B)/portcullis.digest.h
+
+$(B)/user/%.o: user/%.c
+	@mkdir -p $(@D)
+	$(CC) $(USER_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+
+$(B)/portcullis: $(USER_OBJ)
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(USER_LIBS) -o $@
+
+install: $(B)/portcullis
+	install -D -m 755 $< $(DESTDIR)$(PREFIX)/bin/portcullis
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/doc/portcullis README.md docs/*.md
+
+clean:
+	rm -rf $(B)
+
+-include $(shell find $(B) -name '*.d' 2>/dev/null)

@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "cli/command.h"
+
+#include <getopt.h>
+#include <string.h>
+
+#include "base/text.h"
+
+#define OPTIONS_MAX 32
+#define LONG_ONLY 256 /* plus an option's index */
+
+static void print_help(const struct pc_cli_command *command)
+{
+	printf("Usage: portcullis %s [options]%s%s\n\n%s.\n%s%s\nOptions:\n", command->name,
+	       command->operands ? " " : "", command->operands ?: "", command->summary,
+	       command->details ? "\n" : "", command->details ?: "");
+	for (const struct pc_option *option = command->options; option->name; option++) {
+		__free char *form = pc_format("--%s %s", option->name, option->value ?: "");
+
+		printf("  %c%c%c %-18s %s\n", option->letter ? '-' : ' ', option->letter ?: ' ',
+		       option->letter ? ',' : ' ', form, option->help);
+	}
+	printf("  -h, %-18s %s\n", "--help", "show this help");
+}
+
+static int store_option(const struct pc_option *option, void *options)
+{
+	void *field = (char *)options + option->offset;
+
+	if (option->kind == PC_OPTION_FLAG)
+		*(bool *)field = true;
+	else if (option->kind == PC_OPTION_LIST)
+		pc_vec_push((pc_strings *)field, pc_strdup(optarg));
+	else if (*(const char **)field)
+		return pc_fail(EINVAL, "--%s is given twice", option->name);
+	else
+		*(const char **)field = optarg;
+	return 0;
+}
+
+/* Returns 1 if help was asked for. */
+static int parse(const struct pc_cli_command *command, int argc, char **argv, void *options)
+{
+	struct option longs[OPTIONS_MAX] = { { "help", no_argument, NULL, 'h' } };
+	char letters[2 * OPTIONS_MAX] = "", *end;
+	int count = 0, code;
+
+	end = stpcpy(letters, command->operand_count == PC_ANY_NUMBER ? "+:h" : ":h");
+	for (const struct pc_option *o = command->options; o->name; o++, count++) {
+		longs[count + 1] = (struct option){ o->name, o->kind != PC_OPTION_FLAG, NULL,
+						    o->letter ?: LONG_ONLY + count };
+		if (o->letter)
+			end += sprintf(end, "%c%s", o->letter,
+				       o->kind == PC_OPTION_FLAG ? "" : ":");
+	}
+	while ((code = getopt_long(argc, argv, letters, longs, NULL)) != -1) {
+		if (code == 'h')
+			return 1;
+		if (code == ':')
+			return pc_fail(EINVAL, "%s needs a value", argv[optind - 1]);
+		if (code == '?')
+			return optopt && optopt < LONG_ONLY ?
+				       pc_fail(EINVAL, "unknown option -%c", optopt) :
+				       pc_fail(EINVAL, "unknown option %s", argv[optind - 1]);
+		for (int i = 0; i < count; i++)
+			if (longs[i + 1].val == code)
+				PC_TRY(store_option(&command->options[i], options));
+	}
+	if (command->operand_count == PC_ANY_NUMBER ? optind == argc :
+						      argc - optind < command->operand_count)
+		return pc_fail(EINVAL, "%s needs %s", command->name, command->operands);
+	if (command->operand_count != PC_ANY_NUMBER && argc - optind > command->operand_count)
+		return pc_fail(EINVAL, "unexpected argument '%s'",
+			       argv[optind + command->operand_count]);
+	return 0;
+}
+
+int pc_cli_execute(const struct pc_cli_command *command, int argc, char **argv)
+{
+	__free char *options = pc_alloc(command->options_size);
+	int result = parse(command, argc, argv, options);
+
+	if (result < 0) {
+		pc_error_set("%s; see 'portcullis %s --help'", pc_error_message(), command->name);
+	} else if (result) {
+		print_help(command);
+		result = 0;
+	} else {
+		result = command->run(options, argv + optind);
+	}
+	for (const struct pc_option *option = command->options; option->name; option++)
+		if (option->kind == PC_OPTION_LIST)
+			pc_strings_clear((pc_strings *)(options + option->offset));
+	return result;
+}
+
+void pc_cli_print_json(json_t *value)
+{
+	__free char *text = pc_json_dump(value);
+
+	puts(text);
+	json_decref(value);
+}

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* Commands and their options are tables, from which parsing and help both come. */
+#pragma once
+
+#include "base/memory.h"
+
+enum pc_option_kind {
+	PC_OPTION_FLAG,	 /* a bool */
+	PC_OPTION_VALUE, /* a const char *, given at most once */
+	PC_OPTION_LIST,	 /* a pc_strings */
+};
+
+struct pc_option {
+	const char *name;
+	char letter;
+	const char *value; /* its placeholder in the help */
+	enum pc_option_kind kind;
+	size_t offset; /* in the command's own struct of options */
+	const char *help;
+};
+
+#define PC_ANY_NUMBER (-1)
+
+struct pc_cli_command {
+	const char *name; /* one word, or two */
+	const char *operands;
+	const char *summary;
+	const char *details;
+	const struct pc_option *options; /* ends with a NULL name */
+	size_t options_size;
+	int operand_count; /* PC_ANY_NUMBER: one or more, and the first ends the options */
+
+	/* Returns an exit status, or -errno with a message. @operands ends with NULL. */
+	int (*run)(void *options, char **operands);
+};
+
+/* @argv[0] is the command's last word. Returns as `run` does. */
+int pc_cli_execute(const struct pc_cli_command *command, int argc, char **argv);
+
+/* Prints a JSON value as one line of standard output, and frees it. */
+void pc_cli_print_json(json_t *value);
+
+extern const struct pc_cli_command pc_cli_run, pc_cli_ps, pc_cli_tail, pc_cli_doctor,
+	pc_cli_policy_check, pc_cli_policy_explain, pc_cli_unload;

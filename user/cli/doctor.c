@@ -1,0 +1,193 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include <stddef.h>
+#include <string.h>
+#include <sys/utsname.h>
+
+#include "base/mounts.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "kernel/backend.h"
+#include "kernel/cgroup.h"
+#include "kernel/trial.h"
+#include "session/confine.h"
+#include "session/host.h"
+
+struct options {
+	bool json;
+};
+
+struct check {
+	const char *name;
+	int (*try)(struct pc_host *host);
+	bool essential; /* without it, no session can run */
+	const char *proof;
+	const char *remedy; /* NULL where the failure's own message has one */
+};
+
+static int try_cgroups(struct pc_host *host)
+{
+	__free char *path = NULL;
+
+	return pc_cgroup_own(&path);
+}
+
+static int try_programs(struct pc_host *host)
+{
+	return pc_host_open(host, true);
+}
+
+static int try_connect(struct pc_host *host)
+{
+	return pc_trial_connect(host->instance);
+}
+
+static int try_dns(struct pc_host *host)
+{
+	return pc_trial_dns(host->instance);
+}
+
+static int try_server_names(struct pc_host *host)
+{
+	return pc_trial_server_name(host->instance);
+}
+
+static int try_reset(struct pc_host *host)
+{
+	return pc_trial_reset(host->instance);
+}
+
+/* A group is tried when it is loaded; one that already was is tried again. */
+static int try_group(struct pc_host *host, enum pc_group group, pc_group_trial *trial)
+{
+	if (pc_group_is_loaded(host->instance, group))
+		return trial(host->instance);
+	return pc_group_load(host->instance, group, trial);
+}
+
+static int try_file_hooks(struct pc_host *host)
+{
+	return try_group(host, PC_GROUP_FILE_HOOKS, pc_trial_file_hooks);
+}
+
+static int try_file_fsnotify(struct pc_host *host)
+{
+	return try_group(host, PC_GROUP_FILE_FSNOTIFY, pc_trial_file_fsnotify);
+}
+
+static int try_guard(struct pc_host *host)
+{
+	return try_group(host, PC_GROUP_GUARD, pc_trial_guard);
+}
+
+static int try_landlock(struct pc_host *host)
+{
+	return pc_landlock_has_scopes() ? 0 : pc_fail(ENOTSUP, "Landlock is off, or has no scopes");
+}
+
+static int try_nsdelegate(struct pc_host *host)
+{
+	__mounts struct pc_mounts mounts = { 0 };
+
+	PC_TRY(pc_mounts_read(&mounts));
+	pc_vec_each(mount, &mounts.list)
+		if (!strcmp(mount->type, "cgroup2") && strstr(mount->options, "nsdelegate"))
+			return 0;
+	return pc_fail(ENOTSUP, "root in a session can pull other processes into it");
+}
+
+#define REPORT "please report this, with the kernel's version"
+
+static const struct check checks[] = {
+	{ "cgroup2", try_cgroups, true, "mounted" },
+	{ "programs", try_programs, true, "loaded and pinned" },
+	{ "connect", try_connect, true, "a connect was denied", REPORT },
+	{ "dns", try_dns, true, "a question was dropped", REPORT },
+	{ "server-names", try_server_names, true, "a request was read and refused", REPORT },
+	{ "reset", try_reset, false, "a connection was ended from outside",
+	  "refused clients wait for their own timeout; use a kernel with CONFIG_INET_DIAG_DESTROY" },
+	{ "files-hooks", try_file_hooks, false, "every file operation was seen",
+	  "volumes need this or files-fsnotify; stock distribution kernels from 6.1 (arm64: 6.4) have it" },
+	{ "files-fsnotify", try_file_fsnotify, false, "every file operation was seen",
+	  "only needed without files-hooks; Linux 7.3 has the tracepoint" },
+	{ "guard-hooks", try_guard, false, "a signal was kept within a session",
+	  "unix sockets that appear after a session starts stay open to it; use a kernel that allows fmod_ret programs" },
+	{ "landlock", try_landlock, false, "has scopes for signals and abstract sockets",
+	  "only needed without guard-hooks; use Linux 6.12 or later with landlock in lsm=" },
+	{ "nsdelegate", try_nsdelegate, false, "cgroup namespaces are boundaries",
+	  "mount cgroup2 with the nsdelegate option, as systemd does" },
+};
+
+/* The back end that `run` would choose. */
+static const char *file_backend(struct pc_host *host)
+{
+	const struct pc_backend *backend;
+
+	return pc_backend_choose(host->instance, &backend) ? NULL : backend->name;
+}
+
+static json_t *run_check(const struct check *check, struct pc_host *host, bool json)
+{
+	bool ok = !check->try(host);
+	const char *detail = ok ? check->proof : pc_error_message();
+	const char *remedy = ok ? NULL : check->remedy;
+	__free char *shown = pc_text_escape(detail, strlen(detail));
+
+	if (!json)
+		printf("%-4s  %-15s %s\n",
+		       ok		? "ok" :
+		       check->essential ? "FAIL" :
+					  "no",
+		       check->name, shown);
+	if (!json && remedy)
+		printf("%-21s %s\n", "", remedy);
+	return json_pack("{s:s,s:b,s:b,s:s,s:s?}", "name", check->name, "ok", ok, "essential",
+			 check->essential, "detail", shown, "remedy", remedy);
+}
+
+static int doctor(void *parsed, char **operands)
+{
+	const struct options *options = parsed;
+	__host struct pc_host host = { 0 };
+	json_auto_t *results = json_array();
+	const char *backend;
+	struct utsname system;
+	bool usable = true;
+
+	uname(&system);
+	if (!options->json)
+		printf("portcullis " PC_VERSION " on Linux %s %s\n\n", system.release,
+		       system.machine);
+	for (size_t i = 0; usable && i < PC_COUNT(checks); i++) {
+		json_t *result = run_check(&checks[i], &host, options->json);
+
+		usable = !checks[i].essential || json_is_true(json_object_get(result, "ok"));
+		json_array_append_new(results, result);
+	}
+	backend = usable ? file_backend(&host) : NULL;
+	if (options->json)
+		pc_cli_print_json(json_pack("{s:s,s:s,s:b,s:s?,s:O}", "version", PC_VERSION,
+					    "kernel", system.release, "ok", usable, "file_backend",
+					    backend, "checks", results));
+	else if (!usable)
+		puts("\nNo session can run here.");
+	else if (backend)
+		printf("\nEgress can be enforced. Volumes are traced with the %s back end.\n",
+		       backend);
+	else
+		puts("\nEgress can be enforced. Volumes cannot be traced, so 'run' refuses them.");
+	return !usable;
+}
+
+const struct pc_cli_command pc_cli_doctor = {
+	.name = "doctor",
+	.summary = "Find out by live tries what this kernel can enforce",
+	.details = "The exit status is 0 if egress can be enforced, and 1 if not.\n",
+	.options =
+		(const struct pc_option[]){
+			{ "json", 0, NULL, PC_OPTION_FLAG, offsetof(struct options, json),
+			  "print a JSON object" },
+			{ NULL },
+		},
+	.options_size = sizeof(struct options),
+	.run = doctor,
+};

@@ -1,0 +1,100 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include <inttypes.h>
+#include <stddef.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "events/render.h"
+#include "kernel/enclosure.h"
+#include "session/host.h"
+#include "store/sessions.h"
+
+struct options {
+	bool all, json;
+};
+
+static const char *state_of(const struct pc_host *host, const struct pc_session_row *row)
+{
+	if (row->ended)
+		return "ended";
+	return pc_instance_is_locked(host->instance, row->id) ? "running" : "orphaned";
+}
+
+static json_t *row_json(const struct pc_host *host, const struct pc_session_row *row)
+{
+	static const char *const facts[] = { "mode",	     "group",	      "pid",
+					     "command",	     "cgroup",	      "escapable",
+					     "file_backend", "policy_digest", "command_hex" };
+	json_t *object =
+		json_pack("{s:s,s:o,s:s,s:s,s:s?,s:o}", "session", row->name, "session_id",
+			  json_sprintf(PC_ID_FORMAT, row->id), "state", state_of(host, row),
+			  "started", pc_time_format(row->started).text, "ended",
+			  row->ended ? pc_time_format(row->ended).text : NULL, "exit_status",
+			  row->status == PC_NO_STATUS ? json_null() : json_integer(row->status));
+
+	for (size_t i = 0; i < PC_COUNT(facts); i++)
+		json_object_set(object, facts[i], json_object_get(row->details, facts[i]));
+	return object;
+}
+
+static void print_table(const struct pc_host *host, const pc_session_rows *rows)
+{
+	int width = strlen("NAME");
+
+	pc_vec_each(row, rows)
+		if ((int)strlen(row->name) > width)
+			width = (int)strlen(row->name);
+	printf("%-16s  %-*s  %-9s  %-7s  %-20s  %s\n", "ID", width, "NAME", "STATE", "MODE",
+	       "STARTED", "COMMAND");
+	pc_vec_each(row, rows) {
+		__free char *command = pc_render_command(row->details, "command");
+		__free char *state = row->status == PC_NO_STATUS ?
+					     pc_strdup(state_of(host, row)) :
+					     pc_format("exit %d", row->status);
+
+		printf(PC_ID_FORMAT "  %-*s  %-9s  %-7s  %.19sZ  %s\n", row->id, width, row->name,
+		       state, pc_json_string(row->details, "mode"),
+		       pc_time_format(row->started).text, command);
+	}
+}
+
+static int list_sessions(void *parsed, char **operands)
+{
+	const struct options *options = parsed;
+	__session_rows pc_session_rows rows = { 0 };
+	__host struct pc_host host = { 0 };
+	int result = pc_host_open(&host, false);
+	json_t *list;
+
+	if (result != -ENOENT)
+		PC_TRY(result ?: pc_store_list_sessions(host.store, options->all, &rows));
+	if (!options->json) {
+		print_table(&host, &rows);
+		return 0;
+	}
+	list = json_array();
+	pc_vec_each(row, &rows)
+		json_array_append_new(list, row_json(&host, row));
+	pc_cli_print_json(list);
+	return 0;
+}
+
+const struct pc_cli_command pc_cli_ps = {
+	.name = "ps",
+	.summary = "List sessions",
+	.details =
+		"An orphaned session has lost its 'run' process. It stays under its policy until its\n"
+		"command ends.\n",
+	.options =
+		(const struct pc_option[]){
+			{ "all", 'a', NULL, PC_OPTION_FLAG, offsetof(struct options, all),
+			  "also list those that have ended" },
+			{ "json", 0, NULL, PC_OPTION_FLAG, offsetof(struct options, json),
+			  "print a JSON array" },
+			{ NULL },
+		},
+	.options_size = sizeof(struct options),
+	.run = list_sessions,
+};

@@ -1,0 +1,265 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stddef.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "cli/command.h"
+#include "cli/policy_file.h"
+#include "events/advice.h"
+#include "events/render.h"
+#include "session/command.h"
+
+#define EXIT_DENIED 123
+
+struct options {
+	const char *policy, *name, *group, *user, *env_file, *events;
+	pc_strings allow, volumes;
+	bool audit, quiet, fail_on_deny;
+};
+
+struct run {
+	const struct options *options;
+	char **argv;
+	struct pc_policy *policy;
+	struct pc_identity identity;
+	struct pc_host host;
+	struct pc_live_session session;
+	struct pc_advisor advisor;
+	FILE *events;
+	bool events_are_new;
+};
+
+static void clear_run(struct run *run)
+{
+	pc_fclose_at(&run->events);
+	json_decref(run->advisor.said);
+	pc_session_clear(&run->session);
+	pc_host_close(&run->host);
+	pc_identity_clear(&run->identity);
+	pc_policy_free(run->policy);
+}
+
+static int add_options(struct pc_policy *policy, const struct options *options)
+{
+	struct pc_policy_rule rule;
+
+	pc_vec_each(text, &options->allow) {
+		if (pc_rule_parse(*text, PC_LIST_ALLOW, &rule) || pc_policy_add_rule(policy, &rule))
+			return pc_context(-EINVAL, "--allow");
+	}
+	pc_vec_each(path, &options->volumes)
+		PC_TRY(pc_policy_add_volume(policy, *path, NULL));
+	if (options->name && pc_policy_check_label(options->name))
+		return pc_context(-EINVAL, "--name");
+	if (options->group) {
+		if (pc_policy_check_label(options->group))
+			return pc_context(-EINVAL, "--group");
+		free(policy->group);
+		policy->group = pc_strdup(options->group);
+	}
+	policy->audit |= options->audit;
+	return 0;
+}
+
+static const char *session_name(const struct run *run)
+{
+	const char *program = basename(run->argv[0]);
+
+	return run->options->name ?: pc_policy_check_label(program) ? "session" : program;
+}
+
+/* Opened now, so that a bad path stops the command from running. It is emptied only when written.
+ */
+static int open_events(struct run *run)
+{
+	const char *path = run->options->events;
+	int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+
+	run->events_are_new = fd >= 0;
+	if (fd < 0 && errno == EEXIST)
+		fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY | O_APPEND);
+	if (fd < 0)
+		return pc_fail(
+			errno,
+			"cannot write --events %s: %m; name a file in a directory that exists",
+			path);
+	run->events = pc_must(fdopen(fd, "a"));
+	return 0;
+}
+
+static bool is_standard_stream(const struct stat *file)
+{
+	struct stat stream;
+
+	for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
+		if (!fstat(fd, &stream) && stream.st_dev == file->st_dev &&
+		    stream.st_ino == file->st_ino)
+			return true;
+	return false;
+}
+
+static int write_events(struct run *run)
+{
+	struct pc_event_query query = { .session = run->session.row.id, .order = PC_BY_SEQ };
+	const struct pc_identity *user = &run->identity;
+	int fd = fileno(run->events);
+	struct stat file;
+
+	if (fstat(fd, &file) ||
+	    (S_ISREG(file.st_mode) && !is_standard_stream(&file) && ftruncate(fd, 0)))
+		return pc_fail_errno("cannot write %s", run->options->events);
+	PC_TRY(pc_store_query_events(run->host.store, &query, pc_render_json, run->events));
+	if (fflush(run->events))
+		return pc_fail_errno("cannot write %s", run->options->events);
+	if (!file.st_nlink && S_ISREG(file.st_mode))
+		return pc_fail(ENOENT, "the command removed or replaced %s", run->options->events);
+	if (run->events_are_new && user->changes && fchown(fd, user->uid, user->gid))
+		pc_say("warning: %s stays root's: %m", run->options->events);
+	return 0;
+}
+
+static void summarize(const struct run *run, const struct pc_ending *ending)
+{
+	const struct pc_event_totals *t = &ending->totals;
+	__free char *files = pc_format(", file changes %" PRIu64, t->files);
+	__free char *lost = pc_format(", events lost %" PRIu64, t->lost);
+
+	if (ending->connections_cut)
+		pc_say("connections that were still open and were cut: %" PRId64,
+		       ending->connections_cut);
+	pc_say("session %s (" PC_ID_FORMAT "): %s %" PRIu64 "; allowed lookups %" PRIu64
+	       ", connections %" PRIu64 "%s%s",
+	       run->session.row.name, run->session.row.id,
+	       run->policy->audit ? "would deny" : "denied", t->denied + t->audited, t->lookups,
+	       t->connections, run->policy->volumes.len ? files : "", t->lost ? lost : "");
+}
+
+static int advise(const struct pc_event_row *event, void *context)
+{
+	struct run *run = context;
+
+	return run->options->quiet ? 0 : pc_advise(event, &run->advisor);
+}
+
+/* Lost events may have been denials, so they fail the run too. */
+static int exit_status(const struct run *run, const struct pc_ending *ending)
+{
+	const struct pc_event_totals *t = &ending->totals;
+
+	if (!ending->status && run->options->fail_on_deny && (t->denied || t->lost))
+		return EXIT_DENIED;
+	return ending->status;
+}
+
+/* Once the command has run, its status stands; trouble with the record is told beside it. */
+static int conclude(struct run *run, struct pc_follower *follower, int status, bool ran)
+{
+	struct pc_ending ending = { .status = status };
+	int result = pc_finish(&run->host, run->session.enclosure, &run->session.row, &ending);
+
+	if (!result)
+		result = pc_follower_poll(follower);
+	if (!result && run->events)
+		result = write_events(run);
+	if (result) {
+		pc_say("the record of session " PC_ID_FORMAT
+		       " is not complete here: %s; 'portcullis tail' has what was kept",
+		       run->session.row.id, pc_error_message());
+		return !status && run->options->fail_on_deny ? EXIT_DENIED : status;
+	}
+	if (ran && !run->options->quiet)
+		summarize(run, &ending);
+	return exit_status(run, &ending);
+}
+
+static int supervise(struct run *run)
+{
+	struct pc_follow follow = {
+		run->host.instance,	   run->host.store, run->host.collector,
+		.query.alerts_only = true, .visit = advise, .context = run,
+	};
+	__follower struct pc_follower *follower = NULL;
+	struct pc_command command = { .signals = -1 };
+	int result;
+
+	PC_TRY(pc_store_get_cursor(run->host.store, &follow.query.cursor));
+	PC_TRY(pc_session_start(&run->session, &run->host, run->policy, session_name(run),
+				run->argv));
+	follow.query.session = run->session.row.id;
+	run->advisor = (struct pc_advisor){ &run->session.network.search, json_object() };
+	PC_TRY(pc_follower_new(&follow, &follower));
+
+	result = pc_command_start(&command, &run->session, &run->identity, run->argv);
+	if (!result)
+		result = pc_command_wait(&command, follower);
+	if (result)
+		pc_say("%s", pc_error_message());
+	pc_close_at(&command.signals);
+	return conclude(run, follower, command.status, !result);
+}
+
+static int run_command(void *parsed, char **operands)
+{
+	const struct options *options = parsed;
+	__cleanup(clear_run) struct run run = { options, operands,
+						.session = PC_LIVE_SESSION_INIT };
+	int result;
+
+	if (!options->policy)
+		run.policy = pc_policy_new();
+	else if (!pc_cli_load_policy(options->policy, &run.policy))
+		return PC_EXIT_FAILURE;
+	PC_TRY(add_options(run.policy, options));
+	PC_TRY(pc_identity_resolve(&run.identity, options->user, options->env_file));
+	PC_TRY(pc_session_prepare(&run.session, run.policy));
+	PC_TRY(pc_host_open(&run.host, true));
+	if (options->events)
+		PC_TRY(open_events(&run));
+	result = supervise(&run);
+	if (result < 0 && run.events_are_new)
+		unlink(options->events);
+	return result;
+}
+
+#define AT(field) offsetof(struct options, field)
+
+const struct pc_cli_command pc_cli_run = {
+	.name = "run",
+	.operands = "-- CMD [ARG...]",
+	.summary = "Run a command under a policy",
+	.details =
+		"With no policy and no --allow, CMD reaches nothing. Under sudo it runs as the user who\n"
+		"called sudo; to keep that user's variables, use 'sudo -E' or --env-file.\n\n"
+		"The exit status is CMD's, or 128+N after signal N; 125 if the session could not be set\n"
+		"up; 126 or 127 if CMD could not be started; 123 for --fail-on-deny.\n",
+	.options =
+		(const struct pc_option[]){
+			{ "policy", 0, "FILE", PC_OPTION_VALUE, AT(policy),
+			  "read the policy from FILE" },
+			{ "allow", 0, "RULE", PC_OPTION_LIST, AT(allow),
+			  "also allow HOST, *.DOMAIN or ADDRESS[/BITS], then [:PORT][/udp]" },
+			{ "volume", 0, "DIR", PC_OPTION_LIST, AT(volumes),
+			  "also trace writes below DIR" },
+			{ "audit", 0, NULL, PC_OPTION_FLAG, AT(audit),
+			  "deny nothing, and record what would have been denied" },
+			{ "name", 0, "NAME", PC_OPTION_VALUE, AT(name),
+			  "name the session (default: CMD)" },
+			{ "group", 0, "GROUP", PC_OPTION_VALUE, AT(group),
+			  "record the session's group" },
+			{ "user", 0, "USER", PC_OPTION_VALUE, AT(user), "run CMD as USER[:GROUP]" },
+			{ "env-file", 0, "FILE", PC_OPTION_VALUE, AT(env_file),
+			  "set CMD's variables from NAME=value lines, or 'env -0'" },
+			{ "events", 0, "FILE", PC_OPTION_VALUE, AT(events),
+			  "write the session's events to FILE as JSON Lines" },
+			{ "fail-on-deny", 0, NULL, PC_OPTION_FLAG, AT(fail_on_deny),
+			  "exit 123 if CMD succeeded but something was denied" },
+			{ "quiet", 'q', NULL, PC_OPTION_FLAG, AT(quiet),
+			  "print no denials and no summary" },
+			{ NULL },
+		},
+	.options_size = sizeof(struct options),
+	.operand_count = PC_ANY_NUMBER,
+	.run = run_command,
+};

@@ -1,0 +1,147 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "events/advice.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "events/render.h"
+#include "events/vocabulary.h"
+#include "policy/rule.h"
+
+#define LINES_MAX 200
+
+static enum pc_reason reason_of(const json_t *fields)
+{
+	for (enum pc_reason reason = 0; reason < PC_REASONS; reason++)
+		if (!strcmp(pc_json_string(fields, "reason_code"), pc_reasons[reason].code))
+			return reason;
+	return PC_REASON_NONE;
+}
+
+/* The name that the program most likely asked for, before its resolver added a search domain. */
+static char *asked_name(const json_t *fields, const pc_strings *search)
+{
+	char *name = pc_text_get(fields, "name");
+	size_t len = strlen(name), cut = len;
+
+	pc_vec_each(domain, search) {
+		size_t at = len - strlen(*domain) - 1;
+
+		if (at < cut && name[at] == '.' && !strcmp(name + at + 1, *domain))
+			cut = at;
+	}
+	if (memchr(name, '.', cut))
+		name[cut] = 0;
+	return name;
+}
+
+/* The text came from the session, so it is offered only if it is one plain rule. */
+static char *allow_option(const char *text)
+{
+	struct pc_policy_rule rule;
+	char *option;
+
+	if (strchr(text, '*') || pc_rule_parse(text, PC_LIST_ALLOW, &rule))
+		return NULL;
+	option = strchr(rule.text, '[') ? pc_format("--allow '%s'", rule.text) :
+					  pc_format("--allow %s", rule.text);
+	pc_rule_clear(&rule);
+	return option;
+}
+
+static char *allow_connection(const json_t *fields, const char *host_key, bool name_port)
+{
+	__free char *host = pc_text_get(fields, host_key);
+	long long port = json_integer_value(json_object_get(fields, "port"));
+	bool udp = !strcmp(pc_json_string(fields, "proto"), "udp");
+	__free char *peer = pc_host_port(host, port);
+	__free char *text = pc_format("%s%s", peer, udp ? "/udp" : "");
+	struct pc_addr literal;
+
+	if (!name_port && !udp && (port == 80 || port == 443) && !pc_addr_parse(host, &literal))
+		return allow_option(host);
+	return allow_option(text);
+}
+
+/* @lookup is the name that a DNS event is about, or NULL. Returns NULL if nothing would help. */
+static char *remedy(const json_t *fields, const char *lookup)
+{
+	const char *host_key = json_is_string(json_object_get(fields, "name")) ? "name" : "addr";
+
+	switch (reason_of(fields)) {
+	case PC_REASON_NO_RULE:
+		return lookup ? allow_option(lookup) : allow_connection(fields, host_key, false);
+	case PC_REASON_NOT_WEB:
+		return json_object_get(fields, "proxy") || strcmp(host_key, "name") != 0 ?
+			       NULL :
+			       allow_connection(fields, host_key, true);
+	case PC_REASON_EXPIRED:
+		return pc_strdup("a longer network.dns_grace");
+	case PC_REASON_SPECIAL_ADDRESS:
+	case PC_REASON_LOOPBACK_DENY:
+	case PC_REASON_LOOPBACK_FOREIGN:
+		return allow_connection(fields, "addr", true);
+	case PC_REASON_NOT_RESOLVER:
+		return pc_strdup("its address in network.resolvers");
+	case PC_REASON_RECORD_TYPE:
+		return pc_format("%s in network.record_types", pc_json_string(fields, "qtype"));
+	case PC_REASON_NO_SERVER_NAME:
+	case PC_REASON_BAD_REQUEST:
+	case PC_REASON_ZERO_COPY:
+		return lookup ? NULL : pc_strdup("'check_server_name: false' on the rule");
+	case PC_REASON_HELPER_SOCKET:
+		return pc_strdup("its path in network.sockets");
+	default:
+		return NULL;
+	}
+}
+
+/* One lookup is several questions, so they share a subject unless the type or resolver is the
+ * point. */
+static char *subject_of(const struct pc_event_row *event, const json_t *fields, const char *lookup)
+{
+	enum pc_reason reason = reason_of(fields);
+
+	if (lookup && reason != PC_REASON_RECORD_TYPE && reason != PC_REASON_NOT_RESOLVER)
+		return pc_strdup(*lookup ? lookup : ".");
+	return pc_render_subject(event->type, fields);
+}
+
+/* Returns whether @key is new, and there is still room for a line. */
+static bool is_news(struct pc_advisor *advisor, const char *key)
+{
+	size_t count = json_object_size(advisor->said);
+
+	if (count > LINES_MAX || json_object_get(advisor->said, key))
+		return false;
+	json_object_set_new_nocheck(advisor->said, key, json_true());
+	if (count == LINES_MAX)
+		pc_say("further denials are not shown; 'portcullis tail' has them all");
+	return count < LINES_MAX;
+}
+
+int pc_advise(const struct pc_event_row *event, void *context)
+{
+	struct pc_advisor *advisor = context;
+	json_auto_t *fields = pc_render_fields(event);
+	__free char *lookup =
+		strcmp(event->type, "dns") ? NULL : asked_name(fields, advisor->search);
+	__free char *subject = subject_of(event, fields, lookup);
+	__free char *reason = pc_text_get(fields, "reason");
+	__free char *key = pc_format("%s %s %s", event->type, subject, reason);
+	__free char *process = pc_render_process(fields);
+	__free char *fix = remedy(fields, lookup);
+	const char *noun = strcmp(event->type, "connect") ? "server name" : "connect to";
+
+	if (!is_news(advisor, key))
+		return 0;
+	if (!strcmp(event->verdict, pc_verdicts[PC_VERDICT_ALLOW]))
+		pc_say("%s: %s%s%s", event->type, subject, *reason ? ": " : "", reason);
+	else
+		pc_say("%s %s %s by %s: %s%s%s%s",
+		       strcmp(event->verdict, "deny") ? "would deny" : "denied",
+		       lookup ? "lookup of" : noun, subject, process,
+		       reason_of(fields) == PC_REASON_RULE ? "deny rule " : "", reason,
+		       fix ? "; permit it with " : "", fix ?: "");
+	return 0;
+}

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* Tells the person at the terminal of each distinct alert, and how to permit what was denied. */
+#pragma once
+
+#include "store/events.h"
+
+struct pc_advisor {
+	const pc_strings *search; /* the resolver's search list */
+	json_t *said;		  /* the caller frees this */
+};
+
+/* A pc_event_visitor for a pc_advisor. */
+int pc_advise(const struct pc_event_row *event, void *advisor);

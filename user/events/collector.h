@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/*
+ * Moves events from the ring buffer to the store. The ring's position is committed with the events
+ * and only then handed back to the kernel, so any process may collect, and may die at any moment,
+ * without an event being lost or stored twice.
+ */
+#pragma once
+
+#include "kernel/instance.h"
+#include "kernel/ring.h"
+#include "store/store.h"
+
+struct pc_collector;
+
+/* Borrows both. The instance need not have its programs loaded yet. */
+struct pc_collector *pc_collector_new(struct pc_instance *instance, struct pc_store *store);
+void pc_collector_free(struct pc_collector *collector);
+
+/* NULL while there is none. */
+struct pc_ring *pc_collector_ring(struct pc_collector *collector);
+
+/* Stores one batch. -EBUSY says that another process is writing to the store. */
+int pc_collector_step(struct pc_collector *collector);
+
+/* Stores everything that the ring holds now. */
+int pc_collector_drain(struct pc_collector *collector);

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* From a record of the ring buffer to an event's fields. */
+#pragma once
+
+#include "base/memory.h"
+#include "pc/event.h"
+
+#define PC_LOST_REASON "the ring buffer was full"
+
+struct pc_record {
+	const struct pc_event *event;
+	const char *parts[PC_PARTS];
+};
+
+/* What the numbers in a session's records stand for. Both are arrays, and may be NULL. */
+struct pc_legend {
+	json_t *rules; /* as in the policy's document */
+	json_t *roots; /* of {volume, prefix} */
+};
+
+/* Returns false if @bytes is no record. */
+bool pc_record_read(const void *bytes, size_t len, struct pc_record *record);
+
+bool pc_record_is_alert(const struct pc_record *record);
+json_t *pc_record_fields(const struct pc_record *record, const struct pc_legend *legend);
+
+/* The common fields of an event that no process caused. */
+json_t *pc_event_fields_new(const char *reason);

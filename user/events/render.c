@@ -1,0 +1,208 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "events/render.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/address.h"
+#include "base/clock.h"
+#include "base/text.h"
+
+#define SCHEMA_VERSION 1
+#define ANSWERS_SHOWN 4
+
+static int check_written(int result)
+{
+	return result < 0 ? pc_fail(EPIPE, "cannot write the events: %m") : 0;
+}
+
+static char *quote(const char *text)
+{
+	json_auto_t *string = pc_text_json(text, strlen(text));
+
+	return pc_json_dump(string);
+}
+
+int pc_render_json(const struct pc_event_row *event, void *file)
+{
+	__free char *node = quote(event->node), *session = quote(event->session_name);
+
+	/* The stored fields are an object that is never empty; these go in front of its first key.
+	 */
+	return check_written(fprintf(
+		file,
+		"{\"v\":%d,\"time\":\"%s\",\"node\":%s,\"session\":%s,\"session_id\":\"%016" PRIx64
+		"\",\"seq\":%" PRIu64 ",\"type\":\"%s\",\"verdict\":\"%s\",\"alert\":%s,%s\n",
+		SCHEMA_VERSION, pc_time_format(event->time).text, node, session, event->session,
+		event->seq, event->type, event->verdict, event->alert ? "true" : "false",
+		*event->fields ? event->fields + 1 : ""));
+}
+
+json_t *pc_render_fields(const struct pc_event_row *event)
+{
+	return json_loads(event->fields, JSON_ALLOW_NUL, NULL);
+}
+
+static long long number(const json_t *fields, const char *key)
+{
+	return json_integer_value(json_object_get(fields, key));
+}
+
+static bool has(const json_t *fields, const char *key)
+{
+	const json_t *value = json_object_get(fields, key);
+
+	return value && !json_is_null(value);
+}
+
+static void put(FILE *out, const char *before, const json_t *fields, const char *key)
+{
+	__free char *text = pc_text_get(fields, key);
+
+	fprintf(out, "%s%s", before, text);
+}
+
+static void put_command(FILE *out, const json_t *object, const char *key)
+{
+	for (size_t i = 0; i < json_array_size(json_object_get(object, key)); i++) {
+		__free char *word = pc_text_get_item(object, key, i);
+		const char *mark = !*word || strchr(word, ' ') ? "'" : "";
+
+		fprintf(out, "%s%s%s%s", i ? " " : "", mark, word, mark);
+	}
+}
+
+static void put_exec(FILE *out, const json_t *fields)
+{
+	put_command(out, fields, "argv");
+	fputs(has(fields, "argv_truncated") ? " ..." : "", out);
+}
+
+static void put_dns(FILE *out, const json_t *fields)
+{
+	const json_t *answers = json_object_get(fields, "answers");
+	size_t count = json_array_size(answers);
+
+	put(out, "", fields, "name");
+	put(out, " ", fields, "qtype");
+	if (!strcmp(pc_json_string(fields, "reason_code"), "not_resolver"))
+		put(out, " at ", fields, "resolver");
+	for (size_t i = 0; i < count && i < ANSWERS_SHOWN; i++)
+		fprintf(out, "%s%s", i ? ", " : " -> ",
+			json_string_value(json_array_get(answers, i)));
+	if (count > ANSWERS_SHOWN)
+		fprintf(out, " and %zu more", count - ANSWERS_SHOWN);
+	fputs(has(fields, "unanswered") ? ", unanswered" : "", out);
+}
+
+static void put_connection(FILE *out, const json_t *fields)
+{
+	__free char *host = pc_text_get(fields, has(fields, "name") ? "name" : "addr");
+	__free char *peer = pc_host_port(host, number(fields, "port"));
+
+	if (!*host) {
+		put(out, "a socket for ", fields, has(fields, "path") ? "path" : "proto");
+		return;
+	}
+	fprintf(out, "%s%s%s", has(fields, "inbound") ? "from " : "", peer,
+		strcmp(pc_json_string(fields, "proto"), "udp") ? "" : "/udp");
+	if (has(fields, "inbound"))
+		fprintf(out, " to port %lld", number(fields, "local_port"));
+	else if (has(fields, "proxy"))
+		put(out, " through ", fields, "proxy");
+	else if (has(fields, "name"))
+		put(out, " at ", fields, "addr");
+	if (has(fields, "sent"))
+		fprintf(out, ", %lld bytes sent, %lld received", number(fields, "sent"),
+			number(fields, "received"));
+}
+
+static void put_file(FILE *out, const json_t *fields)
+{
+	put(out, "", fields, "op");
+	put(out, " ", fields, "volume");
+	if (has(fields, "from"))
+		put(out, has(fields, "from_truncated") ? ":.../" : ":", fields, "from");
+	fputs(has(fields, "from") ? " -> " : ":", out);
+	put(out, has(fields, "path_truncated") ? ".../" : "", fields, "path");
+	fputs(has(fields, "moved_in") ? ", moved in" : "", out);
+	fputs(has(fields, "moved_out") ? ", moved out" : "", out);
+}
+
+static void put_lost(FILE *out, const json_t *fields)
+{
+	if (number(fields, "count"))
+		fprintf(out, "%lld events", number(fields, "count"));
+	else
+		fputs("an unknown number of events", out);
+}
+
+static void put_start(FILE *out, const json_t *fields)
+{
+	put(out, "", fields, "mode");
+	fputs(": ", out);
+	put_command(out, fields, "command");
+}
+
+static void put_end(FILE *out, const json_t *fields)
+{
+	if (has(fields, "exit_status"))
+		fprintf(out, "exit status %lld", number(fields, "exit_status"));
+	else
+		fputs("exit status unknown", out);
+}
+
+char *pc_render_subject(const char *type, const json_t *fields)
+{
+	static const struct {
+		const char *type;
+		void (*put)(FILE *, const json_t *);
+	} writers[] = {
+		{ "exec", put_exec },	       { "dns", put_dns },
+		{ "connect", put_connection }, { "server_name", put_connection },
+		{ "flow", put_connection },    { "file", put_file },
+		{ "lost", put_lost },	       { "session_start", put_start },
+		{ "session_end", put_end },
+	};
+	char *text;
+	size_t len;
+	FILE *out = pc_must(open_memstream(&text, &len));
+
+	for (size_t i = 0; i < PC_COUNT(writers); i++)
+		if (!strcmp(type, writers[i].type))
+			writers[i].put(out, fields);
+	fclose(out);
+	return pc_must(text);
+}
+
+char *pc_render_command(const json_t *object, const char *key)
+{
+	char *text;
+	size_t len;
+	FILE *out = pc_must(open_memstream(&text, &len));
+
+	put_command(out, object, key);
+	fclose(out);
+	return pc_must(text);
+}
+
+char *pc_render_process(const json_t *fields)
+{
+	__free char *comm = pc_text_get(fields, "comm");
+
+	return has(fields, "pid") ? pc_format("%s[%lld]", comm, number(fields, "pid")) :
+				    pc_strdup("-");
+}
+
+int pc_render_text(const struct pc_event_row *event, void *file)
+{
+	json_auto_t *fields = pc_render_fields(event);
+	__free char *process = pc_render_process(fields);
+	__free char *subject = pc_render_subject(event->type, fields);
+	__free char *reason = pc_text_get(fields, "reason");
+
+	return check_written(fprintf(file, "%.23sZ %-12s %-13s %-5s %-16s %s%s%s%s\n",
+				     pc_time_format(event->time).text, event->session_name,
+				     event->type, event->verdict, process, subject,
+				     *reason ? " (" : "", reason, *reason ? ")" : ""));
+}

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* Stored events as lines of output. Each is one line, whatever the monitored process wrote. */
+#pragma once
+
+#include "store/events.h"
+
+/* These are pc_event_visitors for a FILE. They fail with -EPIPE if it cannot be written. */
+int pc_render_json(const struct pc_event_row *event, void *file);
+int pc_render_text(const struct pc_event_row *event, void *file);
+
+json_t *pc_render_fields(const struct pc_event_row *event);
+
+/* What happened, in a few words. */
+char *pc_render_subject(const char *type, const json_t *fields);
+
+/* comm[pid], or "-". */
+char *pc_render_process(const json_t *fields);
+
+/* The words of the list at @key, quoted where they hold blanks. */
+char *pc_render_command(const json_t *object, const char *key);

@@ -1,0 +1,138 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "kernel/cgroup.h"
+
+#include <fts.h>
+#include <linux/sched.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/mounts.h"
+#include "base/text.h"
+
+#define KILL_PATIENCE (30 * PC_SECOND)
+
+int pc_cgroup_own(char **path)
+{
+	__mounts struct pc_mounts mounts = { 0 };
+	__free char *memberships = NULL;
+	char *rest, *line, *own = NULL;
+
+	PC_TRY(pc_mounts_read(&mounts));
+	PC_TRY(pc_file_read(AT_FDCWD, "/proc/self/cgroup", SIZE_MAX, &memberships, NULL));
+	rest = memberships;
+	while ((line = strsep(&rest, "\n")))
+		if (pc_text_starts_with(line, "0::"))
+			own = line + 3;
+	pc_vec_each(mount, &mounts.list) {
+		if (own && !strcmp(mount->type, "cgroup2") && pc_path_is_within(own, mount->root) &&
+		    pc_mount_is_visible(mount)) {
+			own += strcmp(mount->root, "/") ? strlen(mount->root) : 0;
+			*path = pc_format("%s%s", mount->point, strcmp(own, "/") ? own : "");
+			return 0;
+		}
+	}
+	return pc_fail(
+		ENOENT,
+		"no cgroup2 filesystem is mounted here; run 'mount -t cgroup2 none /sys/fs/cgroup' (or on a directory below it where cgroup v1 is in use). 'ip netns exec' hides it; use 'nsenter --net' instead");
+}
+
+int pc_cgroup_id(int cgroup, uint64_t *id)
+{
+	struct stat directory;
+
+	if (fstat(cgroup, &directory))
+		return pc_fail_errno("cannot identify the cgroup");
+	*id = directory.st_ino;
+	return 0;
+}
+
+static bool says_populated(int events)
+{
+	char text[128] = "";
+
+	return pread(events, text, sizeof(text) - 1, 0) > 0 && strstr(text, "populated 1");
+}
+
+bool pc_cgroup_is_populated(int cgroup)
+{
+	__close int events = openat(cgroup, "cgroup.events", O_RDONLY | O_CLOEXEC);
+
+	return events >= 0 && says_populated(events);
+}
+
+int pc_cgroup_fork(int cgroup)
+{
+	struct clone_args args = {
+		.flags = CLONE_INTO_CGROUP,
+		.exit_signal = SIGCHLD,
+		.cgroup = cgroup,
+	};
+	long pid = syscall(SYS_clone3, &args, sizeof(args));
+
+	if (pid < 0)
+		return pc_fail(
+			errno,
+			"cannot start a process in the session's cgroup: %m; clone3 must be allowed, and the cgroup must not be threaded");
+	return (int)pid;
+}
+
+int pc_cgroup_kill(int cgroup)
+{
+	__close int events = openat(cgroup, "cgroup.events", O_RDONLY | O_CLOEXEC);
+	int64_t deadline = pc_clock_now(CLOCK_MONOTONIC) + KILL_PATIENCE;
+
+	while (events >= 0 && says_populated(events)) {
+		PC_TRY(pc_file_write(cgroup, "cgroup.kill", "1"));
+		if (pc_clock_now(CLOCK_MONOTONIC) > deadline)
+			return pc_fail(
+				EBUSY,
+				"some of the session's processes will not die; they stay under its policy, and a later command will try again");
+		poll(&(struct pollfd){ events, POLLPRI }, 1, 100);
+	}
+	return 0;
+}
+
+/* Visits each cgroup after those below it. A session can nest them deeper than a path can name. */
+static int walk(const char *path, int (*visit)(const FTSENT *, void *), void *context)
+{
+	FTS *tree = fts_open((char *[]){ (char *)path, NULL }, FTS_PHYSICAL | FTS_NOSTAT | FTS_XDEV,
+			     NULL);
+	const FTSENT *entry;
+	int result = 0;
+
+	if (!tree)
+		return pc_fail_errno("cannot read the cgroup %s", path);
+	while (!result && (entry = fts_read(tree)))
+		if (entry->fts_info == FTS_DP)
+			result = visit(entry, context);
+	fts_close(tree);
+	return result;
+}
+
+static int collect_id(const FTSENT *entry, void *ids)
+{
+	pc_vec_push((pc_cgroup_ids *)ids, entry->fts_ino);
+	return 0;
+}
+
+void pc_cgroup_collect_ids(const char *path, pc_cgroup_ids *ids)
+{
+	walk(path, collect_id, ids);
+}
+
+static int remove_one(const FTSENT *entry, void *unused)
+{
+	if (rmdir(entry->fts_accpath) && errno != ENOENT)
+		return pc_fail_errno("cannot remove the cgroup %.300s", entry->fts_path);
+	return 0;
+}
+
+int pc_cgroup_remove(const char *path)
+{
+	return !rmdir(path) || errno == ENOENT ? 0 : walk(path, remove_one, NULL);
+}

@@ -1,0 +1,167 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "kernel/maps.h"
+
+#include <bpf/bpf.h>
+#include <stddef.h>
+#include <string.h>
+
+#define BATCH 1024
+
+static int write_failure(const char *map)
+{
+	if (errno == E2BIG || errno == ENOSPC)
+		return pc_fail(
+			errno,
+			"the kernel's table of %s is full; wait for other sessions to end, or use a smaller policy",
+			map);
+	return pc_fail_errno("cannot write to the kernel's table of %s", map);
+}
+
+int pc_map_get(const struct pc_instance *instance, const char *map, const void *key, void *value)
+{
+	__close int fd = pc_instance_map(instance, map);
+
+	PC_TRY(fd);
+	if (bpf_map_lookup_elem(fd, key, value))
+		return pc_fail_errno("cannot read the kernel's table of %s", map);
+	return 0;
+}
+
+int pc_map_put(const struct pc_instance *instance, const char *map, const void *key,
+	       const void *value)
+{
+	__close int fd = pc_instance_map(instance, map);
+
+	PC_TRY(fd);
+	return bpf_map_update_elem(fd, key, value, BPF_ANY) ? write_failure(map) : 0;
+}
+
+int pc_map_put_many(const struct pc_instance *instance, const char *map, const void *keys,
+		    const void *values, size_t count)
+{
+	__close int fd = -1;
+
+	if (!count)
+		return 0;
+	fd = pc_instance_map(instance, map);
+	PC_TRY(fd);
+	return bpf_map_update_batch(fd, keys, values, &(__u32){ count }, NULL) ?
+		       write_failure(map) :
+		       0;
+}
+
+/* The entries of one map that hold a session's id at some offset of their key or value. */
+struct search {
+	const char *map;
+	size_t offset;
+	bool in_value;
+};
+
+struct matches {
+	size_t key_size;
+	PC_VEC(uint8_t) keys;
+};
+
+static int find_keys(int fd, const struct search *search, uint64_t id, struct matches *matches)
+{
+	struct bpf_map_info info = { 0 };
+	__free uint8_t *keys = NULL, *values = NULL, *cursor = NULL;
+	int result = 0;
+
+	if (bpf_obj_get_info_by_fd(fd, &info, &(__u32){ sizeof(info) }))
+		return pc_fail_errno("cannot read the kernel's table of %s", search->map);
+	matches->key_size = info.key_size;
+	keys = pc_must(reallocarray(NULL, BATCH, info.key_size));
+	values = pc_must(reallocarray(NULL, BATCH, info.value_size));
+	cursor = pc_alloc(info.key_size);
+	for (bool first = true; !result; first = false) {
+		__u32 count = BATCH;
+
+		result = bpf_map_lookup_batch(fd, first ? NULL : cursor, cursor, keys, values,
+					      &count, NULL);
+		if (result && result != -ENOENT)
+			return pc_fail_errno("cannot read the kernel's table of %s", search->map);
+		for (size_t i = 0; i < count; i++) {
+			const uint8_t *key = keys + i * info.key_size;
+			const uint8_t *holder =
+				search->in_value ? values + i * info.value_size : key;
+
+			if (memcmp(holder + search->offset, &id, sizeof(id)) != 0)
+				continue;
+			for (size_t at = 0; at < info.key_size; at++)
+				pc_vec_push(&matches->keys, key[at]);
+		}
+	}
+	return 0;
+}
+
+static void clear_matches(struct matches *matches)
+{
+	free(matches->keys.items);
+}
+
+static const struct search sessions = { "sessions", offsetof(struct pc_session, id), true };
+
+int pc_map_find_session(const struct pc_instance *instance, uint64_t id, struct pc_session *session)
+{
+	__cleanup(clear_matches) struct matches matches = { 0 };
+	__close int fd = pc_instance_map(instance, sessions.map);
+
+	PC_TRY(fd);
+	PC_TRY(find_keys(fd, &sessions, id, &matches));
+	if (!matches.keys.len || bpf_map_lookup_elem(fd, matches.keys.items, session))
+		return pc_fail(ENOENT, "the kernel does not know the session");
+	return 0;
+}
+
+static int purge(const struct pc_instance *instance, const struct search *search, uint64_t id)
+{
+	__cleanup(clear_matches) struct matches matches = { 0 };
+	__close int fd = pc_instance_map(instance, search->map);
+
+	PC_TRY(fd);
+	PC_TRY(find_keys(fd, search, id, &matches));
+	for (size_t at = 0; at < matches.keys.len; at += matches.key_size)
+		if (bpf_map_delete_elem(fd, matches.keys.items + at) && errno != ENOENT)
+			return pc_fail_errno("cannot clear the kernel's table of %s", search->map);
+	return 0;
+}
+
+int pc_map_purge(const struct pc_instance *instance, uint64_t id)
+{
+	static const struct search others[] = {
+		{ "prefixes", offsetof(struct pc_prefix_key, session) },
+		{ "nodes" },
+		{ "rules" },
+		{ "hosts" },
+		{ "roots" },
+		{ "open_sockets" },
+		{ "questions" },
+		{ "grants" },
+		{ "aliases" },
+		{ "counted_names" },
+		{ "callers" },
+		{ "written" },
+		{ "renames" },
+		{ "tallies" },
+	};
+
+	/* The session goes first: without it, the programs deny and learn nothing more. */
+	PC_TRY(purge(instance, &sessions, id));
+	for (size_t i = 0; i < PC_COUNT(others); i++)
+		PC_TRY(purge(instance, &others[i], id));
+	return 0;
+}
+
+int pc_map_identify(const struct pc_instance *instance, int fd, struct pc_inode *inode)
+{
+	__close int program = pc_instance_get(instance, "core", "identify");
+	struct pc_identify request = { .fd = fd };
+	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &request, .ctx_size_in = sizeof(request));
+
+	PC_TRY(program);
+	if (bpf_prog_test_run_opts(program, &run) || run.retval)
+		return pc_fail_errno("cannot identify the file");
+	*inode = request.inode;
+	return 0;
+}

@@ -1,0 +1,94 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "kernel/ring.h"
+
+#include <bpf/bpf.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+
+struct pc_ring {
+	int fd;
+	uint32_t id;
+	size_t size, page;
+	_Atomic uint64_t *consumer;
+	_Atomic uint64_t *producer; /* a page, then the data twice over, so no record wraps */
+};
+
+int pc_ring_open(const struct pc_instance *instance, struct pc_ring **ring)
+{
+	__close int fd = pc_instance_map(instance, "events");
+	struct bpf_map_info info = { 0 };
+	struct pc_ring *r;
+	int result;
+
+	PC_TRY(fd);
+	if (bpf_obj_get_info_by_fd(fd, &info, &(__u32){ sizeof(info) }))
+		return pc_fail_errno("cannot read the ring buffer");
+	r = pc_alloc(sizeof(*r));
+	*r = (struct pc_ring){ pc_take_fd(&fd), info.id, info.max_entries, getpagesize() };
+	r->consumer = mmap(NULL, r->page, PROT_READ | PROT_WRITE, MAP_SHARED, r->fd, 0);
+	r->producer =
+		mmap(NULL, r->page + 2 * r->size, PROT_READ, MAP_SHARED, r->fd, (off_t)r->page);
+	if (r->consumer == MAP_FAILED || r->producer == MAP_FAILED) {
+		result = pc_fail_errno("cannot map the ring buffer");
+		pc_ring_free(r);
+		return result;
+	}
+	madvise(r->producer, r->page + 2 * r->size, MADV_DONTFORK);
+	*ring = r;
+	return 0;
+}
+
+void pc_ring_free(struct pc_ring *ring)
+{
+	if (!ring)
+		return;
+	if (ring->consumer != MAP_FAILED)
+		munmap(ring->consumer, ring->page);
+	if (ring->producer != MAP_FAILED)
+		munmap(ring->producer, ring->page + 2 * ring->size);
+	close(ring->fd);
+	free(ring);
+}
+
+int pc_ring_fd(const struct pc_ring *ring)
+{
+	return ring->fd;
+}
+
+uint32_t pc_ring_id(const struct pc_ring *ring)
+{
+	return ring->id;
+}
+
+uint64_t pc_ring_start(const struct pc_ring *ring)
+{
+	return *ring->consumer;
+}
+
+uint64_t pc_ring_end(const struct pc_ring *ring)
+{
+	return *ring->producer;
+}
+
+bool pc_ring_next(const struct pc_ring *ring, uint64_t *position, const void **record, size_t *len)
+{
+	char *at = (char *)ring->producer + ring->page + (*position & (ring->size - 1));
+	uint32_t header = atomic_load_explicit((_Atomic uint32_t *)at, memory_order_acquire);
+	uint32_t size = header & ~BPF_RINGBUF_DISCARD_BIT;
+
+	if (header & BPF_RINGBUF_BUSY_BIT)
+		return false;
+	*record = at + BPF_RINGBUF_HDR_SZ;
+	*len = header & BPF_RINGBUF_DISCARD_BIT ? 0 : size;
+	*position += (BPF_RINGBUF_HDR_SZ + size + 7) & ~7U;
+	return true;
+}
+
+void pc_ring_release(struct pc_ring *ring, uint64_t position)
+{
+	uint64_t old = *ring->consumer;
+
+	/* Another process may have stored a later batch and released it first. */
+	while (old < position && !atomic_compare_exchange_weak(ring->consumer, &old, position))
+		;
+}

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/*
+ * The ring buffer's consumer side. libbpf's own hands each record back to the kernel as soon as it
+ * is read; this one leaves that until the caller has stored it, so a killed collector loses
+ * nothing.
+ */
+#pragma once
+
+#include "kernel/instance.h"
+
+struct pc_ring;
+
+int pc_ring_open(const struct pc_instance *instance, struct pc_ring **ring);
+void pc_ring_free(struct pc_ring *ring);
+
+/* Readable while the ring holds records. */
+int pc_ring_fd(const struct pc_ring *ring);
+
+/* Unique within a boot. */
+uint32_t pc_ring_id(const struct pc_ring *ring);
+
+/* Positions count bytes and never wrap. Records lie between these two. */
+uint64_t pc_ring_start(const struct pc_ring *ring);
+uint64_t pc_ring_end(const struct pc_ring *ring);
+
+/*
+ * Steps over the record at @position. Returns false if it is still being written. A discarded
+ * record gives a @len of 0.
+ */
+bool pc_ring_next(const struct pc_ring *ring, uint64_t *position, const void **record, size_t *len);
+
+/* Lets the kernel reuse all before @position. */
+void pc_ring_release(struct pc_ring *ring, uint64_t position);

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* Starting a session's command, and standing between it and the caller until it ends. */
+#pragma once
+
+#include <signal.h>
+
+#include "events/follower.h"
+#include "session/identity.h"
+#include "session/session.h"
+
+struct pc_command {
+	pid_t pid;
+	int signals; /* all that we can catch arrive here */
+	int status;  /* as a shell would give it */
+	struct pc_follower *follower;
+};
+
+/*
+ * Starts @argv in the session. On failure the command has not run, and `status` is 125, or 126 or
+ * 127 if the program itself could not be executed.
+ */
+int pc_command_start(struct pc_command *command, struct pc_live_session *session,
+		     struct pc_identity *identity, char *const *argv);
+
+/* Runs @follower, and passes signals and stops on, until the command ends. */
+int pc_command_wait(struct pc_command *command, struct pc_follower *follower);

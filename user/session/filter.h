@@ -1,0 +1,6 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* The system call filter of a session. */
+#pragma once
+
+/* Needs CAP_SYS_ADMIN, as it leaves set-user-ID programs working. */
+int pc_filter_install(void);

@@ -1,0 +1,142 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "session/finish.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "events/decode.h"
+#include "kernel/backend.h"
+#include "kernel/reset.h"
+
+#define LINGER (5 * PC_SECOND)
+
+int pc_record_own_event(struct pc_store *store, uint64_t session, uint64_t seq, const char *type,
+			json_t *fields)
+{
+	__free char *text = pc_json_dump(fields);
+
+	json_decref(fields);
+	return pc_store_add_event(store, &(struct pc_event_row){
+						 .session = session,
+						 .seq = seq,
+						 .time = pc_clock_now(CLOCK_REALTIME),
+						 .type = type,
+						 .verdict = "allow",
+						 .alert = !strcmp(type, "lost"),
+						 .fields = text,
+					 });
+}
+
+static int64_t open_connections(const struct pc_enclosure *enclosure)
+{
+	struct pc_tally tally;
+
+	return pc_enclosure_tally(enclosure, &tally) ? 0 : tally.connections;
+}
+
+/*
+ * Gives allowed connections time to deliver what their dead processes wrote, and cuts the rest.
+ * Collecting meanwhile ends the refused ones at once.
+ */
+static void settle_connections(struct pc_host *host, const struct pc_enclosure *enclosure,
+			       struct pc_ending *ending)
+{
+	int64_t deadline = pc_clock_now(CLOCK_MONOTONIC) + (ending->orphaned ? 0 : LINGER);
+	__vec pc_cgroup_ids cgroups = { 0 };
+
+	while (open_connections(enclosure) && pc_clock_now(CLOCK_MONOTONIC) < deadline) {
+		pc_collector_step(host->collector);
+		pc_clock_sleep(PC_MILLISECOND);
+	}
+	ending->connections_cut = open_connections(enclosure);
+	if (!ending->connections_cut || enclosure->cgroup < 0)
+		return;
+	/* What this cannot reach is stopped by the closed session's programs. */
+	pc_cgroup_collect_ids(enclosure->cgroup_path, &cgroups);
+	pc_reset_cgroups(&cgroups);
+}
+
+struct closing {
+	struct pc_host *host;
+	struct pc_session_row *row;
+	uint64_t seq;
+};
+
+/* A @count of 0 says that it is not known. */
+static int record_loss(struct closing *c, uint64_t count, const char *reason)
+{
+	json_t *fields = pc_event_fields_new(reason);
+
+	json_object_set_new(fields, "count", json_integer((json_int_t)count));
+	return pc_record_own_event(c->host->store, c->row->id, ++c->seq, "lost", fields);
+}
+
+static int record_losses(struct closing *c, const struct pc_tally *tally, bool orphaned)
+{
+	const struct pc_backend *backend =
+		pc_backend_named(pc_json_string(c->row->details, "file_backend"));
+	uint64_t misses = json_integer_value(json_object_get(c->row->details, "hook_misses"));
+	struct pc_event_totals stored;
+	uint64_t accounted;
+
+	PC_TRY(pc_store_get_totals(c->host->store, c->row->id, &stored));
+	accounted = stored.events + stored.lost;
+	c->seq = tally && tally->seq > stored.last_seq ? tally->seq : stored.last_seq;
+	if (c->seq > accounted)
+		PC_TRY(record_loss(c, c->seq - accounted, PC_LOST_REASON));
+	if (!tally)
+		return record_loss(c, 0, "the session's kernel state was gone, as after a reboot");
+	if (backend && backend->id == PC_FILES_FSNOTIFY && orphaned)
+		return record_loss(
+			c, 0, "file tracing may have stopped when the session's owner was killed");
+	if (backend && pc_group_misses(c->host->instance, backend->group) > misses)
+		return record_loss(c, 0,
+				   "the kernel skipped a file hook, for this or another process");
+	return 0;
+}
+
+static json_t *totals_json(const struct pc_event_totals *t)
+{
+	return json_pack("{s:I,s:I,s:I,s:I,s:I,s:I,s:I}", "lookups", (json_int_t)t->lookups,
+			 "connections", (json_int_t)t->connections, "files", (json_int_t)t->files,
+			 "denied", (json_int_t)t->denied, "audited", (json_int_t)t->audited,
+			 "alerts", (json_int_t)t->alerts, "lost", (json_int_t)t->lost);
+}
+
+static int record_end(struct closing *c, const struct pc_enclosure *enclosure,
+		      struct pc_ending *ending)
+{
+	struct pc_store *store = c->host->store;
+	struct pc_tally tally;
+	json_t *fields;
+
+	PC_TRY(record_losses(c, pc_enclosure_tally(enclosure, &tally) ? NULL : &tally,
+			     ending->orphaned));
+	PC_TRY(pc_store_get_totals(store, c->row->id, &ending->totals));
+	fields = pc_event_fields_new(ending->orphaned ? "ended by a sweep, as its owner was gone" :
+							"");
+	json_object_set_new(fields, "exit_status",
+			    ending->status == PC_NO_STATUS ? json_null() :
+							     json_integer(ending->status));
+	json_object_set_new(fields, "totals", totals_json(&ending->totals));
+	PC_TRY(pc_record_own_event(store, c->row->id, ++c->seq, "session_end", fields));
+	c->row->ended = pc_clock_now(CLOCK_REALTIME);
+	c->row->status = ending->status;
+	return pc_store_update_session(store, c->row);
+}
+
+int pc_finish(struct pc_host *host, struct pc_enclosure *enclosure, struct pc_session_row *row,
+	      struct pc_ending *ending)
+{
+	struct closing closing = { host, row };
+
+	if (enclosure->cgroup >= 0)
+		PC_TRY(pc_cgroup_kill(enclosure->cgroup));
+	settle_connections(host, enclosure, ending);
+	PC_TRY(pc_enclosure_close(enclosure));
+	PC_TRY(pc_collector_drain(host->collector));
+	PC_TRY(pc_store_begin(host->store, true));
+	PC_TRY(pc_store_end(host->store, record_end(&closing, enclosure, ending)));
+	return pc_enclosure_destroy(enclosure);
+}

@@ -1,0 +1,22 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "session/host.h"
+
+#include "kernel/load.h"
+#include "session/sweep.h"
+
+int pc_host_open(struct pc_host *host, bool create)
+{
+	PC_TRY(pc_instance_open(create, &host->instance));
+	PC_TRY(pc_store_open(host->instance->state_dir, create, &host->store));
+	host->collector = pc_collector_new(host->instance, host->store);
+	pc_sweep(host);
+	return create ? pc_group_load(host->instance, PC_GROUP_CORE, NULL) : 0;
+}
+
+void pc_host_close(struct pc_host *host)
+{
+	pc_collector_free(host->collector);
+	pc_store_free(host->store);
+	pc_instance_free(host->instance);
+	*host = (struct pc_host){ 0 };
+}

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* The handles that a command holds on this host's instance. */
+#pragma once
+
+#include "events/collector.h"
+
+struct pc_host {
+	struct pc_instance *instance;
+	struct pc_store *store;
+	struct pc_collector *collector;
+};
+
+/*
+ * Opens them and sweeps. With @create it also makes what is missing and loads the core programs;
+ * without, -ENOENT means that nothing has run here yet. Close it after a failure too.
+ */
+int pc_host_open(struct pc_host *host, bool create);
+void pc_host_close(struct pc_host *host);
+
+#define __host __cleanup(pc_host_close)

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* A session's own view of the mounts. It follows the host's later mounts, and changes none of them.
+ */
+#pragma once
+
+#include "base/memory.h"
+
+/*
+ * Enters new mount and cgroup namespaces, in which cgroup filesystems show only the caller's own
+ * subtree, the kernel's controls are read-only, and bpffs, @hidden and @sockets are covered.
+ */
+int pc_view_enter(const pc_strings *hidden, const pc_strings *sockets);

@@ -1,0 +1,117 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "store/events.h"
+
+#include "base/text.h"
+#include "store/database.h"
+
+int pc_store_add_event(struct pc_store *store, const struct pc_event_row *event)
+{
+	sqlite3_stmt *insert;
+	int result;
+
+	if (!store->insert_event)
+		PC_TRY(pc_db_prepare(store, &store->insert_event,
+				     "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", ""));
+	insert = store->insert_event;
+	sqlite3_bind_int64(insert, 1, (int64_t)event->session);
+	sqlite3_bind_int64(insert, 2, (int64_t)event->seq);
+	sqlite3_bind_int64(insert, 3, event->time);
+	sqlite3_bind_text(insert, 4, event->type, -1, SQLITE_STATIC);
+	sqlite3_bind_text(insert, 5, event->verdict, -1, SQLITE_STATIC);
+	sqlite3_bind_int(insert, 6, event->alert);
+	sqlite3_bind_text(insert, 7, event->fields, -1, SQLITE_STATIC);
+	result = pc_db_step(store, insert);
+	sqlite3_reset(insert);
+	return result;
+}
+
+int pc_store_get_cursor(struct pc_store *store, int64_t *cursor)
+{
+	__statement sqlite3_stmt *query = NULL;
+
+	PC_TRY(pc_db_prepare(store, &query, "SELECT max(id) FROM events", ""));
+	PC_TRY(pc_db_step(store, query));
+	*cursor = sqlite3_column_int64(query, 0);
+	return 0;
+}
+
+/* Only constants go into the text. A unary plus keeps SQLite from choosing that column's index. */
+static char *query_sql(const struct pc_event_query *q)
+{
+	static const char *const orders[] = {
+		[PC_BY_TIME] = "time",
+		[PC_BY_SEQ] = "seq",
+		[PC_BY_ARRIVAL] = "id",
+	};
+	const char *order = orders[q->order];
+	const char *by_id = q->order == PC_BY_ARRIVAL ? "" : "+", *by_others = *by_id ? "" : "+";
+	__free char *session = pc_format(" AND %ssession = ?3", by_others);
+	__free char *last = pc_format(" ORDER BY %s DESC, id DESC LIMIT ?8", order);
+
+	return pc_format(
+		"SELECT session, seq, time, type, verdict, alert, fields, s.name, s.node FROM"
+		" (SELECT * FROM events WHERE %sid > ?1 AND %sid <= ?2 AND %stime BETWEEN ?6 AND ?7%s%s%s%s%s) e"
+		" LEFT JOIN sessions s ON s.id = session ORDER BY e.%s, e.id",
+		by_id, by_id, q->session ? "+" : by_others, q->session ? session : "",
+		q->types ? " AND type IN (SELECT value FROM json_each(?4))" : "",
+		q->verdicts ? " AND verdict IN (SELECT value FROM json_each(?5))" : "",
+		q->alerts_only ? " AND alert" : "", q->last ? last : "", order);
+}
+
+int pc_store_query_events(struct pc_store *store, struct pc_event_query *q, pc_event_visitor *visit,
+			  void *context)
+{
+	__free char *sql = NULL, *types = NULL, *verdicts = NULL;
+	__statement sqlite3_stmt *query = NULL;
+	int64_t end;
+	int result;
+
+	PC_TRY(pc_store_get_cursor(store, &end));
+	if (end == q->cursor)
+		return 0;
+	sql = query_sql(q);
+	types = q->types ? pc_json_dump(q->types) : NULL;
+	verdicts = q->verdicts ? pc_json_dump(q->verdicts) : NULL;
+	PC_TRY(pc_db_prepare(store, &query, sql, q->last ? "iiittiii" : "iiittii", q->cursor, end,
+			     q->session, types, verdicts, q->since, q->until ?: INT64_MAX,
+			     q->last));
+	while ((result = pc_db_step(store, query)) > 0) {
+		struct pc_event_row event = {
+			.session = sqlite3_column_int64(query, 0),
+			.seq = sqlite3_column_int64(query, 1),
+			.time = sqlite3_column_int64(query, 2),
+			.type = pc_db_text(query, 3),
+			.verdict = pc_db_text(query, 4),
+			.alert = sqlite3_column_int(query, 5),
+			.fields = pc_db_text(query, 6),
+			.session_name = pc_db_text(query, 7),
+			.node = pc_db_text(query, 8),
+		};
+
+		PC_TRY(visit(&event, context));
+	}
+	PC_TRY(result);
+	q->cursor = end;
+	return 0;
+}
+
+int pc_store_get_totals(struct pc_store *store, uint64_t session, struct pc_event_totals *totals)
+{
+	uint64_t *columns[] = { &totals->last_seq, &totals->events,	 &totals->denied,
+				&totals->audited,  &totals->alerts,	 &totals->lost,
+				&totals->lookups,  &totals->connections, &totals->files };
+	__statement sqlite3_stmt *query = NULL;
+
+	PC_TRY(pc_db_prepare(store, &query,
+			     "SELECT max(seq), count(*), sum(verdict = 'deny' AND alert),"
+			     " sum(verdict = 'audit' AND alert), sum(alert),"
+			     " sum(iif(type = 'lost', json_extract(fields, '$.count'), 0)),"
+			     " sum(type = 'dns' AND verdict = 'allow'),"
+			     " sum(type = 'connect' AND verdict = 'allow'), sum(type = 'file')"
+			     " FROM events WHERE session = ?",
+			     "i", session));
+	PC_TRY(pc_db_step(store, query));
+	for (size_t i = 0; i < PC_COUNT(columns); i++)
+		*columns[i] = sqlite3_column_int64(query, (int)i);
+	return 0;
+}

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* The events in the store. */
+#pragma once
+
+#include "store/store.h"
+
+struct pc_event_row {
+	uint64_t session, seq;
+	int64_t time;
+	const char *type, *verdict;
+	bool alert;
+	const char *fields; /* the rest of the event, as a JSON object */
+
+	/* Filled in by queries. */
+	const char *session_name, *node;
+};
+
+int pc_store_add_event(struct pc_store *store, const struct pc_event_row *event);
+
+enum pc_event_order {
+	PC_BY_TIME,
+	PC_BY_SEQ,
+	PC_BY_ARRIVAL,
+};
+
+/* Fields left at zero match everything. */
+struct pc_event_query {
+	uint64_t session;
+	const json_t *types, *verdicts; /* arrays of strings */
+	bool alerts_only;
+	int64_t since, until;
+	uint64_t last; /* only so many, from the end */
+	enum pc_event_order order;
+
+	/* Only events that arrived after this point match, and each query moves it on. */
+	int64_t cursor;
+};
+
+/* The row is valid during the call. A failure ends the query. */
+typedef int pc_event_visitor(const struct pc_event_row *event, void *context);
+
+int pc_store_query_events(struct pc_store *store, struct pc_event_query *query,
+			  pc_event_visitor *visit, void *context);
+
+/* The cursor that all events so far lie before. */
+int pc_store_get_cursor(struct pc_store *store, int64_t *cursor);
+
+struct pc_event_totals {
+	uint64_t last_seq;
+	uint64_t events, denied, audited, alerts, lost;
+	uint64_t lookups, connections, files; /* that were allowed */
+};
+
+int pc_store_get_totals(struct pc_store *store, uint64_t session, struct pc_event_totals *totals);

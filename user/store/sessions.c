@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "store/sessions.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "store/database.h"
+
+#define SELECT "SELECT id, name, node, started, ended, ifnull(status, -1), details FROM sessions "
+
+void pc_session_row_clear(struct pc_session_row *row)
+{
+	free(row->name);
+	free(row->node);
+	json_decref(row->details);
+	*row = (struct pc_session_row){ 0 };
+}
+
+void pc_session_rows_clear(pc_session_rows *rows)
+{
+	pc_vec_each(row, rows)
+		pc_session_row_clear(row);
+	free(rows->items);
+}
+
+int pc_store_add_session(struct pc_store *store, const struct pc_session_row *row)
+{
+	__free char *details = pc_json_dump(row->details);
+	__statement sqlite3_stmt *insert = NULL;
+
+	PC_TRY(pc_db_prepare(store, &insert,
+			     "INSERT INTO sessions VALUES (?, ?, ?, ?, NULL, NULL, ?)", "ittit",
+			     row->id, row->name, row->node, row->started, details));
+	return pc_db_step(store, insert);
+}
+
+int pc_store_update_session(struct pc_store *store, const struct pc_session_row *row)
+{
+	__free char *details = pc_json_dump(row->details);
+	__statement sqlite3_stmt *update = NULL;
+
+	PC_TRY(pc_db_prepare(
+		store, &update,
+		"UPDATE sessions SET ended = nullif(?, 0), status = nullif(?, -1), details = ? WHERE id = ?",
+		"iiti", row->ended, (int64_t)row->status, details, row->id));
+	return pc_db_step(store, update);
+}
+
+/* Returns 1 with a row, or 0 at the end. */
+static int next_row(struct pc_store *store, sqlite3_stmt *query, struct pc_session_row *row)
+{
+	int result = pc_db_step(store, query);
+
+	if (result > 0)
+		*row = (struct pc_session_row){
+			.id = sqlite3_column_int64(query, 0),
+			.name = pc_strdup(pc_db_text(query, 1)),
+			.node = pc_strdup(pc_db_text(query, 2)),
+			.started = sqlite3_column_int64(query, 3),
+			.ended = sqlite3_column_int64(query, 4),
+			.status = sqlite3_column_int(query, 5),
+			.details = json_loads(pc_db_text(query, 6), 0, NULL),
+		};
+	return result;
+}
+
+int pc_store_list_sessions(struct pc_store *store, bool ended_too, pc_session_rows *rows)
+{
+	__statement sqlite3_stmt *query = NULL;
+	struct pc_session_row row;
+	int result;
+
+	PC_TRY(pc_db_prepare(store, &query,
+			     ended_too ? SELECT "ORDER BY rowid" :
+					 SELECT "WHERE ended IS NULL ORDER BY rowid",
+			     ""));
+	while ((result = next_row(store, query, &row)) > 0)
+		pc_vec_push(rows, row);
+	return result;
+}
+
+static int only_row(struct pc_store *store, sqlite3_stmt *query, struct pc_session_row *row)
+{
+	int result = next_row(store, query, row);
+
+	PC_TRY(result);
+	return result ? 0 :
+			pc_fail(ENOENT,
+				"there is no such session; 'portcullis ps --all' lists them");
+}
+
+int pc_store_get_session(struct pc_store *store, uint64_t id, struct pc_session_row *row)
+{
+	__statement sqlite3_stmt *query = NULL;
+
+	PC_TRY(pc_db_prepare(store, &query, SELECT "WHERE id = ?", "i", id));
+	return only_row(store, query, row);
+}
+
+int pc_store_find_session(struct pc_store *store, const char *name_or_id,
+			  struct pc_session_row *row)
+{
+	__statement sqlite3_stmt *query = NULL;
+	int result;
+
+	if (strlen(name_or_id) == 16 && strspn(name_or_id, "0123456789abcdef") == 16 &&
+	    !pc_store_get_session(store, strtoull(name_or_id, NULL, 16), row))
+		return 0;
+	PC_TRY(pc_db_prepare(store, &query, SELECT "WHERE name = ? ORDER BY rowid DESC LIMIT 1",
+			     "t", name_or_id));
+	result = only_row(store, query, row);
+	return result ? pc_context(result, "%.255s", name_or_id) : 0;
+}

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* The sessions in the store. */
+#pragma once
+
+#include "store/store.h"
+
+#define PC_NO_STATUS (-1)
+
+struct pc_session_row {
+	uint64_t id;
+	char *name, *node;
+	int64_t started, ended; /* `ended` is 0 while it lasts */
+	int status;
+	json_t *details; /* its command, policy and volumes, and where to find it in the kernel */
+};
+
+typedef PC_VEC(struct pc_session_row) pc_session_rows;
+
+void pc_session_row_clear(struct pc_session_row *row);
+void pc_session_rows_clear(pc_session_rows *rows);
+
+#define __session_row __cleanup(pc_session_row_clear)
+#define __session_rows __cleanup(pc_session_rows_clear)
+
+int pc_store_add_session(struct pc_store *store, const struct pc_session_row *row);
+
+/* Stores the row's `ended`, `status` and `details`. */
+int pc_store_update_session(struct pc_store *store, const struct pc_session_row *row);
+
+/* Oldest first. */
+int pc_store_list_sessions(struct pc_store *store, bool ended_too, pc_session_rows *rows);
+
+/* These fail with -ENOENT. A name means its newest session. */
+int pc_store_get_session(struct pc_store *store, uint64_t id, struct pc_session_row *row);
+int pc_store_find_session(struct pc_store *store, const char *name_or_id,
+			  struct pc_session_row *row);

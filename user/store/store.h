@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/*
+ * The event store: one SQLite file in WAL mode, written by whichever process holds its write lock.
+ * Events are in events.h, and sessions in sessions.h.
+ */
+#pragma once
+
+#include "base/memory.h"
+
+struct pc_store;
+
+/* Without @create, -ENOENT means that nothing has been stored yet. */
+int pc_store_open(const char *state_dir, bool create, struct pc_store **store);
+void pc_store_free(struct pc_store *store);
+
+static inline void pc_store_free_at(struct pc_store **store)
+{
+	pc_store_free(*store);
+}
+
+#define __store __cleanup(pc_store_free_at)
+
+/* Takes the write lock. Unless @wait, -EBUSY says that another process has it. */
+int pc_store_begin(struct pc_store *store, bool wait);
+
+/* Commits if @result is no failure, else rolls back. Returns the outcome of the whole. */
+int pc_store_end(struct pc_store *store, int result);
+
+/* How far a ring buffer has been stored. It is written in the same transaction as the events. */
+int pc_store_get_position(struct pc_store *store, const char *ring, uint64_t *position);
+int pc_store_set_position(struct pc_store *store, const char *ring, uint64_t position);
+
+/* Policies are kept once each, by digest. */
+int pc_store_add_policy(struct pc_store *store, const char *digest, const char *document);
+int pc_store_get_policy(struct pc_store *store, const char *digest, json_t **document);
