@@ -44,6 +44,7 @@ __noinline int pc_learn(struct pc_work *work, const struct pc_addr *addr)
 	struct grant_walk walk = { work, addr, bpf_ktime_get_boot_ns() };
 	__u64 expires;
 
+	work = walk.work = pc_work_for_maps(work);
 	if (!work || !addr)
 		return 0;
 	expires = work->grant.expires;

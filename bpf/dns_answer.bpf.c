@@ -59,6 +59,7 @@ __noinline int pc_dns_owner_is_related(struct pc_work *work)
 {
 	struct pc_grant *alias;
 
+	work = pc_work_for_maps(work);
 	if (!work)
 		return false;
 	if (pc_name_equal(&work->dns.record.owner, &work->dns.chased))
@@ -119,6 +120,7 @@ __noinline int pc_dns_answer(struct pc_work *work, struct pc_socket *sock)
 	struct pc_question *question;
 	struct pc_dns_message *m;
 
+	work = walk.work = pc_work_for_maps(work);
 	if (!work || !sock)
 		return 0;
 	m = &work->dns.message;

@@ -71,6 +71,7 @@ __noinline int pc_dns_judge_name(struct pc_work *work)
 	__u32 start = 0, goal;
 	bool chosen = true;
 
+	work = pc_work_for_maps(work);
 	if (!work)
 		return false;
 	name = &work->dns.key.name;
@@ -166,9 +167,9 @@ static long give_up_step(void *map, struct pc_question_key *key, struct pc_quest
 
 __noinline int pc_dns_give_up(struct pc_work *work, struct pc_socket *sock, __u64 before)
 {
-	struct give_up g = { work, sock, before };
+	struct give_up g = { pc_work_for_maps(work), sock, before };
 
-	if (work && sock && sock->questions > 0)
+	if (g.work && sock && sock->questions > 0)
 		bpf_for_each_map_elem(&questions, give_up_step, &g, 0);
 	return 0;
 }
@@ -203,11 +204,28 @@ static __always_inline void judge(struct pc_work *work)
 		pc_decide(work, false, PC_REASON_MAX_NAMES, work->decision.rule);
 }
 
+/*
+ * The collector's reply must not become a way out. It goes only to an address of this host. And if
+ * the client has gone, the kernel quotes the reply to the resolver in an ICMP error, so it is a header
+ * alone, without the name.
+ */
+static __always_inline void ask_for_reply(struct pc_work *work, const struct pc_socket *sock)
+{
+	if (sock->netns != work->session.netns ||
+	    !pc_addr_is_local(&work->session, &work->packet.from.addr))
+		return;
+	work->event.flags |= PC_EVENT_REPLY;
+	work->event.net.local = work->packet.from;
+	work->event.net.wire = work->packet.to;
+	pc_event_append(work, PC_PART_DETAIL, work->dns.message.bytes, PC_DNS_HEADER);
+}
+
 __noinline int pc_dns_question(struct pc_work *work, struct pc_socket *sock, __u32 fault)
 {
 	struct pc_question *question;
 	__u32 end;
 
+	work = pc_work_for_maps(work);
 	if (!work || !sock)
 		return false;
 	question = &work->dns.question;
@@ -234,16 +252,10 @@ __noinline int pc_dns_question(struct pc_work *work, struct pc_socket *sock, __u
 	}
 
 	pc_dns_begin_event(work, sock, question);
-	if (!work->session.audit && question->proto == IPPROTO_TCP) {
+	if (!work->session.audit && question->proto == IPPROTO_TCP)
 		work->event.flags |= PC_EVENT_RESET;
-	} else if (!work->session.audit && end && sock->netns == work->session.netns &&
-		   pc_addr_is_local(&work->session, &work->packet.from.addr)) {
-		/* Were the source not checked, the collector could be made to send it out. */
-		work->event.flags |= PC_EVENT_REPLY;
-		work->event.net.local = work->packet.from;
-		work->event.net.wire = work->packet.to;
-		pc_event_append(work, PC_PART_DETAIL, work->dns.message.bytes, end);
-	}
+	else if (!work->session.audit && end && fault != PC_REASON_NOT_RESOLVER)
+		ask_for_reply(work, sock);
 	pc_event_submit(work);
 	return work->session.audit;
 }

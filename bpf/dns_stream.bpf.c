@@ -106,28 +106,41 @@ __noinline int pc_dns_stream_out(struct __sk_buff *skb, struct pc_work *work,
 	return (int)work->scan_outcome;
 }
 
-__noinline int pc_dns_stream_in(struct __sk_buff *skb, struct pc_work *work, struct pc_socket *sock)
+static __always_inline int take_segment(struct stream_walk *walk)
 {
-	struct stream_walk walk = { skb, work, sock, pc_packet_storage(skb, &dns_streams) };
-	struct pc_packet *packet;
+	struct pc_dns_stream *stream = walk->stream;
+	struct pc_work *work = walk->work;
+	struct pc_packet *packet = &work->packet;
 	__s32 seen;
 
-	if (!work || !sock || !walk.stream)
-		return PC_SCAN_PASS;
-	packet = &work->packet;
-	if (packet->syn && !sock->received)
-		walk.stream->in_seq = packet->seq;
+	if (packet->syn && !walk->sock->received)
+		stream->in_seq = packet->seq;
 
 	/* A segment beyond a hole is dropped, so that it comes again in order. */
-	seen = (__s32)(walk.stream->in_seq - packet->seq);
+	seen = (__s32)(stream->in_seq - packet->seq);
 	if (seen < 0)
-		return packet->len ? PC_SCAN_HOLD : PC_SCAN_PASS;
+		return PC_SCAN_HOLD;
 	if ((__u32)seen >= packet->len)
 		return PC_SCAN_PASS;
 	work->scan_at = packet->payload + seen;
 	work->scan_end = packet->payload + packet->len;
-	walk.stream->in_seq = packet->seq + packet->len;
-	sock->received += packet->len - seen;
-	bpf_loop(packet->len, answer_step, &walk, 0);
+	stream->in_seq = packet->seq + packet->len;
+	walk->sock->received += packet->len - seen;
+	bpf_loop(packet->len, answer_step, walk, 0);
 	return PC_SCAN_PASS;
+}
+
+__noinline int pc_dns_stream_in(struct __sk_buff *skb, struct pc_work *work, struct pc_socket *sock)
+{
+	struct stream_walk walk = { skb, work, sock, pc_packet_storage(skb, &dns_streams) };
+	int outcome;
+
+	if (!work || !sock || !walk.stream || (!work->packet.len && !work->packet.syn))
+		return PC_SCAN_PASS;
+	/* Ingress runs before TCP locks the socket, so two CPUs can be here at once. */
+	if (__sync_lock_test_and_set(&walk.stream->reading, 1))
+		return PC_SCAN_HOLD;
+	outcome = take_segment(&walk);
+	__sync_lock_test_and_set(&walk.stream->reading, 0);
+	return outcome;
 }

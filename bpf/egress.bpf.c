@@ -75,14 +75,7 @@ __noinline int pc_udp_question(struct __sk_buff *skb, struct pc_work *work, stru
 		fault = PC_REASON_BAD_QUESTION;
 	else if (pc_skb_is_zero_copy(skb))
 		fault = PC_REASON_ZERO_COPY;
-	if (pc_dns_question(work, sock, fault))
-		return PASS;
-
-	/* An error on one of its parallel A and AAAA questions would make libc give up on both. */
-	if (work->decision.reason == PC_REASON_RECORD_TYPE &&
-	    (work->dns.key.qtype == PC_DNS_A || work->dns.key.qtype == PC_DNS_AAAA))
-		return DROP_QUIETLY;
-	return DROP;
+	return pc_dns_question(work, sock, fault) ? PASS : DROP;
 }
 
 /*

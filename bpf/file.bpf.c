@@ -98,18 +98,20 @@ __noinline int pc_file_report_first_write(const struct pc_session *session,
 {
 	struct pc_mark_key key;
 	struct dentry *dentry;
+	struct file *opened;
 	__u64 inode, *seen;
 
 	if (!session || !file)
 		return 0;
 	key = *file;
-	dentry = BPF_CORE_READ((struct path *)key.mark, dentry);
+	opened = pc_container_of(key.mark, struct file, f_path);
+	dentry = BPF_CORE_READ(opened, f_path.dentry);
 	if (!on_volume_filesystem(session, (__u64)dentry))
 		return 0;
 
 	/* Before 6.5, overlayfs writes again through an upper file that bears the overlay's path.
 	 */
-	inode = (__u64)BPF_CORE_READ(pc_container_of(key.mark, struct file, f_path), f_inode);
+	inode = (__u64)BPF_CORE_READ(opened, f_inode);
 	if (inode != (__u64)BPF_CORE_READ(dentry, d_inode))
 		return 0;
 

@@ -47,6 +47,7 @@ __noinline int pc_match_name(struct pc_work *work, const struct pc_name *name, _
 {
 	struct name_walk walk = { work, name, start, end };
 
+	work = walk.work = pc_work_for_maps(work);
 	if (!work || !name)
 		return 0;
 	work->match = (struct pc_match){ .key.session = work->session.id };

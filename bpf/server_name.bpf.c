@@ -28,6 +28,7 @@ __noinline int pc_judge_requested_name(struct pc_work *work, __u32 port)
 	struct pc_grant *alias;
 	bool literal;
 
+	work = pc_work_for_maps(work);
 	if (!work)
 		return 0;
 	literal = pc_literal_parse(&work->literal, &work->name);

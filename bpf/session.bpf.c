@@ -36,6 +36,7 @@ __noinline int pc_work_reserve(const struct pc_session *session)
 	index = claim.index - 1;
 	work = bpf_map_lookup_elem(&workspaces, &index);
 	if (work) {
+		work->index = index;
 		work->session = *session;
 		return (int)claim.index;
 	}

@@ -34,7 +34,9 @@ static __always_inline struct pc_session *pc_session_current(void)
 
 static __always_inline struct pc_tally *pc_tally_of(const struct pc_session *session)
 {
-	return bpf_map_lookup_elem(&tallies, &session->id);
+	__u64 id = session->id;
+
+	return bpf_map_lookup_elem(&tallies, &id);
 }
 
 /* Returns 1 + the index of a workspace that is now the caller's, or 0 after counting a loss. */
@@ -43,6 +45,17 @@ int pc_work_reserve(const struct pc_session *session);
 static __always_inline struct pc_work *pc_work_claim(const struct pc_session *session)
 {
 	__u32 index = pc_work_reserve(session) - 1;
+
+	return bpf_map_lookup_elem(&workspaces, &index);
+}
+
+/*
+ * The same workspace, or NULL, for a global function that uses part of it as a map's key or value.
+ * Before 6.2 the verifier allows that of a map value, but not of a pointer argument.
+ */
+static __always_inline struct pc_work *pc_work_for_maps(const struct pc_work *work)
+{
+	__u32 index = work ? work->index : ~0U;
 
 	return bpf_map_lookup_elem(&workspaces, &index);
 }

@@ -74,6 +74,7 @@ struct pc_dns_frame {
 
 /* With a pc_socket, this has to fit the 20 KiB that net.core.optmem_max allows on 6.1. */
 struct pc_dns_stream {
+	__u64 reading; /* a lock on `in` */
 	struct pc_dns_frame out, in;
 	__u32 in_seq;
 	__u8 question[PC_DNS_QUESTION_MAX + PC_DNS_COPY_MAX];
@@ -182,6 +183,7 @@ struct pc_dns_work {
  */
 struct pc_work {
 	__u64 busy;
+	__u64 index;
 	struct pc_session session;
 
 	struct pc_event event;

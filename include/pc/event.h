@@ -80,14 +80,14 @@ enum pc_event_flag {
 	PC_EVENT_MOVED_IN = 1 << 6,
 	PC_EVENT_MOVED_OUT = 1 << 7,
 	PC_EVENT_RESET = 1 << 8, /* a live connection was refused: the collector should end it */
-	PC_EVENT_REPLY = 1 << 9, /* the detail is a dropped question: the collector should answer */
+	PC_EVENT_REPLY = 1 << 9, /* the detail is a dropped question's header, to be answered */
 };
 
 /* The parts of variable length, which follow the fixed part in this order. */
 enum pc_part {
 	PC_PART_EXE,
 	PC_PART_SUBJECT, /* a name, a path or argv */
-	PC_PART_DETAIL,	 /* the answers' addresses, a dropped question, or a rename's source */
+	PC_PART_DETAIL,	 /* the answers' addresses, a question's header, or a rename's source */
 	PC_PARTS,
 };
 

@@ -17,10 +17,7 @@
 
 struct datagram {
 	struct udphdr udp;
-	union {
-		HEADER dns;
-		uint8_t bytes[NS_PACKETSZ];
-	};
+	HEADER dns;
 };
 
 static int response_code(enum pc_reason reason)
@@ -32,7 +29,7 @@ static int response_code(enum pc_reason reason)
 	case PC_REASON_RULE:
 	case PC_REASON_MAX_NAMES:
 		return ns_r_nxdomain;
-	default: /* another resolver may yet answer */
+	default:
 		return ns_r_refused;
 	}
 }
@@ -59,8 +56,9 @@ static uint16_t udp_checksum(const struct pc_event_net *net, const void *datagra
 }
 
 /* It is sent from where the question went after NAT, so that conntrack takes it for the reply. */
-static void send_raw(const struct pc_event *event, struct datagram *datagram, size_t len)
+static void send_raw(const struct pc_event *event, struct datagram *datagram)
 {
+	const size_t len = sizeof(*datagram);
 	const struct pc_event_net *net = &event->net;
 	bool is_v4 = pc_addr_is_v4(&net->local.addr);
 	__close int fd = pc_netns_socket(net->netns, (pid_t)event->process.pid,
@@ -92,21 +90,18 @@ static void send_raw(const struct pc_event *event, struct datagram *datagram, si
 
 static void reply(const struct pc_record *record)
 {
-	size_t len = record->event->len[PC_PART_DETAIL];
 	struct datagram datagram = { 0 };
-	HEADER *dns = &datagram.dns;
+	HEADER asked;
 
-	if (len > sizeof(datagram.bytes) ||
+	if (record->event->len[PC_PART_DETAIL] != sizeof(asked) ||
 	    pc_clock_now(CLOCK_TAI) - (int64_t)record->event->time > STALE)
 		return;
-	memcpy(datagram.bytes, record->parts[PC_PART_DETAIL], len);
-	*dns = (HEADER){ .id = dns->id,
-			 .qr = 1,
-			 .rd = dns->rd,
-			 .ra = 1,
-			 .rcode = response_code(record->event->reason),
-			 .qdcount = htons(1) };
-	send_raw(record->event, &datagram, sizeof(datagram.udp) + len);
+	memcpy(&asked, record->parts[PC_PART_DETAIL], sizeof(asked));
+	datagram.dns.id = asked.id;
+	datagram.dns.rd = asked.rd;
+	datagram.dns.qr = datagram.dns.ra = 1;
+	datagram.dns.rcode = response_code(record->event->reason);
+	send_raw(record->event, &datagram);
 }
 
 void pc_courtesy_serve(const struct pc_record *record)

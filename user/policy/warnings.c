@@ -40,7 +40,7 @@ void pc_policy_warnings(const struct pc_policy *policy, pc_strings *warnings)
 		pc_vec_push(
 			warnings,
 			pc_format(
-				"%s: warning: record_types lacks A or AAAA, and most programs ask for both",
+				"%s: warning: record_types lacks A or AAAA, and glibc fails a lookup if either question is denied",
 				file));
 	pc_vec_each(path, &policy->sockets)
 		pc_vec_push(
