@@ -59,6 +59,8 @@ install: $(B)/portcullis
 	install -D -m 755 $< $(DESTDIR)$(PREFIX)/bin/portcullis
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/doc/portcullis README.md docs/*.md
 
+include tests/tests.mk
+
 clean:
 	rm -rf $(B)
 

@@ -1,0 +1,134 @@
+"""What cannot be set up gives one message and status 125, and the command does not run."""
+
+import ctypes
+import os
+import sqlite3
+import struct
+import subprocess
+import time
+from errno import EACCES
+from pathlib import Path
+
+import pytest
+from harness import Session, ask, connect, portcullis
+from lab import system
+from lab.lab import ALLOWED
+
+
+def refused(*flags, before=(), **options):
+    command = [*before, "portcullis", "run", *flags, "--", "touch", "ran"]
+    done = subprocess.run(command, capture_output=True, text=True, **options)
+    assert (done.returncode, done.stdout, os.path.exists("ran")) == (125, "", False), done.stderr
+    (message,) = done.stderr.splitlines()
+    return message
+
+
+@pytest.fixture
+def fresh_instance(monkeypatch):
+    monkeypatch.setenv("PORTCULLIS_STATE_DIR", os.path.abspath("state"))
+    yield
+    portcullis("unload")
+
+
+@pytest.mark.parametrize(
+    "flags, words",
+    [
+        (["--allow", "a.test:99999"], "from 1 to 65535"),
+        (["--allow", "https://a.test/simple/"], "write 'a.test'"),
+        (["--volume", "missing"], "missing: No such file or directory; name a directory"),
+        (["--volume", "/etc/passwd"], "Not a directory"),
+        (["--policy", "missing.yaml"], "cannot open the policy missing.yaml"),
+        (["--user", "no-such-user"], "no user 'no-such-user'"),
+        (["--env-file", "/etc/passwd"], "/etc/passwd:1:1: this is not an assignment"),
+        (["--events", "missing/out"], "cannot write --events missing/out"),
+        (["--name", "two\nlines"], r"two\x0alines"),
+        (["--alow", "a.test"], "unknown option --alow"),
+        (["--policy", "a", "--policy", "b"], "--policy is given twice"),
+    ],
+)
+def test_options(flags, words):
+    assert words in refused(*flags)
+
+
+@pytest.mark.parametrize(
+    "text, message",
+    [
+        ("network:\n  alow: [a.test]", "p.yaml:2:3: unknown key 'alow' in network; use allow,"),
+        ("secrets: [{path: /etc}]", "p.yaml:1:11: this version cannot enforce 'secrets'"),
+        ("volumes: [{path: /tmp, write: deny}]", "p.yaml:1:31: this version cannot enforce"),
+    ],
+)
+def test_policies(text, message):
+    Path("p.yaml").write_text(text)
+    assert message in refused("--policy", "p.yaml")
+
+
+def test_a_policy_saved_carelessly_means_the_same():
+    text = "\ufeffnetwork :\r\n  allow:  \r\n    - ' A.Test. : 22 '\r\n    - HTTPS://Tenant.test/ \r\n"
+    Path("p.yaml").write_bytes(text.encode())
+    session = Session("--policy", "p.yaml")
+    assert session(lambda: (ask("a.test"), connect(ALLOWED, 22))) == (0, 0)
+    assert session.events()[0]["policy"]["network"]["allow"] == ["a.test:22", "tenant.test:443"]
+
+
+@pytest.mark.heavy
+def test_a_hundred_thousand_rules_are_enforced():
+    names = [f"n{n}.wild.test" for n in range(60000)]
+    prefixes = [f"2001:db8:3::{n:x}:0/112" for n in range(40000)]
+    session = Session(allow=names + prefixes)
+    assert session(lambda: [ask(f"n{n}.wild.test") for n in (0, 59999, 60000)]) == [0, 0, 1]
+    assert session(lambda: [connect(f"2001:db8:3::{n:x}:1", 22) for n in (39999, 40000)]) == [0, 1]
+    assert session.events("dns")[1]["reason"] == "n59999.wild.test"
+
+
+@pytest.mark.heavy
+def test_an_endless_policy_is_refused_quickly():
+    start = time.monotonic()
+    assert "larger than 16 MiB" in refused("--policy", "/dev/zero")
+    assert time.monotonic() - start < 5
+
+
+def test_no_right_to_load_bpf(fresh_instance):
+    drop = ["setpriv", "--bounding-set=-bpf,-sys_admin,-perfmon"]
+    assert "no right to load BPF programs; run as root with CAP_BPF" in refused(before=drop)
+
+
+def test_no_right_to_attach_what_is_already_pinned(needs):
+    assert "CAP_" in refused(before=["setpriv", "--bounding-set=-bpf,-sys_admin,-net_admin"])
+
+
+def test_the_kernel_refuses_a_program(fresh_instance):
+    def refuse_program_loads():
+        """Has the kernel fail BPF_PROG_LOAD with the verifier's errno, through seccomp."""
+        number = {"x86_64": 321, "aarch64": 280}[os.uname().machine]
+        steps = [(0x20, 0, 0, 0), (0x15, 0, 3, number), (0x20, 0, 0, 16), (0x15, 0, 1, 5)]
+        steps += [(6, 0, 0, 0x50000 | EACCES), (6, 0, 0, 0x7FFF0000)]
+        code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+        program = struct.pack("HP", len(steps), ctypes.addressof(code))
+        system.check(system.libc.prctl(22, ctypes.c_ulong(2), program, 0, 0))
+
+    message = refused(preexec_fn=refuse_program_loads)
+    assert "refused" in message and "Linux 6.1 or later" in message
+    assert Path(message.split()[-1]).read_text()
+
+
+def test_no_cgroup2(needs):
+    hide = f'umount -l {system.cgroup_mount()} && exec "$@"'
+    assert "mount -t cgroup2" in refused(before=["unshare", "-m", "sh", "-c", hide, "sh"])
+
+
+def test_a_back_end_that_the_kernel_lacks_or_that_does_not_exist(needs, monkeypatch):
+    monkeypatch.setenv("PORTCULLIS_FILE_BACKEND", "inotify")
+    assert "set it to hooks or fsnotify" in refused("--volume", ".")
+    monkeypatch.setenv("PORTCULLIS_FILE_BACKEND", "fsnotify")
+    if b"btf_trace_fsnotify\0" not in Path("/sys/kernel/btf/vmlinux").read_bytes():
+        assert "cannot trace volumes" in refused("--volume", ".")
+
+
+def test_a_store_from_a_newer_version_is_left_alone(fresh_instance):
+    os.mkdir("state")
+    with sqlite3.connect("state/events.db") as store:
+        store.execute("PRAGMA user_version = 99")
+    before = Path("state/events.db").read_bytes()
+    assert "from a newer portcullis" in refused()
+    assert Path("state/events.db").read_bytes() == before

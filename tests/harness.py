@@ -1,0 +1,198 @@
+"""Running portcullis from tests."""
+
+import gc
+import itertools
+import json
+import os
+import pickle
+import select
+import signal
+import socket
+import subprocess
+import traceback
+from pathlib import Path
+
+from lab import dns
+from lab.lab import RESOLVER
+from lab.servers import family_of
+from lab.system import PATIENCE, join_cgroup
+
+numbers = itertools.count()
+
+
+def portcullis(*args, **options):
+    options.setdefault("stdin", None if "input" in options else subprocess.DEVNULL)
+    command = ["portcullis", *(a if isinstance(a, bytes) else str(a) for a in args)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=5 * PATIENCE, **options)
+
+
+def select_events(events, kind=None, **fields):
+    fields.update({"type": kind} if kind else {})
+    return [e for e in events if all(e.get(key) == value for key, value in fields.items())]
+
+
+class Run:
+    """One `portcullis run`, in the working directory. Other keywords are keys of `network`."""
+
+    started = []
+
+    def __init__(self, command, *flags, policy=None, popen=None, **network):
+        self.name = f"s{next(numbers)}"
+        self.events_file = Path(f"{self.name}.jsonl").resolve()
+        self.errors_file = Path(f"{self.name}.err").resolve()
+        if network or policy:
+            Path(f"{self.name}.json").write_text(json.dumps({"network": network, **(policy or {})}))
+            flags += ("--policy", f"{self.name}.json")
+        command = ["sh", "-c", command] if isinstance(command, str) else command
+        words = ["run", "--name", self.name, "--events", self.events_file, *flags, "--", *command]
+        with open(self.errors_file, "w") as errors:
+            self.process = subprocess.Popen(
+                ["portcullis", *map(str, words)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=errors,
+                text=True,
+                **(popen or {}),
+            )
+        self.all = None
+        self.started.append(self)
+
+    def readline(self):
+        assert select.select([self.process.stdout], [], [], PATIENCE)[0], "no output"
+        return self.process.stdout.readline().strip()
+
+    def tell(self, line=""):
+        self.process.stdin.write(f"{line}\n")
+        self.process.stdin.flush()
+
+    def finish(self):
+        if self.all is None:
+            self.stdout = self.process.communicate(timeout=5 * PATIENCE)[0]
+            self.status = self.process.returncode
+            data = self.events_file.read_bytes() if self.events_file.exists() else b""
+            self.all = [json.loads(line) for line in data.decode().splitlines()]
+        return self
+
+    @property
+    def stderr(self):
+        return self.errors_file.read_text()
+
+    def events(self, kind=None, **fields):
+        return select_events(self.finish().all, kind, **fields)
+
+    def alerts(self):
+        """The reason code of each, in order."""
+        return [event["reason_code"] for event in self.events(alert=True)]
+
+
+def run(*args, **options):
+    return Run(*args, **options).finish()
+
+
+def stored(*flags):
+    done = portcullis("tail", "--json", *flags)
+    assert done.returncode == 0, done.stderr
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def in_child(function, cgroup=None, keep=2):
+    """Returns what `function` returns in a new process. It has none of our descriptors."""
+    reader, writer = os.pipe()
+    pid = os.fork()
+    if not pid:
+        gc.disable()
+        kept = sorted([2, keep, writer, 1 << 16])
+        for low, high in zip(kept, kept[1:]):
+            if low + 1 < high:
+                os.closerange(low + 1, high)
+        try:
+            if cgroup:
+                join_cgroup(cgroup)
+            outcome = (function(), None)
+        except BaseException:
+            outcome = (None, traceback.format_exc())
+        with open(writer, "wb") as pipe:
+            pickle.dump(outcome, pipe)
+        os._exit(0)
+    os.close(writer)
+    with open(reader, "rb") as pipe:
+        if not select.select([pipe], [], [], 5 * PATIENCE)[0]:
+            os.kill(pid, signal.SIGKILL)
+        result, error = pickle.load(pipe)
+    os.waitpid(pid, 0)
+    assert not error, error
+    return result
+
+
+class Session(Run):
+    """
+    A session that lasts until its events are asked for. Calling it runs a function in a process that
+    has joined its cgroup: the BPF programs see no difference, and a fork is far quicker than
+    starting Python in an emulated guest.
+    """
+
+    def __init__(self, *flags, **options):
+        super().__init__(["cat"], *flags, **options)
+        self.tell("ready")
+        assert self.readline() == "ready", self.stderr
+        pid = self.process.pid
+        self.pid = int(Path(f"/proc/{pid}/task/{pid}/children").read_text())
+        membership = Path(f"/proc/{self.pid}/cgroup").read_text().split("0::")[1].strip()
+        self.id = membership[-16:]
+        self.cgroup = Path(os.environ["LAB_CGROUP"]) / Path(membership).name
+
+    def __call__(self, function, *args):
+        return in_child(lambda: function(*args), self.cgroup)
+
+
+def attempt(function, *args):
+    """The errno that the call fails with, or 0."""
+    try:
+        function(*args)
+    except OSError as error:
+        return error.errno
+    return 0
+
+
+def tcp(host, port):
+    sock = socket.socket(family_of(host))
+    sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, PATIENCE.to_bytes(16, "little"))
+    sock.connect((host, port))
+    return sock
+
+
+def udp(host=RESOLVER):
+    sock = socket.socket(family_of(host), socket.SOCK_DGRAM)
+    sock.settimeout(PATIENCE)
+    return sock
+
+
+def connect(host, port):
+    return attempt(lambda: tcp(host, port).close())
+
+
+def send(host, port, data=b"ping"):
+    with udp(host) as sock:
+        return attempt(sock.sendto, data, (host, port))
+
+
+def exchange(host, port, data):
+    with udp(host) as sock:
+        sock.sendto(data, (host, port))
+        return sock.recv(65535)
+
+
+def ask(name, qtype=dns.A, resolver=RESOLVER):
+    """The errno of sending the question, or 0 once it has been answered."""
+    return attempt(exchange, resolver, 53, dns.question(name, qtype))
+
+
+def talk(sock, *pieces):
+    """Sends the pieces, and returns the first of the reply, or the errno that ended it."""
+    try:
+        for piece in pieces:
+            sock.sendall(piece)
+        return sock.recv(65536)
+    except OSError as error:
+        return error.errno

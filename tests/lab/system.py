@@ -1,0 +1,102 @@
+"""Namespaces, mounts and cgroups for the lab."""
+
+import contextlib
+import ctypes
+import os
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+CLONE_NEWNS = 0x20000
+CLONE_NEWUSER = 0x10000000
+CLONE_NEWNET = 0x40000000
+MS_BIND = 0x1000
+MS_REC = 0x4000
+MS_PRIVATE = 0x40000
+MNT_DETACH = 2
+
+PATIENCE = 60  # seconds; generous, as guests are emulated
+
+libc = ctypes.CDLL(None, use_errno=True)
+T = TypeVar("T")
+
+
+def check(result: int) -> int:
+    if result < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return result
+
+
+def mount(
+    source: object, target: object, kind: str = "", flags: int = 0, options: str = ""
+) -> None:
+    source, target = os.fsencode(str(source)), os.fsencode(str(target))
+    check(libc.mount(source, target, kind.encode(), flags, options.encode()))
+
+
+def unmount(target: Path) -> None:
+    check(libc.umount2(bytes(target), MNT_DETACH))
+
+
+def sh(*command: object, **options: Any) -> str:
+    """Runs a command that has to succeed, and returns its output."""
+    words = [str(word) for word in command]
+    done = subprocess.run(words, capture_output=True, text=True, **options)
+    if done.returncode:
+        raise RuntimeError(f"{words} gave {done.returncode}: {done.stdout}{done.stderr}")
+    return str(done.stdout)
+
+
+def wait_for(condition: Callable[[], T], patience: float = PATIENCE) -> T:
+    deadline = time.monotonic() + patience
+    while not (result := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError("the condition never came true")
+        time.sleep(0.005)
+    return result
+
+
+def new_network() -> int:
+    """Moves this thread into a new network namespace, and returns a handle on it."""
+    check(libc.unshare(CLONE_NEWNET))
+    return os.open("/proc/thread-self/ns/net", os.O_RDONLY)
+
+
+@contextlib.contextmanager
+def in_network(namespace: int) -> Iterator[None]:
+    home = os.open("/proc/thread-self/ns/net", os.O_RDONLY)
+    check(libc.setns(namespace, CLONE_NEWNET))
+    try:
+        yield
+    finally:
+        check(libc.setns(home, CLONE_NEWNET))
+        os.close(home)
+
+
+def cgroup_mount() -> Path:
+    for line in Path("/proc/self/mountinfo").read_text().splitlines():
+        if " - cgroup2 " in line:
+            return Path(line.split()[4])
+    raise RuntimeError("the lab needs cgroup2")
+
+
+def own_cgroup() -> Path:
+    membership = Path("/proc/self/cgroup").read_text().split("0::")[1].splitlines()[0]
+    return cgroup_mount() / membership.lstrip("/")
+
+
+def join_cgroup(cgroup: Path) -> None:
+    (cgroup / "cgroup.procs").write_text(str(os.getpid()))
+
+
+def is_populated(cgroup: Path) -> bool:
+    return "populated 1" in (cgroup / "cgroup.events").read_text()
+
+
+def remove_cgroup(cgroup: Path) -> None:
+    (cgroup / "cgroup.kill").write_text("1")
+    wait_for(lambda: not is_populated(cgroup))
+    for directory, _, _ in os.walk(cgroup, topdown=False):
+        os.rmdir(directory)

@@ -1,0 +1,94 @@
+# SPDX-License-Identifier: GPL-2.0-only OR MIT
+# The demo, the tests and the linters. The top Makefile includes this.
+
+export PORTCULLIS_BUILD := $(abspath $(B))
+export PYTHONPYCACHEPREFIX := $(abspath $(B))/pycache
+export PYTHON
+
+CLIENTS := $(addprefix $(B)/tests/clients/,resolve-glibc resolve-musl resolve-ares resolve-go \
+	Resolve.class uring first_call)
+CLIENT_FLAGS = -std=gnu11 -D_GNU_SOURCE $(WARNINGS)
+
+# Everything in user/ that needs no kernel, and the kernel side's parsers, under the sanitizers.
+TEST_FLAGS = $(USER_FLAGS) -Ibpf -Itests
+TESTED_SRC := $(wildcard user/base/*.c user/policy/*.c user/store/*.c) $(PARSER_SRC) \
+	$(addprefix user/events/,decode.c render.c vocabulary.c) user/session/environment.c \
+	tests/unit/parsers.c
+UNIT_SRC := $(wildcard tests/unit/test_*.c) tests/unit/main.c
+FUZZERS := $(patsubst %.c,$(B)/%,$(wildcard tests/fuzz/*.c))
+FUZZ_SECONDS ?= 60
+
+C_FILES = $(shell find bpf include tests user vmlinux -name '*.[ch]')
+SCRIPTS := .ci/run deploy/install-packages tests/run tests/demo $(wildcard tests/vm/*)
+
+.PHONY: demo test test-programs fuzz lint lint-code
+
+demo:
+	@deploy/install-packages build lab
+	@$(MAKE) -s -j$(JOBS) all
+	@tests/demo
+
+test:
+	@deploy/install-packages build lab guests test
+	@$(MAKE) -s -j$(JOBS) test-programs
+	@tests/run
+
+test-programs: all $(CLIENTS) $(B)/tests/unit/run $(FUZZERS)
+
+$(B)/tests/clients:
+	mkdir -p $@
+$(CLIENTS): | $(B)/tests/clients
+
+$(B)/tests/clients/resolve-glibc: tests/lab/clients/resolve.c
+	$(CC) $(CLIENT_FLAGS) $< -o $@
+$(B)/tests/clients/resolve-musl: tests/lab/clients/resolve.c
+	musl-gcc -static $(CLIENT_FLAGS) $< -o $@
+$(B)/tests/clients/resolve-ares: tests/lab/clients/resolve.c
+	$(CC) $(CLIENT_FLAGS) -DWITH_ARES -DCARES_NO_DEPRECATED $< -lcares -o $@
+$(B)/tests/clients/resolve-go: tests/lab/clients/resolve.go
+	CGO_ENABLED=0 GOCACHE=$(abspath $(B))/gocache go build -o $@ $<
+$(B)/tests/clients/Resolve.class: tests/lab/clients/Resolve.java
+	javac -Xlint:all -Werror -d $(@D) $<
+$(B)/tests/clients/uring: tests/lab/clients/uring.c
+	$(CC) $(CLIENT_FLAGS) $< -luring -o $@
+$(B)/tests/clients/first_call: tests/lab/clients/first_call.c
+	$(CC) $(CLIENT_FLAGS) -O1 -static -nostdlib -fno-stack-protector -Wl,-e,start $< -o $@
+
+$(B)/sanitized/%.o: %.c
+	@mkdir -p $(@D)
+	$(CLANG) $(TEST_FLAGS) $(SANITIZE) -fsanitize=fuzzer-no-link -MMD -MP -c $< -o $@
+
+TESTED_OBJ := $(TESTED_SRC:%.c=$(B)/sanitized/%.o)
+
+$(B)/tests/unit/run: $(UNIT_SRC:%.c=$(B)/sanitized/%.o) $(TESTED_OBJ)
+	@mkdir -p $(@D)
+	$(CLANG) $(SANITIZE) $^ $(USER_LIBS) -lcunit -o $@
+
+$(FUZZERS): $(B)/%: $(B)/sanitized/%.o $(TESTED_OBJ)
+	@mkdir -p $(@D)
+	$(CLANG) $(SANITIZE) -fsanitize=fuzzer $^ $(USER_LIBS) -o $@
+
+# New inputs collect in the build directory; tests/fuzz/corpus is only read.
+fuzz: $(FUZZERS)
+	for fuzzer in $(FUZZERS); do \
+		mkdir -p $$fuzzer.corpus && $$fuzzer -max_total_time=$(FUZZ_SECONDS) \
+			-artifact_prefix=$$fuzzer- $$fuzzer.corpus tests/fuzz/corpus/$${fuzzer##*/} || exit; \
+	done
+
+lint:
+	@deploy/install-packages build lab test lint
+	@$(MAKE) -s -j$(JOBS) B=$(B)/lint WERROR=-Werror lint-code
+
+lint-code: test-programs $(patsubst %.c,$(B)/tidy/%,$(filter %.c,$(C_FILES)))
+	clang-format --dry-run --Werror $(C_FILES)
+	shellcheck $(SCRIPTS)
+	test -z "$$(gofmt -l tests)"
+	$(PYTHON) -m black --quiet --check --diff --line-length 100 tests
+	$(PYTHON) -m flake8 --config tests/setup.cfg tests
+	$(PYTHON) -m mypy --strict --no-error-summary --cache-dir $(B)/mypy tests/lab
+
+$(B)/tidy/%: %.c .clang-tidy $(filter %.h,$(C_FILES)) $(B)/portcullis.skel.h $(B)/portcullis.digest.h
+	@mkdir -p $(@D)
+	clang-tidy --quiet $< -- $(if $(filter bpf/%,$<),$(BPF_FLAGS),$(TEST_FLAGS)) > $@.log 2>&1 || \
+		{ cat $@.log; exit 1; }
+	@touch $@
