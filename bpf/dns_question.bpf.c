@@ -206,8 +206,8 @@ static __always_inline void judge(struct pc_work *work)
 
 /*
  * The collector's reply must not become a way out. It goes only to an address of this host. And if
- * the client has gone, the kernel quotes the reply to the resolver in an ICMP error, so it is a header
- * alone, without the name.
+ * the client has gone, the kernel quotes the reply to the resolver in an ICMP error, so it is a
+ * header alone, without the name.
  */
 static __always_inline void ask_for_reply(struct pc_work *work, const struct pc_socket *sock)
 {

@@ -126,9 +126,9 @@ def in_child(function, cgroup=None, keep=2):
 
 class Session(Run):
     """
-    A session that lasts until its events are asked for. Calling it runs a function in a process that
-    has joined its cgroup: the BPF programs see no difference, and a fork is far quicker than
-    starting Python in an emulated guest.
+    A session that lasts until its events are asked for. Calling it runs a function in a process
+    that has joined its cgroup: the BPF programs see no difference, and a fork is far quicker
+    than starting Python in an emulated guest.
     """
 
     def __init__(self, *flags, **options):

@@ -66,7 +66,9 @@ def test_on_random_policies(lab, seed):
         address = f"198.51.100.{100 + n}" if n % 2 else host
         port, proto = rng.choice(PORTS), rng.choice(["tcp", "tcp", "udp"])
         target = f"[{host}]:{port}/{proto}" if ":" in host else f"{host}:{port}/{proto}"
-        said = json.loads(portcullis("policy", "explain", "--json", f"{session.name}.json", target).stdout)
+        said = json.loads(
+            portcullis("policy", "explain", "--json", f"{session.name}.json", target).stdout
+        )
 
         lab.scripted.answers(dns.address(dns.ASKED, address))
         allowed = session(try_target, host, address, port, proto)

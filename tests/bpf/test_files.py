@@ -192,7 +192,9 @@ def test_the_path_is_the_same_however_the_volume_is_reached(volume):
     os.symlink(volume, "link")
     with mounted(volume / "d", "bound", flags=system.MS_BIND):
         ways = ["link/d", "volume/d/../d", f"/proc/self/root{volume}/d", "bound"]
-        result = run("; ".join(f"mkdir {way}/{n}" for n, way in enumerate(ways)), "--volume", "link")
+        result = run(
+            "; ".join(f"mkdir {way}/{n}" for n, way in enumerate(ways)), "--volume", "link"
+        )
     assert changes(result) == [("mkdir", f"d/{n}") for n in range(4)]
     assert {event["volume"] for event in result.events("file")} == {str(volume)}
 

@@ -118,7 +118,9 @@ def test_an_address_rule_grants_loopback_and_a_name_does_not():
         assert by_name(lambda: (ask("rebind.test"), ask("rebind.test", dns.AAAA))) == (0, 0)
         assert by_name(lambda: {connect(host, port) for host in ("127.0.0.1", "::1")}) == {EPERM}
         assert not has_caller(server)
-        assert Session(allow=[f"127.0.0.1:{port}"], loopback="deny")(connect, "127.0.0.1", port) == 0
+        assert (
+            Session(allow=[f"127.0.0.1:{port}"], loopback="deny")(connect, "127.0.0.1", port) == 0
+        )
 
 
 def test_a_deny_rule_holds_for_the_unspecified_address():

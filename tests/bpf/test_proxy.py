@@ -34,7 +34,10 @@ def test_curl_reaches_only_what_is_allowed(lab, scheme, port, login):
     assert [host for host, _ in lab.web.requests] == ["a.test"]
     assert not lab.wire.carried(b"bad.test")
     through = result.events("connect", proxy=f"{PROXY}:{PROXY_PORT}", port=port)
-    assert {(e["name"], e["verdict"]) for e in through} == {("a.test", "allow"), ("bad.test", "deny")}
+    assert {(e["name"], e["verdict"]) for e in through} == {
+        ("a.test", "allow"),
+        ("bad.test", "deny"),
+    }
     assert "--allow bad.test\n" in result.stderr
 
     assert run(f"{curl}bad.test", "--audit").stdout == "hello from the lab\n"

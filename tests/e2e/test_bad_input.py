@@ -64,7 +64,9 @@ def test_policies(text, message):
 
 
 def test_a_policy_saved_carelessly_means_the_same():
-    text = "\ufeffnetwork :\r\n  allow:  \r\n    - ' A.Test. : 22 '\r\n    - HTTPS://Tenant.test/ \r\n"
+    text = (
+        "\ufeffnetwork :\r\n  allow:  \r\n    - ' A.Test. : 22 '\r\n    - HTTPS://Tenant.test/ \r\n"
+    )
     Path("p.yaml").write_bytes(text.encode())
     session = Session("--policy", "p.yaml")
     assert session(lambda: (ask("a.test"), connect(ALLOWED, 22))) == (0, 0)

@@ -19,7 +19,9 @@ def test_version_and_help():
     overview = portcullis("--help").stdout
     for command in COMMANDS:
         assert f"\n  {command} " in overview
-        assert portcullis(*command.split(), "--help").stdout.startswith(f"Usage: portcullis {command}")
+        assert portcullis(*command.split(), "--help").stdout.startswith(
+            f"Usage: portcullis {command}"
+        )
     for words in ([], ["frobnicate"], ["policy"], ["run"], ["ps", "extra"]):
         done = portcullis(*words)
         assert (done.returncode, done.stdout) == (125, "") and done.stderr
@@ -92,9 +94,15 @@ def test_ps():
 
     session = Session("--audit", "--group", "ci")
     (entry,) = entries()
-    assert (entry["session_id"], entry["pid"], entry["state"]) == (session.id, session.pid, "running")
+    assert (entry["session_id"], entry["pid"], entry["state"]) == (
+        session.id,
+        session.pid,
+        "running",
+    )
     assert (entry["mode"], entry["group"], entry["command"]) == ("audit", "ci", ["cat"])
-    assert re.search(rf"{session.id} +{session.name} +running +audit .* cat\n", portcullis("ps").stdout)
+    assert re.search(
+        rf"{session.id} +{session.name} +running +audit .* cat\n", portcullis("ps").stdout
+    )
     session.finish()
     assert entries() == [] and entries("--all")[0]["exit_status"] == 0
 

@@ -32,7 +32,9 @@ def leftovers(lab, session_id):
 
 
 def listed(*flags):
-    return {entry["session"]: entry for entry in json.loads(portcullis("ps", "--json", *flags).stdout)}
+    return {
+        entry["session"]: entry for entry in json.loads(portcullis("ps", "--json", *flags).stdout)
+    }
 
 
 def kill_owner(session):

@@ -35,7 +35,9 @@ def www(lab, request):
 
 def test_git(lab):
     lab.publish_repository()
-    works_only_when_allowed(lab, "git clone -q https://git.example.test/project.git", "git.example.test")
+    works_only_when_allowed(
+        lab, "git clone -q https://git.example.test/project.git", "git.example.test"
+    )
     assert Path("project/README").exists()
 
 
@@ -60,7 +62,9 @@ def test_pip(lab, www):
     (www / "tiny").mkdir()
     with zipfile.ZipFile(www / "tiny/tiny-1.0-py3-none-any.whl", "w") as wheel:
         wheel.writestr("tiny.py", "")
-        wheel.writestr("tiny-1.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: tiny\nVersion: 1.0\n")
+        wheel.writestr(
+            "tiny-1.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: tiny\nVersion: 1.0\n"
+        )
         wheel.writestr("tiny-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
         wheel.writestr("tiny-1.0.dist-info/RECORD", "")
     pip = f"env -i HOME=$PWD PIP_CONFIG_FILE=/dev/null {sys.executable} -m pip install --retries 0"
@@ -80,7 +84,9 @@ def test_apt_and_dpkg_as_root(lab, www):
     os.chmod("tiny/tool", 0o4755)
     sh("dpkg-deb", "--build", "tiny", www / "tiny.deb")
     package = (www / "tiny.deb").read_bytes()
-    index = f"Filename: tiny.deb\nSize: {len(package)}\nSHA256: {hashlib.sha256(package).hexdigest()}\n"
+    index = (
+        f"Filename: tiny.deb\nSize: {len(package)}\nSHA256: {hashlib.sha256(package).hexdigest()}\n"
+    )
     (www / "Packages").write_text(control + index)
     Path("empty/sources.list").write_text(f"deb [trusted=yes] http://{HOST}/{www.name} ./\n")
     here = os.getcwd()

@@ -56,7 +56,9 @@ def test_dig(lab, flag):
 
 
 def test_a_truncated_answer_is_fetched_again_over_tcp():
-    result = run("getent ahostsv4 big.test >/dev/null && curl -s http://big.test/", allow=["big.test"])
+    result = run(
+        "getent ahostsv4 big.test >/dev/null && curl -s http://big.test/", allow=["big.test"]
+    )
     assert result.stdout == "hello from the lab\n"
     assert len(result.events("dns", proto="tcp", qtype="A")[0]["answers"]) == 100
 

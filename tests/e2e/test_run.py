@@ -13,7 +13,9 @@ from harness import Run, Session, connect, portcullis, run
 from lab import system
 from lab.lab import ALLOWED, ALLOWED6, BUILD, UNLISTED, UNLISTED6
 
-COMMON = "v time node session session_id seq type verdict reason alert pid ppid uid comm exe".split()
+COMMON = (
+    "v time node session session_id seq type verdict reason alert pid ppid uid comm exe".split()
+)
 
 
 def test_the_main_job(lab):

@@ -55,8 +55,10 @@ def script(text):
 
 
 def test_the_command_has_the_terminal_and_gets_an_interrupt_once(shell):
-    command = script("""trap 'n=$((n+1)); echo caught' INT; test -t 0 -a -t 1 && echo up
-        until read -t 0.1 line; do :; done; echo "got $line after $n"; exit 4""")
+    command = script(
+        """trap 'n=$((n+1)); echo caught' INT; test -t 0 -a -t 1 && echo up
+        until read -t 0.1 line; do :; done; echo "got $line after $n"; exit 4"""
+    )
     shell.type(f"{command}\n", "up\r\n")
     shell.type("\x03", "caught\r\n")
     assert "got word after 1" in shell.type("word\n")
@@ -93,6 +95,8 @@ def test_a_hang_up_reaches_the_command_when_run_leads_the_session():
 
 
 def test_the_command_cannot_type_into_the_callers_terminal(shell):
-    Path("type.pl").write_text(f'my $c = "#"; print ioctl(STDIN, {termios.TIOCSTI}, $c) ? "yes" : $!')
+    Path("type.pl").write_text(
+        f'my $c = "#"; print ioctl(STDIN, {termios.TIOCSTI}, $c) ? "yes" : $!'
+    )
     assert "Operation not permitted" in shell.type("portcullis run -q perl type.pl\n")
     assert "yes" in shell.type("perl type.pl\n")

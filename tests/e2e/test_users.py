@@ -22,7 +22,7 @@ def account(whole_lab):
     whole_lab.write_etc("shadow", "root:*:1::::::\nlab-ci:*:1::::::\n")
     whole_lab.write_etc(
         "sudoers",
-        f'Defaults env_reset, env_keep += PORTCULLIS_STATE_DIR, !syslog\n'
+        f"Defaults env_reset, env_keep += PORTCULLIS_STATE_DIR, !syslog\n"
         f'Defaults secure_path="{whole_lab.dir}/bin:/usr/sbin:/usr/bin"\n'
         "lab-ci ALL=(ALL) NOPASSWD:SETENV: ALL\n",
     )
@@ -49,7 +49,9 @@ def as_user(line):
 )
 def test_under_sudo_the_command_is_the_callers(line, token):
     done = as_user(line)
-    assert done.stdout == f"{UID} {GID} {EXTRA} /home/lab-ci lab-ci lab-ci none {token}\n", done.stderr
+    assert (
+        done.stdout == f"{UID} {GID} {EXTRA} /home/lab-ci lab-ci lab-ci none {token}\n"
+    ), done.stderr
 
 
 def test_the_callers_path_is_restored_unless_sudo_was_given_one():

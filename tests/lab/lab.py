@@ -96,7 +96,9 @@ class Lab:
         )
         addresses = [ALLOWED, UNLISTED, PROXY, RESOLVER, SCRIPTED, ALLOWED6, UNLISTED6, RESOLVER6]
         with system.in_network(self.server_network):
-            self.ip(*self.interface(addresses), *(f"route add local {n} dev lo" for n in (FARM, FARM6)))
+            self.ip(
+                *self.interface(addresses), *(f"route add local {n} dev lo" for n in (FARM, FARM6))
+            )
 
     @staticmethod
     def interface(addresses: list[str]) -> list[str]:

@@ -9,8 +9,8 @@
 #include "parse/literal.h"
 
 /*
- * Reads a client's bytes in segments of @segment, up to the first result that would end the reading.
- * Returns words such as "name=a.test target=b.test:443 bad", which the caller frees.
+ * Reads a client's bytes in segments of @segment, up to the first result that would end the
+ * reading. Returns words such as "name=a.test target=b.test:443 bad", which the caller frees.
  */
 char *pc_test_read_client(const void *bytes, size_t len, size_t segment, bool proxy);
 

@@ -25,8 +25,10 @@ TEST(http_requests)
 		{ GET("Host:"), "bad" },
 		{ GET("X: y\rHost: b.test"), "bad" },
 		{ GET("Accept: */*"), "nameless" },
-		{ GET(HOST "\r\nContent-Length: 4") "GET " GET("Host: b.test"), "name=a.test name=b.test" },
-		{ GET(HOST "\r\nTransfer-Encoding: Chunked") "A\r\n0123456789\r\n0\r\nT: x\r\n\r\n" GET("Host: b.test"),
+		{ GET(HOST "\r\nContent-Length: 4") "GET " GET("Host: b.test"),
+		  "name=a.test name=b.test" },
+		{ GET(HOST "\r\nTransfer-Encoding: Chunked") "A\r\n0123456789\r\n0\r\nT: x\r\n\r\n" GET(
+			  "Host: b.test"),
 		  "name=a.test name=b.test" },
 		{ GET(HOST "\r\nContent-Length: 1\r\nContent-Length: 1"), "name=a.test bad" },
 		{ GET(HOST "\r\nContent-Length: +1"), "name=a.test bad" },
@@ -91,10 +93,28 @@ TEST(tls_hellos)
 TEST(literals_are_read_as_libc_reads_them)
 {
 	static const char *const texts[] = {
-		"192.0.2.1", "0.0.0.0",	 "::",	  "::1",	"1::",	    "2001:db8::a:1",
-		"1:2:3:4:5:6:7:8", "1:2:3:4:5:6:7::", "192.0.2",  "192.0.2.256", "192.0.02.1", "0x7f.0.0.1",
-		"1.2.3.4.5", "1.2.3.4.", ":1",	  "1:",		"1::2::3",  ":::",
-		"1:2:3:4:5:6:7:8:9", "12345::", "a.test", "",
+		"192.0.2.1",
+		"0.0.0.0",
+		"::",
+		"::1",
+		"1::",
+		"2001:db8::a:1",
+		"1:2:3:4:5:6:7:8",
+		"1:2:3:4:5:6:7::",
+		"192.0.2",
+		"192.0.2.256",
+		"192.0.02.1",
+		"0x7f.0.0.1",
+		"1.2.3.4.5",
+		"1.2.3.4.",
+		":1",
+		"1:",
+		"1::2::3",
+		":::",
+		"1:2:3:4:5:6:7:8:9",
+		"12345::",
+		"a.test",
+		"",
 	};
 
 	for (size_t i = 0; i < PC_COUNT(texts); i++) {

@@ -54,20 +54,22 @@ TEST(every_key_is_read_and_the_normal_form_reads_back)
 		"tainted: {allow: [a.test]}\n");
 	__free char *twice = read_text(once);
 
-	ASSERT_TEXT(once,
-		    "{\"version\":1,\"mode\":\"audit\",\"group\":\"prs\",\"network\":{\"allow\":[\"a.test\","
-		    "{\"host\":\"*.b.test:443\",\"max_upload\":10485760,\"max_names\":5,"
-		    "\"check_server_name\":false,\"shared\":true}],\"deny\":[\"c.test\"],"
-		    "\"proxies\":[\"p.test:3128\"],\"sockets\":[\"/run/x.sock\"],"
-		    "\"resolvers\":[\"2001:db8::53\"],\"record_types\":[\"A\",\"NULL\",\"TYPE99\"],"
-		    "\"loopback\":\"deny\",\"dns_grace\":\"120s\"},"
-		    "\"volumes\":[{\"path\":\"/v\",\"name\":\"cache\"},{\"path\":\"/w\"}]}");
+	ASSERT_TEXT(
+		once,
+		"{\"version\":1,\"mode\":\"audit\",\"group\":\"prs\",\"network\":{\"allow\":[\"a.test\","
+		"{\"host\":\"*.b.test:443\",\"max_upload\":10485760,\"max_names\":5,"
+		"\"check_server_name\":false,\"shared\":true}],\"deny\":[\"c.test\"],"
+		"\"proxies\":[\"p.test:3128\"],\"sockets\":[\"/run/x.sock\"],"
+		"\"resolvers\":[\"2001:db8::53\"],\"record_types\":[\"A\",\"NULL\",\"TYPE99\"],"
+		"\"loopback\":\"deny\",\"dns_grace\":\"120s\"},"
+		"\"volumes\":[{\"path\":\"/v\",\"name\":\"cache\"},{\"path\":\"/w\"}]}");
 	ASSERT_TEXT(twice, once);
 }
 
 TEST(empty_files_and_keys_allow_nothing)
 {
-	static const char *const texts[] = { "", "# note\n", "---\n", "{}", "network:\n  allow:\n" };
+	static const char *const texts[] = { "", "# note\n", "---\n", "{}",
+					     "network:\n  allow:\n" };
 
 	for (size_t i = 0; i < PC_COUNT(texts); i++)
 		assert_result(texts[i], "\"allow\":[]");
@@ -93,10 +95,12 @@ TEST(errors_give_the_place_and_the_remedy)
 		{ "network:\n\tallow: []", "indent with spaces" },
 		{ "network:\n  allow:\n    - *.a.test", "put a wildcard in quotes" },
 		{ "network:\n  allow:\n    - [2001:db8::1]:443", "in quotes" },
-		{ "network:\n  allow:\n    - a.test: 22", "p.yaml:3:7: YAML reads a colon and a space as a key; write 'a.test:22'" },
+		{ "network:\n  allow:\n    - a.test: 22",
+		  "p.yaml:3:7: YAML reads a colon and a space as a key; write 'a.test:22'" },
 		{ "network:\n  allow:\n    - a..test", "p.yaml:3:7: bad rule 'a..test'" },
 		{ "network: {allow: [{max_upload: 1}]}", "needs 'host'" },
-		{ "network: {allow: [{host: a.test, max_upload: lots}]}", "1:46: 'lots' is not a size" },
+		{ "network: {allow: [{host: a.test, max_upload: lots}]}",
+		  "1:46: 'lots' is not a size" },
 		{ "network: {deny: [{host: a.test, max_upload: 1}]}", "only an allow rule" },
 		{ "network: {allow: [\"a.test\\0.b\"]}", "holds a NUL" },
 		{ "network: {resolvers: [dns.test]}", "not an address" },
@@ -128,7 +132,8 @@ TEST(includes_are_relative_and_only_add)
 	WRITE("lists/b.yaml", "- b.test");
 	WRITE("lists/mode.yaml", "mode: audit");
 	WRITE("lists/loop.yaml", "include: [../lists/loop.yaml]");
-	assert_result("include: [lists/a.yaml, lists/b.yaml]", "[\"b.test\"],\"deny\":[\"x.test\"]");
+	assert_result("include: [lists/a.yaml, lists/b.yaml]",
+		      "[\"b.test\"],\"deny\":[\"x.test\"]");
 	assert_result("include: lists/mode.yaml", "lists/mode.yaml:1:1: an included file can only");
 	assert_result("include: lists/loop.yaml", "includes itself");
 	assert_result("include: missing.yaml", "p.yaml:1:10: cannot open the policy missing.yaml");
@@ -148,7 +153,8 @@ TEST(limits_are_refused)
 		bomb = pc_format("%sa%d: &a%d [*a%d, *a%d]\n", before, i, i, i - 1, i - 1);
 	}
 	for (int i = 0; i < PC_POLICY_FILES_MAX; i++) {
-		__free char *name = pc_format("%d.yaml", i), *text = pc_format("include: %d.yaml", i + 1);
+		__free char *name = pc_format("%d.yaml", i),
+			    *text = pc_format("include: %d.yaml", i + 1);
 
 		pc_test_write(name, text, strlen(text));
 	}

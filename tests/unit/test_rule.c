@@ -49,7 +49,9 @@ TEST(bad_rules_name_the_remedy)
 		{ "*.*.test", "whole first label" },
 		{ "a..test", "remove the extra dot" },
 		{ "a.test,b.test", "one rule for each" },
-		{ "b\xc3\xbc" "cher.test", "Punycode" },
+		{ "b\xc3\xbc"
+		  "cher.test",
+		  "Punycode" },
 		{ "a.test:0", "from 1 to 65535" },
 		{ "a.test:", "from 1 to 65535" },
 		{ "a.test:https", "from 1 to 65535" },

@@ -11,8 +11,8 @@
 
 static int add_event(struct pc_store *store, uint64_t seq, int64_t time)
 {
-	return pc_store_add_event(store, &(struct pc_event_row){ SESSION, seq, time, "dns", "deny", true,
-								 "{\"name\":\"a.test\"}" });
+	return pc_store_add_event(store, &(struct pc_event_row){ SESSION, seq, time, "dns", "deny",
+								 true, "{\"name\":\"a.test\"}" });
 }
 
 static char *query(struct pc_store *store, struct pc_event_query *q)

@@ -9,11 +9,11 @@ TEST(escaping_leaves_text_and_disarms_the_rest)
 	static const char *const rows[][2] = {
 		{ "caf\xc3\xa9 \xf0\x9f\x94\x92", "caf\xc3\xa9 \xf0\x9f\x94\x92" },
 		{ "a\n\x1b[2J\x7f", "a\\x0a\\x1b[2J\\x7f" },
-		{ "\xc2\x9b", "\\xc2\\x9b" },		    /* CSI */
-		{ "\xe2\x80\xa8", "\\xe2\\x80\\xa8" },	    /* a line separator */
-		{ "\xc0\xaf", "\\xc0\\xaf" },		    /* overlong */
-		{ "\xed\xa0\x80", "\\xed\\xa0\\x80" },	    /* a surrogate */
-		{ "\xff\xe2\x82", "\\xff\\xe2\\x82" },	    /* cut short */
+		{ "\xc2\x9b", "\\xc2\\x9b" },	       /* CSI */
+		{ "\xe2\x80\xa8", "\\xe2\\x80\\xa8" }, /* a line separator */
+		{ "\xc0\xaf", "\\xc0\\xaf" },	       /* overlong */
+		{ "\xed\xa0\x80", "\\xed\\xa0\\x80" }, /* a surrogate */
+		{ "\xff\xe2\x82", "\\xff\\xe2\\x82" }, /* cut short */
 	};
 
 	for (size_t i = 0; i < PC_COUNT(rows); i++) {
