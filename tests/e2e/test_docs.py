@@ -1,0 +1,53 @@
+"""The docs and the program say the same."""
+
+import re
+from pathlib import Path
+
+import pytest
+from harness import portcullis
+
+TESTS = Path(__file__).parents[1]
+TOP = TESTS.parent
+
+# Guests see only tests/, and nothing here depends on the kernel.
+pytestmark = pytest.mark.heavy
+
+
+def page(name):
+    return (TOP / "docs" / name).read_text()
+
+
+def test_every_command_and_option_is_documented():
+    for command in re.findall(r"^  (\w+(?: \w+)?)  ", portcullis("--help").stdout, re.M):
+        assert f"`{command}" in page("commands.md")
+        for option in re.findall(r"--[a-z-]+", portcullis(*command.split(), "--help").stdout):
+            assert option in page("commands.md")
+
+
+def test_the_example_policy_is_valid_and_every_key_is_documented():
+    Path("common.yaml").touch()
+    Path("p.yaml").write_text(page("policy.md").split("```")[1].removeprefix("yaml"))
+    assert portcullis("policy", "check", "p.yaml").returncode == 0
+    keys = re.findall(r'\{ "(\w+)", (?:read|check)_', (TOP / "user/policy/reader.c").read_text())
+    assert len(keys) > 25
+    assert [key for key in keys if not re.search(rf"\b{key}[`:]", page("policy.md"))] == []
+
+
+def test_every_type_operation_and_reason_is_documented():
+    words = re.findall(
+        r'(?:= \{?|^)\s*"(\w+)"', (TOP / "user/events/vocabulary.c").read_text(), re.M
+    )
+    assert len(words) > 45
+    assert [word for word in words if f"`{word}`" not in page("events.md")] == []
+
+
+def test_the_threat_model_names_tests_that_exist():
+    rows = [row for row in page("threat-model.md").splitlines() if re.search(r"`\w+` \|$", row)]
+    assert len(rows) > 20
+    for row in rows:
+        file = "e2e/confinement"
+        for word in re.findall(r"`([\w/]+)`", row.split(" | ")[-1]):
+            if "/" in word:
+                file = word
+            source = (TESTS / f"{file.replace('/', '/test_')}.py").read_text()
+            assert "/" in word or f"def test_{word}" in source
