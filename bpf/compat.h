@@ -84,16 +84,29 @@ static __always_inline bool pc_in_utimensat(void)
 	return false;
 }
 
-/*
- * Whether the packet's payload lies in pages that the sender can still change (sendfile, splice,
- * MSG_ZEROCOPY). The context is the kernel's sk_buff; bpf_cast_to_kern_ctx came only with 6.2.
- */
-static __always_inline bool pc_skb_is_zero_copy(struct __sk_buff *ctx)
+/* A packet program's context is the kernel's sk_buff; bpf_cast_to_kern_ctx came only with 6.2. */
+static __always_inline struct skb_shared_info *pc_skb_shinfo(struct __sk_buff *ctx)
 {
 	struct sk_buff *skb = (void *)ctx;
-	struct skb_shared_info *info = (void *)(BPF_CORE_READ(skb, head) + BPF_CORE_READ(skb, end));
+
+	return (void *)(BPF_CORE_READ(skb, head) + BPF_CORE_READ(skb, end));
+}
+
+/* Whether the payload is in pages that the sender can still change: sendfile, splice, MSG_ZEROCOPY.
+ */
+static __always_inline bool pc_segment_is_zero_copy(struct __sk_buff *ctx)
+{
+	struct skb_shared_info *info = pc_skb_shinfo(ctx);
 
 	return BPF_CORE_READ(info, flags) & SKBFL_SHARED_FRAG;
+}
+
+/* 6.1 sets no flag on a spliced datagram. But a small one that was copied has no pages at all. */
+static __always_inline bool pc_small_datagram_is_zero_copy(struct __sk_buff *ctx)
+{
+	struct skb_shared_info *info = pc_skb_shinfo(ctx);
+
+	return BPF_CORE_READ(info, nr_frags);
 }
 
 /* cgroup.ancestors holds pointers since 6.1. */

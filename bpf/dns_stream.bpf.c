@@ -71,7 +71,7 @@ static long question_step(__u32 i, struct stream_walk *walk)
 		return PC_STOP;
 	}
 	if (gather(walk, frame, walk->stream->question, PC_DNS_QUESTION_MAX)) {
-		if (pc_skb_is_zero_copy(walk->skb))
+		if (pc_segment_is_zero_copy(walk->skb))
 			fault = PC_REASON_ZERO_COPY;
 	} else if (frame->have == LENGTH_PREFIX && frame->length > PC_DNS_QUESTION_MAX) {
 		work->dns.message.len = 0;

@@ -73,7 +73,7 @@ __noinline int pc_udp_question(struct __sk_buff *skb, struct pc_work *work, stru
 		fault = PC_REASON_NOT_RESOLVER;
 	else if (skb->gso_size) /* UDP_SEGMENT: several datagrams in one */
 		fault = PC_REASON_BAD_QUESTION;
-	else if (pc_skb_is_zero_copy(skb))
+	else if (packet->len <= PC_DNS_QUESTION_MAX && pc_small_datagram_is_zero_copy(skb))
 		fault = PC_REASON_ZERO_COPY;
 	return pc_dns_question(work, sock, fault) ? PASS : DROP;
 }

@@ -108,6 +108,8 @@ static __always_inline bool deny(struct pc_work *work, struct pc_socket *sock, _
 {
 	pc_decide(work, false, reason, sock->decision.rule);
 	work->name = sock->name;
+	if (!sock->name_seen)
+		work->name.len = 0; /* that is the name that led here, not one that was asked for */
 	report(work, sock, PC_EVENT_SERVER_NAME);
 	return false;
 }
@@ -177,7 +179,7 @@ __noinline int pc_server_name_scan(struct __sk_buff *skb, struct pc_work *work,
 	 * its segment with a body is let be, since clients do upload files with sendfile.
 	 */
 	if (work->scan_outcome == PC_SCAN_PASS && work->scan_saw_name && !sock->stream.had_body &&
-	    pc_skb_is_zero_copy(skb)) {
+	    pc_segment_is_zero_copy(skb)) {
 		deny(work, sock, PC_REASON_ZERO_COPY);
 		return PC_SCAN_DENY;
 	}

@@ -189,6 +189,7 @@ struct sk_buff {
 
 struct skb_shared_info {
 	__u8 flags;
+	__u8 nr_frags;
 };
 
 #pragma clang attribute pop

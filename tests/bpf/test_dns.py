@@ -244,6 +244,7 @@ def test_a_grant_lasts_for_the_grace_time_and_a_connection_beyond_it(lab):
     assert session.alerts() == ["expired"]
 
 
+@pytest.mark.heavy
 def test_ten_thousand_fresh_names_each_used_at_once(lab):
     def script(asked):
         number = int.from_bytes(asked[:2], "big")

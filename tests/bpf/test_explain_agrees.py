@@ -13,7 +13,8 @@ from lab import dns
 from lab.lab import SCRIPTED
 from lab.servers import family_of
 
-SEEDS = range(int(os.environ.get("PORTCULLIS_TEST_SEEDS", 4)))
+COUNT = int(os.environ.get("PORTCULLIS_TEST_SEEDS", 12))
+SEEDS = [pytest.param(seed, marks=[pytest.mark.heavy] * (seed > 0)) for seed in range(COUNT)]
 LABELS = ["a", "b", "ab"]
 PORTS = [22, 79, 80, 81, 443, 8080, 65535]
 

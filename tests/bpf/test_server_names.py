@@ -58,7 +58,7 @@ def test_only_an_allowed_hello_gets_a_reply(lab, shape):
     assert isinstance(session(say, 443, *other), int)
     assert isinstance(session(say, 443, *nameless), int)
     seen = [(e["name"], e["reason_code"]) for e in session.events("server_name")]
-    assert seen == [("a.test", "rule"), ("tenant.test", "no_rule"), ("a.test", "no_server_name")]
+    assert seen == [("a.test", "rule"), ("tenant.test", "no_rule"), (None, "no_server_name")]
     assert not lab.wire.carried(b"tenant.test")
     assert say(443, *other)[0] == 22
 

@@ -49,7 +49,7 @@ static char *allow_option(const char *text)
 	return option;
 }
 
-static char *allow_connection(const json_t *fields, const char *host_key, bool name_port)
+static char *allow_connection(const json_t *fields, const char *host_key)
 {
 	__free char *host = pc_text_get(fields, host_key);
 	long long port = json_integer_value(json_object_get(fields, "port"));
@@ -58,9 +58,21 @@ static char *allow_connection(const json_t *fields, const char *host_key, bool n
 	__free char *text = pc_format("%s%s", peer, udp ? "/udp" : "");
 	struct pc_addr literal;
 
-	if (!name_port && !udp && (port == 80 || port == 443) && !pc_addr_parse(host, &literal))
+	if (!udp && (port == 80 || port == 443) && !pc_addr_parse(host, &literal))
 		return allow_option(host);
 	return allow_option(text);
+}
+
+/* Other protocols pass where the rule names the port. */
+static char *name_the_port(const json_t *fields)
+{
+	const char *rule = pc_json_string(fields, "rule");
+	const char *quote = *rule == '*' ? "'" : "";
+
+	if (!*rule || strchr(rule, ':'))
+		return NULL;
+	return pc_format("--allow %s%.*s:%lld%s", quote, (int)strcspn(rule, "/"), rule,
+			 json_integer_value(json_object_get(fields, "port")), quote);
 }
 
 /* @lookup is the name that a DNS event is about, or NULL. Returns NULL if nothing would help. */
@@ -70,17 +82,15 @@ static char *remedy(const json_t *fields, const char *lookup)
 
 	switch (reason_of(fields)) {
 	case PC_REASON_NO_RULE:
-		return lookup ? allow_option(lookup) : allow_connection(fields, host_key, false);
+		return lookup ? allow_option(lookup) : allow_connection(fields, host_key);
 	case PC_REASON_NOT_WEB:
-		return json_object_get(fields, "proxy") || strcmp(host_key, "name") != 0 ?
-			       NULL :
-			       allow_connection(fields, host_key, true);
+		return name_the_port(fields);
 	case PC_REASON_EXPIRED:
 		return pc_strdup("a longer network.dns_grace");
 	case PC_REASON_SPECIAL_ADDRESS:
 	case PC_REASON_LOOPBACK_DENY:
 	case PC_REASON_LOOPBACK_FOREIGN:
-		return allow_connection(fields, "addr", true);
+		return allow_connection(fields, "addr");
 	case PC_REASON_NOT_RESOLVER:
 		return pc_strdup("its address in network.resolvers");
 	case PC_REASON_RECORD_TYPE:
@@ -131,7 +141,7 @@ int pc_advise(const struct pc_event_row *event, void *context)
 	__free char *key = pc_format("%s %s %s", event->type, subject, reason);
 	__free char *process = pc_render_process(fields);
 	__free char *fix = remedy(fields, lookup);
-	const char *noun = strcmp(event->type, "connect") ? "server name" : "connect to";
+	const char *noun = strcmp(event->type, "connect") ? "request to" : "connect to";
 
 	if (!is_news(advisor, key))
 		return 0;
