@@ -60,6 +60,7 @@ enum rank {
 	RANK_EXPIRED,
 	RANK_DENIED,
 	RANK_SPENT,
+	RANK_METERED, /* a connection can come under a meter later, but never leaves one */
 	RANK_ALLOWED,
 	RANK_PROXY,
 };
@@ -75,13 +76,15 @@ static __always_inline enum rank rank_of(struct pc_work *work, bool expired)
 	if (expired)
 		return RANK_EXPIRED;
 	pc_decide_found(work, true);
-	return work->decision.allowed ? RANK_ALLOWED : RANK_SPENT;
+	if (!work->decision.allowed)
+		return RANK_SPENT;
+	return work->decision.metered ? RANK_METERED : RANK_ALLOWED;
 }
 
-static long recall_step(__u32 slot, struct grant_walk *walk)
+static __always_inline long recall(void *map, __u32 slot, struct grant_walk *walk)
 {
 	struct pc_grant_key key = grant_key(walk, slot);
-	struct pc_grant *grant = bpf_map_lookup_elem(&grants, &key);
+	struct pc_grant *grant = bpf_map_lookup_elem(map, &key);
 	struct pc_work *work = walk->work;
 	enum rank rank;
 
@@ -97,6 +100,16 @@ static long recall_step(__u32 slot, struct grant_walk *walk)
 		work->name = work->grant.name;
 	}
 	return PC_NEXT;
+}
+
+static long learned_step(__u32 slot, struct grant_walk *walk)
+{
+	return recall(&grants, slot, walk);
+}
+
+static long static_step(__u32 slot, struct grant_walk *walk)
+{
+	return recall(&static_grants, slot, walk);
 }
 
 static __always_inline void decide_loopback(struct pc_work *work)
@@ -129,7 +142,8 @@ __noinline int pc_judge_destination(struct pc_work *work, const struct pc_endpoi
 	walk.addr = &to->addr;
 	walk.port = to->port;
 	work->rank = RANK_NONE;
-	bpf_loop(PC_GRANT_SLOTS, recall_step, &walk, 0);
+	bpf_loop(PC_GRANT_SLOTS, static_step, &walk, 0);
+	bpf_loop(PC_GRANT_SLOTS, learned_step, &walk, 0);
 	name_grants = work->rank >= RANK_SPENT && !pc_addr_is_special(&to->addr);
 
 	pc_find_address_rules(work, to, proto);

@@ -46,6 +46,15 @@ static __always_inline void pc_check_listener(void *ctx, struct pc_work *work,
 	}
 	sk = proto == PC_TCP ? bpf_sk_lookup_tcp(ctx, &tuple, size, BPF_F_CURRENT_NETNS, 0) :
 			       bpf_sk_lookup_udp(ctx, &tuple, size, BPF_F_CURRENT_NETNS, 0);
+	if (!sk && proto == PC_TCP) {
+		/* An earlier connection in TIME_WAIT hides the listener. No connection has port 0.
+		 */
+		if (pc_addr_is_v4(&to->addr))
+			tuple.ipv4.sport = 0;
+		else
+			tuple.ipv6.sport = 0;
+		sk = bpf_sk_lookup_tcp(ctx, &tuple, size, BPF_F_CURRENT_NETNS, 0);
+	}
 	if (!sk) {
 		pc_decide(work, false, PC_REASON_NO_LISTENER, 0);
 		return;

@@ -130,6 +130,7 @@ __noinline int pc_dns_answer(struct pc_work *work, struct pc_socket *sock)
 	question = bpf_map_lookup_elem(&questions, &work->dns.key);
 	if (!question)
 		return 0;
+	question->reported = true;
 	work->dns.question = *question;
 	question = &work->dns.question;
 	question->resolver = work->packet.from;
@@ -144,7 +145,9 @@ __noinline int pc_dns_answer(struct pc_work *work, struct pc_socket *sock)
 			 pc_dns_u16(m, PC_DNS_ARCOUNT),
 		 record_step, &walk, 0);
 
-	if (!bpf_map_delete_elem(&questions, &work->dns.key))
+	/* After one resolver's failure, another that was asked at the same time may yet answer. */
+	if ((!work->event.net.rcode || work->event.net.rcode == PC_DNS_NXDOMAIN) &&
+	    !bpf_map_delete_elem(&questions, &work->dns.key))
 		pc_dns_count_questions(work, sock, -1);
 	return pc_event_submit(work);
 }

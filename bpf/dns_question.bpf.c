@@ -41,10 +41,23 @@ static __always_inline void copy_part(struct pc_name *to, const struct pc_name *
 			      &from->bytes[pc_index(start, sizeof(*from))]);
 }
 
+/* The rule for the question's name up to @end, or for what that is an alias of; or 0. */
+static __always_inline __u32 rule_of_stem(struct pc_work *work, __u32 start, __u32 end)
+{
+	struct pc_grant *alias;
+
+	copy_part(&work->dns.counted, &work->dns.key.name, 0, end);
+	find_rules(work, &work->dns.counted, start, end);
+	alias = resolvable(work) || work->found.deny ? NULL :
+						       pc_dns_alias_of(work, &work->dns.counted);
+	if (alias)
+		find_rules(work, &alias->name, 0, alias->name.len);
+	return work->found.allow ?: work->found.proxy;
+}
+
 /* The rule that a search is on its way to when it tries this name, or 0. Call after a match. */
 static __always_inline __u32 search_goal(struct pc_work *work, __u32 start)
 {
-	const struct pc_name *name = &work->dns.key.name;
 	__u32 count = work->match.cut_count;
 	__u32 step = work->match.search_step;
 	__u64 cuts = 0;
@@ -52,14 +65,12 @@ static __always_inline __u32 search_goal(struct pc_work *work, __u32 start)
 	for (int i = 0; i < PC_SEARCH_CUTS; i++)
 		cuts |= (__u64)work->match.cuts[i] << 8 * i;
 	for (__u32 i = 0; i < PC_SEARCH_CUTS && i < count; i++) {
-		__u32 end = (cuts >> 8 * i) & 0xff;
+		__u32 rule = rule_of_stem(work, start, (cuts >> 8 * i) & 0xff);
 
-		find_rules(work, name, start, end);
-		if (resolvable(work)) {
-			copy_part(&work->dns.counted, name, 0, end);
-			return work->found.allow ?: work->found.proxy;
-		}
+		if (rule)
+			return rule;
 	}
+	work->dns.counted = work->dns.key.name;
 	return step;
 }
 
@@ -153,6 +164,8 @@ struct give_up {
 static long give_up_step(void *map, struct pc_question_key *key, struct pc_question *question,
 			 struct give_up *g)
 {
+	bool reported = question->reported;
+
 	if (key->socket != g->sock->cookie || question->asked >= g->before)
 		return PC_NEXT;
 	bpf_probe_read_kernel(&g->work->dns.key, sizeof(*key), key);
@@ -161,7 +174,8 @@ static long give_up_step(void *map, struct pc_question_key *key, struct pc_quest
 	if (bpf_map_delete_elem(&questions, &g->work->dns.key))
 		return PC_NEXT;
 	pc_dns_count_questions(g->work, g->sock, -1);
-	pc_event_submit(g->work);
+	if (!reported)
+		pc_event_submit(g->work);
 	return g->sock->questions > 0 ? PC_NEXT : PC_STOP;
 }
 
@@ -235,6 +249,7 @@ __noinline int pc_dns_question(struct pc_work *work, struct pc_socket *sock, __u
 
 	question->proto = work->packet.proto;
 	question->resolver = sock->peer;
+	question->reported = false;
 	end = pc_dns_read_key(work, sock);
 	if (!fault && !pc_dns_is_plain_question(&work->dns.message, end))
 		fault = PC_REASON_BAD_QUESTION;

@@ -21,7 +21,8 @@ static __always_inline bool stays_local(const struct __sk_buff *skb)
 
 /*
  * A session could learn an address by forging a resolver's answer to itself, or reach one by
- * forging a call from it and replying. IPv6 lets anyone choose the source, with IP_FREEBIND.
+ * forging a call from it and replying. IPv6 lets anyone choose the source, with
+ * IP_FREEBIND, and so also have an allowed server's replies sent anywhere.
  */
 static __always_inline bool source_is_forged(const struct __sk_buff *skb, struct pc_work *work,
 					     const struct pc_socket *sock)
@@ -30,7 +31,7 @@ static __always_inline bool source_is_forged(const struct __sk_buff *skb, struct
 
 	if (from->port == PC_DNS_PORT && pc_host_is(&work->session, &from->addr, PC_HOST_RESOLVER))
 		return true;
-	return stays_local(skb) && sock->netns == work->session.netns &&
+	return (stays_local(skb) || sock->freebind) && sock->netns == work->session.netns &&
 	       !pc_addr_equal(&from->addr, &work->packet.to.addr) &&
 	       !pc_addr_is_local(&work->session, &from->addr);
 }
@@ -71,6 +72,8 @@ __noinline int pc_udp_question(struct __sk_buff *skb, struct pc_work *work, stru
 	    (packet->to.port != PC_DNS_PORT ||
 	     !pc_host_is(&work->session, &packet->to.addr, PC_HOST_RESOLVER)))
 		fault = PC_REASON_NOT_RESOLVER;
+	else if (source_is_forged(skb, work, sock))
+		fault = PC_REASON_FORGED_SOURCE;
 	else if (skb->gso_size) /* UDP_SEGMENT: several datagrams in one */
 		fault = PC_REASON_BAD_QUESTION;
 	else if (packet->len <= PC_DNS_QUESTION_MAX && pc_small_datagram_is_zero_copy(skb))
@@ -87,11 +90,10 @@ static __always_inline const struct pc_endpoint *judge_datagram(struct pc_work *
 								struct pc_socket *sock)
 {
 	const struct pc_endpoint *header = &work->packet.to;
-	bool as_named = pc_endpoint_equal(header, &sock->peer);
 
-	if (!as_named || !sock->decision.allowed) {
+	if (sock->named_several || sock->strayed || !pc_endpoint_equal(header, &sock->peer)) {
 		pc_judge_datagram(work, sock, header);
-		if (as_named || work->decision.allowed || work->decision.rule || sock->strayed)
+		if (work->decision.allowed || work->decision.rule || sock->strayed)
 			return header;
 	}
 	work->decision = sock->decision;
@@ -134,12 +136,16 @@ static __always_inline int refuse(const struct pc_work *work, struct pc_socket *
 
 __noinline int pc_refuse_packet(struct pc_work *work, struct pc_socket *sock, __u32 proto)
 {
+	bool sticks;
+
 	if (!work || !sock)
 		return DROP;
+	/* A SYN-ACK comes from the listener, which one odd caller must not put out of service. */
+	sticks = proto == IPPROTO_TCP && sock->open;
 	work->name = sock->name;
 	pc_flow_report_connect(work, sock, proto, &sock->peer,
-			       proto == IPPROTO_TCP && !work->session.audit ? PC_EVENT_RESET : 0);
-	if (proto == IPPROTO_TCP)
+			       sticks && !work->session.audit ? PC_EVENT_RESET : 0);
+	if (sticks)
 		return refuse(work, sock);
 	return work->session.audit ? PASS : DROP;
 }
@@ -169,6 +175,11 @@ static __always_inline int tcp_inspect(struct __sk_buff *skb, struct pc_work *wo
 
 	if (seen >= (__s32)packet->len || !packet->len)
 		return PASS;
+	if (packet->urg) {
+		/* The server would take the urgent byte out, and read other text than we did. */
+		pc_decide(work, false, PC_REASON_BAD_REQUEST, 0);
+		return pc_refuse_packet(work, sock, IPPROTO_TCP);
+	}
 	if (seen >= 0) {
 		work->scan_at = packet->payload + seen;
 		work->scan_end = packet->payload + packet->len;

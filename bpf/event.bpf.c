@@ -6,6 +6,8 @@
 #include "event.h"
 #include "path.h"
 
+#define RATION (PC_RING_SIZE / 64)
+
 __noinline int pc_actor_refresh(struct pc_work *work, struct pc_actor *actor)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -81,10 +83,22 @@ static __always_inline void report_losses(__u64 session, struct pc_tally *tally)
 	bpf_ringbuf_submit(event, 0);
 }
 
+/* Once the ring is half full each session gets a ration, so a flood costs only the flooder. */
+static __always_inline bool within_ration(struct pc_tally *tally, __u64 size)
+{
+	if (bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) < PC_RING_SIZE / 2) {
+		tally->rationed = 0;
+		return true;
+	}
+	return __sync_fetch_and_add(&tally->rationed, size) < RATION;
+}
+
 __noinline int pc_event_submit(struct pc_work *work)
 {
 	struct pc_tally *tally = work ? pc_tally_of(&work->session) : NULL;
 	struct pc_event *event;
+	__u64 size;
+	bool fits;
 
 	if (!tally || work->session.closed)
 		return 0;
@@ -95,12 +109,13 @@ __noinline int pc_event_submit(struct pc_work *work)
 							   PC_TRIED_TYPE(event->type));
 		return 0;
 	}
-	if (tally->unreported)
+	size = sizeof(*event) + pc_cap(work->parts_len, sizeof(work->parts));
+	fits = within_ration(tally, size);
+	if (fits && tally->unreported)
 		report_losses(event->session, tally);
 	event->time = bpf_ktime_get_tai_ns();
 	event->seq = __sync_fetch_and_add(&tally->seq, 1) + 1;
-	if (bpf_ringbuf_output(&events, event,
-			       sizeof(*event) + pc_cap(work->parts_len, sizeof(work->parts)), 0))
+	if (!fits || bpf_ringbuf_output(&events, event, size, 0))
 		__sync_fetch_and_add(&tally->unreported, 1);
 	return 0;
 }

@@ -57,8 +57,8 @@ int ingress(struct __sk_buff *skb)
 	struct pc_session *session;
 	struct pc_packet packet;
 
-	if (!sock ||
-	    (!sock->dns && !sock->stream.wants_tunnel && pc_socket_protocol(skb) != IPPROTO_UDP))
+	if (!sock || (!sock->dns && !sock->stream.wants_tunnel && !sock->stream.wants_switch &&
+		      pc_socket_protocol(skb) != IPPROTO_UDP))
 		return 1;
 	session = pc_session_attached();
 	if (!session || !pc_packet_read(skb, &packet))

@@ -19,6 +19,7 @@
 	PC_MAP(name, BPF_MAP_TYPE_LRU_HASH, entries, 0, key_type, value_type)
 
 #define PC_SESSIONS_MAX 4096
+#define PC_RING_SIZE (16 << 20)
 
 /* Sessions. An attachment's storage holds the id of the cgroup that it is attached to. */
 PC_MAP(attachments, BPF_MAP_TYPE_CGROUP_STORAGE, 0, 0, __u64, __u64);
@@ -30,10 +31,11 @@ PC_HASH(rules, 1 << 19, struct pc_rule_key, struct pc_rule);
 PC_HASH(nodes, 1 << 20, struct pc_node_key, struct pc_node);
 PC_MAP(prefixes, BPF_MAP_TYPE_LPM_TRIE, 1 << 19, BPF_F_NO_PREALLOC, struct pc_prefix_key, __u32);
 PC_HASH(hosts, 1 << 16, struct pc_host_key, __u32);
+PC_HASH(static_grants, 1 << 15, struct pc_grant_key, struct pc_grant);
 PC_HASH(roots, 1 << 14, struct pc_inode_key, __u32);
 PC_HASH(open_sockets, 1 << 14, struct pc_inode_key, __u32);
 
-/* What the kernel learns. Losing an entry can deny or repeat something, but never allows. */
+/* What the kernel learns. A lost entry counts as never learned. */
 PC_HASH(questions, 1 << 15, struct pc_question_key, struct pc_question);
 PC_LRU(grants, 1 << 15, struct pc_grant_key, struct pc_grant);
 PC_LRU(aliases, 1 << 12, struct pc_alias_key, struct pc_grant);
@@ -49,5 +51,5 @@ PC_MAP(workspaces, BPF_MAP_TYPE_ARRAY, 1, 0, __u32, struct pc_work);
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
-	__uint(max_entries, 16 << 20);
+	__uint(max_entries, PC_RING_SIZE);
 } events SEC(".maps") __weak;

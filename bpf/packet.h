@@ -65,6 +65,7 @@ static __always_inline bool pc_packet_read(struct __sk_buff *skb, struct pc_pack
 		packet->syn = h.tcp.syn;
 		packet->ack = h.tcp.ack;
 		packet->rst = h.tcp.rst;
+		packet->urg = h.tcp.urg;
 		packet->seq = bpf_ntohl(h.tcp.seq) + h.tcp.syn;
 	} else if (packet->proto == IPPROTO_UDP &&
 		   !bpf_skb_load_bytes(skb, at, &h.udp, sizeof(h.udp))) {

@@ -43,7 +43,8 @@ __noinline int pc_judge_requested_name(struct pc_work *work, __u32 port)
 		if (alias)
 			pc_find_name_rules(work, &alias->name, PC_TCP, port);
 	}
-	work->found.proxy = 0;
+	if (work->found.proxy) /* a tunnel to a proxy would not be read as one */
+		work->found.proxy = work->found.allow = 0;
 	if (port == PC_DNS_PORT)
 		pc_decide(work, false, PC_REASON_NOT_RESOLVER, 0);
 	else
@@ -61,6 +62,28 @@ static __always_inline void report(struct pc_work *work, struct pc_socket *sock,
 	if (!pc_passes(work))
 		work->event.flags |= PC_EVENT_RESET;
 	pc_event_submit(work);
+}
+
+/*
+ * Puts the connection under the rule of the name just asked for. Only a new target for a proxy
+ * takes it off a meter: a server gets the bytes whatever name they bear.
+ */
+static __always_inline bool follow_rule(struct pc_work *work, struct pc_socket *sock, bool proxied)
+{
+	struct pc_decision next = work->decision;
+
+	if (sock->decision.metered && next.rule != sock->decision.rule) {
+		if (!next.metered && !(proxied && sock->stream.proxy))
+			return true;
+		/* What came before in this segment was for the old one. */
+		if (!pc_meter(work, &sock->decision, work->scan_at - work->packet.payload)) {
+			report(work, sock, PC_EVENT_CONNECT);
+			return false;
+		}
+	}
+	sock->decision.rule = next.rule;
+	sock->decision.metered = next.metered;
+	return true;
 }
 
 /* A name is reported when it is denied or differs from the one before, not for every request. */
@@ -85,14 +108,10 @@ static __always_inline bool on_name(struct pc_work *work, struct pc_socket *sock
 	sock->name = stream->name;
 	sock->name_seen = true;
 	sock->names_off = work->decision.inspect == PC_INSPECT_NOTHING;
-	if (work->decision.allowed) {
-		sock->decision.rule = work->decision.rule;
-		sock->decision.metered = work->decision.metered;
-	}
-	return pc_passes(work);
+	return work->decision.allowed ? follow_rule(work, sock, proxied) : work->session.audit;
 }
 
-/* Other protocols pass on a port that the rule names, and after a request to upgrade. */
+/* Other protocols pass on a port that the rule names, and once the server has agreed to upgrade. */
 static __always_inline bool other_protocol_passes(struct pc_work *work, struct pc_socket *sock)
 {
 	struct pc_rule *rule = pc_rule_of(work, sock->decision.rule);
@@ -100,7 +119,7 @@ static __always_inline bool other_protocol_passes(struct pc_work *work, struct p
 	if (sock->stream.proxy || sock->stream.wants_tunnel)
 		return false;
 	if (sock->stream.had_request)
-		return sock->stream.may_switch;
+		return sock->switched;
 	return rule && !(rule->flags & PC_RULE_WEB_PORTS);
 }
 
@@ -157,7 +176,7 @@ static long scan_step(__u32 i, struct scan *scan)
 static __always_inline void enter_tunnel(struct pc_socket *sock)
 {
 	sock->tunnel = sock->name_seen = false;
-	sock->stream.proxy = sock->stream.wants_tunnel = sock->stream.may_switch = false;
+	sock->stream.proxy = sock->stream.wants_tunnel = sock->stream.wants_switch = false;
 	sock->stream.kind = sock->names_off ? PC_STREAM_DONE : PC_STREAM_UNDECIDED;
 }
 

@@ -58,6 +58,18 @@ int sock_create(struct bpf_sock *sk)
 	return pc_verdict(create(sk));
 }
 
+SEC("cgroup/setsockopt")
+int set_option(struct bpf_sockopt *ctx)
+{
+	struct pc_socket *sock = bpf_sk_storage_get(&sockets, ctx->sk, NULL, 0);
+
+	if (sock && ((ctx->level == IPPROTO_IP && ctx->optname == IP_FREEBIND) ||
+		     (ctx->level == IPPROTO_IPV6 && ctx->optname == IPV6_FREEBIND)))
+		sock->freebind = true;
+	ctx->optlen = 0; /* the kernel goes on with the caller's own value, of any size */
+	return PROCEED;
+}
+
 SEC("cgroup/sock_release")
 int sock_release(struct bpf_sock *sk)
 {
@@ -109,7 +121,7 @@ static __always_inline int tcp_connect(struct bpf_sock_addr *ctx, struct pc_work
 	set_peer(work, sock, to);
 	sock->dns = work->decision.inspect == PC_INSPECT_DNS;
 	sock->judged = pc_passes(work);
-	sock->refused = sock->tunnel = sock->name_seen = sock->syn_sent = false;
+	sock->refused = sock->tunnel = sock->switched = sock->name_seen = sock->syn_sent = false;
 	sock->target_port = 0;
 	sock->local = (struct pc_endpoint){ 0 };
 	__builtin_memset(&sock->stream, 0, sizeof(sock->stream));
@@ -158,6 +170,8 @@ __noinline int pc_udp_address(struct pc_work *work, struct pc_socket *sock,
 		sock->named_other = true;
 	if (!decision.allowed)
 		sock->strayed = true;
+	if (sock->peer.port && !pc_endpoint_equal(to, &sock->peer))
+		sock->named_several = true;
 	set_peer(work, sock, to);
 	return PROCEED;
 }

@@ -47,8 +47,10 @@ struct pc_socket {
 
 	/* Threads send on a UDP socket with no lock, so these are whole bytes that are only set. */
 	bool dns; /* it has named port 53, and may send nothing but questions from then on */
-	bool named_other; /* it has named another port */
-	bool strayed;	  /* it has named a destination that is not allowed */
+	bool named_other;   /* it has named another port */
+	bool named_several; /* so `peer` and `decision` may change under a reader */
+	bool freebind;	    /* it may choose any source address */
+	bool strayed;	    /* it has named a destination that is not allowed */
 
 	bool judged; /* TCP: a connect hook has seen peer */
 	bool syn_sent;
@@ -56,6 +58,7 @@ struct pc_socket {
 	bool inbound;	/* the peer began it */
 	bool refused;	/* TCP: a denial sticks; only a reset may leave */
 	bool tunnel;	/* the proxy has accepted a CONNECT */
+	bool switched;	/* the server has agreed to an upgrade */
 	bool names_off; /* the proxy's target needs no check of server names */
 	bool name_seen; /* `name` is from the payload */
 
@@ -92,7 +95,8 @@ struct pc_question {
 	struct pc_endpoint resolver;
 	struct pc_decision decision;
 	__u32 shape;
-	__u32 proto;
+	__u16 proto;
+	bool reported;		/* with an error for an answer */
 	struct pc_name granter; /* the name whose rules the answer falls under; empty: none */
 };
 
@@ -121,7 +125,7 @@ struct pc_packet {
 	__u32 seq;	    /* of the first byte of payload */
 	__u8 proto;
 	bool has_options;
-	bool syn, ack, rst;
+	bool syn, ack, rst, urg;
 };
 
 /* What reading a segment's payload came to. */

@@ -4,6 +4,9 @@
 
 #include "parse/stream.h"
 
+/* Record types. Some servers put up with the first two before a hello. */
+#define PC_TLS_CHANGE_CIPHER 20
+#define PC_TLS_ALERT 21
 #define PC_TLS_HANDSHAKE 22
 
 /* These return a pc_stream_result. */
@@ -60,7 +63,7 @@ static __always_inline int pc_client_feed(struct pc_stream *s, __u8 c)
 	if (s->kind == PC_STREAM_UNDECIDED) {
 		if (c == '\r' || c == '\n' || pc_http_is_blank(c))
 			return PC_STREAM_MORE;
-		if (c != PC_TLS_HANDSHAKE)
+		if (c != PC_TLS_HANDSHAKE && c != PC_TLS_ALERT && c != PC_TLS_CHANGE_CIPHER)
 			pc_http_begin(s);
 		else if (s->proxy || s->had_request)
 			return PC_STREAM_OTHER;

@@ -36,6 +36,7 @@ enum pc_dns_header_field {
 #define PC_DNS_FLAG_QR 0x8000
 #define PC_DNS_FLAGS_OF_QUESTION 0x0130 /* RD, AD, CD */
 #define PC_DNS_RCODE 0x000f
+#define PC_DNS_NXDOMAIN 3
 #define PC_DNS_CLASS_IN 1
 
 enum pc_edns_option {

@@ -68,6 +68,13 @@ static __always_inline bool is_token(__u8 c)
 	return c > ' ' && c < 0x7f;
 }
 
+/* What some servers split a request line at. */
+static __always_inline bool may_pass_for_space(__u8 c)
+{
+	return c == '\t' || c == '\v' || c == '\f' || (c >= 0x1c && c <= 0x1f) || c == 0x85 ||
+	       c == 0xa0;
+}
+
 static __always_inline int begin_authority(struct pc_stream *s, __u8 state, __u32 default_port)
 {
 	pc_name_clear(&s->name);
@@ -130,7 +137,10 @@ static __always_inline int target_byte(struct pc_stream *s, __u8 c)
 		enter(h, c == ' ' ? PC_HTTP_VERSION : PC_HTTP_PATH);
 		return s->port ? pc_stream_finish_name(s, PC_STREAM_TARGET) : PC_STREAM_BAD;
 	}
-	return authority_byte(s, c) ? PC_STREAM_MORE : PC_STREAM_BAD;
+	if (authority_byte(s, c))
+		return PC_STREAM_MORE;
+	/* NATS, for one, also begins with CONNECT. */
+	return h->connect && !s->proxy ? odd_line(h, c) : PC_STREAM_BAD;
 }
 
 static __always_inline int scheme_byte(struct pc_stream *s, __u8 c)
@@ -160,7 +170,7 @@ __noinline int pc_http_request_line_byte(struct pc_stream *s, __u32 c)
 		if (is_token(c))
 			return collect(h, c);
 		if (c != ' ')
-			return c == '\t' ? odd_line(h, c) : PC_STREAM_OTHER;
+			return may_pass_for_space(c) ? odd_line(h, c) : PC_STREAM_OTHER;
 		h->h2_preface = word_is(h, "pri");
 		h->connect = word_is(h, "connect");
 		if (h->connect)
@@ -216,7 +226,7 @@ static __always_inline int field_name_byte(struct pc_stream *s, __u8 c)
 	if (word_is(h, "transfer-encoding"))
 		return h->chunked ? PC_STREAM_BAD : enter(h, PC_HTTP_ENCODING);
 	if (word_is(h, "upgrade"))
-		s->may_switch = true;
+		s->wants_switch = true;
 	return enter(h, PC_HTTP_FIELD_VALUE);
 }
 
@@ -227,9 +237,8 @@ static __always_inline int value_done(struct pc_stream *s)
 
 	if (h->state == PC_HTTP_HOST)
 		result = pc_stream_finish_name(s, PC_STREAM_NAME);
-	else if (h->state == PC_HTTP_LENGTH && !h->has_length)
-		result = PC_STREAM_BAD;
-	else if (h->state == PC_HTTP_ENCODING && !word_is(h, "chunked"))
+	else if ((h->state == PC_HTTP_LENGTH && !h->has_length) ||
+		 (h->state == PC_HTTP_ENCODING && !word_is(h, "chunked")))
 		result = PC_STREAM_BAD;
 	h->chunked |= h->state == PC_HTTP_ENCODING;
 	enter(h, PC_HTTP_FIELD_NAME);
@@ -295,6 +304,15 @@ static __always_inline int chunked_byte(struct pc_stream *s, __u8 c)
 	return collect(h, c);
 }
 
+static __always_inline int after_bare_cr(struct pc_stream *s, __u8 c)
+{
+	s->http.after_cr = false;
+	if (s->http.state != PC_HTTP_METHOD && s->http.state != PC_HTTP_ODD_LINE)
+		return PC_STREAM_BAD;
+	enter(&s->http, PC_HTTP_ODD_LINE);
+	return pc_http_request_line_byte(s, c);
+}
+
 __noinline int pc_http_feed(struct pc_stream *s, __u32 byte)
 {
 	__u8 c = pc_lower(byte);
@@ -302,7 +320,7 @@ __noinline int pc_http_feed(struct pc_stream *s, __u32 byte)
 	if (!s)
 		return PC_STREAM_BAD;
 	if (s->http.after_cr && c != '\n')
-		return s->http.state == PC_HTTP_METHOD ? PC_STREAM_OTHER : PC_STREAM_BAD;
+		return after_bare_cr(s, c);
 	s->http.after_cr = c == '\r';
 	if (c == '\r')
 		return PC_STREAM_MORE;

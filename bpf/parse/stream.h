@@ -31,6 +31,8 @@ struct pc_tls {
 	__u16 extension_len;
 	__u16 field_left;
 	__u8 field;
+	__u8 record_type, major;
+	bool in_hello;
 	__u8 header_at; /* within a record's header */
 };
 
@@ -60,7 +62,7 @@ struct pc_stream {
 	bool proxy;	  /* the peer is a proxy: each request must have a target */
 	bool had_request; /* other than CONNECT */
 	bool had_body;
-	bool may_switch;   /* a request asked to upgrade to another protocol */
+	bool wants_switch; /* a request asked to upgrade to another protocol */
 	bool wants_tunnel; /* a CONNECT was sent */
 };
 

@@ -5,6 +5,7 @@
  */
 #include "parse/client.h"
 
+#define PC_TLS_MAJOR 3
 #define PC_TLS_CLIENT_HELLO 1
 #define PC_TLS_SERVER_NAME 0
 #define PC_TLS_VERSION_AND_RANDOM 34
@@ -48,7 +49,7 @@ static __always_inline int field_done(struct pc_stream *s)
 	switch (s->tls.field) {
 	case PC_TLS_HEADER:
 		s->tls.hello_left = value & 0xffffff;
-		if (value >> 24 != PC_TLS_CLIENT_HELLO || !s->tls.hello_left)
+		if (!s->tls.hello_left)
 			return PC_STREAM_BAD;
 		return expect(s, PC_TLS_VERSION_AND_RANDOM, PC_TLS_SESSION_ID_LEN, 1);
 	case PC_TLS_SESSION_ID_LEN:
@@ -93,17 +94,30 @@ static __always_inline int hello_byte(struct pc_stream *s, __u8 c)
 	return --s->tls.field_left ? PC_STREAM_MORE : field_done(s);
 }
 
+/*
+ * Other protocols can begin with the same byte, such as a length. What has not TLS's version and
+ * goes wrong before a hello has begun is one of those.
+ */
+static __always_inline int not_a_hello(const struct pc_tls *tls)
+{
+	return tls->in_hello || tls->major == PC_TLS_MAJOR ? PC_STREAM_BAD : PC_STREAM_OTHER;
+}
+
 /* Type, two bytes of version, two of length. */
 static __always_inline int record_header_byte(struct pc_tls *tls, __u8 c)
 {
 	__u8 at = tls->header_at++;
 
 	if (at == 0)
-		return c == PC_TLS_HANDSHAKE ? PC_STREAM_MORE : PC_STREAM_BAD;
+		tls->record_type = c;
+	if (at == 1)
+		tls->major = c;
 	if (at >= 3)
 		tls->record_left = tls->record_left << 8 | c;
 	if (at == 4)
 		tls->header_at = 0;
+	if ((at == 1 && tls->record_type != PC_TLS_HANDSHAKE) || (at == 4 && !tls->record_left))
+		return not_a_hello(tls);
 	return PC_STREAM_MORE;
 }
 
@@ -116,6 +130,9 @@ __noinline int pc_tls_feed(struct pc_stream *s, __u32 c)
 		return PC_STREAM_BAD;
 	if (s->tls.header_at || !s->tls.record_left)
 		return record_header_byte(&s->tls, c);
+	if (!s->tls.in_hello && c != PC_TLS_CLIENT_HELLO)
+		return not_a_hello(&s->tls);
+	s->tls.in_hello = true;
 	s->tls.record_left--;
 	last = s->tls.field != PC_TLS_HEADER && !--s->tls.hello_left;
 	result = hello_byte(s, c);

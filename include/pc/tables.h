@@ -51,9 +51,10 @@ struct pc_tally {
 	__u64 unreported;  /* events lost since the last `lost` event */
 	__s64 connections; /* TCP sockets that can still send, orphans included */
 	__s64 questions;   /* DNS questions that await an answer */
+	__u64 rationed;	   /* bytes of events since the ring became half full */
 	__u64 tried;
 };
-PC_ASSERT_SIZE(struct pc_tally, 40);
+PC_ASSERT_SIZE(struct pc_tally, 48);
 
 enum pc_action {
 	PC_ALLOW,

@@ -2,7 +2,9 @@
 
 import ctypes
 import errno
+import os
 import select
+import signal
 import socket
 import struct
 from errno import EPERM
@@ -261,3 +263,24 @@ def test_audit_mode_changes_nothing_and_records_everything(lab):
     assert session.events("connect", verdict="audit", port=22)[0]["name"] == "bad.test"
     assert session.alerts() == "no_rule no_rule record_type no_rule protocol ip_options".split()
     assert "would deny connect to bad.test:22" in session.stderr
+
+
+@pytest.mark.heavy
+def test_renaming_the_peer_while_another_process_sends_lets_nothing_slip(lab):
+    def race():
+        with udp() as sock:
+            sock.connect((UNLISTED, 9))
+            other = os.fork()
+            for _ in range(150000):
+                if other:
+                    attempt(sock.send, b"smuggled")
+                else:
+                    attempt(sock.sendto, b"", ("127.0.0.1", 9))
+                    sock.connect((UNLISTED, 9))
+            os.waitpid(other, 0) if other else os._exit(0)
+
+    session = Session("--quiet", allow=["127.0.0.1"])
+    session.process.send_signal(signal.SIGSTOP)  # so that the racers have both cores
+    session(race)
+    session.process.send_signal(signal.SIGCONT)
+    assert session.events("connect", verdict="deny") and not lab.wire.carried(b"smuggled")

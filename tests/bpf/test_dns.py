@@ -381,3 +381,17 @@ def test_unanswered_questions_are_bounded_and_all_recorded(lab):
     assert session(work) == [0] * 2048 + [EPERM] * 2
     assert session(send, SCRIPTED, 53, GOOD) == 0
     assert len(session.events("dns", unanswered=True)) == 2049
+
+
+def test_a_good_answer_counts_after_another_resolvers_failure(lab):
+    def work():
+        with udp() as sock:
+            sock.sendto(GOOD, (SCRIPTED, 53))
+            sock.recv(512), sock.recv(512)
+        return connect(ALLOWED, 80)
+
+    refused = GOOD[:2] + b"\x81\x85" + GOOD[4:]
+    lab.scripted.script = lambda q: [refused, dns.answer(q, dns.address(dns.ASKED, ALLOWED))]
+    session = scripted("a.test")
+    assert session(work) == 0
+    assert [event.get("rcode") for event in session.events("dns")] == [5, None]

@@ -96,3 +96,11 @@ def test_max_upload_in_audit_mode_is_reported_once(lab):
     assert session(upload, 1 << 20) == b""
     assert len(lab.sunk) == 1 << 20
     assert session.alerts() == ["max_upload"]
+
+
+def test_naming_another_allowed_host_does_not_stop_the_meter(lab):
+    head = b"POST / HTTP/1.1\r\nHost: bad.test\r\nContent-Length: 5000\r\n\r\n"
+    session = Session(allow=[{"host": "a.test", "max_upload": 1000}, "bad.test"])
+    session(lambda: (ask("a.test"), ask("bad.test")))
+    assert session(lambda: talk(tcp(ALLOWED, 80), head + bytes(5000))) == ECONNABORTED
+    assert session.alerts() == ["max_upload"] and not lab.web.requests

@@ -8,7 +8,7 @@ from errno import ECONNREFUSED, EPERM
 import pytest
 from harness import Session, ask, attempt, connect, exchange, send, talk, tcp, udp
 from lab import dns, system
-from lab.lab import CLIENT, CLIENT6, UDP_PORT, UNLISTED, UNLISTED6
+from lab.lab import CLIENT, CLIENT6, RESOLVER6, UDP_PORT, UNLISTED, UNLISTED6
 from lab.servers import family_of, in_thread
 
 LOCAL = ["127.0.0.1", "::1", "0.0.0.0", CLIENT, CLIENT6]
@@ -143,3 +143,42 @@ def test_a_session_cannot_forge_a_caller_to_reply_to(lab):
     assert session(work) == (EPERM, EPERM)
     assert session.alerts() == ["forged_source", "no_rule"]
     assert not lab.wire.carried(b"smuggled")
+
+
+def test_a_port_in_time_wait_can_be_called_from_again():
+    def work():
+        with listen() as server:
+            for _ in range(3):
+                with socket.socket() as client:
+                    client.bind(("127.0.0.1", 7002))
+                    client.connect(("127.0.0.1", server.getsockname()[1]))
+                    server.accept()[0].close()
+                    client.recv(1)
+
+    assert Session()(attempt, work) == 0
+
+
+def test_a_caller_with_ip_options_does_not_spoil_the_listener(lab):
+    def call():
+        with system.in_network(lab.server_network), socket.socket() as odd:
+            odd.setsockopt(socket.IPPROTO_IP, socket.IP_OPTIONS, b"\x07\x27\x04" + bytes(37))
+            odd.setblocking(False)
+            odd.connect_ex((CLIENT, 7000))
+            system.wait_for(lambda: "IP options" in session.stderr)
+            with tcp(CLIENT, 7000) as sock:
+                return talk(sock, b"hello")
+
+    session = Session()
+    assert serve_in(session, call) == b"hellohello"
+
+
+def test_a_session_cannot_have_replies_sent_elsewhere(lab):
+    def work():
+        with udp("::") as forger:
+            forger.setsockopt(socket.IPPROTO_IPV6, IPV6_FREEBIND, 1)
+            forger.bind((UNLISTED6, UDP_PORT))
+            return attempt(forger.sendto, dns.question("a.test"), (RESOLVER6, 53))
+
+    assert Session(allow=["a.test"], resolvers=[RESOLVER6])(work) == EPERM
+    assert not lab.wire.reached(RESOLVER6, 53)
+    assert work() == 0 and lab.wire.reached(RESOLVER6, 53)

@@ -102,3 +102,18 @@ def test_a_later_request_to_the_proxy_is_judged_too(lab, first, second):
     session = Session(allow=["a.test", f"{ALLOWED}:22"], proxies=[f"{PROXY}:5432"])
     assert session(work) == (request(first), ECONNABORTED)
     assert not lab.wire.carried(b"bad.test")
+
+
+def test_no_tunnel_leads_to_the_proxy_itself():
+    session = Session(allow=[f"{PROXY}/31"], proxies=[f"{PROXY}:{PROXY_PORT}"])
+    line = f"CONNECT {PROXY}:{PROXY_PORT}"
+    assert session(lambda: talk(tcp(PROXY, PROXY_PORT), request(line))) == ECONNABORTED
+
+
+def test_uploads_through_a_proxy_are_charged_to_their_target(lab):
+    curl = f"head -c 5000 /dev/zero | {CURL} --data-binary @- https://"
+    rules = [{"host": "a.test", "max_upload": 4000}, "tenant.test"]
+    result = run(
+        f"{curl}a.test; {curl}tenant.test", allow=rules, proxies=[f"proxy.test:{PROXY_PORT}"]
+    )
+    assert result.stdout == "hello from the lab\n" and result.alerts() == ["max_upload"]

@@ -113,6 +113,7 @@ BAD_REQUESTS = {
     "bare newlines": (get("tenant.test").replace(b"\r", b""), "no_rule"),
     "no Host": (b"GET /tenant HTTP/1.0\r\n\r\n", "no_server_name"),
     "two spaces": (get("tenant.test", " /"), "bad_request"),
+    "a form feed first": (b"\x0c" + get("tenant.test"), "bad_request"),
     "a folded Host": (get("a.test\r\n tenant.test"), "bad_request"),
     "user info": (get("a.test", "http://a.test@tenant.test/"), "bad_request"),
     "two framings": (
@@ -150,7 +151,14 @@ def test_every_request_on_a_connection_is_checked_and_no_body_is(lab):
 
 
 @pytest.mark.parametrize(
-    "greeting", [b"SSH-2.0-OpenSSH_9.2p1 Debian-2\r\n", b"\0\0\0\x08\x04\xd2\x16\x2f", b"GET k\r\n"]
+    "greeting",
+    [
+        b"SSH-2.0-OpenSSH_9.2p1 Debian-2\r\n",
+        b"\0\0\0\x08\x04\xd2\x16\x2f",
+        b"GET k\r\n",
+        b"\x16\1\0\0\1\0\0\0",
+        b'CONNECT {"verbose":false}\r\n',
+    ],
 )
 def test_other_protocols_pass_only_on_a_port_that_the_rule_names(lab, greeting):
     session = granted("a.test", "a.test:22")
@@ -162,13 +170,26 @@ def test_other_protocols_pass_only_on_a_port_that_the_rule_names(lab, greeting):
     assert "--allow a.test:443" in session.stderr
 
 
-def test_a_connection_may_upgrade_to_another_protocol():
+@pytest.mark.parametrize("method, outcome", [(b"PUT", b"\x81\x80mask"), (b"HEAD", ECONNABORTED)])
+def test_a_connection_changes_protocol_only_if_the_server_agrees(method, outcome):
     def work():
-        with tcp(ALLOWED, 22) as sock:
-            talk(sock, get("a.test\r\nUpgrade: websocket"))
+        with tcp(ALLOWED, 80) as sock:
+            talk(sock, method + get("a.test\r\nUpgrade: websocket")[3:])
             return talk(sock, b"\x81\x80mask")
 
-    assert granted("a.test:22")(work) == b"\x81\x80mask"
+    assert granted()(work) == outcome
+
+
+def test_urgent_data_cannot_make_the_server_read_other_text(lab):
+    def work():
+        with tcp(ALLOWED, 80) as sock:
+            sock.sendall(b"POST / HTTP/1.1\r\nHost: a.test\r\nContent-Length: 9")
+            sock.sendall(b"9", socket.MSG_OOB)
+            return talk(sock, b"\r\n\r\n123456789" + get("tenant.test"))
+
+    session = granted()
+    assert isinstance(session(work), int)
+    assert session.alerts() == ["bad_request"] and not lab.wire.carried(b"tenant.test")
 
 
 @pytest.mark.parametrize(

@@ -86,6 +86,11 @@ class Web:
                 self.rfile.read(int(self.headers["Content-Length"] or 0))
                 self.do_GET()
 
+            def do_PUT(self) -> None:
+                """Agrees to upgrade, to an echo."""
+                self.wfile.write(b"HTTP/1.1 101 Switching Protocols\r\n\r\n")
+                echo(self.connection)
+
             def log_request(self, *_: Any) -> None:
                 if hasattr(self, "headers"):
                     requests.append((self.headers["Host"], self.path))

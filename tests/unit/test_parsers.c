@@ -85,6 +85,8 @@ TEST(tls_hellos)
 	ASSERT_HELLO("\0\25\0\3xyz" SERVER_NAME "\0\27\0\0", "name=a.test");
 	ASSERT_HELLO("\0\25\0\17" SERVER_NAME, "nameless");
 	ASSERT_HELLO("", "nameless");
+	assert_reading("\25\3\1\0\2\1\0", 7, false, "bad");
+	assert_reading("\25\0\0\0", 4, false, "other");
 	ASSERT_HELLO(SERVER_NAME SERVER_NAME, "name=a.test bad");
 	ASSERT_HELLO("\0\0\0\17\0\15\0\0\6a.test\0\0\1b", "bad");
 	ASSERT_HELLO("\0\0\0\13\0\11\0\0\6a\0test", "bad");

@@ -22,6 +22,7 @@ static const struct {
 	{ "ingress", BPF_CGROUP_INET_INGRESS },
 	{ "sock_create", BPF_CGROUP_INET_SOCK_CREATE },
 	{ "sock_release", BPF_CGROUP_INET_SOCK_RELEASE },
+	{ "set_option", BPF_CGROUP_SETSOCKOPT },
 	{ "connect4", BPF_CGROUP_INET4_CONNECT },
 	{ "connect6", BPF_CGROUP_INET6_CONNECT },
 	{ "sendmsg4", BPF_CGROUP_UDP4_SENDMSG },

@@ -138,6 +138,7 @@ int pc_map_purge(const struct pc_instance *instance, uint64_t id)
 		{ "open_sockets" },
 		{ "questions" },
 		{ "grants" },
+		{ "static_grants" },
 		{ "aliases" },
 		{ "counted_names" },
 		{ "callers" },

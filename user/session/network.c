@@ -107,19 +107,19 @@ static int install_own_addresses(const struct pc_enclosure *e)
 	return result;
 }
 
-/* Takes the address's next free slot, but leaves half of them to DNS. */
+/* Takes the address's next free slot, if it has one. */
 static int grant_forever(const struct pc_enclosure *e, const struct pc_addr *addr, const char *name)
 {
 	struct pc_grant_key key = { e->id, *addr };
 	struct pc_grant grant;
 
-	while (!pc_map_get(e->instance, "grants", &key, &grant))
-		if (++key.slot == PC_GRANT_SLOTS / 2)
+	while (!pc_map_get(e->instance, "static_grants", &key, &grant))
+		if (++key.slot == PC_GRANT_SLOTS)
 			return 0;
-	grant = (struct pc_grant){ .expires = UINT64_MAX, .shape = UINT64_MAX };
+	grant = (struct pc_grant){ .expires = UINT64_MAX };
 	grant.name.len = strlen(name);
 	memcpy(grant.name.text, name, grant.name.len);
-	return pc_map_put(e->instance, "grants", &key, &grant);
+	return pc_map_put(e->instance, "static_grants", &key, &grant);
 }
 
 /* A name in /etc/hosts is never asked of a resolver, so the kernel would not learn it. */
