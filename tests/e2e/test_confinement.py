@@ -188,3 +188,15 @@ def test_ordinary_root_work_succeeds():
         sleep 99 & kill $!"""
     result = run(script)
     assert (result.status, result.stdout) == (0, "1\n"), result.stderr
+
+
+def test_the_store_cannot_be_reached_by_another_mount_or_moved_away(monkeypatch):
+    os.makedirs("above/state")
+    os.mkdir("second")
+    system.mount("above", "second", flags=system.MS_BIND)
+    monkeypatch.setenv("PORTCULLIS_STATE_DIR", os.path.abspath("above/state"))
+    script = "test -e second/state/events.db && echo seen; mv above moved && mv moved above && echo moved"
+    assert run(script).stdout == ""
+    assert run(script, "--audit").stdout == "seen\nmoved\n"
+    portcullis("unload")
+    system.unmount(Path("second"))

@@ -175,15 +175,19 @@ def test_the_collectors_role_is_handed_on():
 
 
 @pytest.mark.heavy
-def test_what_a_full_ring_drops_is_counted_exactly():
+def test_a_flood_loses_only_its_own_events_and_counts_them_exactly():
     def flood():
         with udp() as sock:
             return sum(attempt(sock.sendto, b"", (UNLISTED, 9)) == EPERM for _ in range(150000))
 
-    session = Session("--quiet")
-    session.process.send_signal(signal.SIGSTOP)
+    session, other = Session("--quiet"), Session()
+    for owner in (session, other):
+        owner.process.send_signal(signal.SIGSTOP)
     denied = session(flood)
-    session.process.send_signal(signal.SIGCONT)
+    other(connect, UNLISTED, 22)
+    for owner in (session, other):
+        owner.process.send_signal(signal.SIGCONT)
+    assert other.alerts() == ["no_rule"]
     lost = sum(event["count"] for event in session.events("lost"))
     assert lost > 0 and len(session.events("connect")) + lost == denied == 150000
     assert session.all[-1]["seq"] == len(session.all) + lost
@@ -227,3 +231,17 @@ def test_another_version_replaces_the_programs_only_when_they_are_idle():
 def test_a_session_inside_one_of_the_same_instance_is_refused():
     result = run(["portcullis", "run", "true"], "--audit")
     assert result.status == 125 and "already inside session" in result.stderr
+
+
+def test_a_full_disk_is_told_and_loses_nothing(monkeypatch):
+    os.mkdir("state")
+    system.mount("x", "state", "tmpfs", options="size=1m")
+    monkeypatch.setenv("PORTCULLIS_STATE_DIR", os.path.abspath("state"))
+    session = Session("--fail-on-deny")
+    attempt(Path("state/filler").write_bytes, bytes(1 << 20))
+    assert session(lambda: {connect(UNLISTED, 22) for _ in range(200)}) == {EPERM}
+    assert session.finish().status == 123 and "disk is full" in session.stderr
+    os.unlink("state/filler")
+    assert len(stored("--verdict", "deny")) == 200
+    portcullis("unload")
+    system.unmount(Path("state"))

@@ -28,7 +28,7 @@ def milliseconds(result):
 @pytest.mark.parametrize("resolver", EACH)
 def test_allowed_names_resolve_through_a_search_list_with_no_alert(lab, resolver):
     lab.write_etc("resolv.conf", f"nameserver {RESOLVER}\n{SEARCH}")
-    names = ["a.test", "db.other", "alias.test", "x.wild.test", "big.test"]
+    names = ["a.test", "db.other", "alias.test", "c.cdn.test", "x.wild.test", "big.test"]
     rules = ["a.test", "db.other.svc.cluster.test", "alias.test", "*.wild.test", "big.test"]
     result = run([*resolver, *names], allow=rules)
     assert outcomes(result) == ["found"] * len(names)

@@ -143,7 +143,7 @@ def test_each_distinct_denial_is_told_once_as_it_happens_with_its_remedy(lab):
     remedies = [line.split("permit it with ")[1] for line in lines if "permit it" in line]
     rules = ["bad.test", f"{UNLISTED}:80", f"'[{UNLISTED6}]:22'", "a.test:8080"]
     assert remedies == [f"--allow {rule}" for rule in rules]
-    assert f"denied {len(result.alerts())};" in lines[-1]
+    assert f"denied {len(result.alerts())} ({len(lines) - 1} distinct);" in lines[-1]
 
     following = [word.strip("'") for remedy in remedies for word in remedy.split()]
     again = run(script.replace("curl -sg", "curl -sg --http0.9 -m 1"), *following)
@@ -196,3 +196,37 @@ def test_an_events_file_is_replaced_only_by_a_run_that_started():
     assert portcullis("run", "--events", "events", "true").returncode == 0
     assert len(Path("events").read_text().splitlines()) == 3
     assert "removed or replaced" in portcullis("run", "--events", "events", "rm", "events").stderr
+
+
+def test_a_link_left_by_a_session_cannot_turn_the_events_on_another_file():
+    os.mkdir("private", 0o700)
+    Path("private/file").write_text("root's")
+    for link, target, path in (("f", "private/file", "f"), ("d", "private", "d/file")):
+        os.symlink(target, link)
+        done = portcullis("run", "--user", "nobody", "--events", path, "true")
+        assert done.returncode == 125 and "give the real path" in done.stderr
+    assert Path("private/file").read_text() == "root's"
+    done = portcullis("run", "--user", "nobody", "--events", "/dev/stdout", "true")
+    assert len(done.stdout.splitlines()) == 3
+
+
+def test_a_command_that_is_stopped_and_continued_by_itself_leaves_run_running():
+    session = Session(popen={"process_group": 0})
+    os.kill(session.pid, signal.SIGTSTP)
+    system.wait_for(lambda: ") T " in Path(f"/proc/{session.pid}/stat").read_text())
+    session(connect, UNLISTED, 22)
+    system.wait_for(lambda: "denied" in session.stderr)
+    os.kill(session.pid, signal.SIGCONT)
+    assert session.finish().status == 0
+
+
+def test_a_full_standard_error_does_not_hold_up_signals():
+    script = (
+        "head -c 65536 /dev/zero >&2; getent hosts bad.test; sleep 0.2; echo $$; exec sleep 999"
+    )
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(["portcullis", "run", "sh", "-c", script], **pipes) as process:
+        command = Path(f"/proc/{int(process.stdout.readline())}")
+        process.terminate()
+        system.wait_for(lambda: not command.exists())
+        assert b"denied lookup of bad.test" in process.communicate()[1]

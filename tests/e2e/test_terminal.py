@@ -100,3 +100,9 @@ def test_the_command_cannot_type_into_the_callers_terminal(shell):
     )
     assert "Operation not permitted" in shell.type("portcullis run -q perl type.pl\n")
     assert "yes" in shell.type("perl type.pl\n")
+
+
+def test_a_command_that_suspends_itself_gives_the_terminal_back(shell):
+    command = script("kill -TSTP 0; echo resumed")
+    assert "Stopped" in shell.type(f"sh -c '{command}; true'\n")
+    assert "resumed" in shell.type("fg\n")

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/text.h"
 
 /* mountinfo writes blanks and backslashes in paths as \ooo. */
 static char *unescape(char *path)
@@ -40,6 +41,7 @@ static bool parse_line(char *line, struct pc_mount *mount)
 			return false;
 	}
 	mount->id = strtoull(fields[0], NULL, 10);
+	mount->device = fields[2];
 	mount->root = unescape(fields[3]);
 	mount->point = unescape(fields[4]);
 	return true;
@@ -71,4 +73,32 @@ bool pc_mount_is_visible(const struct pc_mount *mount)
 	return !statx(AT_FDCWD, mount->point, AT_NO_AUTOMOUNT | AT_STATX_DONT_SYNC, STATX_MNT_ID,
 		      &found) &&
 	       found.stx_mnt_id == mount->id;
+}
+
+/* What follows @directory in @path: nothing, or a slash and more. */
+static const char *below(const char *path, const char *directory)
+{
+	return strcmp(directory, "/") ? path + strlen(directory) : path + !path[1];
+}
+
+void pc_mounts_find_aliases(const struct pc_mounts *mounts, const char *path, pc_strings *aliases)
+{
+	const struct pc_mount *own = NULL;
+	__free char *inside = NULL; /* its path within its filesystem */
+	struct statx found;
+
+	pc_vec_push(aliases, pc_strdup(path));
+	if (statx(AT_FDCWD, path, 0, STATX_MNT_ID, &found))
+		return;
+	pc_vec_each(mount, &mounts->list)
+		if (mount->id == found.stx_mnt_id)
+			own = mount;
+	if (!own)
+		return;
+	inside = pc_format("%s%s", below(own->root, "/"), below(path, own->point));
+	pc_vec_each(mount, &mounts->list)
+		if (mount != own && !strcmp(mount->device, own->device) &&
+		    pc_path_is_within(inside, mount->root) && pc_mount_is_visible(mount))
+			pc_vec_push(aliases, pc_format("%s%s", below(mount->point, "/"),
+						       *inside ? below(inside, mount->root) : ""));
 }

@@ -7,6 +7,7 @@
 struct pc_mount {
 	const char *root;  /* what part of the filesystem is mounted */
 	const char *point; /* where */
+	const char *device;
 	const char *type;
 	const char *options; /* the filesystem's own */
 	uint64_t id;
@@ -21,6 +22,9 @@ int pc_mounts_read(struct pc_mounts *mounts);
 void pc_mounts_clear(struct pc_mounts *mounts);
 
 #define __mounts __cleanup(pc_mounts_clear)
+
+/* Appends every path that leads to the directory @path, through whichever mount. */
+void pc_mounts_find_aliases(const struct pc_mounts *mounts, const char *path, pc_strings *aliases);
 
 /* Whether its mount point still leads to it, with nothing mounted over it. */
 bool pc_mount_is_visible(const struct pc_mount *mount);

@@ -1,14 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-#include <fcntl.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <stddef.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "cli/command.h"
+#include "cli/events_file.h"
 #include "cli/policy_file.h"
 #include "events/advice.h"
-#include "events/render.h"
 #include "session/command.h"
 
 #define EXIT_DENIED 123
@@ -27,13 +26,13 @@ struct run {
 	struct pc_host host;
 	struct pc_live_session session;
 	struct pc_advisor advisor;
-	FILE *events;
-	bool events_are_new;
+	struct pc_events_file events;
+	bool concluding;
 };
 
 static void clear_run(struct run *run)
 {
-	pc_fclose_at(&run->events);
+	pc_events_file_close(&run->events);
 	json_decref(run->advisor.said);
 	pc_session_clear(&run->session);
 	pc_host_close(&run->host);
@@ -70,77 +69,38 @@ static const char *session_name(const struct run *run)
 	return run->options->name ?: pc_policy_check_label(program) ? "session" : program;
 }
 
-/* Opened now, so that a bad path stops the command from running. It is emptied only when written.
- */
-static int open_events(struct run *run)
-{
-	const char *path = run->options->events;
-	int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
-
-	run->events_are_new = fd >= 0;
-	if (fd < 0 && errno == EEXIST)
-		fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY | O_APPEND);
-	if (fd < 0)
-		return pc_fail(
-			errno,
-			"cannot write --events %s: %m; name a file in a directory that exists",
-			path);
-	run->events = pc_must(fdopen(fd, "a"));
-	return 0;
-}
-
-static bool is_standard_stream(const struct stat *file)
-{
-	struct stat stream;
-
-	for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
-		if (!fstat(fd, &stream) && stream.st_dev == file->st_dev &&
-		    stream.st_ino == file->st_ino)
-			return true;
-	return false;
-}
-
-static int write_events(struct run *run)
-{
-	struct pc_event_query query = { .session = run->session.row.id, .order = PC_BY_SEQ };
-	const struct pc_identity *user = &run->identity;
-	int fd = fileno(run->events);
-	struct stat file;
-
-	if (fstat(fd, &file) ||
-	    (S_ISREG(file.st_mode) && !is_standard_stream(&file) && ftruncate(fd, 0)))
-		return pc_fail_errno("cannot write %s", run->options->events);
-	PC_TRY(pc_store_query_events(run->host.store, &query, pc_render_json, run->events));
-	if (fflush(run->events))
-		return pc_fail_errno("cannot write %s", run->options->events);
-	if (!file.st_nlink && S_ISREG(file.st_mode))
-		return pc_fail(ENOENT, "the command removed or replaced %s", run->options->events);
-	if (run->events_are_new && user->changes && fchown(fd, user->uid, user->gid))
-		pc_say("warning: %s stays root's: %m", run->options->events);
-	return 0;
-}
-
 static void summarize(const struct run *run, const struct pc_ending *ending)
 {
 	const struct pc_event_totals *t = &ending->totals;
+	size_t closed = run->session.confinement.closed_sockets.len;
+	__free char *distinct = pc_format(" (%zu distinct)", run->advisor.denials);
 	__free char *files = pc_format(", file changes %" PRIu64, t->files);
 	__free char *lost = pc_format(", events lost %" PRIu64, t->lost);
+	__free char *sockets = pc_format("; unix sockets closed %zu (see network.sockets)", closed);
 
 	if (ending->connections_cut)
 		pc_say("connections that were still open and were cut: %" PRId64,
 		       ending->connections_cut);
-	pc_say("session %s (" PC_ID_FORMAT "): %s %" PRIu64 "; allowed lookups %" PRIu64
-	       ", connections %" PRIu64 "%s%s",
+	/* A call to a closed socket makes no event, so a failure gets this hint. */
+	pc_say("session %s (" PC_ID_FORMAT "): %s %" PRIu64 "%s; allowed lookups %" PRIu64
+	       ", connections %" PRIu64 "%s%s%s",
 	       run->session.row.name, run->session.row.id,
-	       run->policy->audit ? "would deny" : "denied", t->denied + t->audited, t->lookups,
-	       t->connections, run->policy->volumes.len ? files : "", t->lost ? lost : "");
+	       run->policy->audit ? "would deny" : "denied", t->denied + t->audited,
+	       run->advisor.denials ? distinct : "", t->lookups, t->connections,
+	       run->policy->volumes.len ? files : "", t->lost ? lost : "",
+	       ending->status && closed ? sockets : "");
 }
 
 static int advise(const struct pc_event_row *event, void *context)
 {
 	struct run *run = context;
 
-	return run->options->quiet ? 0 : pc_advise(event, &run->advisor);
+	if (run->options->quiet)
+		return 0;
+	/* While the command lives we have signals to pass on, so a full pipe must not hold us. */
+	if (!run->concluding && !poll(&(struct pollfd){ STDERR_FILENO, POLLOUT }, 1, 0))
+		return -EAGAIN;
+	return pc_advise(event, &run->advisor);
 }
 
 /* Lost events may have been denials, so they fail the run too. */
@@ -153,22 +113,28 @@ static int exit_status(const struct run *run, const struct pc_ending *ending)
 	return ending->status;
 }
 
+static bool went_well(const struct run *run, int result)
+{
+	if (result)
+		pc_say("the record of session " PC_ID_FORMAT
+		       " is not complete here: %s; 'portcullis tail' has what was kept",
+		       run->session.row.id, pc_error_message());
+	return !result;
+}
+
 /* Once the command has run, its status stands; trouble with the record is told beside it. */
 static int conclude(struct run *run, struct pc_follower *follower, int status, bool ran)
 {
 	struct pc_ending ending = { .status = status };
-	int result = pc_finish(&run->host, run->session.enclosure, &run->session.row, &ending);
+	bool complete = went_well(
+		run, pc_finish(&run->host, run->session.enclosure, &run->session.row, &ending));
 
-	if (!result)
-		result = pc_follower_poll(follower);
-	if (!result && run->events)
-		result = write_events(run);
-	if (result) {
-		pc_say("the record of session " PC_ID_FORMAT
-		       " is not complete here: %s; 'portcullis tail' has what was kept",
-		       run->session.row.id, pc_error_message());
+	run->concluding = true;
+	complete &= went_well(run, pc_follower_poll(follower));
+	complete &= went_well(
+		run, pc_events_file_write(&run->events, run->host.store, run->session.row.id));
+	if (!complete)
 		return !status && run->options->fail_on_deny ? EXIT_DENIED : status;
-	}
 	if (ran && !run->options->quiet)
 		summarize(run, &ending);
 	return exit_status(run, &ending);
@@ -205,7 +171,6 @@ static int run_command(void *parsed, char **operands)
 	const struct options *options = parsed;
 	__cleanup(clear_run) struct run run = { options, operands,
 						.session = PC_LIVE_SESSION_INIT };
-	int result;
 
 	if (!options->policy)
 		run.policy = pc_policy_new();
@@ -216,11 +181,8 @@ static int run_command(void *parsed, char **operands)
 	PC_TRY(pc_session_prepare(&run.session, run.policy));
 	PC_TRY(pc_host_open(&run.host, true));
 	if (options->events)
-		PC_TRY(open_events(&run));
-	result = supervise(&run);
-	if (result < 0 && run.events_are_new)
-		unlink(options->events);
-	return result;
+		PC_TRY(pc_events_file_open(&run.events, options->events, &run.identity));
+	return supervise(&run);
 }
 
 #define AT(field) offsetof(struct options, field)

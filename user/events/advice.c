@@ -9,6 +9,7 @@
 #include "policy/rule.h"
 
 #define LINES_MAX 200
+#define REMEMBERED_MAX 100000
 
 static enum pc_reason reason_of(const json_t *fields)
 {
@@ -118,13 +119,14 @@ static char *subject_of(const struct pc_event_row *event, const json_t *fields, 
 }
 
 /* Returns whether @key is new, and there is still room for a line. */
-static bool is_news(struct pc_advisor *advisor, const char *key)
+static bool is_news(struct pc_advisor *advisor, const char *key, bool denial)
 {
 	size_t count = json_object_size(advisor->said);
 
-	if (count > LINES_MAX || json_object_get(advisor->said, key))
+	if (count == REMEMBERED_MAX || json_object_get(advisor->said, key))
 		return false;
 	json_object_set_new_nocheck(advisor->said, key, json_true());
+	advisor->denials += denial;
 	if (count == LINES_MAX)
 		pc_say("further denials are not shown; 'portcullis tail' has them all");
 	return count < LINES_MAX;
@@ -141,11 +143,12 @@ int pc_advise(const struct pc_event_row *event, void *context)
 	__free char *key = pc_format("%s %s %s", event->type, subject, reason);
 	__free char *process = pc_render_process(fields);
 	__free char *fix = remedy(fields, lookup);
+	bool denial = strcmp(event->verdict, pc_verdicts[PC_VERDICT_ALLOW]) != 0;
 	const char *noun = strcmp(event->type, "connect") ? "request to" : "connect to";
 
-	if (!is_news(advisor, key))
+	if (!is_news(advisor, key, denial))
 		return 0;
-	if (!strcmp(event->verdict, pc_verdicts[PC_VERDICT_ALLOW]))
+	if (!denial)
 		pc_say("%s: %s%s%s", event->type, subject, *reason ? ": " : "", reason);
 	else
 		pc_say("%s %s %s by %s: %s%s%s%s",

@@ -7,7 +7,8 @@
 struct pc_advisor {
 	const pc_strings *search; /* the resolver's search list */
 	json_t *said;		  /* the caller frees this */
+	size_t denials;		  /* distinct ones */
 };
 
 /* A pc_event_visitor for a pc_advisor. */
-int pc_advise(const struct pc_event_row *event, void *advisor);
+int pc_advise(const struct pc_event_row *event, void *context);

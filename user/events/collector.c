@@ -13,6 +13,7 @@
 #include "store/sessions.h"
 
 #define BATCH_MAX 2048
+#define BACKLOG (1 << 20)
 #define LEGENDS_MAX 1024
 
 struct cached_legend {
@@ -157,6 +158,8 @@ static int collect(struct pc_collector *c, bool wait)
 	PC_TRY(pc_store_begin(c->store, wait));
 	PC_TRY(pc_store_end(c->store, store_batch(c, &position)));
 	pc_ring_release(c->ring, position);
+	if (pc_ring_end(c->ring) - position > BACKLOG)
+		pc_clock_sleep(2 * PC_MILLISECOND); /* lets other writers have the store */
 	return 0;
 }
 

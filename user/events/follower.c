@@ -74,7 +74,7 @@ static void on_tick(evutil_socket_t fd, short what, void *follower)
 	f->result = pc_follower_poll(f);
 	if (f->result == -EPIPE)
 		event_base_loopbreak(f->loop);
-	else if (f->result)
+	else if (f->result && f->result != -EAGAIN)
 		note_trouble(f, f->result);
 }
 

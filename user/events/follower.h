@@ -20,7 +20,7 @@ struct pc_follow {
 	struct pc_store *store;
 	struct pc_collector *collector;
 	struct pc_event_query query;
-	pc_event_visitor *visit; /* -EPIPE ends the loop */
+	pc_event_visitor *visit; /* -EPIPE ends the loop; -EAGAIN repeats the visits later */
 	void *context;
 };
 

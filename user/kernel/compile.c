@@ -189,8 +189,9 @@ static void build_names(struct compiler *c, const pc_strings *search)
 
 		c->nodes.items[at].is_search_domain = true;
 	}
-	for (size_t i = 0; i < c->nodes.len; i++) {
-		uint64_t parent = c->node_keys.items[i].parent;
+	pc_vec_each(key, &c->node_keys) {
+		size_t i = key - c->node_keys.items;
+		uint64_t parent = key->parent;
 		uint32_t inherited = parent ? c->nodes.items[parent - 1].below : 0;
 
 		c->nodes.items[i].exact = join(c, &c->node_rules.items[i].exact, inherited);

@@ -184,6 +184,10 @@ int pc_instance_open(bool create, struct pc_instance **instance)
 	if (geteuid())
 		return pc_fail(EPERM, "this needs root, for BPF and cgroups; run it with sudo");
 	result = open_state(opened, create);
+	if (result == -EROFS)
+		pc_error_set(
+			"%s; it is read-only, or this is inside a session, which cannot start another",
+			pc_error_message());
 	if (result)
 		return pc_context(result, "the state directory (PORTCULLIS_STATE_DIR) is unusable");
 	PC_TRY(pc_instance_find_pins(opened));

@@ -119,7 +119,7 @@ static int add_event(struct builder *b, const yaml_event_t *event)
 		return add_collection(b, event, PC_YAML_MAP, event->data.mapping_start.anchor);
 	case YAML_SEQUENCE_END_EVENT:
 	case YAML_MAPPING_END_EVENT:
-		b->depth--;
+		b->depth -= b->depth > 0;
 		return 0;
 	default:
 		return 0;

@@ -22,14 +22,37 @@ static const char *doubt_about(const struct pc_policy_rule *rule, const psl_ctx_
 	return NULL;
 }
 
+/* Until a proxy's name is looked up, the kernel takes its address for any other. */
+static bool may_hide_a_proxy(const struct pc_policy_rule *rule, unsigned int proxy_port)
+{
+	return proxy_port && !rule->name && rule->list == PC_LIST_ALLOW &&
+	       pc_rule_matches_port(rule, PC_TCP, proxy_port);
+}
+
+static unsigned int port_of_named_proxy(const struct pc_policy *policy)
+{
+	unsigned int port = 0;
+
+	pc_vec_each(rule, &policy->rules) {
+		if (rule->list == PC_LIST_PROXIES && !rule->name)
+			return 0;
+		if (rule->list == PC_LIST_PROXIES)
+			port = rule->low;
+	}
+	return port;
+}
+
 void pc_policy_warnings(const struct pc_policy *policy, pc_strings *warnings)
 {
 	psl_ctx_t *suffixes = psl_latest(NULL);
+	unsigned int proxy_port = port_of_named_proxy(policy);
 	const char *file = policy->files.items[0];
 
 	pc_vec_each(rule, &policy->rules) {
 		const char *doubt = doubt_about(rule, suffixes);
 
+		if (!doubt && may_hide_a_proxy(rule, proxy_port))
+			doubt = "may cover the proxy's address, and so all behind it; list that address in network.proxies too";
 		if (doubt)
 			pc_vec_push(warnings, pc_format("%s:%u:%u: warning: '%s' %s",
 							rule->origin.file, rule->origin.line,

@@ -96,19 +96,30 @@ static bool is_in_foreground(void)
 	return terminal >= 0 && tcgetpgrp(terminal) == getpgrp();
 }
 
+static bool is_pending(int signal_number)
+{
+	sigset_t pending;
+
+	return !sigpending(&pending) && sigismember(&pending, signal_number);
+}
+
 /* Stops as the command did, so that the caller's shell sees the job stop, and continues it after.
  */
 static void stop_too(struct pc_command *command, int signal_number)
 {
+	bool foreground = is_in_foreground();
+	bool told = command->told_to_stop || is_pending(SIGTSTP);
 	sigset_t only;
 
-	/* Whoever sends SIGSTOP to a background command will continue that one, and not us. */
-	if (signal_number == SIGSTOP && !is_in_foreground())
+	/* Whoever stops just a background command will continue just that one. */
+	command->told_to_stop = false;
+	if (!foreground && !told && signal_number != SIGTTIN && signal_number != SIGTTOU)
 		return;
 	pc_follower_resign(command->follower);
 	sigemptyset(&only);
 	sigaddset(&only, signal_number);
-	kill(getpid(), signal_number);
+	/* An editor suspends its whole job, but its signal cannot leave the session. */
+	kill(foreground ? 0 : getpid(), signal_number);
 	sigprocmask(SIG_UNBLOCK, &only, NULL);
 	sigprocmask(SIG_BLOCK, &only, NULL);
 }
@@ -146,6 +157,7 @@ static void on_signal(evutil_socket_t fd, short what, void *context)
 	struct signalfd_siginfo info;
 
 	while (command->pid && read(fd, &info, sizeof(info)) == sizeof(info)) {
+		command->told_to_stop |= info.ssi_signo == SIGTSTP;
 		if (info.ssi_signo == SIGCHLD)
 			on_child_change(command);
 		else if (is_for_command(&info) && info.ssi_pid != (uint32_t)command->pid)

@@ -12,6 +12,7 @@ struct pc_command {
 	pid_t pid;
 	int signals; /* all that we can catch arrive here */
 	int status;  /* as a shell would give it */
+	bool told_to_stop;
 	struct pc_follower *follower;
 };
 

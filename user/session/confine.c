@@ -2,10 +2,12 @@
 #include "session/confine.h"
 
 #include <linux/landlock.h>
+#include <linux/major.h>
 #include <string.h>
 #include <sys/capability.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -47,9 +49,10 @@ int pc_confinement_plan(struct pc_confinement *c, const struct pc_policy *policy
 			const struct pc_enclosure *enclosure)
 {
 	struct pc_instance *instance = enclosure->instance;
-	bool guarded = !pc_group_load(instance, PC_GROUP_GUARD, pc_trial_guard) ||
-		       pc_landlock_has_scopes();
+	bool guarded;
 
+	c->has_hooks = !pc_group_load(instance, PC_GROUP_GUARD, pc_trial_guard);
+	guarded = c->has_hooks || pc_landlock_has_scopes();
 	if (!guarded)
 		pc_say("warning: this kernel has neither Landlock scopes nor usable security hooks, so the session can signal and trace its user's other processes");
 	c->active = true;
@@ -81,7 +84,7 @@ static bool is_network_socket(int fd)
 
 /*
  * A socket made outside the cgroup passes none of its programs, and a directory leads around the
- * mounts that we cover. Files, pipes and terminals, such as make's job server, stay.
+ * mounts that we cover. Files, terminals, /dev/null and pipes, such as make's job server, stay.
  */
 static int close_inherited(void)
 {
@@ -100,7 +103,7 @@ static int close_inherited(void)
 				"descriptor %d is a network socket or a directory, which would lead around the policy; put a pipe in between, as with cat",
 				fd);
 		if (fd > STDERR_FILENO && !S_ISREG(file.st_mode) && !S_ISFIFO(file.st_mode) &&
-		    !isatty(fd))
+		    !isatty(fd) && !(S_ISCHR(file.st_mode) && major(file.st_rdev) == MEM_MAJOR))
 			fcntl(fd, F_SETFD, FD_CLOEXEC);
 	}
 	return 0;

@@ -10,6 +10,7 @@
 
 struct pc_confinement {
 	bool active;
+	bool has_hooks;	  /* so sockets that appear later are closed too */
 	bool is_complete; /* false if a socket was left open, or the kernel cannot guard processes
 			   */
 	pc_strings closed_sockets;

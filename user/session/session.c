@@ -87,6 +87,7 @@ static int record_start(struct pc_live_session *s, const struct pc_policy *polic
 	pc_vec_each(addr, &s->network.resolvers)
 		json_array_append_new(resolvers, json_string(pc_addr_format(addr).text));
 	json_object_set(fields, "resolvers", resolvers);
+	json_object_set_new(fields, "closes_new_sockets", json_boolean(s->confinement.has_hooks));
 	json_object_set_new(fields, "closed_sockets", strings_json(&s->confinement.closed_sockets));
 
 	json_object_update_new(s->row.details,

@@ -38,6 +38,27 @@ static int hide(const char *path)
 			   path);
 }
 
+/*
+ * Hides a directory by every path, and keeps those above it from being renamed. A directory with a
+ * mount on it anywhere in the namespace cannot be, so they are stacked up beneath the cover.
+ */
+static int hide_and_anchor(const struct pc_mounts *mounts, const char *path)
+{
+	__strings pc_strings aliases = { 0 };
+	__free char *above = pc_strdup(path);
+	char *slash;
+
+	pc_mounts_find_aliases(mounts, path, &aliases);
+	while ((slash = strrchr(above, '/')) && slash != above) {
+		*slash = 0;
+		if (mount(above, path, NULL, MS_BIND, NULL) && errno != EINVAL) /* unbindable */
+			return pc_fail_errno("cannot cover %s", path);
+	}
+	pc_vec_each(alias, &aliases)
+		PC_TRY(hide(*alias));
+	return 0;
+}
+
 static int protect_proc(const char *point)
 {
 	static const char *const parts[] = { "sys", "sysrq-trigger" };
@@ -103,6 +124,10 @@ int pc_view_enter(const pc_strings *hidden, const pc_strings *sockets)
 	    mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL))
 		return pc_fail(errno,
 			       "cannot make a mount namespace: %m; this needs CAP_SYS_ADMIN");
+	/* What the host mounts here later, such as binfmt_misc on demand, would come unprotected.
+	 */
+	mount(NULL, "/proc", NULL, MS_REC | MS_PRIVATE, NULL);
+	mount(NULL, "/sys", NULL, MS_REC | MS_PRIVATE, NULL);
 	PC_TRY(pc_mounts_read(&mounts));
 	/* Backwards: taking a mount away can uncover an earlier one. */
 	for (size_t i = mounts.list.len; i--;)
@@ -110,7 +135,7 @@ int pc_view_enter(const pc_strings *hidden, const pc_strings *sockets)
 	pc_vec_each(path, sockets)
 		PC_TRY(check_cover(mount("/dev/null", *path, NULL, MS_BIND, NULL), *path));
 	pc_vec_each(path, hidden)
-		PC_TRY(hide(*path));
+		PC_TRY(hide_and_anchor(&mounts, *path));
 
 	/* The working directory may be in something that has just been covered. */
 	if (directory && chdir(directory) && errno != EACCES)

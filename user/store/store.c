@@ -42,6 +42,13 @@ int pc_db_fail(const struct pc_store *store)
 	}
 }
 
+/* SQLite's own handler backs off so far that it would seldom find the lock free during a flood. */
+static int wait_for_lock(void *unused, int tries)
+{
+	pc_clock_sleep(PC_MILLISECOND);
+	return tries < BUSY_PATIENCE_MS;
+}
+
 static int execute(struct pc_store *store, const char *sql)
 {
 	return sqlite3_exec(store->db, sql, NULL, NULL, NULL) ? pc_db_fail(store) : 0;
@@ -128,7 +135,7 @@ int pc_store_open(const char *state_dir, bool create, struct pc_store **store)
 	close(fd);
 	if (sqlite3_open_v2(s->path, &s->db, SQLITE_OPEN_READWRITE, NULL))
 		return pc_db_fail(s);
-	sqlite3_busy_timeout(s->db, BUSY_PATIENCE_MS);
+	sqlite3_busy_handler(s->db, wait_for_lock, NULL);
 	PC_TRY(execute(s, "PRAGMA synchronous = NORMAL"));
 	PC_TRY(migrate(s));
 	*store = pc_take(s);
@@ -149,9 +156,9 @@ int pc_store_begin(struct pc_store *store, bool wait)
 {
 	int result;
 
-	sqlite3_busy_timeout(store->db, wait ? BUSY_PATIENCE_MS : 0);
+	sqlite3_busy_handler(store->db, wait ? wait_for_lock : NULL, NULL);
 	result = execute(store, "BEGIN IMMEDIATE");
-	sqlite3_busy_timeout(store->db, BUSY_PATIENCE_MS);
+	sqlite3_busy_handler(store->db, wait_for_lock, NULL);
 	return result;
 }
 
