@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "kernel/compile.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -128,17 +129,23 @@ static size_t node_for(struct compiler *c, const char *name)
 	return c->nodes.len - 1;
 }
 
+/* Valid until the next node is made. */
+static struct pc_node *node_named(struct compiler *c, const char *name)
+{
+	size_t at = node_for(c, name);
+
+	assert(c->nodes.items);
+	return &c->nodes.items[at];
+}
+
 static void mark_step(struct compiler *c, const char *name, const struct numbered *goal)
 {
-	size_t at;
-
 	if (strlen(name) > PC_NAME_MAX)
 		return;
-	at = node_for(c, name);
 	if (goal->rule->wildcard)
-		c->nodes.items[at].steps_below = goal->number;
+		node_named(c, name)->steps_below = goal->number;
 	else
-		c->nodes.items[at].step = goal->number;
+		node_named(c, name)->step = goal->number;
 }
 
 /*
@@ -184,11 +191,8 @@ static void build_names(struct compiler *c, const pc_strings *search)
 		if (source->rule->list != PC_LIST_DENY)
 			add_search_steps(c, source, search);
 	}
-	pc_vec_each(domain, search) {
-		size_t at = node_for(c, *domain);
-
-		c->nodes.items[at].is_search_domain = true;
-	}
+	pc_vec_each(domain, search)
+		node_named(c, *domain)->is_search_domain = true;
 	pc_vec_each(key, &c->node_keys) {
 		size_t i = key - c->node_keys.items;
 		uint64_t parent = key->parent;

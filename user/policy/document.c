@@ -137,7 +137,7 @@ static int encoding_error(const struct builder *b, const yaml_parser_t *parser, 
 	return pc_fail_at(&origin, "%s; save the file as UTF-8 text", parser->problem);
 }
 
-/* The usual slips are rules that YAML wants in quotes, and tabs. */
+/* The usual slips are rules that YAML wants in quotes, and what comes with pasting. */
 static const char *syntax_advice(const yaml_parser_t *parser, const char *text)
 {
 	const char *line = text;
@@ -150,6 +150,10 @@ static const char *syntax_advice(const yaml_parser_t *parser, const char *text)
 		return "put a wildcard in quotes, as in \"*.example.com\"";
 	if (memmem(line, len, "]:", 2))
 		return "put an IPv6 rule in quotes, as in \"[2001:db8::1]:443\"";
+	if (strstr(text, ":\xc2\xa0"))
+		return "a no-break space follows a colon in this file; use a plain one";
+	if (*line == '`')
+		return "remove the Markdown fence";
 	if (memchr(line, '\t', len))
 		return "indent with spaces, not tabs";
 	return "check the indentation, quotes and brackets here and on the line before";

@@ -97,7 +97,7 @@ static int read_shared(struct pc_reader *r, const struct pc_yaml *value)
 
 static const struct pc_key rule_keys[] = {
 	{ "host", read_host, PC_KEY_REQUIRED },
-	{ "max_upload", read_max_upload },
+	{ "max_upload", read_max_upload, PC_KEY_NOT_NULL },
 	{ "max_names", read_max_names },
 	{ "check_server_name", read_check_server_name },
 	{ "shared", read_shared },

@@ -68,7 +68,7 @@ int pc_schema_map(struct pc_reader *reader, const struct pc_yaml *map, const str
 		const struct pc_yaml *value =
 			at < map->children.len ? map->children.items[at + 1] : NULL;
 
-		if (!value || value->kind == PC_YAML_NULL) {
+		if (!value || (value->kind == PC_YAML_NULL && !(key->flags & PC_KEY_NOT_NULL))) {
 			if (key->flags & PC_KEY_REQUIRED)
 				return pc_fail_at(&map->origin, "%s needs '%s'; add it", what,
 						  key->name);

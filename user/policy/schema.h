@@ -12,6 +12,7 @@ enum pc_key_flag {
 	PC_KEY_LIST = 1,      /* `read` is called for each item; a lone value is a list of one */
 	PC_KEY_MAIN_ONLY = 2, /* an included file may not set it */
 	PC_KEY_REQUIRED = 4,
+	PC_KEY_NOT_NULL = 8, /* leaving the value out must not lift a limit */
 };
 
 /* A table ends with a NULL name. Keys are read in the table's order; null values are skipped. */
