@@ -195,7 +195,8 @@ def test_the_store_cannot_be_reached_by_another_mount_or_moved_away(monkeypatch)
     os.mkdir("second")
     system.mount("above", "second", flags=system.MS_BIND)
     monkeypatch.setenv("PORTCULLIS_STATE_DIR", os.path.abspath("above/state"))
-    script = "test -e second/state/events.db && echo seen; mv above moved && mv moved above && echo moved"
+    script = "test -e second/state/events.db && echo seen\n"
+    script += "mv above moved && mv moved above && echo moved"
     assert run(script).stdout == ""
     assert run(script, "--audit").stdout == "seen\nmoved\n"
     portcullis("unload")
