@@ -101,7 +101,7 @@ static __always_inline bool pc_segment_is_zero_copy(struct __sk_buff *ctx)
 	return BPF_CORE_READ(info, flags) & SKBFL_SHARED_FRAG;
 }
 
-/* 6.1 sets no flag on a spliced datagram. But a small one that was copied has no pages at all. */
+/* Surer than the flag, which each splice path has to set: a small copied datagram has no pages. */
 static __always_inline bool pc_small_datagram_is_zero_copy(struct __sk_buff *ctx)
 {
 	struct skb_shared_info *info = pc_skb_shinfo(ctx);

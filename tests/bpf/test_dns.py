@@ -11,7 +11,7 @@ from harness import Session, ask, attempt, connect, exchange, in_child, send, ta
 from lab import dns, system
 from lab.lab import ALLOWED, CLIENT, RESOLVER, RESOLVER6, SCRIPTED, UDP_PORT, UNLISTED, UNLISTED6
 
-UDP_SEGMENT = 103
+UDP_SEGMENT, SO_ZEROCOPY, MSG_ZEROCOPY = 103, 60, 0x4000000
 FARM = [f"198.51.100.{n}" for n in range(256)]
 LONGEST = ".".join(["a" * 63, "b" * 63, "c" * 63, "d" * 51, "wild", "test"])
 
@@ -151,8 +151,16 @@ def by_splice():
         os.sendfile(sock.fileno(), file.fileno(), 0, len(GOOD))
 
 
-@pytest.mark.parametrize("way", [by_segmentation, by_splice])
+def by_zero_copy():
+    with udp() as sock:
+        sock.setsockopt(socket.SOL_SOCKET, SO_ZEROCOPY, 1)
+        sock.sendto(GOOD, MSG_ZEROCOPY, (RESOLVER, 53))
+
+
+@pytest.mark.parametrize("way", [by_segmentation, by_splice, by_zero_copy])
 def test_a_question_leaves_as_it_was_read_or_not_at_all(lab, way):
+    if way is by_splice and os.uname().release.startswith("6.1."):
+        pytest.skip("Debian's 6.1 lacks MSG_SPLICE_PAGES for UDP, and copies the bytes")
     session = Session(allow=["a.test"])
     assert session(attempt, way) == EPERM
     assert not lab.wire.reached(RESOLVER, 53)

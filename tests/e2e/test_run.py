@@ -1,9 +1,11 @@
 """`run` as a wrapper, and what it tells its user."""
 
+import ctypes
 import json
 import os
 import re
 import signal
+import struct
 import subprocess
 from errno import EPERM
 from pathlib import Path
@@ -13,6 +15,7 @@ from harness import Run, Session, connect, portcullis, run
 from lab import system
 from lab.lab import ALLOWED, ALLOWED6, BUILD, UNLISTED, UNLISTED6
 
+SYS_CLONE3 = 435
 COMMON = (
     "v time node session session_id seq type verdict reason alert pid ppid uid comm exe".split()
 )
@@ -168,16 +171,24 @@ def test_arguments_that_are_not_text_or_too_long_are_marked():
 
 
 def test_a_reused_process_id_is_not_mistaken_for_the_old_process():
-    def as_pid(pid, program):
-        Path("/proc/sys/kernel/ns_last_pid").write_text(str(pid - 1))
-        child = subprocess.Popen([*program, f"http://{UNLISTED}/"], stderr=subprocess.DEVNULL)
-        child.wait()
-        return child.pid
+    def as_pid(pid, *command):
+        wanted = ctypes.c_int(pid)
+        args = struct.pack(
+            "11Q", 0, 0, 0, 0, signal.SIGCHLD, 0, 0, 0, ctypes.addressof(wanted), 1, 0
+        )
+        if not system.check(
+            ctypes.PyDLL(None, use_errno=True).syscall(SYS_CLONE3, args, len(args))
+        ):
+            os.execvp(command[0], [*command, f"http://{UNLISTED}/"])
+        return os.waitpid(pid, 0)[1]
 
+    # Far from where the kernel is handing ids out.
+    limit = int(Path("/proc/sys/kernel/pid_max").read_text())
+    candidates = ((os.getpid() + n) % (limit - 1000) + 1000 for n in range(limit // 2, limit))
+    pid = next(n for n in candidates if not os.path.exists(f"/proc/{n}"))
     session = Session()
-    pid = next(n for n in range(os.getpid() + 3000, 1 << 22) if not os.path.exists(f"/proc/{n}"))
-    assert session(as_pid, pid, ["curl"]) == session(as_pid, pid, ["busybox", "wget"]) == pid
-    assert as_pid(pid, ["curl", "-so", "/dev/null"]) == pid  # now the host's, and not reported
+    assert session(as_pid, pid, "curl", "-s") and session(as_pid, pid, "busybox", "wget", "-q")
+    assert as_pid(pid, "curl", "-so", "/dev/null") == 0  # now the host's, and not reported
     seen = [(e["pid"], e["comm"], Path(e["exe"]).name) for e in session.events("connect")]
     assert seen == [(pid, "curl", "curl"), (pid, "busybox", "busybox")]
 
