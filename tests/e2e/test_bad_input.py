@@ -1,12 +1,9 @@
 """What cannot be set up gives one message and status 125, and the command does not run."""
 
-import ctypes
 import os
 import sqlite3
-import struct
 import subprocess
 import time
-from errno import EACCES
 from pathlib import Path
 
 import pytest
@@ -99,19 +96,20 @@ def test_no_right_to_attach_what_is_already_pinned(needs):
     assert "CAP_" in refused(before=["setpriv", "--bounding-set=-bpf,-sys_admin,-net_admin"])
 
 
-def test_the_kernel_refuses_a_program(fresh_instance):
-    def refuse_program_loads():
-        """Has the kernel fail BPF_PROG_LOAD with the verifier's errno, through seccomp."""
-        number = {"x86_64": 321, "aarch64": 280}[os.uname().machine]
-        steps = [(0x20, 0, 0, 0), (0x15, 0, 3, number), (0x20, 0, 0, 16), (0x15, 0, 1, 5)]
-        steps += [(6, 0, 0, 0x50000 | EACCES), (6, 0, 0, 0x7FFF0000)]
-        code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
-        program = struct.pack("HP", len(steps), ctypes.addressof(code))
-        system.check(system.libc.prctl(22, ctypes.c_ulong(2), program, 0, 0))
+def test_one_callers_lack_of_rights_is_not_held_against_the_kernel(needs, fresh_instance):
+    needs("files-hooks")
+    assert portcullis("run", "true").returncode == 0
+    drop = ["setpriv", "--bounding-set=-sys_admin,-perfmon"]
+    assert "cannot trace volumes" in refused("--volume", "/tmp", before=drop)
+    assert portcullis("run", "--volume", ".", "true").returncode == 0
 
-    message = refused(preexec_fn=refuse_program_loads)
-    assert "refused" in message and "Linux 6.1 or later" in message
-    assert Path(message.split()[-1]).read_text()
+
+def test_the_verifier_refuses_a_program(fresh_instance):
+    if "lockdown=confidentiality" not in Path("/proc/cmdline").read_text():
+        pytest.skip("the kernel lacks lockdown=confidentiality, under which it refuses them")
+    message = refused()
+    assert "verifier refused" in message and "lockdown" in message
+    assert "probe_read" in Path(message.split()[-1]).read_text()
 
 
 def test_no_cgroup2(needs):

@@ -55,6 +55,13 @@ def test_dig(lab, flag):
     assert not lab.wire.carried(b"secret")
 
 
+@pytest.mark.heavy
+def test_dig_is_told_within_100_ms():
+    result = run(["dig", "secret.test"])
+    assert "status: NXDOMAIN" in result.stdout
+    assert int(result.stdout.split("Query time: ")[1].split()[0]) < 100
+
+
 def test_a_truncated_answer_is_fetched_again_over_tcp():
     result = run(
         "getent ahostsv4 big.test >/dev/null && curl -s http://big.test/", allow=["big.test"]

@@ -266,7 +266,7 @@ int pc_instance_unload(struct pc_instance *instance)
 	return result ? pc_context(result, "cannot unload the programs") : 0;
 }
 
-void pc_instance_reap_others(const struct pc_instance *instance)
+void pc_instance_reap_abandoned(void)
 {
 	__strings pc_strings names = { 0 };
 

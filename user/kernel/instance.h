@@ -60,7 +60,7 @@ int pc_instance_map(const struct pc_instance *instance, const char *name);
 int pc_instance_unload(struct pc_instance *instance);
 
 /* Removes the unused pins of instances whose state directory has been deleted. */
-void pc_instance_reap_others(const struct pc_instance *instance);
+void pc_instance_reap_abandoned(void);
 
 /* Whether the kernel has freed the cgroup that the session pinned in @directory was attached to. */
 bool pc_pins_are_detached(const char *directory);

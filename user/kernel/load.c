@@ -5,6 +5,7 @@
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <string.h>
+#include <sys/capability.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
@@ -145,7 +146,7 @@ static int explain_refusal(const struct pc_instance *instance, enum pc_group gro
 	if (strstr(log, "PROG LOAD LOG"))
 		return pc_fail(
 			error,
-			"the kernel's verifier refused a program (%s); portcullis needs Linux 6.1 or later, and on such a kernel, please report %s",
+			"the kernel's verifier refused a program (%s); portcullis needs Linux 6.1 or later, not in lockdown=confidentiality; if this is one, please report %s",
 			strerror(error), path);
 	return pc_fail(
 		error,
@@ -223,6 +224,17 @@ static int load(struct pc_instance *instance, enum pc_group group, pc_group_tria
 	return result;
 }
 
+/* Whether @result is the kernel's word on the group, and not on a process that lacks a right. */
+static bool is_lasting(int result)
+{
+	cap_flag_value_t is_admin = CAP_CLEAR;
+	cap_t own = pc_must(cap_get_proc());
+
+	cap_get_flag(own, CAP_SYS_ADMIN, CAP_EFFECTIVE, &is_admin);
+	cap_free(own);
+	return result == -ESRCH || result == -ENOTSUP || (result == -EPERM && is_admin);
+}
+
 int pc_group_load(struct pc_instance *instance, enum pc_group group, pc_group_trial *trial)
 {
 	__free char *marker = pc_format("%s-refused", groups[group].name);
@@ -241,8 +253,7 @@ int pc_group_load(struct pc_instance *instance, enum pc_group group, pc_group_tr
 
 	/* The kernel would say the same next time, and asking takes longer than a session's start.
 	 */
-	if (group != PC_GROUP_CORE &&
-	    (result == -EPERM || result == -ESRCH || result == -ENOTSUP) &&
+	if (group != PC_GROUP_CORE && is_lasting(result) &&
 	    symlinkat(pc_error_message(), instance->pins, marker) && errno != EEXIST)
 		return pc_fail_errno("cannot write to %s", instance->pin_dir);
 	return result;

@@ -64,5 +64,5 @@ void pc_sweep(struct pc_host *host)
 		pc_dir_list(host->instance->pins, "sessions", DT_DIR, &pinned);
 	pc_vec_each(name, &pinned)
 		try_session(host, strtoull(*name, NULL, 16));
-	pc_instance_reap_others(host->instance);
+	pc_instance_reap_abandoned();
 }
