@@ -145,6 +145,15 @@ class Session(Run):
         return in_child(lambda: function(*args), self.cgroup)
 
 
+def process_state(pid):
+    """The letter that ps shows, or None once the process has ended."""
+    try:
+        state = Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0]
+    except (FileNotFoundError, ProcessLookupError):
+        return None
+    return None if state in "ZX" else state
+
+
 def attempt(function, *args):
     """The errno that the call fails with, or 0."""
     try:

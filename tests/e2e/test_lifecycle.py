@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from harness import Run, Session, ask, attempt, connect, in_child, portcullis, run, send, stored
-from harness import tcp, udp
+from harness import process_state, tcp, udp
 from lab import dns, system
 from lab.lab import ALLOWED, RESOLVER, SINK_PORT, UDP_PORT, UNLISTED
 
@@ -53,10 +53,10 @@ def test_nothing_outlasts_a_session(lab):
 
 def test_what_the_command_left_running_is_ended():
     session = Run("setsid sh -c 'echo $$; exec sleep 999 >&-' & read line")
-    status = Path(f"/proc/{session.readline()}/stat")
-    assert ") Z " not in status.read_text()
+    pid = session.readline()
+    assert process_state(pid)
     session.finish()
-    assert not status.exists() or ") Z " in status.read_text()
+    system.wait_for(lambda: not process_state(pid))
 
 
 def test_concurrent_first_runs_share_one_load_and_keep_their_own_policies(monkeypatch):
@@ -94,11 +94,11 @@ def test_verdicts_hold_with_every_portcullis_process_killed(lab):
 
 def test_a_sweep_ends_what_an_ownerless_command_left_running(lab):
     result = Run("sleep 999 >&- & echo $$; read line")
-    command = Path(f"/proc/{result.readline()}/cmdline")
+    pid = result.readline()
     session_id = listed()[result.name]["session_id"]
     kill_owner(result)
     result.finish()
-    system.wait_for(lambda: not command.exists() or not command.read_text())
+    system.wait_for(lambda: not process_state(pid))
     run(["true"])
     assert leftovers(lab, session_id) == []
 

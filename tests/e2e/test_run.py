@@ -11,7 +11,7 @@ from errno import EPERM
 from pathlib import Path
 
 import pytest
-from harness import Run, Session, connect, portcullis, run
+from harness import Run, Session, connect, portcullis, process_state, run
 from lab import system
 from lab.lab import ALLOWED, ALLOWED6, BUILD, UNLISTED, UNLISTED6
 
@@ -224,7 +224,7 @@ def test_a_link_left_by_a_session_cannot_turn_the_events_on_another_file():
 def test_a_command_that_is_stopped_and_continued_by_itself_leaves_run_running():
     session = Session(popen={"process_group": 0})
     os.kill(session.pid, signal.SIGTSTP)
-    system.wait_for(lambda: ") T " in Path(f"/proc/{session.pid}/stat").read_text())
+    system.wait_for(lambda: process_state(session.pid) == "T")
     session(connect, UNLISTED, 22)
     system.wait_for(lambda: "denied" in session.stderr)
     os.kill(session.pid, signal.SIGCONT)
@@ -237,7 +237,7 @@ def test_a_full_standard_error_does_not_hold_up_signals():
     )
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(["portcullis", "run", "sh", "-c", script], **pipes) as process:
-        command = Path(f"/proc/{int(process.stdout.readline())}")
+        pid = int(process.stdout.readline())
         process.terminate()
-        system.wait_for(lambda: not command.exists())
+        system.wait_for(lambda: not process_state(pid))
         assert b"denied lookup of bad.test" in process.communicate()[1]
