@@ -15,6 +15,7 @@ struct stream_walk {
 	struct pc_work *work;
 	struct pc_socket *sock;
 	struct pc_dns_stream *stream;
+	struct pc_dns_gathered *answer;
 };
 
 /* Moves some bytes from the packet to @buffer. Returns whether that completed a message. */
@@ -89,7 +90,7 @@ static long answer_step(__u32 i, struct stream_walk *walk)
 {
 	if (walk->work->scan_at >= walk->work->scan_end)
 		return PC_STOP;
-	if (gather(walk, &walk->stream->in, walk->stream->answer, PC_DNS_MESSAGE_MAX))
+	if (gather(walk, &walk->stream->in, walk->answer->bytes, PC_DNS_MESSAGE_MAX))
 		pc_dns_answer(walk->work, walk->sock);
 	return PC_NEXT;
 }
@@ -111,6 +112,7 @@ static __always_inline int take_segment(struct stream_walk *walk)
 	struct pc_dns_stream *stream = walk->stream;
 	struct pc_work *work = walk->work;
 	struct pc_packet *packet = &work->packet;
+	struct pc_mark_key key = { work->session.id, walk->sock->cookie };
 	__s32 seen;
 
 	if (packet->syn && !walk->sock->received)
@@ -122,11 +124,19 @@ static __always_inline int take_segment(struct stream_walk *walk)
 		return PC_SCAN_HOLD;
 	if ((__u32)seen >= packet->len)
 		return PC_SCAN_PASS;
+	/* Any bytes will do to begin with. */
+	if (!stream->in.have)
+		bpf_map_update_elem(&gathered, &key, work, BPF_NOEXIST);
+	walk->answer = bpf_map_lookup_elem(&gathered, &key);
+	if (!walk->answer)
+		return PC_SCAN_HOLD;
 	work->scan_at = packet->payload + seen;
 	work->scan_end = packet->payload + packet->len;
 	stream->in_seq = packet->seq + packet->len;
 	walk->sock->received += packet->len - seen;
 	bpf_loop(packet->len, answer_step, walk, 0);
+	if (!stream->in.have)
+		bpf_map_delete_elem(&gathered, &key);
 	return PC_SCAN_PASS;
 }
 
@@ -135,6 +145,7 @@ __noinline int pc_dns_stream_in(struct __sk_buff *skb, struct pc_work *work, str
 	struct stream_walk walk = { skb, work, sock, pc_packet_storage(skb, &dns_streams) };
 	int outcome;
 
+	work = walk.work = pc_work_for_maps(work);
 	if (!work || !sock || !walk.stream || (!work->packet.len && !work->packet.syn))
 		return PC_SCAN_PASS;
 	/* Ingress runs before TCP locks the socket, so two CPUs can be here at once. */

@@ -37,6 +37,7 @@ PC_HASH(open_sockets, 1 << 14, struct pc_inode_key, __u32);
 
 /* What the kernel learns. A lost entry counts as never learned. */
 PC_HASH(questions, 1 << 15, struct pc_question_key, struct pc_question);
+PC_HASH(gathered, 1 << 12, struct pc_mark_key, struct pc_dns_gathered);
 PC_LRU(grants, 1 << 15, struct pc_grant_key, struct pc_grant);
 PC_LRU(aliases, 1 << 12, struct pc_alias_key, struct pc_grant);
 PC_LRU(counted_names, 1 << 15, struct pc_mark_key, __u32);

@@ -75,13 +75,17 @@ struct pc_dns_frame {
 
 #define PC_DNS_COPY_MAX 512
 
-/* With a pc_socket, this has to fit the 20 KiB that net.core.optmem_max allows on 6.1. */
+/* On 7.3, socket storage holds no value of 8 KiB or more. */
 struct pc_dns_stream {
 	__u64 reading; /* a lock on `in` */
 	struct pc_dns_frame out, in;
 	__u32 in_seq;
 	__u8 question[PC_DNS_QUESTION_MAX + PC_DNS_COPY_MAX];
-	__u8 answer[PC_DNS_MESSAGE_MAX + PC_DNS_COPY_MAX];
+};
+
+/* So an answer gathers here, for as long as it is incomplete. The key's mark is the socket. */
+struct pc_dns_gathered {
+	__u8 bytes[PC_DNS_MESSAGE_MAX + PC_DNS_COPY_MAX];
 };
 
 struct pc_question_key {

@@ -72,6 +72,8 @@ static __always_inline void closed(const struct pc_session *session, struct pc_s
 {
 	struct pc_work *work __work = pc_work_claim(session);
 
+	if (sock->dns)
+		bpf_map_delete_elem(&gathered, &(struct pc_mark_key){ session->id, sock->cookie });
 	sock->received = received;
 	if (work)
 		pc_flow_finish(work, sock, IPPROTO_TCP);

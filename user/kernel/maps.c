@@ -137,6 +137,7 @@ int pc_map_purge(const struct pc_instance *instance, uint64_t id)
 		{ "roots" },
 		{ "open_sockets" },
 		{ "questions" },
+		{ "gathered" },
 		{ "grants" },
 		{ "static_grants" },
 		{ "aliases" },
