@@ -59,6 +59,7 @@ $(B)/portcullis: $(USER_OBJ)
 install: $(B)/portcullis
 	install -D -m 755 $< $(DESTDIR)$(PREFIX)/bin/portcullis
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/doc/portcullis README.md docs/*.md
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/portcullis/policies deploy/policies/*.yaml
 
 include tests/tests.mk
 

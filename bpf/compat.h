@@ -28,7 +28,12 @@
 #define MAY_WRITE 0x2
 #define FMODE_READ 0x1
 #define FMODE_WRITE 0x2
+#define FMODE_EXEC 0x20
 #define FMODE_CREATED 0x100000
+#define O_TRUNC 01000
+#define I_CTIME_QUERIED 0x80000000
+#define RWSEM_WRITER_LOCKED 1
+#define RWSEM_OWNER_FLAGS 7UL
 #define ATTR_SIZE 0x8
 #define SKBFL_SHARED_FRAG 0x2
 
@@ -40,16 +45,29 @@
 #define pc_container_of(ptr, type, field) \
 	((type *)((char *)(ptr)-bpf_core_field_offset(type, field)))
 
-/* A directory has one alias. By 7.3, d_alias had left the union d_u for an unnamed one. */
+/* A global function takes no kernel pointer, and older verifiers see through a cast. */
+static __always_inline __u64 pc_address(const void *pointer)
+{
+	__u64 address = 0;
+
+	bpf_probe_read_kernel(&address, sizeof(address), &pointer);
+	return address;
+}
+
+/* By 7.3, d_alias had left the union d_u for an unnamed one. */
+static __always_inline struct dentry *pc_dentry_of_alias(struct hlist_node *alias)
+{
+	if (bpf_core_field_exists(struct dentry___d_u, d_u))
+		return (void *)pc_container_of(alias, struct dentry___d_u, d_u.d_alias);
+	return pc_container_of(alias, struct dentry, d_alias);
+}
+
+/* A directory has one alias. */
 static __always_inline struct dentry *pc_dentry_of_dir(struct inode *dir)
 {
 	struct hlist_node *alias = BPF_CORE_READ(dir, i_dentry.first);
 
-	if (!alias)
-		return NULL;
-	if (bpf_core_field_exists(struct dentry___d_u, d_u))
-		return (void *)pc_container_of(alias, struct dentry___d_u, d_u.d_alias);
-	return pc_container_of(alias, struct dentry, d_alias);
+	return alias ? pc_dentry_of_alias(alias) : NULL;
 }
 
 /* i_ino is an unsigned long up to 6.x and a u64 in 7.3: the same on the 64-bit machines we run on.
@@ -63,6 +81,65 @@ static __always_inline struct pc_inode pc_inode_of(struct inode *inode)
 	};
 }
 
+/* The same, with a btrfs subvolume's id folded into the generation. */
+static __always_inline struct pc_inode pc_inode_in(struct inode *inode,
+						   const struct pc_traced_fs *fs)
+{
+	struct pc_inode identity = pc_inode_of(inode);
+	__u64 word = 0;
+
+	if (fs->kind == PC_FS_BTRFS) {
+		bpf_probe_read_kernel(&word, sizeof(word), (char *)inode + fs->from_inode);
+		bpf_probe_read_kernel(&word, sizeof(word), (char *)word + fs->from_root);
+		identity.generation += word * 0x9e3779b1;
+	}
+	return identity;
+}
+
+/* overlayfs is often a module, but ovl_inode.__upperdentry has always followed its vfs_inode. */
+static __always_inline struct inode *pc_overlay_upper(struct inode *inode)
+{
+	struct dentry *upper = NULL;
+
+	bpf_probe_read_kernel(&upper, sizeof(void *),
+			      (char *)inode + bpf_core_type_size(struct inode));
+	return upper ? BPF_CORE_READ(upper, d_inode) : NULL;
+}
+
+#define PC_TIMESPEC(type, inode, field)                                       \
+	(BPF_CORE_READ((struct type *)(inode), field.tv_sec) * NSEC_PER_SEC + \
+	 BPF_CORE_READ((struct type *)(inode), field.tv_nsec))
+
+/* The times were renamed in 6.6 and 6.7, and split in 6.11. Since 6.13 the ctime holds a flag. */
+static __always_inline __s64 pc_inode_ctime(struct inode *inode)
+{
+	if (bpf_core_field_exists(struct inode___6_1, i_ctime))
+		return (__s64)PC_TIMESPEC(inode___6_1, inode, i_ctime);
+	if (bpf_core_field_exists(struct inode___6_7, __i_ctime))
+		return (__s64)PC_TIMESPEC(inode___6_7, inode, __i_ctime);
+	return (__s64)(BPF_CORE_READ(inode, i_ctime_sec) * NSEC_PER_SEC +
+		       (BPF_CORE_READ(inode, i_ctime_nsec) & ~I_CTIME_QUERIED));
+}
+
+static __always_inline __s64 pc_inode_mtime(struct inode *inode)
+{
+	if (bpf_core_field_exists(struct inode___6_1, i_mtime))
+		return (__s64)PC_TIMESPEC(inode___6_1, inode, i_mtime);
+	if (bpf_core_field_exists(struct inode___6_7, __i_mtime))
+		return (__s64)PC_TIMESPEC(inode___6_7, inode, __i_mtime);
+	return (__s64)(BPF_CORE_READ(inode, i_mtime_sec) * NSEC_PER_SEC +
+		       BPF_CORE_READ(inode, i_mtime_nsec));
+}
+
+/* With PREEMPT_RT the semaphore is another thing, and the answer is no. */
+static __always_inline bool pc_inode_is_locked_by_another(struct inode *inode)
+{
+	return bpf_core_field_exists(inode->i_rwsem.owner) &&
+	       (BPF_CORE_READ(inode, i_rwsem.count.counter) & RWSEM_WRITER_LOCKED) &&
+	       (BPF_CORE_READ(inode, i_rwsem.owner.counter) & ~RWSEM_OWNER_FLAGS) !=
+		       bpf_get_current_task();
+}
+
 /* Kernels before 7.3 pass the moved dentry itself with FS_RENAME. */
 static __always_inline struct dentry *pc_fsnotify_moved(const void *data, __u32 type)
 {
@@ -73,12 +150,16 @@ static __always_inline struct dentry *pc_fsnotify_moved(const void *data, __u32 
 }
 
 /* fsnotify reports a change of mtime alone just as it reports a truncation. */
-static __always_inline bool pc_in_utimensat(void)
+static __always_inline bool pc_in_call_that_sets_times(void)
 {
 	void *regs = (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
+	unsigned long call;
 
-	if (bpf_core_field_exists(struct pt_regs___x86, orig_ax))
-		return BPF_CORE_READ((struct pt_regs___x86 *)regs, orig_ax) == 280;
+	if (bpf_core_field_exists(struct pt_regs___x86, orig_ax)) {
+		call = BPF_CORE_READ((struct pt_regs___x86 *)regs, orig_ax);
+		/* utimensat, futimesat, utimes, utime */
+		return call == 280 || call == 261 || call == 235 || call == 132;
+	}
 	if (bpf_core_field_exists(struct pt_regs___arm64, syscallno))
 		return BPF_CORE_READ((struct pt_regs___arm64 *)regs, syscallno) == 88;
 	return false;

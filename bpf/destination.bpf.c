@@ -7,6 +7,8 @@
  *   3. A deny rule for a name that led to the address denies, unless another such name is allowed.
  *   4. A proxy rule, then an allow rule for the address, then one for such a name, allows.
  *   5. An address of the session's own network namespace follows `loopback`.
+ *
+ * To a tainted session, the rules in 4 count only as far as it keeps them, and 5 is `own` at most.
  */
 #include "destination.h"
 
@@ -57,6 +59,7 @@ __noinline int pc_learn(struct pc_work *work, const struct pc_addr *addr)
 enum rank {
 	RANK_NONE,
 	RANK_NAMED,
+	RANK_NARROWED,
 	RANK_EXPIRED,
 	RANK_DENIED,
 	RANK_SPENT,
@@ -70,7 +73,7 @@ static __always_inline enum rank rank_of(struct pc_work *work, bool expired)
 	if (work->found.deny)
 		return RANK_DENIED;
 	if (!work->found.allow && !work->found.proxy)
-		return RANK_NAMED;
+		return work->found.narrowed ? RANK_NARROWED : RANK_NAMED;
 	if (work->found.proxy) /* whose clients seldom look it up twice */
 		return RANK_PROXY;
 	if (expired)
@@ -114,9 +117,9 @@ static long static_step(__u32 slot, struct grant_walk *walk)
 
 static __always_inline void decide_loopback(struct pc_work *work)
 {
-	if (work->session.loopback == PC_LOOPBACK_ALLOW)
+	if (work->session.loopback == PC_LOOPBACK_ALLOW && !pc_is_tainted(&work->session))
 		pc_decide(work, true, PC_REASON_LOOPBACK_ALLOW, 0);
-	else if (work->session.loopback == PC_LOOPBACK_OWN)
+	else if (work->session.loopback != PC_LOOPBACK_DENY)
 		pc_decide(work, true, PC_REASON_LOOPBACK_OWN, 0);
 	else
 		pc_decide(work, false, PC_REASON_LOOPBACK_DENY, 0);
@@ -158,7 +161,7 @@ __noinline int pc_judge_destination(struct pc_work *work, const struct pc_endpoi
 		work->found = work->by_name;
 	pc_decide_found(work, by_name);
 
-	if (work->decision.reason != PC_REASON_NO_RULE)
+	if (work->decision.rule)
 		return 0;
 	if (pc_addr_is_local(&work->session, &to->addr))
 		decide_loopback(work);
@@ -166,6 +169,8 @@ __noinline int pc_judge_destination(struct pc_work *work, const struct pc_endpoi
 		work->decision.reason = PC_REASON_SPECIAL_ADDRESS;
 	else if (work->rank == RANK_EXPIRED)
 		work->decision.reason = PC_REASON_EXPIRED;
+	else if (work->rank == RANK_NARROWED)
+		work->decision.reason = pc_taint_reason(&work->session);
 	return 0;
 }
 
@@ -178,7 +183,8 @@ __noinline int pc_judge_datagram(struct pc_work *work, const struct pc_socket *s
 	if (!work || !sock || !to)
 		return 0;
 	pc_judge_destination(work, to, PC_UDP);
-	if (work->decision.rule || work->decision.inspect == PC_INSPECT_DNS)
+	if (work->decision.rule || work->decision.inspect == PC_INSPECT_DNS ||
+	    work->session.taint == PC_TAINT_CUT)
 		return 0;
 	key.session = work->session.id;
 	key.socket = sock->cookie;

@@ -62,6 +62,10 @@ static __always_inline __u32 search_goal(struct pc_work *work, __u32 start)
 	__u32 step = work->match.search_step;
 	__u64 cuts = 0;
 
+	if (pc_is_tainted(&work->session) &&
+	    pc_taint_takes(&work->session, work->match.step_is_kept))
+		step = 0;
+
 	for (int i = 0; i < PC_SEARCH_CUTS; i++)
 		cuts |= (__u64)work->match.cuts[i] << 8 * i;
 	for (__u32 i = 0; i < PC_SEARCH_CUTS && i < count; i++) {
@@ -100,6 +104,8 @@ __noinline int pc_dns_judge_name(struct pc_work *work)
 		copy_part(granter, name, start, name->len);
 	}
 	if (!resolvable(work) && !work->found.deny) {
+		bool narrowed = work->found.narrowed;
+
 		alias = pc_dns_alias_of(work, name);
 		goal = alias ? 0 : search_goal(work, start);
 		if (alias) {
@@ -111,12 +117,13 @@ __noinline int pc_dns_judge_name(struct pc_work *work)
 			pc_decide(work, true, PC_REASON_SEARCH, goal);
 			return true;
 		} else {
-			work->found = (struct pc_found){ 0 };
+			work->found =
+				(struct pc_found){ .narrowed = narrowed || work->found.narrowed };
 		}
 	}
 	work->dns.question.shape = work->found.shape;
 	if (resolvable(work))
-		pc_decide(work, true, PC_REASON_RULE, work->found.allow ?: work->found.proxy);
+		pc_decide_allowed(work, work->found.allow ?: work->found.proxy);
 	else
 		pc_decide_found(work, true);
 	return chosen;

@@ -6,6 +6,7 @@
  */
 #include "dns.h"
 #include "flow.h"
+#include "narrow.h"
 #include "server_name.h"
 
 enum {
@@ -214,6 +215,31 @@ static __always_inline int tcp_egress(struct __sk_buff *skb, struct pc_work *wor
 	return PASS;
 }
 
+/* The first packet since a taint. A denied UDP socket is dealt with as if it had just been named.
+ */
+__noinline int pc_narrow_packet(struct __sk_buff *skb, struct pc_work *work, struct pc_socket *sock)
+{
+	bool tcp;
+
+	if (!work || !sock)
+		return DROP;
+	tcp = work->packet.proto == IPPROTO_TCP;
+	if (!sock->dns && sock->decision.allowed) {
+		pc_narrow_socket(work, sock, tcp ? PC_TCP : PC_UDP);
+		if (tcp)
+			pc_confirm_packet(skb, work, sock, PC_TCP);
+		if (tcp && !work->decision.allowed &&
+		    pc_refuse_packet(work, sock, IPPROTO_TCP) == DROP)
+			return DROP;
+		if (!tcp) {
+			sock->strayed |= sock->named_several || !work->decision.allowed;
+			sock->decision = work->decision;
+		}
+	}
+	sock->taint = work->session.taint;
+	return PASS;
+}
+
 static __always_inline int slow_path(struct __sk_buff *skb, const struct pc_session *session,
 				     struct pc_socket *sock, const struct pc_packet *packet)
 {
@@ -227,6 +253,8 @@ static __always_inline int slow_path(struct __sk_buff *skb, const struct pc_sess
 		pc_decide(work, false, PC_REASON_IP_OPTIONS, 0);
 		return pc_refuse_packet(work, sock, pc_socket_protocol(skb));
 	}
+	if (pc_socket_is_stale(&work->session, sock) && pc_narrow_packet(skb, work, sock) == DROP)
+		return DROP;
 	if (packet->proto == IPPROTO_UDP)
 		return pc_udp_egress(skb, work, sock);
 	return tcp_egress(skb, work, sock);
@@ -255,7 +283,7 @@ static __always_inline int judge_packet(struct __sk_buff *skb)
 	if (protocol == IPPROTO_UDP || packet.has_options)
 		return slow_path(skb, session, sock, &packet);
 
-	if ((packet.syn && !packet.ack) ||
+	if ((packet.syn && !packet.ack) || pc_socket_is_stale(session, sock) ||
 	    (packet.len && (sock->decision.inspect || sock->decision.metered)))
 		verdict = slow_path(skb, session, sock, &packet);
 	fresh = fresh_bytes(sock, &packet);

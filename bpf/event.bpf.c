@@ -54,6 +54,8 @@ __noinline int pc_event_begin_net(struct pc_work *work, __u32 type, const struct
 	pc_event_begin(work, type, &sock->actor);
 	if (!work->decision.allowed)
 		event->verdict = work->session.audit ? PC_VERDICT_AUDIT : PC_VERDICT_DENY;
+	else if (work->decision.reason == PC_REASON_TAINTED)
+		event->verdict = PC_VERDICT_AUDIT;
 	event->reason = work->decision.reason;
 	event->rule = work->decision.rule;
 	event->flags |= sock->inbound ? PC_EVENT_INBOUND : 0;
@@ -110,7 +112,7 @@ __noinline int pc_event_submit(struct pc_work *work)
 		return 0;
 	}
 	size = sizeof(*event) + pc_cap(work->parts_len, sizeof(work->parts));
-	fits = within_ration(tally, size);
+	fits = within_ration(tally, size) || (event->flags & PC_EVENT_URGENT);
 	if (fits && tally->unreported)
 		report_losses(event->session, tally);
 	event->time = bpf_ktime_get_tai_ns();

@@ -28,10 +28,16 @@ int pc_event_submit(struct pc_work *work);
 /* Begins an event about a socket, with the verdict of work->decision and work->name as subject. */
 int pc_event_begin_net(struct pc_work *work, __u32 type, const struct pc_socket *sock, __u32 proto);
 
-static __always_inline void pc_event_begin_current(struct pc_work *work, __u32 type)
+/* Describes the current task in work->actor. */
+static __always_inline void pc_actor_of_current(struct pc_work *work)
 {
 	work->actor.process.pid = 0;
 	pc_actor_refresh(work, &work->actor);
+}
+
+static __always_inline void pc_event_begin_current(struct pc_work *work, __u32 type)
+{
+	pc_actor_of_current(work);
 	pc_event_begin(work, type, &work->actor);
 }
 

@@ -1,18 +1,45 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* The core that both file back ends report to. */
+/* Changes to files: the core that both back ends call. */
 #pragma once
 
-#include "session.h"
+#include "subject.h"
 
-/* Reports @op on @place, if that is in a volume. */
-int pc_file_report(const struct pc_session *session, __u32 op, const struct pc_place *place);
+/* Added to an operation. */
+enum pc_change_flag {
+	PC_CHANGE_OP = 0xff,
+	PC_CHANGE_VALUE = 1 << 8, /* `attr`: an extended attribute has been given a value */
+	PC_CHANGE_TIMES = 1 << 9, /* `attr`: the times may have been set */
+};
 
-/* @to is the moved dentry, in its new place. */
-int pc_file_report_rename(const struct pc_session *session, const struct pc_place *from,
-			  const struct pc_place *to);
+/* A name that comes or goes is given as an entry in its directory. */
+static __always_inline bool pc_op_is_on_name(__u32 op)
+{
+	return op != PC_OP_WRITE && op != PC_OP_TRUNCATE && op != PC_OP_ATTR;
+}
 
-/* Reports the first write through an open file. The mark is the address of its f_path. */
-int pc_file_report_first_write(const struct pc_session *session, const struct pc_mark_key *file);
+/* Before a change, where the back end has such a hook. Returns 0 or -errno. */
+int pc_file_permit(const struct pc_session *session, __u32 op, const struct pc_place *place);
+
+/* Before @place gets a name at @to, by a link or a rename. Returns 0 or -errno. */
+int pc_file_permit_move(const struct pc_session *session, __u32 op, const struct pc_place *place,
+			const struct pc_place *to);
+
+/* After a change. */
+int pc_file_changed(const struct pc_session *session, __u32 change, const struct pc_place *place);
+
+/* Both are entries, and have the inode that moved. */
+int pc_file_renamed(const struct pc_session *session, const struct pc_place *from,
+		    const struct pc_place *to);
+
+/* After a file has gained or lost a link. With @source, its dentry, it is labelled if it was not.
+ */
+int pc_file_relinked(const struct pc_session *session, __u64 inode, __u64 source);
+
+/* When a file with no links is let go. Until then, those who have it open can read it. */
+int pc_file_gone(const struct pc_session *session, __u64 inode);
+
+/* Submits the `file` event that has been begun. Returns -errno if the change is to be denied. */
+int pc_file_submit(struct pc_work *work, __u32 can_deny);
 
 static __always_inline struct pc_session *pc_file_session(enum pc_file_backend backend)
 {
@@ -21,31 +48,10 @@ static __always_inline struct pc_session *pc_file_session(enum pc_file_backend b
 	return session && session->file_backend == backend ? session : NULL;
 }
 
-static __always_inline void pc_file_report_dentry(const struct pc_session *session, __u32 op,
-						  const struct dentry *dentry)
+/* A session that is cut off writes to no volume. */
+static __always_inline bool pc_file_write_is_denied(const struct pc_work *work)
 {
-	struct pc_place place = { .dentry = (__u64)dentry };
-
-	pc_file_report(session, op, &place);
-}
-
-static __always_inline void pc_file_report_write(const struct pc_session *session,
-						 const void *f_path)
-{
-	struct pc_mark_key key = { session->id, (__u64)f_path };
-
-	pc_file_report_first_write(session, &key);
-}
-
-/* A new open file may have the address of an old one. */
-static __always_inline void pc_file_opened(const struct pc_session *session, const void *f_path)
-{
-	struct pc_mark_key key = { session->id, (__u64)f_path };
-
-	bpf_map_delete_elem(&written, &key);
-}
-
-static __always_inline __u32 pc_file_type(const struct dentry *dentry)
-{
-	return BPF_CORE_READ(dentry, d_inode, i_mode) & S_IFMT;
+	return work->file.site.root &&
+	       (work->session.taint == PC_TAINT_CUT ||
+		(work->file.volume.write_denied && !work->file.volume.audit));
 }

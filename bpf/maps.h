@@ -32,7 +32,6 @@ PC_HASH(nodes, 1 << 20, struct pc_node_key, struct pc_node);
 PC_MAP(prefixes, BPF_MAP_TYPE_LPM_TRIE, 1 << 19, BPF_F_NO_PREALLOC, struct pc_prefix_key, __u32);
 PC_HASH(hosts, 1 << 16, struct pc_host_key, __u32);
 PC_HASH(static_grants, 1 << 15, struct pc_grant_key, struct pc_grant);
-PC_HASH(roots, 1 << 14, struct pc_inode_key, __u32);
 PC_HASH(open_sockets, 1 << 14, struct pc_inode_key, __u32);
 
 /* What the kernel learns. A lost entry counts as never learned. */
@@ -42,7 +41,6 @@ PC_LRU(grants, 1 << 15, struct pc_grant_key, struct pc_grant);
 PC_LRU(aliases, 1 << 12, struct pc_alias_key, struct pc_grant);
 PC_LRU(counted_names, 1 << 15, struct pc_mark_key, __u32);
 PC_LRU(callers, 1 << 12, struct pc_caller_key, __u64);
-PC_LRU(written, 1 << 14, struct pc_mark_key, __u64);
 
 PC_MAP(sockets, BPF_MAP_TYPE_SK_STORAGE, 0, BPF_F_NO_PREALLOC | BPF_F_CLONE, int, struct pc_socket);
 PC_MAP(dns_streams, BPF_MAP_TYPE_SK_STORAGE, 0, BPF_F_NO_PREALLOC, int, struct pc_dns_stream);

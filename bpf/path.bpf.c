@@ -1,15 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/*
- * A file belongs to a volume if the volume's root inode is among its dentry's ancestors. Mounts
- * play no part in that, so the answer is the same through symlinks, bind mounts and other
- * namespaces. The walks take no lock: under a concurrent rename they give the old path or the new
- * one.
- */
+/* The walks take no lock: under a concurrent rename they give the old path or the new one. */
 #include <linux/limits.h>
 
 #include "path.h"
-
-#define DEPTH_MAX (1 << 16)
 
 struct walk {
 	struct pc_work *work;
@@ -74,39 +67,6 @@ __noinline int pc_path_of_file(struct pc_work *work, __u64 file, __u32 room)
 	work->path.done = !f;
 	if (f)
 		bpf_loop(PC_PART_MAX, absolute_step, &walk, 0);
-	return 0;
-}
-
-static long root_step(__u32 i, struct walk *walk)
-{
-	struct pc_path *path = &walk->work->path;
-	struct dentry *dentry = (void *)path->stop;
-	struct pc_inode_key key = {
-		.session = walk->work->session.id,
-		.inode = pc_inode_of(BPF_CORE_READ(dentry, d_inode)),
-	};
-	__u32 *root = bpf_map_lookup_elem(&roots, &key);
-
-	if (root) {
-		path->root = *root;
-		return PC_STOP;
-	}
-	path->stop = (__u64)BPF_CORE_READ(dentry, d_parent);
-	if (path->stop != (__u64)dentry)
-		return PC_NEXT;
-	path->root = 0;
-	return PC_STOP;
-}
-
-__noinline int pc_path_find_root(struct pc_work *work, __u64 dentry)
-{
-	struct walk walk = { work };
-
-	if (!work)
-		return 0;
-	work->path.stop = dentry;
-	work->path.root = PC_ROOT_UNKNOWN;
-	bpf_loop(DEPTH_MAX, root_step, &walk, 0);
 	return 0;
 }
 

@@ -4,16 +4,10 @@
 
 #include "session.h"
 
-#define PC_ROOT_UNKNOWN 0xffffffff
+#define PC_DEPTH_MAX (1 << 16) /* how far up a walk goes */
 
 /* The absolute path of a struct file in its own mount namespace, in at most @room bytes. */
 int pc_path_of_file(struct pc_work *work, __u64 file, __u32 room);
-
-/*
- * Sets work->path.root to the number of the volume root above @dentry, to 0 if there is none, or
- * to PC_ROOT_UNKNOWN if the way up is too long to follow. work->path.stop is that root's dentry.
- */
-int pc_path_find_root(struct pc_work *work, __u64 dentry);
 
 /* The path of @place below the dentry @root, with no leading slash. */
 int pc_path_below(struct pc_work *work, const struct pc_place *place, __u64 root);

@@ -30,10 +30,12 @@ static long name_step(__u32 i, struct name_walk *walk)
 	if (last) {
 		match->chain = node->exact;
 		match->search_step = node->step ?: match->search_step;
+		match->step_is_kept |= node->step_is_kept;
 		return PC_STOP;
 	}
 	match->chain = node->below;
 	match->search_step = node->steps_below ?: match->search_step;
+	match->step_is_kept |= node->steps_below_are_kept;
 	if (node->is_search_domain && match->cut_count < PC_SEARCH_CUTS)
 		match->cuts[pc_index(match->cut_count++, PC_SEARCH_CUTS)] = left - 1;
 	match->key.parent = node->id;
@@ -85,6 +87,7 @@ static long chain_step(__u32 i, struct chain_walk *walk)
 			found->proxy = number;
 		if (rule->action == PC_ALLOW && !found->allow)
 			found->allow = number;
+		found->kept |= rule->action == PC_KEEP;
 	}
 	return found->cursor ? PC_NEXT : PC_STOP;
 }
@@ -98,6 +101,10 @@ __noinline int pc_find_rules(struct pc_work *work, __u32 chain, __u32 proto, __u
 	work->found = (struct pc_found){ .cursor = chain };
 	if (chain)
 		bpf_loop(CHAIN_MAX, chain_step, &walk, 0);
+	work->found.narrowed = (work->found.allow || work->found.proxy) &&
+			       pc_taint_takes(&work->session, work->found.kept);
+	if (work->found.narrowed && pc_is_tainted(&work->session))
+		work->found.allow = work->found.proxy = 0;
 	return 0;
 }
 
@@ -126,6 +133,10 @@ __noinline int pc_decide_found(struct pc_work *work, __u32 by_name)
 	/* A proxy stays one where an allow rule covers it too, or it would open all behind it. */
 	number = work->found.proxy ?: work->found.allow;
 	rule = number ? pc_rule_of(work, number) : NULL;
+	if (!rule && work->found.narrowed) {
+		pc_decide(work, false, pc_taint_reason(&work->session), 0);
+		return 0;
+	}
 	if (!rule) {
 		pc_decide(work, false, work->found.deny ? PC_REASON_RULE : PC_REASON_NO_RULE,
 			  work->found.deny);
@@ -135,7 +146,8 @@ __noinline int pc_decide_found(struct pc_work *work, __u32 by_name)
 		pc_decide(work, false, PC_REASON_MAX_UPLOAD, number);
 		return 0;
 	}
-	pc_decide(work, true, PC_REASON_RULE, number);
+	pc_decide_allowed(work, number);
+	work->decision.by_name = by_name;
 	work->decision.metered = rule->flags & PC_RULE_METERED;
 	if (rule->action == PC_PROXY)
 		work->decision.inspect = PC_INSPECT_PROXY;

@@ -22,6 +22,23 @@ int pc_decide_found(struct pc_work *work, __u32 by_name);
 /* Charges @bytes to the rule of @decision. Past max_upload it denies in work->decision. */
 int pc_meter(struct pc_work *work, const struct pc_decision *decision, __u32 bytes);
 
+/* Whether the session's taint, if it has one, takes away something that it was allowed. */
+static __always_inline bool pc_taint_takes(const struct pc_session *session, bool kept)
+{
+	return session->taint == PC_TAINT_CUT || (session->taint && !kept);
+}
+
+static __always_inline __u8 pc_taint_reason(const struct pc_session *session)
+{
+	return session->taint == PC_TAINT_CUT ? PC_REASON_CUT_OFF : PC_REASON_TAINTED;
+}
+
+/* Under a taint in audit mode, the reason says that it would have been denied. */
+static __always_inline void pc_decide_allowed(struct pc_work *work, __u32 rule)
+{
+	pc_decide(work, true, work->found.narrowed ? PC_REASON_TAINTED : PC_REASON_RULE, rule);
+}
+
 static __always_inline struct pc_rule *pc_rule_of(const struct pc_work *work, __u32 number)
 {
 	struct pc_rule_key key = { work->session.id, number };

@@ -21,7 +21,6 @@ static __always_inline __u32 port_in_use(const struct pc_socket *sock)
 	return sock->target_port ?: sock->peer.port;
 }
 
-/* Judges work->name, which may be an IP literal, as a destination for TCP. */
 __noinline int pc_judge_requested_name(struct pc_work *work, __u32 port)
 {
 	struct pc_endpoint to = { .port = port };

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* The pool of workspaces, and the program that the loader runs to identify a file. */
+/* The pool of workspaces. */
 #include "session.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
@@ -45,21 +45,5 @@ __noinline int pc_work_reserve(const struct pc_session *session)
 		__sync_fetch_and_add(&tally->seq, 1);
 		__sync_fetch_and_add(&tally->unreported, 1);
 	}
-	return 0;
-}
-
-SEC("syscall")
-int identify(struct pc_identify *request)
-{
-	struct fdtable *table = bpf_get_current_task_btf()->files->fdt;
-	struct pc_inode inode;
-	struct file *file;
-	__u32 fd = request->fd;
-
-	if (fd >= table->max_fds ||
-	    bpf_probe_read_kernel(&file, sizeof(void *), BPF_CORE_READ(table, fd) + fd) || !file)
-		return 1;
-	inode = pc_inode_of(BPF_CORE_READ(file, f_path.dentry, d_inode));
-	request->inode = inode;
 	return 0;
 }

@@ -39,6 +39,19 @@ static __always_inline struct pc_tally *pc_tally_of(const struct pc_session *ses
 	return bpf_map_lookup_elem(&tallies, &id);
 }
 
+/* NULL once the session has been cleared away. */
+static __always_inline struct pc_session *pc_session_of(__u64 id)
+{
+	struct pc_tally *tally = bpf_map_lookup_elem(&tallies, &id);
+
+	return tally ? bpf_map_lookup_elem(&sessions, &tally->cgroup) : NULL;
+}
+
+static __always_inline bool pc_is_tainted(const struct pc_session *session)
+{
+	return session->taint >= PC_TAINT_NARROW;
+}
+
 /* Returns 1 + the index of a workspace that is now the caller's, or 0 after counting a loss. */
 int pc_work_reserve(const struct pc_session *session);
 

@@ -7,6 +7,7 @@
 
 #include "dns.h"
 #include "flow.h"
+#include "narrow.h"
 
 enum {
 	REFUSE,
@@ -94,6 +95,7 @@ static __always_inline void set_peer(struct pc_work *work, struct pc_socket *soc
 {
 	sock->peer = *to;
 	sock->decision = work->decision;
+	sock->taint = work->session.taint;
 	sock->name = work->name;
 	sock->inbound = work->decision.reason == PC_REASON_INBOUND;
 }
@@ -153,6 +155,8 @@ __noinline int pc_udp_address(struct pc_work *work, struct pc_socket *sock,
 	if (sock->open && pc_endpoint_equal(to, &sock->peer) && sock->decision.rule &&
 	    sock->decision.allowed)
 		return PROCEED; /* a flow that was allowed outlives its grant */
+	if (sock->named_other && pc_socket_is_stale(&work->session, sock))
+		sock->strayed = true;
 
 	pc_judge_datagram(work, sock, to);
 	decision = work->decision;

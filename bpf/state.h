@@ -3,6 +3,7 @@
 #pragma once
 
 #include "compat.h"
+#include "file_state.h"
 #include "parse/dns.h"
 #include "parse/literal.h"
 #include "parse/stream.h"
@@ -22,6 +23,7 @@ struct pc_decision {
 	bool allowed;
 	__u8 inspect;
 	bool metered;
+	bool by_name;
 };
 
 /* The process behind an event. Sockets carry one, since packets also leave from softirq. */
@@ -44,6 +46,7 @@ struct pc_socket {
 	__u32 checked_seq;	      /* TCP: the first byte that has not been read yet */
 	__s32 questions;
 	__u32 target_port;
+	__u32 taint; /* of the session, when `decision` was made */
 
 	/* Threads send on a UDP socket with no lock, so these are whole bytes that are only set. */
 	bool dns; /* it has named port 53, and may send nothing but questions from then on */
@@ -110,12 +113,6 @@ struct pc_alias_key {
 	struct pc_name name;
 };
 
-/* Keys sets of names that were counted, and of files that were reported as written. */
-struct pc_mark_key {
-	__u64 session;
-	__u64 mark;
-};
-
 /* Someone who sent a datagram to a socket, and may be answered. */
 struct pc_caller_key {
 	__u64 session, socket;
@@ -139,13 +136,6 @@ enum pc_scan {
 	PC_SCAN_DENY, /* reported */
 };
 
-/* A place in a filesystem: a dentry, or a name in the directory that the dentry stands for. */
-struct pc_place {
-	__u64 dentry;
-	__u64 name;
-	__u32 name_len;
-};
-
 #define PC_SEARCH_CUTS 8
 
 struct pc_match {
@@ -153,6 +143,7 @@ struct pc_match {
 	__u32 label_len;
 	__u32 chain;
 	__u32 search_step;
+	bool step_is_kept;
 	__u8 cut_count;
 	__u8 cuts[PC_SEARCH_CUTS]; /* lengths of the name without each search domain that ends it */
 };
@@ -160,6 +151,8 @@ struct pc_match {
 /* The first rule of each action in a chain. */
 struct pc_found {
 	__u32 allow, deny, proxy;
+	bool kept;
+	bool narrowed; /* it is allowed, but not to a tainted session */
 	__u32 shape;
 	__u32 cursor;
 };
@@ -168,7 +161,6 @@ struct pc_path {
 	__u64 dentry, mount, stop;
 	__u32 start; /* the path is built backwards, and ends at PC_PART_MAX */
 	__u32 room;
-	__u32 root;
 	bool done;
 	char text[2 * PC_PART_MAX];
 };
@@ -214,6 +206,7 @@ struct pc_work {
 	bool scan_saw_name;
 
 	struct pc_actor actor;
+	struct pc_file_work file;
 	union {
 		struct pc_path path;
 		struct pc_dns_work dns;

@@ -56,6 +56,7 @@ static __always_inline void accepted(const struct pc_session *session, struct pc
 	struct pc_work *work __work = pc_work_claim(session);
 
 	sock->inbound = true;
+	sock->taint = PC_TAINT_NONE;
 	sock->dns = sock->refused = false;
 	sock->sent_seq = sock->checked_seq = seq;
 	sock->decision = (struct pc_decision){ .allowed = true, .reason = PC_REASON_INBOUND };

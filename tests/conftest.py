@@ -1,9 +1,11 @@
 import json
 import os
 import tempfile
+from pathlib import Path
 
 import pytest
 from harness import Run, portcullis
+from lab.disks import Disks
 from lab.lab import Lab
 
 
@@ -46,11 +48,60 @@ def needs(whole_lab):
     return require
 
 
-@pytest.fixture(params=["hooks", "fsnotify"])
+def pytest_generate_tests(metafunc):
+    if "backend" in metafunc.fixturenames:
+        only = metafunc.definition.get_closest_marker("only")
+        metafunc.parametrize("backend", only.args if only else ["hooks", "fsnotify"], indirect=True)
+
+
+@pytest.fixture
 def backend(request, needs, monkeypatch):
-    needs(f"files-{request.param}")
-    monkeypatch.setenv("PORTCULLIS_FILE_BACKEND", request.param)
+    if request.param == "best":
+        needs("files-hooks", "files-fsnotify")
+    else:
+        needs(f"files-{request.param}")
+        monkeypatch.setenv("PORTCULLIS_FILE_BACKEND", request.param)
     return request.param
+
+
+@pytest.fixture
+def volume(backend):
+    Path("volume").mkdir()
+    return Path("volume").resolve()
+
+
+@pytest.fixture(scope="session")
+def disks(whole_lab):
+    made = Disks(whole_lab.dir / "disks")
+    yield made
+    made.close()
+
+
+@pytest.fixture(params=["tmpfs", "ext4", "xfs", "btrfs", "overlay"])
+def disk(request, backend, disks):
+    """An empty volume, `volume` in the working directory, which moves to that filesystem."""
+    if not disks.has(request.param):
+        pytest.skip(f"this kernel has no {request.param}")
+    os.chdir(tempfile.mkdtemp(dir=disks.mount(request.param)))
+    os.mkdir("volume")
+    return Path("volume").resolve()
+
+
+@pytest.fixture
+def own_instance(monkeypatch):
+    """For tests that unload the programs, or leave the labels in doubt."""
+    state = Path("state").resolve()
+    monkeypatch.setenv("PORTCULLIS_STATE_DIR", str(state))
+    yield state
+    while Run.started:
+        Run.started.pop().finish()
+    assert portcullis("unload").returncode == 0
+
+
+@pytest.fixture
+def www(lab):
+    """An empty directory on the lab's web server."""
+    return Path(tempfile.mkdtemp(dir=lab.dir / "www"))
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 """Running portcullis from tests."""
 
+import contextlib
 import gc
 import itertools
 import json
@@ -95,8 +96,8 @@ def stored(*flags):
     return [json.loads(line) for line in done.stdout.splitlines()]
 
 
-def in_child(function, cgroup=None, keep=2):
-    """Returns what `function` returns in a new process. It has none of our descriptors."""
+def start_child(function, cgroup=None, keep=2):
+    """Calls `function` in a new process with none of our descriptors. Returns a way to wait."""
     reader, writer = os.pipe()
     pid = os.fork()
     if not pid:
@@ -115,13 +116,21 @@ def in_child(function, cgroup=None, keep=2):
             pickle.dump(outcome, pipe)
         os._exit(0)
     os.close(writer)
-    with open(reader, "rb") as pipe:
-        if not select.select([pipe], [], [], 5 * PATIENCE)[0]:
-            os.kill(pid, signal.SIGKILL)
-        result, error = pickle.load(pipe)
-    os.waitpid(pid, 0)
-    assert not error, error
-    return result
+
+    def wait():
+        with open(reader, "rb") as pipe:
+            if not select.select([pipe], [], [], 5 * PATIENCE)[0]:
+                os.kill(pid, signal.SIGKILL)
+            result, error = pickle.load(pipe)
+        os.waitpid(pid, 0)
+        assert not error, error
+        return result
+
+    return wait
+
+
+def in_child(*args, **options):
+    return start_child(*args, **options)()
 
 
 class Session(Run):
@@ -143,6 +152,37 @@ class Session(Run):
 
     def __call__(self, function, *args):
         return in_child(lambda: function(*args), self.cgroup)
+
+    def stored(self, kind):
+        """Its events so far."""
+        return stored("--session", self.id, "--type", kind)
+
+    @contextlib.contextmanager
+    def stepping(self, function):
+        """
+        Runs `function(step)` in the session beside the block, which gets a `step` of its own. They take turns: the
+        function pauses at each of its calls, and the block's call lets it run to its next one. At
+        the block's end it runs to its own, and `step.result` is what the function returned.
+        """
+        ours, theirs = socket.socketpair()
+        ours.settimeout(PATIENCE)
+
+        def their_step():
+            theirs.send(b".")
+            theirs.recv(1)
+
+        def step():
+            if step.taken:
+                ours.send(b".")
+            step.taken = True
+            assert ours.recv(1), "the function has ended"
+
+        step.taken = False
+        outcome = start_child(lambda: function(their_step), self.cgroup, theirs.fileno())
+        theirs.close()
+        with ours:
+            yield step
+        step.result = outcome()
 
 
 def process_state(pid):

@@ -21,7 +21,7 @@ FUZZ_SECONDS ?= 60
 C_FILES = $(shell find bpf include tests user vmlinux -name '*.[ch]')
 SCRIPTS := .ci/run deploy/install-packages tests/run tests/demo $(wildcard tests/vm/*)
 
-.PHONY: demo test test-programs fuzz lint lint-code
+.PHONY: bench demo test test-programs fuzz lint lint-code
 
 demo:
 	@deploy/install-packages build lab
@@ -32,6 +32,11 @@ test:
 	@deploy/install-packages build lab guests test
 	@$(MAKE) -s -j$(JOBS) test-programs
 	@tests/run
+
+bench:
+	@deploy/install-packages build lab
+	@$(MAKE) -s -j$(JOBS) all
+	@cd tests && $(PYTHON) -m bench.labels
 
 test-programs: all $(CLIENTS) $(B)/tests/unit/run $(FUZZERS)
 
@@ -85,7 +90,7 @@ lint-code: test-programs $(patsubst %.c,$(B)/tidy/%,$(filter %.c,$(C_FILES)))
 	test -z "$$(gofmt -l tests)"
 	$(PYTHON) -m black --quiet --check --diff --line-length 100 tests
 	$(PYTHON) -m flake8 --config tests/setup.cfg tests
-	$(PYTHON) -m mypy --strict --no-error-summary --cache-dir $(B)/mypy tests/lab
+	$(PYTHON) -m mypy --strict --no-error-summary --cache-dir $(B)/mypy tests/lab tests/bench
 
 $(B)/tidy/%: %.c .clang-tidy $(filter %.h,$(C_FILES)) $(B)/portcullis.skel.h $(B)/portcullis.digest.h
 	@mkdir -p $(@D)

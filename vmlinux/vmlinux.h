@@ -23,8 +23,31 @@ struct qstr {
 	const unsigned char *name;
 };
 
+typedef struct {
+	int counter;
+} atomic_t;
+
+typedef struct {
+	__s64 counter;
+} atomic64_t;
+
+struct rw_semaphore {
+	atomic64_t count;
+	atomic64_t owner;
+};
+
+struct timespec64 {
+	__s64 tv_sec;
+	long tv_nsec;
+};
+
+typedef struct {
+	__u8 b[16];
+} uuid_t;
+
 struct super_block {
 	__u32 s_dev;
+	uuid_t s_uuid;
 };
 
 struct inode {
@@ -33,6 +56,20 @@ struct inode {
 	unsigned long i_ino;
 	__u32 i_generation;
 	struct hlist_head i_dentry;
+	unsigned int i_nlink;
+	__s64 i_size;
+	__s64 i_ctime_sec, i_mtime_sec;
+	__u32 i_ctime_nsec, i_mtime_nsec;
+	atomic_t i_writecount;
+	struct rw_semaphore i_rwsem;
+};
+
+struct inode___6_1 {
+	struct timespec64 i_ctime, i_mtime;
+};
+
+struct inode___6_7 {
+	struct timespec64 __i_ctime, __i_mtime;
 };
 
 struct dentry {
@@ -68,6 +105,7 @@ struct file {
 	struct path f_path;
 	struct inode *f_inode;
 	unsigned int f_mode;
+	unsigned int f_flags;
 };
 
 struct fdtable {

@@ -15,6 +15,10 @@ enum pc_event_type {
 	PC_EVENT_SERVER_NAME,
 	PC_EVENT_FILE,
 	PC_EVENT_LOST,
+	PC_EVENT_FOREIGN,
+	PC_EVENT_CONSUME,
+	PC_EVENT_SECRET,
+	PC_EVENT_TAINT,
 	PC_EVENT_TYPES,
 };
 
@@ -53,6 +57,20 @@ enum pc_reason {
 	PC_REASON_NOT_WEB,
 	PC_REASON_ZERO_COPY,
 	PC_REASON_HELPER_SOCKET,
+	PC_REASON_TAINTED,
+	PC_REASON_CUT_OFF,
+	PC_REASON_WRITE_DENY,
+	PC_REASON_LINK_OUT,
+	PC_REASON_LABELS_FULL,
+	PC_REASON_OWN_GROUP,
+	PC_REASON_TRUSTED,
+	PC_REASON_IGNORED,
+	PC_REASON_UNTRUSTED,
+	PC_REASON_TAINTED_WRITER,
+	PC_REASON_UNKNOWN_WRITER,
+	PC_REASON_UNRECORDED,
+	PC_REASON_SECRET,
+	PC_REASON_UNWATCHED,
 	PC_REASONS,
 };
 
@@ -70,6 +88,16 @@ enum pc_file_op {
 	PC_FILE_OPS,
 };
 
+enum pc_consume_op {
+	PC_CONSUME_READ,
+	PC_CONSUME_EXEC,
+	PC_CONSUME_LIST,
+	PC_CONSUME_LINK,
+	PC_CONSUME_READLINK,
+	PC_CONSUME_GETXATTR,
+	PC_CONSUME_OPS,
+};
+
 enum pc_event_flag {
 	PC_EVENT_EXE_CUT = 1 << 0, /* these three follow the order of pc_part */
 	PC_EVENT_SUBJECT_CUT = 1 << 1,
@@ -79,8 +107,15 @@ enum pc_event_flag {
 	PC_EVENT_UNANSWERED = 1 << 5,
 	PC_EVENT_MOVED_IN = 1 << 6,
 	PC_EVENT_MOVED_OUT = 1 << 7,
-	PC_EVENT_RESET = 1 << 8, /* a live connection was refused: the collector should end it */
-	PC_EVENT_REPLY = 1 << 9, /* the detail is a dropped question's header, to be answered */
+	PC_EVENT_RESET = 1 << 8,   /* a live connection was refused: the collector should end it */
+	PC_EVENT_REPLY = 1 << 9,   /* the detail is a dropped question's header, to be answered */
+	PC_EVENT_KILL = 1 << 10,   /* the collector should end the session */
+	PC_EVENT_URGENT = 1 << 11, /* one of a few in a session's life, so it is not rationed */
+	PC_EVENT_AUDIT = 1 << 12,  /* the response had no effect */
+	PC_EVENT_DIRECTORY = 1 << 13,
+	PC_EVENT_OUTSIDE =
+		1 << 14, /* the path is not the volume's, but from the filesystem's root */
+	PC_EVENT_CHANGED_OUTSIDE = 1 << 15,
 };
 
 /* The parts of variable length, which follow the fixed part in this order. */
@@ -113,6 +148,15 @@ struct pc_event_net {
 	__u32 pad;
 };
 
+struct pc_event_file {
+	__u64 object;
+	__u64 writer;  /* 0: not known */
+	__u64 written; /* CLOCK_TAI */
+	__u32 root;    /* or a secret's number. 0: the path was too deep to follow to one */
+	__u16 op;      /* a pc_file_op for `file`, and else a pc_consume_op */
+	__u16 response;
+};
+
 struct pc_event {
 	__u64 session;
 	__u64 seq;
@@ -127,10 +171,7 @@ struct pc_event {
 	__u16 len[PC_PARTS];
 	union {
 		struct pc_event_net net;
-		struct {
-			__u32 op;
-			__u32 root; /* 0: the path was too deep to follow to a root */
-		} file;
+		struct pc_event_file file;
 		__u64 lost;
 	};
 };

@@ -5,7 +5,9 @@
  */
 #pragma once
 
+#include "pc/label.h"
 #include "pc/net.h"
+#include "pc/volume.h"
 
 #define PC_RECORD_TYPES_MAX 16
 #define PC_SESSION_LEVEL_MAX 32 /* how deep in the cgroup tree a session may start */
@@ -24,7 +26,15 @@ enum pc_file_backend {
 	PC_FILES_FSNOTIFY,
 };
 
-/* Keyed by cgroup id. Only user space writes it. */
+/* It only ever rises. */
+enum pc_taint {
+	PC_TAINT_NONE,
+	PC_TAINT_AUDIT,	 /* recorded, with no effect */
+	PC_TAINT_NARROW, /* only `tainted.allow` is left */
+	PC_TAINT_CUT,	 /* no egress and no writes to volumes */
+};
+
+/* Keyed by cgroup id. The kernel writes `taint`, and user space the rest. */
 struct pc_session {
 	__u64 id;
 	__u64 cgroup;
@@ -32,21 +42,24 @@ struct pc_session {
 	__u64 secret; /* seeds the fingerprints of names */
 	__u64 grace_ns;
 	__u16 record_types[PC_RECORD_TYPES_MAX];
+	__u32 taint;
+	__u32 group; /* its number in labels; 0 for none */
 	__u8 loopback;
 	__u8 audit;
-	__u8 file_backend; /* none, unless it has volumes */
+	__u8 file_backend; /* none, unless it has volumes or secrets */
 	__u8 guarded;	   /* kept from processes and unix sockets outside it */
 	__u8 trial;	   /* a live try: events only set bits in pc_tally.tried */
 	__u8 closed;	   /* over: nothing passes and nothing is reported */
 	__u8 pad[2];
 };
-PC_ASSERT_SIZE(struct pc_session, 80);
+PC_ASSERT_SIZE(struct pc_session, 88);
 
 #define PC_TRIED_TYPE(type) (1ULL << (type))
 #define PC_TRIED_FILE_OP(op) (1ULL << (32 + (op)))
 
-/* Keyed by session id. Only the kernel changes it. */
+/* Keyed by session id. Only the kernel changes it once it exists. */
 struct pc_tally {
+	__u64 cgroup;
 	__u64 seq;	   /* the last number given to an event */
 	__u64 unreported;  /* events lost since the last `lost` event */
 	__s64 connections; /* TCP sockets that can still send, orphans included */
@@ -54,12 +67,13 @@ struct pc_tally {
 	__u64 rationed;	   /* bytes of events since the ring became half full */
 	__u64 tried;
 };
-PC_ASSERT_SIZE(struct pc_tally, 48);
+PC_ASSERT_SIZE(struct pc_tally, 56);
 
 enum pc_action {
 	PC_ALLOW,
 	PC_DENY,
 	PC_PROXY,
+	PC_KEEP, /* allows nothing, but a tainted session keeps only what such a rule covers too */
 };
 
 enum pc_rule_flag {
@@ -121,9 +135,10 @@ struct pc_node {
 	__u32 below; /* the chain for names below it */
 	__u32 step;  /* a search tries this name on its way to a name of this rule */
 	__u32 steps_below;
+	__u16 step_is_kept, steps_below_are_kept;
 	__u32 is_search_domain;
 };
-PC_ASSERT_SIZE(struct pc_node, 24);
+PC_ASSERT_SIZE(struct pc_node, 28);
 
 /* LPM trie key; the value is the number of a chain's first rule. */
 struct pc_prefix_key {
@@ -171,21 +186,27 @@ struct pc_inode {
 	__u32 generation;
 };
 
-/*
- * Volume roots, whose __u32 value is the root's number from 1, and unix sockets left open. An entry
- * with only `dev` set says that the filesystem holds a root.
- */
+/* Keys whatever a session has by number or by digest. */
+struct pc_mark_key {
+	__u64 session;
+	__u64 mark;
+};
+
+/* Volume roots, whose __u32 value is the root's number from 1; secrets; unix sockets left open. */
 struct pc_inode_key {
 	__u64 session;
 	struct pc_inode inode;
 };
 PC_ASSERT_SIZE(struct pc_inode_key, 24);
 
-/* Context of the program that turns a descriptor into a pc_inode. */
+/* Context of the program that tells how the kernel knows an open file. */
 struct pc_identify {
-	struct pc_inode inode;
+	struct pc_traced_fs fs; /* given, like `fd` */
 	__s32 fd;
-	__u32 pad;
+	__u32 thread; /* the caller, in the first pid namespace */
+	struct pc_inode inode;
+	struct pc_subject subject;
+	__u8 uuid[16]; /* of the filesystem */
 };
 
 /* The vfs functions whose signatures differ by kernel. The loader reads them from BTF. */

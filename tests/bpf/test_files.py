@@ -1,6 +1,5 @@
 """`file` events, on each back end that the kernel has."""
 
-import contextlib
 import ctypes
 import json
 import mmap
@@ -9,26 +8,13 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from files import exchange, write
 from harness import Session, attempt, portcullis, run
 from lab import system
 from lab.lab import BUILD
-from lab.system import mount, sh, unmount
+from lab.system import mount, mounted, sh, unmount
 
-AT_FDCWD, RENAME_EXCHANGE = -100, 2
-
-
-@contextlib.contextmanager
-def mounted(source, target, *args, **options):
-    Path(target).mkdir(exist_ok=True)
-    mount(source, target, *args, **options)
-    yield Path(target).resolve()
-    unmount(Path(target))
-
-
-@pytest.fixture
-def volume(backend):
-    Path("volume").mkdir()
-    return Path("volume").resolve()
+AT_FDCWD = -100
 
 
 @pytest.fixture(params=["tmpfs", "ext4", "overlay"])
@@ -52,11 +38,6 @@ def changes(session):
         (e["op"], e["path"], e["from"]) if "from" in e else (e["op"], e["path"])
         for e in session.events("file")
     ]
-
-
-def write(path, mode="wb"):
-    with open(path, mode, buffering=0) as file:
-        file.write(b"x")
 
 
 def test_every_operation(any_volume, backend):
@@ -170,8 +151,7 @@ def test_moves_across_the_edge_and_exchanges(volume):
     def work():
         os.rename("outside", volume / "in")
         os.rename(volume / "tree", "gone")
-        names = bytes(volume / "in"), bytes(volume / "other")
-        system.check(system.libc.renameat2(AT_FDCWD, names[0], AT_FDCWD, names[1], RENAME_EXCHANGE))
+        exchange(volume / "in", volume / "other")
 
     write("outside")
     write(volume / "other")

@@ -51,8 +51,8 @@ def test_options(flags, words):
     "text, message",
     [
         ("network:\n  alow: [a.test]", "p.yaml:2:3: unknown key 'alow' in network; use allow,"),
-        ("secrets: [{path: /etc}]", "p.yaml:1:11: this version cannot enforce 'secrets'"),
-        ("volumes: [{path: /tmp, write: deny}]", "p.yaml:1:31: this version cannot enforce"),
+        ("secrets: [/missing/key]", "cannot watch for the secret /missing/key: /missing: No such"),
+        ("volumes: [/tmp, {path: /tmp/., foreign: taint}]", "the same directory as /tmp; merge"),
     ],
 )
 def test_policies(text, message):

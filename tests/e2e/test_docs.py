@@ -28,7 +28,8 @@ def test_the_example_policy_is_valid_and_every_key_is_documented():
     Path("common.yaml").touch()
     Path("p.yaml").write_text(page("policy.md").split("```")[1].removeprefix("yaml"))
     assert portcullis("policy", "check", "p.yaml").returncode == 0
-    keys = re.findall(r'\{ "(\w+)", (?:read|check)_', (TOP / "user/policy/reader.c").read_text())
+    source = "".join(path.read_text() for path in TOP.glob("user/policy/read*.c"))
+    keys = re.findall(r'\{ "(\w+)", (?:pc_)?read_', source)
     assert len(keys) > 25
     assert [key for key in keys if not re.search(rf"\b{key}[`:]", page("policy.md"))] == []
 

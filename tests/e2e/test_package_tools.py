@@ -1,19 +1,14 @@
 """Real package tools against the lab: one rule for the host, and no alert."""
 
-import base64
 import hashlib
-import json
 import os
-import sys
-import tarfile
-import zipfile
 from pathlib import Path
 
 import pytest
 from harness import run
+from lab import packages
+from lab.packages import HOST
 from lab.system import sh
-
-HOST = "packages.example.test"
 
 
 def works_only_when_allowed(lab, script, host=HOST):
@@ -26,13 +21,6 @@ def works_only_when_allowed(lab, script, host=HOST):
     assert {name for name, _ in lab.web.requests} == {host}
 
 
-@pytest.fixture
-def www(lab, request):
-    directory = lab.dir / "www" / request.node.name.removeprefix("test_")
-    directory.mkdir()
-    return directory
-
-
 def test_git(lab):
     lab.publish_repository()
     works_only_when_allowed(
@@ -43,33 +31,16 @@ def test_git(lab):
 
 @pytest.mark.heavy
 def test_npm(lab, www):
-    manifest = {"name": "tiny", "version": "1.0.0"}
-    Path("manifest").write_text(json.dumps(manifest))
-    with tarfile.open(www / "tiny.tgz", "w:gz") as archive:
-        archive.add("manifest", "package/package.json")
-    digest = base64.b64encode(hashlib.sha512((www / "tiny.tgz").read_bytes()).digest()).decode()
-    manifest["dist"] = {"tarball": f"https://{HOST}/npm/tiny.tgz", "integrity": f"sha512-{digest}"}
-    versions = {"name": "tiny", "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": manifest}}
-    (www / "tiny").write_text(json.dumps(versions))
+    packages.publish_npm(www, "tiny")
     Path("package.json").write_text("{}")
-    npm = f"env -i HOME=$PWD PATH=$PATH npm --cafile={lab.certificate} --fetch-retries=0"
-    works_only_when_allowed(lab, f"{npm} --registry https://{HOST}/npm/ install tiny")
+    works_only_when_allowed(lab, f"{packages.npm(lab, www)} install tiny")
     assert Path("node_modules/tiny/package.json").exists()
 
 
 @pytest.mark.heavy
 def test_pip(lab, www):
-    (www / "tiny").mkdir()
-    with zipfile.ZipFile(www / "tiny/tiny-1.0-py3-none-any.whl", "w") as wheel:
-        wheel.writestr("tiny.py", "")
-        wheel.writestr(
-            "tiny-1.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: tiny\nVersion: 1.0\n"
-        )
-        wheel.writestr("tiny-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
-        wheel.writestr("tiny-1.0.dist-info/RECORD", "")
-    pip = f"env -i HOME=$PWD PIP_CONFIG_FILE=/dev/null {sys.executable} -m pip install --retries 0"
-    options = f"--cert {lab.certificate} --target site --index-url https://{HOST}/pip/"
-    works_only_when_allowed(lab, f"{pip} {options} tiny")
+    packages.publish_wheel(www, "tiny")
+    works_only_when_allowed(lab, f"{packages.pip(lab, www)} tiny")
     assert Path("site/tiny.py").exists()
 
 

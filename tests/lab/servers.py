@@ -91,6 +91,10 @@ class Web:
                 self.wfile.write(b"HTTP/1.1 101 Switching Protocols\r\n\r\n")
                 echo(self.connection)
 
+            def end_headers(self) -> None:
+                self.send_header("Cache-Control", "max-age=3600")
+                super().end_headers()
+
             def log_request(self, *_: Any) -> None:
                 if hasattr(self, "headers"):
                     requests.append((self.headers["Host"], self.path))

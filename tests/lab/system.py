@@ -40,6 +40,14 @@ def unmount(target: Path) -> None:
     check(libc.umount2(bytes(target), MNT_DETACH))
 
 
+@contextlib.contextmanager
+def mounted(source: object, target: Path | str, *args: Any, **options: Any) -> Iterator[Path]:
+    Path(target).mkdir(exist_ok=True)
+    mount(source, target, *args, **options)
+    yield Path(target).resolve()
+    unmount(Path(target))
+
+
 def sh(*command: object, **options: Any) -> str:
     """Runs a command that has to succeed, and returns its output."""
     words = [str(word) for word in command]

@@ -62,7 +62,8 @@ TEST(every_key_is_read_and_the_normal_form_reads_back)
 		"\"proxies\":[\"p.test:3128\"],\"sockets\":[\"/run/x.sock\"],"
 		"\"resolvers\":[\"2001:db8::53\"],\"record_types\":[\"A\",\"NULL\",\"TYPE99\"],"
 		"\"loopback\":\"deny\",\"dns_grace\":\"120s\"},"
-		"\"volumes\":[{\"path\":\"/v\",\"name\":\"cache\"},{\"path\":\"/w\"}]}");
+		"\"volumes\":[{\"path\":\"/v\",\"name\":\"cache\",\"trust\":[\"x\"],\"ignore\":[\"**/s\"],\"mode\":\"audit\"},"
+		"{\"path\":\"/w\"}],\"tainted\":{\"allow\":[\"a.test\"]}}");
 	ASSERT_TEXT(twice, once);
 }
 
@@ -118,15 +119,24 @@ TEST(errors_give_the_place_and_the_remedy)
 		assert_result(rows[i][0], rows[i][1]);
 }
 
-TEST(what_cannot_be_enforced_is_noted)
+TEST(volumes_secrets_and_what_a_taint_keeps_read_back_the_same)
 {
-	static const char text[] =
-		"volumes: [{path: /v, write: deny, foreign: log, unknown: foreign}, {path: /w, write: allow}]\n"
-		"secrets: [{path: /s, read: taint}]";
-	__policy struct pc_policy *policy = NULL;
+	static const char *const rows[][2] = {
+		{ "volumes: [/v]", "\"volumes\":[{\"path\":\"/v\"}]}" },
+		{ "volumes: [{path: /v, write: deny, foreign: Kill, trust: a, unknown: trust, ignore: ['*.x'],"
+		  " expect: [b], mode: enforce}]",
+		  "\"write\":\"deny\",\"foreign\":\"kill\",\"trust\":[\"a\"],\"unknown\":\"trust\","
+		  "\"ignore\":[\"*.x\"],\"expect\":[\"b\"],\"mode\":\"enforce\"" },
+		{ "secrets: [/s, {path: /t, read: log}]",
+		  "[{\"path\":\"/s\",\"read\":\"taint\"},{\"path\":\"/t\",\"read\":\"log\"}]" },
+		{ "tainted: {allow: [A.test]}", "\"tainted\":{\"allow\":[\"a.test\"]}" },
+		{ "volumes: [{path: /v, foreign: block}]", "1:31: 'block' is not a choice" },
+		{ "volumes: [{path: /v, trust: [a], ignore: [a, /]}]",
+		  "1:46: '/' is not a usable pattern" },
+	};
 
-	CU_ASSERT_FALSE(pc_policy_parse("p.yaml", text, strlen(text), &policy));
-	CU_ASSERT(policy && policy->unsupported.len == 4);
+	for (size_t i = 0; i < PC_COUNT(rows); i++)
+		assert_result(rows[i][0], rows[i][1]);
 }
 
 TEST(includes_are_relative_and_only_add)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "base/file.h"
 
+#include <libgen.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -45,6 +46,19 @@ char *pc_file_read_link(int dir, const char *path)
 	ssize_t len = readlinkat(dir, path, target, sizeof(target));
 
 	return len < 0 ? NULL : pc_must(strndup(target, len));
+}
+
+char *pc_path_resolve(const char *path, bool follow)
+{
+	__free char *head = pc_strdup(path), *tail = pc_strdup(path), *parent = NULL;
+	const char *name = basename(tail), *above = dirname(head);
+	bool is_name = strcmp(name, ".") != 0 && strcmp(name, "..") != 0 && strcmp(name, "/") != 0;
+	char *real = follow || !is_name ? realpath(path, NULL) : NULL;
+
+	if (real || !is_name)
+		return real ?: pc_strdup(path);
+	parent = pc_path_resolve(above, true);
+	return pc_format("%s/%s", strcmp(parent, "/") ? parent : "", name);
 }
 
 int pc_dir_create(const char *path, mode_t mode)

@@ -33,7 +33,7 @@ static bool parse_line(char *line, struct pc_mount *mount)
 		return false;
 	tail += 3;
 	mount->type = strsep(&tail, " ");
-	strsep(&tail, " ");
+	mount->source = tail ? unescape(strsep(&tail, " ")) : "";
 	mount->options = tail ?: "";
 	for (size_t i = 0; i < PC_COUNT(fields); i++) {
 		fields[i] = strsep(&line, " ");
@@ -81,24 +81,44 @@ static const char *below(const char *path, const char *directory)
 	return strcmp(directory, "/") ? path + strlen(directory) : path + !path[1];
 }
 
-void pc_mounts_find_aliases(const struct pc_mounts *mounts, const char *path, pc_strings *aliases)
+const struct pc_mount *pc_mounts_find(const struct pc_mounts *mounts, const char *path)
 {
-	const struct pc_mount *own = NULL;
-	__free char *inside = NULL; /* its path within its filesystem */
 	struct statx found;
 
-	pc_vec_push(aliases, pc_strdup(path));
-	if (statx(AT_FDCWD, path, 0, STATX_MNT_ID, &found))
-		return;
+	if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_MNT_ID, &found))
+		return NULL;
 	pc_vec_each(mount, &mounts->list)
 		if (mount->id == found.stx_mnt_id)
-			own = mount;
+			return mount;
+	return NULL;
+}
+
+char *pc_mount_path_inside(const struct pc_mount *mount, const char *path)
+{
+	return pc_format("%s%s", below(mount->root, "/"), below(path, mount->point));
+}
+
+char *pc_mount_path_to(const struct pc_mount *mount, const char *device, const char *inside)
+{
+	if (strcmp(mount->device, device) != 0 || !pc_path_is_within(inside, mount->root) ||
+	    !pc_mount_is_visible(mount))
+		return NULL;
+	return pc_format("%s%s", below(mount->point, "/"),
+			 *inside ? below(inside, mount->root) : "");
+}
+
+void pc_mounts_find_aliases(const struct pc_mounts *mounts, const char *path, pc_strings *aliases)
+{
+	const struct pc_mount *own = pc_mounts_find(mounts, path);
+	__free char *inside = own ? pc_mount_path_inside(own, path) : NULL;
+
+	pc_vec_push(aliases, pc_strdup(path));
 	if (!own)
 		return;
-	inside = pc_format("%s%s", below(own->root, "/"), below(path, own->point));
-	pc_vec_each(mount, &mounts->list)
-		if (mount != own && !strcmp(mount->device, own->device) &&
-		    pc_path_is_within(inside, mount->root) && pc_mount_is_visible(mount))
-			pc_vec_push(aliases, pc_format("%s%s", below(mount->point, "/"),
-						       *inside ? below(inside, mount->root) : ""));
+	pc_vec_each(mount, &mounts->list) {
+		char *alias = mount == own ? NULL : pc_mount_path_to(mount, own->device, inside);
+
+		if (alias)
+			pc_vec_push(aliases, alias);
+	}
 }

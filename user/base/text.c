@@ -2,6 +2,7 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <sha2.h>
 #include <string.h>
 
 /* Returns the length of the character at @bytes, or 0 if there is no valid one. */
@@ -162,6 +163,62 @@ const char *pc_json_string(const json_t *object, const char *key)
 	return json_string_value(json_object_get(object, key)) ?: "";
 }
 
+int64_t pc_json_number(const json_t *object, const char *key)
+{
+	return json_integer_value(json_object_get(object, key));
+}
+
+bool pc_json_has(const json_t *object, const char *key)
+{
+	const json_t *value = json_object_get(object, key);
+
+	return value && !json_is_null(value);
+}
+
+static int compare_at(const void *left, const void *right, void *key)
+{
+	int64_t a = pc_json_number(*(json_t *const *)left, key);
+	int64_t b = pc_json_number(*(json_t *const *)right, key);
+
+	return (a > b) - (a < b);
+}
+
+void pc_json_sort(json_t *array, const char *key)
+{
+	__vec PC_VEC(json_t *) items = { 0 };
+
+	for (size_t i = 0; i < json_array_size(array); i++)
+		pc_vec_push(&items, json_incref(json_array_get(array, i)));
+	if (items.len)
+		qsort_r(items.items, items.len, sizeof(void *), compare_at, (void *)key);
+	for (size_t i = 0; i < items.len; i++)
+		json_array_set_new(array, i, items.items[i]);
+}
+
+json_t *pc_json_from_id(uint64_t id)
+{
+	return id ? json_sprintf("%016llx", (unsigned long long)id) : json_null();
+}
+
+uint64_t pc_json_id(const json_t *object, const char *key)
+{
+	return strtoull(pc_json_string(object, key), NULL, 16);
+}
+
+json_t *pc_json_text(const char *text)
+{
+	return pc_text_json(text, strlen(text));
+}
+
+json_t *pc_json_strings(const pc_strings *strings)
+{
+	json_t *list = json_array();
+
+	pc_vec_each(text, strings)
+		json_array_append_new(list, pc_json_text(*text));
+	return list;
+}
+
 char *pc_json_dump(const json_t *value)
 {
 	return pc_must(json_dumps(value, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_ENCODE_ANY));
@@ -194,6 +251,15 @@ char *pc_text_trim(char *text)
 	}
 	*end = 0;
 	return text;
+}
+
+uint32_t pc_text_digest(const char *text)
+{
+	char hex[SHA256_DIGEST_STRING_LENGTH];
+
+	SHA256Data((const uint8_t *)text, strlen(text), hex);
+	hex[2 * sizeof(uint32_t)] = 0;
+	return strtoul(hex, NULL, 16);
 }
 
 bool pc_text_starts_with(const char *text, const char *prefix)

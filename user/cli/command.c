@@ -38,6 +38,19 @@ static int store_option(const struct pc_option *option, void *options)
 	return 0;
 }
 
+static int check_operands(const struct pc_cli_command *command, int count, char **operands)
+{
+	int least = command->operand_count, most = least;
+
+	if (least < 0) {
+		most = least == PC_AT_MOST_ONE ? 1 : count;
+		least = least != PC_AT_MOST_ONE;
+	}
+	if (count < least)
+		return pc_fail(EINVAL, "%s needs %s", command->name, command->operands);
+	return count > most ? pc_fail(EINVAL, "unexpected argument '%s'", operands[most]) : 0;
+}
+
 /* Returns 1 if help was asked for. */
 static int parse(const struct pc_cli_command *command, int argc, char **argv, void *options)
 {
@@ -66,13 +79,7 @@ static int parse(const struct pc_cli_command *command, int argc, char **argv, vo
 			if (longs[i + 1].val == code)
 				PC_TRY(store_option(&command->options[i], options));
 	}
-	if (command->operand_count == PC_ANY_NUMBER ? optind == argc :
-						      argc - optind < command->operand_count)
-		return pc_fail(EINVAL, "%s needs %s", command->name, command->operands);
-	if (command->operand_count != PC_ANY_NUMBER && argc - optind > command->operand_count)
-		return pc_fail(EINVAL, "unexpected argument '%s'",
-			       argv[optind + command->operand_count]);
-	return 0;
+	return check_operands(command, argc - optind, argv + optind);
 }
 
 int pc_cli_execute(const struct pc_cli_command *command, int argc, char **argv)

@@ -20,6 +20,7 @@ struct pc_option {
 };
 
 #define PC_ANY_NUMBER (-1)
+#define PC_AT_MOST_ONE (-2)
 
 struct pc_cli_command {
 	const char *name; /* one word, or two */
@@ -40,5 +41,5 @@ int pc_cli_execute(const struct pc_cli_command *command, int argc, char **argv);
 /* Prints a JSON value as one line of standard output, and frees it. */
 void pc_cli_print_json(json_t *value);
 
-extern const struct pc_cli_command pc_cli_run, pc_cli_ps, pc_cli_tail, pc_cli_doctor,
+extern const struct pc_cli_command pc_cli_run, pc_cli_ps, pc_cli_tail, pc_cli_trace, pc_cli_doctor,
 	pc_cli_policy_check, pc_cli_policy_explain, pc_cli_unload;

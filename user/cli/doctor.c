@@ -59,6 +59,8 @@ static int try_reset(struct pc_host *host)
 /* A group is tried when it is loaded; one that already was is tried again. */
 static int try_group(struct pc_host *host, enum pc_group group, pc_group_trial *trial)
 {
+	if (group > PC_GROUP_LABELS)
+		PC_TRY(pc_group_load(host->instance, PC_GROUP_LABELS, NULL));
 	if (pc_group_is_loaded(host->instance, group))
 		return trial(host->instance);
 	return pc_group_load(host->instance, group, trial);
@@ -118,11 +120,11 @@ static const struct check checks[] = {
 };
 
 /* The back end that `run` would choose. */
-static const char *file_backend(struct pc_host *host)
+static const struct pc_backend *file_backend(struct pc_host *host)
 {
 	const struct pc_backend *backend;
 
-	return pc_backend_choose(host->instance, &backend) ? NULL : backend->name;
+	return pc_backend_choose(host->instance, &backend) ? NULL : backend;
 }
 
 static json_t *run_check(const struct check *check, struct pc_host *host, bool json)
@@ -149,7 +151,7 @@ static int doctor(void *parsed, char **operands)
 	const struct options *options = parsed;
 	__host struct pc_host host = { 0 };
 	json_auto_t *results = json_array();
-	const char *backend;
+	const struct pc_backend *backend;
 	struct utsname system;
 	bool usable = true;
 
@@ -165,14 +167,15 @@ static int doctor(void *parsed, char **operands)
 	}
 	backend = usable ? file_backend(&host) : NULL;
 	if (options->json)
-		pc_cli_print_json(json_pack("{s:s,s:s,s:b,s:s?,s:O}", "version", PC_VERSION,
+		pc_cli_print_json(json_pack("{s:s,s:s,s:b,s:s?,s:s?,s:O}", "version", PC_VERSION,
 					    "kernel", system.release, "ok", usable, "file_backend",
-					    backend, "checks", results));
+					    backend ? backend->name : NULL, "file_limits",
+					    backend ? backend->limits : NULL, "checks", results));
 	else if (!usable)
 		puts("\nNo session can run here.");
 	else if (backend)
-		printf("\nEgress can be enforced. Volumes are traced with the %s back end.\n",
-		       backend);
+		printf("\nEgress can be enforced. Volumes are traced with the %s back end.\n%s\n",
+		       backend->name, backend->limits);
 	else
 		puts("\nEgress can be enforced. Volumes cannot be traced, so 'run' refuses them.");
 	return !usable;

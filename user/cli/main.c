@@ -5,14 +5,15 @@
 #include "cli/command.h"
 
 static const struct pc_cli_command *const commands[] = {
-	&pc_cli_run,	&pc_cli_ps,	&pc_cli_tail, &pc_cli_policy_check, &pc_cli_policy_explain,
+	&pc_cli_run,	&pc_cli_ps,	      &pc_cli_tail,
+	&pc_cli_trace,	&pc_cli_policy_check, &pc_cli_policy_explain,
 	&pc_cli_doctor, &pc_cli_unload,
 };
 
 static void print_help(FILE *out)
 {
 	fputs("Usage: portcullis COMMAND [options]\n\n"
-	      "Kernel-enforced egress and DNS policy, and traced writes to shared volumes.\n\n"
+	      "Kernel-enforced egress and DNS policy, and who wrote what in shared volumes.\n\n"
 	      "Commands:\n",
 	      out);
 	for (size_t i = 0; i < PC_COUNT(commands); i++)

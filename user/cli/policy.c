@@ -17,18 +17,13 @@ static int check(void *parsed, char **operands)
 	const struct options *options = parsed;
 	__policy struct pc_policy *policy = NULL;
 	__strings pc_strings warnings = { 0 };
-	size_t counts[PC_LIST_PROXIES + 1] = { 0 };
+	size_t counts[PC_LISTS] = { 0 };
 
 	if (!pc_cli_load_policy(operands[0], &policy))
 		return PC_EXIT_FAILURE;
 	pc_policy_warnings(policy, &warnings);
 	pc_vec_each(line, &warnings)
 		pc_say_plain(*line);
-	pc_vec_each(line, &policy->unsupported) {
-		__free char *warning = pc_format("%s, or 'run' will refuse the policy", *line);
-
-		pc_say_plain(warning);
-	}
 	if (options->json) {
 		pc_cli_print_json(pc_policy_to_json(policy));
 		return 0;
@@ -61,7 +56,6 @@ const struct pc_cli_command pc_cli_policy_check = {
 static void print_explanation(const struct pc_policy *policy, const char *target,
 			      const struct pc_explanation *e, bool json)
 {
-	static const char *const lists[] = { "allow", "deny", "proxies" };
 	const struct pc_policy_rule *rule = e->rule;
 	const char *verdict = e->allowed ? "allow" : policy->audit ? "audit" : "deny";
 	__free char *place = NULL, *shown = NULL;
@@ -75,10 +69,10 @@ static void print_explanation(const struct pc_policy *policy, const char *target
 		pc_cli_print_json(json_pack(
 			"{s:s,s:s,s:s,s:s?,s:s?,s:s?}", "target", target, "verdict", verdict,
 			"reason", rule ? rule->text : e->why, "rule", rule ? rule->text : NULL,
-			"list", rule ? lists[rule->list] : NULL, "place", shown));
+			"list", rule ? pc_list_names[rule->list] : NULL, "place", shown));
 	else if (rule)
 		printf("%s %s: rule %s in network.%s, at %s\n", verdict, target, rule->text,
-		       lists[rule->list], shown);
+		       pc_list_names[rule->list], shown);
 	else
 		printf("%s %s: %s\n", verdict, target, e->why);
 }

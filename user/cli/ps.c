@@ -9,6 +9,7 @@
 #include "events/render.h"
 #include "kernel/enclosure.h"
 #include "session/host.h"
+#include "store/lineage.h"
 #include "store/sessions.h"
 
 struct options {
@@ -20,6 +21,13 @@ static const char *state_of(const struct pc_host *host, const struct pc_session_
 	if (row->ended)
 		return "ended";
 	return pc_instance_is_locked(host->instance, row->id) ? "running" : "orphaned";
+}
+
+static bool is_tainted(const struct pc_host *host, const struct pc_session_row *row)
+{
+	json_auto_t *taint = NULL;
+
+	return !pc_store_taint_of(host->store, row->id, &taint) && taint;
 }
 
 static json_t *row_json(const struct pc_host *host, const struct pc_session_row *row)
@@ -36,6 +44,7 @@ static json_t *row_json(const struct pc_host *host, const struct pc_session_row 
 
 	for (size_t i = 0; i < PC_COUNT(facts); i++)
 		json_object_set(object, facts[i], json_object_get(row->details, facts[i]));
+	json_object_set_new(object, "tainted", json_boolean(is_tainted(host, row)));
 	return object;
 }
 
@@ -54,9 +63,10 @@ static void print_table(const struct pc_host *host, const pc_session_rows *rows)
 					     pc_strdup(state_of(host, row)) :
 					     pc_format("exit %d", row->status);
 
-		printf(PC_ID_FORMAT "  %-*s  %-9s  %-7s  %.19sZ  %s\n", row->id, width, row->name,
+		printf(PC_ID_FORMAT "  %-*s  %-9s  %-7s  %.19sZ  %s%s\n", row->id, width, row->name,
 		       state, pc_json_string(row->details, "mode"),
-		       pc_time_format(row->started).text, command);
+		       pc_time_format(row->started).text, command,
+		       is_tainted(host, row) ? "  (tainted)" : "");
 	}
 }
 

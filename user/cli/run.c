@@ -4,13 +4,16 @@
 #include <stddef.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "cli/command.h"
 #include "cli/events_file.h"
 #include "cli/policy_file.h"
 #include "events/advice.h"
 #include "session/command.h"
+#include "store/lineage.h"
 
 #define EXIT_DENIED 123
+#define SOURCES_SHOWN 5
 
 struct options {
 	const char *policy, *name, *group, *user, *env_file, *events;
@@ -49,7 +52,8 @@ static int add_options(struct pc_policy *policy, const struct options *options)
 			return pc_context(-EINVAL, "--allow");
 	}
 	pc_vec_each(path, &options->volumes)
-		PC_TRY(pc_policy_add_volume(policy, *path, NULL));
+		PC_TRY(pc_policy_add_volume(
+			policy, &(struct pc_policy_volume){ .path = pc_strdup(*path) }));
 	if (options->name && pc_policy_check_label(options->name))
 		return pc_context(-EINVAL, "--name");
 	if (options->group) {
@@ -58,7 +62,8 @@ static int add_options(struct pc_policy *policy, const struct options *options)
 		free(policy->group);
 		policy->group = pc_strdup(options->group);
 	}
-	policy->audit |= options->audit;
+	if (options->audit)
+		pc_policy_audit_all(policy);
 	return 0;
 }
 
@@ -67,6 +72,27 @@ static const char *session_name(const struct run *run)
 	const char *program = basename(run->argv[0]);
 
 	return run->options->name ?: pc_policy_check_label(program) ? "session" : program;
+}
+
+static void tell_sources(const struct run *run)
+{
+	json_auto_t *sources = json_array();
+	size_t count = pc_store_sources(run->host.store, run->session.row.id, sources) ?
+			       0 :
+			       json_array_size(sources);
+
+	for (size_t i = 0; i < count && i < SOURCES_SHOWN; i++) {
+		const json_t *source = json_array_get(sources, i);
+		const char *id = pc_json_string(source, "writer_id");
+
+		pc_say("took from %s%s%s%s: foreign %" PRId64 ", trusted %" PRId64 "%s",
+		       *id ? pc_json_string(source, "writer") : "unknown writers", *id ? " (" : "",
+		       id, *id ? ")" : "", pc_json_number(source, "foreign"),
+		       pc_json_number(source, "consumed"),
+		       i + 1 == SOURCES_SHOWN && count > SOURCES_SHOWN ?
+			       "; 'portcullis trace --session' shows the other writers" :
+			       "");
+	}
 }
 
 static void summarize(const struct run *run, const struct pc_ending *ending)
@@ -78,17 +104,18 @@ static void summarize(const struct run *run, const struct pc_ending *ending)
 	__free char *lost = pc_format(", events lost %" PRIu64, t->lost);
 	__free char *sockets = pc_format("; unix sockets closed %zu (see network.sockets)", closed);
 
+	tell_sources(run);
 	if (ending->connections_cut)
 		pc_say("connections that were still open and were cut: %" PRId64,
 		       ending->connections_cut);
 	/* A call to a closed socket makes no event, so a failure gets this hint. */
 	pc_say("session %s (" PC_ID_FORMAT "): %s %" PRIu64 "%s; allowed lookups %" PRIu64
-	       ", connections %" PRIu64 "%s%s%s",
+	       ", connections %" PRIu64 "%s%s%s%s",
 	       run->session.row.name, run->session.row.id,
 	       run->policy->audit ? "would deny" : "denied", t->denied + t->audited,
 	       run->advisor.denials ? distinct : "", t->lookups, t->connections,
 	       run->policy->volumes.len ? files : "", t->lost ? lost : "",
-	       ending->status && closed ? sockets : "");
+	       t->taints ? "; tainted" : "", ending->status && closed ? sockets : "");
 }
 
 static int advise(const struct pc_event_row *event, void *context)
@@ -203,13 +230,13 @@ const struct pc_cli_command pc_cli_run = {
 			{ "allow", 0, "RULE", PC_OPTION_LIST, AT(allow),
 			  "also allow HOST, *.DOMAIN or ADDRESS[/BITS], then [:PORT][/udp]" },
 			{ "volume", 0, "DIR", PC_OPTION_LIST, AT(volumes),
-			  "also trace writes below DIR" },
+			  "also trace who writes and reads below DIR" },
 			{ "audit", 0, NULL, PC_OPTION_FLAG, AT(audit),
 			  "deny nothing, and record what would have been denied" },
 			{ "name", 0, "NAME", PC_OPTION_VALUE, AT(name),
 			  "name the session (default: CMD)" },
 			{ "group", 0, "GROUP", PC_OPTION_VALUE, AT(group),
-			  "record the session's group" },
+			  "join GROUP, whose sessions trust each other's writes" },
 			{ "user", 0, "USER", PC_OPTION_VALUE, AT(user), "run CMD as USER[:GROUP]" },
 			{ "env-file", 0, "FILE", PC_OPTION_VALUE, AT(env_file),
 			  "set CMD's variables from NAME=value lines, or 'env -0'" },

@@ -100,6 +100,8 @@ static char *remedy(const json_t *fields, const char *lookup)
 	case PC_REASON_BAD_REQUEST:
 	case PC_REASON_ZERO_COPY:
 		return lookup ? NULL : pc_strdup("'check_server_name: false' on the rule");
+	case PC_REASON_UNTRUSTED:
+		return pc_strdup("the writer's group in the volume's trust");
 	case PC_REASON_HELPER_SOCKET:
 		return pc_strdup("its path in network.sockets");
 	default:
@@ -128,8 +130,42 @@ static bool is_news(struct pc_advisor *advisor, const char *key, bool denial)
 	json_object_set_new_nocheck(advisor->said, key, json_true());
 	advisor->denials += denial;
 	if (count == LINES_MAX)
-		pc_say("further denials are not shown; 'portcullis tail' has them all");
+		pc_say("further alerts are not shown; 'portcullis tail' has them all");
 	return count < LINES_MAX;
+}
+
+static const char *noun_for(const char *type)
+{
+	if (!strcmp(type, "dns"))
+		return "lookup of ";
+	if (!strcmp(type, "connect"))
+		return "connect to ";
+	return strcmp(type, "server_name") ? "" : "request to ";
+}
+
+static void tell_of_denial(const struct pc_event_row *event, const json_t *fields,
+			   const char *subject, const char *lookup)
+{
+	const json_t *before = json_object_get(fields, "after_foreign");
+	__free char *reason = pc_text_get(fields, "reason"), *process = pc_render_process(fields);
+	__free char *fix = remedy(fields, lookup), *read = pc_render_subject("foreign", before);
+	bool kills = !strcmp(pc_json_string(fields, "action"), "kill");
+	bool audit = !strcmp(event->verdict, pc_verdicts[PC_VERDICT_AUDIT]);
+
+	/* A call that follows a foreign read may be the writer's idea, so no rule is offered. */
+	if (before && reason_of(fields) != PC_REASON_TAINTED) {
+		free(fix);
+		fix = pc_format("; this came soon after: %s", read);
+	} else if (fix) {
+		__free char *what = fix;
+
+		fix = pc_format("; permit it with %s", what);
+	}
+	pc_say("%s %s%s by %s: %s%s%s",
+	       kills ? (audit ? "would kill for" : "killed for") :
+		       (audit ? "would deny" : "denied"),
+	       noun_for(event->type), subject, process,
+	       reason_of(fields) == PC_REASON_RULE ? "deny rule " : "", reason, fix ?: "");
 }
 
 int pc_advise(const struct pc_event_row *event, void *context)
@@ -141,20 +177,21 @@ int pc_advise(const struct pc_event_row *event, void *context)
 	__free char *subject = subject_of(event, fields, lookup);
 	__free char *reason = pc_text_get(fields, "reason");
 	__free char *key = pc_format("%s %s %s", event->type, subject, reason);
-	__free char *process = pc_render_process(fields);
-	__free char *fix = remedy(fields, lookup);
 	bool denial = strcmp(event->verdict, pc_verdicts[PC_VERDICT_ALLOW]) != 0;
-	const char *noun = strcmp(event->type, "connect") ? "request to" : "connect to";
 
+	/* A taint is told once, by its own event, however much else has been said. */
+	if (!strcmp(event->type, "taint"))
+		pc_say("%s: %s; from here on %s only tainted.allow",
+		       pc_json_has(fields, "audit") ? "would be tainted" : "tainted", subject,
+		       pc_json_has(fields, "audit") ? "it would keep" : "it keeps");
+	if (!strcmp(pc_json_string(fields, "action"), "taint") ? !pc_json_has(fields, "finding") :
+								 !strcmp(event->type, "taint"))
+		return 0;
 	if (!is_news(advisor, key, denial))
 		return 0;
-	if (!denial)
-		pc_say("%s: %s%s%s", event->type, subject, *reason ? ": " : "", reason);
+	if (denial)
+		tell_of_denial(event, fields, subject, lookup);
 	else
-		pc_say("%s %s %s by %s: %s%s%s%s",
-		       strcmp(event->verdict, "deny") ? "would deny" : "denied",
-		       lookup ? "lookup of" : noun, subject, process,
-		       reason_of(fields) == PC_REASON_RULE ? "deny rule " : "", reason,
-		       fix ? "; permit it with " : "", fix ?: "");
+		pc_say("%s: %s%s%s", event->type, subject, *reason ? ": " : "", reason);
 	return 0;
 }

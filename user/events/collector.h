@@ -6,9 +6,8 @@
  */
 #pragma once
 
-#include "kernel/instance.h"
+#include "events/journal.h"
 #include "kernel/ring.h"
-#include "store/store.h"
 
 struct pc_collector;
 
@@ -19,8 +18,14 @@ void pc_collector_free(struct pc_collector *collector);
 /* NULL while there is none. */
 struct pc_ring *pc_collector_ring(struct pc_collector *collector);
 
-/* Stores one batch. -EBUSY says that another process is writing to the store. */
+/* Stores one batch, and changed labels if they are due. -EBUSY says that another process is writing
+ * to the store. */
 int pc_collector_step(struct pc_collector *collector);
 
 /* Stores everything that the ring holds now. */
 int pc_collector_drain(struct pc_collector *collector);
+
+/* Stores every change to the labels so far. */
+int pc_collector_save_labels(struct pc_collector *collector);
+
+struct pc_journal *pc_collector_journal(struct pc_collector *collector);

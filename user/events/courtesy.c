@@ -2,6 +2,7 @@
 #include "events/courtesy.h"
 
 #include <arpa/nameser.h>
+#include <inttypes.h>
 #include <netinet/ip.h>
 #include <netinet/ip6.h>
 #include <netinet/udp.h>
@@ -9,6 +10,8 @@
 
 #include "base/address.h"
 #include "base/clock.h"
+#include "base/file.h"
+#include "kernel/enclosure.h"
 #include "kernel/netns.h"
 #include "kernel/reset.h"
 
@@ -28,6 +31,8 @@ static int response_code(enum pc_reason reason)
 	case PC_REASON_NO_RULE:
 	case PC_REASON_RULE:
 	case PC_REASON_MAX_NAMES:
+	case PC_REASON_TAINTED:
+	case PC_REASON_CUT_OFF:
 		return ns_r_nxdomain;
 	default:
 		return ns_r_refused;
@@ -104,8 +109,17 @@ static void reply(const struct pc_record *record)
 	send_raw(record->event, &datagram);
 }
 
-void pc_courtesy_serve(const struct pc_record *record)
+static void end_session(struct pc_instance *instance, uint64_t id)
 {
+	__free char *path = pc_format("sessions/" PC_ID_FORMAT "/cgroup/cgroup.kill", id);
+
+	pc_file_write(instance->pins, path, "1");
+}
+
+void pc_courtesy_serve(struct pc_instance *instance, const struct pc_record *record)
+{
+	if (record->event->flags & PC_EVENT_KILL)
+		end_session(instance, record->event->session);
 	if (record->event->flags & PC_EVENT_REPLY)
 		reply(record);
 	if (record->event->flags & PC_EVENT_RESET)

@@ -4,9 +4,11 @@
 #include <string.h>
 
 #include "base/address.h"
+#include "base/clock.h"
 #include "base/dns_types.h"
 #include "base/text.h"
 #include "events/vocabulary.h"
+#include "policy/files.h"
 
 struct decoder {
 	const struct pc_event *event;
@@ -22,7 +24,9 @@ bool pc_record_read(const void *bytes, size_t len, struct pc_record *record)
 
 	if (len < at || event->type >= PC_EVENT_TYPES || event->verdict > PC_VERDICT_AUDIT ||
 	    event->reason >= PC_REASONS ||
-	    (event->type == PC_EVENT_FILE && event->file.op >= PC_FILE_OPS))
+	    (event->type == PC_EVENT_FILE && event->file.op >= PC_FILE_OPS) ||
+	    (event->type >= PC_EVENT_FOREIGN &&
+	     (event->file.op >= PC_CONSUME_OPS || event->file.response >= PC_RESPONSES)))
 		return false;
 	record->event = event;
 	for (int part = 0; part < PC_PARTS; part++) {
@@ -36,7 +40,10 @@ bool pc_record_is_alert(const struct pc_record *record)
 {
 	const struct pc_event *event = record->event;
 
-	return event->type == PC_EVENT_LOST ||
+	if (event->type == PC_EVENT_FOREIGN || event->type == PC_EVENT_SECRET)
+		return event->file.response > PC_RESPOND_LOG;
+	return event->type == PC_EVENT_LOST || event->type == PC_EVENT_TAINT ||
+	       event->reason == PC_REASON_LABELS_FULL ||
 	       (event->type == PC_EVENT_FILE && !event->file.root) ||
 	       (event->verdict != PC_VERDICT_ALLOW && !pc_reasons[event->reason].harmless);
 }
@@ -81,6 +88,8 @@ static void set_reason(struct decoder *d)
 	set_word(d, "reason_code", words->code);
 	if (rule)
 		set_word(d, "rule", rule);
+	if (json_is_true(json_object_get(entry, "shared")))
+		set(d, "shared", json_true());
 }
 
 static void set_process(struct decoder *d)
@@ -206,19 +215,58 @@ static void set_path(struct decoder *d, const char *key, enum pc_part part, cons
 	pc_text_set(d->fields, key, *path ? path : ".", strlen(path) ?: 1);
 }
 
-static void decode_file(struct decoder *d)
+/* Returns the root's prefix. */
+static const char *set_place(struct decoder *d, const char *op)
 {
 	const struct pc_event *event = d->event;
 	json_t *root = json_array_get(d->legend->roots, event->file.root - 1);
 	const char *prefix = pc_json_string(root, "prefix");
 
-	set(d, "volume", json_incref(json_object_get(root, "volume")) ?: json_null());
-	set_word(d, "op", pc_file_ops[event->file.op]);
-	set_path(d, "path", PC_PART_SUBJECT, prefix);
-	set_flag(d, "path_truncated", PC_EVENT_SUBJECT_CUT);
+	if (event->reason != PC_REASON_SECRET)
+		set(d, "volume", json_incref(json_object_get(root, "volume")) ?: json_null());
+	set_word(d, "op", op);
+	if (event->flags & PC_EVENT_OUTSIDE) {
+		set(d, "path", json_null());
+		set_path(d, "outside", PC_PART_SUBJECT, "");
+		set_flag(d, "outside_truncated", PC_EVENT_SUBJECT_CUT);
+	} else {
+		set_path(d, "path", PC_PART_SUBJECT, prefix);
+		set_flag(d, "path_truncated", PC_EVENT_SUBJECT_CUT);
+	}
+	set_flag(d, "directory", PC_EVENT_DIRECTORY);
+	if (event->file.object && event->reason != PC_REASON_SECRET)
+		set(d, "object", pc_json_from_id(event->file.object));
+	return prefix;
+}
+
+static void decode_consumption(struct decoder *d)
+{
+	const struct pc_event_file *file = &d->event->file;
+	int64_t written = (int64_t)file->written - d->record->tai_offset;
+
+	if (d->event->reason == PC_REASON_UNWATCHED)
+		return;
+	set_place(d, pc_consume_ops[file->op]);
+	if (d->event->reason != PC_REASON_SECRET) {
+		set(d, "writer", json_null());
+		set(d, "writer_id", pc_json_from_id(file->writer));
+		set(d, "written",
+		    file->writer ? json_string(pc_time_format(written).text) : json_null());
+		set_flag(d, "changed_outside", PC_EVENT_CHANGED_OUTSIDE);
+	}
+	if (d->event->type != PC_EVENT_CONSUME)
+		set_word(d, "action", pc_response_names[file->response]);
+	set_flag(d, "audit", PC_EVENT_AUDIT);
+}
+
+static void decode_file(struct decoder *d)
+{
+	const struct pc_event *event = d->event;
+	const char *prefix = set_place(d, pc_file_ops[event->file.op]);
+
 	if (event->flags & PC_EVENT_MOVED_IN)
 		set(d, "from", json_null());
-	else if (event->file.op == PC_OP_RENAME)
+	else if (event->len[PC_PART_DETAIL])
 		set_path(d, "from", PC_PART_DETAIL, prefix);
 	set_flag(d, "from_truncated", PC_EVENT_DETAIL_CUT);
 	set_flag(d, "moved_in", PC_EVENT_MOVED_IN);
@@ -240,6 +288,10 @@ json_t *pc_record_fields(const struct pc_record *record, const struct pc_legend 
 		[PC_EVENT_FLOW] = decode_flow,
 		[PC_EVENT_SERVER_NAME] = decode_connection,
 		[PC_EVENT_FILE] = decode_file,
+		[PC_EVENT_FOREIGN] = decode_consumption,
+		[PC_EVENT_CONSUME] = decode_consumption,
+		[PC_EVENT_SECRET] = decode_consumption,
+		[PC_EVENT_TAINT] = decode_consumption,
 	};
 	struct decoder d = { record->event, record, legend };
 

@@ -10,12 +10,13 @@
 struct pc_record {
 	const struct pc_event *event;
 	const char *parts[PC_PARTS];
+	int64_t tai_offset; /* for the caller to set */
 };
 
 /* What the numbers in a session's records stand for. Both are arrays, and may be NULL. */
 struct pc_legend {
 	json_t *rules; /* as in the policy's document */
-	json_t *roots; /* of {volume, prefix} */
+	json_t *roots; /* of {volume, prefix, expect}; a secret has only a prefix */
 };
 
 /* Returns false if @bytes is no record. */

@@ -71,6 +71,8 @@ static void on_tick(evutil_socket_t fd, short what, void *follower)
 	struct pc_follower *f = follower;
 
 	seek_role(f);
+	if (f->has_role)
+		collect(f); /* labels wake nobody */
 	f->result = pc_follower_poll(f);
 	if (f->result == -EPIPE)
 		event_base_loopbreak(f->loop);

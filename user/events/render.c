@@ -43,18 +43,6 @@ json_t *pc_render_fields(const struct pc_event_row *event)
 	return json_loads(event->fields, JSON_ALLOW_NUL, NULL);
 }
 
-static long long number(const json_t *fields, const char *key)
-{
-	return json_integer_value(json_object_get(fields, key));
-}
-
-static bool has(const json_t *fields, const char *key)
-{
-	const json_t *value = json_object_get(fields, key);
-
-	return value && !json_is_null(value);
-}
-
 static void put(FILE *out, const char *before, const json_t *fields, const char *key)
 {
 	__free char *text = pc_text_get(fields, key);
@@ -75,7 +63,7 @@ static void put_command(FILE *out, const json_t *object, const char *key)
 static void put_exec(FILE *out, const json_t *fields)
 {
 	put_command(out, fields, "argv");
-	fputs(has(fields, "argv_truncated") ? " ..." : "", out);
+	fputs(pc_json_has(fields, "argv_truncated") ? " ..." : "", out);
 }
 
 static void put_dns(FILE *out, const json_t *fields)
@@ -92,47 +80,70 @@ static void put_dns(FILE *out, const json_t *fields)
 			json_string_value(json_array_get(answers, i)));
 	if (count > ANSWERS_SHOWN)
 		fprintf(out, " and %zu more", count - ANSWERS_SHOWN);
-	fputs(has(fields, "unanswered") ? ", unanswered" : "", out);
+	fputs(pc_json_has(fields, "unanswered") ? ", unanswered" : "", out);
 }
 
 static void put_connection(FILE *out, const json_t *fields)
 {
-	__free char *host = pc_text_get(fields, has(fields, "name") ? "name" : "addr");
-	__free char *peer = pc_host_port(host, number(fields, "port"));
+	__free char *host = pc_text_get(fields, pc_json_has(fields, "name") ? "name" : "addr");
+	__free char *peer = pc_host_port(host, pc_json_number(fields, "port"));
 
 	if (!*host) {
-		put(out, "a socket for ", fields, has(fields, "path") ? "path" : "proto");
+		put(out, "a socket for ", fields, pc_json_has(fields, "path") ? "path" : "proto");
 		return;
 	}
-	fprintf(out, "%s%s%s", has(fields, "inbound") ? "from " : "", peer,
+	fprintf(out, "%s%s%s", pc_json_has(fields, "inbound") ? "from " : "", peer,
 		strcmp(pc_json_string(fields, "proto"), "udp") ? "" : "/udp");
-	if (has(fields, "inbound"))
-		fprintf(out, " to port %lld", number(fields, "local_port"));
-	else if (has(fields, "proxy"))
+	if (pc_json_has(fields, "inbound"))
+		fprintf(out, " to port %" PRId64, pc_json_number(fields, "local_port"));
+	else if (pc_json_has(fields, "proxy"))
 		put(out, " through ", fields, "proxy");
-	else if (has(fields, "name"))
+	else if (pc_json_has(fields, "name"))
 		put(out, " at ", fields, "addr");
-	if (has(fields, "sent"))
-		fprintf(out, ", %lld bytes sent, %lld received", number(fields, "sent"),
-			number(fields, "received"));
+	if (pc_json_has(fields, "sent"))
+		fprintf(out, ", %" PRId64 " bytes sent, %" PRId64 " received",
+			pc_json_number(fields, "sent"), pc_json_number(fields, "received"));
+}
+
+static void put_path(FILE *out, const json_t *fields)
+{
+	put(out, pc_json_has(fields, "path_truncated") ? ".../" : "", fields, "path");
+	if (pc_json_has(fields, "outside"))
+		put(out, ", through /", fields, "outside");
 }
 
 static void put_file(FILE *out, const json_t *fields)
 {
 	put(out, "", fields, "op");
 	put(out, " ", fields, "volume");
-	if (has(fields, "from"))
-		put(out, has(fields, "from_truncated") ? ":.../" : ":", fields, "from");
-	fputs(has(fields, "from") ? " -> " : ":", out);
-	put(out, has(fields, "path_truncated") ? ".../" : "", fields, "path");
-	fputs(has(fields, "moved_in") ? ", moved in" : "", out);
-	fputs(has(fields, "moved_out") ? ", moved out" : "", out);
+	if (pc_json_has(fields, "from"))
+		put(out, pc_json_has(fields, "from_truncated") ? ":.../" : ":", fields, "from");
+	if (json_object_get(fields, "volume"))
+		fputs(pc_json_has(fields, "from") ? " -> " : ":", out);
+	put_path(out, fields);
+	fputs(pc_json_has(fields, "moved_in") ? ", moved in" : "", out);
+	fputs(pc_json_has(fields, "moved_out") ? ", moved out" : "", out);
+}
+
+static void put_consumption(FILE *out, const json_t *fields)
+{
+	put_file(out, fields);
+	if (pc_json_has(fields, "writer_id"))
+		put(out, ", written by ", fields,
+		    pc_json_has(fields, "writer") ? "writer" : "writer_id");
+	else
+		fputs(", whose writer is not known", out);
+}
+
+static void put_taint(FILE *out, const json_t *fields)
+{
+	put(out, "", fields, "cause");
 }
 
 static void put_lost(FILE *out, const json_t *fields)
 {
-	if (number(fields, "count"))
-		fprintf(out, "%lld events", number(fields, "count"));
+	if (pc_json_number(fields, "count"))
+		fprintf(out, "%" PRId64 " events", pc_json_number(fields, "count"));
 	else
 		fputs("an unknown number of events", out);
 }
@@ -146,8 +157,8 @@ static void put_start(FILE *out, const json_t *fields)
 
 static void put_end(FILE *out, const json_t *fields)
 {
-	if (has(fields, "exit_status"))
-		fprintf(out, "exit status %lld", number(fields, "exit_status"));
+	if (pc_json_has(fields, "exit_status"))
+		fprintf(out, "exit status %" PRId64, pc_json_number(fields, "exit_status"));
 	else
 		fputs("exit status unknown", out);
 }
@@ -158,11 +169,13 @@ char *pc_render_subject(const char *type, const json_t *fields)
 		const char *type;
 		void (*put)(FILE *, const json_t *);
 	} writers[] = {
-		{ "exec", put_exec },	       { "dns", put_dns },
-		{ "connect", put_connection }, { "server_name", put_connection },
-		{ "flow", put_connection },    { "file", put_file },
-		{ "lost", put_lost },	       { "session_start", put_start },
-		{ "session_end", put_end },
+		{ "exec", put_exec },		{ "dns", put_dns },
+		{ "connect", put_connection },	{ "server_name", put_connection },
+		{ "flow", put_connection },	{ "file", put_file },
+		{ "lost", put_lost },		{ "session_start", put_start },
+		{ "session_end", put_end },	{ "foreign", put_consumption },
+		{ "consume", put_consumption }, { "secret", put_file },
+		{ "taint", put_taint },
 	};
 	char *text;
 	size_t len;
@@ -186,12 +199,20 @@ char *pc_render_command(const json_t *object, const char *key)
 	return pc_must(text);
 }
 
+char *pc_render_place(const json_t *fields)
+{
+	__free char *volume = pc_text_get(fields, "volume"), *path = pc_text_get(fields, "path");
+
+	return pc_format("%s:%s", volume, path);
+}
+
 char *pc_render_process(const json_t *fields)
 {
 	__free char *comm = pc_text_get(fields, "comm");
 
-	return has(fields, "pid") ? pc_format("%s[%lld]", comm, number(fields, "pid")) :
-				    pc_strdup("-");
+	return pc_json_has(fields, "pid") ?
+		       pc_format("%s[%" PRId64 "]", comm, pc_json_number(fields, "pid")) :
+		       pc_strdup("-");
 }
 
 int pc_render_text(const struct pc_event_row *event, void *file)

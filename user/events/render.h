@@ -13,6 +13,9 @@ json_t *pc_render_fields(const struct pc_event_row *event);
 /* What happened, in a few words. */
 char *pc_render_subject(const char *type, const json_t *fields);
 
+/* VOLUME:PATH. */
+char *pc_render_place(const json_t *fields);
+
 /* comm[pid], or "-". */
 char *pc_render_process(const json_t *fields);
 

@@ -38,6 +38,22 @@ const struct pc_reason_words pc_reasons[PC_REASONS] = {
 	[PC_REASON_ZERO_COPY] = { "zero_copy",
 				  "the name was sent from pages that can still change" },
 	[PC_REASON_HELPER_SOCKET] = { "helper_socket", "the socket is outside the session" },
+	[PC_REASON_TAINTED] = { "tainted",
+				"the session is tainted, and tainted.allow does not keep it" },
+	[PC_REASON_CUT_OFF] = { "cut_off", "the session is cut off" },
+	[PC_REASON_WRITE_DENY] = { "write_deny", "write: deny" },
+	[PC_REASON_LINK_OUT] = { "link_out", "a link would lead around write: deny", true },
+	[PC_REASON_LABELS_FULL] = { "labels_full",
+				    "the table of labels is full, so files that change from now on count as foreign" },
+	[PC_REASON_OWN_GROUP] = { "own_group", "the writer is of this group" },
+	[PC_REASON_TRUSTED] = { "trusted", "the writer's group is trusted" },
+	[PC_REASON_IGNORED] = { "ignored", "the path is ignored" },
+	[PC_REASON_UNTRUSTED] = { "untrusted", "the writer is not trusted" },
+	[PC_REASON_TAINTED_WRITER] = { "tainted_writer", "the writer was tainted" },
+	[PC_REASON_UNKNOWN_WRITER] = { "unknown_writer", "unknown: foreign" },
+	[PC_REASON_UNRECORDED] = { "unrecorded", "its label may have been lost" },
+	[PC_REASON_SECRET] = { "secret", "it is under secrets" },
+	[PC_REASON_UNWATCHED] = { "unwatched", "the process that kept file tracing on has ended" },
 };
 
 const char *const pc_event_types[] = {
@@ -48,6 +64,10 @@ const char *const pc_event_types[] = {
 	[PC_EVENT_SERVER_NAME] = "server_name",
 	[PC_EVENT_FILE] = "file",
 	[PC_EVENT_LOST] = "lost",
+	[PC_EVENT_FOREIGN] = "foreign",
+	[PC_EVENT_CONSUME] = "consume",
+	[PC_EVENT_SECRET] = "secret",
+	[PC_EVENT_TAINT] = "taint",
 	"session_start",
 	"session_end",
 	NULL,
@@ -72,4 +92,22 @@ const char *const pc_file_ops[] = {
 	[PC_OP_RMDIR] = "rmdir",
 	[PC_OP_ATTR] = "attr",
 	NULL,
+};
+
+const char *const pc_consume_ops[] = {
+	[PC_CONSUME_READ] = "read",
+	[PC_CONSUME_EXEC] = "exec",
+	[PC_CONSUME_LIST] = "list",
+	[PC_CONSUME_LINK] = "link",
+	[PC_CONSUME_READLINK] = "readlink",
+	[PC_CONSUME_GETXATTR] = "getxattr",
+	NULL,
+};
+
+const struct pc_reason_words pc_findings[PC_FINDINGS] = {
+	[PC_FINDING_EXCHANGE] = { "exchange",
+				  "an exchange: the writer had consumed this session's work" },
+	[PC_FINDING_AFTER_FOREIGN] = { "after_foreign" },
+	[PC_FINDING_UNEXPECTED_NAME] = { "unexpected_name",
+					 "no pattern in `expect` has this name" },
 };

@@ -18,3 +18,15 @@ extern const struct pc_reason_words pc_reasons[PC_REASONS];
 extern const char *const pc_event_types[];
 extern const char *const pc_verdicts[];
 extern const char *const pc_file_ops[];
+extern const char *const pc_consume_ops[];
+
+/* What the collector can tell by looking at more than one event, or at the policy. */
+enum pc_finding {
+	PC_FINDING_EXCHANGE,
+	PC_FINDING_AFTER_FOREIGN,
+	PC_FINDING_UNEXPECTED_NAME,
+	PC_FINDINGS,
+};
+
+/* `code` is the `finding` field, and `text`, if any, takes the place of the `reason`. */
+extern const struct pc_reason_words pc_findings[PC_FINDINGS];

@@ -10,6 +10,7 @@ struct pc_backend {
 	enum pc_file_backend id;
 	enum pc_group group;
 	pc_group_trial *trial;
+	const char *limits; /* for people */
 };
 
 /* The better one first. */

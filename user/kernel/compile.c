@@ -54,12 +54,13 @@ static struct pc_rule *rule_at(const struct compiler *c, uint32_t number)
 	return &c->rules.items[number - 1];
 }
 
-static void add_rule(struct compiler *c, const struct pc_policy_rule *source)
+static void add_rule(struct compiler *c, const struct pc_policy_rule *source, enum pc_list list)
 {
 	static const uint8_t actions[] = {
 		[PC_LIST_ALLOW] = PC_ALLOW,
 		[PC_LIST_DENY] = PC_DENY,
 		[PC_LIST_PROXIES] = PC_PROXY,
+		[PC_LIST_TAINTED] = PC_KEEP,
 	};
 	struct pc_rule rule = {
 		.max_upload = source->max_upload,
@@ -67,7 +68,7 @@ static void add_rule(struct compiler *c, const struct pc_policy_rule *source)
 		.low = source->low,
 		.high = source->high,
 		.protos = source->protos,
-		.action = actions[source->list],
+		.action = actions[list],
 		.flags = (source->web_ports ? PC_RULE_WEB_PORTS : 0) |
 			 (source->unchecked ? PC_RULE_UNCHECKED : 0) |
 			 (source->metered ? PC_RULE_METERED : 0),
@@ -140,12 +141,20 @@ static struct pc_node *node_named(struct compiler *c, const char *name)
 
 static void mark_step(struct compiler *c, const char *name, const struct numbered *goal)
 {
+	bool kept = rule_at(c, goal->number)->action == PC_KEEP;
+	struct pc_node *node;
+
 	if (strlen(name) > PC_NAME_MAX)
 		return;
-	if (goal->rule->wildcard)
-		node_named(c, name)->steps_below = goal->number;
+	node = node_named(c, name);
+	if (kept && goal->rule->wildcard)
+		node->steps_below_are_kept = true;
+	else if (kept)
+		node->step_is_kept = true;
+	else if (goal->rule->wildcard)
+		node->steps_below = goal->number;
 	else
-		node_named(c, name)->step = goal->number;
+		node->step = goal->number;
 }
 
 /*
@@ -251,11 +260,18 @@ int pc_compile_rules(const struct pc_instance *instance, uint64_t session,
 		     const struct pc_policy *policy, const pc_strings *search)
 {
 	__cleanup(clear_compiler) struct compiler c = { session, .node_ids = json_object() };
+	bool keeps_any = false;
 
-	for (enum pc_list list = PC_LIST_ALLOW; list <= PC_LIST_PROXIES; list++)
+	for (enum pc_list list = 0; list < PC_LISTS; list++)
 		pc_vec_each(rule, &policy->rules)
-			if (rule->list == list)
-				add_rule(&c, rule);
+			if (rule->list == list) {
+				add_rule(&c, rule, list);
+				keeps_any = list == PC_LIST_TAINTED;
+			}
+	/* What is kept may be reachable only through a proxy, whose targets are judged anyway. */
+	pc_vec_each(rule, &policy->rules)
+		if (keeps_any && rule->list == PC_LIST_PROXIES)
+			add_rule(&c, rule, PC_LIST_TAINTED);
 	build_names(&c, search);
 	build_prefixes(&c);
 	PC_TRY(pc_map_put_many(instance, "rules", c.rule_keys.items, c.rules.items, c.rules.len));

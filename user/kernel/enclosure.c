@@ -149,7 +149,7 @@ static int check_level(const char *cgroup_path)
 
 int pc_enclosure_attach(struct pc_enclosure *e, struct pc_session *settings)
 {
-	const struct pc_tally tally = { .seq = 1 }; /* the first event is session_start */
+	struct pc_tally tally = { .seq = 1 }; /* the first event is session_start */
 	uint64_t cgroup, netns, secret;
 
 	PC_TRY(check_level(e->cgroup_path));
@@ -157,7 +157,7 @@ int pc_enclosure_attach(struct pc_enclosure *e, struct pc_session *settings)
 	PC_TRY(pc_netns_cookie(&netns));
 	PC_TRY(random_number(&secret));
 	settings->id = e->id;
-	settings->cgroup = cgroup;
+	settings->cgroup = tally.cgroup = cgroup;
 	settings->netns = netns;
 	settings->secret = secret;
 	PC_TRY(pc_map_put(e->instance, "tallies", &e->id, &tally));
@@ -165,16 +165,6 @@ int pc_enclosure_attach(struct pc_enclosure *e, struct pc_session *settings)
 	for (size_t i = 0; i < PC_COUNT(hooks); i++)
 		PC_TRY(attach_hook(e, hooks[i].program, hooks[i].type));
 	return pc_map_put(e->instance, "attachments", &cgroup, &cgroup);
-}
-
-int pc_enclosure_add_root(struct pc_enclosure *e, int fd, uint32_t number)
-{
-	struct pc_inode_key key = { .session = e->id };
-
-	PC_TRY(pc_map_identify(e->instance, fd, &key.inode));
-	PC_TRY(pc_map_put(e->instance, "roots", &key, &number));
-	key.inode = (struct pc_inode){ .dev = key.inode.dev };
-	return pc_map_put(e->instance, "roots", &key, &(uint32_t){ 0 });
 }
 
 static bool is_pinned(const struct pc_enclosure *e)

@@ -35,9 +35,6 @@ static inline void pc_enclosure_free_at(struct pc_enclosure **enclosure)
 /* Puts the cgroup under @settings, whose identity fields are filled in here. */
 int pc_enclosure_attach(struct pc_enclosure *enclosure, struct pc_session *settings);
 
-/* Makes the directory that @fd is open on the volume root @number. */
-int pc_enclosure_add_root(struct pc_enclosure *enclosure, int fd, uint32_t number);
-
 int pc_enclosure_tally(const struct pc_enclosure *enclosure, struct pc_tally *tally);
 
 /* From here on, no packet passes and no event is made. */

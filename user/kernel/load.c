@@ -14,6 +14,7 @@
 #include "portcullis.skel.h"
 
 #define SPARE_WORKSPACES 128
+#define LABELS_MAX (1 << 27)
 
 static const struct {
 	const char *name;
@@ -21,6 +22,7 @@ static const struct {
 } groups[] = {
 	[PC_GROUP_CORE] = { "core" },
 	[PC_GROUP_GUARD] = { "guard", "guard_" },
+	[PC_GROUP_LABELS] = { "labels", "labels_" },
 	[PC_GROUP_FILE_HOOKS] = { "files-hooks", "hook_" },
 	[PC_GROUP_FILE_FSNOTIFY] = { "files-fsnotify", "fsnotify_" },
 };
@@ -86,7 +88,11 @@ static int fit_file_hooks(struct pc_bpf *bpf)
 		[PC_VFS_RMDIR] = "vfs_rmdir",
 	};
 	__cleanup(free_btf_at) struct btf *btf = btf__load_vmlinux_btf();
-	bool has_acl_calls;
+	struct bpf_program *const optional[] = { bpf->progs.hook_may_set_acl,
+						 bpf->progs.hook_set_acl,
+						 bpf->progs.hook_may_remove_acl,
+						 bpf->progs.hook_remove_acl,
+						 bpf->progs.hook_may_ioctl_compat };
 
 	if (!btf)
 		return pc_fail_errno("cannot read the kernel's BTF");
@@ -96,10 +102,36 @@ static int fit_file_hooks(struct pc_bpf *bpf)
 		PC_TRY(arg);
 		bpf->rodata->vfs_dentry_arg[i] = arg;
 	}
-	has_acl_calls = btf__find_by_name_kind(btf, "vfs_set_acl", BTF_KIND_FUNC) > 0;
-	bpf_program__set_autoload(bpf->progs.hook_set_acl, has_acl_calls);
-	bpf_program__set_autoload(bpf->progs.hook_remove_acl, has_acl_calls);
+	for (size_t i = 0; i < PC_COUNT(optional); i++) {
+		const char *function = strchr(bpf_program__section_name(optional[i]), '/') + 1;
+
+		bpf_program__set_autoload(optional[i],
+					  btf__find_by_name_kind(btf, function, BTF_KIND_FUNC) > 0);
+	}
 	return 0;
+}
+
+/* The table keeps the size that it was first made with. */
+static int size_labels(const struct pc_instance *instance, struct bpf_map *labels)
+{
+	const char *wanted = getenv("PORTCULLIS_MAX_LABELS") ?: "";
+	__close int pinned = pc_instance_map(instance, "labels");
+	struct bpf_map_info info = { 0 };
+	uint64_t size = PC_LABELS_DEFAULT;
+
+	if (pinned >= 0 && !bpf_obj_get_info_by_fd(pinned, &info, &(__u32){ sizeof(info) }))
+		size = info.max_entries;
+	else if (*wanted && (!pc_text_number(wanted, LABELS_MAX, &size) || !size))
+		return pc_fail(EINVAL,
+			       "PORTCULLIS_MAX_LABELS is '%.80s'; set it to a number from 1 to %d",
+			       wanted, LABELS_MAX);
+	return bpf_map__set_max_entries(labels, size);
+}
+
+static bool is_for_files(const struct bpf_map *map)
+{
+	return pc_text_starts_with(bpf_map__name(map), "file_") ||
+	       pc_text_starts_with(bpf_map__name(map), "label");
 }
 
 static int prepare(const struct pc_instance *instance, struct pc_bpf *bpf, enum pc_group group)
@@ -115,9 +147,13 @@ static int prepare(const struct pc_instance *instance, struct pc_bpf *bpf, enum 
 	bpf_object__for_each_map(map, bpf->obj) {
 		__free char *path = pc_format("%s/maps/%s", instance->pin_dir, bpf_map__name(map));
 
-		if (!bpf_map__is_internal(map))
+		if (is_for_files(map) && group < PC_GROUP_LABELS)
+			bpf_map__set_autocreate(map, false);
+		else if (!bpf_map__is_internal(map))
 			bpf_map__set_pin_path(map, path);
 	}
+	if (group >= PC_GROUP_LABELS)
+		PC_TRY(size_labels(instance, bpf->maps.labels));
 	bpf_object__for_each_program(program, bpf->obj)
 		bpf_program__set_autoload(program, group_of(program) == group);
 	return group == PC_GROUP_FILE_HOOKS ? fit_file_hooks(bpf) : 0;

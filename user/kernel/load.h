@@ -10,6 +10,7 @@
 enum pc_group {
 	PC_GROUP_CORE,
 	PC_GROUP_GUARD,
+	PC_GROUP_LABELS, /* with the maps that the file programs use */
 	PC_GROUP_FILE_HOOKS,
 	PC_GROUP_FILE_FSNOTIFY,
 };

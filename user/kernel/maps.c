@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <string.h>
 
+#include "kernel/load.h"
+
 #define BATCH 1024
 
 static int write_failure(const char *map)
@@ -58,19 +60,23 @@ struct search {
 };
 
 struct matches {
+	const struct search *search;
+	uint64_t id;
 	size_t key_size;
 	PC_VEC(uint8_t) keys;
 };
 
-static int find_keys(int fd, const struct search *search, uint64_t id, struct matches *matches)
+int pc_map_each(const struct pc_instance *instance, const char *map, pc_map_visitor *visit,
+		void *context)
 {
+	__close int fd = pc_instance_map(instance, map);
 	struct bpf_map_info info = { 0 };
 	__free uint8_t *keys = NULL, *values = NULL, *cursor = NULL;
 	int result = 0;
 
+	PC_TRY(fd);
 	if (bpf_obj_get_info_by_fd(fd, &info, &(__u32){ sizeof(info) }))
-		return pc_fail_errno("cannot read the kernel's table of %s", search->map);
-	matches->key_size = info.key_size;
+		return pc_fail_errno("cannot read the kernel's table of %s", map);
 	keys = pc_must(reallocarray(NULL, BATCH, info.key_size));
 	values = pc_must(reallocarray(NULL, BATCH, info.value_size));
 	cursor = pc_alloc(info.key_size);
@@ -80,18 +86,24 @@ static int find_keys(int fd, const struct search *search, uint64_t id, struct ma
 		result = bpf_map_lookup_batch(fd, first ? NULL : cursor, cursor, keys, values,
 					      &count, NULL);
 		if (result && result != -ENOENT)
-			return pc_fail_errno("cannot read the kernel's table of %s", search->map);
-		for (size_t i = 0; i < count; i++) {
-			const uint8_t *key = keys + i * info.key_size;
-			const uint8_t *holder =
-				search->in_value ? values + i * info.value_size : key;
-
-			if (memcmp(holder + search->offset, &id, sizeof(id)) != 0)
-				continue;
-			for (size_t at = 0; at < info.key_size; at++)
-				pc_vec_push(&matches->keys, key[at]);
-		}
+			return pc_fail_errno("cannot read the kernel's table of %s", map);
+		for (size_t i = 0; i < count; i++)
+			PC_TRY(visit(keys + i * info.key_size, info.key_size,
+				     values + i * info.value_size, context));
 	}
+	return 0;
+}
+
+static int match(const void *key, size_t key_size, const void *value, void *context)
+{
+	struct matches *matches = context;
+	const uint8_t *holder = matches->search->in_value ? value : key;
+
+	if (memcmp(holder + matches->search->offset, &matches->id, sizeof(matches->id)) != 0)
+		return 0;
+	matches->key_size = key_size;
+	for (size_t at = 0; at < key_size; at++)
+		pc_vec_push(&matches->keys, ((const uint8_t *)key)[at]);
 	return 0;
 }
 
@@ -100,27 +112,22 @@ static void clear_matches(struct matches *matches)
 	free(matches->keys.items);
 }
 
-static const struct search sessions = { "sessions", offsetof(struct pc_session, id), true };
-
 int pc_map_find_session(const struct pc_instance *instance, uint64_t id, struct pc_session *session)
 {
-	__cleanup(clear_matches) struct matches matches = { 0 };
-	__close int fd = pc_instance_map(instance, sessions.map);
+	struct pc_tally tally;
+	int result = pc_map_get(instance, "tallies", &id, &tally) ?:
+			     pc_map_get(instance, "sessions", &tally.cgroup, session);
 
-	PC_TRY(fd);
-	PC_TRY(find_keys(fd, &sessions, id, &matches));
-	if (!matches.keys.len || bpf_map_lookup_elem(fd, matches.keys.items, session))
-		return pc_fail(ENOENT, "the kernel does not know the session");
-	return 0;
+	return result == -ENOENT ? pc_fail(ENOENT, "the kernel does not know the session") : result;
 }
 
 static int purge(const struct pc_instance *instance, const struct search *search, uint64_t id)
 {
-	__cleanup(clear_matches) struct matches matches = { 0 };
+	__cleanup(clear_matches) struct matches matches = { search, id };
 	__close int fd = pc_instance_map(instance, search->map);
 
 	PC_TRY(fd);
-	PC_TRY(find_keys(fd, search, id, &matches));
+	PC_TRY(pc_map_each(instance, search->map, match, &matches));
 	for (size_t at = 0; at < matches.keys.len; at += matches.key_size)
 		if (bpf_map_delete_elem(fd, matches.keys.items + at) && errno != ENOENT)
 			return pc_fail_errno("cannot clear the kernel's table of %s", search->map);
@@ -129,12 +136,18 @@ static int purge(const struct pc_instance *instance, const struct search *search
 
 int pc_map_purge(const struct pc_instance *instance, uint64_t id)
 {
+	static const struct search sessions = { "sessions", offsetof(struct pc_session, id), true };
+	static const struct search files[] = {
+		{ "file_systems" }, { "file_roots" },		{ "file_volumes" },
+		{ "file_marks" },   { "file_ignores" },		{ "file_secrets" },
+		{ "file_holds" },   { "file_verdicts" },	{ "file_reported" },
+		{ "file_earlier" }, { "file_owners", 0, true },
+	};
 	static const struct search others[] = {
 		{ "prefixes", offsetof(struct pc_prefix_key, session) },
 		{ "nodes" },
 		{ "rules" },
 		{ "hosts" },
-		{ "roots" },
 		{ "open_sockets" },
 		{ "questions" },
 		{ "gathered" },
@@ -143,27 +156,39 @@ int pc_map_purge(const struct pc_instance *instance, uint64_t id)
 		{ "aliases" },
 		{ "counted_names" },
 		{ "callers" },
-		{ "written" },
-		{ "renames" },
 		{ "tallies" },
 	};
+	struct pc_session session;
+	bool had_files = pc_group_is_loaded(instance, PC_GROUP_LABELS) &&
+			 (pc_map_find_session(instance, id, &session) || session.file_backend);
 
 	/* The session goes first: without it, the programs deny and learn nothing more. */
 	PC_TRY(purge(instance, &sessions, id));
+	for (size_t i = 0; had_files && i < PC_COUNT(files); i++)
+		PC_TRY(purge(instance, &files[i], id));
 	for (size_t i = 0; i < PC_COUNT(others); i++)
 		PC_TRY(purge(instance, &others[i], id));
 	return 0;
 }
 
-int pc_map_identify(const struct pc_instance *instance, int fd, struct pc_inode *inode)
+int pc_map_identify(const struct pc_instance *instance, int fd, const struct pc_traced_fs *fs,
+		    struct pc_identify *file)
 {
 	__close int program = pc_instance_get(instance, "core", "identify");
+
+	PC_TRY(program);
+	return pc_map_identify_by(program, fd, fs, file);
+}
+
+int pc_map_identify_by(int program, int fd, const struct pc_traced_fs *fs, struct pc_identify *file)
+{
 	struct pc_identify request = { .fd = fd };
 	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &request, .ctx_size_in = sizeof(request));
 
-	PC_TRY(program);
+	if (fs)
+		request.fs = *fs;
 	if (bpf_prog_test_run_opts(program, &run) || run.retval)
 		return pc_fail_errno("cannot identify the file");
-	*inode = request.inode;
+	*file = request;
 	return 0;
 }

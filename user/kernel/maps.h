@@ -14,6 +14,12 @@ int pc_map_put(const struct pc_instance *instance, const char *map, const void *
 int pc_map_put_many(const struct pc_instance *instance, const char *map, const void *keys,
 		    const void *values, size_t count);
 
+/* A failure ends the walk. */
+typedef int pc_map_visitor(const void *key, size_t key_size, const void *value, void *context);
+
+int pc_map_each(const struct pc_instance *instance, const char *map, pc_map_visitor *visit,
+		void *context);
+
 /* Finds a session by its id. */
 int pc_map_find_session(const struct pc_instance *instance, uint64_t id,
 			struct pc_session *session);
@@ -21,5 +27,10 @@ int pc_map_find_session(const struct pc_instance *instance, uint64_t id,
 /* Deletes everything that belongs to a session. */
 int pc_map_purge(const struct pc_instance *instance, uint64_t id);
 
-/* How the kernel knows the file that @fd is open on. */
-int pc_map_identify(const struct pc_instance *instance, int fd, struct pc_inode *inode);
+/* How the kernel knows the file that @fd is open on. Without @fs, it is taken for a plain one's. */
+int pc_map_identify(const struct pc_instance *instance, int fd, const struct pc_traced_fs *fs,
+		    struct pc_identify *file);
+
+/* The same for many files, with a descriptor of the core's `identify`. */
+int pc_map_identify_by(int program, int fd, const struct pc_traced_fs *fs,
+		       struct pc_identify *file);

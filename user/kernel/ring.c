@@ -5,17 +5,19 @@
 #include <stdatomic.h>
 #include <sys/mman.h>
 
+#include "base/process.h"
+
 struct pc_ring {
 	int fd;
-	uint32_t id;
+	char *name;
 	size_t size, page;
 	_Atomic uint64_t *consumer;
 	_Atomic uint64_t *producer; /* a page, then the data twice over, so no record wraps */
 };
 
-int pc_ring_open(const struct pc_instance *instance, struct pc_ring **ring)
+int pc_ring_open(const struct pc_instance *instance, const char *map, struct pc_ring **ring)
 {
-	__close int fd = pc_instance_map(instance, "events");
+	__close int fd = pc_instance_map(instance, map);
 	struct bpf_map_info info = { 0 };
 	struct pc_ring *r;
 	int result;
@@ -24,7 +26,8 @@ int pc_ring_open(const struct pc_instance *instance, struct pc_ring **ring)
 	if (bpf_obj_get_info_by_fd(fd, &info, &(__u32){ sizeof(info) }))
 		return pc_fail_errno("cannot read the ring buffer");
 	r = pc_alloc(sizeof(*r));
-	*r = (struct pc_ring){ pc_take_fd(&fd), info.id, info.max_entries, getpagesize() };
+	*r = (struct pc_ring){ pc_take_fd(&fd), pc_format("%s/%u", pc_boot_id(), info.id),
+			       info.max_entries, getpagesize() };
 	r->consumer = mmap(NULL, r->page, PROT_READ | PROT_WRITE, MAP_SHARED, r->fd, 0);
 	r->producer =
 		mmap(NULL, r->page + 2 * r->size, PROT_READ, MAP_SHARED, r->fd, (off_t)r->page);
@@ -47,6 +50,7 @@ void pc_ring_free(struct pc_ring *ring)
 	if (ring->producer != MAP_FAILED)
 		munmap(ring->producer, ring->page + 2 * ring->size);
 	close(ring->fd);
+	free(ring->name);
 	free(ring);
 }
 
@@ -55,9 +59,9 @@ int pc_ring_fd(const struct pc_ring *ring)
 	return ring->fd;
 }
 
-uint32_t pc_ring_id(const struct pc_ring *ring)
+const char *pc_ring_name(const struct pc_ring *ring)
 {
-	return ring->id;
+	return ring->name;
 }
 
 uint64_t pc_ring_start(const struct pc_ring *ring)

@@ -10,14 +10,14 @@
 
 struct pc_ring;
 
-int pc_ring_open(const struct pc_instance *instance, struct pc_ring **ring);
+int pc_ring_open(const struct pc_instance *instance, const char *map, struct pc_ring **ring);
 void pc_ring_free(struct pc_ring *ring);
 
 /* Readable while the ring holds records. */
 int pc_ring_fd(const struct pc_ring *ring);
 
-/* Unique within a boot. */
-uint32_t pc_ring_id(const struct pc_ring *ring);
+/* Unique across boots. */
+const char *pc_ring_name(const struct pc_ring *ring);
 
 /* Positions count bytes and never wrap. Records lie between these two. */
 uint64_t pc_ring_start(const struct pc_ring *ring);

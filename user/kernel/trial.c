@@ -12,8 +12,8 @@
 
 #include "base/file.h"
 #include "kernel/compile.h"
-#include "kernel/maps.h"
 #include "kernel/reset.h"
+#include "kernel/roots.h"
 #include "kernel/watch.h"
 
 #define TRIAL_PROXY "127.0.0.1:3128"
@@ -93,7 +93,9 @@ static bool parent_is_out_of_reach(const struct pc_enclosure *enclosure, int dir
 static bool change_files(const struct pc_enclosure *enclosure, int directory)
 {
 	__close int fd = openat(directory, "a", O_WRONLY | O_CREAT, 0600);
+	__strings pc_strings names = { 0 };
 
+	pc_dir_list(directory, ".", DT_UNKNOWN, &names);
 	return write(fd, "x", 1) == 1 && !ftruncate(fd, 0) && !fchmod(fd, 0400) &&
 	       !mkdirat(directory, "d", 0700) && !renameat(directory, "a", directory, "b") &&
 	       !linkat(directory, "b", directory, "c", 0) && !symlinkat("b", directory, "s") &&
@@ -105,12 +107,15 @@ static int make_volume(struct pc_enclosure *enclosure, const struct trial *trial
 		       struct pc_watch *watch)
 {
 	__close int context = fsopen("tmpfs", FSOPEN_CLOEXEC);
+	struct pc_traced_fs fs = { .number = PC_FILESYSTEM_OF_TRIALS };
 	__close int root = -1;
 
 	if (context < 0 || fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) ||
 	    (root = fsmount(context, FSMOUNT_CLOEXEC, 0)) < 0)
 		return pc_fail_errno("cannot make a tmpfs for a live try");
-	PC_TRY(pc_enclosure_add_root(enclosure, root, 1));
+	PC_TRY(pc_roots_add_filesystem(enclosure, root, &fs));
+	PC_TRY(pc_roots_add_volume(enclosure, root, &fs, 1,
+				   &(struct pc_volume){ .unknown_is_foreign = true }));
 	if (trial->settings.file_backend == PC_FILES_FSNOTIFY)
 		PC_TRY(pc_watch_add(watch, enclosure, root));
 	return pc_take_fd(&root);
@@ -200,8 +205,9 @@ static int try_files(struct pc_instance *instance, enum pc_file_backend backend)
 {
 	return run_trial(instance, (struct trial){ .settings.file_backend = backend,
 						   .act = change_files,
-						   .expected = PC_TRIED_FILE_OP(PC_FILE_OPS) -
-							       PC_TRIED_FILE_OP(0),
+						   .expected = (PC_TRIED_FILE_OP(PC_FILE_OPS) -
+								PC_TRIED_FILE_OP(0)) |
+							       PC_TRIED_TYPE(PC_EVENT_FOREIGN),
 						   .failure = "some file operations went unseen" });
 }
 

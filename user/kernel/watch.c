@@ -7,7 +7,7 @@
 
 #include "base/file.h"
 
-#define FILE_EVENTS (FAN_OPEN | FAN_MODIFY | FAN_ACCESS)
+#define FILE_EVENTS (FAN_OPEN | FAN_MODIFY | FAN_ACCESS | FAN_CLOSE_WRITE)
 
 static const struct {
 	const char *link; /* in a session's pins, to the owner's descriptor in /proc */
@@ -59,6 +59,8 @@ static int open_group(const struct pc_enclosure *e, size_t kind)
 
 int pc_watch_add(struct pc_watch *watch, const struct pc_enclosure *enclosure, int fd)
 {
+	__free char *path = pc_format("/proc/self/fd/%d", fd);
+
 	for (size_t kind = 0; kind < PC_COUNT(kinds); kind++) {
 		if (watch->groups[kind] < 0)
 			watch->groups[kind] = open_group(enclosure, kind);
@@ -66,7 +68,7 @@ int pc_watch_add(struct pc_watch *watch, const struct pc_enclosure *enclosure, i
 		if (!fanotify_mark(watch->groups[kind],
 				   FAN_MARK_ADD | FAN_MARK_FILESYSTEM | FAN_MARK_IGNORED_MASK |
 					   FAN_MARK_IGNORED_SURV_MODIFY,
-				   kinds[kind].events, fd, "."))
+				   kinds[kind].events, AT_FDCWD, path))
 			return (int)kind;
 	}
 	return pc_fail_errno("cannot watch its filesystem with fanotify");

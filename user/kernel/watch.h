@@ -19,6 +19,6 @@ struct pc_watch {
 		}              \
 	}
 
-/* Watches the filesystem of the directory @fd. Returns 1 if `attr` events will be missing on it. */
+/* Watches the filesystem of @fd. Returns 1 if `attr` events will be missing on it. */
 int pc_watch_add(struct pc_watch *watch, const struct pc_enclosure *enclosure, int fd);
 void pc_watch_clear(struct pc_watch *watch);

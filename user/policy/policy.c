@@ -16,6 +16,8 @@ const char *const pc_loopback_names[] = {
 	NULL,
 };
 
+const char *const pc_list_names[] = { "allow", "deny", "proxies" };
+
 struct pc_policy *pc_policy_new(void)
 {
 	static const char *const types[] = { "A", "AAAA", "CNAME", "SRV", "HTTPS" };
@@ -33,16 +35,16 @@ void pc_policy_free(struct pc_policy *policy)
 		return;
 	pc_vec_each(rule, &policy->rules)
 		pc_rule_clear(rule);
-	pc_vec_each(volume, &policy->volumes) {
-		free(volume->path);
-		free(volume->name);
-	}
+	pc_vec_each(volume, &policy->volumes)
+		pc_policy_volume_clear(volume);
+	pc_vec_each(secret, &policy->secrets)
+		free(secret->path);
+	free(policy->secrets.items);
 	free(policy->rules.items);
 	free(policy->volumes.items);
 	free(policy->resolvers.items);
 	free(policy->group);
 	pc_strings_clear(&policy->sockets);
-	pc_strings_clear(&policy->unsupported);
 	pc_strings_clear(&policy->files);
 	free(policy);
 }
@@ -59,20 +61,33 @@ int pc_policy_add_rule(struct pc_policy *policy, struct pc_policy_rule *rule)
 	return 0;
 }
 
-int pc_policy_add_volume(struct pc_policy *policy, const char *path, const char *name)
+static int check_volume(const struct pc_policy *policy, const char *name)
 {
-	struct pc_policy_volume added;
-
 	if (policy->volumes.len == PC_POLICY_LIST_MAX)
 		return pc_fail(E2BIG, "there are more than %d volumes; name a common parent",
 			       PC_POLICY_LIST_MAX);
 	pc_vec_each(volume, &policy->volumes)
 		if (name && volume->name && !strcmp(volume->name, name))
 			return pc_fail(EINVAL, "two volumes are named '%s'; rename one", name);
-	added.path = pc_strdup(path);
-	added.name = name ? pc_strdup(name) : NULL;
-	pc_vec_push(&policy->volumes, added);
 	return 0;
+}
+
+int pc_policy_add_volume(struct pc_policy *policy, struct pc_policy_volume *volume)
+{
+	int result = check_volume(policy, volume->name);
+
+	if (result)
+		pc_policy_volume_clear(volume);
+	else
+		pc_vec_push(&policy->volumes, *volume);
+	return result;
+}
+
+void pc_policy_audit_all(struct pc_policy *policy)
+{
+	policy->audit = true;
+	pc_vec_each(volume, &policy->volumes)
+		volume->audit = true;
 }
 
 bool pc_policy_allows_type(const struct pc_policy *policy, uint16_t type)
@@ -92,11 +107,6 @@ int pc_policy_check_label(const char *text)
 			       "'%.80s' is not a usable name; use 1 to %d bytes of plain text",
 			       text, LABEL_MAX);
 	return 0;
-}
-
-static json_t *text_json(const char *text)
-{
-	return pc_text_json(text, strlen(text));
 }
 
 static json_t *rule_json(const struct pc_policy_rule *rule)
@@ -120,33 +130,43 @@ static json_t *rule_json(const struct pc_policy_rule *rule)
 static json_t *network_json(const struct pc_policy *policy)
 {
 	json_t *lists[] = { json_array(), json_array(), json_array() };
-	json_t *sockets = json_array(), *resolvers = json_array(), *types = json_array();
+	json_t *resolvers = json_array(), *types = json_array();
 
 	pc_vec_each(rule, &policy->rules)
-		json_array_append_new(lists[rule->list], rule_json(rule));
-	pc_vec_each(path, &policy->sockets)
-		json_array_append_new(sockets, text_json(*path));
+		if (rule->list != PC_LIST_TAINTED)
+			json_array_append_new(lists[rule->list], rule_json(rule));
 	pc_vec_each(addr, &policy->resolvers)
 		json_array_append_new(resolvers, json_string(pc_addr_format(addr).text));
 	for (size_t i = 0; i < PC_RECORD_TYPES_MAX && policy->record_types[i]; i++)
 		json_array_append_new(
 			types, json_string(pc_dns_type_format(policy->record_types[i]).text));
 	return json_pack("{s:o,s:o,s:o,s:o,s:o,s:o,s:s,s:o}", "allow", lists[PC_LIST_ALLOW], "deny",
-			 lists[PC_LIST_DENY], "proxies", lists[PC_LIST_PROXIES], "sockets", sockets,
-			 "resolvers", resolvers, "record_types", types, "loopback",
-			 pc_loopback_names[policy->loopback], "dns_grace",
+			 lists[PC_LIST_DENY], "proxies", lists[PC_LIST_PROXIES], "sockets",
+			 pc_json_strings(&policy->sockets), "resolvers", resolvers, "record_types",
+			 types, "loopback", pc_loopback_names[policy->loopback], "dns_grace",
 			 json_sprintf("%llus", (unsigned long long)policy->dns_grace));
 }
 
 json_t *pc_policy_to_json(const struct pc_policy *policy)
 {
-	json_t *volumes = json_array();
+	json_auto_t *secrets = json_array(), *kept = json_array();
+	json_t *volumes = json_array(), *document;
 
 	pc_vec_each(volume, &policy->volumes)
-		json_array_append_new(volumes,
-				      json_pack("{s:o,s:s*}", "path", text_json(volume->path),
-						"name", volume->name));
-	return json_pack("{s:i,s:s,s:s*,s:o,s:o}", "version", 1, "mode",
-			 policy->audit ? "audit" : "enforce", "group", policy->group, "network",
-			 network_json(policy), "volumes", volumes);
+		json_array_append_new(volumes, pc_policy_volume_to_json(volume));
+	pc_vec_each(secret, &policy->secrets)
+		json_array_append_new(secrets,
+				      json_pack("{s:o,s:s}", "path", pc_json_text(secret->path),
+						"read", pc_response_names[secret->read]));
+	pc_vec_each(rule, &policy->rules)
+		if (rule->list == PC_LIST_TAINTED)
+			json_array_append_new(kept, rule_json(rule));
+	document = json_pack("{s:i,s:s,s:s*,s:o,s:o}", "version", 1, "mode",
+			     pc_mode_names[policy->audit], "group", policy->group, "network",
+			     network_json(policy), "volumes", volumes);
+	if (json_array_size(secrets))
+		json_object_set(document, "secrets", secrets);
+	if (json_array_size(kept))
+		json_object_set_new(document, "tainted", json_pack("{s:O}", "allow", kept));
+	return document;
 }

@@ -3,17 +3,13 @@
 #pragma once
 
 #include "pc/tables.h"
+#include "policy/files.h"
 #include "policy/rule.h"
 
 #define PC_POLICY_RULES_MAX 250000
 #define PC_POLICY_BYTES_MAX (16 << 20) /* with its includes */
 #define PC_POLICY_FILES_MAX 64
-#define PC_POLICY_LIST_MAX 256 /* of resolvers, sockets or volumes */
-
-struct pc_policy_volume {
-	char *path;
-	char *name;
-};
+#define PC_POLICY_LIST_MAX 256 /* of resolvers, sockets, volumes or secrets */
 
 typedef PC_VEC(struct pc_policy_rule) pc_policy_rules;
 
@@ -27,13 +23,14 @@ struct pc_policy {
 	enum pc_loopback loopback;
 	uint64_t dns_grace; /* seconds */
 	PC_VEC(struct pc_policy_volume) volumes;
-
-	/* Valid settings that this version cannot enforce, each with its place. None may be run. */
-	pc_strings unsupported;
+	PC_VEC(struct pc_policy_secret) secrets;
 	pc_strings files;
 };
 
 extern const char *const pc_loopback_names[];
+
+/* The keys of the lists under `network`, which come before PC_LIST_TAINTED. */
+extern const char *const pc_list_names[PC_LIST_TAINTED];
 
 /* The empty policy, which allows no egress. */
 struct pc_policy *pc_policy_new(void);
@@ -49,8 +46,17 @@ static inline void pc_policy_free_at(struct pc_policy **policy)
 /* Takes @rule over, also on failure. */
 int pc_policy_add_rule(struct pc_policy *policy, struct pc_policy_rule *rule);
 
-/* @name may be NULL. */
-int pc_policy_add_volume(struct pc_policy *policy, const char *path, const char *name);
+/* Takes @volume over, also on failure. */
+int pc_policy_add_volume(struct pc_policy *policy, struct pc_policy_volume *volume);
+
+/* Puts the session and all its volumes in audit mode. */
+void pc_policy_audit_all(struct pc_policy *policy);
+
+static inline bool pc_policy_audits(const struct pc_policy *policy,
+				    const struct pc_policy_volume *volume)
+{
+	return volume->has_mode ? volume->audit : policy->audit;
+}
 
 bool pc_policy_allows_type(const struct pc_policy *policy, uint16_t type);
 

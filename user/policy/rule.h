@@ -10,6 +10,8 @@ enum pc_list {
 	PC_LIST_ALLOW,
 	PC_LIST_DENY,
 	PC_LIST_PROXIES,
+	PC_LIST_TAINTED,
+	PC_LISTS,
 };
 
 /* Where something was written. The file's name belongs to the policy; it is NULL for an option. */

@@ -42,6 +42,31 @@ static unsigned int port_of_named_proxy(const struct pc_policy *policy)
 	return port;
 }
 
+static bool overlaps(const struct pc_policy_rule *a, const struct pc_policy_rule *b)
+{
+	if (!a->name != !b->name || !(a->protos & b->protos) || a->low > b->high ||
+	    b->low > a->high)
+		return false;
+	if (!a->name)
+		return pc_rule_matches_addr(a, &b->addr) || pc_rule_matches_addr(b, &a->addr);
+	if (!strcmp(a->name, b->name))
+		return a->wildcard == b->wildcard;
+	return (a->wildcard && pc_rule_matches_name(a, b->name)) ||
+	       (b->wildcard && pc_rule_matches_name(b, a->name));
+}
+
+static const char *doubt_about_kept(const struct pc_policy *policy,
+				    const struct pc_policy_rule *kept)
+{
+	if (kept->metered || kept->unchecked || kept->shared ||
+	    kept->max_names != PC_DEFAULT_MAX_NAMES)
+		return "has settings that count only in network.allow";
+	pc_vec_each(rule, &policy->rules)
+		if (rule->list == PC_LIST_ALLOW && overlaps(rule, kept))
+			return NULL;
+	return "keeps nothing, unless network.allow or --allow has it too";
+}
+
 void pc_policy_warnings(const struct pc_policy *policy, pc_strings *warnings)
 {
 	psl_ctx_t *suffixes = psl_latest(NULL);
@@ -49,7 +74,8 @@ void pc_policy_warnings(const struct pc_policy *policy, pc_strings *warnings)
 	const char *file = policy->files.items[0];
 
 	pc_vec_each(rule, &policy->rules) {
-		const char *doubt = doubt_about(rule, suffixes);
+		const char *doubt = rule->list == PC_LIST_TAINTED ? doubt_about_kept(policy, rule) :
+								    doubt_about(rule, suffixes);
 
 		if (!doubt && may_hide_a_proxy(rule, proxy_port))
 			doubt = "may cover the proxy's address, and so all behind it; list that address in network.proxies too";

@@ -7,25 +7,32 @@
 #include "base/text.h"
 #include "events/decode.h"
 #include "kernel/backend.h"
+#include "kernel/maps.h"
 #include "kernel/reset.h"
+#include "store/lineage.h"
 
 #define LINGER (5 * PC_SECOND)
+#define FILE_CLOCK_LAG (20 * PC_MILLISECOND)
 
 int pc_record_own_event(struct pc_store *store, uint64_t session, uint64_t seq, const char *type,
 			json_t *fields)
 {
-	__free char *text = pc_json_dump(fields);
+	json_auto_t *owned = fields;
+	struct pc_event_row event = { session, seq,	pc_clock_now(CLOCK_REALTIME),
+				      type,    "allow", .alert = !strcmp(type, "lost") };
 
-	json_decref(fields);
-	return pc_store_add_event(store, &(struct pc_event_row){
-						 .session = session,
-						 .seq = seq,
-						 .time = pc_clock_now(CLOCK_REALTIME),
-						 .type = type,
-						 .verdict = "allow",
-						 .alert = !strcmp(type, "lost"),
-						 .fields = text,
-					 });
+	return pc_store_add_event(store, &event, owned);
+}
+
+int pc_doubt_labels(struct pc_host *host, const struct pc_session_row *row)
+{
+	const json_t *filesystems = json_object_get(row->details, "filesystems");
+
+	for (size_t i = 0; i < json_array_size(filesystems); i++)
+		PC_TRY(pc_journal_open_gap(pc_collector_journal(host->collector),
+					   json_integer_value(json_array_get(filesystems, i)),
+					   (row->started - FILE_CLOCK_LAG) / PC_SECOND));
+	return 0;
 }
 
 static int64_t open_connections(const struct pc_enclosure *enclosure)
@@ -63,13 +70,14 @@ struct closing {
 	uint64_t seq;
 };
 
-/* A @count of 0 says that it is not known. */
+/* A @count of 0 says that the programs did not see it all, so labels may be missing too. */
 static int record_loss(struct closing *c, uint64_t count, const char *reason)
 {
 	json_t *fields = pc_event_fields_new(reason);
 
 	json_object_set_new(fields, "count", json_integer((json_int_t)count));
-	return pc_record_own_event(c->host->store, c->row->id, ++c->seq, "lost", fields);
+	PC_TRY(pc_record_own_event(c->host->store, c->row->id, ++c->seq, "lost", fields));
+	return count ? 0 : pc_doubt_labels(c->host, c->row);
 }
 
 static int record_losses(struct closing *c, const struct pc_tally *tally, bool orphaned)
@@ -98,28 +106,38 @@ static int record_losses(struct closing *c, const struct pc_tally *tally, bool o
 
 static json_t *totals_json(const struct pc_event_totals *t)
 {
-	return json_pack("{s:I,s:I,s:I,s:I,s:I,s:I,s:I}", "lookups", (json_int_t)t->lookups,
-			 "connections", (json_int_t)t->connections, "files", (json_int_t)t->files,
-			 "denied", (json_int_t)t->denied, "audited", (json_int_t)t->audited,
-			 "alerts", (json_int_t)t->alerts, "lost", (json_int_t)t->lost);
+	return json_pack("{s:I,s:I,s:I,s:I,s:I,s:I,s:I,s:I,s:I,s:I}", "lookups",
+			 (json_int_t)t->lookups, "connections", (json_int_t)t->connections, "files",
+			 (json_int_t)t->files, "denied", (json_int_t)t->denied, "audited",
+			 (json_int_t)t->audited, "alerts", (json_int_t)t->alerts, "lost",
+			 (json_int_t)t->lost, "foreign", (json_int_t)t->foreign, "consumed",
+			 (json_int_t)t->consumed, "secrets", (json_int_t)t->secrets);
 }
 
 static int record_end(struct closing *c, const struct pc_enclosure *enclosure,
 		      struct pc_ending *ending)
 {
 	struct pc_store *store = c->host->store;
+	json_auto_t *sources = json_array();
+	struct pc_session settings = { 0 };
 	struct pc_tally tally;
 	json_t *fields;
 
 	PC_TRY(record_losses(c, pc_enclosure_tally(enclosure, &tally) ? NULL : &tally,
 			     ending->orphaned));
 	PC_TRY(pc_store_get_totals(store, c->row->id, &ending->totals));
+	PC_TRY(pc_store_sources(store, c->row->id, sources));
+	if (c->host->instance->pins >= 0)
+		pc_map_find_session(c->host->instance, c->row->id, &settings);
 	fields = pc_event_fields_new(ending->orphaned ? "ended by a sweep, as its owner was gone" :
 							"");
 	json_object_set_new(fields, "exit_status",
 			    ending->status == PC_NO_STATUS ? json_null() :
 							     json_integer(ending->status));
 	json_object_set_new(fields, "totals", totals_json(&ending->totals));
+	json_object_set_new(fields, "tainted",
+			    json_boolean(settings.taint || ending->totals.taints));
+	json_object_set(fields, "sources", sources);
 	PC_TRY(pc_record_own_event(store, c->row->id, ++c->seq, "session_end", fields));
 	c->row->ended = pc_clock_now(CLOCK_REALTIME);
 	c->row->status = ending->status;
@@ -136,6 +154,8 @@ int pc_finish(struct pc_host *host, struct pc_enclosure *enclosure, struct pc_se
 	settle_connections(host, enclosure, ending);
 	PC_TRY(pc_enclosure_close(enclosure));
 	PC_TRY(pc_collector_drain(host->collector));
+	if (json_array_size(json_object_get(row->details, "filesystems")))
+		PC_TRY(pc_collector_save_labels(host->collector));
 	PC_TRY(pc_store_begin(host->store, true));
 	PC_TRY(pc_store_end(host->store, record_end(&closing, enclosure, ending)));
 	return pc_enclosure_destroy(enclosure);

@@ -32,6 +32,7 @@ static int leave_open(struct sorter *s, const char *path, bool wanted)
 {
 	__close int fd = open(path, O_PATH | O_CLOEXEC);
 	struct pc_inode_key key = { .session = s->enclosure->id };
+	struct pc_identify known;
 	struct stat file;
 
 	if (fd < 0 || fstat(fd, &file) || !S_ISSOCK(file.st_mode)) {
@@ -41,7 +42,8 @@ static int leave_open(struct sorter *s, const char *path, bool wanted)
 		return 0;
 	}
 	pc_vec_push(&s->open, file);
-	PC_TRY(pc_map_identify(s->enclosure->instance, fd, &key.inode));
+	PC_TRY(pc_map_identify(s->enclosure->instance, fd, NULL, &known));
+	key.inode = known.inode;
 	return pc_map_put(s->enclosure->instance, "open_sockets", &key, &(uint32_t){ 1 });
 }
 

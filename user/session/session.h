@@ -3,22 +3,22 @@
 #pragma once
 
 #include "session/confine.h"
+#include "session/files.h"
 #include "session/finish.h"
 #include "session/network.h"
-#include "session/volumes.h"
 
 struct pc_live_session {
 	struct pc_host *host;
 	struct pc_enclosure *enclosure;
 	struct pc_session_row row;
 	struct pc_network network;
-	struct pc_volumes volumes;
+	struct pc_files files;
 	struct pc_confinement confinement;
 };
 
-#define PC_LIVE_SESSION_INIT               \
-	{                                  \
-		.volumes = PC_VOLUMES_INIT \
+#define PC_LIVE_SESSION_INIT           \
+	{                              \
+		.files = PC_FILES_INIT \
 	}
 
 /* Checks what can be checked before anything is changed. Borrows @policy until the session is

@@ -42,7 +42,11 @@ static int sweep_session(struct pc_host *host, uint64_t id)
 	PC_TRY(result);
 	if (row.ended)
 		return pc_enclosure_destroy(enclosure);
-	return command_is_running(row.details) ? 0 : pc_finish(host, enclosure, &row, &ending);
+	if (!command_is_running(row.details))
+		return pc_finish(host, enclosure, &row, &ending);
+	if (!strcmp(pc_json_string(row.details, "file_backend"), "fsnotify"))
+		return pc_doubt_labels(host, &row);
+	return 0;
 }
 
 static void try_session(struct pc_host *host, uint64_t id)

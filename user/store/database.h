@@ -4,12 +4,19 @@
 
 #include <sqlite3.h>
 
-#include "store/store.h"
+#include "store/events.h"
+
+#define PC_DB_PATIENCE_MS 15000
+
+struct pc_db_cached {
+	const char *sql;
+	sqlite3_stmt *statement;
+};
 
 struct pc_store {
 	sqlite3 *db;
 	char *path;
-	sqlite3_stmt *insert_event;
+	PC_VEC(struct pc_db_cached) cache;
 };
 
 static inline void pc_db_finalize_at(sqlite3_stmt **statement)
@@ -31,6 +38,28 @@ int pc_db_prepare(struct pc_store *store, sqlite3_stmt **statement, const char *
 
 /* Returns 1 for a row, and 0 at the end. */
 int pc_db_step(struct pc_store *store, sqlite3_stmt *statement);
+
+/* These take the same arguments, but keep the statement, so @sql has to be a constant. */
+int pc_db_run(struct pc_store *store, const char *sql, const char *types, ...);
+
+/* Leaves @number as it is if there is no row. */
+int pc_db_number(struct pc_store *store, int64_t *number, const char *sql, const char *types, ...);
+
+/*
+ * Appends each row to the array @rows, as an object by the columns' names. A column named `fields`
+ * holds more keys as JSON, and one whose name ends in `id` becomes an id.
+ */
+int pc_db_rows(struct pc_store *store, json_t *rows, const char *sql, const char *types, ...);
+
+/* Runs several statements that take no arguments. */
+int pc_db_execute(struct pc_store *store, const char *sql);
+
+/* Adds the event just inserted to the sums in lineage.h. */
+int pc_db_sum_up(struct pc_store *store, const struct pc_event_row *event, const json_t *fields,
+		 const char *subject);
+
+/* Brings the tables to this version's format. */
+int pc_db_migrate(struct pc_store *store);
 
 /* "" for NULL. */
 static inline const char *pc_db_text(sqlite3_stmt *statement, int column)

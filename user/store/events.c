@@ -4,35 +4,31 @@
 #include "base/text.h"
 #include "store/database.h"
 
-int pc_store_add_event(struct pc_store *store, const struct pc_event_row *event)
+static const char *subject_of(const json_t *fields)
 {
-	sqlite3_stmt *insert;
-	int result;
+	return json_string_value(json_object_get(fields, "path"))	  ?:
+		       json_string_value(json_object_get(fields, "name")) ?:
+		       json_string_value(json_object_get(fields, "addr"));
+}
 
-	if (!store->insert_event)
-		PC_TRY(pc_db_prepare(store, &store->insert_event,
-				     "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", ""));
-	insert = store->insert_event;
-	sqlite3_bind_int64(insert, 1, (int64_t)event->session);
-	sqlite3_bind_int64(insert, 2, (int64_t)event->seq);
-	sqlite3_bind_int64(insert, 3, event->time);
-	sqlite3_bind_text(insert, 4, event->type, -1, SQLITE_STATIC);
-	sqlite3_bind_text(insert, 5, event->verdict, -1, SQLITE_STATIC);
-	sqlite3_bind_int(insert, 6, event->alert);
-	sqlite3_bind_text(insert, 7, event->fields, -1, SQLITE_STATIC);
-	result = pc_db_step(store, insert);
-	sqlite3_reset(insert);
-	return result;
+int pc_store_add_event(struct pc_store *store, const struct pc_event_row *event,
+		       const json_t *fields)
+{
+	__free char *text = pc_json_dump(fields);
+	const char *subject = subject_of(fields);
+
+	PC_TRY(pc_db_run(
+		store,
+		"INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, 0), nullif(?, 0))",
+		"iiittittii", event->session, event->seq, event->time, event->type, event->verdict,
+		(int64_t)event->alert, text, subject, pc_json_id(fields, "object"),
+		pc_json_id(fields, "writer_id")));
+	return pc_db_sum_up(store, event, fields, subject);
 }
 
 int pc_store_get_cursor(struct pc_store *store, int64_t *cursor)
 {
-	__statement sqlite3_stmt *query = NULL;
-
-	PC_TRY(pc_db_prepare(store, &query, "SELECT max(id) FROM events", ""));
-	PC_TRY(pc_db_step(store, query));
-	*cursor = sqlite3_column_int64(query, 0);
-	return 0;
+	return pc_db_number(store, cursor, "SELECT max(id) FROM events", "");
 }
 
 /* Only constants go into the text. A unary plus keeps SQLite from choosing that column's index. */
@@ -99,7 +95,9 @@ int pc_store_get_totals(struct pc_store *store, uint64_t session, struct pc_even
 {
 	uint64_t *columns[] = { &totals->last_seq, &totals->events,	 &totals->denied,
 				&totals->audited,  &totals->alerts,	 &totals->lost,
-				&totals->lookups,  &totals->connections, &totals->files };
+				&totals->lookups,  &totals->connections, &totals->files,
+				&totals->foreign,  &totals->consumed,	 &totals->secrets,
+				&totals->taints };
 	__statement sqlite3_stmt *query = NULL;
 
 	PC_TRY(pc_db_prepare(store, &query,
@@ -107,7 +105,9 @@ int pc_store_get_totals(struct pc_store *store, uint64_t session, struct pc_even
 			     " sum(verdict = 'audit' AND alert), sum(alert),"
 			     " sum(iif(type = 'lost', json_extract(fields, '$.count'), 0)),"
 			     " sum(type = 'dns' AND verdict = 'allow'),"
-			     " sum(type = 'connect' AND verdict = 'allow'), sum(type = 'file')"
+			     " sum(type = 'connect' AND verdict = 'allow'),"
+			     " sum(type = 'file' AND verdict <> 'deny'), sum(type = 'foreign'),"
+			     " sum(type = 'consume'), sum(type = 'secret'), sum(type = 'taint')"
 			     " FROM events WHERE session = ?",
 			     "i", session));
 	PC_TRY(pc_db_step(store, query));

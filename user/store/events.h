@@ -9,13 +9,14 @@ struct pc_event_row {
 	int64_t time;
 	const char *type, *verdict;
 	bool alert;
-	const char *fields; /* the rest of the event, as a JSON object */
 
 	/* Filled in by queries. */
+	const char *fields; /* the rest of the event, as a JSON object */
 	const char *session_name, *node;
 };
 
-int pc_store_add_event(struct pc_store *store, const struct pc_event_row *event);
+int pc_store_add_event(struct pc_store *store, const struct pc_event_row *event,
+		       const json_t *fields);
 
 enum pc_event_order {
 	PC_BY_TIME,
@@ -49,6 +50,7 @@ struct pc_event_totals {
 	uint64_t last_seq;
 	uint64_t events, denied, audited, alerts, lost;
 	uint64_t lookups, connections, files; /* that were allowed */
+	uint64_t foreign, consumed, secrets, taints;
 };
 
 int pc_store_get_totals(struct pc_store *store, uint64_t session, struct pc_event_totals *totals);

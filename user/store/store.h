@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
  * The event store: one SQLite file in WAL mode, written by whichever process holds its write lock.
- * Events are in events.h, and sessions in sessions.h.
+ * Its tables are in the other headers here.
  */
 #pragma once
 
@@ -19,6 +19,9 @@ static inline void pc_store_free_at(struct pc_store **store)
 }
 
 #define __store __cleanup(pc_store_free_at)
+
+/* Whether commits wait for the disk. Otherwise a power cut can undo the last few. */
+int pc_store_set_durable(struct pc_store *store, bool durable);
 
 /* Takes the write lock. Unless @wait, -EBUSY says that another process has it. */
 int pc_store_begin(struct pc_store *store, bool wait);

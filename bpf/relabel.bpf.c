@@ -1,0 +1,63 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/* The program through which user space changes a label. */
+#include "names.h"
+#include "origin.h"
+
+static __always_inline int vouch(struct pc_work *work, __u32 home)
+{
+	work->file.site = (struct pc_site){ .root = 1 };
+	work->file.volume.home = home;
+	if (!pc_origin_adopt(work, 0))
+		return !work->file.subject.lower;
+	pc_label_clear(work, PC_LABEL_ROLES);
+	return pc_label_stamp(work);
+}
+
+static __always_inline int doubt(struct pc_work *work, __u32 home)
+{
+	work->file.who = (struct pc_label){ .flags = PC_LABEL_DOUBTS, .home = home };
+	pc_label_set_stamp(&work->file.who, &work->file.subject);
+	if (!pc_label_insert(work, 0, false))
+		return 1;
+	pc_label_verify(work, PC_STAMP_WHOLE);
+	return pc_label_note(&work->file.subject.object, 0);
+}
+
+static __always_inline int move_gap(struct pc_filesystem *system, const struct pc_relabel *request)
+{
+	__u64 epoch;
+
+	if (!system)
+		return 0;
+	epoch = __sync_fetch_and_add(&system->epoch, 1);
+	if (request->op == PC_RELABEL_CLOSE_GAP)
+		system->gap = epoch == request->version ? 0 : system->gap;
+	else if (!system->gap || request->version < system->gap)
+		system->gap = request->version;
+	return 0;
+}
+
+/* Returns 1 if there is no room. */
+SEC("syscall")
+int labels_change(struct pc_relabel *context)
+{
+	struct pc_work *work __work = pc_work_claim(&(struct pc_session){ 0 });
+	struct pc_relabel request = *context;
+	struct pc_label *entry;
+
+	if (!work)
+		return 1;
+	work->file.subject = request.subject;
+	work->file.fs = (struct pc_traced_fs){ .number = request.subject.object.filesystem };
+	if (request.op >= PC_RELABEL_OPEN_GAP)
+		return move_gap(pc_label_system(&work->file.fs), &request);
+	if (request.op == PC_RELABEL_DOUBT)
+		return doubt(work, request.home);
+	if (request.op == PC_RELABEL_VOUCH)
+		return vouch(work, request.home);
+	if (request.op == PC_RELABEL_FORGET)
+		return pc_label_forget(&request.subject.object);
+	entry = pc_label_at(&request.subject.object, request.slot);
+	return entry && entry->version == request.version ? pc_names_drop(work, request.slot, 0) :
+							    0;
+}

@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* A session's volumes and secrets, as the loader tells them to the kernel. */
+#pragma once
+
+#include "pc/net.h"
+
+/* What follows when a session consumes foreign work or reads a secret. */
+enum pc_response {
+	PC_RESPOND_LOG,
+	PC_RESPOND_ALERT,
+	PC_RESPOND_TAINT,
+	PC_RESPOND_DENY,
+	PC_RESPOND_KILL,
+	PC_RESPONSES,
+};
+
+enum pc_fs_kind {
+	PC_FS_PLAIN,
+	PC_FS_OVERLAY, /* only the upper inode's number lasts */
+	PC_FS_BTRFS,   /* subvolumes and snapshots repeat inode numbers and generations */
+	PC_FS_NFS,     /* there are no generations, but file handles */
+};
+
+/* A filesystem that holds a volume or a secret. The key's mark is its device. */
+struct pc_traced_fs {
+	__u64 hash_key[2];
+	__u32 number; /* in labels; 0 if it holds no volume */
+	__s32 tai_offset;
+
+	/* These are modules, which may come after the programs, so CO-RE cannot find their fields.
+	 */
+	__s16 from_inode; /* to btrfs_inode.root, or to nfs_inode.fh */
+	__s16 from_root;  /* to the subvolume's id */
+	__u8 kind;
+	bool remote; /* other machines write to it, by another clock */
+	bool has_secrets;
+	__u8 pad;
+};
+PC_ASSERT_SIZE(struct pc_traced_fs, 32);
+
+/* The policy at one root. The key's mark is the root's number. */
+struct pc_volume {
+	__u32 home;
+	__u32 ignore; /* a digest of the patterns; 0 if there are none */
+	__u8 foreign; /* a pc_response */
+	bool audit;
+	bool write_denied;
+	bool unknown_is_foreign;
+};
+PC_ASSERT_SIZE(struct pc_volume, 12);
+
+/* The mark of a group that is trusted at a root. */
+#define PC_TRUST_MARK(root, group) ((__u64)(root) << 32 | (group))
+
+/* The mark of a volume's home, which leads to its root's number. */
+#define PC_HOME_MARK(home) PC_TRUST_MARK(~0U, home)
+
+/*
+ * A file or directory is a secret by its inode. It is one by its name too, so that it stays one
+ * when it is replaced: the key is then the name's hash, and its directory has `has_names`.
+ */
+struct pc_secret {
+	__u32 number; /* from 1, after the volumes' roots */
+	__u8 response;
+	bool audit;
+	bool has_names;
+	__u8 pad;
+};
+PC_ASSERT_SIZE(struct pc_secret, 8);
+
+/* What a path that is too deep to follow falls under: the strictest of the session's. */
+#define PC_ROOT_UNKNOWN 0xfffffffe
+#define PC_SECRET_UNKNOWN ((struct pc_inode){ .generation = ~0U })

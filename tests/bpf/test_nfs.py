@@ -1,0 +1,74 @@
+"""A volume on NFS. A second mount with a cache of its own plays the other node."""
+
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+from files import append, done, next_tick, read, taken, write
+from harness import run
+from lab.system import unmount
+
+
+@pytest.fixture
+def nodes(backend, disks):
+    if not disks.has("nfsd"):
+        pytest.skip("this kernel has no nfsd")
+    here = Path(tempfile.mkdtemp(dir=disks.mount("nfs4")))
+    os.mkdir("other")
+    disks.mount_nfs(Path("other"))
+    yield here, Path("other").resolve() / here.name
+    unmount(Path("other"))
+
+
+def test_an_enforcing_action_needs_unknown_to_be_stated(nodes):
+    def start(**settings):
+        return run("true", policy={"volumes": [{"path": str(nodes[0]), **settings}]})
+
+    refused = start(foreign="taint")
+    assert refused.status == 125 and "is on nfs4" in refused.stderr
+    assert "'unknown: foreign' or 'unknown: trust'" in refused.stderr
+    assert start(foreign="alert").status == start(foreign="taint", unknown="trust").status == 0
+
+
+def test_what_another_node_wrote_or_changed_is_unknown(nodes):
+    here, there = nodes
+    names = ["ours", "changed", "theirs"]
+    a = done(here, lambda: [write(here / name) for name in names[:2]], group="ci")
+    next_tick(there / "changed")
+    before = os.stat(there / "changed")
+    write(there / "changed", "r+b", b"y")
+    os.utime(there / "changed", ns=(before.st_atime_ns, before.st_mtime_ns))
+    write(there / "theirs")
+    b = done(
+        here,
+        lambda: [read(here / n) for n in names],
+        group="ci",
+        foreign="taint",
+        unknown="foreign",
+    )
+    assert b.result == [b"x", b"y", b"x"]
+    assert taken(b) == [("read", "changed", None), ("read", "theirs", None)]
+    assert ("read", "ours", a.name) in taken(b, "consume") and b.events("taint")
+
+
+def test_a_sessions_own_work_is_not_unknown(nodes):
+    def work():
+        os.mkdir(here / "d")
+        write(here / "d/tmp")
+        os.rename(here / "d/tmp", here / "d/f")
+        append(here / "d/f")
+        return read(here / "d/f"), os.listdir(here / "d")
+
+    here, _ = nodes
+    assert not taken(done(here, work, unknown="foreign"))
+
+
+def test_a_reused_file_id_inherits_nothing(nodes):
+    here, there = nodes
+    done(here, write, here / "f")
+    number = os.stat(there / "f").st_ino
+    os.unlink(there / "f")
+    write(there / "g")
+    assert os.stat(there / "g").st_ino == number
+    assert not taken(done(here, read, here / "g"))

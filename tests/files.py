@@ -1,0 +1,59 @@
+"""Sessions that share a volume."""
+
+import os
+import time
+from harness import Session
+from lab import system
+
+
+def write(path, mode="wb", data=b"x"):
+    with open(path, mode, buffering=0) as file:
+        file.write(data)
+
+
+def append(path):
+    write(path, "ab")
+
+
+def read(path):
+    with open(path, "rb") as file:
+        return file.read()
+
+
+def exchange(one, other):
+    at_fdcwd, rename_exchange = -100, 2
+    system.check(
+        system.libc.renameat2(at_fdcwd, bytes(one), at_fdcwd, bytes(other), rename_exchange)
+    )
+
+
+def next_tick(path):
+    """Waits until a change would give the file another ctime."""
+    coarse = 5  # CLOCK_REALTIME_COARSE
+    system.wait_for(lambda: time.clock_gettime_ns(coarse) > os.lstat(path).st_ctime_ns)
+
+
+def member(volume, group=None, *flags, keep=(), secrets=(), network=None, **settings):
+    """A session with one volume, named `cache`. Other keywords are keys of that volume."""
+    policy = {
+        "group": group,
+        "volumes": [{"path": str(volume), "name": "cache", **settings}],
+        "secrets": list(secrets),
+        "tainted": {"allow": list(keep)},
+    }
+    return Session(*flags, policy=policy, **(network or {}))
+
+
+def done(volume, function, *args, group=None, **settings):
+    """A session that has called the function, and ended."""
+    session = member(volume, group, **settings)
+    session.result = session(function, *args)
+    return session.finish()
+
+
+def taken(session, kind="foreign"):
+    return [(e["op"], e["path"], e["writer"]) for e in session.events(kind)]
+
+
+def writers(session, kind="foreign"):
+    return {e["writer"] for e in session.events(kind)}

@@ -1,0 +1,182 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "events/journal.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "kernel/labels.h"
+#include "kernel/load.h"
+#include "kernel/maps.h"
+#include "kernel/ring.h"
+
+#define BATCH_MAX 32768
+#define BACKLOG (1 << 20)
+#define INTERVAL PC_SECOND
+
+struct pc_journal {
+	struct pc_instance *instance;
+	struct pc_store *store;
+	struct pc_ring *ring;
+	struct pc_labels labels;
+	uint64_t position;
+	int64_t saved_at;
+};
+
+struct pc_journal *pc_journal_new(struct pc_instance *instance, struct pc_store *store)
+{
+	struct pc_journal *j = pc_alloc(sizeof(*j));
+
+	*j = (struct pc_journal){ instance, store, .labels = PC_LABELS_INIT,
+				  .saved_at = pc_clock_now(CLOCK_MONOTONIC) };
+	return j;
+}
+
+void pc_journal_free(struct pc_journal *j)
+{
+	if (!j)
+		return;
+	pc_ring_free(j->ring);
+	pc_labels_close(&j->labels);
+	free(j);
+}
+
+/* Returns whether there is a table. */
+static int open_table(struct pc_journal *j)
+{
+	if (!j->ring && pc_group_is_loaded(j->instance, PC_GROUP_LABELS)) {
+		pc_labels_close(&j->labels);
+		PC_TRY(pc_labels_open(&j->labels, j->instance));
+		PC_TRY(pc_ring_open(j->instance, "label_journal", &j->ring));
+	}
+	return j->ring != NULL;
+}
+
+bool pc_journal_is_due(struct pc_journal *j)
+{
+	uint64_t backlog = open_table(j) > 0 ? pc_ring_end(j->ring) - pc_ring_start(j->ring) : 0;
+
+	return backlog > BACKLOG ||
+	       (backlog && pc_clock_now(CLOCK_MONOTONIC) - j->saved_at > INTERVAL);
+}
+
+#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
+
+static int compare_keys(const void *left, const void *right)
+{
+	const struct pc_label_key *a = left, *b = right;
+
+	return ORDER(a->object.ino, b->object.ino) ?: memcmp(a, b, sizeof(*a));
+}
+
+static int save_batch(struct pc_journal *j, uint64_t end)
+{
+	__vec PC_VEC(struct pc_label_key) keys = { 0 };
+	struct pc_label label;
+	const void *record;
+	size_t len;
+
+	while (keys.len < BATCH_MAX && j->position < end &&
+	       pc_ring_next(j->ring, &j->position, &record, &len))
+		if (len == sizeof(struct pc_label_key))
+			pc_vec_push(&keys, *(const struct pc_label_key *)record);
+	if (keys.len)
+		qsort(keys.items, keys.len, sizeof(*keys.items), compare_keys);
+	pc_vec_each(key, &keys)
+		if (key == keys.items || compare_keys(key, key - 1))
+			PC_TRY(pc_store_put_label(j->store, key,
+						  pc_labels_get(&j->labels, key, &label) ? &label :
+											   NULL));
+	return 0;
+}
+
+static int save_gap(const void *number, size_t size, const void *value, void *store)
+{
+	const struct pc_filesystem *system = value;
+
+	return system->gap ? pc_store_set_gap(store, *(const uint32_t *)number, system->gap) : 0;
+}
+
+static int clear_filesystem(const void *number, size_t size, const void *value, void *store)
+{
+	return pc_store_clear_labels(store, *(const uint32_t *)number);
+}
+
+static int save_label(const void *key, size_t size, const void *label, void *store)
+{
+	return pc_store_put_label(store, key, label);
+}
+
+/* The count of misses that the store has made up for is kept as if it were a ring's position. */
+static int make_up_for_misses(struct pc_journal *j)
+{
+	__free char *name = pc_format("%s/misses", pc_ring_name(j->ring));
+	uint64_t misses, made_up;
+
+	PC_TRY(pc_map_get(j->instance, "label_misses", &(uint32_t){ 0 }, &misses));
+	PC_TRY(pc_store_get_position(j->store, name, &made_up));
+	if (misses == made_up)
+		return 0;
+	j->position = pc_ring_end(j->ring);
+	PC_TRY(pc_map_each(j->instance, "label_systems", clear_filesystem, j->store));
+	PC_TRY(pc_map_each(j->instance, "labels", save_label, j->store));
+	return pc_store_set_position(j->store, name, misses);
+}
+
+/* To look at an entry twice does no harm, so the ring's position need not be stored. */
+int pc_journal_save(struct pc_journal *j, bool whole)
+{
+	int result = open_table(j);
+	uint64_t end;
+
+	if (result <= 0)
+		return result;
+	j->saved_at = pc_clock_now(CLOCK_MONOTONIC);
+	j->position = pc_ring_start(j->ring);
+	end = pc_ring_end(j->ring);
+	if (whole)
+		PC_TRY(make_up_for_misses(j));
+	do
+		PC_TRY(save_batch(j, end));
+	while (whole && j->position < end);
+	return pc_map_each(j->instance, "label_systems", save_gap, j->store);
+}
+
+void pc_journal_release(struct pc_journal *j)
+{
+	if (j->ring)
+		pc_ring_release(j->ring, j->position);
+}
+
+/* What did not fit might be of any age, and the store must not take it for deleted. */
+static int restore_label(const struct pc_label_key *key, const struct pc_label *label, void *labels)
+{
+	if (pc_labels_put(labels, key, label))
+		return 0;
+	return pc_fail(
+		errno,
+		"its stored labels do not fit the kernel's table: %m; run 'portcullis unload', and set PORTCULLIS_MAX_LABELS higher");
+}
+
+int pc_journal_restore(struct pc_journal *j, const struct pc_filesystem_row *filesystem)
+{
+	struct pc_filesystem system = { .gap = filesystem->gap };
+	int result = pc_map_get(j->instance, "label_systems", &filesystem->number, &system);
+
+	if (result != -ENOENT)
+		return result;
+	PC_TRY(open_table(j));
+	PC_TRY(pc_store_each_label(j->store, filesystem->number, NULL, restore_label, &j->labels));
+	return pc_map_put(j->instance, "label_systems", &filesystem->number, &system);
+}
+
+int pc_journal_open_gap(struct pc_journal *j, uint32_t filesystem, uint64_t since)
+{
+	struct pc_relabel request = { .subject.object.filesystem = filesystem,
+				      .version = since,
+				      .op = PC_RELABEL_OPEN_GAP };
+	int result = open_table(j);
+
+	PC_TRY(result);
+	PC_TRY(pc_store_set_gap(j->store, filesystem, since));
+	return result ? pc_labels_change(&j->labels, &request) : 0;
+}

@@ -1,0 +1,314 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/*
+ * Work can pass only forward in time. So downstream, a session counts from its earliest exposure
+ * and leads only to those who took what it wrote after that; upstream it is the mirror image.
+ * Taking the sessions in that order, each is expanded once, at the time that reaches furthest.
+ */
+#include "forensics/lineage.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "forensics/conduct.h"
+#include "forensics/history.h"
+#include "store/lineage.h"
+
+#define SHARERS_MAX 50
+
+/* An edge whose far end has yet to be looked at. */
+struct lead {
+	int64_t order; /* its time, negated upstream */
+	json_t *edge;
+};
+
+struct tracer {
+	struct pc_store *store;
+	const struct pc_lineage_request *request;
+	json_t *trace;
+	json_t *described; /* by session id */
+
+	/* For one direction. */
+	bool down;
+	json_t *expanded;
+	PC_VEC(struct lead) heap;
+	size_t edges;
+};
+
+static void clear_tracer(struct tracer *t)
+{
+	pc_vec_each(lead, &t->heap)
+		json_decref(lead->edge);
+	free(t->heap.items);
+	json_decref(t->trace);
+	json_decref(t->described);
+	json_decref(t->expanded);
+}
+
+static void push(struct tracer *t, json_t *edge, int64_t time)
+{
+	struct lead lead = { t->down ? time : -time, edge };
+	size_t at = t->heap.len;
+
+	pc_vec_push(&t->heap, lead);
+	for (; at && t->heap.items[(at - 1) / 2].order > lead.order; at = (at - 1) / 2)
+		t->heap.items[at] = t->heap.items[(at - 1) / 2];
+	t->heap.items[at] = lead;
+}
+
+static struct lead pop(struct tracer *t)
+{
+	struct lead *items = t->heap.items, first = items[0], last = items[--t->heap.len];
+	size_t at = 0, child;
+
+	while ((child = 2 * at + 1) < t->heap.len) {
+		child += child + 1 < t->heap.len && items[child + 1].order < items[child].order;
+		if (items[child].order >= last.order)
+			break;
+		items[at] = items[child];
+		at = child;
+	}
+	items[at] = last;
+	return first;
+}
+
+static void add_gap(struct tracer *t, const char *reason)
+{
+	json_array_append_new(
+		json_object_get(t->trace, "gaps"),
+		json_pack("{s:n,s:n,s:s}", "session", "session_id", "reason", reason));
+}
+
+/* An id of 0 is the path that was asked for. @event says how the work passed. */
+static json_t *new_edge(const struct tracer *t, uint64_t near, uint64_t far, const char *kind,
+			const json_t *event)
+{
+	static const char *const keys[] = { "op",    "volume",	    "path",    "path_hex", "host",
+					    "count", "reason_code", "verdict", "moved_in" };
+	json_t *edge = json_pack(
+		"{s:s,s:o,s:o,s:s,s:s}", "direction", t->down ? "downstream" : "upstream", "from",
+		pc_json_from_id(t->down ? near : far), "to", pc_json_from_id(t->down ? far : near),
+		"kind", kind, "time", pc_time_format(pc_json_number(event, "at")).text);
+
+	for (size_t i = 0; i < PC_COUNT(keys); i++)
+		json_object_set(edge, keys[i], json_object_get(event, keys[i]));
+	return edge;
+}
+
+static int64_t written_at(const json_t *taking)
+{
+	int64_t time = pc_json_number(taking, "at");
+
+	pc_time_parse(pc_json_string(taking, "written"), &time);
+	return time;
+}
+
+static int follow_files(struct tracer *t, uint64_t session, int64_t time)
+{
+	json_auto_t *others = json_array();
+	json_t *other;
+	size_t i;
+
+	PC_TRY((t->down ? pc_store_readers_of : pc_store_writers_of)(t->store, session, time,
+								     others));
+	json_array_foreach(others, i, other) {
+		uint64_t id = pc_json_id(other, "id");
+		bool known = json_object_get(t->expanded, pc_json_string(other, "id"));
+		json_auto_t *taking = NULL;
+
+		if (!id)
+			pc_conduct_add_gap(t->trace, t->described, session,
+					   "took files whose writer is not known");
+		if (!id || (known && (t->request->exposed_only || t->heap.len > t->request->limit)))
+			continue;
+		PC_TRY(t->down ? pc_store_taken_after(t->store, id, session, time, &taking) :
+				 pc_store_taken_before(t->store, session, id, time, &taking));
+		if (!taking)
+			continue;
+		json_object_set(taking, "count", json_object_get(other, "count"));
+		push(t, new_edge(t, session, id, pc_json_string(taking, "type"), taking),
+		     t->down ? pc_json_number(taking, "at") : written_at(taking));
+	}
+	return 0;
+}
+
+/* These are only possible, so they lead no further. */
+static int follow_hosts(struct tracer *t, uint64_t session, int64_t time)
+{
+	json_auto_t *sharers = json_array();
+	json_t *sharer;
+	size_t i;
+
+	PC_TRY(pc_store_sharers(t->store, session, time, t->down, SHARERS_MAX, sharers));
+	if (json_array_size(sharers) == SHARERS_MAX)
+		pc_conduct_add_gap(t->trace, t->described, session,
+				   "shares a host with more sessions than are shown");
+	json_array_foreach(sharers, i, sharer)
+		push(t, new_edge(t, session, pc_json_id(sharer, "id"), "shared", sharer),
+		     t->down ? INT64_MAX : 0);
+	return 0;
+}
+
+static int expand(struct tracer *t, uint64_t session, int64_t time)
+{
+	json_auto_t *id = pc_json_from_id(session);
+
+	json_object_set_new(t->expanded, json_string_value(id), json_true());
+	PC_TRY(pc_conduct_describe(t->store, t->trace, t->described, session));
+	if (t->down && !t->request->exposed_only)
+		PC_TRY(pc_conduct_since(
+			t->store, json_object_get(t->described, json_string_value(id)), time));
+	PC_TRY(follow_files(t, session, time));
+	return follow_hosts(t, session, time);
+}
+
+/* A read that was denied exposed nobody. */
+static bool leads_on(const json_t *edge)
+{
+	return strcmp(pc_json_string(edge, "kind"), "shared") != 0 &&
+	       strcmp(pc_json_string(edge, "verdict"), "deny") != 0;
+}
+
+static int follow_leads(struct tracer *t)
+{
+	const char *far = t->down ? "to" : "from";
+
+	for (t->edges = 0; t->heap.len && t->edges < t->request->limit; t->edges++) {
+		struct lead lead = pop(t);
+		json_t *edge = lead.edge;
+		bool known = json_object_get(t->expanded, pc_json_string(edge, far));
+
+		json_object_set_new(edge, "followed", json_boolean(!known && leads_on(edge)));
+		json_array_append_new(json_object_get(t->trace, "edges"), edge);
+		if (!known && leads_on(edge))
+			PC_TRY(expand(t, pc_json_id(edge, far),
+				      t->down ? lead.order : -lead.order));
+		else
+			PC_TRY(pc_conduct_describe(t->store, t->trace, t->described,
+						   pc_json_id(edge, far)));
+	}
+	if (t->heap.len)
+		add_gap(t, t->down ? "more sessions follow than --limit allows" :
+				     "more sessions came before than --limit allows");
+	while (t->heap.len)
+		json_decref(pop(t).edge);
+	return 0;
+}
+
+/* Labels also name writers whose own events are gone, and tell of later writes to an open file. */
+static void lead_to_writers(struct tracer *t, const struct pc_history *history)
+{
+	json_auto_t *last = json_object();
+	const char *id;
+	json_t *event;
+	size_t i;
+
+	json_array_foreach(history->changes, i, event)
+		if (pc_change_is_write(event))
+			json_object_set(last, pc_json_string(event, "session_id"), event);
+	json_array_foreach(history->takings, i, event) {
+		json_t *own = json_object_get(last, pc_json_string(event, "writer_id"));
+
+		if (!pc_json_has(event, "writer_id") ||
+		    !strcmp(pc_json_string(event, "op"), "list"))
+			continue;
+		if (!own) {
+			own = json_pack("{s:s,s:O,s:O}", "op", "write", "volume",
+					json_object_get(event, "volume"), "path",
+					json_object_get(event, "path"));
+			json_object_set_new(last, pc_json_string(event, "writer_id"), own);
+		}
+		if (written_at(event) > pc_json_number(own, "at"))
+			json_object_set_new(own, "at", json_integer(written_at(event)));
+	}
+	json_object_foreach(last, id, event)
+		push(t, new_edge(t, 0, strtoull(id, NULL, 16), "wrote", event),
+		     pc_json_number(event, "at"));
+}
+
+static void lead_to_readers(struct tracer *t, const struct pc_history *history)
+{
+	json_auto_t *led = json_object();
+	json_t *event;
+	size_t i;
+
+	json_array_foreach(history->takings, i, event) {
+		json_t *edge = json_object_get(led, pc_json_string(event, "session_id"));
+
+		if (edge && leads_on(edge))
+			continue;
+		json_object_del(event, "count");
+		edge = new_edge(t, 0, pc_json_id(event, "session_id"),
+				pc_json_string(event, "type"), event);
+		json_object_set(led, pc_json_string(event, "session_id"), edge);
+		push(t, edge, pc_json_number(event, "at"));
+	}
+}
+
+static void describe_path(struct tracer *t, const struct pc_history *history)
+{
+	json_t *subject = json_copy(json_array_get(history->places, 0)), *event;
+	bool unknown = false;
+	size_t i;
+
+	json_array_foreach(history->changes, i, event) {
+		const char *op = pc_json_string(event, "op");
+
+		if (json_equal(json_object_get(event, "path"), json_object_get(subject, "path")) &&
+		    strcmp(op, "attr") != 0 && !pc_json_has(event, "outside"))
+			json_object_set_new(
+				subject, "removed",
+				pc_change_is_write(event) ?
+					json_null() :
+					json_string(
+						pc_time_format(pc_json_number(event, "at")).text));
+	}
+	json_object_del(subject, "top");
+	json_object_set_new(t->trace, "subject", subject);
+	json_array_foreach(history->takings, i, event)
+		unknown |=
+			!pc_json_has(event, "writer_id") || pc_json_has(event, "changed_outside");
+	if (unknown)
+		add_gap(t, "it has also been written unseen, from outside or with its label lost");
+	else if (!json_array_size(history->changes) && !json_array_size(history->takings))
+		add_gap(t, "no stored event is about it");
+	if (history->cut)
+		add_gap(t, "only its newest changes were followed");
+}
+
+static int trace_one_way(struct tracer *t, const struct pc_history *history, bool down)
+{
+	t->down = down;
+	json_object_clear(t->expanded);
+	if (!t->request->path)
+		PC_TRY(expand(t, t->request->session, down ? 0 : INT64_MAX));
+	else if (down)
+		lead_to_readers(t, history);
+	else
+		lead_to_writers(t, history);
+	return follow_leads(t);
+}
+
+int pc_lineage_trace(struct pc_store *store, const struct pc_lineage_request *request,
+		     json_t **trace)
+{
+	__cleanup(clear_tracer) struct tracer t = {
+		store,
+		request,
+		json_pack("{s:{s:o},s:[],s:[],s:[]}", "subject", "session_id",
+			  pc_json_from_id(request->session), "sessions", "edges", "gaps"),
+		json_object(),
+		.expanded = json_object(),
+	};
+	__history struct pc_history history = { 0 };
+
+	if (request->path) {
+		PC_TRY(pc_history_read(store, request->path, &history));
+		describe_path(&t, &history);
+	}
+	if (!request->exposed_only)
+		PC_TRY(trace_one_way(&t, &history, false));
+	PC_TRY(trace_one_way(&t, &history, true));
+	*trace = pc_take(t.trace);
+	return 0;
+}

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* What the files that read a policy's keys share. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "policy/policy.h"
+#include "policy/schema.h"
+
+struct pc_reader {
+	struct pc_policy *policy;
+	size_t bytes;
+	struct {
+		dev_t dev;
+		ino_t ino;
+		bool open;
+	} files[PC_POLICY_FILES_MAX]; /* beside policy->files */
+	unsigned int include_depth;
+
+	/* The entry being read. */
+	struct pc_policy_rule rule;
+	struct pc_policy_volume volume;
+	enum pc_response response;
+	const char *path, *name;
+	size_t type_count;
+};
+
+int pc_read_map(struct pc_reader *reader, const struct pc_yaml *map, const struct pc_key *keys,
+		const char *what);
+
+/* Fails if a list of @len items can take no more. */
+int pc_read_check_room(const struct pc_yaml *value, size_t len);
+
+/* These two leave the text in the reader's `path` and `name`. */
+pc_read_fn pc_read_path, pc_read_name;
+
+pc_read_fn pc_read_allow, pc_read_network, pc_read_tainted, pc_read_volume, pc_read_secret;

@@ -1,0 +1,195 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "session/roots.h"
+
+#include <fcntl.h>
+#include <libgen.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/text.h"
+
+static const struct pc_root *find_twin(const struct pc_roots *roots, const struct pc_root *root)
+{
+	struct stat wanted, found;
+
+	if (stat(root->path, &wanted))
+		return NULL;
+	pc_vec_each(other, &roots->list)
+		if (!other->volume == !root->volume && !fstat(other->fd, &found) &&
+		    found.st_dev == wanted.st_dev && found.st_ino == wanted.st_ino)
+			return other;
+	return NULL;
+}
+
+static void clear_root(struct pc_root *root)
+{
+	pc_close_at(&root->fd);
+	pc_close_at(&root->directory);
+	free(root->path);
+	free(root->parent);
+}
+
+static int open_path(const char *path, int flags, int *fd)
+{
+	*fd = open(path, O_PATH | O_CLOEXEC | flags);
+	return *fd < 0 ? pc_fail(errno, "%m; name a directory that exists") : 0;
+}
+
+static int open_root(struct pc_roots *roots, struct pc_root *root)
+{
+	struct pc_filesystems *all = &roots->filesystems;
+	int index, result = open_path(root->path, root->volume ? O_DIRECTORY : 0, &root->fd);
+
+	if (root->volume || *root->prefix || result != -ENOENT)
+		PC_TRY(result);
+	if (root->secret && !*root->prefix) {
+		__free char *copy = pc_strdup(root->path);
+
+		root->parent = pc_strdup(dirname(copy));
+		if (open_path(root->parent, O_DIRECTORY, &root->directory))
+			return pc_context(-ENOENT, "%s", root->parent);
+	}
+	index = root->fd >= 0 ? pc_filesystems_add(all, root->path, root->fd) :
+				pc_filesystems_add(all, root->parent, root->directory);
+	/* A mount point cannot be replaced, and its name is on another filesystem. */
+	if (root->fd >= 0 && root->parent &&
+	    pc_mounts_find(&all->mounts, root->path) != pc_mounts_find(&all->mounts, root->parent))
+		pc_close_at(&root->directory);
+	PC_TRY(index);
+	root->filesystem = index;
+	pc_root_filesystem(roots, root)->has_volumes |= root->volume != NULL;
+	pc_root_filesystem(roots, root)->traced.has_secrets |= root->secret != NULL;
+	return 0;
+}
+
+/* Takes root->path over. */
+static int add_root(struct pc_roots *roots, struct pc_root *root, size_t base_len)
+{
+	int result;
+
+	root->fd = root->directory = -1;
+	root->prefix = root->path + base_len + (root->path[base_len] == '/');
+	result = open_root(roots, root);
+	if (result)
+		clear_root(root);
+	else
+		pc_vec_push(&roots->list, *root);
+	return result;
+}
+
+static bool has_settings(const struct pc_policy_volume *v)
+{
+	return v->foreign || v->write_denied || v->has_unknown || v->expect.len;
+}
+
+static int add_volume(struct pc_roots *roots, const struct pc_policy_volume *volume)
+{
+	struct pc_root root = { .path = realpath(volume->path, NULL), .volume = volume };
+	const struct pc_root *twin;
+
+	if (!root.path)
+		return pc_fail(errno, "%m; name a directory that exists");
+	root.volume_name = volume->name ?: root.path;
+	twin = find_twin(roots, &root);
+	if (!twin)
+		return add_root(roots, &root, strlen(root.path));
+	free(root.path);
+	if (has_settings(volume))
+		return pc_fail(EINVAL, "it is the same directory as %s; merge the two",
+			       twin->volume->path);
+	return 0;
+}
+
+/* One that is not there yet is known by its name. */
+static int add_secret(struct pc_roots *roots, const struct pc_policy_secret *secret)
+{
+	struct pc_root root = { .path = pc_path_resolve(secret->path, true), .secret = secret };
+
+	return add_root(roots, &root, strlen(root.path));
+}
+
+static int add_mount(struct pc_roots *roots, size_t count, const char *point, bool for_volume)
+{
+	const struct pc_root *base = NULL;
+	struct pc_root root;
+	struct stat file;
+
+	for (const struct pc_root *r = roots->list.items; r < roots->list.items + count; r++)
+		if (!r->secret == for_volume && pc_path_is_within(point, r->path) &&
+		    (!base || strlen(r->path) > strlen(base->path)))
+			base = r;
+	if (!base)
+		return 0;
+	root = (struct pc_root){ .path = (char *)point,
+				 .volume_name = base->volume_name,
+				 .volume = base->volume,
+				 .secret = base->secret };
+	if (find_twin(roots, &root))
+		return 0;
+	if (for_volume && (stat(point, &file) || !S_ISDIR(file.st_mode))) {
+		pc_say("warning: the mount %s is not traced, as it is no directory", point);
+		return 0;
+	}
+	root.path = pc_strdup(point);
+	return add_root(roots, &root, strlen(base->path));
+}
+
+/* The kernel's walk ends at a filesystem's root, so each one that is mounted below is a root too.
+ */
+static int add_mounts(struct pc_roots *roots)
+{
+	size_t count = roots->list.len;
+
+	pc_vec_each(mount, &roots->filesystems.mounts.list) {
+		bool is_below = false;
+		int result;
+
+		for (size_t i = 0; i < count; i++)
+			is_below |= pc_path_is_within(mount->point, roots->list.items[i].path);
+		if (!is_below || !pc_mount_is_visible(mount))
+			continue;
+		result = add_mount(roots, count, mount->point, true) ?:
+				 add_mount(roots, count, mount->point, false);
+		if (result)
+			return pc_context(result, "cannot trace the mount %s", mount->point);
+	}
+	return 0;
+}
+
+int pc_roots_open(struct pc_roots *roots, const struct pc_policy *policy)
+{
+	pc_vec_each(volume, &policy->volumes)
+		if (add_volume(roots, volume))
+			return pc_context(-EINVAL, "cannot use the volume %s", volume->path);
+	pc_vec_each(secret, &policy->secrets)
+		if (add_secret(roots, secret))
+			return pc_context(-EINVAL, "cannot watch for the secret %s", secret->path);
+	return add_mounts(roots);
+}
+
+void pc_roots_clear(struct pc_roots *roots)
+{
+	pc_vec_each(root, &roots->list)
+		clear_root(root);
+	free(roots->list.items);
+	pc_filesystems_clear(&roots->filesystems);
+}
+
+static json_t *root_json(const struct pc_root *root)
+{
+	if (root->secret)
+		return json_pack("{s:o}", "prefix", pc_json_text(root->path));
+	return json_pack("{s:o,s:o,s:o,s:o*}", "volume", pc_json_text(root->volume_name), "prefix",
+			 pc_json_text(root->prefix), "path", pc_json_text(root->path), "expect",
+			 root->volume->expect.len ? pc_json_strings(&root->volume->expect) : NULL);
+}
+
+json_t *pc_roots_to_json(const struct pc_roots *roots)
+{
+	json_t *list = json_array();
+
+	pc_vec_each(root, &roots->list)
+		json_array_append_new(list, root_json(root));
+	return list;
+}

@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "store/labels.h"
+
+#include "store/database.h"
+
+/* Numbers are random, so labels left in the kernel by a store that was deleted match nothing. */
+int pc_store_filesystem(struct pc_store *store, const char *name, const char *boot,
+			struct pc_filesystem_row *row)
+{
+	__statement sqlite3_stmt *query = NULL;
+
+	PC_TRY(pc_db_run(
+		store,
+		"INSERT INTO filesystems VALUES ((random() & 0x7fffffff) + 2, ?, ?, random(), random(), 0)"
+		" ON CONFLICT (name) DO NOTHING",
+		"tt", name, boot));
+	PC_TRY(pc_db_prepare(store, &query,
+			     "SELECT number, key0, key1, gap FROM filesystems WHERE name = ?", "t",
+			     name));
+	PC_TRY(pc_db_step(store, query));
+	*row = (struct pc_filesystem_row){
+		sqlite3_column_int64(query, 0),
+		{ sqlite3_column_int64(query, 1), sqlite3_column_int64(query, 2) },
+		sqlite3_column_int64(query, 3),
+	};
+	return 0;
+}
+
+int pc_store_set_gap(struct pc_store *store, uint32_t filesystem, uint64_t gap)
+{
+	return pc_db_run(
+		store,
+		"UPDATE filesystems SET gap = ?2 WHERE number = ?1 AND (gap = 0 OR gap > ?2)", "ii",
+		(int64_t)filesystem, gap);
+}
+
+int pc_store_forget_filesystems(struct pc_store *store, const char *boot)
+{
+	PC_TRY(pc_db_run(
+		store,
+		"DELETE FROM labels WHERE filesystem IN (SELECT number FROM filesystems WHERE boot <> ?)",
+		"t", boot));
+	PC_TRY(pc_db_run(
+		store,
+		"DELETE FROM homes WHERE filesystem IN (SELECT number FROM filesystems WHERE boot <> ?)",
+		"t", boot));
+	return pc_db_run(store, "DELETE FROM filesystems WHERE boot <> ?", "t", boot);
+}
+
+int pc_store_add_home(struct pc_store *store, uint32_t filesystem, const char *path)
+{
+	return pc_db_run(store, "INSERT OR IGNORE INTO homes VALUES (?, ?)", "it",
+			 (int64_t)filesystem, path);
+}
+
+int pc_store_homes(struct pc_store *store, uint32_t filesystem, pc_strings *paths)
+{
+	__statement sqlite3_stmt *query = NULL;
+	int result;
+
+	PC_TRY(pc_db_prepare(store, &query,
+			     "SELECT path FROM homes WHERE filesystem = ? ORDER BY path", "i",
+			     (int64_t)filesystem));
+	while ((result = pc_db_step(store, query)) > 0)
+		pc_vec_push(paths, pc_strdup(pc_db_text(query, 0)));
+	return result;
+}
+
+int pc_store_group(struct pc_store *store, const char *name, uint32_t *number)
+{
+	int64_t found = 0;
+
+	PC_TRY(pc_db_run(store, "INSERT OR IGNORE INTO groups (name) VALUES (?)", "t", name));
+	PC_TRY(pc_db_number(store, &found, "SELECT number FROM groups WHERE name = ?", "t", name));
+	*number = found;
+	return 0;
+}
+
+int pc_store_put_label(struct pc_store *store, const struct pc_label_key *key,
+		       const struct pc_label *label)
+{
+	int64_t filesystem = key->object.filesystem, generation = key->object.generation;
+
+	if (!label)
+		return pc_db_run(
+			store,
+			"DELETE FROM labels WHERE filesystem = ? AND ino = ? AND generation = ? AND slot = ?",
+			"iiii", filesystem, key->object.ino, generation, key->slot);
+	return pc_db_run(store, "REPLACE INTO labels VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+			 "iiiiiiiiiiii", filesystem, key->object.ino, generation, key->slot,
+			 label->writer, label->version, (int64_t)label->group,
+			 (int64_t)label->flags, (int64_t)label->count, (int64_t)label->ignored_by,
+			 label->ctime, (int64_t)label->home);
+}
+
+int pc_store_clear_labels(struct pc_store *store, uint32_t filesystem)
+{
+	return pc_db_run(store, "DELETE FROM labels WHERE filesystem = ?", "i",
+			 (int64_t)filesystem);
+}
+
+int pc_store_each_label(struct pc_store *store, uint32_t filesystem, const struct pc_object *object,
+			pc_label_visitor *visit, void *context)
+{
+	__statement sqlite3_stmt *query = NULL;
+	int result;
+
+	if (object)
+		PC_TRY(pc_db_prepare(
+			store, &query,
+			"SELECT * FROM labels WHERE filesystem = ? AND ino = ? AND generation = ?",
+			"iii", (int64_t)filesystem, object->ino, (int64_t)object->generation));
+	else
+		PC_TRY(pc_db_prepare(store, &query, "SELECT * FROM labels WHERE filesystem = ?",
+				     "i", (int64_t)filesystem));
+	while ((result = pc_db_step(store, query)) > 0) {
+		int64_t c[12];
+
+		for (size_t i = 0; i < PC_COUNT(c); i++)
+			c[i] = sqlite3_column_int64(query, (int)i);
+		PC_TRY(visit(&(struct pc_label_key){ { c[1], c[0], c[2] }, c[3] },
+			     &(struct pc_label){ c[4], c[5], c[6], c[7], c[8], .ignored_by = c[9],
+						 .ctime = c[10], .home = c[11] },
+			     context));
+	}
+	return result;
+}

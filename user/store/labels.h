@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* The store's copy of the kernel's labels, and the numbers that they are made of. */
+#pragma once
+
+#include "pc/label.h"
+#include "store/store.h"
+
+struct pc_filesystem_row {
+	uint32_t number;
+	uint64_t hash_key[2];
+	uint64_t gap;
+};
+
+/* Finds the filesystem of this name, or adds it. With a @boot, it is forgotten after that one. */
+int pc_store_filesystem(struct pc_store *store, const char *name, const char *boot,
+			struct pc_filesystem_row *row);
+
+/* Keeps the earlier of two gaps. A @gap of 0 closes it. */
+int pc_store_set_gap(struct pc_store *store, uint32_t filesystem, uint64_t gap);
+
+/* Removes what is known of filesystems that lasted only for a boot other than @boot. */
+int pc_store_forget_filesystems(struct pc_store *store, const char *boot);
+
+/* The directories that have been volumes, by their paths from the filesystem's root. */
+int pc_store_add_home(struct pc_store *store, uint32_t filesystem, const char *path);
+int pc_store_homes(struct pc_store *store, uint32_t filesystem, pc_strings *paths);
+
+/* Finds the group's number, or gives it one. */
+int pc_store_group(struct pc_store *store, const char *name, uint32_t *number);
+
+/* A NULL @label removes the entry. */
+int pc_store_put_label(struct pc_store *store, const struct pc_label_key *key,
+		       const struct pc_label *label);
+int pc_store_clear_labels(struct pc_store *store, uint32_t filesystem);
+
+typedef int pc_label_visitor(const struct pc_label_key *key, const struct pc_label *label,
+			     void *context);
+
+/* Those of a filesystem, or with @object just that one's. A failure ends the walk. */
+int pc_store_each_label(struct pc_store *store, uint32_t filesystem, const struct pc_object *object,
+			pc_label_visitor *visit, void *context);

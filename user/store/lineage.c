@@ -1,0 +1,251 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "store/lineage.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "store/database.h"
+
+#define EVENT "SELECT session AS session_id, type, verdict, time AS at, fields FROM events "
+#define FIRST_OF_EACH_PAIR                                                                        \
+	"SELECT session AS session_id, type, verdict, min(time) AS at, count(*) AS count, fields" \
+	" FROM events WHERE type IN ('foreign', 'consume') AND "
+#define NOT_IGNORED " AND json_extract(fields, '$.reason_code') <> 'ignored' "
+
+static int add_edge(struct pc_store *store, const struct pc_event_row *event, const json_t *fields)
+{
+	int64_t foreign = !strcmp(event->type, "foreign"), written = 0;
+
+	if (!strcmp(pc_json_string(fields, "reason_code"), "ignored"))
+		return 0;
+	if (pc_json_has(fields, "written"))
+		pc_time_parse(pc_json_string(fields, "written"), &written);
+	return pc_db_run(
+		store,
+		"INSERT INTO edges VALUES (?1, ?2, ?3, ?4, NOT ?5, ?5, iif(?5, ?3, NULL), iif(?5, ?6, NULL), ?7)"
+		" ON CONFLICT DO UPDATE SET first = min(first, ?3), written = max(written, ?4),"
+		" consumes = consumes + NOT ?5, foreigns = foreigns + ?5, exchanged = exchanged OR ?7,"
+		" first_foreign = ifnull(first_foreign, excluded.first_foreign),"
+		" last_foreign_event = ifnull(excluded.last_foreign_event, last_foreign_event)",
+		"iiiiiii", event->session, pc_json_id(fields, "writer_id"), event->time, written,
+		foreign, (int64_t)sqlite3_last_insert_rowid(store->db),
+		(int64_t)!strcmp(pc_json_string(fields, "finding"), "exchange"));
+}
+
+int pc_db_sum_up(struct pc_store *store, const struct pc_event_row *event, const json_t *fields,
+		 const char *subject)
+{
+	if (!strcmp(event->type, "foreign") || !strcmp(event->type, "consume"))
+		return strcmp(event->verdict, "deny") ||
+				       !strcmp(pc_json_string(fields, "action"), "kill") ?
+			       add_edge(store, event, fields) :
+			       0;
+	if ((strcmp(event->type, "connect") != 0 && strcmp(event->type, "server_name") != 0) ||
+	    !strcmp(event->verdict, "deny") || !subject || pc_json_has(fields, "inbound"))
+		return 0;
+	return pc_db_run(store,
+			 "INSERT INTO contacts VALUES (?1, ?2, ?3, ?3, ?4) ON CONFLICT DO UPDATE"
+			 " SET first = min(first, ?3), last = max(last, ?3), shared = shared OR ?4",
+			 "itii", event->session, subject, event->time,
+			 (int64_t)pc_json_has(fields, "shared"));
+}
+
+int pc_store_add_volumes(struct pc_store *store, const json_t *volumes)
+{
+	for (size_t i = 0; i < json_array_size(volumes); i++)
+		PC_TRY(pc_db_run(store, "INSERT OR IGNORE INTO volumes VALUES (?, ?)", "tt",
+				 pc_json_string(json_array_get(volumes, i), "name"),
+				 pc_json_string(json_array_get(volumes, i), "path")));
+	return 0;
+}
+
+int pc_store_volumes(struct pc_store *store, json_t *rows)
+{
+	return pc_db_rows(store, rows, "SELECT name, path FROM volumes", "");
+}
+
+/* Gives the result of pc_db_rows, and sets @row to its first row or NULL. */
+#define FIRST_ROW(store, row, ...)                                   \
+	({                                                           \
+		json_auto_t *rows_ = json_array();                   \
+		int status_ = pc_db_rows(store, rows_, __VA_ARGS__); \
+		*(row) = json_incref(json_array_get(rows_, 0));      \
+		status_;                                             \
+	})
+
+int pc_store_taint_of(struct pc_store *store, uint64_t session, json_t **event)
+{
+	return FIRST_ROW(store, event,
+			 EVENT "WHERE session = ? AND type = 'taint' AND alert"
+			       " ORDER BY json_extract(fields, '$.audit'), id LIMIT 1",
+			 "i", session);
+}
+
+int pc_store_last_foreign(struct pc_store *store, uint64_t session, json_t **event)
+{
+	return FIRST_ROW(store, event,
+			 EVENT
+			 "WHERE id = (SELECT max(last_foreign_event) FROM edges WHERE reader = ?)",
+			 "i", session);
+}
+
+int pc_store_last_place(struct pc_store *store, uint64_t object, json_t **event)
+{
+	return FIRST_ROW(store, event,
+			 EVENT "WHERE object = ? AND +subject IS NOT NULL ORDER BY id DESC LIMIT 1",
+			 "i", object);
+}
+
+int pc_store_is_new_exchange(struct pc_store *store, uint64_t reader, uint64_t writer,
+			     int64_t written)
+{
+	int64_t found = 0;
+
+	PC_TRY(pc_db_number(
+		store, &found,
+		"SELECT 1 FROM edges WHERE reader = ?2 AND writer = ?1 AND first_foreign < ?3"
+		" AND NOT EXISTS (SELECT 1 FROM edges WHERE reader = ?1 AND writer = ?2 AND exchanged)",
+		"iii", reader, writer, written));
+	return (int)found;
+}
+
+int pc_store_sources(struct pc_store *store, uint64_t session, json_t *rows)
+{
+	return pc_db_rows(
+		store, rows,
+		"SELECT name AS writer, writer AS writer_id, foreigns AS \"foreign\", consumes AS consumed"
+		" FROM edges LEFT JOIN sessions ON id = edges.writer WHERE reader = ?"
+		" ORDER BY foreigns DESC, consumes DESC, first LIMIT 100",
+		"i", session);
+}
+
+int pc_store_writers_of(struct pc_store *store, uint64_t session, int64_t time, json_t *rows)
+{
+	return pc_db_rows(store, rows,
+			  "SELECT writer AS id, foreigns + consumes AS count FROM edges"
+			  " WHERE reader = ? AND first <= ? ORDER BY first",
+			  "ii", session, time);
+}
+
+int pc_store_readers_of(struct pc_store *store, uint64_t session, int64_t time, json_t *rows)
+{
+	return pc_db_rows(store, rows,
+			  "SELECT reader AS id, foreigns + consumes AS count FROM edges"
+			  " WHERE writer = ? AND written >= ? ORDER BY first",
+			  "ii", session, time);
+}
+
+int pc_store_taken_before(struct pc_store *store, uint64_t reader, uint64_t writer, int64_t time,
+			  json_t **event)
+{
+	return FIRST_ROW(
+		store, event,
+		EVENT
+		"WHERE writer = ?2 AND session = ?1 AND +time <= ?3 AND type <> 'taint'" NOT_IGNORED
+		"ORDER BY json_extract(fields, '$.written') DESC LIMIT 1",
+		"iii", reader, writer, time);
+}
+
+int pc_store_taken_after(struct pc_store *store, uint64_t reader, uint64_t writer, int64_t time,
+			 json_t **event)
+{
+	return FIRST_ROW(store, event,
+			 EVENT "WHERE writer = ?2 AND session = ?1 AND type <> 'taint'" NOT_IGNORED
+			       "AND json_extract(fields, '$.written') >= ?3 ORDER BY id LIMIT 1",
+			 "iit", reader, writer, pc_time_format(time).text);
+}
+
+int pc_store_sharers(struct pc_store *store, uint64_t session, int64_t time, bool later,
+		     int64_t limit, json_t *rows)
+{
+	return pc_db_rows(
+		store, rows,
+		"SELECT other.session AS id, own.host AS host, max(other.first, iif(?3, ?2, 0)) AS at"
+		" FROM contacts own JOIN contacts other ON other.host = own.host"
+		" WHERE own.session = ?1 AND other.session <> ?1 AND (own.shared OR other.shared)"
+		" AND iif(?3, own.last >= ?2 AND other.last > max(own.first, ?2),"
+		"  own.first <= ?2 AND other.first < min(own.last, ?2))"
+		" ORDER BY iif(?3, other.first, -other.first) LIMIT ?4",
+		"iiii", session, time, (int64_t)later, limit);
+}
+
+int pc_store_changes_at(struct pc_store *store, const char *path, int64_t limit, json_t *rows)
+{
+	return pc_db_rows(store, rows,
+			  EVENT "WHERE subject = ? AND type = 'file' AND verdict <> 'deny'"
+				" ORDER BY id DESC LIMIT ?",
+			  "ti", path, limit);
+}
+
+int pc_store_changes_of(struct pc_store *store, uint64_t object, int64_t limit, json_t *rows)
+{
+	return pc_db_rows(store, rows,
+			  EVENT "WHERE object = ? AND type = 'file' AND verdict <> 'deny'"
+				" ORDER BY id DESC LIMIT ?",
+			  "ii", object, limit);
+}
+
+int pc_store_takings_at(struct pc_store *store, const char *volume, const char *path, json_t *rows)
+{
+	return pc_db_rows(store, rows,
+			  FIRST_OF_EACH_PAIR
+			  "subject = ?2 AND json_extract(fields, '$.volume') = ?1"
+			  " GROUP BY session, writer",
+			  "tt", volume, path);
+}
+
+int pc_store_takings_of(struct pc_store *store, uint64_t object, json_t *rows)
+{
+	return pc_db_rows(store, rows, FIRST_OF_EACH_PAIR "object = ? GROUP BY session, writer",
+			  "i", object);
+}
+
+int pc_store_listings(struct pc_store *store, const char *volume, const char *directory,
+		      uint64_t writer, int64_t since, int64_t until, json_t *rows)
+{
+	return pc_db_rows(store, rows,
+			  FIRST_OF_EACH_PAIR
+			  "subject = ?2 AND json_extract(fields, '$.volume') = ?1"
+			  " AND +writer = ?3 AND +time BETWEEN ?4 AND ?5"
+			  " AND json_extract(fields, '$.op') = 'list' GROUP BY session",
+			  "ttiii", volume, directory, writer, since, until);
+}
+
+int pc_store_alerts_since(struct pc_store *store, uint64_t session, int64_t time, int64_t limit,
+			  json_t *rows)
+{
+	return pc_db_rows(
+		store, rows,
+		EVENT "INDEXED BY events_alerts WHERE session = ? AND alert AND time >= ?"
+		      " AND type IN ('connect', 'dns', 'file', 'secret', 'server_name') LIMIT ?",
+		"iii", session, time, limit);
+}
+
+int pc_store_hosts_since(struct pc_store *store, uint64_t session, int64_t time, int64_t limit,
+			 json_t *rows)
+{
+	return pc_db_rows(store, rows,
+			  "SELECT host FROM contacts WHERE session = ? AND last >= ?"
+			  " ORDER BY first LIMIT ?",
+			  "iii", session, time, limit);
+}
+
+int pc_store_changes_since(struct pc_store *store, uint64_t session, int64_t time, int64_t limit,
+			   json_t *rows)
+{
+	return pc_db_rows(store, rows,
+			  EVENT
+			  "WHERE session = ? AND +time >= ? AND type = 'file' AND verdict <> 'deny'"
+			  " ORDER BY seq LIMIT ?",
+			  "iii", session, time, limit);
+}
+
+int pc_store_losses(struct pc_store *store, uint64_t session, json_t *rows)
+{
+	return pc_db_rows(
+		store, rows,
+		"SELECT json_extract(fields, '$.reason') AS reason, sum(json_extract(fields, '$.count'))"
+		" AS count FROM events WHERE session = ? AND type = 'lost' AND alert GROUP BY 1",
+		"i", session);
+}

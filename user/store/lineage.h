@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/*
+ * Who took what from whom. Functions with @rows append JSON objects to that array. An event is
+ * given as its fields, with `session_id`, `type`, `verdict` and `at`, its time in nanoseconds.
+ */
+#pragma once
+
+#include "store/store.h"
+
+/* @volumes is an array of {name, path}. */
+int pc_store_add_volumes(struct pc_store *store, const json_t *volumes);
+int pc_store_volumes(struct pc_store *store, json_t *rows);
+
+/* The session's first `taint` event, or NULL. */
+int pc_store_taint_of(struct pc_store *store, uint64_t session, json_t **event);
+
+/* Its last `foreign` event, or NULL. */
+int pc_store_last_foreign(struct pc_store *store, uint64_t session, json_t **event);
+
+/* The last event that gives the file a path in a volume, or NULL. */
+int pc_store_last_place(struct pc_store *store, uint64_t object, json_t **event);
+
+/*
+ * Returns whether @writer had taken foreign work from @reader before @written, and no exchange
+ * between the two has been reported yet.
+ */
+int pc_store_is_new_exchange(struct pc_store *store, uint64_t reader, uint64_t writer,
+			     int64_t written);
+
+/* {writer, writer_id, foreign, consumed} for the session's chief writers, the most foreign first.
+ */
+int pc_store_sources(struct pc_store *store, uint64_t session, json_t *rows);
+
+/* {id, count} for those that it took from up to @time, or that took what it wrote from @time on. */
+int pc_store_writers_of(struct pc_store *store, uint64_t session, int64_t time, json_t *rows);
+int pc_store_readers_of(struct pc_store *store, uint64_t session, int64_t time, json_t *rows);
+
+/* Of what @reader took from @writer: the newest write taken by @time; the first written since. */
+int pc_store_taken_before(struct pc_store *store, uint64_t reader, uint64_t writer, int64_t time,
+			  json_t **event);
+int pc_store_taken_after(struct pc_store *store, uint64_t reader, uint64_t writer, int64_t time,
+			 json_t **event);
+
+/*
+ * {id, host, at} for the sessions that called a `shared` host before this one last did up to @time,
+ * or after this one did from @time on.
+ */
+int pc_store_sharers(struct pc_store *store, uint64_t session, int64_t time, bool later,
+		     int64_t limit, json_t *rows);
+
+/* The newest @limit `file` events with this path, and those of this file. */
+int pc_store_changes_at(struct pc_store *store, const char *path, int64_t limit, json_t *rows);
+int pc_store_changes_of(struct pc_store *store, uint64_t object, int64_t limit, json_t *rows);
+
+/* The first consumption by each pair of sessions, with its `count`. */
+int pc_store_takings_at(struct pc_store *store, const char *volume, const char *path, json_t *rows);
+int pc_store_takings_of(struct pc_store *store, uint64_t object, json_t *rows);
+int pc_store_listings(struct pc_store *store, const char *volume, const char *directory,
+		      uint64_t writer, int64_t since, int64_t until, json_t *rows);
+
+/* What a session did from @time on: its first @limit alerts, hosts ({host}), and changes to files.
+ */
+int pc_store_alerts_since(struct pc_store *store, uint64_t session, int64_t time, int64_t limit,
+			  json_t *rows);
+int pc_store_hosts_since(struct pc_store *store, uint64_t session, int64_t time, int64_t limit,
+			 json_t *rows);
+int pc_store_changes_since(struct pc_store *store, uint64_t session, int64_t time, int64_t limit,
+			   json_t *rows);
+
+/* Its `lost` events, by reason. */
+int pc_store_losses(struct pc_store *store, uint64_t session, json_t *rows);

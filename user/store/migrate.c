@@ -1,0 +1,100 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/* The store's format, as the steps that lead to it. */
+#include "base/clock.h"
+#include "store/database.h"
+
+/* Entry n takes a store from version n to n + 1. A released entry is never changed. */
+static const char *const migrations[] = {
+	"CREATE TABLE sessions (id INTEGER NOT NULL UNIQUE, name TEXT NOT NULL, node TEXT NOT NULL,"
+	"  started INTEGER NOT NULL, ended INTEGER, status INTEGER, details TEXT NOT NULL);"
+	"CREATE INDEX sessions_by_name ON sessions (name);"
+	"CREATE INDEX sessions_open ON sessions (ended) WHERE ended IS NULL;"
+	"CREATE TABLE events (id INTEGER PRIMARY KEY, session INTEGER NOT NULL,"
+	"  seq INTEGER NOT NULL, time INTEGER NOT NULL, type TEXT NOT NULL,"
+	"  verdict TEXT NOT NULL, alert INTEGER NOT NULL, fields TEXT NOT NULL);"
+	"CREATE INDEX events_by_session ON events (session, seq);"
+	"CREATE INDEX events_by_time ON events (time);"
+	"CREATE TABLE policies (digest TEXT PRIMARY KEY, document TEXT NOT NULL);"
+	"CREATE TABLE rings (ring TEXT PRIMARY KEY, position INTEGER NOT NULL);",
+
+	/* What events are found by: a path or a host, a file's id, and the session that wrote it.
+	 */
+	"ALTER TABLE events ADD COLUMN subject TEXT;"
+	"ALTER TABLE events ADD COLUMN object INTEGER;"
+	"ALTER TABLE events ADD COLUMN writer INTEGER;"
+	"UPDATE events SET subject = coalesce(json_extract(fields, '$.path'),"
+	"  json_extract(fields, '$.name'), json_extract(fields, '$.addr'));"
+	"CREATE INDEX events_by_subject ON events (subject) WHERE subject IS NOT NULL;"
+	"CREATE INDEX events_by_object ON events (object) WHERE object IS NOT NULL;"
+	"CREATE INDEX events_by_writer ON events (writer, session) WHERE writer IS NOT NULL;"
+	"CREATE INDEX events_alerts ON events (session, type) WHERE alert;"
+
+	/* Sums of events. `written` is the time of the newest write that was consumed. */
+	"CREATE TABLE edges (reader INTEGER NOT NULL, writer INTEGER NOT NULL,"
+	"  first INTEGER NOT NULL, written INTEGER NOT NULL, consumes INTEGER NOT NULL,"
+	"  foreigns INTEGER NOT NULL, first_foreign INTEGER, last_foreign_event INTEGER,"
+	"  exchanged INTEGER NOT NULL, PRIMARY KEY (reader, writer)) WITHOUT ROWID;"
+	"CREATE INDEX edges_by_writer ON edges (writer);"
+	"CREATE TABLE contacts (session INTEGER NOT NULL, host TEXT NOT NULL, first INTEGER NOT NULL,"
+	"  last INTEGER NOT NULL, shared INTEGER NOT NULL, PRIMARY KEY (session, host)) WITHOUT ROWID;"
+	"CREATE INDEX contacts_by_host ON contacts (host);"
+	"INSERT INTO contacts SELECT session, subject, min(time), max(time), 0 FROM events"
+	"  WHERE type IN ('connect', 'server_name') AND verdict <> 'deny' AND subject IS NOT NULL"
+	"  AND json_extract(fields, '$.inbound') IS NULL GROUP BY session, subject;"
+	"CREATE TABLE volumes (name TEXT NOT NULL, path TEXT NOT NULL, PRIMARY KEY (name, path));"
+	"INSERT OR IGNORE INTO volumes SELECT json_extract(value, '$.name'),"
+	"  json_extract(value, '$.path') FROM policies, json_each(document, '$.volumes');"
+	"INSERT OR IGNORE INTO volumes SELECT name, name FROM (SELECT json_extract(value, '$.volume')"
+	"  AS name FROM sessions, json_each(details, '$.roots')) WHERE name LIKE '/%';"
+
+	/* The kernel's labels; see pc/label.h. */
+	"CREATE TABLE filesystems (number INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, boot TEXT,"
+	"  key0 INTEGER NOT NULL, key1 INTEGER NOT NULL, gap INTEGER NOT NULL);"
+	"CREATE TABLE homes (filesystem INTEGER, path TEXT, PRIMARY KEY (filesystem, path));"
+	"CREATE TABLE groups (number INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);"
+	"CREATE TABLE labels (filesystem INTEGER, ino INTEGER, generation INTEGER, slot INTEGER,"
+	"  writer INTEGER, version INTEGER, writer_group INTEGER, flags INTEGER, count INTEGER,"
+	"  digests INTEGER, ctime INTEGER, home INTEGER,"
+	"  PRIMARY KEY (filesystem, ino, generation, slot)) WITHOUT ROWID;",
+};
+
+static int read_version(struct pc_store *store)
+{
+	__statement sqlite3_stmt *query = NULL;
+	int version;
+
+	PC_TRY(pc_db_prepare(store, &query, "PRAGMA user_version", ""));
+	PC_TRY(pc_db_step(store, query));
+	version = sqlite3_column_int(query, 0);
+	if (version < 0 || version > (int)PC_COUNT(migrations))
+		return pc_fail(
+			ENOTSUP,
+			"%s has format %d, from a newer portcullis; upgrade, or set another PORTCULLIS_STATE_DIR",
+			store->path, version);
+	return version;
+}
+
+static int apply_migrations(struct pc_store *store)
+{
+	__free char *stamp = pc_format("PRAGMA user_version = %zu", PC_COUNT(migrations));
+	int version = read_version(store);
+
+	PC_TRY(version);
+	for (size_t i = version; i < PC_COUNT(migrations); i++)
+		PC_TRY(pc_db_execute(store, migrations[i]));
+	return pc_db_execute(store, stamp);
+}
+
+int pc_db_migrate(struct pc_store *store)
+{
+	int result = read_version(store), tries = PC_DB_PATIENCE_MS;
+
+	if (result < 0 || result == PC_COUNT(migrations))
+		return result;
+	/* SQLite does not wait for a lock when it changes the journal mode. */
+	while ((result = pc_db_execute(store, "PRAGMA journal_mode = WAL")) == -EBUSY && tries--)
+		pc_clock_sleep(PC_MILLISECOND);
+	PC_TRY(result);
+	PC_TRY(pc_store_begin(store, true));
+	return pc_store_end(store, apply_migrations(store));
+}
