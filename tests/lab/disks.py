@@ -61,9 +61,9 @@ class Disks:
             ("nfsd.fh", f"lab 1 \\x00000000 {forever} {export}"),
         ]:
             Path(f"/proc/net/rpc/{cache}/channel").write_text(line + "\n")
-        for name, value in [("versions", "-3 +4"), ("portlist", "tcp 2049"), ("threads", "2")]:
-            (control / name).write_text(value + "\n")
-        (control / "v4_end_grace").write_text("Y\n")
+        settings = {"nfsv4gracetime": 10, "versions": "-3 +4", "portlist": "tcp 2049", "threads": 2}
+        for name, value in settings.items():
+            (control / name).write_text(f"{value}\n")
 
     @staticmethod
     def mount_nfs(point: Path) -> None:

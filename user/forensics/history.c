@@ -232,7 +232,7 @@ static int read_listings(struct reader *r)
 
 static void add_place(struct reader *r, const char *volume, const char *top, const char *path)
 {
-	json_auto_t *name = pc_json_text(volume);
+	json_auto_t *place = json_pack("{s:s,s:s}", "volume", volume, "top", top);
 	__free char *tidy = NULL;
 	size_t len;
 
@@ -241,10 +241,9 @@ static void add_place(struct reader *r, const char *volume, const char *top, con
 	tidy = pc_strdup(*path ? path : ".");
 	for (len = strlen(tidy); tidy[len - 1] == '/';)
 		tidy[--len] = 0;
+	pc_text_set(place, "path", tidy, len);
 	if (is_new(r, pc_format("%s\n%s\n%s", volume, top, tidy)))
-		json_array_append_new(r->history->places,
-				      json_pack("{s:O,s:o,s:s}", "volume", name, "path",
-						pc_json_text(tidy), "top", top));
+		json_array_append(r->history->places, place);
 }
 
 static void add_places_of_host_path(struct reader *r, const json_t *volumes, const char *path)
