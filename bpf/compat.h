@@ -30,6 +30,7 @@
 #define FMODE_WRITE 0x2
 #define FMODE_EXEC 0x20
 #define FMODE_CREATED 0x100000
+#define FMODE_NOACCOUNT 0x20000000
 #define O_TRUNC 01000
 #define I_CTIME_QUERIED 0x80000000
 #define RWSEM_WRITER_LOCKED 1
@@ -62,10 +63,10 @@ static __always_inline struct dentry *pc_dentry_of_alias(struct hlist_node *alia
 	return pc_container_of(alias, struct dentry, d_alias);
 }
 
-/* A directory has one alias. */
-static __always_inline struct dentry *pc_dentry_of_dir(struct inode *dir)
+/* A directory has only one. */
+static __always_inline struct dentry *pc_first_dentry(struct inode *inode)
 {
-	struct hlist_node *alias = BPF_CORE_READ(dir, i_dentry.first);
+	struct hlist_node *alias = BPF_CORE_READ(inode, i_dentry.first);
 
 	return alias ? pc_dentry_of_alias(alias) : NULL;
 }
@@ -88,7 +89,7 @@ static __always_inline struct pc_inode pc_inode_in(struct inode *inode,
 	struct pc_inode identity = pc_inode_of(inode);
 	__u64 word = 0;
 
-	if (fs->kind == PC_FS_BTRFS) {
+	if (fs->kind == PC_FS_BTRFS && fs->from_inode) {
 		bpf_probe_read_kernel(&word, sizeof(word), (char *)inode + fs->from_inode);
 		bpf_probe_read_kernel(&word, sizeof(word), (char *)word + fs->from_root);
 		identity.generation += word * 0x9e3779b1;

@@ -30,7 +30,7 @@ static __always_inline __u8 standing_of_writer(const struct pc_work *work)
 				   PC_TRUST_MARK(file->site.root, file->who.group) };
 
 	if (file->ignored || (file->op == PC_CONSUME_LIST && file->who.ignored_by &&
-			      file->who.ignored_by == file->volume.ignore))
+			      file->who.ignored_by == file->ignores_below))
 		return PC_REASON_IGNORED;
 	if (wrote_tainted(file))
 		return PC_REASON_TAINTED_WRITER;
@@ -159,7 +159,7 @@ __noinline int pc_consume_move(struct pc_work *work, __u32 op, const struct pc_p
 			       __u32 new_root)
 {
 	struct pc_place from;
-	bool stays_secret;
+	__u32 new_secret;
 
 	if (!work || !to)
 		return 0;
@@ -167,9 +167,9 @@ __noinline int pc_consume_move(struct pc_work *work, __u32 op, const struct pc_p
 	work->file.op = PC_CONSUME_LINK;
 	work->file.place = *to;
 	work->file.place.inode = 0;
-	stays_secret = pc_secret_find(work);
+	new_secret = pc_secret_find(work) ? work->file.secret.number : 0;
 	work->file.place = from;
-	if (!stays_secret && pc_secret_find(work))
+	if (pc_secret_find(work) && work->file.secret.number != new_secret)
 		pc_secret_read(work);
 	if (!work->file.error && pc_site_find(work) &&
 	    (op == PC_OP_LINK || (!work->file.site.outside && work->file.site.root != new_root)))

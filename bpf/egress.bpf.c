@@ -225,7 +225,7 @@ __noinline int pc_narrow_packet(struct __sk_buff *skb, struct pc_work *work, str
 		return DROP;
 	tcp = work->packet.proto == IPPROTO_TCP;
 	if (!sock->dns && sock->decision.allowed) {
-		pc_narrow_socket(work, sock, tcp ? PC_TCP : PC_UDP);
+		pc_narrow_socket(work, sock);
 		if (tcp)
 			pc_confirm_packet(skb, work, sock, PC_TCP);
 		if (tcp && !work->decision.allowed &&

@@ -39,17 +39,10 @@ static __always_inline int report(struct pc_work *work, __u32 op, bool can_deny)
 	return pc_file_submit(work, can_deny);
 }
 
-/* The links and names of a file are changed outside its lock, hence `busy`. */
-static __always_inline void prepare_subject(struct pc_work *work, bool busy)
+static __always_inline void prepare_subject(struct pc_work *work)
 {
-	struct pc_label *head;
-
-	if (!work->file.place.inode || !pc_origin_adopt(work, pc_directory_of(&work->file.place)))
-		return;
-	pc_label_verify(work, PC_STAMP_WHOLE);
-	head = pc_label_head(work);
-	if (head && busy && work->file.subject.type != S_IFDIR)
-		head->busy = bpf_get_current_pid_tgid();
+	if (work->file.place.inode && pc_origin_adopt(work, pc_directory_of(&work->file.place)))
+		pc_label_prepare(work);
 }
 
 __noinline int pc_file_permit(const struct pc_session *session, __u32 op,
@@ -66,8 +59,8 @@ __noinline int pc_file_permit(const struct pc_session *session, __u32 op,
 	if (op == PC_OP_WRITE)
 		return 0;
 	if (op != PC_OP_RMDIR && (op != PC_OP_UNLINK || pc_label_head(work)))
-		prepare_subject(work, on_name);
-	return on_name ? pc_names_prepare(work, op == PC_OP_CREATE) : 0;
+		prepare_subject(work);
+	return on_name ? pc_names_prepare(work) : 0;
 }
 
 static __always_inline __u32 root_of_name(const struct pc_work *work)
@@ -89,8 +82,8 @@ __noinline int pc_file_permit_move(const struct pc_session *session, __u32 op,
 	if (new_root && pc_file_write_is_denied(work))
 		return report(work, op, true);
 	if (pc_label_head(work))
-		prepare_subject(work, true);
-	pc_names_prepare(work, false);
+		prepare_subject(work);
+	pc_names_prepare(work);
 
 	work->file.place = *place;
 	pc_site_find(work);
@@ -104,9 +97,9 @@ __noinline int pc_file_permit_move(const struct pc_session *session, __u32 op,
 		pc_file_submit(work, true);
 		return -EXDEV;
 	}
-	prepare_subject(work, true);
+	prepare_subject(work);
 	if (op == PC_OP_RENAME)
-		pc_names_prepare(work, false);
+		pc_names_prepare(work);
 	return pc_consume_move(work, op, to, new_root);
 }
 
@@ -144,8 +137,13 @@ static __always_inline void label_subject(struct pc_work *work, __u32 change)
 static __always_inline void label_arrival(struct pc_work *work, bool from_outside)
 {
 	struct pc_filesystem *system = pc_label_system(&work->file.fs);
+	struct pc_label *head = pc_label_head(work);
 	bool signs = root_of_name(work) && (from_outside || pc_is_tainted(&work->session));
 
+	if (head && !root_of_name(work)) {
+		__sync_fetch_and_or(&head->flags, PC_LABEL_LEFT);
+		pc_label_note(&work->file.subject.object, 0);
+	}
 	if (signs && pc_origin_adopt(work, 0))
 		sign(work, pc_label_whole(&work->file.subject));
 	if (!system || work->file.subject.type != S_IFDIR)
@@ -161,13 +159,14 @@ __noinline int pc_file_changed(const struct pc_session *session, __u32 change,
 	struct pc_work *work __work = session && place ? pc_site_claim(session, place) : NULL;
 	__u32 op = change & PC_CHANGE_OP;
 	bool removes = op == PC_OP_UNLINK || op == PC_OP_RMDIR;
+	struct pc_label *head;
 
 	if (!work)
 		return 0;
 	pc_site_find(work);
-	/* The source of a link was adopted if it is in a volume. */
+	head = pc_label_head(work); /* a link's source was adopted where it is */
 	if (op == PC_OP_LINK)
-		label_arrival(work, !pc_label_head(work));
+		label_arrival(work, !head || head->home != work->file.volume.home);
 	else if (!removes && place->inode)
 		label_subject(work, change);
 	if (removes)
@@ -226,7 +225,7 @@ __noinline int pc_file_renamed(const struct pc_session *session, const struct pc
 
 	work->file.place = *to;
 	pc_site_find(work);
-	label_arrival(work, !old_root);
+	label_arrival(work, old_root != new_root);
 	pc_origin_adopt(work, to->dentry);
 	pc_names_add(work);
 	if (!new_root)
@@ -268,7 +267,9 @@ __noinline int pc_file_gone(const struct pc_session *session, __u64 inode)
 	struct pc_traced_fs *fs = session ? pc_traced_fs_of(session, inode) : NULL;
 	struct pc_subject subject = { 0 };
 
-	if (!fs || !pc_subject_read(&subject, fs, inode))
+	/* Where subvolumes cannot be told apart, the label may be another file's too. */
+	if (!fs || (fs->kind == PC_FS_BTRFS && !fs->from_inode) ||
+	    !pc_subject_read(&subject, fs, inode))
 		return 0;
 	return pc_label_forget(&subject.object);
 }

@@ -46,6 +46,7 @@ struct pc_file_work {
 	struct pc_hashed_name name;
 	struct pc_glob_state glob;
 	struct pc_secret secret;
+	__u32 ignores_beside, ignores_below; /* digests of `ignore`, as it applies there */
 	__u32 op;
 	__u32 spare; /* not on the stack, where 6.1 takes a loop's first value for all its rounds */
 	__s32 error;

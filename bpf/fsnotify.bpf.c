@@ -151,7 +151,7 @@ int BPF_PROG(fsnotify_event, __u32 mask, const void *data, __u32 type, struct in
 	} else if (mask & FAN_DELETE_SELF) {
 		pc_file_gone(session, pc_address(data));
 	} else if ((mask & (FAN_RENAME | FAN_CREATE | FAN_DELETE)) && dir && name) {
-		entry.dentry = (__u64)pc_dentry_of_dir(dir);
+		entry.dentry = (__u64)pc_first_dentry(dir);
 		entry.name = (__u64)BPF_CORE_READ(name, name);
 		entry.name_len = BPF_CORE_READ(name, len);
 		on_name(session, mask, &entry, data, type);

@@ -65,7 +65,7 @@ static __always_inline int report_name(void *ctx, enum pc_vfs_call call, __u32 o
 		return 0;
 	if (vfs_dentry_arg[call] == PC_VFS_RETURNS_DENTRY)
 		bpf_get_func_ret(ctx, &dentry);
-	else if (pc_call_succeeded(ctx))
+	else
 		bpf_get_func_arg(ctx, vfs_dentry_arg[call], &dentry);
 	if (!dentry || dentry >= (__u64)-MAX_ERRNO)
 		return 0;
@@ -76,6 +76,8 @@ static __always_inline int report_name(void *ctx, enum pc_vfs_call call, __u32 o
 		place.inode = earlier ? earlier->place.inode : 0;
 		bpf_map_delete_elem(&file_earlier, &key);
 	}
+	if (vfs_dentry_arg[call] != PC_VFS_RETURNS_DENTRY && !pc_call_succeeded(ctx))
+		return 0;
 	if (op == PC_OP_LINK || op == PC_OP_UNLINK)
 		pc_file_relinked(session, place.inode, 0);
 	pc_file_changed(session, op, &place);
@@ -152,10 +154,15 @@ int BPF_PROG(hook_rename, struct renamedata *rename)
 	other = BPF_CORE_READ(rename, new_dentry);
 	key = earlier_key(session, moved);
 	earlier = bpf_map_lookup_elem(&file_earlier, &key);
-	if (earlier && pc_call_succeeded(ctx)) {
-		from = earlier->place;
-		from.name = (__u64)earlier->name;
+	if (pc_call_succeeded(ctx)) {
 		to = pc_entry_of(moved);
+		from = (struct pc_place){
+			.inode = to.inode
+		}; /* if it is forgotten, it came from outside */
+		if (earlier) {
+			from = earlier->place;
+			from.name = (__u64)earlier->name;
+		}
 		pc_file_renamed(session, &from, &to);
 		from = to;
 		to = pc_entry_of(other);
@@ -215,8 +222,6 @@ static __always_inline int permit_ioctl(struct file *file, unsigned int command,
 	case FS_IOC_SETFLAGS:
 	case FS_IOC32_SETFLAGS:
 	case FS_IOC_FSSETXATTR:
-	case FS_IOC_SETVERSION:
-	case FS_IOC32_SETVERSION:
 		return pc_hooks_permit(PC_OP_ATTR, file->f_path.dentry);
 	case BTRFS_IOC_SNAP_DESTROY:
 	case BTRFS_IOC_SNAP_DESTROY_V2:

@@ -38,6 +38,10 @@ int BPF_PROG(hook_may_open, struct file *file)
 		error = pc_open_file_read(session, pc_address(&file->f_path),
 					  file->f_flags & FMODE_EXEC ? PC_CONSUME_EXEC :
 								       PC_CONSUME_READ);
+	/* When an overlay's file is mapped, no hook is told of the one in its layer. */
+	if (!error && (file->f_mode & FMODE_NOACCOUNT) && (file->f_mode & FMODE_READ) &&
+	    (file->f_mode & FMODE_WRITE))
+		error = pc_open_file_write(session, pc_address(&file->f_path), PC_USE_MAP);
 	return pc_hook_verdict(error);
 }
 

@@ -16,6 +16,7 @@ int identify(struct pc_identify *request)
 		return 1;
 	inode = BPF_CORE_READ(file, f_path.dentry, d_inode);
 	pc_subject_read(&answer.subject, &answer.fs, (__u64)inode);
+	answer.subject.inode = 0;
 	answer.thread = bpf_get_current_pid_tgid();
 	answer.inode = pc_inode_in(inode, &answer.fs);
 	BPF_CORE_READ_INTO(&answer.uuid, inode, i_sb, s_uuid.b);

@@ -42,9 +42,11 @@ __noinline int pc_label_insert(struct pc_work *work, __u64 slot, __u32 blank)
 		return true;
 
 	system = pc_label_system(&work->file.fs);
-	if (system)
-		__sync_fetch_and_add(&system->epoch, 1);
-	if (system && !system->gap) {
+	if (!system)
+		return false;
+	system->full = true;
+	__sync_fetch_and_add(&system->epoch, 1);
+	if (!system->gap) {
 		system->gap = (bpf_ktime_get_tai_ns() - TICK_MAX_NS) / NSEC_PER_SEC -
 			      work->file.fs.tai_offset;
 		work->file.opened_gap = true;
@@ -73,14 +75,36 @@ static long holder_step(__u32 slot, struct slot_walk *walk)
 	return walk->found ? PC_STOP : next_slot(label);
 }
 
-static __always_inline bool differs(const struct pc_label *head, const struct pc_subject *subject,
+/* Many calls unlock the inode before their last hook. One that fails never sets the stamp. */
+#define BUSY_COUNT 0xff
+#define BUSY_TICKS (4 << 8) /* about a second */
+
+static __always_inline __u32 busy_clock(void)
+{
+	return (bpf_ktime_get_boot_ns() >> 28) << 8;
+}
+
+static __always_inline bool is_busy(__u32 busy)
+{
+	return (busy & BUSY_COUNT) && (busy & ~BUSY_COUNT) - busy_clock() <= BUSY_TICKS;
+}
+
+static __always_inline bool differs(const struct pc_label *head, const struct pc_file_work *file,
 				    __u32 stamp)
 {
-	if (stamp == PC_STAMP_WHOLE && !head->busy && head->ctime != subject->ctime)
+	const struct pc_subject *subject = &file->subject;
+
+	if (stamp == PC_STAMP_WHOLE && !is_busy(head->busy) &&
+	    (file->fs.remote ? subject->ctime > head->ctime : subject->ctime != head->ctime))
 		return true;
-	return subject->type != S_IFDIR &&
-	       (head->size != pc_label_digest(subject->size) ||
-		(stamp != PC_STAMP_SIZE && head->mtime != pc_label_digest(subject->mtime)));
+	return subject->type != S_IFDIR && (head->size != pc_label_digest(subject->size) ||
+					    (stamp != PC_STAMP_SIZE && !file->fs.remote &&
+					     head->mtime != pc_label_digest(subject->mtime)));
+}
+
+static __always_inline void read_again(struct pc_file_work *file)
+{
+	pc_subject_read(&file->subject, &file->fs, file->subject.inode);
 }
 
 __noinline int pc_label_compare(struct pc_work *work, __u32 stamp)
@@ -92,12 +116,15 @@ __noinline int pc_label_compare(struct pc_work *work, __u32 stamp)
 	if (!head)
 		return 0;
 	subject = &work->file.subject;
-	if (subject->locked || !differs(head, subject, stamp))
+	if (subject->locked || !differs(head, &work->file, stamp))
 		return 0;
 	/* No hook follows a store into a mapping, so the stamp waits for the close. */
 	if (subject->open_for_writing)
 		bpf_loop(PC_LABEL_SLOTS_MAX, holder_step, &walk, 0);
-	if (walk.found)
+	/* Another session may have finished a change in the meantime. */
+	if (!walk.found)
+		read_again(&work->file);
+	if (walk.found || subject->locked || !differs(head, &work->file, stamp))
 		return 0;
 	return pc_label_in_gap(&work->file.fs, subject) ? PC_LABEL_DOUBTS : PC_LABEL_UNKNOWN;
 }
@@ -110,19 +137,35 @@ __noinline int pc_label_verify(struct pc_work *work, __u32 stamp)
 	if (!head)
 		return 0;
 	__sync_fetch_and_or(&head->flags, doubts);
-	head->busy = 0;
 	return pc_label_stamp(work);
+}
+
+__noinline int pc_label_prepare(struct pc_work *work)
+{
+	struct pc_label *head = work ? pc_label_head(work) : NULL;
+	__u32 busy;
+
+	if (!head)
+		return 0;
+	pc_label_verify(work, PC_STAMP_WHOLE);
+	busy = head->busy;
+	head->busy = (busy_clock() + BUSY_TICKS) |
+		     (is_busy(busy) ? pc_min((busy & BUSY_COUNT) + 1, BUSY_COUNT) : 1);
+	return 0;
 }
 
 __noinline int pc_label_stamp(struct pc_work *work)
 {
 	struct pc_label *head = work ? pc_label_head(work) : NULL;
+	__u32 busy;
 
 	if (!head)
 		return 0;
-	pc_label_set_stamp(head, &work->file.subject);
-	if (head->busy == (__u32)bpf_get_current_pid_tgid())
-		head->busy = 0;
+	read_again(&work->file);
+	pc_label_set_stamp(head, &work->file);
+	busy = head->busy;
+	if (busy)
+		head->busy = is_busy(busy - 1) ? busy - 1 : 0;
 	return pc_label_note(&work->file.subject.object, 0);
 }
 

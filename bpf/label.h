@@ -51,10 +51,16 @@ static __always_inline __u16 pc_label_digest(__u64 value)
 	return pc_mix(0, value) >> 48;
 }
 
+/* A network filesystem learns the times of a change only later, but they are not after now. */
 static __always_inline void pc_label_set_stamp(struct pc_label *head,
-					       const struct pc_subject *subject)
+					       const struct pc_file_work *file)
 {
-	head->ctime = subject->ctime;
+	const struct pc_subject *subject = &file->subject;
+	__s64 now = file->fs.remote ?
+			    (__s64)(bpf_ktime_get_tai_ns() - file->fs.tai_offset * NSEC_PER_SEC) :
+			    0;
+
+	head->ctime = file->fs.remote && now > subject->ctime ? now : subject->ctime;
 	if (subject->type != S_IFDIR) {
 		head->size = pc_label_digest(subject->size);
 		head->mtime = pc_label_digest(subject->mtime);
@@ -75,6 +81,9 @@ int pc_label_compare(struct pc_work *work, __u32 stamp);
 
 /* Makes such doubts last. */
 int pc_label_verify(struct pc_work *work, __u32 stamp);
+
+/* Verifies the stamp before a change, and has it excused until it is set again. */
+int pc_label_prepare(struct pc_work *work);
 
 /* Takes the subject as it is now for what the sessions made of it. */
 int pc_label_stamp(struct pc_work *work);

@@ -21,17 +21,9 @@ static __always_inline __u64 slot_of_name(struct pc_work *work)
 						 work->file.place.name, work->file.place.name_len);
 }
 
-__noinline int pc_names_prepare(struct pc_work *work, __u32 creating)
+__noinline int pc_names_prepare(struct pc_work *work)
 {
-	struct pc_label *head;
-
-	if (!work || !enter_directory(work))
-		return 0;
-	pc_label_verify(work, PC_STAMP_WHOLE);
-	head = pc_label_head(work);
-	if (head && creating)
-		head->busy = bpf_get_current_pid_tgid();
-	return 0;
+	return work && enter_directory(work) ? pc_label_prepare(work) : 0;
 }
 
 __noinline int pc_names_drop(struct pc_work *work, __u64 slot, __u64 child)
@@ -71,7 +63,7 @@ __noinline int pc_names_add(struct pc_work *work)
 	if (work->file.volume.ignore)
 		pc_site_trace_path(work);
 	if (pc_site_is_ignored(work))
-		work->file.who.ignored_by = work->file.volume.ignore;
+		work->file.who.ignored_by = work->file.ignores_beside;
 	counted = pc_label_add(work);
 	pc_names_drop(work, slot, 0);
 

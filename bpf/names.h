@@ -5,9 +5,8 @@
 
 #include "site.h"
 
-/* Verifies the directory's stamp. With @creating, its change may be seen before its hook has run.
- */
-int pc_names_prepare(struct pc_work *work, __u32 creating);
+/* pc_label_prepare for the directory. */
+int pc_names_prepare(struct pc_work *work);
 
 int pc_names_add(struct pc_work *work);
 

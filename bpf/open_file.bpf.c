@@ -10,13 +10,16 @@
 #include "open_file.h"
 #include "origin.h"
 
-/* Before 6.5, overlayfs goes on through an upper file that bears the overlay's path. */
+/* Before 6.5, overlayfs goes on through a file of the layer that bears the overlay's path. */
 static __always_inline bool place_of(__u64 f_path, struct pc_place *place)
 {
 	struct file *file = pc_container_of(f_path, struct file, f_path);
+	struct inode *inode = BPF_CORE_READ(file, f_inode);
 
 	*place = pc_place_of(BPF_CORE_READ(file, f_path.dentry));
-	return place->inode == (__u64)BPF_CORE_READ(file, f_inode);
+	if (place->inode != (__u64)inode)
+		*place = pc_place_of(pc_first_dentry(inode));
+	return place->inode;
 }
 
 /* Sums up all that a verdict on the file rests on, or gives 0 where that would take a search. */
@@ -35,7 +38,7 @@ __noinline __u64 pc_open_file_state(const struct pc_traced_fs *fs, __u64 inode, 
 		return head ? 0 : state;
 	if (!head)
 		return pc_mix(state, subject.ctime);
-	if (head->flags & PC_LABEL_MORE)
+	if ((head->flags & PC_LABEL_MORE) || subject.locked || head->busy)
 		return 0;
 	state = pc_mix(pc_mix(state, head->flags), head->writer);
 	if (head->count && subject.type != S_IFDIR)

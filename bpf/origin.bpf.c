@@ -134,7 +134,7 @@ __noinline int pc_origin_adopt(struct pc_work *work, __u64 directory)
 	file->who = (struct pc_label){ .home = file->volume.home };
 	if (file->subject.size || file->subject.type == S_IFDIR)
 		file->who.flags = file->origin.doubts;
-	pc_label_set_stamp(&file->who, &file->subject);
+	pc_label_set_stamp(&file->who, file);
 	if (!pc_label_insert(work, 0, false))
 		return false;
 	bpf_loop(file->origin.count, inherit_step, &(struct climb){ work }, 0);

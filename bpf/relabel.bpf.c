@@ -16,7 +16,7 @@ static __always_inline int vouch(struct pc_work *work, __u32 home)
 static __always_inline int doubt(struct pc_work *work, __u32 home)
 {
 	work->file.who = (struct pc_label){ .flags = PC_LABEL_DOUBTS, .home = home };
-	pc_label_set_stamp(&work->file.who, &work->file.subject);
+	pc_label_set_stamp(&work->file.who, &work->file);
 	if (!pc_label_insert(work, 0, false))
 		return 1;
 	pc_label_verify(work, PC_STAMP_WHOLE);
@@ -30,9 +30,9 @@ static __always_inline int move_gap(struct pc_filesystem *system, const struct p
 	if (!system)
 		return 0;
 	epoch = __sync_fetch_and_add(&system->epoch, 1);
-	if (request->op == PC_RELABEL_CLOSE_GAP)
-		system->gap = epoch == request->version ? 0 : system->gap;
-	else if (!system->gap || request->version < system->gap)
+	if (request->op == PC_RELABEL_CLOSE_GAP && epoch == request->version)
+		system->gap = system->full = 0;
+	if (request->op == PC_RELABEL_OPEN_GAP && (!system->gap || request->version < system->gap))
 		system->gap = request->version;
 	return 0;
 }
@@ -48,6 +48,7 @@ int labels_change(struct pc_relabel *context)
 	if (!work)
 		return 1;
 	work->file.subject = request.subject;
+	work->file.subject.inode = 0;
 	work->file.fs = (struct pc_traced_fs){ .number = request.subject.object.filesystem };
 	if (request.op >= PC_RELABEL_OPEN_GAP)
 		return move_gap(pc_label_system(&work->file.fs), &request);

@@ -147,7 +147,7 @@ __noinline int pc_decide_found(struct pc_work *work, __u32 by_name)
 		return 0;
 	}
 	pc_decide_allowed(work, number);
-	work->decision.by_name = by_name;
+	work->decision.kept = work->found.kept;
 	work->decision.metered = rule->flags & PC_RULE_METERED;
 	if (rule->action == PC_PROXY)
 		work->decision.inspect = PC_INSPECT_PROXY;

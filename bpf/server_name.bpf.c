@@ -21,6 +21,7 @@ static __always_inline __u32 port_in_use(const struct pc_socket *sock)
 	return sock->target_port ?: sock->peer.port;
 }
 
+/* Judges work->name, which may be an IP literal, as a destination for TCP. */
 __noinline int pc_judge_requested_name(struct pc_work *work, __u32 port)
 {
 	struct pc_endpoint to = { .port = port };
@@ -98,6 +99,7 @@ static __always_inline bool on_name(struct pc_work *work, struct pc_socket *sock
 	}
 	work->name = stream->name;
 	pc_judge_requested_name(work, port_in_use(sock));
+	sock->decision.kept &= work->decision.kept;
 	if (news || !work->decision.allowed)
 		report(work, sock, proxied ? PC_EVENT_CONNECT : PC_EVENT_SERVER_NAME);
 

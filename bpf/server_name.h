@@ -4,9 +4,6 @@
 
 #include "packet.h"
 
-/* Judges work->name, which may be an IP literal, as a destination for TCP. */
-int pc_judge_requested_name(struct pc_work *work, __u32 port);
-
 /* Reads from work->scan_at to work->scan_end. Returns a pc_scan. */
 int pc_server_name_scan(struct __sk_buff *skb, struct pc_work *work, struct pc_socket *sock);
 

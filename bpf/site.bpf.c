@@ -70,12 +70,30 @@ struct match {
 	const struct pc_glob *glob;
 };
 
+/* Stands for what the patterns would match below the directory that has just been entered. */
+static __always_inline __u32 digest_of_state(const struct pc_file_work *file)
+{
+	__u64 digest = file->volume.ignore + file->glob.covered;
+
+	for (int i = 0; i < PC_GLOB_WORDS; i++)
+		digest = pc_mix(digest, file->glob.at[i]);
+	return digest | 1;
+}
+
+/* The last round feeds the slash that would lead below the place. */
 static long match_step(__u32 i, struct match *match)
 {
+	struct pc_file_work *file = &match->work->file;
 	struct pc_path *path = &match->work->path;
+	__u8 byte = path->start + i < PC_PART_MAX ?
+			    path->text[pc_index(path->start + i, PC_PART_MAX)] :
+			    '/';
 
-	pc_glob_feed(match->glob, &match->work->file.glob,
-		     path->text[pc_index(path->start + i, PC_PART_MAX)]);
+	pc_glob_feed(match->glob, &file->glob, byte);
+	if (byte == '/') {
+		file->ignores_beside = file->ignores_below;
+		file->ignores_below = digest_of_state(file);
+	}
 	return PC_NEXT;
 }
 
@@ -83,17 +101,20 @@ __noinline int pc_site_is_ignored(struct pc_work *work)
 {
 	struct match match = { work };
 
-	if (!work || !work->file.volume.ignore || work->file.site.outside)
+	if (!work)
+		return false;
+	work->file.ignores_below = 0;
+	if (!work->file.volume.ignore || work->file.site.outside)
 		return false;
 	match.glob = bpf_map_lookup_elem(
 		&file_ignores, &(struct pc_mark_key){ work->session.id, work->file.site.root });
 	if (!match.glob || !work->path.done)
 		return false;
 	work->file.glob = match.glob->start;
-	if (!pc_path_len(work))
-		return work->file.glob.covered;
-	bpf_loop(pc_path_len(work), match_step, &match, 0);
-	return pc_glob_matched(match.glob, &work->file.glob);
+	work->file.ignores_below = digest_of_state(&work->file);
+	if (pc_path_len(work))
+		bpf_loop(pc_path_len(work) + 1, match_step, &match, 0);
+	return work->file.glob.covered;
 }
 
 __noinline int pc_site_begin_event(struct pc_work *work, __u32 type, __u32 op)

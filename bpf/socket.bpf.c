@@ -172,6 +172,8 @@ __noinline int pc_udp_address(struct pc_work *work, struct pc_socket *sock,
 		sock->dns = true;
 	else
 		sock->named_other = true;
+	if (decision.rule)
+		sock->began = true;
 	if (!decision.allowed)
 		sock->strayed = true;
 	if (sock->peer.port && !pc_endpoint_equal(to, &sock->peer))

@@ -23,7 +23,7 @@ struct pc_decision {
 	bool allowed;
 	__u8 inspect;
 	bool metered;
-	bool by_name;
+	bool kept; /* by a tainted session */
 };
 
 /* The process behind an event. Sockets carry one, since packets also leave from softirq. */
@@ -52,6 +52,7 @@ struct pc_socket {
 	bool dns; /* it has named port 53, and may send nothing but questions from then on */
 	bool named_other;   /* it has named another port */
 	bool named_several; /* so `peer` and `decision` may change under a reader */
+	bool began;	    /* it has named a destination by a rule */
 	bool freebind;	    /* it may choose any source address */
 	bool strayed;	    /* it has named a destination that is not allowed */
 

@@ -31,6 +31,7 @@ __noinline int pc_subject_read(struct pc_subject *subject, const struct pc_trace
 
 	if (!subject || !fs || !inode)
 		return false;
+	subject->inode = address;
 	subject->locked = pc_inode_is_locked_by_another(inode);
 	if (fs->kind == PC_FS_OVERLAY)
 		upper = pc_overlay_upper(inode);
@@ -38,7 +39,7 @@ __noinline int pc_subject_read(struct pc_subject *subject, const struct pc_trace
 	inode = upper ?: inode;
 
 	identity = pc_inode_in(inode, fs);
-	if (fs->kind == PC_FS_NFS)
+	if (fs->kind == PC_FS_NFS && fs->from_inode)
 		identity.generation = nfs_handle_digest(address + fs->from_inode);
 	subject->object = (struct pc_object){ identity.ino, fs->number,
 					      subject->lower ? ~0U : identity.generation };

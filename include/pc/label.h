@@ -42,6 +42,7 @@ enum pc_label_flag {
 	PC_LABEL_UNKNOWN = 1 << 8,    /* someone outside the sessions wrote it too */
 	PC_LABEL_UNRECORDED = 1 << 9, /* a session may have, and its label was lost */
 	PC_LABEL_HAS_TREE = 1 << 10,
+	PC_LABEL_LEFT = 1 << 11, /* it has been given a name outside the volumes */
 };
 
 #define PC_LABEL_ROLES (PC_LABEL_CONTENT | PC_LABEL_XATTR | PC_LABEL_TREE)
@@ -59,7 +60,8 @@ struct pc_label {
 		struct {
 			__u16 size, mtime; /* digests, in a file's head */
 		};
-		__u32 ignored_by; /* in a directory: these names match the `ignore` of this digest
+		__u32 ignored_by; /* in a directory: a digest of the patterns that these names
+				   * matched there
 				   */
 	};
 
@@ -69,7 +71,7 @@ struct pc_label {
 		__u64 child; /* in a name's entry: the inode that it was given to */
 	};
 	__u32 home; /* the volume that it was last seen in */
-	__u32 busy; /* a thread that is about to change the ctime */
+	__u32 busy; /* changes that await their stamp, and in the upper bits, until when */
 };
 PC_ASSERT_SIZE(struct pc_label, 48);
 
@@ -79,11 +81,13 @@ struct pc_filesystem {
 	__u64 epoch; /* changes when verdicts may have though no label has, or a walk may have
 			missed a file */
 	__u64 moves; /* of directories */
+	__u64 full;  /* the table had no room */
 };
 
 /* A file as it is now. */
 struct pc_subject {
 	struct pc_object object;
+	__u64 inode; /* its address; 0 to and from user space */
 	__s64 ctime, mtime;
 	__u64 size;
 	__u32 type;

@@ -66,6 +66,7 @@ def test_a_full_table_makes_files_foreign_and_heals_when_there_is_room(
     next_second()
     monkeypatch.setenv("PORTCULLIS_MAX_LABELS", "32")
     done(volume, write, volume / "good", group="good")
+    left = done(volume, lambda: (write(volume / "left"), os.rename(volume / "left", "left")))
     a = done(volume, lambda: ([write(volume / str(n)) for n in range(40)], append(volume / "good")))
     assert a.alerts() == ["labels_full"]
     b = done(volume, look, group="good")
@@ -79,6 +80,7 @@ def test_a_full_table_makes_files_foreign_and_heals_when_there_is_room(
     write(volume / "new")
     c = done(volume, read, volume / "new")
     assert not taken(c) and "warning" not in c.stderr
+    assert writers(done(volume, read, "left")) == {left.name}
 
 
 @pytest.mark.heavy
@@ -117,6 +119,19 @@ def test_what_a_session_writes_after_its_owner_is_killed_is_foreign(volume, back
     assert reasons(b) == {"f": "untrusted" if backend == "hooks" else "unrecorded"}
     write(volume / "later")
     assert not taken(done(volume, read, volume / "later"))
+
+
+def test_closing_a_gap_follows_a_volume_that_has_been_renamed(volume):
+    a = member(volume)
+    a(write, volume / "f")
+    a.process.kill()
+    a.process.wait()
+    a(write, volume / "late")
+    a.finish()
+    wait_for(lambda: stored("--session", a.id, "--type", "session_end"))
+    moved = volume.rename(volume.with_name("moved"))
+    b = done(moved, lambda: [read(moved / name) for name in ("f", "late")])
+    assert set(reasons(b)) == {"f", "late"}
 
 
 BOOT = """

@@ -6,6 +6,7 @@ import mmap
 import os
 import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -168,6 +169,24 @@ def test_moving_a_tree_out_takes_it(volume):
     a = done(volume, lambda: (os.mkdir(volume / "d"), write(volume / "d/f")))
     b = done(volume, lambda: (os.rename(volume / "d", "mine"), read("mine/f")))
     assert taken(b) == [("link", "d", a.name), ("read", "d/f", a.name)]
+
+
+def test_an_overlay_of_the_sessions_own_hides_nothing(volume):
+    a = done(volume, write, volume / "f")
+    script = "mkdir e m; mount -t overlay -o lowerdir=volume:e x m && cat m/f"
+    b = run(["unshare", "-Urm", "sh", "-c", script], "--volume", volume)
+    assert b.stdout == "x" and writers(b) == {a.name}
+
+
+def test_a_snapshot_cannot_fill_a_volume_unseen(backend, disks):
+    script = "touch volume/f; btrfs subvolume snapshot live volume/copy"
+    os.chdir(tempfile.mkdtemp(dir=disks.mount("btrfs")))
+    os.mkdir("volume")
+    sh("btrfs", "subvolume", "create", "live")
+    assert "not permitted" in run(script, "--volume", "volume").stderr
+    assert os.listdir("volume") == ["f"]
+    run(script)
+    assert os.path.exists("volume/copy")
 
 
 def test_a_reused_inode_number_inherits_nothing(backend, disks):

@@ -1,4 +1,4 @@
-"""A volume on NFS. A second mount with a cache of its own plays the other node."""
+"""A volume on NFS. The server's own directory plays the other node."""
 
 import os
 import tempfile
@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from files import append, done, next_tick, read, taken, write
 from harness import run
-from lab.system import unmount
+from lab.system import wait_for
 
 
 @pytest.fixture
@@ -15,10 +15,7 @@ def nodes(backend, disks):
     if not disks.has("nfsd"):
         pytest.skip("this kernel has no nfsd")
     here = Path(tempfile.mkdtemp(dir=disks.mount("nfs4")))
-    os.mkdir("other")
-    disks.mount_nfs(Path("other"))
-    yield here, Path("other").resolve() / here.name
-    unmount(Path("other"))
+    return here, disks.mount("ext4") / here.name
 
 
 def test_an_enforcing_action_needs_unknown_to_be_stated(nodes):
@@ -64,11 +61,20 @@ def test_a_sessions_own_work_is_not_unknown(nodes):
     assert not taken(done(here, work, unknown="foreign"))
 
 
+@pytest.mark.only("hooks")
 def test_a_reused_file_id_inherits_nothing(nodes):
+    if not os.path.exists("/sys/kernel/btf/nfs"):
+        pytest.skip("this kernel has no BTF for its nfs module")
     here, there = nodes
     done(here, write, here / "f")
     number = os.stat(there / "f").st_ino
     os.unlink(there / "f")
-    write(there / "g")
-    assert os.stat(there / "g").st_ino == number
+
+    def reused():
+        """The server lets go of the old file a little later."""
+        (there / "g").unlink(missing_ok=True)
+        write(there / "g")
+        return os.stat(there / "g").st_ino == number
+
+    wait_for(reused)
     assert not taken(done(here, read, here / "g"))

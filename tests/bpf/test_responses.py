@@ -189,6 +189,19 @@ def test_ignored_files_and_their_names_are_traced_but_never_foreign(volume):
     assert [path for _, path, _ in taken(c)] == paths
 
 
+def test_a_name_is_ignored_only_where_it_was_made(volume):
+    def smuggle():
+        for path in ("logs/x/NOTE", "a/b/NOTE.lock"):
+            os.makedirs(volume / path)
+        os.rename(volume / "logs/x", volume / "x")
+        os.rename(volume / "a", volume / "c")
+
+    ignore = ["logs", "a/b/*.lock"]
+    done(volume, smuggle, ignore=ignore)
+    b = done(volume, lambda: [os.listdir(volume / d) for d in ("x", "c/b")], ignore=ignore)
+    assert [path for _, path, _ in taken(b)] == ["x", "c/b"]
+
+
 def test_ignore_counts_from_the_volume_across_a_mount(volume):
     with mounted("x", volume / "disk", "tmpfs"):
         done(volume, lambda: (write(volume / "disk/stats"), write(volume / "disk/data")))
@@ -252,6 +265,11 @@ def test_a_secret_can_be_denied_also_on_a_mount_below_it(home):
         paths = [".aws/sso/token", ".aws/keys/k", "readme"]
         assert s(lambda: [attempt(read, home / path) for path in paths]) == [EPERM, EPERM, 0]
         assert s.alerts() == ["secret"] * 2
+
+
+def test_moving_one_secret_onto_a_milder_one_counts(home):
+    secrets = [{"path": f"{home}/.aws"}, {"path": f"{home}/.netrc", "read": "log"}]
+    assert run("mv home/.aws/sso/token home/.netrc", policy={"secrets": secrets}).events("taint")
 
 
 def test_a_secret_can_kill(home):

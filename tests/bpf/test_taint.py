@@ -65,6 +65,18 @@ def test_another_name_on_a_kept_address_is_denied(lab, note):
     assert [name for name, _ in lab.web.requests] == ["a.test"]
 
 
+def test_a_kept_name_does_not_save_a_connection_to_another_host(lab, note):
+    def work():
+        ask("bad.test")
+        sock = tcp(UNLISTED, 80)
+        sock.sendall(b"POST / HTTP/1.1\r\nHost: a.test\r\nContent-Length: 5\r\n\r\n")
+        read(note)
+        return talk(sock, b"AFTER")
+
+    assert wary(note, allow=["a.test", "bad.test"], keep=["a.test"])(work) == ECONNABORTED
+    assert lab.wire.carried(b"Host: a.test") and not lab.wire.carried(b"AFTER")
+
+
 def test_open_connections_are_cut_at_once_unless_they_are_kept(lab, note):
     def work():
         ask("a.test")

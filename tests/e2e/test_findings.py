@@ -12,7 +12,7 @@ def findings(session):
 
 
 def test_an_exchange_is_an_alert_once_and_only_in_that_order(volume):
-    a, b = member(volume), member(volume)
+    a, b = member(volume, "release"), member(volume, trust=["release"])
     b(write, volume / "unasked")
     a(write, volume / "question")
     b(read, volume / "question")

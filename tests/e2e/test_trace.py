@@ -9,6 +9,7 @@ import pytest
 from files import done, member, read, write
 from harness import Session, ask, connect, portcullis
 from lab.lab import ALLOWED
+from lab.system import wait_for
 
 
 def trace(*args):
@@ -74,7 +75,7 @@ def test_a_path_is_found_after_renames_and_its_removal_and_by_its_volumes_name(v
     write("brought/inside")
     a = done(volume, build, **name)
     b = done(volume, os.rename, "brought", volume / "brought", **name)
-    assert edges(f"{name['name']}:tree/d/f") == [(a.name, None, "wrote")]
+    assert edges(f"{name['name']}:/tree//d/f") == [(a.name, None, "wrote")]
     assert edges(volume / "brought/inside") == [(b.name, None, "wrote")]
     done(volume, os.unlink, volume / "tree/d/f", **name)
     assert edges(volume / "tree/d/f") == [(a.name, None, "wrote")]
@@ -90,6 +91,28 @@ def test_a_name_reaches_those_who_listed_it_while_it_was_there(volume):
     a(os.rmdir, volume / "NOTE")
     done(volume, os.listdir, volume)
     assert trace("--exposed", volume / "NOTE").split() == [during.id]
+
+
+def test_a_name_is_followed_into_a_renamed_or_moved_in_directory(volume):
+    os.makedirs("brought/NOTE")
+    done(volume, lambda: (os.makedirs(volume / "d/NOTE"), os.rename("brought", volume / "t")))
+    done(volume, os.rename, volume / "d", volume / "e")
+    listers = {name: done(volume, os.listdir, volume / name) for name in ("e", "t", ".")}
+    for name in "et":
+        assert trace("--exposed", volume / name / "NOTE").split() == [listers[name].id]
+
+
+@pytest.mark.only("fsnotify")
+def test_a_session_that_may_have_read_unseen_is_a_gap(volume):
+    done(volume, write, volume / "f")
+    blind = member(volume)
+    blind.process.kill()
+    blind.process.wait()
+    blind(read, volume / "f")
+    blind.finish()
+    wait_for(lambda: blind.stored("session_end"))
+    assert f"{blind.name} ({blind.id}): lost an unknown number" in trace(volume / "f")
+    done(volume, os.getpid)  # which closes the gap in the labels
 
 
 def test_a_shared_host_is_a_possible_way(lab):

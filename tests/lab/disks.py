@@ -43,7 +43,12 @@ class Disks:
             mount("lab", point, kind, options="lowerdir={},upperdir={},workdir={}".format(*layers))
         elif kind == "nfs4":
             self.serve_nfs(self.mount("ext4"))
-            self.mount_nfs(point)
+            mount(
+                "127.0.0.1:/",
+                point,
+                kind,
+                options="vers=4.2,addr=127.0.0.1,clientaddr=127.0.0.1,soft",
+            )
         else:
             mount("lab", point, kind)
         return point
@@ -64,12 +69,6 @@ class Disks:
         settings = {"nfsv4gracetime": 10, "versions": "-3 +4", "portlist": "tcp 2049", "threads": 2}
         for name, value in settings.items():
             (control / name).write_text(f"{value}\n")
-
-    @staticmethod
-    def mount_nfs(point: Path) -> None:
-        """With a cache of its own, so that two mounts are like two machines."""
-        options = "vers=4.2,addr=127.0.0.1,clientaddr=127.0.0.1,nosharecache,soft"
-        mount("127.0.0.1:/", point, "nfs4", options=options)
 
     def close(self) -> None:
         if (self.dir / "nfsd").exists():

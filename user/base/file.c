@@ -102,3 +102,32 @@ int pc_dir_remove(int dir, const char *path)
 		return pc_fail_errno("cannot remove %s", path);
 	return 0;
 }
+
+union handle {
+	struct file_handle head;
+	uint8_t bytes[sizeof(struct file_handle) + MAX_HANDLE_SZ];
+};
+
+char *pc_file_handle(int fd)
+{
+	union handle handle = { .head.handle_bytes = MAX_HANDLE_SZ };
+	char *text = pc_alloc(2 * sizeof(handle) + 1);
+	int mount;
+
+	if (!name_to_handle_at(fd, "", &handle.head, &mount, AT_EMPTY_PATH))
+		for (size_t i = 0; i < sizeof(handle.head) + handle.head.handle_bytes; i++)
+			sprintf(text + 2 * i, "%02x", handle.bytes[i]);
+	return text;
+}
+
+int pc_dir_open_handle(int near, const char *text)
+{
+	__close int mount = openat(near, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	union handle handle = { 0 };
+	int fd;
+
+	for (size_t i = 0; i < sizeof(handle) && i < strlen(text) / 2; i++)
+		handle.bytes[i] = strtoul((char[]){ text[2 * i], text[2 * i + 1], 0 }, NULL, 16);
+	fd = open_by_handle_at(mount, &handle.head, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	return fd < 0 ? pc_fail_errno("cannot find a directory by its handle") : fd;
+}

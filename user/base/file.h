@@ -25,3 +25,10 @@ void pc_dir_list(int dir, const char *path, unsigned char type, pc_strings *name
 
 /* Removes a directory of bpffs with all in it. A missing one is no error. */
 int pc_dir_remove(int dir, const char *path);
+
+/* The handle that leads to the file @fd wherever it is moved, as text; "" if there is none. */
+char *pc_file_handle(int fd);
+
+/* Opens such a directory with O_PATH. @near is a directory on its filesystem. -ESTALE: it is gone.
+ */
+int pc_dir_open_handle(int near, const char *handle);

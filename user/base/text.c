@@ -274,6 +274,19 @@ bool pc_path_is_within(const char *path, const char *directory)
 	return !strncmp(path, directory, len) && (!path[len] || path[len] == '/');
 }
 
+char *pc_path_tidy(const char *path)
+{
+	char *tidy = pc_alloc(strlen(path) + 2), *out = tidy;
+
+	for (size_t len; *path; path += len + (path[len] == '/')) {
+		len = strcspn(path, "/");
+		if (len && (len > 1 || *path != '.'))
+			out += sprintf(out, "%s%.*s", out > tidy ? "/" : "", (int)len, path);
+	}
+	*tidy = *tidy ?: '.';
+	return tidy;
+}
+
 bool pc_text_number(const char *text, uint64_t max, uint64_t *number)
 {
 	uint64_t value;

@@ -60,6 +60,9 @@ uint32_t pc_text_digest(const char *text);
 /* Whether @path is @directory or lies below it. */
 bool pc_path_is_within(const char *path, const char *directory);
 
+/* @path with no empty or "." names and no slash at either end; "." if nothing is left. */
+char *pc_path_tidy(const char *path);
+
 /* Reads a decimal number that is all of @text. Sets no message. */
 bool pc_text_number(const char *text, uint64_t max, uint64_t *number);
 

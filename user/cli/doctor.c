@@ -81,6 +81,17 @@ static int try_guard(struct pc_host *host)
 	return try_group(host, PC_GROUP_GUARD, pc_trial_guard);
 }
 
+static int try_skips(struct pc_host *host)
+{
+	uint64_t skips = 0;
+
+	for (enum pc_group group = PC_GROUP_GUARD; group <= PC_GROUP_FILE_FSNOTIFY; group++)
+		skips += pc_group_misses(host->instance, group);
+	return skips ? pc_fail(EAGAIN, "the kernel has skipped a hook %llu times",
+			       (unsigned long long)skips) :
+		       0;
+}
+
 static int try_landlock(struct pc_host *host)
 {
 	return pc_landlock_has_scopes() ? 0 : pc_fail(ENOTSUP, "Landlock is off, or has no scopes");
@@ -113,6 +124,8 @@ static const struct check checks[] = {
 	  "only needed without files-hooks; Linux 7.3 has the tracepoint" },
 	{ "guard-hooks", try_guard, false, "a signal was kept within a session",
 	  "unix sockets that appear after a session starts stay open to it; use a kernel that allows fmod_ret programs" },
+	{ "no-skips", try_skips, false, "no hook has been skipped so far",
+	  "a skipped call gets no verdict and no label; boot with preempt=voluntary, where the kernel has it" },
 	{ "landlock", try_landlock, false, "has scopes for signals and abstract sockets",
 	  "only needed without guard-hooks; use Linux 6.12 or later with landlock in lsm=" },
 	{ "nsdelegate", try_nsdelegate, false, "cgroup namespaces are boundaries",

@@ -128,7 +128,7 @@ static int check_name(struct note *n)
 		return 0;
 	if ((n->event->flags & PC_EVENT_SUBJECT_CUT) ||
 	    !(pc_glob_covers(expected, path) ||
-	      ((n->event->flags & PC_EVENT_DIRECTORY) && pc_glob_leads_through(expected, path))))
+	      (op == PC_OP_MKDIR && pc_glob_leads_through(expected, path))))
 		add_finding(n, PC_FINDING_UNEXPECTED_NAME);
 	return 0;
 }

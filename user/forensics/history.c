@@ -20,6 +20,8 @@ struct reader {
 	struct pc_history *history;
 	json_t *seen;	 /* a set of events, objects and places */
 	json_t *roots;	 /* of each session, by its id */
+	json_t *parents; /* {volume, path}: each directory that the path has been in */
+	const json_t *place;
 	const char *top; /* the volume's directory; "" for any of its name */
 	int renames;
 };
@@ -100,6 +102,10 @@ static int is_in(struct reader *r, const char *volume, const json_t *event)
 
 	if (strcmp(pc_json_string(event, "volume"), volume) != 0)
 		return false;
+	/* Bytes that are not UTF-8 all read the same. */
+	if (json_equal(json_object_get(event, "path"), json_object_get(r->place, "path")) &&
+	    strcmp(pc_json_string(event, "path_hex"), pc_json_string(r->place, "path_hex")) != 0)
+		return false;
 	if (*r->top && !json_object_get(r->roots, id)) {
 		int result = pc_store_get_session(r->store, pc_json_id(event, "session_id"), &row);
 
@@ -140,6 +146,14 @@ static int changes_at(struct reader *r, const char *volume, const char *path, in
 	return select_events(r, volume, until, all, found);
 }
 
+static json_t *parent_of(const char *volume, const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return json_pack("{s:s,s:s%}", "volume", volume, "path", slash ? path : ".",
+			 slash ? (size_t)(slash - path) : 1);
+}
+
 static int read_place(struct reader *r, const char *volume, const char *path, int64_t until);
 
 /* @path is below the directory that ends at @slash. */
@@ -157,7 +171,8 @@ static int follow_renames(struct reader *r, const char *volume, const char *path
 
 		if (!op_is(event, "rename"))
 			continue;
-		if (pc_json_has(event, "moved_in"))
+		if (pc_json_has(event, "moved_in") &&
+		    !json_object_set_new(event, "above", json_true()))
 			keep(r, r->history->changes, event);
 		else if (r->renames++ < RENAMES_MAX)
 			PC_TRY(read_place(r, volume, earlier, pc_json_number(event, "at") - 1));
@@ -173,6 +188,7 @@ static int read_place(struct reader *r, const char *volume, const char *path, in
 	json_t *event;
 	size_t i;
 
+	json_array_append_new(r->parents, parent_of(volume, path));
 	PC_TRY(changes_at(r, volume, path, until, changes));
 	keep_all(r, r->history->changes, changes);
 	json_array_foreach(changes, i, event)
@@ -208,24 +224,37 @@ bool pc_change_is_undone(const json_t *changes, size_t at)
 	return end_of_name(changes, at, false) != INT64_MAX;
 }
 
+static int read_listings_in(struct reader *r, const json_t *directory, size_t change)
+{
+	const json_t *event = json_array_get(r->history->changes, change);
+	json_auto_t *listings = json_array();
+
+	PC_TRY(pc_store_listings(r->store, pc_json_string(directory, "volume"),
+				 pc_json_string(directory, "path"), pc_json_id(event, "session_id"),
+				 pc_json_number(event, "at"),
+				 end_of_name(r->history->changes, change, true), listings));
+	keep_all(r, r->history->takings, listings);
+	return 0;
+}
+
 /* Whoever listed a directory while a name was in it has taken that name. */
 static int read_listings(struct reader *r)
 {
-	json_t *event;
-	size_t i;
+	json_t *event, *parent;
+	size_t i, j;
 
 	json_array_foreach(r->history->changes, i, event) {
-		const char *path = pc_json_string(event, "path"), *slash = strrchr(path, '/');
-		__free char *directory =
-			slash ? pc_must(strndup(path, slash - path)) : pc_strdup(".");
-		json_auto_t *listings = json_array();
+		json_auto_t *own =
+			parent_of(pc_json_string(event, "volume"), pc_json_string(event, "path"));
+		bool followed = pc_json_has(event, "above");
 
-		if (makes_name(event))
-			PC_TRY(pc_store_listings(
-				r->store, pc_json_string(event, "volume"), directory,
-				pc_json_id(event, "session_id"), pc_json_number(event, "at"),
-				end_of_name(r->history->changes, i, true), listings));
-		keep_all(r, r->history->takings, listings);
+		json_array_foreach(r->parents, j, parent)
+			followed |= json_equal(own, parent);
+		if (makes_name(event) && !followed)
+			PC_TRY(read_listings_in(r, own, i));
+		json_array_foreach(r->parents, j, parent)
+			if (makes_name(event) && followed)
+				PC_TRY(read_listings_in(r, parent, i));
 	}
 	return 0;
 }
@@ -233,15 +262,9 @@ static int read_listings(struct reader *r)
 static void add_place(struct reader *r, const char *volume, const char *top, const char *path)
 {
 	json_auto_t *place = json_pack("{s:s,s:s}", "volume", volume, "top", top);
-	__free char *tidy = NULL;
-	size_t len;
+	__free char *tidy = pc_path_tidy(path);
 
-	while (*path == '/' || pc_text_starts_with(path, "./"))
-		path++;
-	tidy = pc_strdup(*path ? path : ".");
-	for (len = strlen(tidy); tidy[len - 1] == '/';)
-		tidy[--len] = 0;
-	pc_text_set(place, "path", tidy, len);
+	pc_text_set(place, "path", tidy, strlen(tidy));
 	if (is_new(r, pc_format("%s\n%s\n%s", volume, top, tidy)))
 		json_array_append(r->history->places, place);
 }
@@ -289,14 +312,15 @@ static int find_places(struct reader *r, const char *argument)
 
 int pc_history_read(struct pc_store *store, const char *argument, struct pc_history *history)
 {
-	json_auto_t *seen = json_object(), *roots = json_object();
-	struct reader r = { store, history, seen, roots };
+	json_auto_t *seen = json_object(), *roots = json_object(), *parents = json_array();
+	struct reader r = { store, history, seen, roots, parents };
 	json_t *place;
 	size_t i;
 
 	*history = (struct pc_history){ json_array(), json_array(), json_array() };
 	PC_TRY(find_places(&r, argument));
 	json_array_foreach(history->places, i, place) {
+		r.place = place;
 		r.top = pc_json_string(place, "top");
 		PC_TRY(read_place(&r, pc_json_string(place, "volume"),
 				  pc_json_string(place, "path"), INT64_MAX));

@@ -13,8 +13,10 @@
 #include "forensics/conduct.h"
 #include "forensics/history.h"
 #include "store/lineage.h"
+#include "store/sessions.h"
 
 #define SHARERS_MAX 50
+#define LOSERS_MAX 20
 
 /* An edge whose far end has yet to be looked at. */
 struct lead {
@@ -252,16 +254,18 @@ static void describe_path(struct tracer *t, const struct pc_history *history)
 	size_t i;
 
 	json_array_foreach(history->changes, i, event) {
-		const char *op = pc_json_string(event, "op");
+		const json_t *path = json_object_get(subject, "path");
+		bool moved = json_equal(json_object_get(event, "from"), path);
 
-		if (json_equal(json_object_get(event, "path"), json_object_get(subject, "path")) &&
-		    strcmp(op, "attr") != 0 && !pc_json_has(event, "outside"))
-			json_object_set_new(
-				subject, "removed",
-				pc_change_is_write(event) ?
-					json_null() :
-					json_string(
-						pc_time_format(pc_json_number(event, "at")).text));
+		if (!moved &&
+		    (!json_equal(json_object_get(event, "path"), path) ||
+		     !strcmp(pc_json_string(event, "op"), "attr") || pc_json_has(event, "outside")))
+			continue;
+		json_object_set_new(
+			subject, "removed",
+			!moved && pc_change_is_write(event) ?
+				json_null() :
+				json_string(pc_time_format(pc_json_number(event, "at")).text));
 	}
 	json_object_del(subject, "top");
 	json_object_set_new(t->trace, "subject", subject);
@@ -289,6 +293,30 @@ static int trace_one_way(struct tracer *t, const struct pc_history *history, boo
 	return follow_leads(t);
 }
 
+/* A session whose read was among its lost events is in no edge. */
+static int add_losers(struct tracer *t, const struct pc_history *history)
+{
+	json_auto_t *volumes = json_array(), *losers = json_array();
+	__session_row struct pc_session_row row = { 0 };
+	int64_t since = pc_json_number(json_array_get(history->changes, 0), "at");
+	__free char *names = NULL;
+	json_t *item;
+	size_t i;
+
+	if (!t->request->path && !pc_store_get_session(t->store, t->request->session, &row))
+		since = row.started;
+	json_array_foreach(history->places ?: json_object_get(row.details, "roots"), i, item)
+		json_array_append(volumes, json_object_get(item, "volume"));
+	names = pc_json_dump(volumes);
+	PC_TRY(pc_store_losers(t->store, names, since, LOSERS_MAX, losers));
+	json_array_foreach(losers, i, item)
+		PC_TRY(pc_conduct_describe(t->store, t->trace, t->described,
+					   pc_json_id(item, "id")));
+	if (json_array_size(losers) == LOSERS_MAX)
+		add_gap(t, "more sessions have lost events than are shown");
+	return 0;
+}
+
 int pc_lineage_trace(struct pc_store *store, const struct pc_lineage_request *request,
 		     json_t **trace)
 {
@@ -309,6 +337,7 @@ int pc_lineage_trace(struct pc_store *store, const struct pc_lineage_request *re
 	if (!request->exposed_only)
 		PC_TRY(trace_one_way(&t, &history, false));
 	PC_TRY(trace_one_way(&t, &history, true));
+	PC_TRY(add_losers(&t, &history));
 	*trace = pc_take(t.trace);
 	return 0;
 }

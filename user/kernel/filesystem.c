@@ -2,6 +2,7 @@
 #include "kernel/filesystem.h"
 
 #include <bpf/btf.h>
+#include <bpf/libbpf.h>
 #include <fcntl.h>
 #include <linux/btrfs.h>
 #include <string.h>
@@ -39,31 +40,31 @@ static int offset_of(const struct btf *btf, const char *type_name, const char *f
 	for (int i = 0; type && i < btf_vlen(type); i++)
 		if (!strcmp(btf__name_by_offset(btf, btf_members(type)[i].name_off), field))
 			return (int)btf_member_bit_offset(type, i) / 8;
-	return pc_fail(
-		ENOTSUP,
-		"the kernel's BTF has no %s.%s, which tells its files apart; use a kernel with CONFIG_DEBUG_INFO_BTF_MODULES",
-		type_name, field);
+	return -1;
 }
 
-static int find_fields(struct pc_traced_fs *fs)
+static void find_fields(struct pc_traced_fs *fs)
 {
 	bool btrfs = fs->kind == PC_FS_BTRFS;
 	const char *inode_type = btrfs ? "btrfs_inode" : "nfs_inode";
+	libbpf_print_fn_t printer = libbpf_set_print(NULL);
 	__cleanup(clear_types) struct types types = { btf__load_vmlinux_btf() };
 	const struct btf *btf = types.kernel;
 	int inode, field, id;
 
 	if (btf && btf__find_by_name_kind(btf, inode_type, BTF_KIND_STRUCT) < 0)
 		btf = types.module = btf__load_module_btf(btrfs ? "btrfs" : "nfs", types.kernel);
-	PC_TRY(inode = offset_of(btf, inode_type, "vfs_inode"));
-	PC_TRY(field = offset_of(btf, inode_type, btrfs ? "root" : "fh"));
-	PC_TRY(id = btrfs ? offset_of(btf, "btrfs_root", "root_key") : 0);
+	libbpf_set_print(printer);
+	inode = offset_of(btf, inode_type, "vfs_inode");
+	field = offset_of(btf, inode_type, btrfs ? "root" : "fh");
+	id = btrfs ? offset_of(btf, "btrfs_root", "root_key") : 0;
+	if (inode < 0 || field < 0 || id < 0)
+		return;
 	fs->from_inode = (int16_t)(field - inode);
 	fs->from_root = (int16_t)id;
-	return 0;
 }
 
-int pc_filesystem_describe(const struct pc_mount *mount, struct pc_traced_fs *fs)
+void pc_filesystem_describe(const struct pc_mount *mount, struct pc_traced_fs *fs)
 {
 	fs->tai_offset = (int32_t)(pc_clock_tai_offset() / PC_SECOND);
 	for (size_t i = 0; i < PC_COUNT(remote_types); i++)
@@ -74,7 +75,8 @@ int pc_filesystem_describe(const struct pc_mount *mount, struct pc_traced_fs *fs
 		fs->kind = PC_FS_BTRFS;
 	else if (is_nfs(mount))
 		fs->kind = PC_FS_NFS;
-	return fs->kind == PC_FS_BTRFS || fs->kind == PC_FS_NFS ? find_fields(fs) : 0;
+	if (fs->kind == PC_FS_BTRFS || fs->kind == PC_FS_NFS)
+		find_fields(fs);
 }
 
 /* btrfs gives the VFS its UUID only since 6.7. */

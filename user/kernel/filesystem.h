@@ -7,7 +7,7 @@
 #include "pc/volume.h"
 
 /* Fills in all of @fs but its number, its key and `has_secrets`. */
-int pc_filesystem_describe(const struct pc_mount *mount, struct pc_traced_fs *fs);
+void pc_filesystem_describe(const struct pc_mount *mount, struct pc_traced_fs *fs);
 
 /* A name that is the same after a reboot, or on another device. @fd is open on a directory in it.
  */

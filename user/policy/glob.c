@@ -67,18 +67,14 @@ static const char *parse_place(const char *at, bool begins_name, struct place *p
 	return at + 1;
 }
 
-/* Without a slash or "./" at either end. What is below a match is covered anyway, so no final "**".
- */
+/* What is below a match is covered anyway, so a final "**" goes. */
 static char *trim(const char *pattern)
 {
-	char *copy;
-	size_t len;
+	char *copy = pc_path_tidy(pattern);
+	size_t len = strlen(copy);
 
-	while (*pattern == '/' || pc_text_starts_with(pattern, "./"))
-		pattern++;
-	copy = pc_strdup(pattern);
-	for (len = strlen(copy); len && copy[len - 1] == '/';)
-		copy[--len] = 0;
+	if (!strcmp(copy, "."))
+		*copy = 0;
 	if (len > strlen("/**") && !strcmp(copy + len - strlen("/**"), "/**"))
 		copy[len - strlen("/**")] = 0;
 	return copy;

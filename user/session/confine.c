@@ -56,6 +56,7 @@ int pc_confinement_plan(struct pc_confinement *c, const struct pc_policy *policy
 	if (!guarded)
 		pc_say("warning: this kernel has neither Landlock scopes nor usable security hooks, so the session can signal and trace its user's other processes");
 	c->active = true;
+	c->has_volumes = policy->volumes.len;
 	c->is_complete = guarded && !policy->sockets.len;
 	if (strcmp(instance->state_dir, PC_DEFAULT_STATE_DIR) != 0 &&
 	    !pc_path_is_within(instance->state_dir, PC_DEFAULT_STATE_DIR) &&
@@ -151,6 +152,6 @@ int pc_confinement_enter(const struct pc_confinement *c)
 	PC_TRY(close_inherited());
 	PC_TRY(pc_view_enter(&c->hidden, &c->closed_sockets));
 	PC_TRY(scope_processes());
-	PC_TRY(pc_filter_install());
+	PC_TRY(pc_filter_install(c->has_volumes));
 	return limit_capabilities();
 }

@@ -9,6 +9,7 @@
 #include "policy/policy.h"
 
 struct pc_confinement {
+	bool has_volumes;
 	bool active;
 	bool has_hooks;	  /* so sockets that appear later are closed too */
 	bool is_complete; /* false if a socket was left open, or the kernel cannot guard processes

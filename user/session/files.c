@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "kernel/roots.h"
 #include "policy/document.h"
@@ -130,11 +131,12 @@ static int install_volume(struct installer *in, const struct pc_root *root, uint
 		.write_denied = stated->write_denied,
 		.unknown_is_foreign = stated->unknown_is_foreign,
 	};
+	__free char *handle = pc_file_handle(root->fd);
 	__free struct pc_glob *ignores = NULL;
 	uint32_t group;
 
 	PC_TRY(pc_roots_add_volume(in->enclosure, root->fd, fs, number, &volume));
-	PC_TRY(pc_store_add_home(in->host->store, fs->number, inside));
+	PC_TRY(pc_store_put_home(in->host->store, fs->number, inside, handle, true));
 	make_stricter(&in->strictest, &volume);
 	if (volume.ignore) {
 		PC_TRY(pc_glob_compile(&stated->ignore, root->prefix, &ignores));

@@ -19,7 +19,7 @@ int pc_filesystems_add(struct pc_filesystems *f, const char *path, int fd)
 	pc_vec_each(used, &f->used)
 		if (!strcmp(used->mount->device, added.mount->device))
 			return (int)(used - f->used.items);
-	PC_TRY(pc_filesystem_describe(added.mount, &added.traced));
+	pc_filesystem_describe(added.mount, &added.traced);
 	pc_vec_push(&f->used, added);
 	return (int)f->used.len - 1;
 }
@@ -37,7 +37,7 @@ static int restore(struct pc_used_filesystem *used, struct pc_host *host)
 	__free char *name = NULL;
 
 	PC_TRY(pc_filesystem_name(host->instance, used->mount, used->fd, &name));
-	PC_TRY(pc_store_filesystem(host->store, name, boot, &row));
+	PC_TRY(pc_store_filesystem(host->store, name, boot, used->traced.from_inode != 0, &row));
 	used->traced.number = row.number;
 	memcpy(used->traced.hash_key, row.hash_key, sizeof(row.hash_key));
 	return pc_journal_restore(pc_collector_journal(host->collector), &row);

@@ -33,6 +33,17 @@ static const struct {
 	{ SCMP_SYS(fcntl64), 2, { INT_IS(1, F_SETSIG), INT_IS(2, SIGSTOP) } },
 };
 
+/* These ioctls, by type and number, would change a file or fill a volume with no label to show it.
+ */
+static const unsigned int unlabelled_changes[] = {
+	'f' << 8 | 15,	/* EXT4_IOC_MOVE_EXT */
+	'X' << 8 | 109, /* XFS_IOC_SWAPEXT */
+	'f' << 8 | 4,	/* EXT4_IOC_SETVERSION */
+	'v' << 8 | 2,	/* FS_IOC_SETVERSION */
+	0x94 << 8 | 1,	/* BTRFS_IOC_SNAP_CREATE */
+	0x94 << 8 | 23, /* BTRFS_IOC_SNAP_CREATE_V2 */
+};
+
 /* Only IP sockets pass the cgroup's programs. Unix and netlink ones do not leave the host. */
 static int limit_families(scmp_filter_ctx filter)
 {
@@ -48,7 +59,7 @@ static int limit_families(scmp_filter_ctx filter)
 				SCMP_A0(SCMP_CMP_NE, AF_UNIX));
 }
 
-static int load(scmp_filter_ctx filter)
+static int load(scmp_filter_ctx filter, bool has_volumes)
 {
 	uint32_t native = seccomp_arch_native();
 
@@ -60,14 +71,18 @@ static int load(scmp_filter_ctx filter)
 	for (size_t i = 0; i < PC_COUNT(refused); i++)
 		PC_TRY(seccomp_rule_add_array(filter, SCMP_ACT_ERRNO(EPERM), refused[i].call,
 					      refused[i].count, refused[i].args));
+	for (size_t i = 0; has_volumes && i < PC_COUNT(unlabelled_changes); i++)
+		PC_TRY(seccomp_rule_add(
+			filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(ioctl), 1,
+			SCMP_A1(SCMP_CMP_MASKED_EQ, 0xffff, unlabelled_changes[i])));
 	PC_TRY(limit_families(filter));
 	return seccomp_load(filter);
 }
 
-int pc_filter_install(void)
+int pc_filter_install(bool has_volumes)
 {
 	scmp_filter_ctx filter = pc_must(seccomp_init(SCMP_ACT_ALLOW));
-	int result = load(filter);
+	int result = load(filter, has_volumes);
 
 	seccomp_release(filter);
 	if (result)

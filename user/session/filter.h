@@ -2,5 +2,7 @@
 /* The system call filter of a session. */
 #pragma once
 
+#include <stdbool.h>
+
 /* Needs CAP_SYS_ADMIN, as it leaves set-user-ID programs working. */
-int pc_filter_install(void);
+int pc_filter_install(bool has_volumes);

@@ -135,8 +135,9 @@ static int record_end(struct closing *c, const struct pc_enclosure *enclosure,
 			    ending->status == PC_NO_STATUS ? json_null() :
 							     json_integer(ending->status));
 	json_object_set_new(fields, "totals", totals_json(&ending->totals));
-	json_object_set_new(fields, "tainted",
-			    json_boolean(settings.taint || ending->totals.taints));
+	json_object_set_new(
+		fields, "tainted",
+		json_boolean(settings.taint >= PC_TAINT_NARROW || ending->totals.taints));
 	json_object_set(fields, "sources", sources);
 	PC_TRY(pc_record_own_event(store, c->row->id, ++c->seq, "session_end", fields));
 	c->row->ended = pc_clock_now(CLOCK_REALTIME);

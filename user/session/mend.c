@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "kernel/maps.h"
 #include "kernel/walk.h"
 #include "session/tidy.h"
@@ -26,29 +27,42 @@ static void clear_mender(struct mender *m)
 	free(m->found.items);
 }
 
-static int walk_home(struct mender *m, const char *inside, pc_walk_visitor *visit)
+/* Returns a descriptor, or -ESTALE if the directory is gone. */
+static int open_home(const struct mender *m, const char *inside, const char *handle)
 {
-	m->home = pc_filesystem_home(m->used, inside);
+	if (*handle)
+		return pc_dir_open_handle(m->used->fd, handle);
 	pc_vec_each(mount, &m->filesystems->mounts.list) {
 		__free char *path = pc_mount_path_to(mount, m->used->mount->device, inside);
 		const char *top = path && !*path ? "/" : path;
-		struct stat file;
+		int fd = top ? open(top, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) : -1;
 
-		if (top && lstat(top, &file) && (errno == ENOENT || errno == ENOTDIR))
-			return 0;
+		if (top && fd < 0)
+			return -ESTALE;
 		if (top && pc_mounts_find(&m->filesystems->mounts, top) == mount)
-			return pc_walk(&m->labels, top, &m->used->traced, visit, m);
+			return fd;
+		pc_close_at(&fd);
 	}
 	return pc_fail(ENOENT, "its volume %s/ is not mounted here", inside);
 }
 
 static int walk_homes(struct mender *m, pc_walk_visitor *visit)
 {
-	__strings pc_strings homes = { 0 };
+	__strings pc_strings paths = { 0 }, handles = { 0 };
+	uint32_t number = m->used->traced.number;
 
-	PC_TRY(pc_store_homes(m->host->store, m->used->traced.number, &homes));
-	pc_vec_each(inside, &homes)
-		PC_TRY(walk_home(m, *inside, visit));
+	PC_TRY(pc_store_homes(m->host->store, number, &paths, &handles));
+	for (size_t i = 0; i < paths.len; i++) {
+		__close int fd = open_home(m, paths.items[i], handles.items[i]);
+		__free char *top = pc_format("/proc/self/fd/%d/.", fd);
+
+		m->home = pc_filesystem_home(m->used, paths.items[i]);
+		if (fd == -ESTALE)
+			PC_TRY(pc_store_put_home(m->host->store, number, paths.items[i],
+						 handles.items[i], false));
+		else
+			PC_TRY(fd < 0 ? fd : pc_walk(&m->labels, top, &m->used->traced, visit, m));
+	}
 	return 0;
 }
 
@@ -85,7 +99,7 @@ static int forget_if_gone(const struct pc_label_key *key, const struct pc_label 
 	    (m->found.len && bsearch(&key->object, m->found.items, m->found.len,
 				     sizeof(key->object), compare_objects)) ||
 	    (pc_labels_get(&m->labels, &(struct pc_label_key){ key->object }, &head) &&
-	     head.ctime >= m->started))
+	     (head.ctime >= m->started || (head.flags & PC_LABEL_LEFT))))
 		return 0;
 	return pc_labels_change(&m->labels, &request);
 }
@@ -141,7 +155,8 @@ int pc_mend(struct pc_host *host, const struct pc_filesystems *filesystems,
 		return 0;
 	m.started = pc_clock_now(CLOCK_REALTIME_COARSE);
 	PC_TRY(pc_labels_open(&m.labels, host->instance));
-	PC_TRY(prune(&m));
+	if (m.system.full)
+		PC_TRY(prune(&m));
 	PC_TRY(read_system(&m, &m.system));
 	PC_TRY(walk_homes(&m, doubt_file));
 

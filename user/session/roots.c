@@ -58,7 +58,8 @@ static int open_root(struct pc_roots *roots, struct pc_root *root)
 		pc_close_at(&root->directory);
 	PC_TRY(index);
 	root->filesystem = index;
-	pc_root_filesystem(roots, root)->has_volumes |= root->volume != NULL;
+	if (root->volume)
+		pc_root_filesystem(roots, root)->has_volumes = true;
 	pc_root_filesystem(roots, root)->traced.has_secrets |= root->secret != NULL;
 	return 0;
 }

@@ -100,16 +100,17 @@ int pc_store_get_totals(struct pc_store *store, uint64_t session, struct pc_even
 				&totals->taints };
 	__statement sqlite3_stmt *query = NULL;
 
-	PC_TRY(pc_db_prepare(store, &query,
-			     "SELECT max(seq), count(*), sum(verdict = 'deny' AND alert),"
-			     " sum(verdict = 'audit' AND alert), sum(alert),"
-			     " sum(iif(type = 'lost', json_extract(fields, '$.count'), 0)),"
-			     " sum(type = 'dns' AND verdict = 'allow'),"
-			     " sum(type = 'connect' AND verdict = 'allow'),"
-			     " sum(type = 'file' AND verdict <> 'deny'), sum(type = 'foreign'),"
-			     " sum(type = 'consume'), sum(type = 'secret'), sum(type = 'taint')"
-			     " FROM events WHERE session = ?",
-			     "i", session));
+	PC_TRY(pc_db_prepare(
+		store, &query,
+		"SELECT max(seq), count(*), sum(verdict = 'deny' AND alert),"
+		" sum(verdict = 'audit' AND alert), sum(alert),"
+		" sum(iif(type = 'lost', json_extract(fields, '$.count'), 0)),"
+		" sum(type = 'dns' AND verdict = 'allow'),"
+		" sum(type = 'connect' AND verdict = 'allow'),"
+		" sum(type = 'file' AND verdict <> 'deny'), sum(type = 'foreign'),"
+		" sum(type = 'consume'), sum(type = 'secret'), sum(type = 'taint' AND json_extract(fields, '$.audit') IS NULL)"
+		" FROM events WHERE session = ?",
+		"i", session));
 	PC_TRY(pc_db_step(store, query));
 	for (size_t i = 0; i < PC_COUNT(columns); i++)
 		*columns[i] = sqlite3_column_int64(query, (int)i);

@@ -4,16 +4,16 @@
 #include "store/database.h"
 
 /* Numbers are random, so labels left in the kernel by a store that was deleted match nothing. */
-int pc_store_filesystem(struct pc_store *store, const char *name, const char *boot,
+int pc_store_filesystem(struct pc_store *store, const char *name, const char *boot, int64_t scheme,
 			struct pc_filesystem_row *row)
 {
 	__statement sqlite3_stmt *query = NULL;
 
 	PC_TRY(pc_db_run(
 		store,
-		"INSERT INTO filesystems VALUES ((random() & 0x7fffffff) + 2, ?, ?, random(), random(), 0)"
-		" ON CONFLICT (name) DO NOTHING",
-		"tt", name, boot));
+		"INSERT INTO filesystems VALUES ((random() & 0x7fffffff) + 2, ?, ?, random(), random(), 0, ?3)"
+		" ON CONFLICT (name) DO UPDATE SET gap = 1, scheme = ?3 WHERE scheme <> ?3",
+		"tti", name, boot, scheme));
 	PC_TRY(pc_db_prepare(store, &query,
 			     "SELECT number, key0, key1, gap FROM filesystems WHERE name = ?", "t",
 			     name));
@@ -47,22 +47,28 @@ int pc_store_forget_filesystems(struct pc_store *store, const char *boot)
 	return pc_db_run(store, "DELETE FROM filesystems WHERE boot <> ?", "t", boot);
 }
 
-int pc_store_add_home(struct pc_store *store, uint32_t filesystem, const char *path)
+int pc_store_put_home(struct pc_store *store, uint32_t filesystem, const char *path,
+		      const char *handle, bool exists)
 {
-	return pc_db_run(store, "INSERT OR IGNORE INTO homes VALUES (?, ?)", "it",
-			 (int64_t)filesystem, path);
+	return pc_db_run(
+		store,
+		exists ? "INSERT OR IGNORE INTO homes VALUES (?, ?, ?)" :
+			 "DELETE FROM homes WHERE filesystem = ? AND path = ? AND handle = ?",
+		"itt", (int64_t)filesystem, path, handle);
 }
 
-int pc_store_homes(struct pc_store *store, uint32_t filesystem, pc_strings *paths)
+int pc_store_homes(struct pc_store *store, uint32_t filesystem, pc_strings *paths,
+		   pc_strings *handles)
 {
 	__statement sqlite3_stmt *query = NULL;
 	int result;
 
-	PC_TRY(pc_db_prepare(store, &query,
-			     "SELECT path FROM homes WHERE filesystem = ? ORDER BY path", "i",
-			     (int64_t)filesystem));
-	while ((result = pc_db_step(store, query)) > 0)
+	PC_TRY(pc_db_prepare(store, &query, "SELECT path, handle FROM homes WHERE filesystem = ?",
+			     "i", (int64_t)filesystem));
+	while ((result = pc_db_step(store, query)) > 0) {
 		pc_vec_push(paths, pc_strdup(pc_db_text(query, 0)));
+		pc_vec_push(handles, pc_strdup(pc_db_text(query, 1)));
+	}
 	return result;
 }
 

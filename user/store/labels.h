@@ -11,8 +11,11 @@ struct pc_filesystem_row {
 	uint64_t gap;
 };
 
-/* Finds the filesystem of this name, or adds it. With a @boot, it is forgotten after that one. */
-int pc_store_filesystem(struct pc_store *store, const char *name, const char *boot,
+/*
+ * Finds the filesystem of this name, or adds it. With a @boot, it is forgotten after that one. If
+ * its files are now told apart by another @scheme, no label matches, and all time is a gap.
+ */
+int pc_store_filesystem(struct pc_store *store, const char *name, const char *boot, int64_t scheme,
 			struct pc_filesystem_row *row);
 
 /* Keeps the earlier of two gaps. A @gap of 0 closes it. */
@@ -21,9 +24,12 @@ int pc_store_set_gap(struct pc_store *store, uint32_t filesystem, uint64_t gap);
 /* Removes what is known of filesystems that lasted only for a boot other than @boot. */
 int pc_store_forget_filesystems(struct pc_store *store, const char *boot);
 
-/* The directories that have been volumes, by their paths from the filesystem's root. */
-int pc_store_add_home(struct pc_store *store, uint32_t filesystem, const char *path);
-int pc_store_homes(struct pc_store *store, uint32_t filesystem, pc_strings *paths);
+/* The directories that have been volumes: their paths from the filesystem's root, and handles or
+ * "". */
+int pc_store_put_home(struct pc_store *store, uint32_t filesystem, const char *path,
+		      const char *handle, bool exists);
+int pc_store_homes(struct pc_store *store, uint32_t filesystem, pc_strings *paths,
+		   pc_strings *handles);
 
 /* Finds the group's number, or gives it one. */
 int pc_store_group(struct pc_store *store, const char *name, uint32_t *number);

@@ -11,7 +11,8 @@
 #define FIRST_OF_EACH_PAIR                                                                        \
 	"SELECT session AS session_id, type, verdict, min(time) AS at, count(*) AS count, fields" \
 	" FROM events WHERE type IN ('foreign', 'consume') AND "
-#define NOT_IGNORED " AND json_extract(fields, '$.reason_code') <> 'ignored' "
+#define COUNTS \
+	" AND type <> 'taint' AND verdict <> 'deny' AND json_extract(fields, '$.reason_code') <> 'ignored' "
 
 static int add_edge(struct pc_store *store, const struct pc_event_row *event, const json_t *fields)
 {
@@ -23,10 +24,10 @@ static int add_edge(struct pc_store *store, const struct pc_event_row *event, co
 		pc_time_parse(pc_json_string(fields, "written"), &written);
 	return pc_db_run(
 		store,
-		"INSERT INTO edges VALUES (?1, ?2, ?3, ?4, NOT ?5, ?5, iif(?5, ?3, NULL), iif(?5, ?6, NULL), ?7)"
+		"INSERT INTO edges VALUES (?1, ?2, ?3, ?4, NOT ?5, ?5, iif(?5, ?6, NULL), ?7)"
 		" ON CONFLICT DO UPDATE SET first = min(first, ?3), written = max(written, ?4),"
 		" consumes = consumes + NOT ?5, foreigns = foreigns + ?5, exchanged = exchanged OR ?7,"
-		" first_foreign = ifnull(first_foreign, excluded.first_foreign),"
+
 		" last_foreign_event = ifnull(excluded.last_foreign_event, last_foreign_event)",
 		"iiiiiii", event->session, pc_json_id(fields, "writer_id"), event->time, written,
 		foreign, (int64_t)sqlite3_last_insert_rowid(store->db),
@@ -37,11 +38,9 @@ int pc_db_sum_up(struct pc_store *store, const struct pc_event_row *event, const
 		 const char *subject)
 {
 	if (!strcmp(event->type, "foreign") || !strcmp(event->type, "consume"))
-		return strcmp(event->verdict, "deny") ||
-				       !strcmp(pc_json_string(fields, "action"), "kill") ?
-			       add_edge(store, event, fields) :
-			       0;
-	if ((strcmp(event->type, "connect") != 0 && strcmp(event->type, "server_name") != 0) ||
+		return strcmp(event->verdict, "deny") ? add_edge(store, event, fields) : 0;
+	if ((strcmp(event->type, "connect") != 0 && strcmp(event->type, "server_name") != 0 &&
+	     strcmp(event->type, "flow") != 0) ||
 	    !strcmp(event->verdict, "deny") || !subject || pc_json_has(fields, "inbound"))
 		return 0;
 	return pc_db_run(store,
@@ -78,7 +77,7 @@ int pc_store_taint_of(struct pc_store *store, uint64_t session, json_t **event)
 {
 	return FIRST_ROW(store, event,
 			 EVENT "WHERE session = ? AND type = 'taint' AND alert"
-			       " ORDER BY json_extract(fields, '$.audit'), id LIMIT 1",
+			       " AND json_extract(fields, '$.audit') IS NULL",
 			 "i", session);
 }
 
@@ -104,7 +103,7 @@ int pc_store_is_new_exchange(struct pc_store *store, uint64_t reader, uint64_t w
 
 	PC_TRY(pc_db_number(
 		store, &found,
-		"SELECT 1 FROM edges WHERE reader = ?2 AND writer = ?1 AND first_foreign < ?3"
+		"SELECT 1 FROM edges WHERE reader = ?2 AND writer = ?1 AND first < ?3"
 		" AND NOT EXISTS (SELECT 1 FROM edges WHERE reader = ?1 AND writer = ?2 AND exchanged)",
 		"iii", reader, writer, written));
 	return (int)found;
@@ -139,19 +138,17 @@ int pc_store_readers_of(struct pc_store *store, uint64_t session, int64_t time, 
 int pc_store_taken_before(struct pc_store *store, uint64_t reader, uint64_t writer, int64_t time,
 			  json_t **event)
 {
-	return FIRST_ROW(
-		store, event,
-		EVENT
-		"WHERE writer = ?2 AND session = ?1 AND +time <= ?3 AND type <> 'taint'" NOT_IGNORED
-		"ORDER BY json_extract(fields, '$.written') DESC LIMIT 1",
-		"iii", reader, writer, time);
+	return FIRST_ROW(store, event,
+			 EVENT "WHERE writer = ?2 AND session = ?1 AND +time <= ?3 " COUNTS
+			       "ORDER BY json_extract(fields, '$.written') DESC LIMIT 1",
+			 "iii", reader, writer, time);
 }
 
 int pc_store_taken_after(struct pc_store *store, uint64_t reader, uint64_t writer, int64_t time,
 			 json_t **event)
 {
 	return FIRST_ROW(store, event,
-			 EVENT "WHERE writer = ?2 AND session = ?1 AND type <> 'taint'" NOT_IGNORED
+			 EVENT "WHERE writer = ?2 AND session = ?1 " COUNTS
 			       "AND json_extract(fields, '$.written') >= ?3 ORDER BY id LIMIT 1",
 			 "iit", reader, writer, pc_time_format(time).text);
 }
@@ -164,7 +161,8 @@ int pc_store_sharers(struct pc_store *store, uint64_t session, int64_t time, boo
 		"SELECT other.session AS id, own.host AS host, max(other.first, iif(?3, ?2, 0)) AS at"
 		" FROM contacts own JOIN contacts other ON other.host = own.host"
 		" WHERE own.session = ?1 AND other.session <> ?1 AND (own.shared OR other.shared)"
-		" AND iif(?3, own.last >= ?2 AND other.last > max(own.first, ?2),"
+		" AND iif(?3, (own.last >= ?2 OR (SELECT ended IS NULL FROM sessions WHERE id = ?1))"
+		"  AND other.last > max(own.first, ?2),"
 		"  own.first <= ?2 AND other.first < min(own.last, ?2))"
 		" ORDER BY iif(?3, other.first, -other.first) LIMIT ?4",
 		"iiii", session, time, (int64_t)later, limit);
@@ -191,14 +189,15 @@ int pc_store_takings_at(struct pc_store *store, const char *volume, const char *
 	return pc_db_rows(store, rows,
 			  FIRST_OF_EACH_PAIR
 			  "subject = ?2 AND json_extract(fields, '$.volume') = ?1"
-			  " GROUP BY session, writer",
+			  " GROUP BY session, writer, verdict",
 			  "tt", volume, path);
 }
 
 int pc_store_takings_of(struct pc_store *store, uint64_t object, json_t *rows)
 {
-	return pc_db_rows(store, rows, FIRST_OF_EACH_PAIR "object = ? GROUP BY session, writer",
-			  "i", object);
+	return pc_db_rows(store, rows,
+			  FIRST_OF_EACH_PAIR "object = ? GROUP BY session, writer, verdict", "i",
+			  object);
 }
 
 int pc_store_listings(struct pc_store *store, const char *volume, const char *directory,
@@ -208,7 +207,7 @@ int pc_store_listings(struct pc_store *store, const char *volume, const char *di
 			  FIRST_OF_EACH_PAIR
 			  "subject = ?2 AND json_extract(fields, '$.volume') = ?1"
 			  " AND +writer = ?3 AND +time BETWEEN ?4 AND ?5"
-			  " AND json_extract(fields, '$.op') = 'list' GROUP BY session",
+			  " AND json_extract(fields, '$.op') = 'list' GROUP BY session, verdict",
 			  "ttiii", volume, directory, writer, since, until);
 }
 
@@ -248,4 +247,15 @@ int pc_store_losses(struct pc_store *store, uint64_t session, json_t *rows)
 		"SELECT json_extract(fields, '$.reason') AS reason, sum(json_extract(fields, '$.count'))"
 		" AS count FROM events WHERE session = ? AND type = 'lost' AND alert GROUP BY 1",
 		"i", session);
+}
+
+int pc_store_losers(struct pc_store *store, const char *volumes, int64_t time, int64_t limit,
+		    json_t *rows)
+{
+	return pc_db_rows(
+		store, rows,
+		"SELECT DISTINCT session AS id FROM events JOIN sessions s ON s.id = session"
+		" WHERE type = 'lost' AND time >= ?2 AND EXISTS (SELECT 1 FROM json_each(details, '$.roots') r"
+		"  JOIN json_each(?1) v ON v.value = json_extract(r.value, '$.volume')) LIMIT ?3",
+		"tii", volumes, time, limit);
 }

@@ -11,7 +11,7 @@
 int pc_store_add_volumes(struct pc_store *store, const json_t *volumes);
 int pc_store_volumes(struct pc_store *store, json_t *rows);
 
-/* The session's first `taint` event, or NULL. */
+/* The event that tainted the session, other than in audit mode, or NULL. */
 int pc_store_taint_of(struct pc_store *store, uint64_t session, json_t **event);
 
 /* Its last `foreign` event, or NULL. */
@@ -21,7 +21,7 @@ int pc_store_last_foreign(struct pc_store *store, uint64_t session, json_t **eve
 int pc_store_last_place(struct pc_store *store, uint64_t object, json_t **event);
 
 /*
- * Returns whether @writer had taken foreign work from @reader before @written, and no exchange
+ * Returns whether @writer had taken work from @reader before @written, and no exchange
  * between the two has been reported yet.
  */
 int pc_store_is_new_exchange(struct pc_store *store, uint64_t reader, uint64_t writer,
@@ -69,3 +69,7 @@ int pc_store_changes_since(struct pc_store *store, uint64_t session, int64_t tim
 
 /* Its `lost` events, by reason. */
 int pc_store_losses(struct pc_store *store, uint64_t session, json_t *rows);
+
+/* {id} for the sessions that lost events from @time on, and have one of the JSON array @volumes. */
+int pc_store_losers(struct pc_store *store, const char *volumes, int64_t time, int64_t limit,
+		    json_t *rows);

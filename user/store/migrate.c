@@ -28,11 +28,12 @@ static const char *const migrations[] = {
 	"CREATE INDEX events_by_object ON events (object) WHERE object IS NOT NULL;"
 	"CREATE INDEX events_by_writer ON events (writer, session) WHERE writer IS NOT NULL;"
 	"CREATE INDEX events_alerts ON events (session, type) WHERE alert;"
+	"CREATE INDEX events_lost ON events (time) WHERE type = 'lost';"
 
 	/* Sums of events. `written` is the time of the newest write that was consumed. */
 	"CREATE TABLE edges (reader INTEGER NOT NULL, writer INTEGER NOT NULL,"
 	"  first INTEGER NOT NULL, written INTEGER NOT NULL, consumes INTEGER NOT NULL,"
-	"  foreigns INTEGER NOT NULL, first_foreign INTEGER, last_foreign_event INTEGER,"
+	"  foreigns INTEGER NOT NULL, last_foreign_event INTEGER,"
 	"  exchanged INTEGER NOT NULL, PRIMARY KEY (reader, writer)) WITHOUT ROWID;"
 	"CREATE INDEX edges_by_writer ON edges (writer);"
 	"CREATE TABLE contacts (session INTEGER NOT NULL, host TEXT NOT NULL, first INTEGER NOT NULL,"
@@ -49,8 +50,9 @@ static const char *const migrations[] = {
 
 	/* The kernel's labels; see pc/label.h. */
 	"CREATE TABLE filesystems (number INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, boot TEXT,"
-	"  key0 INTEGER NOT NULL, key1 INTEGER NOT NULL, gap INTEGER NOT NULL);"
-	"CREATE TABLE homes (filesystem INTEGER, path TEXT, PRIMARY KEY (filesystem, path));"
+	"  key0 INTEGER NOT NULL, key1 INTEGER NOT NULL, gap INTEGER NOT NULL, scheme INTEGER NOT NULL);"
+	"CREATE TABLE homes (filesystem INTEGER, path TEXT, handle TEXT,"
+	"  PRIMARY KEY (filesystem, path, handle));"
 	"CREATE TABLE groups (number INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);"
 	"CREATE TABLE labels (filesystem INTEGER, ino INTEGER, generation INTEGER, slot INTEGER,"
 	"  writer INTEGER, version INTEGER, writer_group INTEGER, flags INTEGER, count INTEGER,"
