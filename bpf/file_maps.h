@@ -4,8 +4,6 @@
 
 #include "maps.h"
 
-#define PC_JOURNAL_SIZE (16 << 20)
-
 /* Policy, written by the loader. */
 PC_HASH(file_systems, 1 << 14, struct pc_mark_key, struct pc_traced_fs);
 PC_HASH(file_roots, 1 << 14, struct pc_inode_key, __u32);
@@ -14,14 +12,14 @@ PC_HASH(file_marks, 1 << 16, struct pc_mark_key, __u32); /* trusted groups, and 
 PC_HASH(file_ignores, 1 << 14, struct pc_mark_key, struct pc_glob);
 PC_HASH(file_secrets, 1 << 15, struct pc_inode_key, struct pc_secret);
 
-/* The instance's own. The loader sizes the first; nothing is ever evicted from it. */
+/* The instance's own. The loader sizes the table and its journal. No label is ever evicted. */
 PC_HASH(labels, 1, struct pc_label_key, struct pc_label);
 PC_HASH(label_systems, 1 << 12, __u32, struct pc_filesystem);
 
 /* The keys of labels that have changed, for the store, and a count of those that did not fit. */
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
-	__uint(max_entries, PC_JOURNAL_SIZE);
+	__uint(max_entries, 1 << 16);
 } label_journal SEC(".maps") __weak;
 PC_MAP(label_misses, BPF_MAP_TYPE_ARRAY, 1, 0, __u32, __u64);
 

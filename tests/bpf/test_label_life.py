@@ -83,13 +83,21 @@ def test_a_full_table_makes_files_foreign_and_heals_when_there_is_room(
     assert writers(done(volume, read, "left")) == {left.name}
 
 
-@pytest.mark.heavy
 @pytest.mark.only("best")
-def test_labels_do_not_depend_on_events_or_on_the_journal(volume, own_instance):
-    count = 120_000
+def test_labels_do_not_depend_on_events_or_on_the_journal(volume, own_instance, monkeypatch):
+    def flood():
+        deep = volume.joinpath(*["d" * 255] * 12)
+        deep.mkdir(parents=True)
+        for _ in range(3000):
+            os.utime(deep)
+        for n in range(count):
+            write(volume / str(n))
+
+    count = 500
+    monkeypatch.setenv("PORTCULLIS_MAX_LABELS", "4096")  # and so a small journal
     a = member(volume)
     a.process.send_signal(signal.SIGSTOP)
-    a(lambda: [write(volume / str(n)) for n in range(count)] and None)
+    a(flood)
     a.process.send_signal(signal.SIGCONT)
     assert a.events("lost") and not a.events("file", path=str(count - 1))
     assert journal_misses(own_instance)

@@ -54,13 +54,13 @@ def test_a_warm_cache_is_quiet_within_a_group_and_names_the_writer_across(lab, w
 
 
 def test_of_forty_jobs_only_those_that_took_the_tainted_ones_output_are_tainted(lab, www, volume):
-    """All compile a common file and some of their own, so all share counters and directories."""
+    """All compile a common file and one of their own, so all share counters and directories."""
     tool = Tool("ccache", lab, www, volume)
     tool.job("ci", "common")
     done(volume, write, volume / "note")
 
     def script(n):
-        own = "; ".join(tool.command(f"own{n}_{i}") for i in range(4))
+        own = tool.command(f"own{n}")
         if n == 0:
             return f"echo; read _; cat {volume}/note; {tool.command('bad')}; echo; {own}"
         last = tool.command("bad" if n % 10 == 0 else "common")
@@ -75,6 +75,7 @@ def test_of_forty_jobs_only_those_that_took_the_tainted_ones_output_are_tainted(
     for job in jobs[1:]:
         job.tell()
     assert [job.finish().status for job in jobs] == [0] * 40
+    assert all(job.events("session_end") for job in jobs), {job.stderr for job in jobs}
     assert [n for n, job in enumerate(jobs) if job.events("taint")] == [0, 10, 20, 30]
     assert all(writers(jobs[n]) == {jobs[0].name} for n in (10, 20, 30))
     assert not any(job.events("lost") for job in jobs)

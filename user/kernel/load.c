@@ -15,6 +15,8 @@
 
 #define SPARE_WORKSPACES 128
 #define LABELS_MAX (1 << 27)
+#define JOURNAL_MIN (1 << 16)
+#define JOURNAL_BYTES_PER_LABEL 4
 
 static const struct {
 	const char *name;
@@ -112,12 +114,12 @@ static int fit_file_hooks(struct pc_bpf *bpf)
 }
 
 /* The table keeps the size that it was first made with. */
-static int size_labels(const struct pc_instance *instance, struct bpf_map *labels)
+static int size_labels(const struct pc_instance *instance, struct pc_bpf *bpf)
 {
 	const char *wanted = getenv("PORTCULLIS_MAX_LABELS") ?: "";
 	__close int pinned = pc_instance_map(instance, "labels");
 	struct bpf_map_info info = { 0 };
-	uint64_t size = PC_LABELS_DEFAULT;
+	uint64_t size = PC_LABELS_DEFAULT, journal = JOURNAL_MIN;
 
 	if (pinned >= 0 && !bpf_obj_get_info_by_fd(pinned, &info, &(__u32){ sizeof(info) }))
 		size = info.max_entries;
@@ -125,7 +127,10 @@ static int size_labels(const struct pc_instance *instance, struct bpf_map *label
 		return pc_fail(EINVAL,
 			       "PORTCULLIS_MAX_LABELS is '%.80s'; set it to a number from 1 to %d",
 			       wanted, LABELS_MAX);
-	return bpf_map__set_max_entries(labels, size);
+	while (journal < size * JOURNAL_BYTES_PER_LABEL)
+		journal *= 2;
+	bpf_map__set_max_entries(bpf->maps.label_journal, journal);
+	return bpf_map__set_max_entries(bpf->maps.labels, size);
 }
 
 static bool is_for_files(const struct bpf_map *map)
@@ -153,7 +158,7 @@ static int prepare(const struct pc_instance *instance, struct pc_bpf *bpf, enum 
 			bpf_map__set_pin_path(map, path);
 	}
 	if (group >= PC_GROUP_LABELS)
-		PC_TRY(size_labels(instance, bpf->maps.labels));
+		PC_TRY(size_labels(instance, bpf));
 	bpf_object__for_each_program(program, bpf->obj)
 		bpf_program__set_autoload(program, group_of(program) == group);
 	return group == PC_GROUP_FILE_HOOKS ? fit_file_hooks(bpf) : 0;
