@@ -4,15 +4,17 @@
 
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/source.h"
 #include "forensics/drawing.h"
 #include "forensics/lineage.h"
-#include "session/host.h"
+
 #include "store/sessions.h"
 
 #define DEFAULT_LIMIT 500
 
 struct options {
 	const char *session, *format, *limit;
+	pc_strings from;
 	bool json, exposed;
 };
 
@@ -73,7 +75,7 @@ static int trace(void *parsed, char **operands)
 	json_auto_t *result = NULL;
 
 	PC_TRY(parse_request(options, format, operands, &request));
-	PC_TRY(pc_host_open_for_reading(&host));
+	PC_TRY(pc_source_open(&host, &options->from, true));
 	if (options->session)
 		PC_TRY(pc_store_find_session(host.store, options->session, &row));
 	request.session = row.id;
@@ -107,6 +109,7 @@ const struct pc_cli_command pc_cli_trace = {
 			{ "json", 0, NULL, PC_OPTION_FLAG, AT(json), "the same as --format json" },
 			{ "limit", 0, "N", PC_OPTION_VALUE, AT(limit),
 			  "follow at most N steps each way (default: 500; with --exposed, all)" },
+			PC_OPTION_FROM(AT(from)),
 			{ NULL },
 		},
 	.options_size = sizeof(struct options),

@@ -8,6 +8,7 @@
 #include "events/courtesy.h"
 #include "events/vocabulary.h"
 #include "kernel/load.h"
+#include "store/retention.h"
 
 #define BATCH_MAX 2048
 #define BACKLOG (1 << 20)
@@ -85,9 +86,13 @@ static int store_record(struct pc_collector *c, const struct pc_record *record)
 static int store_batch(struct pc_collector *c, uint64_t *position)
 {
 	struct pc_record record = { .tai_offset = pc_clock_tai_offset() };
+	struct pc_store_settings settings;
 	const void *bytes;
 	size_t len;
 
+	PC_TRY(pc_store_get_settings(c->store, &settings));
+	record.mask_argv = settings.mask_argv;
+	PC_TRY(pc_store_expire(c->store));
 	PC_TRY(pc_store_get_position(c->store, pc_ring_name(c->ring), position));
 	if (*position < pc_ring_start(c->ring))
 		*position = pc_ring_start(c->ring);

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/dns_types.h"
 #include "base/text.h"
+#include "events/mask.h"
 #include "events/vocabulary.h"
 #include "policy/files.h"
 
@@ -107,8 +108,8 @@ static void set_process(struct decoder *d)
 
 static void decode_exec(struct decoder *d)
 {
-	pc_text_set_list(d->fields, "argv", d->record->parts[PC_PART_SUBJECT],
-			 d->event->len[PC_PART_SUBJECT]);
+	pc_mask_set_list(d->fields, "argv", d->record->parts[PC_PART_SUBJECT],
+			 d->event->len[PC_PART_SUBJECT], d->record->mask_argv);
 	set_flag(d, "argv_truncated", PC_EVENT_SUBJECT_CUT);
 }
 

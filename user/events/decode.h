@@ -10,7 +10,9 @@
 struct pc_record {
 	const struct pc_event *event;
 	const char *parts[PC_PARTS];
-	int64_t tai_offset; /* for the caller to set */
+	/* For the caller to set. */
+	int64_t tai_offset;
+	bool mask_argv;
 };
 
 /* What the numbers in a session's records stand for. Both are arrays, and may be NULL. */

@@ -8,7 +8,6 @@
 #include "base/clock.h"
 #include "base/text.h"
 
-#define SCHEMA_VERSION 1
 #define ANSWERS_SHOWN 4
 
 static int check_written(int result)
@@ -33,7 +32,7 @@ int pc_render_json(const struct pc_event_row *event, void *file)
 		file,
 		"{\"v\":%d,\"time\":\"%s\",\"node\":%s,\"session\":%s,\"session_id\":\"%016" PRIx64
 		"\",\"seq\":%" PRIu64 ",\"type\":\"%s\",\"verdict\":\"%s\",\"alert\":%s,%s\n",
-		SCHEMA_VERSION, pc_time_format(event->time).text, node, session, event->session,
+		PC_SCHEMA_VERSION, pc_time_format(event->time).text, node, session, event->session,
 		event->seq, event->type, event->verdict, event->alert ? "true" : "false",
 		*event->fields ? event->fields + 1 : ""));
 }
@@ -75,9 +74,11 @@ static void put_dns(FILE *out, const json_t *fields)
 	put(out, " ", fields, "qtype");
 	if (!strcmp(pc_json_string(fields, "reason_code"), "not_resolver"))
 		put(out, " at ", fields, "resolver");
-	for (size_t i = 0; i < count && i < ANSWERS_SHOWN; i++)
-		fprintf(out, "%s%s", i ? ", " : " -> ",
-			json_string_value(json_array_get(answers, i)));
+	for (size_t i = 0; i < count && i < ANSWERS_SHOWN; i++) {
+		__free char *answer = pc_text_get_item(fields, "answers", i);
+
+		fprintf(out, "%s%s", i ? ", " : " -> ", answer);
+	}
 	if (count > ANSWERS_SHOWN)
 		fprintf(out, " and %zu more", count - ANSWERS_SHOWN);
 	fputs(pc_json_has(fields, "unanswered") ? ", unanswered" : "", out);
@@ -133,6 +134,7 @@ static void put_consumption(FILE *out, const json_t *fields)
 		    pc_json_has(fields, "writer") ? "writer" : "writer_id");
 	else
 		fputs(", whose writer is not known", out);
+	fputs(pc_json_has(fields, "inferred") ? " (inferred)" : "", out);
 }
 
 static void put_taint(FILE *out, const json_t *fields)

@@ -4,6 +4,8 @@
 
 #include "store/events.h"
 
+#define PC_SCHEMA_VERSION 1
+
 /* These are pc_event_visitors for a FILE. They fail with -EPIPE if it cannot be written. */
 int pc_render_json(const struct pc_event_row *event, void *file);
 int pc_render_text(const struct pc_event_row *event, void *file);

@@ -9,6 +9,7 @@
 #include "events/render.h"
 #include "forensics/history.h"
 #include "store/lineage.h"
+#include "store/retention.h"
 #include "store/sessions.h"
 
 #define LOOKED_AT 40
@@ -29,9 +30,18 @@ void pc_conduct_add_gap(json_t *trace, const json_t *described, uint64_t session
 static int add_losses(struct pc_store *store, json_t *trace, json_t *described, uint64_t session)
 {
 	json_auto_t *losses = json_array();
+	int64_t expired = 0;
 	json_t *loss;
 	size_t i;
 
+	PC_TRY(pc_store_count_expired(store, session, &expired));
+	if (expired) {
+		__free char *reason = pc_format(
+			"%" PRId64 " of its events have expired, or are not in these files",
+			expired);
+
+		pc_conduct_add_gap(trace, described, session, reason);
+	}
 	PC_TRY(pc_store_losses(store, session, losses));
 	json_array_foreach(losses, i, loss) {
 		__free char *count = pc_render_subject("lost", loss);
@@ -62,10 +72,9 @@ int pc_conduct_describe(struct pc_store *store, json_t *trace, json_t *described
 			  !result && !row.ended, "tainted", json_object_get(taint, "cause"));
 	json_object_set(described, json_string_value(id), description);
 	json_array_append_new(json_object_get(trace, "sessions"), description);
-	if (result || pc_json_has(row.details, "expired"))
+	if (result)
 		pc_conduct_add_gap(trace, described, session,
-				   result ? "its events have expired, or are on another node" :
-					    "some of its events have expired");
+				   "its events have expired, or are not in these files");
 	return add_losses(store, trace, described, session);
 }
 

@@ -67,12 +67,13 @@ static char *how_of(const json_t *edge)
 
 	if (is(edge, "kind", "shared"))
 		return pc_format("possibly, through the shared host %s", host);
-	return pc_format("%s%s %s%s%s", is(edge, "verdict", "deny") ? "denied " : "",
+	return pc_format("%s%s %s%s%s%s", is(edge, "verdict", "deny") ? "denied " : "",
 			 pc_json_has(edge, "moved_in") ? "moved in" : op, place,
 			 pc_json_number(edge, "count") > 1 ? more : "",
 			 is(edge, "reason_code", "ignored") ? ", ignored" :
 			 is(edge, "kind", "consume")	    ? ", trusted" :
-							      "");
+							      "",
+			 pc_json_has(edge, "inferred") ? ", inferred" : "");
 }
 
 static void draw_conduct(struct drawing *d, const json_t *session, const char *indent)
@@ -183,9 +184,9 @@ static void draw_dot_edge(FILE *out, const json_t *edge)
 		pc_json_has(edge, "to") ? pc_json_string(edge, "to") : "path");
 	put_label(out, how);
 	fprintf(out, "%s];\n",
-		is(edge, "kind", "shared")  ? ", style=dashed" :
-		is(edge, "kind", "foreign") ? ", color=firebrick" :
-					      "");
+		is(edge, "kind", "shared") || pc_json_has(edge, "inferred") ? ", style=dashed" :
+		is(edge, "kind", "foreign")				    ? ", color=firebrick" :
+									      "");
 }
 
 void pc_draw_dot(FILE *out, const json_t *trace)

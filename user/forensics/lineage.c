@@ -13,6 +13,7 @@
 #include "forensics/conduct.h"
 #include "forensics/history.h"
 #include "store/lineage.h"
+#include "store/retention.h"
 #include "store/sessions.h"
 
 #define SHARERS_MAX 50
@@ -85,8 +86,9 @@ static void add_gap(struct tracer *t, const char *reason)
 static json_t *new_edge(const struct tracer *t, uint64_t near, uint64_t far, const char *kind,
 			const json_t *event)
 {
-	static const char *const keys[] = { "op",    "volume",	    "path",    "path_hex", "host",
-					    "count", "reason_code", "verdict", "moved_in" };
+	static const char *const keys[] = { "op",	"volume",  "path",	  "path_hex",
+					    "host",	"count",   "reason_code", "verdict",
+					    "moved_in", "inferred" };
 	json_t *edge = json_pack(
 		"{s:s,s:o,s:o,s:s,s:s}", "direction", t->down ? "downstream" : "upstream", "from",
 		pc_json_from_id(t->down ? near : far), "to", pc_json_from_id(t->down ? far : near),
@@ -293,6 +295,26 @@ static int trace_one_way(struct tracer *t, const struct pc_history *history, boo
 	return follow_leads(t);
 }
 
+static int add_store_gaps(struct tracer *t, int64_t since)
+{
+	json_auto_t *gaps = json_array();
+	int64_t horizon = 0;
+	json_t *gap;
+	size_t i;
+
+	PC_TRY(pc_store_gaps(t->store, gaps));
+	PC_TRY(pc_store_horizon(t->store, &horizon));
+	json_array_foreach(gaps, i, gap)
+		add_gap(t, pc_json_string(gap, "reason"));
+	if (horizon && horizon >= since) {
+		__free char *reason = pc_format("some events up to %.19sZ have expired",
+						pc_time_format(horizon).text);
+
+		add_gap(t, reason);
+	}
+	return 0;
+}
+
 /* A session whose read was among its lost events is in no edge. */
 static int add_losers(struct tracer *t, const struct pc_history *history)
 {
@@ -314,7 +336,7 @@ static int add_losers(struct tracer *t, const struct pc_history *history)
 					   pc_json_id(item, "id")));
 	if (json_array_size(losers) == LOSERS_MAX)
 		add_gap(t, "more sessions have lost events than are shown");
-	return 0;
+	return add_store_gaps(t, since);
 }
 
 int pc_lineage_trace(struct pc_store *store, const struct pc_lineage_request *request,

@@ -13,19 +13,6 @@ int pc_host_open(struct pc_host *host, bool create)
 	return create ? pc_group_load(host->instance, PC_GROUP_CORE, NULL) : 0;
 }
 
-int pc_host_open_for_reading(struct pc_host *host)
-{
-	int result = pc_host_open(host, false);
-
-	if (result == -ENOENT)
-		return pc_fail(ENOENT, "nothing has run here yet; %s has no store",
-			       pc_instance_state_dir());
-	PC_TRY(result);
-	if (pc_collector_drain(host->collector))
-		pc_say("warning: the newest events are missing: %s", pc_error_message());
-	return 0;
-}
-
 void pc_host_close(struct pc_host *host)
 {
 	pc_collector_free(host->collector);

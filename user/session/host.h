@@ -15,8 +15,6 @@ struct pc_host {
  * without, -ENOENT means that nothing has run here yet. Close it after a failure too.
  */
 int pc_host_open(struct pc_host *host, bool create);
-/* Opens them, and stores the events that wait. Fails if nothing has run here yet. */
-int pc_host_open_for_reading(struct pc_host *host);
 void pc_host_close(struct pc_host *host);
 
 #define __host __cleanup(pc_host_close)

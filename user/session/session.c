@@ -10,7 +10,9 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "events/decode.h"
+#include "events/mask.h"
 #include "store/lineage.h"
+#include "store/retention.h"
 
 #define INLINE_POLICY_MAX 16384 /* a larger one appears in session_start only by its digest */
 
@@ -48,12 +50,14 @@ static json_t *describe(const struct pc_live_session *s, const struct pc_policy 
 		"group", policy->group, "labels", "policy_digest", digest, "file_backend",
 		backend ? backend->name : NULL, "escapable", !s->confinement.is_complete, "cgroup",
 		pc_text_json(cgroup, strlen(cgroup)));
+	struct pc_store_settings settings = { .mask_argv = true };
 	__free char *words = NULL;
 	size_t len;
 
 	if (argz_create(command, &words, &len))
 		pc_must(NULL);
-	pc_text_set_list(facts, "command", words, len);
+	pc_store_get_settings(s->host->store, &settings);
+	pc_mask_set_list(facts, "command", words, len, settings.mask_argv);
 	return facts;
 }
 

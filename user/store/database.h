@@ -8,6 +8,14 @@
 
 #define PC_DB_PATIENCE_MS 15000
 
+/* Sums of events, in the order of pc_event_totals and of the table `expired`. */
+#define PC_DB_TOTALS                                                                               \
+	"max(seq), count(*), sum(verdict = 'deny' AND alert), sum(verdict = 'audit' AND alert),"   \
+	" sum(alert), sum(iif(type = 'lost', json_extract(fields, '$.count'), 0)),"                \
+	" sum(type = 'dns' AND verdict = 'allow'), sum(type = 'connect' AND verdict = 'allow'),"   \
+	" sum(type = 'file' AND verdict <> 'deny'), sum(type = 'foreign'), sum(type = 'consume')," \
+	" sum(type = 'secret'), sum(type = 'taint' AND json_extract(fields, '$.audit') IS NULL)"
+
 struct pc_db_cached {
 	const char *sql;
 	sqlite3_stmt *statement;
@@ -17,6 +25,7 @@ struct pc_store {
 	sqlite3 *db;
 	char *path;
 	PC_VEC(struct pc_db_cached) cache;
+	int64_t waiting_since, last_commit;
 };
 
 static inline void pc_db_finalize_at(sqlite3_stmt **statement)
@@ -60,6 +69,7 @@ int pc_db_sum_up(struct pc_store *store, const struct pc_event_row *event, const
 
 /* Brings the tables to this version's format. */
 int pc_db_migrate(struct pc_store *store);
+int pc_db_check_current(struct pc_store *store);
 
 /* "" for NULL. */
 static inline const char *pc_db_text(sqlite3_stmt *statement, int column)

@@ -99,20 +99,22 @@ int pc_store_get_totals(struct pc_store *store, uint64_t session, struct pc_even
 				&totals->foreign,  &totals->consumed,	 &totals->secrets,
 				&totals->taints };
 	__statement sqlite3_stmt *query = NULL;
+	int result;
 
-	PC_TRY(pc_db_prepare(
-		store, &query,
-		"SELECT max(seq), count(*), sum(verdict = 'deny' AND alert),"
-		" sum(verdict = 'audit' AND alert), sum(alert),"
-		" sum(iif(type = 'lost', json_extract(fields, '$.count'), 0)),"
-		" sum(type = 'dns' AND verdict = 'allow'),"
-		" sum(type = 'connect' AND verdict = 'allow'),"
-		" sum(type = 'file' AND verdict <> 'deny'), sum(type = 'foreign'),"
-		" sum(type = 'consume'), sum(type = 'secret'), sum(type = 'taint' AND json_extract(fields, '$.audit') IS NULL)"
-		" FROM events WHERE session = ?",
-		"i", session));
-	PC_TRY(pc_db_step(store, query));
-	for (size_t i = 0; i < PC_COUNT(columns); i++)
-		*columns[i] = sqlite3_column_int64(query, (int)i);
-	return 0;
+	*totals = (struct pc_event_totals){ 0 };
+	PC_TRY(pc_db_prepare(store, &query,
+			     "SELECT 0, " PC_DB_TOTALS " FROM events WHERE session = ?1"
+			     " UNION ALL SELECT * FROM expired WHERE session = ?1",
+			     "i", session));
+	while ((result = pc_db_step(store, query)) > 0) {
+		for (size_t i = 0; i < PC_COUNT(columns); i++) {
+			uint64_t value = sqlite3_column_int64(query, (int)i + 1);
+
+			if (columns[i] != &totals->last_seq)
+				*columns[i] += value;
+			else if (value > totals->last_seq)
+				totals->last_seq = value;
+		}
+	}
+	return result;
 }

@@ -24,10 +24,12 @@ static const char *const migrations[] = {
 	"ALTER TABLE events ADD COLUMN writer INTEGER;"
 	"UPDATE events SET subject = coalesce(json_extract(fields, '$.path'),"
 	"  json_extract(fields, '$.name'), json_extract(fields, '$.addr'));"
-	"CREATE INDEX events_by_subject ON events (subject) WHERE subject IS NOT NULL;"
+	"CREATE INDEX events_by_subject ON events (subject, time) WHERE subject IS NOT NULL;"
+	"DROP INDEX events_by_session; CREATE INDEX events_by_session ON events (session, time);"
 	"CREATE INDEX events_by_object ON events (object) WHERE object IS NOT NULL;"
 	"CREATE INDEX events_by_writer ON events (writer, session) WHERE writer IS NOT NULL;"
 	"CREATE INDEX events_alerts ON events (session, type) WHERE alert;"
+	"CREATE INDEX events_alerts_by_time ON events (time) WHERE alert;"
 	"CREATE INDEX events_lost ON events (time) WHERE type = 'lost';"
 
 	/* Sums of events. `written` is the time of the newest write that was consumed. */
@@ -47,6 +49,15 @@ static const char *const migrations[] = {
 	"  json_extract(value, '$.path') FROM policies, json_each(document, '$.volumes');"
 	"INSERT OR IGNORE INTO volumes SELECT name, name FROM (SELECT json_extract(value, '$.volume')"
 	"  AS name FROM sessions, json_each(details, '$.roots')) WHERE name LIKE '/%';"
+
+	/* A store that holds events from before there was retention gets no limits. */
+	"CREATE TABLE settings (max_size INTEGER, max_age INTEGER, mask_argv INTEGER,"
+	"  expired INTEGER, horizon INTEGER, tidied INTEGER);"
+	"INSERT INTO settings SELECT iif(old, 0, 4 << 30), iif(old, 0, 90 * 86400), 1, 0, 0, 0"
+	"  FROM (SELECT EXISTS (SELECT 1 FROM events) AS old);"
+	"CREATE TABLE expired (session INTEGER PRIMARY KEY, last_seq, events, denied, audited, alerts,"
+	"  lost, lookups, connections, files, foreigns, consumes, secrets, taints);"
+	"CREATE TABLE gaps (reason TEXT PRIMARY KEY);"
 
 	/* The kernel's labels; see pc/label.h. */
 	"CREATE TABLE filesystems (number INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, boot TEXT,"
@@ -99,4 +110,14 @@ int pc_db_migrate(struct pc_store *store)
 	PC_TRY(result);
 	PC_TRY(pc_store_begin(store, true));
 	return pc_store_end(store, apply_migrations(store));
+}
+
+int pc_db_check_current(struct pc_store *store)
+{
+	int version = read_version(store);
+
+	if (version >= 0 && version < (int)PC_COUNT(migrations))
+		return pc_fail(ENOTSUP, "%s has an older format; run any command as root once",
+			       store->path);
+	return version < 0 ? version : 0;
 }

@@ -71,7 +71,7 @@ int pc_store_list_sessions(struct pc_store *store, bool ended_too, pc_session_ro
 	int result;
 
 	PC_TRY(pc_db_prepare(store, &query,
-			     ended_too ? SELECT "ORDER BY rowid" :
+			     ended_too ? SELECT "ORDER BY started, rowid" :
 					 SELECT "WHERE ended IS NULL ORDER BY rowid",
 			     ""));
 	while ((result = next_row(store, query, &row)) > 0)
@@ -106,8 +106,12 @@ int pc_store_find_session(struct pc_store *store, const char *name_or_id,
 	if (strlen(name_or_id) == 16 && strspn(name_or_id, "0123456789abcdef") == 16 &&
 	    !pc_store_get_session(store, strtoull(name_or_id, NULL, 16), row))
 		return 0;
-	PC_TRY(pc_db_prepare(store, &query, SELECT "WHERE name = ? ORDER BY rowid DESC LIMIT 1",
-			     "t", name_or_id));
+	/* The clock can step, so this host's own sessions go by their order in the store. */
+	PC_TRY(pc_db_prepare(
+		store, &query,
+		SELECT
+		"WHERE name = ? ORDER BY iif(json_extract(details, '$.file') IS NULL, rowid, started) DESC LIMIT 1",
+		"t", name_or_id));
 	result = only_row(store, query, row);
 	return result ? pc_context(result, "%.255s", name_or_id) : 0;
 }

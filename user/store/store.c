@@ -2,35 +2,98 @@
 #include "store/database.h"
 
 #include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 
-/* SQLite's own handler backs off so far that it would seldom find the lock free during a flood. */
-static int wait_for_lock(void *unused, int tries)
+#define PAUSE_MAX_MS 40
+
+/*
+ * SQLite's own handler gives up by the clock. This one does only when no commit has been made for
+ * that long, as when the holder is stopped. It backs off, or many waiters would starve the holder.
+ */
+static int wait_for_lock(void *context, int tries)
 {
-	pc_clock_sleep(PC_MILLISECOND);
-	return tries < PC_DB_PATIENCE_MS;
+	struct pc_store *store = context;
+	__free char *log = pc_format("%s-wal", store->path);
+	int64_t now = pc_clock_now(CLOCK_MONOTONIC);
+	struct stat file = { 0 };
+
+	stat(log, &file);
+	if (!tries || file.st_mtime != store->last_commit)
+		store->waiting_since = now;
+	store->last_commit = file.st_mtime;
+	pc_clock_sleep((tries / 2 < PAUSE_MAX_MS ? 1 + tries / 2 : PAUSE_MAX_MS) * PC_MILLISECOND);
+	return now - store->waiting_since < PC_DB_PATIENCE_MS * PC_MILLISECOND;
+}
+
+static int connect_to(struct pc_store *s, const char *state_dir, int access)
+{
+	int fd;
+
+	/* SQLite would make the file readable by all. Its side files copy the mode and the group.
+	 */
+	s->path = pc_format("%s/events.db", state_dir);
+	fd = open(s->path, access | O_CLOEXEC, 0600);
+	if (fd < 0)
+		return pc_fail(errno, "cannot open %s: %m%s", s->path,
+			       errno == EACCES ?
+				       "; run this with sudo, or see 'portcullis store --help'" :
+				       "");
+	close(fd);
+	if (sqlite3_open_v2(s->path, &s->db,
+			    access == O_RDONLY ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE,
+			    NULL))
+		return pc_db_fail(s);
+	sqlite3_busy_handler(s->db, wait_for_lock, s);
+	return 0;
 }
 
 int pc_store_open(const char *state_dir, bool create, struct pc_store **store)
 {
 	__store struct pc_store *s = pc_alloc(sizeof(*s));
-	int fd;
 
-	/* SQLite would make the file readable by all. Its side files copy the mode. */
-	s->path = pc_format("%s/events.db", state_dir);
-	fd = open(s->path, O_RDWR | O_CLOEXEC | (create ? O_CREAT : 0), 0600);
-	if (fd < 0)
-		return pc_fail(errno, "cannot open %s: %m%s", s->path,
-			       errno == EACCES ? "; run this with sudo" : "");
-	close(fd);
-	if (sqlite3_open_v2(s->path, &s->db, SQLITE_OPEN_READWRITE, NULL))
-		return pc_db_fail(s);
-	sqlite3_busy_handler(s->db, wait_for_lock, NULL);
+	PC_TRY(connect_to(s, state_dir, O_RDWR | (create ? O_CREAT : 0)));
 	PC_TRY(pc_store_set_durable(s, false));
+	PC_TRY(pc_db_execute(s, "PRAGMA journal_size_limit = 8388608"));
 	PC_TRY(pc_db_migrate(s));
 	*store = pc_take(s);
 	return 0;
+}
+
+int pc_store_open_read_only(const char *state_dir, struct pc_store **store)
+{
+	__store struct pc_store *s = pc_alloc(sizeof(*s));
+
+	PC_TRY(connect_to(s, state_dir, O_RDONLY));
+	PC_TRY(pc_db_check_current(s));
+	*store = pc_take(s);
+	return 0;
+}
+
+int pc_store_share(struct pc_store *store, gid_t group)
+{
+	static const char *const endings[] = { "", "-wal", "-shm" };
+	__free char *directory = pc_strdup(store->path);
+
+	*strrchr(directory, '/') = 0;
+	for (size_t i = 0; i < PC_COUNT(endings); i++) {
+		__free char *path = pc_format("%s%s", store->path, endings[i]);
+
+		if (chown(path, -1, group) || chmod(path, group ? 0640 : 0600))
+			return pc_fail_errno("cannot change who may read %s", path);
+	}
+	if (chown(directory, -1, group) || chmod(directory, group ? 0710 : 0700))
+		return pc_fail_errno("cannot change who may enter %s", directory);
+	return 0;
+}
+
+gid_t pc_store_readers(const struct pc_store *store)
+{
+	struct stat file;
+
+	return !stat(store->path, &file) && (file.st_mode & S_IRGRP) ? file.st_gid : 0;
 }
 
 void pc_store_free(struct pc_store *store)
@@ -40,6 +103,9 @@ void pc_store_free(struct pc_store *store)
 	pc_vec_each(cached, &store->cache)
 		sqlite3_finalize(cached->statement);
 	free(store->cache.items);
+	/* Those who may only read need the side files, and cannot make them. */
+	if (store->db && pc_store_readers(store))
+		sqlite3_file_control(store->db, "main", SQLITE_FCNTL_PERSIST_WAL, &(int){ 1 });
 	sqlite3_close(store->db);
 	free(store->path);
 	free(store);
@@ -55,9 +121,9 @@ int pc_store_begin(struct pc_store *store, bool wait)
 {
 	int result;
 
-	sqlite3_busy_handler(store->db, wait ? wait_for_lock : NULL, NULL);
+	sqlite3_busy_handler(store->db, wait ? wait_for_lock : NULL, store);
 	result = pc_db_execute(store, "BEGIN IMMEDIATE");
-	sqlite3_busy_handler(store->db, wait_for_lock, NULL);
+	sqlite3_busy_handler(store->db, wait_for_lock, store);
 	return result;
 }
 

@@ -11,6 +11,7 @@ struct pc_store;
 
 /* Without @create, -ENOENT means that nothing has been stored yet. */
 int pc_store_open(const char *state_dir, bool create, struct pc_store **store);
+int pc_store_open_read_only(const char *state_dir, struct pc_store **store);
 void pc_store_free(struct pc_store *store);
 
 static inline void pc_store_free_at(struct pc_store **store)
@@ -19,6 +20,10 @@ static inline void pc_store_free_at(struct pc_store **store)
 }
 
 #define __store __cleanup(pc_store_free_at)
+
+/* The group that may read the store beside root; 0 for none. */
+int pc_store_share(struct pc_store *store, gid_t group);
+gid_t pc_store_readers(const struct pc_store *store);
 
 /* Whether commits wait for the disk. Otherwise a power cut can undo the last few. */
 int pc_store_set_durable(struct pc_store *store, bool durable);

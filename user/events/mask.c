@@ -1,0 +1,175 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/* One pass over all the words, so a value is found in the next word as well as inside a shell's
+ * script. */
+#include "events/mask.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "base/text.h"
+
+#define TOKEN_MIN 16
+
+static const char *const secret_endings[] = {
+	"password", "passwd",	  "passphrase",	 "token",      "secret",     "apikey",
+	"api-key",  "access-key", "private-key", "secret-key", "credential", "credentials",
+	"cookie",   "signature",  "-auth",	 "-pass",      "-pwd",	     "authorization",
+};
+
+static const char *const token_prefixes[] = {
+	"ghp_",	 "gho_",  "ghu_",  "ghs_", "ghr_",	"github_pat_", "glpat-",
+	"glrt-", "xoxb-", "xoxp-", "sk-",  "sk_live_",	"AKIA",	       "ASIA",
+	"AIza",	 "npm_",  "pypi-", "hf_",  "dckr_pat_", "eyJ",
+};
+
+static const char *const schemes[] = { "bearer ", "basic ", "token " };
+static const char *const login_options[] = { "-u", "-U", "--user", "--proxy-user" };
+
+struct span {
+	const char *start, *end;
+};
+
+struct scan {
+	const char *begin, *end; /* a NUL follows the end */
+};
+
+static bool is_name_byte(char c)
+{
+	return isalnum((uint8_t)c) || c == '_' || c == '-' || c == '.';
+}
+
+static bool begins_word(const struct scan *s, const char *at)
+{
+	return at == s->begin || !at[-1];
+}
+
+static bool ends_with(struct span name, const char *ending)
+{
+	size_t len = strlen(ending);
+
+	if ((size_t)(name.end - name.start) < len)
+		return false;
+	for (const char *at = name.end - len; at < name.end; at++, ending++)
+		if ((*at == '_' ? '-' : tolower((uint8_t)*at)) != *ending)
+			return false;
+	return true;
+}
+
+static bool names_secret(struct span name)
+{
+	for (size_t i = 0; i < PC_COUNT(secret_endings); i++)
+		if (ends_with(name, secret_endings[i]))
+			return true;
+	return false;
+}
+
+static bool is_login_option(struct span name)
+{
+	for (size_t i = 0; i < PC_COUNT(login_options); i++)
+		if ((size_t)(name.end - name.start) == strlen(login_options[i]) &&
+		    pc_text_starts_with(name.start, login_options[i]))
+			return true;
+	return false;
+}
+
+/* With @whole, it runs to the end of the word. */
+static struct span value_at(const char *at, bool whole)
+{
+	char quote[] = { *at, 0 };
+
+	if (!whole && (*at == '"' || *at == '\''))
+		return (struct span){ at + 1, at + 1 + strcspn(at + 1, quote) };
+	for (size_t i = 0; i < PC_COUNT(schemes); i++)
+		if (!strncasecmp(at, schemes[i], strlen(schemes[i])))
+			at += strlen(schemes[i]);
+	/* A variable's name is no secret, and says more than a mask. */
+	return (struct span){ at, at + (whole	   ? strlen(at) :
+					*at == '$' ? 0 :
+						     strcspn(at, " \t\n\"'&;|")) };
+}
+
+/* What follows NAME=, "NAME": or --NAME; else nothing. */
+static struct span value_of(const struct scan *s, struct span name)
+{
+	const char *at = name.end + (*name.end == '"' || *name.end == '\'');
+	bool option = *name.start == '-', first = begins_word(s, name.start);
+
+	if (*at == '=')
+		return value_at(at + 1, option && first);
+	if (*at == ':')
+		return value_at(at + 1 + strspn(at + 1, " "), first && at[1] == ' ');
+	if (option && at < s->end && (*at == ' ' || !*at) && at[1] != '-')
+		return value_at(at + 1, !*at);
+	return (struct span){ at, at };
+}
+
+static struct span password_in(struct span login)
+{
+	const char *colon = memchr(login.start, ':', login.end - login.start);
+
+	/* `docker run -u 1000:1000` */
+	if (!colon || colon + 1 + strspn(colon + 1, "0123456789") >= login.end)
+		return (struct span){ login.end, login.end };
+	return (struct span){ colon + 1, login.end };
+}
+
+static struct span token_in(struct span name)
+{
+	bool has_digit = false;
+
+	for (const char *at = name.start; at < name.end; at++)
+		has_digit |= isdigit((uint8_t)*at) || isupper((uint8_t)*at);
+	for (size_t i = 0; has_digit && i < PC_COUNT(token_prefixes); i++)
+		if (pc_text_starts_with(name.start, token_prefixes[i]) &&
+		    (size_t)(name.end - name.start) >= strlen(token_prefixes[i]) + TOKEN_MIN)
+			return (struct span){ name.start + strlen(token_prefixes[i]), name.end };
+	return (struct span){ name.end, name.end };
+}
+
+/* The secret that @name is, or leads to. It may be empty. */
+static struct span secret_from(const struct scan *s, struct span name)
+{
+	struct span token = token_in(name);
+
+	if (token.start < token.end)
+		return token;
+	if (pc_text_starts_with(name.end, "://")) {
+		const char *host = name.end + strlen("://");
+		const char *sign = memrchr(host, '@', strcspn(host, "/ \t\n\"'"));
+		const char *colon = sign ? memchr(host, ':', sign - host) : NULL;
+
+		return colon ? (struct span){ colon + 1, sign } : token;
+	}
+	if (is_login_option(name))
+		return password_in(value_of(s, name));
+	return names_secret(name) ? value_of(s, name) : token;
+}
+
+void pc_mask_set_list(json_t *object, const char *key, const char *words, size_t len, bool mask)
+{
+	__free char *copy = memcpy(pc_alloc(len + 2), words, len), *text = NULL;
+	__free char *flag = pc_format("%s_masked", key);
+	const struct scan s = { copy, copy + len };
+	const char *done = copy;
+	size_t text_len;
+	FILE *out = pc_must(open_memstream(&text, &text_len));
+
+	for (const char *at = copy; mask && at < s.end;) {
+		struct span name = { at, at }, secret;
+
+		while (is_name_byte(*name.end))
+			name.end++;
+		secret = name.end > at ? secret_from(&s, name) : name;
+		at = name.end + (name.end == at);
+		if (secret.start >= secret.end)
+			continue;
+		fwrite(done, 1, secret.start - done, out);
+		fputs("***", out);
+		at = done = secret.end;
+	}
+	fwrite(done, 1, s.end - done, out);
+	fclose(out);
+	pc_text_set_list(object, key, text, text_len);
+	if (done != copy)
+		json_object_set_new(object, flag, json_true());
+}

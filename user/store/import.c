@@ -1,0 +1,198 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "store/import.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "store/database.h"
+#include "store/lineage.h"
+
+int pc_store_open_scratch(struct pc_store **store)
+{
+	__store struct pc_store *s = pc_alloc(sizeof(*s));
+
+	s->path = pc_strdup("the temporary store (in SQLITE_TMPDIR or TMPDIR)");
+	if (sqlite3_open("", &s->db))
+		return pc_db_fail(s);
+	PC_TRY(pc_db_migrate(s));
+	PC_TRY(pc_db_execute(
+		s, "PRAGMA journal_mode = OFF; PRAGMA cache_size = -32768;"
+		   "CREATE TABLE seen (session, seq, PRIMARY KEY (session, seq)) WITHOUT ROWID"));
+	*store = pc_take(s);
+	return 0;
+}
+
+/* A volume's path on one node says nothing of another's, so the roots go by name alone. */
+static int start_session(struct pc_store *store, const struct pc_event_row *event,
+			 const json_t *fields, int file)
+{
+	json_t *volumes = json_object_get(fields, "volumes"), *roots = json_array(), *volume;
+	json_auto_t *details = json_deep_copy(fields);
+	__free char *text = NULL, *policy = NULL;
+	size_t i;
+
+	if (!volumes)
+		volumes = json_object_get(json_object_get(fields, "policy"), "volumes");
+	json_array_foreach(volumes, i, volume) {
+		const char *path = pc_json_string(volume, "path");
+		const char *name =
+			*pc_json_string(volume, "name") ? pc_json_string(volume, "name") : path;
+
+		json_array_append_new(roots, json_pack("{s:s}", "volume", name));
+		PC_TRY(pc_db_run(store, "INSERT OR IGNORE INTO volumes VALUES (?, ?)", "tt", name,
+				 path));
+	}
+	json_object_update_new(details, json_pack("{s:o,s:i}", "roots", roots, "file", file));
+	json_object_del(details, "policy");
+	text = pc_json_dump(details);
+	if (json_is_object(json_object_get(fields, "policy"))) {
+		policy = pc_json_dump(json_object_get(fields, "policy"));
+		PC_TRY(pc_store_add_policy(store, pc_json_string(fields, "policy_digest"), policy));
+	}
+	return pc_db_run(store, "UPDATE sessions SET started = ?, details = ? WHERE id = ?", "iti",
+			 event->time, text, event->session);
+}
+
+int pc_store_import_event(struct pc_store *store, const struct pc_event_row *event,
+			  const json_t *fields, int file)
+{
+	PC_TRY(pc_db_run(store, "INSERT OR IGNORE INTO seen VALUES (?, ?)", "ii", event->session,
+			 event->seq));
+	if (!sqlite3_changes(store->db))
+		return 0;
+	PC_TRY(pc_db_run(
+		store,
+		"INSERT OR IGNORE INTO sessions VALUES (?, ?, ?, ?, NULL, NULL, json_object('file', ?))",
+		"ittii", event->session, event->session_name, event->node, event->time,
+		(int64_t)file));
+	if (!strcmp(event->type, "session_start"))
+		PC_TRY(start_session(store, event, fields, file));
+	else if (!strcmp(event->type, "session_end"))
+		PC_TRY(pc_db_run(
+			store, "UPDATE sessions SET ended = ?, status = nullif(?, -1) WHERE id = ?",
+			"iii", event->time,
+			pc_json_has(fields, "exit_status") ? pc_json_number(fields, "exit_status") :
+							     -1,
+			event->session));
+	else if (pc_json_has(fields, "volume"))
+		PC_TRY(pc_db_run(store,
+				 "INSERT INTO volumes SELECT ?1, ?1 WHERE NOT EXISTS"
+				 " (SELECT 1 FROM volumes WHERE name = ?1)",
+				 "t", pc_json_string(fields, "volume")));
+	return pc_store_add_event(store, event, fields);
+}
+
+int pc_store_import_gap(struct pc_store *store, const char *reason)
+{
+	return pc_db_run(store, "INSERT OR IGNORE INTO gaps VALUES (?)", "t", reason);
+}
+
+int pc_store_import_end(struct pc_store *store)
+{
+	return pc_db_execute(
+		store,
+		"INSERT INTO expired (session, events) SELECT session, max(seq) - count(*) - ifnull("
+		"  (SELECT sum(json_extract(fields, '$.count')) FROM events e WHERE e.session = seen.session"
+		"   AND type = 'lost' AND alert), 0) AS missing FROM seen GROUP BY session HAVING missing > 0;"
+		"DROP TABLE seen");
+}
+
+/* Of a file, those who wrote it since it was last made or replaced; of a directory, its names. */
+#define WRITES                                                                             \
+	"SELECT e.session AS writer_id, s.name AS writer, max(e.time) AS at FROM events e" \
+	" JOIN sessions s ON s.id = e.session JOIN sessions r ON r.id = ?1"                \
+	" WHERE e.type = 'file' AND e.verdict <> 'deny' AND +e.time <= ?2"                 \
+	" AND json_extract(e.fields, '$.volume') = ?3 AND (s.node <> r.node"               \
+	"  OR json_extract(s.details, '$.file') <> json_extract(r.details, '$.file'))"
+#define OP "json_extract(e.fields, '$.op')"
+#define REPLACED                                                                                       \
+	"(SELECT ifnull(max(time), 0) FROM events WHERE subject = ?4 AND type = 'file' AND time <= ?2" \
+	" AND verdict <> 'deny' AND json_extract(fields, '$.volume') = ?3"                             \
+	" AND json_extract(fields, '$.op') IN ('create', 'rename', 'link', 'symlink', 'unlink'))"
+
+static int find_writers(struct pc_store *store, const json_t *read, json_t *writers)
+{
+	const char *volume = pc_json_string(read, "volume"), *path = pc_json_string(read, "path");
+	__free char *prefix = strcmp(path, ".") ? pc_format("%s/", path) : pc_strdup("");
+
+	if (strcmp(pc_json_string(read, "op"), "list") != 0)
+		return pc_db_rows(store, writers,
+				  WRITES " AND e.subject = ?4 AND " OP " NOT IN ('attr', 'unlink')"
+					 " AND e.time >= " REPLACED " GROUP BY e.session",
+				  "iitt", pc_json_id(read, "reader_id"), pc_json_number(read, "at"),
+				  volume, path);
+	return pc_db_rows(
+		store, writers,
+		WRITES
+		" AND e.subject > ?4 AND e.subject < ?4 || char(1114111)"
+		" AND NOT instr(substr(e.subject, length(?4) + 1), '/')"
+		" AND " OP " IN ('create', 'mkdir', 'rename', 'link', 'symlink')"
+		" AND NOT EXISTS (SELECT 1 FROM events WHERE subject = e.subject AND type = 'file'"
+		"  AND time > e.time AND time <= ?2 AND json_extract(fields, '$.volume') = ?3"
+		"  AND json_extract(fields, '$.op') IN ('unlink', 'rmdir')) GROUP BY e.session",
+		"iitt", pc_json_id(read, "reader_id"), pc_json_number(read, "at"), volume, prefix);
+}
+
+/* The read is stored again for each writer, in place of itself. */
+static int infer_for(struct pc_store *store, json_t *read)
+{
+	json_auto_t *writers = json_array(),
+		    *fields = json_loads(pc_json_string(read, "own"), JSON_ALLOW_NUL, NULL);
+	const char *type = pc_json_string(read, "type");
+	struct pc_event_row event = {
+		pc_json_id(read, "reader_id"),	 pc_json_number(read, "seq"),
+		pc_json_number(read, "at"),	 type,
+		pc_json_string(read, "verdict"), pc_json_number(read, "alert"),
+	};
+	json_t *writer;
+	size_t i;
+
+	PC_TRY(find_writers(store, read, writers));
+	json_array_foreach(writers, i, writer) {
+		json_object_update_new(fields,
+				       json_pack("{s:O,s:O,s:s,s:b}", "writer",
+						 json_object_get(writer, "writer"), "writer_id",
+						 json_object_get(writer, "writer_id"), "written",
+						 pc_time_format(pc_json_number(writer, "at")).text,
+						 "inferred", true));
+		PC_TRY(pc_store_add_event(store, &event, fields));
+	}
+	if (!json_array_size(writers))
+		return 0;
+	PC_TRY(pc_db_run(store, "DELETE FROM events WHERE id = ?", "i",
+			 pc_json_number(read, "number")));
+	return pc_db_run(store,
+			 "UPDATE edges SET foreigns = foreigns - ?2, consumes = consumes - NOT ?2"
+			 " WHERE reader = ?1 AND writer = 0",
+			 "ii", event.session, (int64_t)!strcmp(type, "foreign"));
+}
+
+static int infer_all(struct pc_store *store)
+{
+	json_auto_t *reads = json_array();
+	int64_t after = 0;
+	json_t *read;
+	size_t i;
+
+	do {
+		json_array_clear(reads);
+		PC_TRY(pc_db_rows(
+			store, reads,
+			"SELECT id AS number, session AS reader_id, seq, time AS at, type, verdict, alert,"
+			" fields AS own, fields FROM events WHERE id > ? AND type IN ('foreign', 'consume')"
+			" AND +writer IS NULL AND verdict <> 'deny' ORDER BY id LIMIT 1000",
+			"i", after));
+		json_array_foreach(reads, i, read) {
+			after = pc_json_number(read, "number");
+			PC_TRY(infer_for(store, read));
+		}
+	} while (json_array_size(reads));
+	return pc_db_execute(store, "DELETE FROM edges WHERE foreigns + consumes <= 0");
+}
+
+int pc_store_infer_writers(struct pc_store *store)
+{
+	PC_TRY(pc_store_begin(store, true));
+	return pc_store_end(store, infer_all(store));
+}

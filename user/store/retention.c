@@ -1,0 +1,181 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "store/retention.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "store/database.h"
+
+#define BATCH "4096"
+#define ALWAYS_KEPT 1000 /* against the size limit, which the labels alone can exceed */
+#define DAY (86400 * PC_SECOND)
+
+int pc_store_get_settings(struct pc_store *store, struct pc_store_settings *settings)
+{
+	json_auto_t *rows = json_array();
+	const json_t *row;
+
+	PC_TRY(pc_db_rows(store, rows, "SELECT max_size, max_age, mask_argv FROM settings", ""));
+	row = json_array_get(rows, 0);
+	*settings = (struct pc_store_settings){ pc_json_number(row, "max_size"),
+						pc_json_number(row, "max_age"),
+						pc_json_number(row, "mask_argv") };
+	return 0;
+}
+
+int pc_store_set_settings(struct pc_store *store, const struct pc_store_settings *settings)
+{
+	return pc_db_run(store, "UPDATE settings SET max_size = ?, max_age = ?, mask_argv = ?",
+			 "iii", settings->max_size, settings->max_age,
+			 (int64_t)settings->mask_argv);
+}
+
+static int used_bytes(struct pc_store *store, int64_t *bytes)
+{
+	return pc_db_number(store, bytes,
+			    "SELECT (page_count - freelist_count) * page_size"
+			    " FROM pragma_page_count, pragma_freelist_count, pragma_page_size",
+			    "");
+}
+
+static int choose_by_age(struct pc_store *store, int64_t before)
+{
+	return pc_db_run(
+		store,
+		"INSERT INTO doomed SELECT id FROM events WHERE time < ? ORDER BY time LIMIT " BATCH,
+		"i", before);
+}
+
+/*
+ * A session with over a quarter of all events gives up its own first, alerts last. Otherwise a
+ * flood would be a way to erase what others, and it itself, did before.
+ */
+static int choose_by_size(struct pc_store *store)
+{
+	int64_t total = 0, flooder = 0;
+
+	PC_TRY(pc_db_number(store, &total,
+			    "SELECT (SELECT max(id) FROM events) - expired FROM settings", ""));
+	if (total <= ALWAYS_KEPT)
+		return 0;
+	PC_TRY(pc_db_number(
+		store, &flooder,
+		"SELECT id FROM (SELECT id, (SELECT seq FROM events WHERE session = s.id ORDER BY time DESC"
+		"  LIMIT 1) - ifnull((SELECT events FROM expired WHERE session = s.id), 0) AS count"
+		" FROM sessions s ORDER BY rowid DESC LIMIT 4096) WHERE count > ? ORDER BY count DESC",
+		"i", total / 4 > ALWAYS_KEPT ? total / 4 : ALWAYS_KEPT));
+	if (flooder)
+		PC_TRY(pc_db_run(
+			store,
+			"INSERT INTO doomed SELECT id FROM (SELECT id, time FROM events WHERE session = ?"
+			" AND type IN ('file', 'consume', 'exec', 'flow', 'dns', 'connect', 'server_name')"
+			" AND NOT alert ORDER BY time DESC LIMIT " BATCH " OFFSET 100)",
+			"i", flooder));
+	if (flooder && !sqlite3_changes(store->db))
+		PC_TRY(pc_db_run(
+			store,
+			"INSERT INTO doomed SELECT id FROM events WHERE session = ? AND type <> 'taint'"
+			" ORDER BY time LIMIT " BATCH " OFFSET ?",
+			"ii", flooder, (int64_t)ALWAYS_KEPT));
+	if (flooder && sqlite3_changes(store->db))
+		return 0;
+	return pc_db_run(store,
+			 "INSERT INTO doomed SELECT id FROM events ORDER BY id LIMIT min(?, " BATCH
+			 ")",
+			 "i", total - ALWAYS_KEPT);
+}
+
+/* The newest event stays, or its id would be given out again, behind a follower's back. */
+static const char remove_doomed[] =
+	"DELETE FROM doomed WHERE id = (SELECT max(id) FROM events);"
+	"INSERT INTO expired SELECT session, " PC_DB_TOTALS " FROM events WHERE id IN doomed"
+	" GROUP BY session ON CONFLICT DO UPDATE SET last_seq = max(last_seq, excluded.last_seq),"
+	" events = events + excluded.events, denied = denied + excluded.denied,"
+	" audited = audited + excluded.audited, alerts = alerts + excluded.alerts,"
+	" lost = lost + excluded.lost, lookups = lookups + excluded.lookups,"
+	" connections = connections + excluded.connections, files = files + excluded.files,"
+	" foreigns = foreigns + excluded.foreigns, consumes = consumes + excluded.consumes,"
+	" secrets = secrets + excluded.secrets, taints = taints + excluded.taints;"
+	"UPDATE settings SET expired = expired + (SELECT count(*) FROM doomed), horizon ="
+	" max(horizon, (SELECT ifnull(max(time), 0) FROM events WHERE id IN doomed));"
+	"DELETE FROM events WHERE id IN doomed;";
+
+static const char remove_sessions[] =
+	"DELETE FROM doomed;"
+	"INSERT INTO doomed SELECT id FROM sessions s WHERE ended IS NOT NULL"
+	" AND NOT EXISTS (SELECT 1 FROM events WHERE session = s.id);"
+	"DELETE FROM edges WHERE reader IN doomed;"
+	"DELETE FROM contacts WHERE session IN doomed;"
+	"DELETE FROM doomed WHERE id IN (SELECT writer FROM labels);"
+	"DELETE FROM sessions WHERE id IN doomed;"
+	"DELETE FROM expired WHERE session IN doomed;"
+	"DELETE FROM policies WHERE digest NOT IN"
+	" (SELECT ifnull(json_extract(details, '$.policy_digest'), '') FROM sessions);";
+
+/* This reads all labels, so it is done once a day. */
+static int expire_sessions(struct pc_store *store, int64_t now)
+{
+	PC_TRY(pc_db_run(store, "UPDATE settings SET tidied = ?1 WHERE abs(?1 - tidied) > ?2", "ii",
+			 now, (int64_t)DAY));
+	return sqlite3_changes(store->db) ? pc_db_execute(store, remove_sessions) : 0;
+}
+
+int pc_store_expire(struct pc_store *store)
+{
+	int64_t now = pc_clock_now(CLOCK_REALTIME), oldest = 0, bytes = 0;
+	struct pc_store_settings limits;
+	int64_t before;
+	int removed;
+
+	PC_TRY(pc_store_get_settings(store, &limits));
+	PC_TRY(pc_db_number(store, &oldest, "SELECT min(time) FROM events", ""));
+	PC_TRY(used_bytes(store, &bytes));
+	before = limits.max_age ? now - (int64_t)limits.max_age * PC_SECOND : 0;
+	if (oldest >= before && (!limits.max_size || (uint64_t)bytes <= limits.max_size))
+		return false;
+
+	PC_TRY(pc_db_execute(store,
+			     "CREATE TEMP TABLE IF NOT EXISTS doomed (id INTEGER PRIMARY KEY);"
+			     "DELETE FROM doomed"));
+	PC_TRY(oldest < before ? choose_by_age(store, before) : choose_by_size(store));
+	PC_TRY(pc_db_execute(store, remove_doomed));
+	removed = sqlite3_changes(store->db);
+	PC_TRY(expire_sessions(store, now));
+	return removed > 0;
+}
+
+int pc_store_shrink(struct pc_store *store)
+{
+	return pc_db_execute(store, "VACUUM; PRAGMA wal_checkpoint(TRUNCATE)");
+}
+
+int pc_store_statistics(struct pc_store *store, json_t **statistics)
+{
+	json_auto_t *rows = json_array();
+	int64_t bytes = 0;
+
+	PC_TRY(used_bytes(store, &bytes));
+	PC_TRY(pc_db_rows(
+		store, rows,
+		"SELECT ? AS size, ifnull((SELECT max(id) FROM events), 0) - expired AS events,"
+		" (SELECT count(*) FROM sessions) AS sessions, (SELECT count(*) FROM labels) AS labels,"
+		" (SELECT min(time) FROM events) AS oldest FROM settings",
+		"i", bytes));
+	*statistics = json_incref(json_array_get(rows, 0));
+	return 0;
+}
+
+int pc_store_count_expired(struct pc_store *store, uint64_t session, int64_t *count)
+{
+	return pc_db_number(store, count, "SELECT max(events) FROM expired WHERE session = ?", "i",
+			    session);
+}
+
+int pc_store_horizon(struct pc_store *store, int64_t *time)
+{
+	return pc_db_number(store, time, "SELECT horizon FROM settings", "");
+}
+
+int pc_store_gaps(struct pc_store *store, json_t *rows)
+{
+	return pc_db_rows(store, rows, "SELECT reason FROM gaps", "");
+}
