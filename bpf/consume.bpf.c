@@ -32,6 +32,8 @@ static __always_inline __u8 standing_of_writer(const struct pc_work *work)
 	if (file->ignored || (file->op == PC_CONSUME_LIST && file->who.ignored_by &&
 			      file->who.ignored_by == file->ignores_below))
 		return PC_REASON_IGNORED;
+	if (bpf_map_lookup_elem(&label_distrusted, &(__u64){ file->who.writer }))
+		return PC_REASON_DISTRUSTED;
 	if (wrote_tainted(file))
 		return PC_REASON_TAINTED_WRITER;
 	if (file->who.group && file->who.group == work->session.group)
@@ -43,7 +45,7 @@ static __always_inline __u8 standing_of_writer(const struct pc_work *work)
 __noinline int pc_consume_from(struct pc_work *work, __u32 reason)
 {
 	bool foreign = reason != PC_REASON_IGNORED && reason != PC_REASON_OWN_GROUP &&
-		       reason != PC_REASON_TRUSTED;
+		       reason != PC_REASON_TRUSTED && reason != PC_REASON_UNKNOWN_TRUSTED;
 	struct pc_file_work *file;
 	__u64 version;
 
@@ -119,7 +121,9 @@ __noinline int pc_consume_writers(struct pc_work *work)
 		doubts = file->origin.doubts;
 	}
 	file->changed_outside = doubts & PC_LABEL_UNKNOWN;
-	if (!file->volume.unknown_is_foreign)
+	/* Another node's events may yet name the writer, so there it is recorded even if trusted.
+	 */
+	if (!file->volume.unknown_is_foreign && !file->fs.remote)
 		doubts &= ~PC_LABEL_UNKNOWN;
 	if (!head && !file->origin.count && !doubts)
 		return 0;
@@ -133,8 +137,9 @@ __noinline int pc_consume_writers(struct pc_work *work)
 	file->who = (struct pc_label){ 0 };
 	file->changed_outside &= head != NULL;
 	if (doubts && !file->ignored)
-		pc_consume_from(work, doubts & PC_LABEL_UNRECORDED ? PC_REASON_UNRECORDED :
-								     PC_REASON_UNKNOWN_WRITER);
+		pc_consume_from(work, doubts & PC_LABEL_UNRECORDED    ? PC_REASON_UNRECORDED :
+				      file->volume.unknown_is_foreign ? PC_REASON_UNKNOWN_WRITER :
+									PC_REASON_UNKNOWN_TRUSTED);
 	return 0;
 }
 

@@ -224,7 +224,7 @@ __noinline int pc_narrow_packet(struct __sk_buff *skb, struct pc_work *work, str
 	if (!work || !sock)
 		return DROP;
 	tcp = work->packet.proto == IPPROTO_TCP;
-	if (!sock->dns && sock->decision.allowed) {
+	if (!sock->dns && (sock->decision.allowed || sock->open)) {
 		pc_narrow_socket(work, sock);
 		if (tcp)
 			pc_confirm_packet(skb, work, sock, PC_TCP);

@@ -36,7 +36,7 @@ __noinline int pc_names_drop(struct pc_work *work, __u64 slot, __u64 child)
 		return 0;
 	key.object = work->file.subject.object;
 	entry = bpf_map_lookup_elem(&labels, &key);
-	if (!entry || (child && entry->child != child))
+	if (!entry || (child && entry->child && entry->child != child))
 		return 0;
 	counted = entry->count;
 	if (bpf_map_delete_elem(&labels, &key))
@@ -48,30 +48,39 @@ __noinline int pc_names_drop(struct pc_work *work, __u64 slot, __u64 child)
 	return pc_label_note(&key.object, slot);
 }
 
-__noinline int pc_names_add(struct pc_work *work)
+__noinline int pc_names_put(struct pc_work *work, __u64 slot)
 {
-	__u64 child, slot;
 	__u32 counted;
 
 	if (!work)
 		return 0;
-	child = work->file.subject.object.ino;
-	if (!enter_directory(work))
-		return 0;
-	slot = slot_of_name(work);
-	pc_label_sign(work, 0, 1);
-	if (work->file.volume.ignore)
-		pc_site_trace_path(work);
-	if (pc_site_is_ignored(work))
-		work->file.who.ignored_by = work->file.ignores_beside;
+	work->file.who.count = 1;
 	counted = pc_label_add(work);
 	pc_names_drop(work, slot, 0);
 
 	/* If the entry does not fit, the count is never lowered. */
 	work->file.who.count = counted - 1;
-	work->file.who.child = child;
 	if (counted && pc_label_insert(work, slot, false))
 		pc_label_note(&work->file.subject.object, slot);
+	return 0;
+}
+
+__noinline int pc_names_add(struct pc_work *work)
+{
+	__u64 child;
+
+	if (!work)
+		return 0;
+	child = work->file.place.inode ? work->file.subject.object.ino : 0;
+	if (!enter_directory(work))
+		return 0;
+	pc_label_sign(work, 0, 0);
+	work->file.who.child = child;
+	if (work->file.volume.ignore)
+		pc_site_trace_path(work);
+	if (pc_site_is_ignored(work))
+		work->file.who.ignored_by = work->file.ignores_beside;
+	pc_names_put(work, slot_of_name(work));
 	return pc_label_stamp(work);
 }
 

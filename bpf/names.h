@@ -15,3 +15,6 @@ int pc_names_remove(struct pc_work *work, __u32 if_same);
 
 /* Removes an entry of the directory that is the subject, if @child is 0 or the entry's. */
 int pc_names_drop(struct pc_work *work, __u64 slot, __u64 child);
+
+/* Gives such an entry to work->file.who. */
+int pc_names_put(struct pc_work *work, __u64 slot);

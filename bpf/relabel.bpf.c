@@ -37,28 +37,63 @@ static __always_inline int move_gap(struct pc_filesystem *system, const struct p
 	return 0;
 }
 
+static __always_inline int add_name(struct pc_work *work, const struct pc_relabel *request)
+{
+	work->file.who = (struct pc_label){ .flags = PC_LABEL_UNKNOWN, .home = request->home };
+	if (!pc_label_insert(work, 0, false))
+		return 1;
+	work->file.who = request->label;
+	return pc_names_put(work, request->slot);
+}
+
+static __always_inline int stamp(struct pc_work *work, __u32 flags)
+{
+	struct pc_label *head = pc_label_head(work);
+
+	if (head)
+		__sync_fetch_and_or(&head->flags, flags);
+	return pc_label_stamp(work);
+}
+
+static __always_inline int drop_name(struct pc_work *work, const struct pc_relabel *request)
+{
+	struct pc_label *entry = pc_label_at(&work->file.subject.object, request->slot);
+
+	return entry && entry->version == request->version ? pc_names_drop(work, request->slot, 0) :
+							     0;
+}
+
 /* Returns 1 if there is no room. */
 SEC("syscall")
 int labels_change(struct pc_relabel *context)
 {
 	struct pc_work *work __work = pc_work_claim(&(struct pc_session){ 0 });
-	struct pc_relabel request = *context;
-	struct pc_label *entry;
+	const struct pc_relabel *request;
 
 	if (!work)
 		return 1;
-	work->file.subject = request.subject;
+	bpf_probe_read_kernel(&work->request, sizeof(*context), context);
+	request = &work->request;
+	work->file.subject = request->subject;
 	work->file.subject.inode = 0;
-	work->file.fs = (struct pc_traced_fs){ .number = request.subject.object.filesystem };
-	if (request.op >= PC_RELABEL_OPEN_GAP)
-		return move_gap(pc_label_system(&work->file.fs), &request);
-	if (request.op == PC_RELABEL_DOUBT)
-		return doubt(work, request.home);
-	if (request.op == PC_RELABEL_VOUCH)
-		return vouch(work, request.home);
-	if (request.op == PC_RELABEL_FORGET)
-		return pc_label_forget(&request.subject.object);
-	entry = pc_label_at(&request.subject.object, request.slot);
-	return entry && entry->version == request.version ? pc_names_drop(work, request.slot, 0) :
-							    0;
+	work->file.fs = (struct pc_traced_fs){ .number = request->subject.object.filesystem,
+					       .remote = request->subject.remote };
+	switch (request->op) {
+	case PC_RELABEL_DROP_NAME:
+		return drop_name(work, request);
+	case PC_RELABEL_ADD_NAME:
+		return add_name(work, request);
+	case PC_RELABEL_VERIFY:
+		return pc_label_verify(work, PC_STAMP_WHOLE);
+	case PC_RELABEL_STAMP:
+		return stamp(work, request->label.flags);
+	case PC_RELABEL_FORGET:
+		return pc_label_forget(&work->file.subject.object);
+	case PC_RELABEL_VOUCH:
+		return vouch(work, request->home);
+	case PC_RELABEL_DOUBT:
+		return doubt(work, request->home);
+	default:
+		return move_gap(pc_label_system(&work->file.fs), request);
+	}
 }

@@ -211,5 +211,6 @@ struct pc_work {
 	union {
 		struct pc_path path;
 		struct pc_dns_work dns;
+		struct pc_relabel request;
 	};
 };

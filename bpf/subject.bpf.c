@@ -32,6 +32,7 @@ __noinline int pc_subject_read(struct pc_subject *subject, const struct pc_trace
 	if (!subject || !fs || !inode)
 		return false;
 	subject->inode = address;
+	subject->remote = fs->remote;
 	subject->locked = pc_inode_is_locked_by_another(inode);
 	if (fs->kind == PC_FS_OVERLAY)
 		upper = pc_overlay_upper(inode);

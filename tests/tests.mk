@@ -36,7 +36,7 @@ test:
 bench:
 	@deploy/install-packages build lab
 	@$(MAKE) -s -j$(JOBS) all
-	@cd tests && $(PYTHON) -m bench.labels
+	@cd tests && $(PYTHON) -m bench.labels && $(PYTHON) -m bench.queries
 
 test-programs: all $(CLIENTS) $(B)/tests/unit/run $(FUZZERS)
 

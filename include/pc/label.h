@@ -93,6 +93,7 @@ struct pc_subject {
 	__u32 type;
 	bool open_for_writing;
 	bool locked; /* by another task, which may be between a change and its hook */
+	bool remote; /* as its filesystem is */
 	bool lower;  /* not yet copied up by overlayfs, so it can have no label */
 };
 
@@ -100,11 +101,15 @@ struct pc_subject {
  */
 enum pc_relabel_op {
 	PC_RELABEL_DROP_NAME, /* unless it has been made anew since `version` */
+	PC_RELABEL_ADD_NAME,
+	PC_RELABEL_VERIFY,
+	PC_RELABEL_STAMP, /* and add the flags of `label` */
 	PC_RELABEL_FORGET,
 	PC_RELABEL_VOUCH, /* as it is, it has no writer, known or unknown; its names keep theirs */
 	PC_RELABEL_DOUBT, /* it has no label, or one that is out of date, and a gap is to blame */
 	PC_RELABEL_OPEN_GAP,  /* its filesystem has one since `version` */
 	PC_RELABEL_CLOSE_GAP, /* unless its epoch is no longer `version` */
+	PC_RELABEL_NEW_EPOCH,
 };
 
 struct pc_relabel {
@@ -112,6 +117,7 @@ struct pc_relabel {
 	__u64 slot, version;
 	__u32 op;
 	__u32 home;
+	struct pc_label label;
 };
 
 #define PC_NAME_WORDS 32

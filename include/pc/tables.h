@@ -209,6 +209,13 @@ struct pc_identify {
 	__u8 uuid[16]; /* of the filesystem */
 };
 
+/* Context of the program that cuts a session off, or else gives its next number. */
+struct pc_control {
+	__u64 session;
+	__u64 seq;
+	__u64 cut;
+};
+
 /* The vfs functions whose signatures differ by kernel. The loader reads them from BTF. */
 enum pc_vfs_call {
 	PC_VFS_CREATE,

@@ -49,6 +49,11 @@ def test_what_another_node_wrote_or_changed_is_unknown(nodes):
     assert ("read", "ours", a.name) in taken(b, "consume") and b.events("taint")
 
 
+def test_what_is_trusted_as_unknown_is_recorded_for_merging(nodes):
+    write(nodes[1] / "f")
+    assert taken(done(nodes[0], read, nodes[0] / "f"), "consume") == [("read", "f", None)]
+
+
 def test_a_sessions_own_work_is_not_unknown(nodes):
     def work():
         os.mkdir(here / "d")

@@ -1,12 +1,14 @@
 """Real tools that share a cache, under the example policies."""
 
+import os
 import tempfile
 from pathlib import Path
 
 import pytest
 from files import done, write, writers
-from harness import Run
+from harness import Run, portcullis
 from lab import packages
+from lab.system import sh
 
 POLICIES = Path(__file__).parents[2] / "deploy/policies"
 
@@ -79,3 +81,32 @@ def test_of_forty_jobs_only_those_that_took_the_tainted_ones_output_are_tainted(
     assert [n for n, job in enumerate(jobs) if job.events("taint")] == [0, 10, 20, 30]
     assert all(writers(jobs[n]) == {jobs[0].name} for n in (10, 20, 30))
     assert not any(job.events("lost") for job in jobs)
+
+
+def test_a_poisoned_npm_cache_is_cleaned_and_the_rest_stays_warm(lab, www, volume):
+    def install(thing, group="ci"):
+        lab.web.requests.clear()
+        place = Path(thing).resolve()
+        npm = f"{packages.npm(lab, www)} --cache {volume} --no-audit --no-update-notifier"
+        job = tool.start(group, f"cp {place}/package*.json .; {npm} ci").finish()
+        assert job.status == 0, job.stderr
+        return job, {path.rpartition("/")[2] for _, path in lab.web.requests}
+
+    tool = Tool("npm", lab, www, volume)
+    for thing in ("one", "two"):
+        os.mkdir(thing)
+        lock = f"{packages.npm(lab, www)} --cache $PWD/own install --package-lock-only {thing}"
+        sh("sh", "-c", f"echo {{}} >package.json; {lock}", cwd=thing)
+    install("one")
+    poisoner, _ = install("two", "fork")
+    exposed, _ = install("two")
+    bystander, _ = install("one")
+    assert exposed.events("taint") and not bystander.events("taint")
+    found = portcullis("trace", "--exposed", "--session", poisoner.name).stdout
+    assert found.split() == [exposed.events()[0]["session_id"]]
+
+    writer = ["--writer", poisoner.name, "--tainted"]
+    assert portcullis("volume", "quarantine", volume, *writer).returncode == 0
+    for thing, downloads in [("one", set()), ("two", {"two.tgz"})]:
+        job, requests = install(thing)
+        assert not job.events(alert=True) and requests == downloads

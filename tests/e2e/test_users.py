@@ -94,3 +94,27 @@ def test_an_env_file_is_for_the_command_alone():
     Path("env").write_bytes(b'\xef\xbb\xbfexport A="b c"\r\n# note\r\nPORTCULLIS_STATE_DIR=/x=\r\n')
     done = portcullis("run", "--env-file", "env", "printenv", "A", "PORTCULLIS_STATE_DIR")
     assert done.stdout == "b c\n/x=\n" and not os.path.exists("/x=")
+
+
+def test_the_store_is_roots_until_a_group_may_read_it(own_instance):
+    job = run("true")
+    assert "run this with sudo" in as_user("portcullis tail").stderr
+    assert portcullis("store", "--group", "lab-cache").returncode == 0
+    late = run("true")
+    for command in ("tail", "ps --all", f"trace --session {late.name}"):
+        shown = as_user(f"portcullis {command}")
+        assert late.name in shown.stdout, shown.stderr
+    assert job.name in as_user("portcullis export -o - | zcat").stdout
+    assert as_user(f"portcullis kill {job.name}").returncode == 125
+    assert as_user(f"echo >> {own_instance}/events.db").returncode
+    assert portcullis("store", "--group", "none").returncode == 0
+    assert "Permission denied" in as_user("portcullis tail").stderr
+
+
+def test_a_bundle_is_the_callers_and_needs_neither_root_nor_a_store():
+    job = run("true")
+    assert as_user(f"sudo portcullis export --session {job.name} -o job.gz").returncode == 0
+    assert (os.stat("job.gz").st_uid, os.stat("job.gz").st_mode & 0o777) == (UID, 0o600)
+    elsewhere = "PORTCULLIS_STATE_DIR=/missing portcullis"
+    for command in ("tail", f"trace --session {job.name}"):
+        assert job.name in as_user(f"{elsewhere} {command} --from job.gz").stdout

@@ -127,20 +127,37 @@ void pc_text_set_list(json_t *object, const char *key, const char *bytes, size_t
 		set_hex(object, key, list_of(bytes, len, hex_json));
 }
 
-static char *escape_exact(const json_t *text, const json_t *hex)
+/* The caller frees them. They are followed by a NUL. */
+static char *exact_bytes(const json_t *text, const json_t *hex, size_t *len)
 {
-	size_t len = json_string_length(hex) / 2;
-	__free char *bytes = NULL;
+	char *bytes;
 
+	*len = hex ? json_string_length(hex) / 2 : json_string_length(text);
+	bytes = pc_alloc(*len + 1);
 	if (!hex)
-		return pc_text_escape(json_string_value(text), json_string_length(text));
-	bytes = pc_alloc(len);
-	for (size_t i = 0; i < len; i++) {
+		return memcpy(bytes, json_string_value(text) ?: "", *len);
+	for (size_t i = 0; i < *len; i++) {
 		const char *digits = json_string_value(hex) + 2 * i;
 
 		bytes[i] = (char)strtoul((char[]){ digits[0], digits[1], 0 }, NULL, 16);
 	}
+	return bytes;
+}
+
+static char *escape_exact(const json_t *text, const json_t *hex)
+{
+	size_t len;
+	__free char *bytes = exact_bytes(text, hex, &len);
+
 	return pc_text_escape(bytes, len);
+}
+
+char *pc_text_exact(const json_t *object, const char *key)
+{
+	__free char *hex_key = pc_format("%s_hex", key);
+
+	return exact_bytes(json_object_get(object, key), json_object_get(object, hex_key),
+			   &(size_t){ 0 });
 }
 
 char *pc_text_get(const json_t *object, const char *key)
@@ -156,72 +173,6 @@ char *pc_text_get_item(const json_t *object, const char *key, size_t index)
 
 	return escape_exact(json_array_get(json_object_get(object, key), index),
 			    json_array_get(json_object_get(object, hex_key), index));
-}
-
-const char *pc_json_string(const json_t *object, const char *key)
-{
-	return json_string_value(json_object_get(object, key)) ?: "";
-}
-
-int64_t pc_json_number(const json_t *object, const char *key)
-{
-	return json_integer_value(json_object_get(object, key));
-}
-
-bool pc_json_has(const json_t *object, const char *key)
-{
-	const json_t *value = json_object_get(object, key);
-
-	return value && !json_is_null(value);
-}
-
-static int compare_at(const void *left, const void *right, void *key)
-{
-	int64_t a = pc_json_number(*(json_t *const *)left, key);
-	int64_t b = pc_json_number(*(json_t *const *)right, key);
-
-	return (a > b) - (a < b);
-}
-
-void pc_json_sort(json_t *array, const char *key)
-{
-	__vec PC_VEC(json_t *) items = { 0 };
-
-	for (size_t i = 0; i < json_array_size(array); i++)
-		pc_vec_push(&items, json_incref(json_array_get(array, i)));
-	if (items.len)
-		qsort_r(items.items, items.len, sizeof(void *), compare_at, (void *)key);
-	for (size_t i = 0; i < items.len; i++)
-		json_array_set_new(array, i, items.items[i]);
-}
-
-json_t *pc_json_from_id(uint64_t id)
-{
-	return id ? json_sprintf("%016llx", (unsigned long long)id) : json_null();
-}
-
-uint64_t pc_json_id(const json_t *object, const char *key)
-{
-	return strtoull(pc_json_string(object, key), NULL, 16);
-}
-
-json_t *pc_json_text(const char *text)
-{
-	return pc_text_json(text, strlen(text));
-}
-
-json_t *pc_json_strings(const pc_strings *strings)
-{
-	json_t *list = json_array();
-
-	pc_vec_each(text, strings)
-		json_array_append_new(list, pc_json_text(*text));
-	return list;
-}
-
-char *pc_json_dump(const json_t *value)
-{
-	return pc_must(json_dumps(value, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_ENCODE_ANY));
 }
 
 /* The length of the blank at the start of @text, or 0. */
@@ -251,6 +202,14 @@ char *pc_text_trim(char *text)
 	}
 	*end = 0;
 	return text;
+}
+
+int pc_text_choice(const char *word, const char *const *choices)
+{
+	for (int i = 0; choices[i]; i++)
+		if (!strcmp(word, choices[i]))
+			return i;
+	return -1;
 }
 
 uint32_t pc_text_digest(const char *text)

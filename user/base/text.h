@@ -2,7 +2,7 @@
 /* Text from outside: making it safe to show, and reading it leniently. */
 #pragma once
 
-#include "base/memory.h"
+#include "base/json.h"
 
 /*
  * Returns a copy for a terminal. Control characters, invisible and direction-changing ones, and
@@ -15,10 +15,6 @@ bool pc_text_is_utf8(const char *bytes, size_t len);
 /* A JSON string in which bytes that are not UTF-8 are U+FFFD. */
 json_t *pc_text_json(const char *bytes, size_t len);
 
-/* The same for a C string, and an array of such. */
-json_t *pc_json_text(const char *text);
-json_t *pc_json_strings(const pc_strings *strings);
-
 /* Sets @key to such a string, and @key_hex to the exact bytes if they differ. */
 void pc_text_set(json_t *object, const char *key, const char *bytes, size_t len);
 
@@ -30,29 +26,16 @@ void pc_text_set_list(json_t *object, const char *key, const char *bytes, size_t
 char *pc_text_get(const json_t *object, const char *key);
 char *pc_text_get_item(const json_t *object, const char *key, size_t index);
 
-/* The string at @key, or "". */
-const char *pc_json_string(const json_t *object, const char *key);
-
-/* The number at @key, or 0. */
-int64_t pc_json_number(const json_t *object, const char *key);
-
-/* Whether @key has a value other than null. */
-bool pc_json_has(const json_t *object, const char *key);
-
-/* Sorts an array of objects by their numbers at @key. */
-void pc_json_sort(json_t *array, const char *key);
-
-/* Ids are 16 hex digits, and 0 is null. */
-json_t *pc_json_from_id(uint64_t id);
-uint64_t pc_json_id(const json_t *object, const char *key);
-
-/* One line of ASCII. */
-char *pc_json_dump(const json_t *value);
+/* The same, not escaped. */
+char *pc_text_exact(const json_t *object, const char *key);
 
 /* Cuts spaces, no-break spaces and byte-order marks from both ends, in place. */
 char *pc_text_trim(char *text);
 
 bool pc_text_starts_with(const char *text, const char *prefix);
+
+/* The index of @word in @choices, which ends with NULL; or -1. */
+int pc_text_choice(const char *word, const char *const *choices);
 
 /* The first 32 bits of its SHA-256. */
 uint32_t pc_text_digest(const char *text);

@@ -5,9 +5,25 @@
 #include "cli/command.h"
 
 static const struct pc_cli_command *const commands[] = {
-	&pc_cli_run,	&pc_cli_ps,	      &pc_cli_tail,
-	&pc_cli_trace,	&pc_cli_policy_check, &pc_cli_policy_explain,
-	&pc_cli_doctor, &pc_cli_unload,
+	&pc_cli_run,
+	&pc_cli_ps,
+	&pc_cli_tail,
+	&pc_cli_trace,
+	&pc_cli_export,
+	&pc_cli_isolate,
+	&pc_cli_freeze,
+	&pc_cli_thaw,
+	&pc_cli_kill,
+	&pc_cli_distrust,
+	&pc_cli_volume_ls,
+	&pc_cli_volume_quarantine,
+	&pc_cli_volume_restore,
+	&pc_cli_volume_accept,
+	&pc_cli_policy_check,
+	&pc_cli_policy_explain,
+	&pc_cli_store,
+	&pc_cli_doctor,
+	&pc_cli_unload,
 };
 
 static void print_help(FILE *out)
@@ -17,7 +33,7 @@ static void print_help(FILE *out)
 	      "Commands:\n",
 	      out);
 	for (size_t i = 0; i < PC_COUNT(commands); i++)
-		fprintf(out, "  %-16s %s\n", commands[i]->name, commands[i]->summary);
+		fprintf(out, "  %-18s %s\n", commands[i]->name, commands[i]->summary);
 	fputs("\n'portcullis COMMAND --help' tells more, and 'portcullis --version' the version.\n",
 	      out);
 }
@@ -56,7 +72,8 @@ static int dispatch(int argc, char **argv)
 			return pc_cli_execute(commands[i], argc - words, argv + words);
 	}
 	if (asks_for_help(argv[1]) ||
-	    (argc > 2 && asks_for_help(argv[2]) && !strcmp(argv[1], "policy"))) {
+	    (argc > 2 && asks_for_help(argv[2]) &&
+	     (!strcmp(argv[1], "policy") || !strcmp(argv[1], "volume")))) {
 		print_help(stdout);
 		return 0;
 	}

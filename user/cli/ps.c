@@ -6,9 +6,11 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/source.h"
 #include "events/render.h"
+#include "kernel/control.h"
 #include "kernel/enclosure.h"
-#include "session/host.h"
+#include "kernel/maps.h"
 #include "store/lineage.h"
 #include "store/sessions.h"
 
@@ -20,6 +22,10 @@ static const char *state_of(const struct pc_host *host, const struct pc_session_
 {
 	if (row->ended)
 		return "ended";
+	if (!host->instance)
+		return "running";
+	if (pc_control_shows(host->instance, row->id, "frozen 1"))
+		return "frozen";
 	return pc_instance_is_locked(host->instance, row->id) ? "running" : "orphaned";
 }
 
@@ -28,6 +34,15 @@ static bool is_tainted(const struct pc_host *host, const struct pc_session_row *
 	json_auto_t *taint = NULL;
 
 	return !pc_store_taint_of(host->store, row->id, &taint) && taint;
+}
+
+static bool is_isolated(const struct pc_host *host, const struct pc_session_row *row)
+{
+	struct pc_session session;
+
+	return !row->ended && host->instance && host->instance->pins >= 0 &&
+	       !pc_map_find_session(host->instance, row->id, &session) &&
+	       session.taint == PC_TAINT_CUT;
 }
 
 static json_t *row_json(const struct pc_host *host, const struct pc_session_row *row)
@@ -45,6 +60,7 @@ static json_t *row_json(const struct pc_host *host, const struct pc_session_row 
 	for (size_t i = 0; i < PC_COUNT(facts); i++)
 		json_object_set(object, facts[i], json_object_get(row->details, facts[i]));
 	json_object_set_new(object, "tainted", json_boolean(is_tainted(host, row)));
+	json_object_set_new(object, "isolated", json_boolean(is_isolated(host, row)));
 	return object;
 }
 
@@ -66,7 +82,9 @@ static void print_table(const struct pc_host *host, const pc_session_rows *rows)
 		printf(PC_ID_FORMAT "  %-*s  %-9s  %-7s  %.19sZ  %s%s\n", row->id, width, row->name,
 		       state, pc_json_string(row->details, "mode"),
 		       pc_time_format(row->started).text, command,
-		       is_tainted(host, row) ? "  (tainted)" : "");
+		       is_isolated(host, row) ? "  (isolated)" :
+		       is_tainted(host, row)  ? "  (tainted)" :
+						"");
 	}
 }
 
@@ -75,7 +93,7 @@ static int list_sessions(void *parsed, char **operands)
 	const struct options *options = parsed;
 	__session_rows pc_session_rows rows = { 0 };
 	__host struct pc_host host = { 0 };
-	int result = pc_host_open(&host, false);
+	int result = pc_source_open(&host, NULL, false);
 	json_t *list;
 
 	if (result != -ENOENT)

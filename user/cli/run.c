@@ -11,6 +11,7 @@
 #include "events/advice.h"
 #include "session/command.h"
 #include "store/lineage.h"
+#include "store/retention.h"
 
 #define EXIT_DENIED 123
 #define SOURCES_SHOWN 5
@@ -153,11 +154,16 @@ static bool went_well(const struct run *run, int result)
 static int conclude(struct run *run, struct pc_follower *follower, int status, bool ran)
 {
 	struct pc_ending ending = { .status = status };
+	int64_t expired = 0;
 	bool complete = went_well(
 		run, pc_finish(&run->host, run->session.enclosure, &run->session.row, &ending));
 
 	run->concluding = true;
 	complete &= went_well(run, pc_follower_poll(follower));
+	if (!pc_store_count_expired(run->host.store, run->session.row.id, &expired) && expired)
+		pc_say("warning: %" PRId64
+		       " of its events have expired already; see 'portcullis store'",
+		       expired);
 	complete &= went_well(
 		run, pc_events_file_write(&run->events, run->host.store, run->session.row.id));
 	if (!complete)

@@ -15,6 +15,9 @@ int pc_source_open(struct pc_host *host, const pc_strings *from, bool infer)
 	}
 	result = geteuid() ? pc_store_open_read_only(pc_instance_state_dir(), &host->store) :
 			     pc_host_open(host, false);
+	/* A store that has been copied here, or only been set up, has no instance around it. */
+	if (result == -ENOENT && !geteuid() && !host->instance)
+		result = pc_store_open(pc_instance_state_dir(), false, &host->store);
 	if (result == -ENOENT)
 		return pc_fail(ENOENT, "nothing has run here yet; %s has no store",
 			       pc_instance_state_dir());

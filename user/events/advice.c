@@ -179,6 +179,11 @@ int pc_advise(const struct pc_event_row *event, void *context)
 	__free char *key = pc_format("%s %s %s", event->type, subject, reason);
 	bool denial = strcmp(event->verdict, pc_verdicts[PC_VERDICT_ALLOW]) != 0;
 
+	if (!strcmp(event->type, "control")) {
+		pc_say("%s: %s%s", subject, reason,
+		       strcmp(subject, "freeze") ? "" : "; 'portcullis thaw' lets it go on");
+		return 0;
+	}
 	/* A taint is told once, by its own event, however much else has been said. */
 	if (!strcmp(event->type, "taint"))
 		pc_say("%s: %s; from here on %s only tainted.allow",

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "events/annotate.h"
 #include "events/courtesy.h"
+#include "events/intervene.h"
 #include "events/vocabulary.h"
 #include "kernel/load.h"
 #include "store/retention.h"
@@ -73,13 +74,16 @@ static int store_record(struct pc_collector *c, const struct pc_record *record)
 		.alert = pc_record_is_alert(record),
 	};
 	struct pc_legend legend;
-	json_auto_t *fields = NULL;
+	json_auto_t *fields = NULL, *respond = NULL;
 
 	pc_courtesy_serve(c->instance, record);
 	PC_TRY(pc_legends_get(&c->legends, c->store, event->session, &legend));
 	fields = pc_record_fields(record, &legend);
+	respond = json_incref(legend.respond);
 	PC_TRY(pc_annotate(c->store, &c->legends, event, &row, fields));
-	return pc_store_add_event(c->store, &row, fields);
+	PC_TRY(pc_store_add_event(c->store, &row, fields));
+	return respond && row.alert ? pc_intervene_by_policy(c->instance, c->store, respond, &row) :
+				      0;
 }
 
 /* Runs inside a transaction, which keeps other collectors from moving the position. */

@@ -2,7 +2,6 @@
 #include "events/courtesy.h"
 
 #include <arpa/nameser.h>
-#include <inttypes.h>
 #include <netinet/ip.h>
 #include <netinet/ip6.h>
 #include <netinet/udp.h>
@@ -10,8 +9,7 @@
 
 #include "base/address.h"
 #include "base/clock.h"
-#include "base/file.h"
-#include "kernel/enclosure.h"
+#include "kernel/control.h"
 #include "kernel/netns.h"
 #include "kernel/reset.h"
 
@@ -109,17 +107,10 @@ static void reply(const struct pc_record *record)
 	send_raw(record->event, &datagram);
 }
 
-static void end_session(struct pc_instance *instance, uint64_t id)
-{
-	__free char *path = pc_format("sessions/" PC_ID_FORMAT "/cgroup/cgroup.kill", id);
-
-	pc_file_write(instance->pins, path, "1");
-}
-
 void pc_courtesy_serve(struct pc_instance *instance, const struct pc_record *record)
 {
 	if (record->event->flags & PC_EVENT_KILL)
-		end_session(instance, record->event->session);
+		pc_control_kill(instance, record->event->session);
 	if (record->event->flags & PC_EVENT_REPLY)
 		reply(record);
 	if (record->event->flags & PC_EVENT_RESET)

@@ -15,10 +15,11 @@ struct pc_record {
 	bool mask_argv;
 };
 
-/* What the numbers in a session's records stand for. Both are arrays, and may be NULL. */
+/* What the numbers in a session's records stand for. Each may be NULL. */
 struct pc_legend {
-	json_t *rules; /* as in the policy's document */
-	json_t *roots; /* of {volume, prefix, expect}; a secret has only a prefix */
+	json_t *rules;	 /* as in the policy's document */
+	json_t *roots;	 /* of {volume, prefix, expect}; a secret has only a prefix */
+	json_t *respond; /* as in the document */
 };
 
 /* Returns false if @bytes is no record. */

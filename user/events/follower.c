@@ -51,7 +51,7 @@ static void on_ring_ready(evutil_socket_t fd, short what, void *follower)
 
 static void seek_role(struct pc_follower *f)
 {
-	struct pc_ring *ring = pc_collector_ring(f->follow.collector);
+	struct pc_ring *ring = f->follow.collector ? pc_collector_ring(f->follow.collector) : NULL;
 
 	if (!ring || f->has_role)
 		return;

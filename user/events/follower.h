@@ -18,7 +18,7 @@ struct pc_follower;
 struct pc_follow {
 	struct pc_instance *instance;
 	struct pc_store *store;
-	struct pc_collector *collector;
+	struct pc_collector *collector; /* NULL for one who may only read */
 	struct pc_event_query query;
 	pc_event_visitor *visit; /* -EPIPE ends the loop; -EAGAIN repeats the visits later */
 	void *context;

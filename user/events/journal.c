@@ -4,10 +4,12 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "kernel/labels.h"
 #include "kernel/load.h"
 #include "kernel/maps.h"
 #include "kernel/ring.h"
+#include "store/quarantine.h"
 
 #define BATCH_MAX 32768
 #define BACKLOG (1 << 20)
@@ -157,6 +159,38 @@ static int restore_label(const struct pc_label_key *key, const struct pc_label *
 		"its stored labels do not fit the kernel's table: %m; run 'portcullis unload', and set PORTCULLIS_MAX_LABELS higher");
 }
 
+static int restore_distrust(struct pc_journal *j)
+{
+	json_auto_t *rows = json_array();
+
+	PC_TRY(pc_store_distrusted(j->store, rows));
+	for (size_t i = 0; i < json_array_size(rows); i++)
+		PC_TRY(pc_map_put(j->instance, "label_distrusted",
+				  &(uint64_t){ pc_json_id(json_array_get(rows, i), "id") },
+				  &(uint32_t){ 1 }));
+	return 0;
+}
+
+static int begin_epoch(const void *number, size_t size, const void *value, void *labels)
+{
+	return pc_labels_change(labels, &(struct pc_relabel){ .subject.object.filesystem =
+								      *(const uint32_t *)number,
+							      .op = PC_RELABEL_NEW_EPOCH });
+}
+
+int pc_journal_distrust(struct pc_journal *j, uint64_t session, bool distrusted)
+{
+	int result = open_table(j);
+
+	PC_TRY(result);
+	PC_TRY(pc_store_set_distrust(j->store, session, distrusted));
+	if (!result)
+		return 0;
+	PC_TRY(pc_map_put(j->instance, "label_distrusted", &session,
+			  distrusted ? &(uint32_t){ 1 } : NULL));
+	return pc_map_each(j->instance, "label_systems", begin_epoch, &j->labels);
+}
+
 int pc_journal_restore(struct pc_journal *j, const struct pc_filesystem_row *filesystem)
 {
 	struct pc_filesystem system = { .gap = filesystem->gap };
@@ -165,6 +199,7 @@ int pc_journal_restore(struct pc_journal *j, const struct pc_filesystem_row *fil
 	if (result != -ENOENT)
 		return result;
 	PC_TRY(open_table(j));
+	PC_TRY(restore_distrust(j));
 	PC_TRY(pc_store_each_label(j->store, filesystem->number, NULL, restore_label, &j->labels));
 	return pc_map_put(j->instance, "label_systems", &filesystem->number, &system);
 }

@@ -29,3 +29,6 @@ int pc_journal_restore(struct pc_journal *journal, const struct pc_filesystem_ro
 
 /* From the second @since on, writes to the filesystem may lack their labels. */
 int pc_journal_open_gap(struct pc_journal *journal, uint32_t filesystem, uint64_t since);
+
+/* Makes all that the session wrote foreign, in the kernel and the store, or takes that back. */
+int pc_journal_distrust(struct pc_journal *journal, uint64_t session, bool distrusted);

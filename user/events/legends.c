@@ -17,6 +17,7 @@ void pc_legends_clear(struct pc_legends *legends)
 		json_decref(known->name);
 		json_decref(known->legend.rules);
 		json_decref(known->legend.roots);
+		json_decref(known->legend.respond);
 	}
 	free(legends->known.items);
 	*legends = (struct pc_legends){ 0 };
@@ -34,6 +35,7 @@ static int read_session(struct pc_store *store, struct pc_known_session *known)
 	known->name = pc_json_text(row.name);
 	known->legend.roots = json_incref(json_object_get(row.details, "roots"));
 	known->expected = pc_alloc((json_array_size(known->legend.roots) + 1) * sizeof(void *));
+	known->legend.respond = json_incref(json_object_get(policy, "respond"));
 	known->legend.rules = json_array();
 	for (size_t i = 0; i < PC_COUNT(pc_list_names); i++)
 		json_array_extend(

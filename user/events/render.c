@@ -9,6 +9,16 @@
 #include "base/text.h"
 
 #define ANSWERS_SHOWN 4
+#define NAME_WIDTH_MAX 40
+#define TYPE_WIDTH 13
+#define PROCESS_WIDTH 24
+
+#define BOLD "1"
+#define DIM "2"
+#define RED "1;31"
+#define GREEN "32"
+#define YELLOW "1;33"
+#define CYAN "36"
 
 static int check_written(int result)
 {
@@ -142,6 +152,15 @@ static void put_taint(FILE *out, const json_t *fields)
 	put(out, "", fields, "cause");
 }
 
+static void put_control(FILE *out, const json_t *fields)
+{
+	put(out, pc_json_has(fields, "audit") ? "would " : "", fields, "action");
+	if (!pc_json_has(fields, "path"))
+		return;
+	put(out, " ", fields, "volume");
+	put(out, ":", fields, "path");
+}
+
 static void put_lost(FILE *out, const json_t *fields)
 {
 	if (pc_json_number(fields, "count"))
@@ -177,7 +196,7 @@ char *pc_render_subject(const char *type, const json_t *fields)
 		{ "lost", put_lost },		{ "session_start", put_start },
 		{ "session_end", put_end },	{ "foreign", put_consumption },
 		{ "consume", put_consumption }, { "secret", put_file },
-		{ "taint", put_taint },
+		{ "taint", put_taint },		{ "control", put_control },
 	};
 	char *text;
 	size_t len;
@@ -217,15 +236,48 @@ char *pc_render_process(const json_t *fields)
 		       pc_strdup("-");
 }
 
-int pc_render_text(const struct pc_event_row *event, void *file)
+/* In characters, which is right for all but the wide ones. */
+static int width_of(const char *text)
 {
-	json_auto_t *fields = pc_render_fields(event);
-	__free char *process = pc_render_process(fields);
-	__free char *subject = pc_render_subject(event->type, fields);
-	__free char *reason = pc_text_get(fields, "reason");
+	int width = 0;
 
-	return check_written(fprintf(file, "%.23sZ %-12s %-13s %-5s %-16s %s%s%s%s\n",
-				     pc_time_format(event->time).text, event->session_name,
-				     event->type, event->verdict, process, subject,
-				     *reason ? " (" : "", reason, *reason ? ")" : ""));
+	for (; *text; text++)
+		width += (*text & 0xc0) != 0x80;
+	return width;
+}
+
+static void put_cell(const struct pc_table *table, const char *style, const char *text, int width)
+{
+	bool styled = table->color && *style;
+	int padding = width - width_of(text);
+
+	fprintf(table->out, "%s%s%s%s%s%*s", styled ? "\033[" : "", styled ? style : "",
+		styled ? "m" : "", text, styled ? "\033[0m" : "", padding > 0 ? padding : 0, "");
+}
+
+int pc_render_text(const struct pc_event_row *event, void *context)
+{
+	struct pc_table *table = context;
+	json_auto_t *fields = pc_render_fields(event);
+	__free char *time = pc_format("%.23sZ", pc_time_format(event->time).text);
+	__free char *name = pc_text_escape(event->session_name, strlen(event->session_name));
+	__free char *process = pc_render_process(fields), *reason = pc_text_get(fields, "reason");
+	__free char *subject = pc_render_subject(event->type, fields);
+	__free char *aside = pc_format(*reason ? " (%s)" : "%s", reason);
+	const char *stress = !strcmp(event->verdict, "deny") ? RED : event->alert ? YELLOW : "";
+
+	if (table->name_width < width_of(name))
+		table->name_width = width_of(name);
+	put_cell(table, DIM, time, width_of(time) + 1);
+	put_cell(table, CYAN, name,
+		 (table->name_width < NAME_WIDTH_MAX ? table->name_width : NAME_WIDTH_MAX));
+	fputc(' ', table->out);
+	put_cell(table, stress, event->type, TYPE_WIDTH);
+	fputc(' ', table->out);
+	put_cell(table, *stress ? stress : GREEN, event->verdict, sizeof("allow"));
+	put_cell(table, "", process, PROCESS_WIDTH);
+	fputc(' ', table->out);
+	put_cell(table, *stress ? BOLD : "", subject, 0);
+	put_cell(table, *aside ? DIM : "", aside, 0);
+	return check_written(fputc('\n', table->out));
 }

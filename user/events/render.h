@@ -6,9 +6,16 @@
 
 #define PC_SCHEMA_VERSION 1
 
-/* These are pc_event_visitors for a FILE. They fail with -EPIPE if it cannot be written. */
+struct pc_table {
+	FILE *out;
+	bool color;
+	int name_width; /* grows when a longer name comes */
+};
+
+/* These are pc_event_visitors for a FILE and a pc_table. They fail with -EPIPE if it cannot be
+ * written. */
 int pc_render_json(const struct pc_event_row *event, void *file);
-int pc_render_text(const struct pc_event_row *event, void *file);
+int pc_render_text(const struct pc_event_row *event, void *table);
 
 json_t *pc_render_fields(const struct pc_event_row *event);
 

@@ -50,7 +50,9 @@ const struct pc_reason_words pc_reasons[PC_REASONS] = {
 	[PC_REASON_IGNORED] = { "ignored", "the path is ignored" },
 	[PC_REASON_UNTRUSTED] = { "untrusted", "the writer is not trusted" },
 	[PC_REASON_TAINTED_WRITER] = { "tainted_writer", "the writer was tainted" },
+	[PC_REASON_DISTRUSTED] = { "distrusted", "the writer has been distrusted" },
 	[PC_REASON_UNKNOWN_WRITER] = { "unknown_writer", "unknown: foreign" },
+	[PC_REASON_UNKNOWN_TRUSTED] = { "unknown_trusted", "unknown: trust" },
 	[PC_REASON_UNRECORDED] = { "unrecorded", "its label may have been lost" },
 	[PC_REASON_SECRET] = { "secret", "it is under secrets" },
 	[PC_REASON_UNWATCHED] = { "unwatched", "the process that kept file tracing on has ended" },
@@ -70,6 +72,7 @@ const char *const pc_event_types[] = {
 	[PC_EVENT_TAINT] = "taint",
 	"session_start",
 	"session_end",
+	"control",
 	NULL,
 };
 

@@ -81,18 +81,16 @@ int pc_conduct_describe(struct pc_store *store, json_t *trace, json_t *described
 /* Takes @line over. */
 static void add_line(json_t *then, const char *key, char *line)
 {
-	json_t *list = json_object_get(then, key), *text = pc_json_text(line), *other;
-	size_t i;
+	json_auto_t *text = pc_json_text(line);
+	json_t *list = json_object_get(then, key);
 
 	free(line);
-	json_array_foreach(list, i, other)
-		if (json_equal(other, text))
-			break;
-	if (i == json_array_size(list) && i < SHOWN)
+	if (pc_json_contains(list, text))
+		return;
+	if (json_array_size(list) < SHOWN)
 		json_array_append(list, text);
-	else if (i == json_array_size(list))
+	else
 		json_object_set_new(then, "more", json_true());
-	json_decref(text);
 }
 
 static char *tell_alert(const json_t *event)

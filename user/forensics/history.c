@@ -7,8 +7,8 @@
 
 #include <string.h>
 
-#include "base/file.h"
 #include "base/text.h"
+#include "forensics/places.h"
 #include "store/lineage.h"
 #include "store/sessions.h"
 
@@ -18,7 +18,7 @@
 struct reader {
 	struct pc_store *store;
 	struct pc_history *history;
-	json_t *seen;	 /* a set of events, objects and places */
+	json_t *seen;	 /* a set of events and objects */
 	json_t *roots;	 /* of each session, by its id */
 	json_t *parents; /* {volume, path}: each directory that the path has been in */
 	const json_t *place;
@@ -259,57 +259,6 @@ static int read_listings(struct reader *r)
 	return 0;
 }
 
-static void add_place(struct reader *r, const char *volume, const char *top, const char *path)
-{
-	json_auto_t *place = json_pack("{s:s,s:s}", "volume", volume, "top", top);
-	__free char *tidy = pc_path_tidy(path);
-
-	pc_text_set(place, "path", tidy, strlen(tidy));
-	if (is_new(r, pc_format("%s\n%s\n%s", volume, top, tidy)))
-		json_array_append(r->history->places, place);
-}
-
-static void add_places_of_host_path(struct reader *r, const json_t *volumes, const char *path)
-{
-	for (size_t i = 0; i < json_array_size(volumes); i++) {
-		const json_t *volume = json_array_get(volumes, i);
-		const char *top = pc_json_string(volume, "path");
-
-		if (pc_path_is_within(path, top))
-			add_place(r, pc_json_string(volume, "name"), top, path + strlen(top));
-	}
-}
-
-/* Sessions can have different names for one directory, and one name for different ones. */
-static int find_places(struct reader *r, const char *argument)
-{
-	json_auto_t *volumes = json_array();
-	__free char *real = pc_path_resolve(argument, false);
-	json_t *volume;
-	size_t i;
-
-	PC_TRY(pc_store_volumes(r->store, volumes));
-	json_array_foreach(volumes, i, volume) {
-		const char *name = pc_json_string(volume, "name");
-		__free char *on_host = NULL;
-
-		if (!pc_text_starts_with(argument, name) || argument[strlen(name)] != ':')
-			continue;
-		add_place(r, name, "", argument + strlen(name) + 1);
-		on_host = pc_format("%s/%s", pc_json_string(volume, "path"),
-				    argument + strlen(name) + 1);
-		add_places_of_host_path(r, volumes, on_host);
-	}
-	if (!json_array_size(r->history->places))
-		add_places_of_host_path(r, volumes, real);
-	if (!json_array_size(r->history->places))
-		return pc_fail(
-			EINVAL,
-			"%s is in no volume that a session has had; give a path in one, or VOLUME:PATH",
-			argument);
-	return 0;
-}
-
 int pc_history_read(struct pc_store *store, const char *argument, struct pc_history *history)
 {
 	json_auto_t *seen = json_object(), *roots = json_object(), *parents = json_array();
@@ -318,7 +267,12 @@ int pc_history_read(struct pc_store *store, const char *argument, struct pc_hist
 	size_t i;
 
 	*history = (struct pc_history){ json_array(), json_array(), json_array() };
-	PC_TRY(find_places(&r, argument));
+	PC_TRY(pc_places_find(store, argument, history->places));
+	if (!json_array_size(history->places))
+		return pc_fail(
+			EINVAL,
+			"%s is in no volume that a session has had; give a path in one, or VOLUME:PATH",
+			argument);
 	json_array_foreach(history->places, i, place) {
 		r.place = place;
 		r.top = pc_json_string(place, "top");

@@ -35,6 +35,8 @@ int pc_map_put(const struct pc_instance *instance, const char *map, const void *
 	__close int fd = pc_instance_map(instance, map);
 
 	PC_TRY(fd);
+	if (!value)
+		return bpf_map_delete_elem(fd, key) && errno != ENOENT ? write_failure(map) : 0;
 	return bpf_map_update_elem(fd, key, value, BPF_ANY) ? write_failure(map) : 0;
 }
 

@@ -7,6 +7,8 @@
 
 /* -ENOENT if there is no such key. */
 int pc_map_get(const struct pc_instance *instance, const char *map, const void *key, void *value);
+
+/* A NULL @value deletes. */
 int pc_map_put(const struct pc_instance *instance, const char *map, const void *key,
 	       const void *value);
 

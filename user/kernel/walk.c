@@ -12,7 +12,7 @@ static void close_tree(FTS **tree)
 }
 
 int pc_walk(const struct pc_labels *labels, const char *path, const struct pc_traced_fs *fs,
-	    pc_walk_visitor *visit, void *context)
+	    bool twice, pc_walk_visitor *visit, void *context)
 {
 	__cleanup(close_tree) FTS *tree =
 		fts_open((char *[]){ (char *)path, NULL }, FTS_PHYSICAL | FTS_NOSTAT, NULL);
@@ -25,7 +25,8 @@ int pc_walk(const struct pc_labels *labels, const char *path, const struct pc_tr
 		struct pc_identify known;
 		int skip = 1;
 
-		if (file->fts_info == FTS_DP || (file->fts_errno == ENOENT && file->fts_level))
+		if ((file->fts_info == FTS_DP && (!twice || file->fts_pointer)) ||
+		    (file->fts_errno == ENOENT && file->fts_level))
 			continue;
 		errno = file->fts_errno;
 		fd = errno ? -1 : open(file->fts_accpath, O_PATH | O_NOFOLLOW | O_CLOEXEC);
@@ -41,8 +42,10 @@ int pc_walk(const struct pc_labels *labels, const char *path, const struct pc_tr
 			labels, &(struct pc_label_key){ known.subject.object }, &entry.head);
 		if (known.inode.dev == device)
 			PC_TRY(skip = visit(&entry, context));
-		if (skip)
+		if (skip) {
+			file->fts_pointer = file;
 			fts_set(tree, file, FTS_SKIP);
+		}
 	}
 	return errno ? pc_fail_errno("cannot read %s", path) : 0;
 }

@@ -17,6 +17,9 @@ struct pc_walk_entry {
 /* Returns 1 to leave out what is in a directory. A failure ends the walk. */
 typedef int pc_walk_visitor(const struct pc_walk_entry *entry, void *context);
 
-/* Fails if part of the tree cannot be read. The working directory changes until it returns. */
+/*
+ * Fails if part of the tree cannot be read. The working directory is each entry's own until it
+ * returns. With @twice, a directory that is entered comes again after what is in it, as FTS_DP.
+ */
 int pc_walk(const struct pc_labels *labels, const char *path, const struct pc_traced_fs *fs,
-	    pc_walk_visitor *visit, void *context);
+	    bool twice, pc_walk_visitor *visit, void *context);

@@ -8,6 +8,7 @@ const char *const pc_response_names[] = {
 	[PC_RESPOND_DENY] = "deny", [PC_RESPOND_KILL] = "kill",	  NULL,
 };
 
+const char *const pc_intervention_names[] = { "isolate", "freeze", "kill", "thaw", NULL };
 const char *const pc_mode_names[] = { "enforce", "audit", NULL };
 
 void pc_policy_volume_clear(struct pc_policy_volume *volume)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* A policy's volumes and secrets. */
+/* A policy's volumes and secrets, and its responses. */
 #pragma once
 
 #include "pc/volume.h"
@@ -22,8 +22,17 @@ struct pc_policy_secret {
 	struct pc_origin origin;
 };
 
+/* What can be done to a whole session. */
+enum pc_intervention {
+	PC_INTERVENE_ISOLATE,
+	PC_INTERVENE_FREEZE,
+	PC_INTERVENE_KILL,
+	PC_INTERVENE_THAW,
+};
+
 /* These end with NULL. */
 extern const char *const pc_response_names[];
+extern const char *const pc_intervention_names[];
 extern const char *const pc_mode_names[]; /* by whether it is audit */
 
 void pc_policy_volume_clear(struct pc_policy_volume *volume);

@@ -168,5 +168,13 @@ json_t *pc_policy_to_json(const struct pc_policy *policy)
 		json_object_set(document, "secrets", secrets);
 	if (json_array_size(kept))
 		json_object_set_new(document, "tainted", json_pack("{s:O}", "allow", kept));
+	if (policy->on_alert || policy->on_denials)
+		json_object_set_new(
+			document, "respond",
+			json_pack("{s:s*,s:o*}", "on_alert", policy->on_alert, "on_denials",
+				  policy->on_denials ? json_pack("{s:I,s:s}", "count",
+								 (json_int_t)policy->denials,
+								 "action", policy->on_denials) :
+						       NULL));
 	return document;
 }

@@ -24,6 +24,8 @@ struct pc_policy {
 	uint64_t dns_grace; /* seconds */
 	PC_VEC(struct pc_policy_volume) volumes;
 	PC_VEC(struct pc_policy_secret) secrets;
+	const char *on_alert, *on_denials; /* names of interventions, or NULL */
+	uint32_t denials;
 	pc_strings files;
 };
 

@@ -95,6 +95,7 @@ static int read_text(struct pc_reader *r, const char *path, const char *text, si
 		{ "volumes", pc_read_volume, PC_KEY_LIST },
 		{ "secrets", pc_read_secret, PC_KEY_LIST },
 		{ "tainted", pc_read_tainted },
+		{ "respond", pc_read_respond, PC_KEY_MAIN_ONLY },
 		{ "include", read_include, PC_KEY_LIST },
 		{ NULL },
 	};

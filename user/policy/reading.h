@@ -34,4 +34,5 @@ int pc_read_check_room(const struct pc_yaml *value, size_t len);
 /* These two leave the text in the reader's `path` and `name`. */
 pc_read_fn pc_read_path, pc_read_name;
 
-pc_read_fn pc_read_allow, pc_read_network, pc_read_tainted, pc_read_volume, pc_read_secret;
+pc_read_fn pc_read_allow, pc_read_network, pc_read_tainted, pc_read_volume, pc_read_secret,
+	pc_read_respond;

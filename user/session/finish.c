@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "events/decode.h"
+#include "events/intervene.h"
 #include "kernel/backend.h"
 #include "kernel/maps.h"
 #include "kernel/reset.h"
@@ -13,16 +14,6 @@
 
 #define LINGER (5 * PC_SECOND)
 #define FILE_CLOCK_LAG (20 * PC_MILLISECOND)
-
-int pc_record_own_event(struct pc_store *store, uint64_t session, uint64_t seq, const char *type,
-			json_t *fields)
-{
-	json_auto_t *owned = fields;
-	struct pc_event_row event = { session, seq,	pc_clock_now(CLOCK_REALTIME),
-				      type,    "allow", .alert = !strcmp(type, "lost") };
-
-	return pc_store_add_event(store, &event, owned);
-}
 
 int pc_doubt_labels(struct pc_host *host, const struct pc_session_row *row)
 {

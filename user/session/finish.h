@@ -25,7 +25,3 @@ int pc_finish(struct pc_host *host, struct pc_enclosure *enclosure, struct pc_se
 
 /* Says that, since the session began, writes to its volumes may have gone without labels. */
 int pc_doubt_labels(struct pc_host *host, const struct pc_session_row *row);
-
-/* Stores an event that user space made. Takes @fields over. */
-int pc_record_own_event(struct pc_store *store, uint64_t session, uint64_t seq, const char *type,
-			json_t *fields);

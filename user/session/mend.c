@@ -61,7 +61,9 @@ static int walk_homes(struct mender *m, pc_walk_visitor *visit)
 			PC_TRY(pc_store_put_home(m->host->store, number, paths.items[i],
 						 handles.items[i], false));
 		else
-			PC_TRY(fd < 0 ? fd : pc_walk(&m->labels, top, &m->used->traced, visit, m));
+			PC_TRY(fd < 0 ?
+				       fd :
+				       pc_walk(&m->labels, top, &m->used->traced, false, visit, m));
 	}
 	return 0;
 }

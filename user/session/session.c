@@ -10,6 +10,7 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "events/decode.h"
+#include "events/intervene.h"
 #include "events/mask.h"
 #include "store/lineage.h"
 #include "store/retention.h"

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "store/events.h"
 
+#include <string.h>
+
 #include "base/text.h"
 #include "store/database.h"
 
@@ -31,8 +33,76 @@ int pc_store_get_cursor(struct pc_store *store, int64_t *cursor)
 	return pc_db_number(store, cursor, "SELECT max(id) FROM events", "");
 }
 
-/* Only constants go into the text. A unary plus keeps SQLite from choosing that column's index. */
-static char *query_sql(const struct pc_event_query *q)
+#define AT_PATH(n)                                                                              \
+	"subject >= ?" n " AND subject < ?" n " || '0' AND (subject = ?" n " OR subject >= ?" n \
+	" || '/')"
+#define SORTED_MAX 20000
+
+struct plan {
+	const char *index;
+	int64_t since;
+};
+
+/*
+ * Events below a directory are sorted if they are few. Otherwise they are picked out in the order
+ * of time, which can start printing at once, from the first of them unless that is near the start.
+ */
+static int plan_for_path(struct pc_store *store, const struct pc_event_query *q, struct plan *plan)
+{
+	int64_t count = 0, near = 0, first = 0;
+
+	PC_TRY(pc_db_number(
+		store, &count,
+		"SELECT count(*) FROM (SELECT 1 FROM events INDEXED BY events_by_subject"
+		" WHERE " AT_PATH("1") " LIMIT ?2)",
+		"ti", q->path, (int64_t)SORTED_MAX));
+	if (count < SORTED_MAX)
+		plan->index = "INDEXED BY events_by_subject";
+	if (count < SORTED_MAX || q->session || q->last)
+		return 0;
+	PC_TRY(pc_db_number(
+		store, &near,
+		"SELECT 1 FROM (SELECT subject FROM events WHERE time >= ?2 ORDER BY time LIMIT ?3)"
+		" WHERE " AT_PATH("1") " LIMIT 1",
+		"tii", q->path, q->since, (int64_t)SORTED_MAX));
+	if (!near)
+		PC_TRY(pc_db_number(store, &first,
+				    "SELECT min(time) FROM events INDEXED BY events_by_subject"
+				    " WHERE " AT_PATH("1") " AND time >= ?2",
+				    "ti", q->path, q->since));
+	plan->since = near || !first ? plan->since : first;
+	return 0;
+}
+
+static int make_plan(struct pc_store *store, const struct pc_event_query *q, struct plan *plan)
+{
+	*plan = (struct plan){ "INDEXED BY events_by_time", q->since };
+	if (q->order == PC_BY_ARRIVAL)
+		plan->index = "NOT INDEXED";
+	else if (q->session)
+		plan->index = "INDEXED BY events_by_session";
+	else if (q->host && q->host_is_exact_name)
+		plan->index = "INDEXED BY events_by_subject";
+	else if (q->alerts_only)
+		plan->index = "INDEXED BY events_alerts_by_time";
+	if (q->order == PC_BY_ARRIVAL || !q->path || !strcmp(q->path, "."))
+		return 0;
+	return plan_for_path(store, q, plan);
+}
+
+static const char *host_condition(const struct pc_event_query *q)
+{
+	if (!q->host)
+		return "";
+	if (q->host_is_exact_name)
+		return " AND subject = ?9 AND type IN ('dns', 'connect', 'flow', 'server_name')";
+	if (*q->host == '*')
+		return " AND subject GLOB ?9 AND type IN ('dns', 'connect', 'flow', 'server_name')";
+	return " AND type IN ('connect', 'flow', 'server_name') AND json_extract(fields, '$.addr') = ?9";
+}
+
+/* Only constants go into the text. */
+static char *query_sql(const struct pc_event_query *q, const struct plan *plan)
 {
 	static const char *const orders[] = {
 		[PC_BY_TIME] = "time",
@@ -40,37 +110,44 @@ static char *query_sql(const struct pc_event_query *q)
 		[PC_BY_ARRIVAL] = "id",
 	};
 	const char *order = orders[q->order];
-	const char *by_id = q->order == PC_BY_ARRIVAL ? "" : "+", *by_others = *by_id ? "" : "+";
-	__free char *session = pc_format(" AND %ssession = ?3", by_others);
 	__free char *last = pc_format(" ORDER BY %s DESC, id DESC LIMIT ?8", order);
 
 	return pc_format(
 		"SELECT session, seq, time, type, verdict, alert, fields, s.name, s.node FROM"
-		" (SELECT * FROM events WHERE %sid > ?1 AND %sid <= ?2 AND %stime BETWEEN ?6 AND ?7%s%s%s%s%s) e"
+		" (SELECT * FROM events %s WHERE id > ?1 AND id <= ?2 AND time BETWEEN ?6 AND ?7%s%s%s%s%s%s%s%s%s) e"
 		" LEFT JOIN sessions s ON s.id = session ORDER BY e.%s, e.id",
-		by_id, by_id, q->session ? "+" : by_others, q->session ? session : "",
+		plan->index, q->session ? " AND session = ?3" : "",
 		q->types ? " AND type IN (SELECT value FROM json_each(?4))" : "",
 		q->verdicts ? " AND verdict IN (SELECT value FROM json_each(?5))" : "",
-		q->alerts_only ? " AND alert" : "", q->last ? last : "", order);
+		q->alerts_only ? " AND alert" : "", host_condition(q),
+		q->path && strcmp(q->path, ".") ? " AND " AT_PATH("9") : "",
+		q->path ? " AND json_extract(fields, '$.path') IS NOT NULL" : "",
+		q->volumes ?
+			" AND json_extract(fields, '$.volume') IN (SELECT value FROM json_each(?10))" :
+			"",
+		q->last ? last : "", order);
 }
 
 int pc_store_query_events(struct pc_store *store, struct pc_event_query *q, pc_event_visitor *visit,
 			  void *context)
 {
-	__free char *sql = NULL, *types = NULL, *verdicts = NULL;
+	__free char *sql = NULL, *types = NULL, *verdicts = NULL, *volumes = NULL;
 	__statement sqlite3_stmt *query = NULL;
+	struct plan plan;
 	int64_t end;
 	int result;
 
 	PC_TRY(pc_store_get_cursor(store, &end));
 	if (end == q->cursor)
 		return 0;
-	sql = query_sql(q);
+	PC_TRY(make_plan(store, q, &plan));
+	sql = query_sql(q, &plan);
 	types = q->types ? pc_json_dump(q->types) : NULL;
 	verdicts = q->verdicts ? pc_json_dump(q->verdicts) : NULL;
-	PC_TRY(pc_db_prepare(store, &query, sql, q->last ? "iiittiii" : "iiittii", q->cursor, end,
-			     q->session, types, verdicts, q->since, q->until ?: INT64_MAX,
-			     q->last));
+	volumes = q->volumes ? pc_json_dump(q->volumes) : NULL;
+	PC_TRY(pc_db_prepare(store, &query, sql, "iiittiiitt", q->cursor, end, q->session, types,
+			     verdicts, plan.since, q->until ?: INT64_MAX, q->last,
+			     q->path ?: q->host, volumes));
 	while ((result = pc_db_step(store, query)) > 0) {
 		struct pc_event_row event = {
 			.session = sqlite3_column_int64(query, 0),
@@ -117,4 +194,23 @@ int pc_store_get_totals(struct pc_store *store, uint64_t session, struct pc_even
 		}
 	}
 	return result;
+}
+
+int pc_store_count_denials(struct pc_store *store, uint64_t session, int64_t limit, int64_t *count)
+{
+	return pc_db_number(store, count,
+			    "SELECT count(*) FROM (SELECT 1 FROM events INDEXED BY events_alerts"
+			    " WHERE session = ? AND alert AND verdict <> 'allow' LIMIT ?)",
+			    "ii", session, limit);
+}
+
+int pc_store_has_trigger(struct pc_store *store, uint64_t session, const char *trigger)
+{
+	int64_t found = 0;
+
+	PC_TRY(pc_db_number(store, &found,
+			    "SELECT 1 FROM events WHERE session = ? AND type = 'control' AND alert"
+			    " AND json_extract(fields, '$.trigger') = ?",
+			    "it", session, trigger));
+	return (int)found;
 }

@@ -28,6 +28,10 @@ enum pc_event_order {
 struct pc_event_query {
 	uint64_t session;
 	const json_t *types, *verdicts; /* arrays of strings */
+	const char *path;		/* at or below it; "." for all in the volumes */
+	const json_t *volumes;		/* that have the path; NULL for any */
+	const char *host;		/* a name, a pattern that begins with "*.", or an address */
+	bool host_is_exact_name;
 	bool alerts_only;
 	int64_t since, until;
 	uint64_t last; /* only so many, from the end */
@@ -54,3 +58,9 @@ struct pc_event_totals {
 };
 
 int pc_store_get_totals(struct pc_store *store, uint64_t session, struct pc_event_totals *totals);
+
+/* Counts its denials that were alerts, up to @limit. */
+int pc_store_count_denials(struct pc_store *store, uint64_t session, int64_t limit, int64_t *count);
+
+/* Returns whether the session has a `control` event with this `trigger`. */
+int pc_store_has_trigger(struct pc_store *store, uint64_t session, const char *trigger);

@@ -172,7 +172,7 @@ int pc_store_changes_at(struct pc_store *store, const char *path, int64_t limit,
 {
 	return pc_db_rows(store, rows,
 			  EVENT "WHERE subject = ? AND type = 'file' AND verdict <> 'deny'"
-				" ORDER BY id DESC LIMIT ?",
+				" ORDER BY time DESC LIMIT ?",
 			  "ti", path, limit);
 }
 
@@ -235,8 +235,8 @@ int pc_store_changes_since(struct pc_store *store, uint64_t session, int64_t tim
 {
 	return pc_db_rows(store, rows,
 			  EVENT
-			  "WHERE session = ? AND +time >= ? AND type = 'file' AND verdict <> 'deny'"
-			  " ORDER BY seq LIMIT ?",
+			  "WHERE session = ? AND time >= ? AND type = 'file' AND verdict <> 'deny'"
+			  " ORDER BY time LIMIT ?",
 			  "iii", session, time, limit);
 }
 

@@ -57,6 +57,8 @@ static const char *const migrations[] = {
 	"  FROM (SELECT EXISTS (SELECT 1 FROM events) AS old);"
 	"CREATE TABLE expired (session INTEGER PRIMARY KEY, last_seq, events, denied, audited, alerts,"
 	"  lost, lookups, connections, files, foreigns, consumes, secrets, taints);"
+	"CREATE TABLE distrusted (session INTEGER PRIMARY KEY);"
+	"CREATE TABLE quarantine (number INTEGER PRIMARY KEY AUTOINCREMENT, volume TEXT, fields TEXT);"
 	"CREATE TABLE gaps (reason TEXT PRIMARY KEY);"
 
 	/* The kernel's labels; see pc/label.h. */

@@ -73,7 +73,7 @@ static int choose_by_size(struct pc_store *store)
 	if (flooder && !sqlite3_changes(store->db))
 		PC_TRY(pc_db_run(
 			store,
-			"INSERT INTO doomed SELECT id FROM events WHERE session = ? AND type <> 'taint'"
+			"INSERT INTO doomed SELECT id FROM events WHERE session = ? AND type NOT IN ('taint', 'control')"
 			" ORDER BY time LIMIT " BATCH " OFFSET ?",
 			"ii", flooder, (int64_t)ALWAYS_KEPT));
 	if (flooder && sqlite3_changes(store->db))
@@ -140,7 +140,7 @@ int pc_store_expire(struct pc_store *store)
 	PC_TRY(pc_db_execute(store, remove_doomed));
 	removed = sqlite3_changes(store->db);
 	PC_TRY(expire_sessions(store, now));
-	return removed > 0;
+	return removed;
 }
 
 int pc_store_shrink(struct pc_store *store)

@@ -16,7 +16,7 @@ struct pc_store_settings {
 int pc_store_get_settings(struct pc_store *store, struct pc_store_settings *settings);
 int pc_store_set_settings(struct pc_store *store, const struct pc_store_settings *settings);
 
-/* Removes one batch of events if the store is past a limit, and returns whether it did. */
+/* Removes one batch of events if the store is past a limit, and returns how many. */
 int pc_store_expire(struct pc_store *store);
 
 /* Gives free pages back to the filesystem. It takes as long as copying the store. */

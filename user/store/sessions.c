@@ -115,3 +115,15 @@ int pc_store_find_session(struct pc_store *store, const char *name_or_id,
 	result = only_row(store, query, row);
 	return result ? pc_context(result, "%.255s", name_or_id) : 0;
 }
+
+int pc_store_name_width(struct pc_store *store, uint64_t session, int *width)
+{
+	int64_t found = 0;
+
+	PC_TRY(session ?
+		       pc_db_number(store, &found, "SELECT length(name) FROM sessions WHERE id = ?",
+				    "i", session) :
+		       pc_db_number(store, &found, "SELECT max(length(name)) FROM sessions", ""));
+	*width = (int)found;
+	return 0;
+}

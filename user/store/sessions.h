@@ -34,3 +34,6 @@ int pc_store_list_sessions(struct pc_store *store, bool ended_too, pc_session_ro
 int pc_store_get_session(struct pc_store *store, uint64_t id, struct pc_session_row *row);
 int pc_store_find_session(struct pc_store *store, const char *name_or_id,
 			  struct pc_session_row *row);
+
+/* The length of the session's name, or with 0, of the longest. */
+int pc_store_name_width(struct pc_store *store, uint64_t session, int *width);

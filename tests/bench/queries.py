@@ -1,0 +1,117 @@
+"""
+Ten million stored events: how soon queries begin to print, and how long `trace` takes.
+
+The events are made in SQL, in the form that the collector gives them. Each of 10,000 jobs has 1,000:
+it takes 500 files from the 20 jobs before it, writes 300 and makes 200 connections.
+"""
+
+import contextlib
+import os
+import sqlite3
+import statistics
+import subprocess
+import tempfile
+import time
+
+from lab.lab import BUILD
+
+JOBS = int(os.environ.get("PORTCULLIS_BENCH_JOBS", 10_000))
+START = int(time.time() - JOBS - 60) * 10**9
+
+FILL = f"""
+PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -2000000;
+CREATE TEMP TABLE n AS WITH RECURSIVE c(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM c WHERE i < 10000)
+    SELECT i FROM c;
+INSERT INTO volumes VALUES ('cache', '/srv/cache');
+INSERT INTO sessions SELECT i, 'job-' || i, 'node', {START} + i * 1e9, {START} + (i + 1) * 1e9, 0,
+    '{{"group":"ci","roots":[{{"volume":"cache","prefix":"","path":"/srv/cache"}}]}}'
+    FROM n WHERE i <= {JOBS};
+INSERT INTO events SELECT NULL, job, seq, at, type, 'allow', 0,
+    '{{"reason":"","reason_code":"none","pid":4711,"ppid":1,"uid":1000,"comm":"node",'
+    || '"exe":"/usr/bin/node",' || substr(CASE type
+        WHEN 'connect' THEN json_object('proto', 'tcp', 'addr', '192.0.2.1', 'port', 443, 'name', host)
+        WHEN 'file' THEN json_object('volume', 'cache', 'op', 'write', 'path', path,
+            'object', printf('%016x', object))
+        ELSE json_object('volume', 'cache', 'op', 'read', 'path', path,
+            'object', printf('%016x', object), 'writer', 'job-' || owner,
+            'writer_id', printf('%016x', owner), 'written',
+            strftime('%Y-%m-%dT%H:%M:%S.800000000Z', {START // 10**9} + owner, 'unixepoch'))
+        END, 2),
+    iif(type = 'connect', host, path), iif(type = 'connect', NULL, object),
+    iif(type = 'consume', owner, NULL)
+    FROM (SELECT *, printf('objects/%02x/%d-%d', owner % 256, owner, item) AS path,
+            owner * 1000 + item AS object, printf('h%d.example.com', seq % 10) AS host
+        FROM (SELECT j.i AS job, e.i AS seq, {START} + j.i * 1000000000 + e.i * 999000 AS at,
+            iif(e.i <= 500 AND j.i > 20, 'consume', iif(e.i <= 800, 'file', 'connect')) AS type,
+            iif(e.i <= 500 AND j.i > 20, j.i - 1 - e.i % 20, j.i) AS owner, e.i % 300 AS item
+            FROM n j CROSS JOIN n e WHERE j.i <= {JOBS} AND e.rowid <= 1000));
+INSERT INTO edges SELECT j.i, j.i - w.i, {START} + j.i * 1000000000,
+    {START} + (j.i - w.i) * 1000000000 + 800000000, 25, 0, NULL, 0
+    FROM n j CROSS JOIN n w WHERE j.i BETWEEN 21 AND {JOBS} AND w.rowid <= 20;
+INSERT INTO contacts SELECT j.i, printf('h%d.example.com', h.i - 1), {START} + j.i * 1000000000
+    + 801000000, {START} + j.i * 1000000000 + 999000000, 0
+    FROM n j CROSS JOIN n h WHERE j.i <= {JOBS} AND h.rowid <= 10;
+"""
+
+
+def fill(path: str) -> None:
+    """The indexes are built afterwards, which is quicker and gives the same ones."""
+    with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as db:
+        of_events = (
+            "SELECT name, sql FROM sqlite_schema WHERE type = 'index' AND tbl_name = 'events'"
+        )
+        indexes = db.execute(of_events).fetchall()
+        db.executescript("".join(f"DROP INDEX {name};" for name, _ in indexes) + FILL)
+        db.executescript("".join(f"{sql};" for _, sql in indexes) + "PRAGMA journal_mode = WAL;")
+
+
+def once(words: list[str]) -> tuple[float, int]:
+    """Seconds to the first line, which for `trace` comes when it has all; and the peak in KiB."""
+    start = time.monotonic()
+    with subprocess.Popen([BUILD / "portcullis", *words], stdout=subprocess.PIPE) as process:
+        assert process.stdout and process.stdout.readline(), words
+        seconds = time.monotonic() - start
+        with open(f"/proc/{process.pid}/status") as status:
+            peak = [int(line.split()[1]) for line in status if line.startswith("VmHWM")]
+        process.kill()
+    return seconds, peak[0] if peak else 0
+
+
+def main() -> None:
+    middle, last = JOBS // 2, JOBS - 30
+    file = f"objects/{middle % 256:02x}/{middle}-7"
+    since = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(START // 10**9 + middle))
+    for line in [
+        f"tail --session job-{middle}",
+        f"tail --path cache:{file}",
+        "tail --path /srv/cache/objects/7f",
+        "tail --path cache:objects",
+        "tail --host h3.example.com",
+        f"tail --since {since}",
+        "tail -n 10",
+        f"trace cache:{file}",
+        f"trace --session job-{middle}",
+        f"trace --exposed --session job-{last}",
+        "trace --exposed --session job-1",
+    ]:
+        runs = [once(line.split()) for _ in range(5)]
+        times = [seconds * 1000 for seconds, _ in runs]
+        peak = max(kib for _, kib in runs) >> 10
+        print(
+            f"{statistics.median(times):7.0f} ms, at most {max(times):5.0f}; {peak:3} MiB  {line}",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory(dir=BUILD) as state:
+        os.environ["PORTCULLIS_STATE_DIR"] = state
+        subprocess.run(
+            [BUILD / "portcullis", "store", "--max-size", "unlimited"],
+            check=True,
+            stdout=subprocess.DEVNULL,
+        )
+        fill(f"{state}/events.db")
+        print(f"{JOBS * 1000:,} events in {os.path.getsize(f'{state}/events.db') >> 20} MiB")
+        main()
+        subprocess.run([BUILD / "portcullis", "unload"], check=True)

@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include <grp.h>
+#include <inttypes.h>
+#include <stddef.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/progress.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/source.h"
+#include "store/retention.h"
+
+#define DAY 86400
+#define SIZE_MIN (1 << 20)
+
+struct options {
+	const char *max_size, *max_age, *group, *mask_argv;
+	bool json;
+};
+
+static int parse_limit(const char *text, int (*parse)(const char *, uint64_t *), const char *option,
+		       uint64_t *limit)
+{
+	if (text && !strcmp(text, "unlimited"))
+		*limit = 0;
+	else if (text && parse(text, limit))
+		return pc_context(-EINVAL, "%s", option);
+	else if (text && !*limit)
+		return pc_fail(EINVAL, "%s of 0 would keep nothing; for no limit, write unlimited",
+			       option);
+	return 0;
+}
+
+static int parse_settings(const struct options *options, struct pc_store_settings *settings)
+{
+	const char *mask = options->mask_argv;
+
+	PC_TRY(parse_limit(options->max_size, pc_text_size, "--max-size", &settings->max_size));
+	PC_TRY(parse_limit(options->max_age, pc_text_duration, "--max-age", &settings->max_age));
+	if (settings->max_size && settings->max_size < SIZE_MIN)
+		return pc_fail(EINVAL, "--max-size is under 1MiB; give it a unit, as in 2GiB");
+	if (mask && strcmp(mask, "on") != 0 && strcmp(mask, "off") != 0)
+		return pc_fail(EINVAL, "--mask-argv '%.80s' is not known; use on or off", mask);
+	settings->mask_argv = mask ? !strcmp(mask, "on") : settings->mask_argv;
+	return 0;
+}
+
+static int parse_group(const char *name, gid_t *gid)
+{
+	const struct group *group = getgrnam(name);
+	uint64_t number = 0;
+
+	if (!group && strcmp(name, "none") != 0 && !pc_text_number(name, UINT32_MAX - 1, &number))
+		return pc_fail(EINVAL, "there is no group '%.80s'; name one, or write none", name);
+	*gid = group ? group->gr_gid : number;
+	return 0;
+}
+
+/* A batch at a time, so that collectors get their turn. */
+static int expire_now(struct pc_store *store)
+{
+	__progress struct pc_progress progress = pc_progress_begin("expiring");
+	int removed = 0;
+	uint64_t total = 0;
+
+	do {
+		PC_TRY(pc_store_begin(store, true));
+		removed = pc_store_expire(store);
+		PC_TRY(pc_store_end(store, removed));
+		pc_progress_step(&progress, total += removed, -1);
+	} while (removed);
+	return total ? pc_store_shrink(store) : 0;
+}
+
+static int change(struct pc_host *host, const struct options *options)
+{
+	struct pc_store_settings settings = { 0 };
+	gid_t gid = 0;
+
+	PC_TRY(parse_settings(options, &settings));
+	if (options->group)
+		PC_TRY(parse_group(options->group, &gid));
+	if (geteuid())
+		return pc_fail(EPERM,
+			       "only root can change the store's settings; run this with sudo");
+	PC_TRY(pc_dir_create(pc_instance_state_dir(), 0700));
+	PC_TRY(pc_store_open(pc_instance_state_dir(), true, &host->store));
+	PC_TRY(pc_store_get_settings(host->store, &settings));
+	PC_TRY(parse_settings(options, &settings));
+	PC_TRY(pc_store_set_settings(host->store, &settings));
+	if (options->group)
+		PC_TRY(pc_store_share(host->store, gid));
+	return expire_now(host->store);
+}
+
+static void print_state(const json_t *state)
+{
+	int64_t size = pc_json_number(state, "max_size"), age = pc_json_number(state, "max_age");
+	__free char *size_text = pc_format("%" PRId64 " MiB", size >> 20);
+	__free char *age_text =
+		pc_format("%" PRId64 "%s", age % DAY ? age : age / DAY, age % DAY ? "s" : "d");
+
+	printf("size       %" PRId64 " MiB\n", pc_json_number(state, "size") >> 20);
+	printf("events     %" PRId64 "%s%.19s%s\n", pc_json_number(state, "events"),
+	       pc_json_has(state, "oldest") ? ", since " : "", pc_json_string(state, "oldest"),
+	       pc_json_has(state, "oldest") ? "Z" : "");
+	printf("sessions   %" PRId64 "\n", pc_json_number(state, "sessions"));
+	printf("labels     %" PRId64 "\n", pc_json_number(state, "labels"));
+	printf("max-size   %s\n", size ? size_text : "unlimited");
+	printf("max-age    %s\n", age ? age_text : "unlimited");
+	printf("group      %s\n",
+	       pc_json_has(state, "group") ? pc_json_string(state, "group") : "none");
+	printf("mask-argv  %s\n", json_is_true(json_object_get(state, "mask_argv")) ? "on" : "off");
+}
+
+static json_t *limit_json(uint64_t limit)
+{
+	return limit ? json_integer((json_int_t)limit) : json_null();
+}
+
+static int store(void *parsed, char **operands)
+{
+	const struct options *options = parsed;
+	bool changes =
+		options->max_size || options->max_age || options->group || options->mask_argv;
+	__host struct pc_host host = { 0 };
+	struct pc_store_settings settings;
+	json_auto_t *state = NULL;
+	const struct group *group;
+	gid_t gid;
+
+	PC_TRY(changes ? change(&host, options) : pc_source_open(&host, NULL, false));
+	PC_TRY(pc_store_get_settings(host.store, &settings));
+	PC_TRY(pc_store_statistics(host.store, &state));
+	gid = pc_store_readers(host.store);
+	group = getgrgid(gid);
+	json_object_update_new(
+		state, json_pack("{s:s?,s:o,s:o,s:o,s:b}", "oldest",
+				 pc_json_has(state, "oldest") ?
+					 pc_time_format(pc_json_number(state, "oldest")).text :
+					 NULL,
+				 "max_size", limit_json(settings.max_size), "max_age",
+				 limit_json(settings.max_age), "group",
+				 !gid  ? json_null() :
+				 group ? pc_json_text(group->gr_name) :
+					 json_sprintf("%u", gid),
+				 "mask_argv", settings.mask_argv));
+	if (options->json)
+		pc_cli_print_json(json_incref(state));
+	else
+		print_state(state);
+	return 0;
+}
+
+#define AT(field) offsetof(struct options, field)
+
+const struct pc_cli_command pc_cli_store = {
+	.name = "store",
+	.summary = "Show or change how much the store keeps, and who may read it",
+	.details =
+		"Settings last, and a lower limit removes events at once. Labels never expire.\n",
+	.options =
+		(const struct pc_option[]){
+			{ "max-size", 0, "SIZE", PC_OPTION_VALUE, AT(max_size),
+			  "such as 500MiB, or unlimited" },
+			{ "max-age", 0, "TIME", PC_OPTION_VALUE, AT(max_age),
+			  "such as 30d, or unlimited" },
+			{ "group", 0, "GROUP", PC_OPTION_VALUE, AT(group),
+			  "let this group read the events, or none" },
+			{ "mask-argv", 0, "on|off", PC_OPTION_VALUE, AT(mask_argv),
+			  "whether what looks like a credential in a command is hidden" },
+			{ "json", 0, NULL, PC_OPTION_FLAG, AT(json), "print a JSON object" },
+			{ NULL },
+		},
+	.options_size = sizeof(struct options),
+	.run = store,
+};

@@ -1,0 +1,250 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include <inttypes.h>
+#include <stddef.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/utsname.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "events/decode.h"
+#include "events/intervene.h"
+#include "volume/cleaning.h"
+
+struct options {
+	pc_strings writers;
+	bool tainted, unknown, quarantined, dry_run, json;
+};
+
+struct job {
+	const struct options *options;
+	const char *verb, *action; /* no action: a listing */
+	struct pc_host host;
+	struct pc_session_row row; /* of the session that stands for this command in the record */
+	uint64_t seq, done, kept, failed;
+};
+
+static void clear_job(struct job *job)
+{
+	pc_session_row_clear(&job->row);
+	pc_host_close(&job->host);
+}
+
+static void print_writers(const json_t *entry)
+{
+	const json_t *writers = json_object_get(entry, "writers");
+	json_auto_t *shown = json_object();
+	json_t *writer;
+	size_t i;
+
+	json_array_foreach(writers, i, writer) {
+		const char *id = pc_json_string(writer, "session_id");
+		__free char *name = pc_text_get(writer, "session");
+
+		if (json_object_get(shown, id))
+			continue;
+		printf("%s%s%s(%s%s%s)", json_object_size(shown) ? ", " : "", name,
+		       *name ? " " : "", id,
+		       json_is_true(json_object_get(writer, "tainted")) ? ", tainted" : "",
+		       json_is_true(json_object_get(writer, "distrusted")) ? ", distrusted" : "");
+		json_object_set_new(shown, id, json_true());
+	}
+	if (json_is_true(json_object_get(entry, "unrecorded")))
+		printf("%sunrecorded", json_array_size(writers) ? ", " : "");
+	else if (json_is_true(json_object_get(entry, "unknown")))
+		printf("%sunknown", json_array_size(writers) ? ", " : "");
+	else if (!json_array_size(writers))
+		putchar('-');
+}
+
+static void print_entry(const struct job *job, const json_t *entry)
+{
+	__free char *path = pc_text_get(entry, "path");
+	json_t *copy;
+
+	if (!job->options->json) {
+		printf("%s%s\t", path,
+		       strcmp(pc_json_string(entry, "type"), "directory") ? "" : "/");
+		print_writers(entry);
+		putchar('\n');
+		return;
+	}
+	copy = json_copy((json_t *)entry);
+	if (pc_json_has(copy, "aside"))
+		json_object_set_new(copy, "aside",
+				    json_sprintf("%s/%" PRId64, pc_json_string(copy, "aside"),
+						 pc_json_number(copy, "number")));
+	json_object_del(copy, "name_label");
+	json_object_del(copy, "number");
+	json_object_del(copy, "ino");
+	pc_cli_print_json(copy);
+}
+
+static int begin_record(struct job *job)
+{
+	json_t *fields = pc_event_fields_new("");
+	struct utsname system;
+
+	uname(&system);
+	job->row = (struct pc_session_row){
+		.name = pc_format("volume-%s", job->action),
+		.node = pc_strdup(system.nodename),
+		.started = pc_clock_now(CLOCK_REALTIME),
+		.details = json_pack("{s:s,s:[s,s,s]}", "mode", "control", "command", "portcullis",
+				     "volume", job->action),
+	};
+	json_object_update(fields, job->row.details);
+	job->row.ended = job->row.started;
+	if (getrandom(&job->row.id, sizeof(job->row.id), 0) < 0)
+		pc_must(NULL);
+	PC_TRY(pc_store_begin(job->host.store, true));
+	return pc_store_end(
+		job->host.store,
+		pc_record_own_event(job->host.store, job->row.id, ++job->seq, "session_start", fields) ?:
+			pc_store_add_session(job->host.store, &job->row) ?:
+			pc_store_update_session(job->host.store, &job->row));
+}
+
+static int record(struct job *job, const json_t *entry)
+{
+	static const char *const keys[] = { "volume", "path", "path_hex", "writers" };
+	json_t *fields;
+
+	if (!job->seq)
+		PC_TRY(begin_record(job));
+	fields = pc_control_fields(job->action, "");
+	for (size_t i = 0; i < PC_COUNT(keys); i++)
+		json_object_set(fields, keys[i], json_object_get(entry, keys[i]));
+	return pc_record_own_event(job->host.store, job->row.id, ++job->seq, "control", fields);
+}
+
+/* An empty @problem is a directory that stays because it is not empty. */
+static int tell(const json_t *entry, const char *problem, void *context)
+{
+	struct job *job = context;
+	__free char *path = pc_text_get(entry, "path");
+
+	if (problem && *problem)
+		pc_say("cannot %s %s: %s", job->action, path, problem);
+	*(!problem ? &job->done : *problem ? &job->failed : &job->kept) += 1;
+	if (problem)
+		return 0;
+	print_entry(job, entry);
+	return job->action && !job->options->dry_run ? record(job, entry) : 0;
+}
+
+static int list_entry(struct pc_survey *survey, const struct pc_survey_entry *entry, void *job)
+{
+	return tell(entry->description, NULL, job);
+}
+
+static int list(struct pc_survey *survey, const struct pc_cleaning *cleaning)
+{
+	const struct job *job = cleaning->context;
+	json_auto_t *entries = json_array();
+
+	if (!job->options->quarantined)
+		return pc_survey_walk(survey, false, list_entry, cleaning->context);
+	PC_TRY(pc_volume_quarantined(survey, entries));
+	for (size_t i = 0; i < json_array_size(entries); i++)
+		PC_TRY(tell(json_array_get(entries, i), NULL, cleaning->context));
+	return 0;
+}
+
+typedef int deed_fn(struct pc_survey *survey, const struct pc_cleaning *cleaning);
+
+static int do_operand(struct job *job, const char *operand, deed_fn *deed)
+{
+	const struct options *options = job->options;
+	__survey struct pc_survey survey = PC_SURVEY_INIT;
+
+	survey.choice =
+		(struct pc_choice){ .tainted = options->tainted, .unknown = options->unknown };
+	pc_vec_each(name, &options->writers) {
+		__session_row struct pc_session_row row = { 0 };
+
+		PC_TRY(pc_store_find_session(job->host.store, *name, &row));
+		pc_vec_push(&survey.choice.writers, row.id);
+	}
+	PC_TRY(pc_survey_open(&survey, &job->host, operand));
+	if (deed == pc_volume_quarantine && !strcmp(survey.below, ".") && !options->writers.len &&
+	    !options->tainted && !options->unknown)
+		return pc_fail(
+			EINVAL,
+			"that would empty the volume; choose with --writer, --tainted, --unknown, or a path in it");
+	return deed(&survey, &(struct pc_cleaning){ options->dry_run, tell, job });
+}
+
+static int do_all(struct job given, char **operands, deed_fn *deed)
+{
+	__cleanup(clear_job) struct job job = given;
+	int result = pc_host_open(&job.host, true);
+
+	for (; !result && *operands; operands++)
+		result = do_operand(&job, *operands, deed);
+	if (job.seq)
+		PC_TRY(pc_collector_save_labels(job.host.collector));
+	PC_TRY(result);
+	if (!job.action)
+		return 0;
+	pc_say("%s%s: %" PRIu64, job.options->dry_run ? "would have " : "", job.verb, job.done);
+	if (job.kept)
+		pc_say("directories that stay, as they hold other entries: %" PRIu64
+		       "; their names keep their writers until 'volume accept'",
+		       job.kept);
+	return job.failed ? PC_EXIT_FAILURE : 0;
+}
+
+#define AT(field) offsetof(struct options, field)
+
+#define VOLUME_COMMAND(word, verb_text, action_text, deed, summary_text, ...)                   \
+	static int run_##word(void *options, char **operands)                                   \
+	{                                                                                       \
+		return do_all((struct job){ options, verb_text, action_text }, operands, deed); \
+	}                                                                                       \
+	const struct pc_cli_command pc_cli_volume_##word = {                                    \
+		.name = "volume " #word,                                                        \
+		.operands = "VOLUME...",                                                        \
+		.summary = (summary_text),                                                      \
+		.details = DETAILS,                                                             \
+		.options = (const struct pc_option[]){ CHOICES, __VA_ARGS__, { NULL } },        \
+		.options_size = sizeof(struct options),                                         \
+		.operand_count = PC_ONE_OR_MORE,                                                \
+		.run = run_##word,                                                              \
+	}
+
+#define DETAILS                                                                                   \
+	"VOLUME is a volume's directory or name, a path below that directory, or NAME:PATH. An\n" \
+	"entry is chosen if it matches any of the options below, or if none is given.\n"
+
+#define CHOICES                                                                                       \
+	{                                                                                             \
+		"writer",	0,	     "SESSION",                                               \
+		PC_OPTION_LIST, AT(writers), "what this session wrote or named"                       \
+	},                                                                                            \
+		{ "tainted",                                                                          \
+		  0,                                                                                  \
+		  NULL,                                                                               \
+		  PC_OPTION_FLAG,                                                                     \
+		  AT(tainted),                                                                        \
+		  "what a tainted or distrusted session wrote, or may have lost its label" },         \
+		{ "unknown", 0, NULL, PC_OPTION_FLAG, AT(unknown), "what was written from outside" }, \
+	{                                                                                             \
+		"json", 0, NULL, PC_OPTION_FLAG, AT(json), "print JSON Lines"                         \
+	}
+
+#define DRY_RUN                                                                            \
+	{                                                                                  \
+		"dry-run", 'n', NULL, PC_OPTION_FLAG, AT(dry_run), "only list the entries" \
+	}
+
+VOLUME_COMMAND(ls, NULL, NULL, list, "List a volume's entries with their writers",
+	       { "quarantined", 0, NULL, PC_OPTION_FLAG, AT(quarantined),
+		 "list those in quarantine instead" });
+VOLUME_COMMAND(quarantine, "moved aside", "quarantine", pc_volume_quarantine,
+	       "Move entries out of a volume", DRY_RUN);
+VOLUME_COMMAND(restore, "brought back", "restore", pc_volume_restore,
+	       "Bring entries back from quarantine, with their labels", DRY_RUN);
+VOLUME_COMMAND(accept, "accepted", "accept", pc_volume_accept,
+	       "Clear entries' labels, so that they are foreign to nobody", DRY_RUN);

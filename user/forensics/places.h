@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* What a path that a person gave means in events. */
+#pragma once
+
+#include "store/store.h"
+
+/*
+ * @argument is a path on the host, or VOLUME:PATH. Appends {volume, path, top} for each volume that
+ * has it. `top` is the volume's directory, or "" for any of that name.
+ */
+int pc_places_find(struct pc_store *store, const char *argument, json_t *places);

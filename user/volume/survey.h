@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* The entries of a volume, with their writers. No link is followed, in the operand or below it. */
+#pragma once
+
+#include "kernel/walk.h"
+#include "session/filesystems.h"
+
+#define PC_QUARANTINE_NAME ".portcullis-quarantine"
+
+/* An entry is chosen if it matches any of these, or if there are none. */
+struct pc_choice {
+	PC_VEC(uint64_t) writers;
+	bool tainted; /* or by a distrusted session, or unrecorded */
+	bool unknown;
+};
+
+struct pc_survey {
+	struct pc_host *host;
+	struct pc_choice choice;
+	char *top, *name; /* the volume's */
+	char *below;	  /* the operand's path in it; "." for all */
+	int top_fd;
+	struct pc_filesystems filesystems;
+	struct pc_traced_fs fs;
+	uint32_t home;
+	struct pc_labels labels;
+	json_t *sessions; /* {session, session_id, distrusted}, by id */
+};
+
+#define PC_SURVEY_INIT                                 \
+	{                                              \
+		.top_fd = -1, .labels = PC_LABELS_INIT \
+	}
+
+/* @operand is a volume's directory or name, a path below the first, or NAME:PATH. */
+int pc_survey_open(struct pc_survey *survey, struct pc_host *host, const char *operand);
+void pc_survey_clear(struct pc_survey *survey);
+
+#define __survey __cleanup(pc_survey_clear)
+
+struct pc_survey_entry {
+	const struct pc_walk_entry *file;
+	const char *path;
+	struct pc_label_key name_key;
+	struct pc_label name; /* its `writer` is 0 if the name has no label */
+	bool name_is_chosen, content_is_chosen;
+	json_t *description; /* as `volume ls --json` prints it */
+};
+
+typedef int pc_survey_visitor(struct pc_survey *survey, const struct pc_survey_entry *entry,
+			      void *context);
+
+/* Visits the chosen ones; with @children_first, a directory after what is in it. */
+int pc_survey_walk(struct pc_survey *survey, bool children_first, pc_survey_visitor *visit,
+		   void *context);
+
+/* Whether an entry of this description would be chosen. */
+bool pc_survey_chooses(const struct pc_survey *survey, const json_t *description);
