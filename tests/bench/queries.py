@@ -67,14 +67,13 @@ def fill(path: str) -> None:
 
 def once(words: list[str]) -> tuple[float, int]:
     """Seconds to the first line, which for `trace` comes when it has all; and the peak in KiB."""
+    command = ["/usr/bin/time", "-f", "%M", "-o", "peak", str(BUILD / "portcullis"), *words]
     start = time.monotonic()
-    with subprocess.Popen([BUILD / "portcullis", *words], stdout=subprocess.PIPE) as process:
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         assert process.stdout and process.stdout.readline(), words
         seconds = time.monotonic() - start
-        with open(f"/proc/{process.pid}/status") as status:
-            peak = [int(line.split()[1]) for line in status if line.startswith("VmHWM")]
-        process.kill()
-    return seconds, peak[0] if peak else 0
+    with open("peak") as peak:
+        return seconds, int(peak.read().split()[-1])
 
 
 def main() -> None:
@@ -111,7 +110,7 @@ if __name__ == "__main__":
             check=True,
             stdout=subprocess.DEVNULL,
         )
-        fill(f"{state}/events.db")
-        print(f"{JOBS * 1000:,} events in {os.path.getsize(f'{state}/events.db') >> 20} MiB")
+        os.chdir(state)
+        fill("events.db")
+        print(f"{JOBS * 1000:,} events in {os.path.getsize('events.db') >> 20} MiB")
         main()
-        subprocess.run([BUILD / "portcullis", "unload"], check=True)

@@ -19,10 +19,15 @@
 #define SHARERS_MAX 50
 #define LOSERS_MAX 20
 
-/* An edge whose far end has yet to be looked at. */
+/*
+ * An edge whose far end has yet to be looked at. One between two sessions begins as a hint, at the
+ * best time that it could have, and its event is looked up only if its turn comes.
+ */
 struct lead {
 	int64_t order; /* its time, negated upstream */
-	json_t *edge;
+	json_t *edge;  /* NULL for a hint */
+	uint64_t near, far;
+	int64_t near_time, count;
 };
 
 struct tracer {
@@ -48,15 +53,21 @@ static void clear_tracer(struct tracer *t)
 	json_decref(t->expanded);
 }
 
-static void push(struct tracer *t, json_t *edge, int64_t time)
+static void push_lead(struct tracer *t, struct lead lead, int64_t time)
 {
-	struct lead lead = { t->down ? time : -time, edge };
 	size_t at = t->heap.len;
+
+	lead.order = t->down ? time : -time;
 
 	pc_vec_push(&t->heap, lead);
 	for (; at && t->heap.items[(at - 1) / 2].order > lead.order; at = (at - 1) / 2)
 		t->heap.items[at] = t->heap.items[(at - 1) / 2];
 	t->heap.items[at] = lead;
+}
+
+static void push(struct tracer *t, json_t *edge, int64_t time)
+{
+	push_lead(t, (struct lead){ .edge = edge }, time);
 }
 
 static struct lead pop(struct tracer *t)
@@ -116,23 +127,36 @@ static int follow_files(struct tracer *t, uint64_t session, int64_t time)
 	PC_TRY((t->down ? pc_store_readers_of : pc_store_writers_of)(t->store, session, time,
 								     others));
 	json_array_foreach(others, i, other) {
-		uint64_t id = pc_json_id(other, "id");
-		bool known = json_object_get(t->expanded, pc_json_string(other, "id"));
-		json_auto_t *taking = NULL;
+		struct lead hint = { .near = session,
+				     .far = pc_json_id(other, "id"),
+				     time,
+				     pc_json_number(other, "count") };
 
-		if (!id)
+		if (!hint.far)
 			pc_conduct_add_gap(t->trace, t->described, session,
 					   "took files whose writer is not known");
-		if (!id || (known && (t->request->exposed_only || t->heap.len > t->request->limit)))
-			continue;
-		PC_TRY(t->down ? pc_store_taken_after(t->store, id, session, time, &taking) :
-				 pc_store_taken_before(t->store, session, id, time, &taking));
-		if (!taking)
-			continue;
-		json_object_set(taking, "count", json_object_get(other, "count"));
-		push(t, new_edge(t, session, id, pc_json_string(taking, "type"), taking),
-		     t->down ? pc_json_number(taking, "at") : written_at(taking));
+		else if (!t->request->exposed_only ||
+			 !json_object_get(t->expanded, pc_json_string(other, "id")))
+			push_lead(t, hint, pc_json_number(other, "at"));
 	}
+	return 0;
+}
+
+static int look_up(struct tracer *t, const struct lead *hint)
+{
+	json_auto_t *far = pc_json_from_id(hint->far), *taking = NULL;
+
+	if (t->request->exposed_only && json_object_get(t->expanded, json_string_value(far)))
+		return 0;
+	PC_TRY(t->down ? pc_store_taken_after(t->store, hint->far, hint->near, hint->near_time,
+					      &taking) :
+			 pc_store_taken_before(t->store, hint->near, hint->far, hint->near_time,
+					       &taking));
+	if (!taking)
+		return 0;
+	json_object_set_new(taking, "count", json_integer(hint->count));
+	push(t, new_edge(t, hint->near, hint->far, pc_json_string(taking, "type"), taking),
+	     t->down ? pc_json_number(taking, "at") : written_at(taking));
 	return 0;
 }
 
@@ -173,23 +197,26 @@ static bool leads_on(const json_t *edge)
 	       strcmp(pc_json_string(edge, "verdict"), "deny") != 0;
 }
 
-static int follow_leads(struct tracer *t)
+static int follow_edge(struct tracer *t, const struct lead *lead)
 {
 	const char *far = t->down ? "to" : "from";
+	json_t *edge = lead->edge;
+	bool followed = leads_on(edge) && !json_object_get(t->expanded, pc_json_string(edge, far));
 
-	for (t->edges = 0; t->heap.len && t->edges < t->request->limit; t->edges++) {
+	t->edges++;
+	json_object_set_new(edge, "followed", json_boolean(followed));
+	json_array_append_new(json_object_get(t->trace, "edges"), edge);
+	if (followed)
+		return expand(t, pc_json_id(edge, far), t->down ? lead->order : -lead->order);
+	return pc_conduct_describe(t->store, t->trace, t->described, pc_json_id(edge, far));
+}
+
+static int follow_leads(struct tracer *t)
+{
+	for (t->edges = 0; t->heap.len && t->edges < t->request->limit;) {
 		struct lead lead = pop(t);
-		json_t *edge = lead.edge;
-		bool known = json_object_get(t->expanded, pc_json_string(edge, far));
 
-		json_object_set_new(edge, "followed", json_boolean(!known && leads_on(edge)));
-		json_array_append_new(json_object_get(t->trace, "edges"), edge);
-		if (!known && leads_on(edge))
-			PC_TRY(expand(t, pc_json_id(edge, far),
-				      t->down ? lead.order : -lead.order));
-		else
-			PC_TRY(pc_conduct_describe(t->store, t->trace, t->described,
-						   pc_json_id(edge, far)));
+		PC_TRY(lead.edge ? follow_edge(t, &lead) : look_up(t, &lead));
 	}
 	if (t->heap.len)
 		add_gap(t, t->down ? "more sessions follow than --limit allows" :

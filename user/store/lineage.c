@@ -121,35 +121,39 @@ int pc_store_sources(struct pc_store *store, uint64_t session, json_t *rows)
 
 int pc_store_writers_of(struct pc_store *store, uint64_t session, int64_t time, json_t *rows)
 {
-	return pc_db_rows(store, rows,
-			  "SELECT writer AS id, foreigns + consumes AS count FROM edges"
-			  " WHERE reader = ? AND first <= ? ORDER BY first",
-			  "ii", session, time);
+	return pc_db_rows(
+		store, rows,
+		"SELECT writer AS id, foreigns + consumes AS count, min(written, ?2) AS at"
+		" FROM edges WHERE reader = ?1 AND first <= ?2",
+		"ii", session, time);
 }
 
 int pc_store_readers_of(struct pc_store *store, uint64_t session, int64_t time, json_t *rows)
 {
 	return pc_db_rows(store, rows,
-			  "SELECT reader AS id, foreigns + consumes AS count FROM edges"
-			  " WHERE writer = ? AND written >= ? ORDER BY first",
+			  "SELECT reader AS id, foreigns + consumes AS count, max(first, ?2) AS at"
+			  " FROM edges WHERE writer = ?1 AND written >= ?2",
 			  "ii", session, time);
 }
 
 int pc_store_taken_before(struct pc_store *store, uint64_t reader, uint64_t writer, int64_t time,
 			  json_t **event)
 {
-	return FIRST_ROW(store, event,
-			 EVENT "WHERE writer = ?2 AND session = ?1 AND +time <= ?3 " COUNTS
-			       "ORDER BY json_extract(fields, '$.written') DESC LIMIT 1",
-			 "iii", reader, writer, time);
+	return FIRST_ROW(
+		store, event,
+		EVENT
+		"INDEXED BY events_by_writer WHERE writer = ?2 AND session = ?1 AND +time <= ?3 " COUNTS
+		"ORDER BY json_extract(fields, '$.written') DESC LIMIT 1",
+		"iii", reader, writer, time);
 }
 
 int pc_store_taken_after(struct pc_store *store, uint64_t reader, uint64_t writer, int64_t time,
 			 json_t **event)
 {
 	return FIRST_ROW(store, event,
-			 EVENT "WHERE writer = ?2 AND session = ?1 " COUNTS
-			       "AND json_extract(fields, '$.written') >= ?3 ORDER BY id LIMIT 1",
+			 EVENT
+			 "INDEXED BY events_by_writer WHERE writer = ?2 AND session = ?1 " COUNTS
+			 "AND json_extract(fields, '$.written') >= ?3 ORDER BY id LIMIT 1",
 			 "iit", reader, writer, pc_time_format(time).text);
 }
 

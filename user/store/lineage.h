@@ -31,7 +31,10 @@ int pc_store_is_new_exchange(struct pc_store *store, uint64_t reader, uint64_t w
  */
 int pc_store_sources(struct pc_store *store, uint64_t session, json_t *rows);
 
-/* {id, count} for those that it took from up to @time, or that took what it wrote from @time on. */
+/*
+ * {id, count, at} for those that it took from up to @time, or that took what it wrote from @time
+ * on. No such write is later than `at`, and no such taking earlier.
+ */
 int pc_store_writers_of(struct pc_store *store, uint64_t session, int64_t time, json_t *rows);
 int pc_store_readers_of(struct pc_store *store, uint64_t session, int64_t time, json_t *rows);
 
