@@ -40,7 +40,7 @@ struct tracer {
 	bool down;
 	json_t *expanded;
 	PC_VEC(struct lead) heap;
-	size_t edges;
+	size_t edges, sharers;
 };
 
 static void clear_tracer(struct tracer *t)
@@ -167,10 +167,12 @@ static int follow_hosts(struct tracer *t, uint64_t session, int64_t time)
 	json_t *sharer;
 	size_t i;
 
+	if (t->sharers >= SHARERS_MAX)
+		return 0;
 	PC_TRY(pc_store_sharers(t->store, session, time, t->down, SHARERS_MAX, sharers));
-	if (json_array_size(sharers) == SHARERS_MAX)
-		pc_conduct_add_gap(t->trace, t->described, session,
-				   "shares a host with more sessions than are shown");
+	t->sharers += json_array_size(sharers);
+	if (t->sharers >= SHARERS_MAX)
+		add_gap(t, "more sessions may have called a shared host than are shown");
 	json_array_foreach(sharers, i, sharer)
 		push(t, new_edge(t, session, pc_json_id(sharer, "id"), "shared", sharer),
 		     t->down ? INT64_MAX : 0);
@@ -312,6 +314,7 @@ static void describe_path(struct tracer *t, const struct pc_history *history)
 static int trace_one_way(struct tracer *t, const struct pc_history *history, bool down)
 {
 	t->down = down;
+	t->sharers = 0;
 	json_object_clear(t->expanded);
 	if (!t->request->path)
 		PC_TRY(expand(t, t->request->session, down ? 0 : INT64_MAX));

@@ -13,6 +13,7 @@ int pc_store_open_scratch(struct pc_store **store)
 	__store struct pc_store *s = pc_alloc(sizeof(*s));
 
 	s->path = pc_strdup("the temporary store (in SQLITE_TMPDIR or TMPDIR)");
+	s->is_scratch = true;
 	if (sqlite3_open("", &s->db))
 		return pc_db_fail(s);
 	PC_TRY(pc_db_migrate(s));

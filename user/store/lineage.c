@@ -163,8 +163,9 @@ int pc_store_sharers(struct pc_store *store, uint64_t session, int64_t time, boo
 	return pc_db_rows(
 		store, rows,
 		"SELECT other.session AS id, own.host AS host, max(other.first, iif(?3, ?2, 0)) AS at"
-		" FROM contacts own JOIN contacts other ON other.host = own.host"
+		" FROM contacts own CROSS JOIN contacts other ON other.host = own.host"
 		" WHERE own.session = ?1 AND other.session <> ?1 AND (own.shared OR other.shared)"
+		" AND EXISTS (SELECT 1 FROM contacts INDEXED BY contacts_shared WHERE host = own.host AND shared)"
 		" AND iif(?3, (own.last >= ?2 OR (SELECT ended IS NULL FROM sessions WHERE id = ?1))"
 		"  AND other.last > max(own.first, ?2),"
 		"  own.first <= ?2 AND other.first < min(own.last, ?2))"
@@ -258,7 +259,8 @@ int pc_store_losers(struct pc_store *store, const char *volumes, int64_t time, i
 {
 	return pc_db_rows(
 		store, rows,
-		"SELECT DISTINCT session AS id FROM events JOIN sessions s ON s.id = session"
+		"SELECT DISTINCT session AS id FROM events INDEXED BY events_lost"
+		" CROSS JOIN sessions s ON s.id = session"
 		" WHERE type = 'lost' AND time >= ?2 AND EXISTS (SELECT 1 FROM json_each(details, '$.roots') r"
 		"  JOIN json_each(?1) v ON v.value = json_extract(r.value, '$.volume')) LIMIT ?3",
 		"tii", volumes, time, limit);

@@ -41,6 +41,7 @@ static const char *const migrations[] = {
 	"CREATE TABLE contacts (session INTEGER NOT NULL, host TEXT NOT NULL, first INTEGER NOT NULL,"
 	"  last INTEGER NOT NULL, shared INTEGER NOT NULL, PRIMARY KEY (session, host)) WITHOUT ROWID;"
 	"CREATE INDEX contacts_by_host ON contacts (host);"
+	"CREATE INDEX contacts_shared ON contacts (host) WHERE shared;"
 	"INSERT INTO contacts SELECT session, subject, min(time), max(time), 0 FROM events"
 	"  WHERE type IN ('connect', 'server_name') AND verdict <> 'deny' AND subject IS NOT NULL"
 	"  AND json_extract(fields, '$.inbound') IS NULL GROUP BY session, subject;"

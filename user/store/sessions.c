@@ -107,11 +107,11 @@ int pc_store_find_session(struct pc_store *store, const char *name_or_id,
 	    !pc_store_get_session(store, strtoull(name_or_id, NULL, 16), row))
 		return 0;
 	/* The clock can step, so this host's own sessions go by their order in the store. */
-	PC_TRY(pc_db_prepare(
-		store, &query,
-		SELECT
-		"WHERE name = ? ORDER BY iif(json_extract(details, '$.file') IS NULL, rowid, started) DESC LIMIT 1",
-		"t", name_or_id));
+	PC_TRY(pc_db_prepare(store, &query,
+			     store->is_scratch ?
+				     SELECT "WHERE name = ? ORDER BY started DESC LIMIT 1" :
+				     SELECT "WHERE name = ? ORDER BY rowid DESC LIMIT 1",
+			     "t", name_or_id));
 	result = only_row(store, query, row);
 	return result ? pc_context(result, "%.255s", name_or_id) : 0;
 }
