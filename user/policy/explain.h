@@ -9,6 +9,7 @@ struct pc_target {
 	const char *name; /* NULL for an address */
 	struct pc_addr addr;
 	unsigned int proto, port;
+	bool tainted; /* whether the session that asks is */
 };
 
 struct pc_explanation {
@@ -17,8 +18,18 @@ struct pc_explanation {
 	const char *why;		   /* in place of a rule */
 };
 
+/* With no protocol and no port, the question is whether the name may be looked up. */
 struct pc_explanation pc_policy_explain(const struct pc_policy *policy,
 					const struct pc_target *target);
+
+/* The same for an address that @names have led to. The name in @target is not used. */
+struct pc_explanation pc_policy_explain_led(const struct pc_policy *policy,
+					    const struct pc_target *target,
+					    const char *const *names, size_t count);
+
+/* What `loopback` says of an address in the session's own namespace that no rule covers. */
+struct pc_explanation pc_policy_explain_local(const struct pc_policy *policy, bool own_listener,
+					      bool tainted);
 
 /* The rule that lets @name be looked up, or the one that forbids it. */
 struct pc_explanation pc_policy_explain_lookup(const struct pc_policy *policy, const char *name);
