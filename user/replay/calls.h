@@ -1,0 +1,106 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/*
+ * What one job did on the network, with repeats folded, in terms that hold under any policy. Every
+ * name in a call is one that a rule can hold; what had another is a PC_CALL_NEVER.
+ */
+#pragma once
+
+#include "policy/explain.h"
+#include "replay/jobs.h"
+
+enum pc_call_kind {
+	PC_CALL_LOOKUP,	    /* of `asked`, at the resolver `peer` */
+	PC_CALL_CONNECT,    /* to `peer` */
+	PC_CALL_REQUEST,    /* for `asked`: a server name, or a proxy's target */
+	PC_CALL_NOT_WEB,    /* it spoke neither TLS nor HTTP */
+	PC_CALL_UNREADABLE, /* it did, but gave no name that the kernel accepts */
+	PC_CALL_UPLOAD,
+	PC_CALL_SOCKET, /* a unix socket outside the session */
+	PC_CALL_NEVER,	/* no policy can allow it */
+};
+
+struct pc_call {
+	enum pc_call_kind kind;
+	struct pc_target peer; /* has an address, and a name if one led there */
+	struct pc_target asked;
+	uint16_t qtype;
+	const char *path;  /* of a socket */
+	const char *why;   /* in the recording */
+	const char *after; /* what the caller said had happened before, or NULL */
+	const char *subject;
+	json_t *programs;
+	uint64_t sent;
+	int64_t age;  /* of the answer that led to `peer` */
+	size_t known; /* how many names had led there by then */
+
+	bool denied;	 /* for real, so it did not take place */
+	bool forbidden;	 /* by a deny rule, in audit mode */
+	bool missing;	 /* the name did not exist */
+	bool proxied;	 /* `peer` is a proxy, and `asked` its target */
+	bool unread;	 /* no rule made the kernel read server names */
+	bool expired;	 /* the answer was too old for the recorded policy */
+	bool local, own; /* `peer` is in the session's namespace; the session listens there */
+};
+
+struct pc_calls {
+	const struct pc_job *job;
+	PC_VEC(struct pc_call) list;
+	json_t *places; /* in `list`, by key */
+	json_t *texts;	/* owns the strings of the calls */
+
+	/*
+	 * What was looked up. `alias_of`: a record of that name pointed here. `goal`: a search was
+	 * on its way to that rule. `step`: a search went on from here; `needed`, if the kernel did
+	 * not know that search.
+	 */
+	json_t *names;
+	json_t *addresses; /* `names` that led there, in order; the `newest`, and its `time` */
+
+	/*
+	 * By address and port. `name` and `read`: of the last connection. `asked`: a name was asked
+	 * for; `own_name`, one that leads there. `proxy`, with its `targets` and the last `target`.
+	 * `listens`: the job took a call there.
+	 */
+	json_t *peers;
+	json_t *searches; /* names that did not exist, by process and first label */
+	json_t *by_rule;  /* the last `name` that each recorded rule matched */
+	size_t room;	  /* for further entries of any kind */
+};
+
+void pc_calls_init(struct pc_calls *calls, const struct pc_job *job);
+void pc_calls_clear(struct pc_calls *calls);
+
+#define __calls __cleanup(pc_calls_clear)
+
+/* Passes over events of other types. Calls with and without an @after are kept apart. */
+void pc_calls_add(struct pc_calls *calls, const struct pc_event_row *event, const json_t *fields,
+		  const char *after);
+
+/* What is known of a name or of the call's peer, or NULL. */
+json_t *pc_calls_name(const struct pc_calls *calls, const char *name);
+json_t *pc_calls_peer(const struct pc_calls *calls, const struct pc_call *call);
+
+/* The name whose rules @name falls under if it has none: itself, unless it is an alias. */
+const char *pc_calls_origin(const struct pc_calls *calls, const char *name);
+
+/* Gives the names that had led to the call's address, and returns how many. */
+size_t pc_calls_leads(const struct pc_calls *calls, const struct pc_call *call,
+		      const char *names[PC_GRANT_SLOTS + 1]);
+
+/* Whether the job would have gone the same way had this lookup been refused. */
+bool pc_calls_is_idle(const struct pc_calls *calls, const struct pc_call *call);
+
+/* Whether the call shows a protocol other than TLS and HTTP; whether it is to the job itself. */
+bool pc_calls_is_not_web(const struct pc_calls *calls, const struct pc_call *call);
+bool pc_calls_is_own(const struct pc_calls *calls, const struct pc_call *call);
+
+/* Whether a policy without `resolvers` reaches the call's peer; @unknown if that is not recorded.
+ */
+bool pc_calls_is_default_resolver(const struct pc_calls *calls, const struct pc_call *call,
+				  bool unknown);
+
+/* The name without a leading _service._proto, if the type is one that has those. */
+const char *pc_lookup_stem(const char *name, uint16_t qtype);
+
+/* HOST:PORT[/udp], which is also the rule that allows just that. */
+char *pc_target_format(const struct pc_target *target);

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* What a policy's volumes and secrets would have made of a job's file events. */
+#pragma once
+
+#include "policy/glob.h"
+#include "policy/policy.h"
+#include "replay/jobs.h"
+
+/* It lasts from job to job, since a taint follows the work. */
+struct pc_volume_judge {
+	const struct pc_policy *policy;
+	struct pc_store *store;
+	PC_VEC(struct pc_glob *) ignores; /* by volume */
+	json_t *groups;			  /* of writers, by id */
+	json_t *taints;			  /* when each job would have been tainted, by id */
+};
+
+struct pc_file_verdict {
+	enum pc_response response;
+	const char *why;
+};
+
+/* Clear @judge after a failure too. */
+int pc_volume_judge_init(struct pc_volume_judge *judge, const struct pc_policy *policy,
+			 struct pc_store *store);
+void pc_volume_judge_clear(struct pc_volume_judge *judge);
+
+/* Gives PC_RESPOND_LOG for events of other types. */
+int pc_volume_judge_event(struct pc_volume_judge *judge, const struct pc_job *job,
+			  const struct pc_event_row *event, const json_t *fields,
+			  struct pc_file_verdict *verdict);
+
+/* Adds a gap for each thing that the policy acts on and the job's own did not watch. */
+void pc_volume_judge_gaps(const struct pc_volume_judge *judge, const struct pc_job *job);
