@@ -8,6 +8,14 @@
 #include "policy/explain.h"
 #include "replay/jobs.h"
 
+#define PC_HTTP_PORT 80
+#define PC_HTTPS_PORT 443
+
+static inline bool pc_is_web_port(unsigned int port)
+{
+	return port == PC_HTTP_PORT || port == PC_HTTPS_PORT;
+}
+
 enum pc_call_kind {
 	PC_CALL_LOOKUP,	    /* of `asked`, at the resolver `peer` */
 	PC_CALL_CONNECT,    /* to `peer` */
@@ -51,7 +59,7 @@ struct pc_calls {
 	/*
 	 * What was looked up. `alias_of`: a record of that name pointed here. `goal`: a search was
 	 * on its way to that rule. `step`: a search went on from here; `needed`, if the kernel did
-	 * not know that search.
+	 * not know that search. `short`: what the search that ended here began with.
 	 */
 	json_t *names;
 	json_t *addresses; /* `names` that led there, in order; the `newest`, and its `time` */

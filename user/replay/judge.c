@@ -5,9 +5,6 @@
 
 #include "base/dns_types.h"
 
-#define HTTP_PORT 80
-#define HTTPS_PORT 443
-
 struct judge {
 	const struct pc_policy *policy;
 	const struct pc_calls *calls;
@@ -128,7 +125,7 @@ static char *judge_connect(const struct judge *j)
 	if (has_expired(j))
 		return pc_strdup("the DNS answer for this address is past its grace time");
 	/* On a web port, a client most likely asked for the name that led it there. */
-	if (j->call->unread && is_read(e) && (peer->port == HTTP_PORT || peer->port == HTTPS_PORT))
+	if (j->call->unread && is_read(e) && pc_is_web_port(peer->port))
 		return refusal(explain_name(j, *peer));
 	return NULL;
 }
@@ -142,7 +139,7 @@ static char *judge_request(const struct judge *j)
 	if (!is_read(way))
 		return NULL;
 	if (is_proxy(way) && !j->call->proxied)
-		asked.port = HTTP_PORT;
+		asked.port = PC_HTTP_PORT;
 	e = explain_name(j, asked);
 	if (is_proxy(e))
 		return pc_strdup("a tunnel to a proxy");

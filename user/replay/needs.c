@@ -6,7 +6,6 @@
 
 #define HOUR (3600 * PC_SECOND)
 #define GRACE_HOURS_MAX (24 * 30)
-#define HTTP_PORT 80
 #define ITEMS_MAX 100000
 
 void pc_needs_init(struct pc_needs *needs)
@@ -123,6 +122,20 @@ static void need_tenants(struct pc_needs *needs, const struct pc_calls *calls,
 	}
 }
 
+/* A web client asks the server for the name that it was given, not the one that a search found. */
+static void need_short_name(struct pc_needs *needs, const struct pc_calls *calls,
+			    const struct pc_call *call)
+{
+	__free char *name =
+		pc_strdup(pc_json_string(pc_calls_name(calls, call->peer.name), "short"));
+	struct pc_target target = call->peer;
+
+	target.name = name;
+	if (pc_is_web_port(target.port) && !pc_host_name_normalize(name))
+		set_note(need_rule(needs, PC_DRAFT_ALLOW, &target, call),
+			 "as it was before a search");
+}
+
 static void need_connect(struct pc_needs *needs, const struct pc_calls *calls,
 			 const struct pc_call *call, const json_t *called)
 {
@@ -147,6 +160,7 @@ static void need_connect(struct pc_needs *needs, const struct pc_calls *calls,
 	if (call->unread && call->peer.name) {
 		needs->unread = true;
 		need_tenants(needs, calls, call, called);
+		need_short_name(needs, calls, call);
 	}
 }
 
@@ -158,7 +172,7 @@ static void need_request(struct pc_needs *needs, const struct pc_calls *calls,
 	if (target.name)
 		target.name = pc_calls_origin(calls, target.name);
 	if (!call->proxied && pc_json_has(pc_calls_peer(calls, call), "proxy"))
-		target.port = HTTP_PORT; /* it was not yet known as a proxy */
+		target.port = PC_HTTP_PORT; /* it was not yet known as a proxy */
 	need_rule(needs, PC_DRAFT_ALLOW, &target, call);
 }
 

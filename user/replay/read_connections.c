@@ -116,7 +116,7 @@ static bool read_connect(struct reader *r, int64_t time)
 		      pc_addr_is_loopback(&call->peer.addr);
 	if (call->denied)
 		return true;
-	if (newest && name)
+	if (newest && name && call->peer.proto == PC_TCP) /* UDP is reported later than judged */
 		infer_alias(r, newest, name);
 	if (newest && __builtin_sub_overflow(time, pc_json_number(r->address, "time"), &call->age))
 		call->age = 0;
