@@ -371,6 +371,14 @@ def test_an_address_used_long_after_its_lookup_needs_more_grace():
     assert Draft("--session", "job1", *source).network["dns_grace"] == f"{3 * 3600}s"
 
 
+@pytest.mark.heavy
+def test_a_record_that_contradicts_itself_still_gives_a_valid_draft():
+    proxy = f"a.test:{PROXY_PORT}"
+    event = call("a.test", PROXY_PORT, proto="udp", rule=proxy)
+    source = craft(event, start={"policy": {"network": {"proxies": [proxy]}}})
+    assert Draft("--session", "job1", *source).allow == [f"{proxy}/udp"]
+
+
 HOSTILE = [
     "*.example.com",
     "0.0.0.0/0",

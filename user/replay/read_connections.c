@@ -125,8 +125,8 @@ static bool read_connect(struct reader *r, int64_t time)
 	json_object_set(r->peer, "read", json_boolean(call->peer.proto == PC_TCP && !call->unread));
 	json_object_set_new(r->peer, "name",
 			    call->peer.name ? json_string(call->peer.name) : json_null());
-	if (pc_json_lists(pc_job_setting(r->calls->job, "proxies"),
-			  pc_json_string(r->fields, "rule")))
+	if (call->peer.proto == PC_TCP && pc_json_lists(pc_job_setting(r->calls->job, "proxies"),
+							pc_json_string(r->fields, "rule")))
 		json_object_set(r->peer, "proxy", json_true());
 	return true;
 }
