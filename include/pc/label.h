@@ -159,6 +159,7 @@ static __always_inline __u64 pc_hash_name(const __u64 key[2], const struct pc_ha
 	__u64 total = sizeof(name->object) + len;
 
 	for (__u32 i = 0; i < sizeof(*name) / 8 && i <= total / 8; i++) {
+		/* NOLINTNEXTLINE(clang-analyzer-core.Undefined*): it loses track of the cast */
 		__u64 word = words[i] | (i == total / 8 ? total << 56 : 0);
 
 		v[3] ^= word;

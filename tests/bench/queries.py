@@ -45,7 +45,8 @@ INSERT INTO events SELECT NULL, job, seq, at, type, 'allow', 0,
             iif(e.i <= 500 AND j.i > 20, 'consume', iif(e.i <= 800, 'file', 'connect')) AS type,
             iif(e.i <= 500 AND j.i > 20, j.i - 1 - e.i % 20, j.i) AS owner, e.i % 300 AS item
             FROM n j CROSS JOIN n e WHERE j.i <= {JOBS} AND e.rowid <= 1000));
-INSERT INTO edges SELECT j.i, j.i - w.i, {START} + j.i * 1000000000,
+INSERT INTO edges SELECT j.i, j.i - w.i,
+    {START} + j.i * 1000000000 + iif(w.i = 1, 20, w.i - 1) * 999000,
     {START} + (j.i - w.i) * 1000000000 + 800000000, 25, 0, NULL, 0
     FROM n j CROSS JOIN n w WHERE j.i BETWEEN 21 AND {JOBS} AND w.rowid <= 20;
 INSERT INTO contacts SELECT j.i, printf('h%d.example.com', h.i - 1), {START} + j.i * 1000000000

@@ -31,4 +31,4 @@ char *pc_file_handle(int fd);
 
 /* Opens such a directory with O_PATH. @near is a directory on its filesystem. -ESTALE: it is gone.
  */
-int pc_dir_open_handle(int near, const char *handle);
+int pc_dir_open_handle(int near, const char *text);

@@ -103,7 +103,7 @@ static int resolve_path(struct pc_filter *filter, const char *argument, struct p
 			path = pc_json_string(place, "path");
 	filter->volumes = path ? json_array() : NULL;
 	json_array_foreach(places, i, place)
-		if (!strcmp(pc_json_string(place, "path"), path))
+		if (path && !strcmp(pc_json_string(place, "path"), path))
 			json_array_append(filter->volumes, json_object_get(place, "volume"));
 	filter->path = pc_path_tidy(path ?: json_string_value(literal));
 	if (!path && *argument == '/') {

@@ -21,6 +21,8 @@ static const struct pc_cli_command *const commands[] = {
 	&pc_cli_volume_accept,
 	&pc_cli_policy_check,
 	&pc_cli_policy_explain,
+	&pc_cli_policy_learn,
+	&pc_cli_policy_test,
 	&pc_cli_store,
 	&pc_cli_doctor,
 	&pc_cli_unload,

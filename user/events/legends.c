@@ -91,7 +91,7 @@ int pc_legends_expected(struct pc_legends *legends, struct pc_store *store, uint
 	PC_TRY(find(legends, store, session, &known));
 	list = json_object_get(json_array_get(known.legend.roots, root - 1), "expect");
 	*glob = NULL;
-	if (!list)
+	if (!list || !known.expected)
 		return 0;
 	for (size_t i = 0; !known.expected[root - 1] && i < json_array_size(list); i++)
 		pc_vec_push(&patterns, pc_strdup(json_string_value(json_array_get(list, i))));

@@ -15,7 +15,7 @@ struct pc_table {
 /* These are pc_event_visitors for a FILE and a pc_table. They fail with -EPIPE if it cannot be
  * written. */
 int pc_render_json(const struct pc_event_row *event, void *file);
-int pc_render_text(const struct pc_event_row *event, void *table);
+int pc_render_text(const struct pc_event_row *event, void *context);
 
 json_t *pc_render_fields(const struct pc_event_row *event);
 

@@ -205,6 +205,10 @@ static int follow_edge(struct tracer *t, const struct lead *lead)
 	json_t *edge = lead->edge;
 	bool followed = leads_on(edge) && !json_object_get(t->expanded, pc_json_string(edge, far));
 
+	if (t->request->exposed_only && !followed && !pc_json_has(edge, "host")) {
+		json_decref(edge);
+		return 0;
+	}
 	t->edges++;
 	json_object_set_new(edge, "followed", json_boolean(followed));
 	json_array_append_new(json_object_get(t->trace, "edges"), edge);

@@ -104,7 +104,7 @@ int pc_filesystem_name(const struct pc_instance *instance, const struct pc_mount
 {
 	const char *upper = strstr(mount->options, "upperdir="),
 		   *path = strstr(mount->source, ":/");
-	uint64_t uuid[2];
+	uint64_t uuid[2] = { 0 };
 
 	/* A server's file handles are its own across all its exports. */
 	if (is_nfs(mount) && path) {

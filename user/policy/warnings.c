@@ -7,7 +7,7 @@
 
 static const char *doubt_about(const struct pc_policy_rule *rule, const psl_ctx_t *suffixes)
 {
-	if (rule->low == PC_DNS_PORT && rule->high == PC_DNS_PORT)
+	if (!rule->name && rule->low == PC_DNS_PORT && rule->high == PC_DNS_PORT)
 		return "has no effect: port 53 follows network.resolvers";
 	if (rule->list == PC_LIST_DENY)
 		return NULL;

@@ -59,7 +59,7 @@ static int next_row(struct pc_store *store, sqlite3_stmt *query, struct pc_sessi
 			.started = sqlite3_column_int64(query, 3),
 			.ended = sqlite3_column_int64(query, 4),
 			.status = sqlite3_column_int(query, 5),
-			.details = json_loads(pc_db_text(query, 6), 0, NULL),
+			.details = json_loads(pc_db_text(query, 6), JSON_ALLOW_NUL, NULL),
 		};
 	return result;
 }

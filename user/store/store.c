@@ -160,6 +160,6 @@ int pc_store_get_policy(struct pc_store *store, const char *digest, json_t **doc
 	PC_TRY(pc_db_prepare(store, &query, "SELECT document FROM policies WHERE digest = ?", "t",
 			     digest));
 	PC_TRY(pc_db_step(store, query));
-	*document = json_loads(pc_db_text(query, 0), 0, NULL);
+	*document = json_loads(pc_db_text(query, 0), JSON_ALLOW_NUL, NULL);
 	return 0;
 }
