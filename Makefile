@@ -48,6 +48,7 @@ $(B)/portcullis.digest.h: $(B)/portcullis.bpf.o
 
 $(B)/user/kernel/load.o: $(B)/portcullis.skel.h
 $(B)/user/kernel/instance.o: $(B)/portcullis.digest.h
+$(B)/user/report/html.o: $(wildcard user/report/page/*)
 
 $(B)/user/%.o: user/%.c
 	@mkdir -p $(@D)
@@ -58,7 +59,7 @@ $(B)/portcullis: $(USER_OBJ)
 
 install: $(B)/portcullis
 	install -D -m 755 $< $(DESTDIR)$(PREFIX)/bin/portcullis
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/doc/portcullis README.md docs/*.md
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/doc/portcullis README.md docs/*.md docs/*.png
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/portcullis/policies deploy/policies/*.yaml
 
 include tests/tests.mk

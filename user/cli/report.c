@@ -1,0 +1,99 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include <stddef.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "cli/command.h"
+#include "cli/source.h"
+#include "report/formats.h"
+#include "report/summary.h"
+#include "store/sessions.h"
+
+struct options {
+	const char *session, *since, *until, *format;
+	pc_strings from;
+	bool json;
+};
+
+static int check_format(const struct options *options, const char *format)
+{
+	static const char *const known[] = { "text", "markdown", "html", "json" };
+
+	if (options->json && strcmp(format, "json") != 0)
+		return pc_fail(EINVAL, "--json and --format '%.80s' disagree; give one", format);
+	for (size_t i = 0; i < PC_COUNT(known); i++)
+		if (!strcmp(format, known[i]))
+			return 0;
+	return pc_fail(EINVAL, "--format '%.80s' is not known; use text, markdown, html or json",
+		       format);
+}
+
+static int parse_span(const struct options *options, struct pc_event_query *query)
+{
+	if (options->since && pc_time_parse(options->since, &query->since))
+		return pc_context(-EINVAL, "--since");
+	if (options->until && pc_time_parse(options->until, &query->until))
+		return pc_context(-EINVAL, "--until");
+	if (query->since < 0)
+		query->since = 0;
+	if (options->until && query->until <= 0)
+		query->until = 1; /* 0 would mean no limit */
+	if (options->until && query->since > query->until)
+		return pc_fail(EINVAL, "--since is later than --until");
+	return 0;
+}
+
+static int write_report(struct pc_store *store, const struct pc_event_query *query,
+			const char *format)
+{
+	json_auto_t *summary = NULL;
+
+	PC_TRY(pc_report_summarize(store, query, &summary));
+	if (!strcmp(format, "html"))
+		return pc_report_html(stdout, summary, store, query);
+	if (!strcmp(format, "json"))
+		pc_cli_print_json(json_incref(summary));
+	else
+		(strcmp(format, "text") ? pc_report_markdown : pc_report_text)(stdout, summary);
+	return 0;
+}
+
+static int report(void *parsed, char **operands)
+{
+	const struct options *options = parsed;
+	const char *format = options->format ?: options->json ? "json" : "text";
+	__session_row struct pc_session_row row = { 0 };
+	__host struct pc_host host = { 0 };
+	struct pc_event_query query = { 0 };
+
+	PC_TRY(check_format(options, format));
+	PC_TRY(parse_span(options, &query));
+	PC_TRY(pc_source_open(&host, &options->from, true));
+	if (options->session)
+		PC_TRY(pc_store_find_session(host.store, options->session, &row));
+	query.session = row.id;
+	return write_report(host.store, &query, format);
+}
+
+#define AT(field) offsetof(struct options, field)
+
+const struct pc_cli_command pc_cli_report = {
+	.name = "report",
+	.summary = "Sum up what happened, as text, Markdown or one HTML page",
+	.details = "TIME is RFC 3339, a date, or a time ago such as 10m, 2h or 7d.\n",
+	.options =
+		(const struct pc_option[]){
+			{ "session", 0, "SESSION", PC_OPTION_VALUE, AT(session),
+			  "only this id, or the newest session of this name" },
+			{ "since", 0, "TIME", PC_OPTION_VALUE, AT(since),
+			  "only from this time on" },
+			{ "until", 0, "TIME", PC_OPTION_VALUE, AT(until), "only up to this time" },
+			{ "format", 0, "FORMAT", PC_OPTION_VALUE, AT(format),
+			  "text (the default), markdown, html or json" },
+			{ "json", 0, NULL, PC_OPTION_FLAG, AT(json), "the same as --format json" },
+			PC_OPTION_FROM(AT(from)),
+			{ NULL },
+		},
+	.options_size = sizeof(struct options),
+	.run = report,
+};

@@ -1,0 +1,208 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "report/groups.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/address.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "events/render.h"
+
+#define FILES_NAMED 3
+
+struct item {
+	struct pc_groups *groups;
+	const struct pc_event_row *event;
+	const json_t *fields;
+	json_t *session;
+	char id[17];
+};
+
+struct pc_groups pc_groups_begin(void)
+{
+	static const char *const totals[] = { "events",	  "sessions", "tainted",     "alerts",
+					      "findings", "denied",   "audited",     "hosts",
+					      "sent",	  "received", "connections", "foreign",
+					      "consumed", "lost",     "missing",     "unended" };
+	struct pc_groups groups = { pc_tally_begin(), pc_tally_begin(), pc_tally_begin(),
+				    pc_tally_begin(), pc_tally_begin(), json_object() };
+
+	for (size_t i = 0; i < PC_COUNT(totals); i++)
+		pc_tally_add(groups.totals, totals[i], 0);
+	return groups;
+}
+
+void pc_groups_clear(struct pc_groups *groups)
+{
+	pc_tally_clear(&groups->alerts);
+	pc_tally_clear(&groups->denials);
+	pc_tally_clear(&groups->hosts);
+	pc_tally_clear(&groups->takings);
+	pc_tally_clear(&groups->losses);
+	json_decref(groups->totals);
+}
+
+static bool is(const struct item *item, const char *type)
+{
+	return !strcmp(item->event->type, type);
+}
+
+static bool was(const struct item *item, const char *verdict)
+{
+	return !strcmp(item->event->verdict, verdict);
+}
+
+static void count(struct item *item, const char *key)
+{
+	pc_tally_add(item->groups->totals, key, 1);
+	if (json_object_get(item->session, key))
+		pc_tally_add(item->session, key, 1);
+}
+
+/* Counts the event in the row of those of its session that are @alike, which this takes over. */
+static json_t *group(struct item *item, struct pc_tally_table *table, json_t *alike)
+{
+	json_auto_t *owned = alike;
+	__free char *text = pc_json_dump(owned), *key = pc_format("%s%s", item->id, text);
+	json_t *row = pc_tally_row(table, key, item->id);
+
+	if (!row)
+		return NULL;
+	if (!json_object_size(row)) {
+		json_object_update_new(row,
+				       json_pack("{s:s,s:o,s:s}", "time",
+						 pc_time_format(item->event->time).text, "session",
+						 pc_tally_text(item->event->session_name),
+						 "session_id", item->id));
+		json_object_update(row, owned);
+	}
+	pc_tally_add(row, "count", 1);
+	return row;
+}
+
+static json_t *describe(const struct item *item)
+{
+	__free char *subject = pc_render_subject(item->event->type, item->fields);
+
+	return json_pack("{s:o,s:o,s:o,s:o,s:o}", "type", pc_tally_text(item->event->type),
+			 "verdict", pc_tally_text(item->event->verdict), "what",
+			 pc_tally_text(subject), "process", pc_tally_field(item->fields, "comm"),
+			 "reason", pc_tally_field(item->fields, "reason"));
+}
+
+static void add_alert(struct item *item)
+{
+	const json_t *earlier = json_object_get(item->fields, "after_foreign");
+	json_t *alike = describe(item), *row;
+
+	json_object_set_new(alike, "finding", pc_tally_field(item->fields, "finding"));
+	if (earlier) {
+		__free char *taking = pc_render_subject("foreign", earlier);
+		__free char *what =
+			pc_format("%s, after: %s", pc_json_string(alike, "what"), taking);
+
+		json_object_set_new(alike, "what", pc_tally_text(what));
+	}
+	row = group(item, &item->groups->alerts, alike);
+	if (row && (pc_json_has(item->fields, "finding") || is(item, "taint")))
+		json_object_set_new(row, "weight", json_integer(1));
+}
+
+static void add_call(struct item *item)
+{
+	const json_t *fields = item->fields;
+	json_auto_t *name = pc_tally_field(fields, pc_json_has(fields, "name") ? "name" : "addr");
+	__free char *peer = pc_host_port(json_string_value(name), pc_json_number(fields, "port"));
+	__free char *host = pc_format("%s%s", peer,
+				      strcmp(pc_json_string(fields, "proto"), "udp") ? "" : "/udp");
+	json_t *sums[] = { item->groups->totals, NULL };
+
+	if (!json_string_length(name))
+		return;
+	sums[1] = pc_tally_row(&item->groups->hosts, host, item->id);
+	if (sums[1] && !json_object_size(sums[1]))
+		json_object_update_new(sums[1],
+				       json_pack("{s:s,s:s,s:o,s:s}", "host", host, "time",
+						 pc_time_format(item->event->time).text, "session",
+						 pc_tally_text(item->event->session_name),
+						 "session_id", item->id));
+	for (size_t i = 0; i < PC_COUNT(sums) && sums[i]; i++) {
+		pc_tally_add(sums[i], "connections", is(item, "connect"));
+		pc_tally_add(sums[i], "sent", pc_json_number(fields, "sent"));
+		pc_tally_add(sums[i], "received", pc_json_number(fields, "received"));
+	}
+}
+
+static void name_file(json_t *files, const json_t *fields)
+{
+	__free char *place = pc_render_place(fields);
+	json_auto_t *name = pc_tally_text(place);
+
+	for (size_t i = 0; i < json_array_size(files); i++)
+		if (json_equal(json_array_get(files, i), name))
+			return;
+	json_array_append(files, name);
+}
+
+static void add_taking(struct item *item)
+{
+	const json_t *fields = item->fields;
+	bool tainted = !strcmp(pc_json_string(fields, "reason_code"), "tainted_writer");
+	json_t *row = group(item, &item->groups->takings,
+			    json_pack("{s:o,s:o,s:s,s:b,s:b,s:b,s:[]}", "writer",
+				      pc_tally_field(fields, "writer"), "writer_id",
+				      pc_json_from_id(pc_json_id(fields, "writer_id")), "kind",
+				      item->event->type, "writer_tainted", tainted, "inferred",
+				      pc_json_has(fields, "inferred"), "denied", was(item, "deny"),
+				      "files"));
+	json_t *files = json_object_get(row, "files");
+
+	count(item, is(item, "foreign") ? "foreign" : "consumed");
+	if (!row)
+		return;
+	json_object_set_new(row, "weight", json_integer(is(item, "foreign")));
+	if (json_array_size(files) < FILES_NAMED)
+		name_file(files, fields);
+}
+
+static void add_loss(struct item *item)
+{
+	int64_t lost = pc_json_number(item->fields, "count");
+	json_t *row = group(item, &item->groups->losses,
+			    json_pack("{s:o,s:b}", "reason", pc_tally_field(item->fields, "reason"),
+				      "counted", lost > 0));
+
+	pc_tally_add(item->groups->totals, "lost", lost);
+	if (row)
+		pc_tally_add(row, "events", lost);
+}
+
+void pc_groups_add(struct pc_groups *groups, const struct pc_event_row *event, const json_t *fields,
+		   json_t *session)
+{
+	struct item item = { groups, event, fields, session };
+	/* As in a session's own totals, the harmless ones, which are no alerts, do not count. */
+	bool refused = event->alert && (was(&item, "deny") || was(&item, "audit"));
+	bool finding = pc_json_has(fields, "finding");
+
+	snprintf(item.id, sizeof(item.id), "%016" PRIx64, event->session);
+	count(&item, "events");
+	if (event->alert)
+		count(&item, "alerts");
+	if (finding)
+		count(&item, "findings");
+	if (refused) {
+		count(&item, was(&item, "deny") ? "denied" : "audited");
+		group(&item, &groups->denials, describe(&item));
+	}
+	if (is(&item, "lost"))
+		add_loss(&item);
+	else if (finding || (event->alert && !refused))
+		add_alert(&item);
+	if (is(&item, "foreign") || is(&item, "consume"))
+		add_taking(&item);
+	if ((is(&item, "flow") || (is(&item, "connect") && !was(&item, "deny"))) &&
+	    !pc_json_has(fields, "inbound"))
+		add_call(&item);
+}

@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "report/phrases.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/text.h"
+
+static char *with_commas(int64_t number)
+{
+	__free char *higher = number >= 1000 ? with_commas(number / 1000) : NULL;
+
+	return higher ? pc_format("%s,%03d", higher, (int)(number % 1000)) :
+			pc_format("%" PRId64, number);
+}
+
+static void append(char **text, const char *separator, const char *more)
+{
+	__free char *before = *text;
+
+	*text = before ? pc_format("%s%s%s", before, separator, more) : pc_strdup(more);
+}
+
+static bool has(const json_t *row, const char *flag)
+{
+	return json_is_true(json_object_get(row, flag));
+}
+
+char *pc_phrase_count(int64_t count, const char *noun)
+{
+	__free char *number = with_commas(count);
+
+	return pc_format("%s %s%s", number, noun, count == 1 ? "" : "s");
+}
+
+char *pc_phrase_headline(const json_t *summary)
+{
+	static const char *const parts[][2] = {
+		{ "tainted", "tainted session" }, { "alerts", "alert" },
+		{ "findings", "finding" },	  { "denied", "denial" },
+		{ "audited", "would-be denial" },
+	};
+	const json_t *totals = json_object_get(summary, "totals");
+	char *text = NULL;
+
+	for (size_t i = 0; i < PC_COUNT(parts); i++) {
+		int64_t count = pc_json_number(totals, parts[i][0]);
+		__free char *part = pc_phrase_count(count, parts[i][1]);
+
+		if (count)
+			append(&text, ", ", part);
+	}
+	return text  ?:
+		       pc_strdup(pc_json_number(totals, "events") ? "No alerts and no denials" :
+								    "No events");
+}
+
+char *pc_phrase_record(const json_t *summary)
+{
+	const json_t *totals = json_object_get(summary, "totals");
+	int64_t unended = pc_json_number(totals, "unended");
+	__free char *sessions = pc_phrase_count(unended, "session");
+	__free char *gaps =
+		pc_phrase_count((int64_t)json_array_size(json_object_get(summary, "gaps")), "gap");
+
+	if (!has(summary, "complete"))
+		return pc_format("The record is incomplete: it has %s.", gaps);
+	if (unended)
+		return pc_format("The record has no known gaps, but stops before the end of %s.",
+				 sessions);
+	return pc_strdup("The record is complete.");
+}
+
+char *pc_phrase_span(const json_t *summary)
+{
+	const json_t *totals = json_object_get(summary, "totals");
+	bool more = pc_json_number(json_object_get(summary, "left_out"), "sessions");
+	__free char *events = pc_phrase_count(pc_json_number(totals, "events"), "event");
+	__free char *sessions = pc_phrase_count(pc_json_number(totals, "sessions"), "session");
+	__free char *first = pc_phrase_time(summary, "first");
+	__free char *last = pc_phrase_time(summary, "last");
+
+	if (!pc_json_number(totals, "events"))
+		return pc_strdup("No stored event matches.");
+	return pc_format("%s of %s%s, from %s to %s UTC.", events, more ? "more than " : "",
+			 sessions, first, last);
+}
+
+char *pc_phrase_number(const json_t *row, const char *key)
+{
+	return pc_json_has(row, key) ? with_commas(pc_json_number(row, key)) : pc_strdup("unknown");
+}
+
+char *pc_phrase_size(const json_t *row, const char *key)
+{
+	double size = (double)pc_json_number(row, key) / 1024;
+	const char *unit = "KMGTPE";
+
+	if (size < 1)
+		return pc_format("%" PRId64 " B", pc_json_number(row, key));
+	for (; size >= 1024; unit++)
+		size /= 1024;
+	return pc_format("%.1f %ciB", size, *unit);
+}
+
+char *pc_phrase_time(const json_t *row, const char *key)
+{
+	const char *time = pc_json_string(row, key), *clock = strchr(time, 'T');
+
+	return clock ? pc_format("%.10s %.8s", time, clock + 1) : pc_strdup("");
+}
+
+char *pc_phrase_outcome(const json_t *row, const char *key)
+{
+	char *text = pc_json_has(row, key) ?
+			     pc_format("exit %" PRId64, pc_json_number(row, key)) :
+			     pc_strdup(pc_json_has(row, "ended") ? "ended" : "not ended");
+
+	if (!strcmp(pc_json_string(row, "mode"), "audit"))
+		append(&text, ", ", "audit");
+	if (pc_json_has(row, "tainted"))
+		append(&text, ", ", "tainted");
+	return text;
+}
+
+char *pc_phrase_verdict(const json_t *row, const char *key)
+{
+	return pc_strdup(strcmp(pc_json_string(row, key), "deny") ? "audit" : "deny");
+}
+
+char *pc_phrase_taking(const json_t *row, const char *key)
+{
+	return pc_format(
+		"%s%s%s", strcmp(pc_json_string(row, key), "foreign") ? "trusted" : "foreign",
+		has(row, "denied") ? ", denied" : "", has(row, "inferred") ? ", inferred" : "");
+}
+
+char *pc_phrase_alert(const json_t *row, const char *key)
+{
+	return pc_text_get(row, *pc_json_string(row, "finding") ? "finding" : key);
+}
+
+char *pc_phrase_writer(const json_t *row, const char *key)
+{
+	if (!pc_json_has(row, "writer_id"))
+		return pc_strdup("(not known)");
+	return pc_text_get(row, *pc_json_string(row, key) ? key : "writer_id");
+}
+
+char *pc_phrase_files(const json_t *row, const char *key)
+{
+	char *text = NULL;
+	json_t *file;
+	size_t i;
+
+	json_array_foreach(json_object_get(row, key), i, file)
+		append(&text, ", ", json_string_value(file));
+	return text ?: pc_strdup("");
+}

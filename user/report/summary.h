@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* What the events of a query come to. docs/report.md describes the object. */
+#pragma once
+
+#include "store/events.h"
+
+/*
+ * Its size is bounded whatever the events are. Its strings are already escaped for a terminal, so
+ * each format has only its own syntax to guard.
+ */
+int pc_report_summarize(struct pc_store *store, const struct pc_event_query *query,
+			json_t **summary);
