@@ -97,6 +97,7 @@ static void add_alert(struct item *item)
 	json_t *alike = describe(item), *row;
 
 	json_object_set_new(alike, "finding", pc_tally_field(item->fields, "finding"));
+	json_object_set_new(alike, "audit", json_boolean(pc_json_has(item->fields, "audit")));
 	if (earlier) {
 		__free char *taking = pc_render_subject("foreign", earlier);
 		__free char *what =

@@ -65,6 +65,9 @@ char *pc_phrase_record(const json_t *summary)
 
 	if (!has(summary, "complete"))
 		return pc_format("The record is incomplete: it has %s.", gaps);
+	if (pc_json_number(json_object_get(summary, "left_out"), "sessions"))
+		return pc_strdup(
+			"The record has no known gaps, but not every session was checked.");
 	if (unended)
 		return pc_format("The record has no known gaps, but stops before the end of %s.",
 				 sessions);
@@ -137,7 +140,11 @@ char *pc_phrase_taking(const json_t *row, const char *key)
 
 char *pc_phrase_alert(const json_t *row, const char *key)
 {
-	return pc_text_get(row, *pc_json_string(row, "finding") ? "finding" : key);
+	char *text = pc_text_get(row, *pc_json_string(row, "finding") ? "finding" : key);
+
+	if (has(row, "audit"))
+		append(&text, ", ", "audit");
+	return text;
 }
 
 char *pc_phrase_writer(const json_t *row, const char *key)

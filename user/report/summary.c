@@ -151,9 +151,15 @@ static int find_gaps(struct survey *s)
 	return 0;
 }
 
+static int concern_of(const json_t *session)
+{
+	if (pc_json_has(session, "tainted"))
+		return 3;
+	return pc_json_number(session, "alerts") ? 2 : pc_json_number(session, "exit_status") != 0;
+}
+
 static int close_session(struct survey *s, json_t *session)
 {
-	bool tainted = pc_json_has(session, "tainted");
 	int64_t missing = 0;
 
 	/* What expired before the span that was asked for is no gap in it. */
@@ -165,13 +171,9 @@ static int close_session(struct survey *s, json_t *session)
 			s->horizon ? "expired" : "not in the files that were read");
 	pc_tally_add(s->groups.totals, "missing", missing);
 	pc_tally_add(s->groups.totals, "sessions", 1);
-	pc_tally_add(s->groups.totals, "tainted", tainted);
+	pc_tally_add(s->groups.totals, "tainted", pc_json_has(session, "tainted"));
 	pc_tally_add(s->groups.totals, "unended", !pc_json_has(session, "ended"));
-	pc_tally_add(session, "weight",
-		     tainted ? 3 :
-		     pc_json_number(session, "alerts") ?
-			       2 :
-			       pc_json_number(session, "exit_status") != 0);
+	pc_tally_add(session, "weight", concern_of(session));
 	return 0;
 }
 

@@ -6,6 +6,7 @@
 #include "base/text.h"
 
 #define SHARE (PC_TALLY_ROWS / 10)
+#define WEIGHT_MAX (INT64_MAX / PC_TALLY_ROWS)
 #define TEXT_MAX 400
 
 struct pc_tally_table pc_tally_begin(void)
@@ -44,7 +45,7 @@ json_t *pc_tally_sorted(const struct pc_tally_table *table, const char *key)
 
 	json_object_foreach(table->rows, name, row) {
 		int64_t weight = pc_json_number(row, key);
-		int64_t capped = weight < INT32_MAX ? weight : INT32_MAX;
+		int64_t capped = weight < WEIGHT_MAX ? weight : WEIGHT_MAX;
 
 		json_object_set_new(
 			row, "order",
@@ -73,13 +74,15 @@ void pc_tally_add(json_t *row, const char *key, int64_t amount)
 json_t *pc_tally_text(const char *text)
 {
 	__free char *safe = pc_text_escape(text, strlen(text));
-	int len = TEXT_MAX;
+	size_t len = strlen(safe), head = TEXT_MAX / 2, tail = len - TEXT_MAX / 2;
 
-	if (strlen(safe) <= TEXT_MAX)
+	if (len <= TEXT_MAX)
 		return pc_json_text(safe);
-	while ((safe[len] & 0xc0) == 0x80)
-		len--;
-	return json_sprintf("%.*s...", len, safe);
+	while ((safe[head] & 0xc0) == 0x80)
+		head--;
+	while ((safe[tail] & 0xc0) == 0x80)
+		tail++;
+	return json_sprintf("%.*s...%s", (int)head, safe, safe + tail);
 }
 
 json_t *pc_tally_field(const json_t *fields, const char *key)

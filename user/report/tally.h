@@ -21,14 +21,16 @@ void pc_tally_clear(struct pc_tally_table *table);
  */
 json_t *pc_tally_row(struct pc_tally_table *table, const char *key, const char *session_id);
 
-/* The rows as a new array, the greatest @key first, and otherwise in the order they came.
- * A row's `weight` serves only this, and is dropped. */
+/*
+ * The rows as a new array, the greatest @key first, and otherwise in the order they came. A row's
+ * `weight` serves only this, and is dropped.
+ */
 json_t *pc_tally_sorted(const struct pc_tally_table *table, const char *key);
 
 /* Adds to the number at @key. A forged @amount can neither lower it nor make it wrap. */
 void pc_tally_add(json_t *row, const char *key, int64_t amount);
 
-/* @text, escaped for a terminal and cut to a few lines' length. */
+/* @text, escaped for a terminal. A long one loses its middle, so padding hides no writer's name. */
 json_t *pc_tally_text(const char *text);
 
 /* The same for the string at @key of an event. */

@@ -46,7 +46,7 @@ function view(name) {
 function change(values) {
 	const state = new URLSearchParams(location.hash.slice(1));
 
-	for (const [name, value] of Object.entries({ page: "", ...values })) {
+	for (const [name, value] of Object.entries({ all: "", page: "", ...values })) {
 		if (value)
 			state.set(name, value);
 		else

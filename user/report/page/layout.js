@@ -13,6 +13,10 @@ function isTainted(id) {
 	return sessionsById.has(id) && sessionsById.get(id).tainted !== null;
 }
 
+function concern(taking) {
+	return (taking.kind === "foreign") * (1 + isTainted(taking.session_id)) + taking.writer_tainted;
+}
+
 // The takings upstream and downstream of a session, the nearest first.
 function around(id) {
 	const found = new Map();
@@ -33,13 +37,16 @@ function around(id) {
 }
 
 function byConcern() {
-	const concern = (taking) => (taking.kind === "foreign") * (1 + isTainted(taking.session_id)) +
-		taking.writer_tainted;
-	const all = [...summary.takings].sort((a, b) => concern(b) - concern(a) ||
+	return [...summary.takings].sort((a, b) => concern(b) - concern(a) ||
 		Date.parse(a.time) - Date.parse(b.time));
+}
 
-	// Where not all fit, trusted ones would only bury the rest.
-	return all.length > MOST_TAKINGS && all.some(concern) ? all.filter(concern) : all;
+// Where not all fit, trusted ones would only bury the rest.
+function thin(takings, focus) {
+	const kept = takings.filter((taking) => concern(taking) || taking.session_id === focus ||
+		writerOf(taking) === focus);
+
+	return takings.length > MOST_TAKINGS && kept.length ? kept : takings;
 }
 
 // If there are too many, a file's untainted readers past the first few become one box.
@@ -56,7 +63,7 @@ function choose(takings) {
 			chosen.push(taking);
 			readers.set(file, count + 1);
 		} else if (count) {
-			crowds.set(file, (crowds.get(file) || new Set()).add(taking.session_id));
+			crowds.set(file, [...crowds.get(file) || [], taking]);
 		} else {
 			omitted++;
 		}
@@ -98,10 +105,16 @@ function connect({ chosen, crowds }) {
 			link(writer, file);
 		link(file, node(reader, { kind: "session", id: reader, name: taking.session }), taking);
 	}
-	for (const [file, readers] of crowds) {
-		link(nodes.get(file), node(`crowd ${file}`, {
-			kind: "crowd", count: readers.size, tainted: [...readers].filter(isTainted).length,
-		}));
+	for (const [file, takings] of crowds) {
+		const readers = [...new Set(takings.map((taking) => taking.session_id))];
+		const crowd = node(`crowd ${file}`,
+			{ kind: "crowd", count: readers.length, tainted: readers.filter(isTainted).length });
+
+		link(nodes.get(file), crowd, {
+			kind: takings.some((taking) => taking.kind === "foreign") ? "foreign" : "consume",
+			inferred: takings.every((taking) => taking.inferred),
+			count: takings.reduce((sum, taking) => sum + taking.count, 0),
+		});
 	}
 	return { nodes: [...nodes.values()], links };
 }
@@ -159,8 +172,8 @@ function stack(column) {
 }
 
 function layOut(focus) {
-	const takings = focus ? around(focus) : byConcern(), choice = choose(takings);
-	const omitted = choice.omitted + (focus ? 0 : summary.takings.length - takings.length);
+	const all = focus ? around(focus) : byConcern(), takings = thin(all, focus);
+	const choice = choose(takings), omitted = choice.omitted + all.length - takings.length;
 	const { nodes, links } = connect(choice);
 
 	nodes.forEach(columnOf);

@@ -12,6 +12,7 @@ function figure(target, label, value, tone, detail) {
 
 function figures() {
 	const { totals, complete, gaps } = summary;
+	const whole = !totals.unended && !summary.left_out.sessions;
 	const absent = totals.lost + totals.missing;
 
 	return html("nav", { id: "figures" },
@@ -26,7 +27,7 @@ function figures() {
 		figure("hosts", "Hosts called", number(totals.hosts) + (summary.left_out.hosts ? "+" : ""),
 			"", plural(totals.connections, "connection")),
 		complete ?
-			figure("events", "Record", totals.unended ? "No gaps" : "Complete", "good",
+			figure("events", "Record", whole ? "Complete" : "No gaps", "good",
 				plural(totals.events, "event")) :
 			figure("gaps", "Record", plural(gaps.length, "gap"), "warn",
 				absent ? `${plural(absent, "event")} missing` : "of unknown size"));
