@@ -84,9 +84,12 @@ lint:
 	@deploy/install-packages build lab test lint
 	@$(MAKE) -s -j$(JOBS) B=$(B)/lint WERROR=-Werror lint-code
 
+# A node that is not Debian's finds eslint's modules only through NODE_PATH.
 lint-code: test-programs $(patsubst %.c,$(B)/tidy/%,$(filter %.c,$(C_FILES)))
 	clang-format --dry-run --Werror $(C_FILES)
 	shellcheck $(SCRIPTS)
+	NODE_PATH=/usr/share/nodejs eslint --format unix --no-eslintrc \
+		--config user/report/eslint.json user/report/page
 	test -z "$$(gofmt -l tests)"
 	$(PYTHON) -m black --quiet --check --diff --line-length 100 tests
 	$(PYTHON) -m flake8 --config tests/setup.cfg tests
