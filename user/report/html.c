@@ -87,7 +87,7 @@ static int list_event(const struct pc_event_row *event, void *context)
 		return 0;
 	fputs(l->listed++ ? ",\n" : "", l->out);
 	put_json(l->out, row_of(l, event));
-	return ferror(l->out) ? pc_fail(EPIPE, "cannot write the report: %m") : 0;
+	return ferror(l->out) ? pc_fail(EPIPE, "cannot write the report") : 0;
 }
 
 static void put_head(FILE *out)
