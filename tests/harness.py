@@ -160,9 +160,10 @@ class Session(Run):
     @contextlib.contextmanager
     def stepping(self, function):
         """
-        Runs `function(step)` in the session beside the block, which gets a `step` of its own. They take turns: the
-        function pauses at each of its calls, and the block's call lets it run to its next one. At
-        the block's end it runs to its own, and `step.result` is what the function returned.
+        Runs `function(step)` in the session beside the block, which gets a `step` of its own.
+        They take turns: the function pauses at each of its calls, and the block's call lets it run
+        to its next one. At the block's end it runs to its own, and `step.result` is what
+        it returned.
         """
         ours, theirs = socket.socketpair()
         ours.settimeout(PATIENCE)

@@ -34,7 +34,7 @@ test:
 	@tests/run
 
 bench:
-	@deploy/install-packages build lab
+	@deploy/install-packages build lab bench
 	@$(MAKE) -s -j$(JOBS) all
 	@cd tests && $(PYTHON) -m bench.labels && $(PYTHON) -m bench.queries
 

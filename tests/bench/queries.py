@@ -1,8 +1,8 @@
 """
 Ten million stored events: how soon queries begin to print, and how long `trace` takes.
 
-The events are made in SQL, in the form that the collector gives them. Each of 10,000 jobs has 1,000:
-it takes 500 files from the 20 jobs before it, writes 300 and makes 200 connections.
+The events are made in SQL, in the form that the collector gives them. Each of 10,000 jobs has
+1,000: it takes 500 files from the 20 jobs before it, writes 300 and makes 200 connections.
 """
 
 import contextlib
@@ -20,8 +20,8 @@ START = int(time.time() - JOBS - 60) * 10**9
 
 FILL = f"""
 PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -2000000;
-CREATE TEMP TABLE n AS WITH RECURSIVE c(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM c WHERE i < 10000)
-    SELECT i FROM c;
+CREATE TEMP TABLE n AS WITH RECURSIVE c(i) AS (
+    SELECT 1 UNION ALL SELECT i + 1 FROM c WHERE i < 10000) SELECT i FROM c;
 INSERT INTO volumes VALUES ('cache', '/srv/cache');
 INSERT INTO sessions SELECT i, 'job-' || i, 'node', {START} + i * 1e9, {START} + (i + 1) * 1e9, 0,
     '{{"group":"ci","roots":[{{"volume":"cache","prefix":"","path":"/srv/cache"}}]}}'
@@ -29,7 +29,8 @@ INSERT INTO sessions SELECT i, 'job-' || i, 'node', {START} + i * 1e9, {START} +
 INSERT INTO events SELECT NULL, job, seq, at, type, 'allow', 0,
     '{{"reason":"","reason_code":"none","pid":4711,"ppid":1,"uid":1000,"comm":"node",'
     || '"exe":"/usr/bin/node",' || substr(CASE type
-        WHEN 'connect' THEN json_object('proto', 'tcp', 'addr', '192.0.2.1', 'port', 443, 'name', host)
+        WHEN 'connect' THEN json_object('proto', 'tcp', 'addr', '192.0.2.1', 'port', 443,
+            'name', host)
         WHEN 'file' THEN json_object('volume', 'cache', 'op', 'write', 'path', path,
             'object', printf('%016x', object))
         ELSE json_object('volume', 'cache', 'op', 'read', 'path', path,

@@ -44,6 +44,6 @@ void pc_cli_print_json(json_t *value);
 
 extern const struct pc_cli_command pc_cli_run, pc_cli_ps, pc_cli_tail, pc_cli_trace, pc_cli_doctor,
 	pc_cli_policy_check, pc_cli_policy_explain, pc_cli_unload, pc_cli_policy_learn,
-	pc_cli_policy_test, pc_cli_export, pc_cli_store, pc_cli_isolate, pc_cli_freeze, pc_cli_thaw,
-	pc_cli_kill, pc_cli_distrust, pc_cli_volume_ls, pc_cli_volume_quarantine,
-	pc_cli_volume_restore, pc_cli_volume_accept;
+	pc_cli_policy_test, pc_cli_export, pc_cli_report, pc_cli_store, pc_cli_isolate,
+	pc_cli_freeze, pc_cli_thaw, pc_cli_kill, pc_cli_distrust, pc_cli_volume_ls,
+	pc_cli_volume_quarantine, pc_cli_volume_restore, pc_cli_volume_accept;

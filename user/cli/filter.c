@@ -40,14 +40,22 @@ static int parse_words(const pc_strings *values, const char *const *known, const
 	return 0;
 }
 
+int pc_filter_parse_span(const char *since, const char *until, int64_t *start, int64_t *end)
+{
+	if (since && pc_time_parse(since, start))
+		return pc_context(-EINVAL, "--since");
+	if (until && pc_time_parse(until, end))
+		return pc_context(-EINVAL, "--until");
+	if (*start < 0)
+		*start = 0;
+	if (until && *end <= 0)
+		*end = 1; /* 0 would mean no limit */
+	return 0;
+}
+
 static int parse_limits(const struct pc_filter_options *options, struct pc_event_query *query)
 {
-	if (options->since && pc_time_parse(options->since, &query->since))
-		return pc_context(-EINVAL, "--since");
-	if (options->until && pc_time_parse(options->until, &query->until))
-		return pc_context(-EINVAL, "--until");
-	if (options->until && query->until <= 0)
-		query->until = 1; /* 0 would mean no limit */
+	PC_TRY(pc_filter_parse_span(options->since, options->until, &query->since, &query->until));
 	if (options->last && !pc_text_number(options->last, INT64_MAX, &query->last))
 		return pc_fail(EINVAL, "-n '%.80s' is not a number", options->last);
 	return 0;

@@ -66,6 +66,9 @@ struct pc_filter {
 	char *path, *host;
 };
 
+/* Reads --since and --until, either of which may be NULL. */
+int pc_filter_parse_span(const char *since, const char *until, int64_t *start, int64_t *end);
+
 /* Checks the options, and fills in what needs no store. */
 int pc_filter_parse(struct pc_filter *filter, const struct pc_filter_options *options);
 

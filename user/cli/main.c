@@ -9,6 +9,7 @@ static const struct pc_cli_command *const commands[] = {
 	&pc_cli_ps,
 	&pc_cli_tail,
 	&pc_cli_trace,
+	&pc_cli_report,
 	&pc_cli_export,
 	&pc_cli_isolate,
 	&pc_cli_freeze,

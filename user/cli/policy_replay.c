@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include <stddef.h>
 
-#include "base/clock.h"
-#include "cli/command.h"
+#include "cli/filter.h"
 #include "cli/policy_file.h"
-#include "cli/source.h"
+
 #include "replay/learn.h"
 #include "replay/replay.h"
 
@@ -18,12 +17,7 @@ static int open_jobs(const struct options *options, struct pc_host *host, struct
 {
 	struct pc_job_filter filter = { &options->sessions, options->group };
 
-	if (options->since && pc_time_parse(options->since, &filter.since))
-		return pc_context(-EINVAL, "--since");
-	if (options->until && pc_time_parse(options->until, &filter.until))
-		return pc_context(-EINVAL, "--until");
-	if (options->until && filter.until <= 0)
-		filter.until = 1; /* 0 would mean no limit */
+	PC_TRY(pc_filter_parse_span(options->since, options->until, &filter.since, &filter.until));
 	PC_TRY(pc_source_open(host, &options->from, false));
 	return pc_jobs_select(jobs, host->store, &filter);
 }

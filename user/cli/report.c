@@ -2,9 +2,7 @@
 #include <stddef.h>
 #include <string.h>
 
-#include "base/clock.h"
-#include "cli/command.h"
-#include "cli/source.h"
+#include "cli/filter.h"
 #include "report/formats.h"
 #include "report/summary.h"
 #include "store/sessions.h"
@@ -26,21 +24,6 @@ static int check_format(const struct options *options, const char *format)
 			return 0;
 	return pc_fail(EINVAL, "--format '%.80s' is not known; use text, markdown, html or json",
 		       format);
-}
-
-static int parse_span(const struct options *options, struct pc_event_query *query)
-{
-	if (options->since && pc_time_parse(options->since, &query->since))
-		return pc_context(-EINVAL, "--since");
-	if (options->until && pc_time_parse(options->until, &query->until))
-		return pc_context(-EINVAL, "--until");
-	if (query->since < 0)
-		query->since = 0;
-	if (options->until && query->until <= 0)
-		query->until = 1; /* 0 would mean no limit */
-	if (options->until && query->since > query->until)
-		return pc_fail(EINVAL, "--since is later than --until");
-	return 0;
 }
 
 static int write_report(struct pc_store *store, const struct pc_event_query *query,
@@ -67,7 +50,9 @@ static int report(void *parsed, char **operands)
 	struct pc_event_query query = { 0 };
 
 	PC_TRY(check_format(options, format));
-	PC_TRY(parse_span(options, &query));
+	PC_TRY(pc_filter_parse_span(options->since, options->until, &query.since, &query.until));
+	if (options->until && query.since > query.until)
+		return pc_fail(EINVAL, "--since is later than --until");
 	PC_TRY(pc_source_open(&host, &options->from, true));
 	if (options->session)
 		PC_TRY(pc_store_find_session(host.store, options->session, &row));

@@ -93,9 +93,9 @@ int pc_store_import_end(struct pc_store *store)
 {
 	return pc_db_execute(
 		store,
-		"INSERT INTO expired (session, events) SELECT session, max(seq) - count(*) - ifnull("
-		"  (SELECT sum(json_extract(fields, '$.count')) FROM events e WHERE e.session = seen.session"
-		"   AND type = 'lost' AND alert), 0) AS missing FROM seen GROUP BY session HAVING missing > 0;"
+		"INSERT INTO expired (session, events) SELECT session, max(seq) - count(*) - CAST("
+		"  (SELECT total(json_extract(fields, '$.count')) FROM events e WHERE e.session = seen.session"
+		"   AND type = 'lost' AND alert) AS INTEGER) AS missing FROM seen GROUP BY session HAVING missing > 0;"
 		"DROP TABLE seen");
 }
 

@@ -249,8 +249,8 @@ int pc_store_losses(struct pc_store *store, uint64_t session, json_t *rows)
 {
 	return pc_db_rows(
 		store, rows,
-		"SELECT json_extract(fields, '$.reason') AS reason, sum(json_extract(fields, '$.count'))"
-		" AS count FROM events WHERE session = ? AND type = 'lost' AND alert GROUP BY 1",
+		"SELECT json_extract(fields, '$.reason') AS reason,"
+		" CAST(total(json_extract(fields, '$.count')) AS INTEGER) AS count FROM events WHERE session = ? AND type = 'lost' AND alert GROUP BY 1",
 		"i", session);
 }
 
