@@ -10,10 +10,11 @@
 
 #define TOKEN_MIN 16
 
+/* A dash stands for a dash or an underscore, and within an ending also for neither. */
 static const char *const secret_endings[] = {
-	"password", "passwd",	  "passphrase",	 "token",      "secret",     "apikey",
+	"password", "passwd",	  "passphrase",	 "token",      "secret",     "authorization",
 	"api-key",  "access-key", "private-key", "secret-key", "credential", "credentials",
-	"cookie",   "signature",  "-auth",	 "-pass",      "-pwd",	     "authorization",
+	"cookie",   "signature",  "-auth",	 "-pass",      "-pwd",
 };
 
 static const char *const token_prefixes[] = {
@@ -23,7 +24,7 @@ static const char *const token_prefixes[] = {
 };
 
 static const char *const schemes[] = { "bearer ", "basic ", "token " };
-static const char *const login_options[] = { "-u", "-U", "--user", "--proxy-user" };
+static const char *const login_options[] = { "--user", "--proxy-user" };
 
 struct span {
 	const char *start, *end;
@@ -45,13 +46,16 @@ static bool begins_word(const struct scan *s, const char *at)
 
 static bool ends_with(struct span name, const char *ending)
 {
-	size_t len = strlen(ending);
+	const char *at = name.end;
 
-	if ((size_t)(name.end - name.start) < len)
-		return false;
-	for (const char *at = name.end - len; at < name.end; at++, ending++)
-		if ((*at == '_' ? '-' : tolower((uint8_t)*at)) != *ending)
+	for (size_t left = strlen(ending); left; left--) {
+		int found = at == name.start ? 0 : at[-1] == '_' ? '-' : tolower((uint8_t)at[-1]);
+
+		if (found == ending[left - 1])
+			at--;
+		else if (ending[left - 1] != '-' || left == 1)
 			return false;
+	}
 	return true;
 }
 
@@ -65,6 +69,9 @@ static bool names_secret(struct span name)
 
 static bool is_login_option(struct span name)
 {
+	/* -u, also as the last of several letters. */
+	if (*name.start == '-' && name.start[1] != '-' && tolower((uint8_t)name.end[-1]) == 'u')
+		return true;
 	for (size_t i = 0; i < PC_COUNT(login_options); i++)
 		if ((size_t)(name.end - name.start) == strlen(login_options[i]) &&
 		    pc_text_starts_with(name.start, login_options[i]))
@@ -72,34 +79,71 @@ static bool is_login_option(struct span name)
 	return false;
 }
 
-/* With @whole, it runs to the end of the word. */
-static struct span value_at(const char *at, bool whole)
+static bool is_quote(char c)
 {
-	char quote[] = { *at, 0 };
+	return c == '"' || c == '\'';
+}
 
-	if (!whole && (*at == '"' || *at == '\''))
-		return (struct span){ at + 1, at + 1 + strcspn(at + 1, quote) };
+/* The length of the quote at @at, which a script may have escaped; or 0. */
+static size_t quote_at(const char *at)
+{
+	return is_quote(*at) ? 1 : *at == '\\' && is_quote(at[1]) ? 2 : 0;
+}
+
+static const char *after_blanks(const char *at)
+{
+	while (*at == ' ' || *at == '\t' || (*at == '\\' && at[1] == '\n'))
+		at += *at == '\\' ? 2 : 1;
+	return at;
+}
+
+/* Whether the word at @at follows an option such as -c or -ec. */
+static bool is_script(const struct scan *s, const char *at)
+{
+	const char *option = at - (at > s->begin);
+
+	while (option > s->begin && option[-1])
+		option--;
+	return at - option > 2 && option[0] == '-' && option[1] != '-' && at[-2] == 'c';
+}
+
+/* It runs to one of @ends, or if that is NULL, to where a shell would end it. */
+static struct span value_at(const char *at, const char *ends)
+{
+	size_t quote = ends ? 0 : quote_at(at);
+
+	if (quote) {
+		const char *end = strchrnul(at + quote, at[quote - 1]);
+
+		return (struct span){ at + quote, end - (quote == 2 && end[-1] == '\\') };
+	}
 	for (size_t i = 0; i < PC_COUNT(schemes); i++)
 		if (!strncasecmp(at, schemes[i], strlen(schemes[i])))
 			at += strlen(schemes[i]);
 	/* A variable's name is no secret, and says more than a mask. */
-	return (struct span){ at, at + (whole	   ? strlen(at) :
-					*at == '$' ? 0 :
-						     strcspn(at, " \t\n\"'&;|")) };
+	if (*at == '$' && (!ends || *ends))
+		return (struct span){ at, at };
+	return (struct span){ at, at + strcspn(at, ends ?: " \t\n\"'&;|") };
 }
 
 /* What follows NAME=, "NAME": or --NAME; else nothing. */
 static struct span value_of(const struct scan *s, struct span name)
 {
-	const char *at = name.end + (*name.end == '"' || *name.end == '\'');
+	const char *at = name.end + quote_at(name.end), *next = after_blanks(at);
 	bool option = *name.start == '-', first = begins_word(s, name.start);
+	bool whole = first && !is_script(s, name.start);
+	/* A quote that opens before the name, and does not close after it, holds the value too. */
+	char quote[] = { first || at > name.end ? 0 : name.start[-1], 0 };
+	const char *ends = whole ? "" : is_quote(*quote) ? quote : NULL;
 
 	if (*at == '=')
-		return value_at(at + 1, option && first);
-	if (*at == ':')
-		return value_at(at + 1 + strspn(at + 1, " "), first && at[1] == ' ');
-	if (option && at < s->end && (*at == ' ' || !*at) && at[1] != '-')
-		return value_at(at + 1, !*at);
+		return value_at(at + 1, ends);
+	if (*at == ':' || (*next == ':' && at > name.end))
+		return value_at(after_blanks(next + 1), next[1] == ' ' ? ends : NULL);
+	if (option && !*at && at < s->end && at[1] != '-')
+		return value_at(at + 1, "");
+	if (option && next > at && *next != '-')
+		return value_at(next, NULL);
 	return (struct span){ at, at };
 }
 
@@ -140,6 +184,8 @@ static struct span secret_from(const struct scan *s, struct span name)
 
 		return colon ? (struct span){ colon + 1, sign } : token;
 	}
+	if (pc_text_starts_with(name.start, "-u") && *name.end == ':')
+		return password_in(value_at(name.end, begins_word(s, name.start) ? "" : NULL));
 	if (is_login_option(name))
 		return password_in(value_of(s, name));
 	return names_secret(name) ? value_of(s, name) : token;
