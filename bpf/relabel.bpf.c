@@ -46,6 +46,20 @@ static __always_inline int add_name(struct pc_work *work, const struct pc_relabe
 	return pc_names_put(work, request->slot);
 }
 
+static __always_inline int add_writer(struct pc_work *work, const struct pc_relabel *request)
+{
+	struct pc_label *who = &work->file.who;
+
+	*who = (struct pc_label){ .flags = request->label.flags & PC_LABEL_DOUBTS,
+				  .home = request->home };
+	pc_label_set_stamp(who, &work->file);
+	if (!pc_label_insert(work, 0, false))
+		return 1;
+	*who = request->label;
+	who->flags = (who->flags & PC_LABEL_TAINTED) | pc_label_whole(&work->file.subject);
+	return !pc_label_add(work);
+}
+
 static __always_inline int stamp(struct pc_work *work, __u32 flags)
 {
 	struct pc_label *head = pc_label_head(work);
@@ -83,6 +97,8 @@ int labels_change(struct pc_relabel *context)
 		return drop_name(work, request);
 	case PC_RELABEL_ADD_NAME:
 		return add_name(work, request);
+	case PC_RELABEL_ADD_WRITER:
+		return add_writer(work, request);
 	case PC_RELABEL_VERIFY:
 		return pc_label_verify(work, PC_STAMP_WHOLE);
 	case PC_RELABEL_STAMP:

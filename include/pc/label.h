@@ -102,6 +102,7 @@ struct pc_subject {
 enum pc_relabel_op {
 	PC_RELABEL_DROP_NAME, /* unless it has been made anew since `version` */
 	PC_RELABEL_ADD_NAME,
+	PC_RELABEL_ADD_WRITER, /* of all of it; the doubts in `label` go to a new head */
 	PC_RELABEL_VERIFY,
 	PC_RELABEL_STAMP, /* and add the flags of `label` */
 	PC_RELABEL_FORGET,

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from files import append, done, member, read, taken, write, writers
 from harness import portcullis, stored
-from lab.system import mounted
+from lab.system import MS_BIND, mounted
 
 
 def command(word, *args, status=0):
@@ -120,15 +120,48 @@ def test_no_command_follows_a_planted_link_or_replaces_a_file(cache, poisoned):
     assert set(command("ls", cache, "--quarantined")) == {"shared/good", "good"}
 
 
-def test_a_planted_quarantine_directory_is_refused(volume):
-    os.mkdir("elsewhere", 0o700)
+def test_a_planted_quarantine_directory_is_an_entry_like_any_other(volume):
+    def plant():
+        os.symlink(elsewhere, volume / ".portcullis-quarantine")
+        os.mkdir(volume / ".portcullis-quarantine1", 0o700)
+        write(volume / ".portcullis-quarantine1/x")
+
+    elsewhere = os.path.abspath("elsewhere")
+    os.mkdir(elsewhere, 0o700)
     with mounted("x", volume, "tmpfs"):
-        a = done(
-            volume, os.symlink, os.path.abspath("elsewhere"), volume / ".portcullis-quarantine"
-        )
-        done(volume, write, volume / "f")
-        assert not command("quarantine", volume / "f", status=125)
-        assert not os.listdir("elsewhere") and os.path.exists(volume / "f") and a.status == 0
+        writer = ["--writer", done(volume, plant).name]
+        assert len(command("quarantine", volume, *writer)) == 3
+        assert os.listdir(volume) == [".portcullis-quarantine2"] and not os.listdir(elsewhere)
+        assert not command("ls", volume, *writer)
+
+
+def test_a_walk_leaves_out_a_bind_mount_and_a_nested_volumes_quarantine(volume):
+    with mounted("x", volume, "tmpfs"):
+        for name in ("inner", "source", "bound"):
+            os.mkdir(volume / name)
+        done(volume, write, volume / "source/f")
+        done(volume / "inner", write, volume / "inner/f")
+        command("quarantine", volume / "inner/f")
+        with mounted(volume / "source", volume / "bound", flags=MS_BIND):
+            assert set(command("ls", volume)) == {".", "inner", "source", "source/f"}
+
+
+def test_a_file_of_a_moved_tree_keeps_its_writer_while_the_tree_is_accepted(volume):
+    os.mkdir("tree")
+    write("tree/f")
+    bad = done(volume, os.rename, "tree", volume / "tree")
+    done(volume, write, volume / "tree/good", group="ci")
+    assert set(command("quarantine", volume, "--writer", bad.name)) == {"tree/f"}
+    command("accept", volume / "tree")
+    command("restore", volume)
+    assert taken(done(volume, read, volume / "tree/f")) == [("read", "tree/f", bad.name)]
+
+
+def test_accepting_one_writer_does_not_vouch_for_another(volume):
+    a, b = (done(volume, append, volume / "f") for _ in range(2))
+    assert not command("accept", volume, "--writer", a.name, status=125)
+    assert writers(done(volume, read, volume / "f")) == {a.name, b.name}
+    assert set(command("accept", volume, "--writer", a.name, "--writer", b.name)) == {"f"}
 
 
 def test_ls_by_taint_and_by_the_volumes_name(volume):

@@ -13,6 +13,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "session/tidy.h"
@@ -50,9 +51,9 @@ static int stamp(struct pc_survey *s, int fd)
 	return relabel(s, fd, (struct pc_relabel){ .op = PC_RELABEL_STAMP });
 }
 
-static int open_private(int parent, const char *name, const char *path)
+static int open_private(const char *path)
 {
-	__close int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	__close int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	struct stat found;
 
 	if (fd < 0 || fstat(fd, &found))
@@ -62,23 +63,65 @@ static int open_private(int parent, const char *name, const char *path)
 	return pc_take_fd(&fd);
 }
 
+/* Sessions may have taken the first names. */
+static int make_aside_in_volume(struct cleaner *c)
+{
+	struct pc_survey *s = c->survey;
+	struct pc_subject top;
+
+	PC_TRY(pc_labels_subject(&s->labels, s->top_fd, &s->fs, &top));
+	for (unsigned int i = 0;; i++) {
+		/* A precision of 0 prints nothing for 0. */
+		__free char *name = pc_format(PC_QUARANTINE_NAME "%.0u", i);
+		__close int fd = -1;
+		bool made;
+
+		PC_TRY(verify(s, s->top_fd));
+		made = !mkdirat(s->top_fd, name, 0700);
+		if (!made && errno != EEXIST)
+			return pc_fail_errno("cannot make %s/%s", s->top, name);
+		PC_TRY(stamp(s, s->top_fd));
+		fd = openat(s->top_fd, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+		if (pc_survey_is_private(s, &top.object, name, fd)) {
+			c->aside_path = pc_format("%s/%s", s->top, name);
+			return pc_take_fd(&fd);
+		}
+		if (made)
+			return pc_fail(EPERM, "%s/%s cannot be made root's alone", s->top, name);
+	}
+}
+
 static int make_aside(struct cleaner *c)
 {
 	struct pc_survey *s = c->survey;
 	const char *state = s->host->instance->state_dir;
-	bool hidden = pc_mounts_find(&s->filesystems.mounts, state) ==
-		      pc_mounts_find(&s->filesystems.mounts, s->top);
-	int parent = hidden ? AT_FDCWD : s->top_fd;
-	const char *name;
 
-	c->aside_path = hidden ? pc_format("%s/quarantine", state) :
-				 pc_format("%s/" PC_QUARANTINE_NAME, s->top);
-	name = hidden ? c->aside_path : PC_QUARANTINE_NAME;
-	PC_TRY(verify(s, s->top_fd));
-	if (mkdirat(parent, name, 0700) && errno != EEXIST)
+	if (pc_mounts_find(&s->filesystems.mounts, state) !=
+	    pc_mounts_find(&s->filesystems.mounts, s->top))
+		return make_aside_in_volume(c);
+	c->aside_path = pc_format("%s/quarantine", state);
+	if (mkdir(c->aside_path, 0700) && errno != EEXIST)
 		return pc_fail_errno("cannot make %s", c->aside_path);
-	PC_TRY(stamp(s, s->top_fd));
-	PC_TRY(c->aside = open_private(parent, name, c->aside_path));
+	return open_private(c->aside_path);
+}
+
+/* Away from the tree that it was moved in with, a file needs a label of its own. */
+static int inherit_covers(struct pc_survey *s, const struct pc_survey_entry *entry)
+{
+	const struct pc_subject *subject = &entry->file->subject;
+	struct pc_relabel request = { .op = PC_RELABEL_ADD_WRITER, .home = s->home };
+	uint32_t doubts = subject->type == S_IFDIR ? 0 : PC_LABEL_UNKNOWN;
+
+	if (entry->file->labelled || subject->lower)
+		return 0;
+	pc_vec_each(cover, &entry->covers)
+		if (subject->mtime + s->fs.tai_offset * PC_SECOND <= (int64_t)cover->version)
+			doubts = 0;
+	pc_vec_each(cover, &entry->covers) {
+		request.label = (struct pc_label){ cover->writer, cover->version, cover->group,
+						   (cover->flags & PC_LABEL_TAINTED) | doubts };
+		PC_TRY(relabel(s, entry->file->fd, request));
+	}
 	return 0;
 }
 
@@ -116,7 +159,8 @@ static int move_aside(struct cleaner *c, const struct pc_survey_entry *entry)
 	int64_t number;
 
 	if (c->aside < 0)
-		PC_TRY(make_aside(c));
+		PC_TRY(c->aside = make_aside(c));
+	PC_TRY(inherit_covers(s, entry));
 	record = record_of(c, entry);
 	PC_TRY(pc_store_add_quarantined(s->host->store, s->top, record, &number));
 	name = pc_format("%" PRId64, number);
@@ -170,6 +214,11 @@ static int accept_entry(struct pc_survey *s, const struct pc_survey_entry *entry
 	    !json_is_true(json_object_get(description, "unknown")) &&
 	    !json_is_true(json_object_get(description, "unrecorded")))
 		return 0;
+	if (entry->content_is_chosen && !pc_survey_chooses_wholly(s, description))
+		return cleaning->tell(
+			description,
+			"it has other writers; choose them too, or give its path alone",
+			cleaning->context);
 	if (!cleaning->dry_run && entry->content_is_chosen)
 		PC_TRY(pc_labels_change(&s->labels, &vouch));
 	if (!cleaning->dry_run && entry->content_is_chosen && entry->file->subject.type == S_IFDIR)
@@ -241,7 +290,7 @@ static int bring_back(struct cleaner *c, const json_t *entry)
 	__free char *path = pc_text_exact(entry, "path"), *parent = pc_format("./%s", path);
 	__free char *number = pc_format("%" PRId64, pc_json_number(entry, "number"));
 	const char *place = pc_json_string(entry, "aside"), *name = basename(path);
-	__close int aside = open_private(AT_FDCWD, place, place), directory = -1, file = -1;
+	__close int aside = open_private(place), directory = -1, file = -1;
 	struct pc_subject subject;
 	struct stat taken;
 

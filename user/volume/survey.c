@@ -158,22 +158,44 @@ static bool is_true(const json_t *object, const char *key)
 	return json_is_true(json_object_get(object, key));
 }
 
+static bool wrote_name(const json_t *writer)
+{
+	return !strcmp(pc_json_string(writer, "part"), "name");
+}
+
+static bool chooses_writer(const struct pc_choice *choice, const json_t *writer)
+{
+	bool chosen =
+		choice->tainted && (is_true(writer, "tainted") || is_true(writer, "distrusted"));
+
+	pc_vec_each(id, &choice->writers)
+		chosen |= *id == pc_json_id(writer, "session_id");
+	return chosen;
+}
+
 static bool chooses_part(const struct pc_choice *choice, const json_t *description, bool name)
 {
 	bool chosen = chooses_all(choice);
 	json_t *writer;
 	size_t i;
 
-	json_array_foreach(json_object_get(description, "writers"), i, writer) {
-		if (name != !strcmp(pc_json_string(writer, "part"), "name"))
-			continue;
-		chosen |= choice->tainted &&
-			  (is_true(writer, "tainted") || is_true(writer, "distrusted"));
-		pc_vec_each(id, &choice->writers)
-			chosen |= *id == pc_json_id(writer, "session_id");
-	}
+	json_array_foreach(json_object_get(description, "writers"), i, writer)
+		chosen |= name == wrote_name(writer) && chooses_writer(choice, writer);
 	return chosen || (!name && ((choice->tainted && is_true(description, "unrecorded")) ||
 				    (choice->unknown && is_true(description, "unknown"))));
+}
+
+bool pc_survey_chooses_wholly(const struct pc_survey *s, const json_t *description)
+{
+	const struct pc_choice *choice = &s->choice;
+	bool wholly = (choice->tainted || !is_true(description, "unrecorded")) &&
+		      (choice->unknown || !is_true(description, "unknown"));
+	json_t *writer;
+	size_t i;
+
+	json_array_foreach(json_object_get(description, "writers"), i, writer)
+		wholly &= wrote_name(writer) || chooses_writer(choice, writer);
+	return wholly || chooses_all(choice);
 }
 
 bool pc_survey_chooses(const struct pc_survey *s, const json_t *description)
@@ -182,10 +204,28 @@ bool pc_survey_chooses(const struct pc_survey *s, const json_t *description)
 	       chooses_part(&s->choice, description, false);
 }
 
+static struct pc_label_key name_key(const struct pc_survey *s, const struct pc_object *directory,
+				    const char *name)
+{
+	return (struct pc_label_key){ *directory,
+				      PC_SLOT_OF_NAME | pc_labels_hash(&s->fs, directory, name) };
+}
+
+bool pc_survey_is_private(const struct pc_survey *s, const struct pc_object *directory,
+			  const char *name, int fd)
+{
+	struct pc_label_key key = name_key(s, directory, name);
+	struct pc_label label;
+	struct stat found;
+
+	return !fstat(fd, &found) && S_ISDIR(found.st_mode) && !found.st_uid &&
+	       !(found.st_mode & 077) && !pc_labels_get(&s->labels, &key, &label);
+}
+
 /* A directory that the walk is in. */
 struct level {
 	struct pc_object object;
-	json_t *covers; /* writers of all below it that has no label */
+	pc_covers covers; /* writers of all below it that has no label */
 	struct pc_survey_entry entry;
 };
 
@@ -201,13 +241,13 @@ struct walker {
 static void leave_levels(struct walker *w, size_t depth)
 {
 	while (w->levels.len > depth) {
-		json_decref(w->levels.items[--w->levels.len].covers);
+		free(w->levels.items[--w->levels.len].covers.items);
 		json_decref(w->levels.items[w->levels.len].entry.description);
 	}
 }
 
 static void add_own_writers(struct pc_survey *s, const struct pc_walk_entry *file, json_t *writers,
-			    json_t *covers)
+			    pc_covers *covers)
 {
 	struct pc_label_key key = { file->subject.object };
 	struct pc_label label;
@@ -217,7 +257,7 @@ static void add_own_writers(struct pc_survey *s, const struct pc_walk_entry *fil
 		    (label.count && file->subject.type != S_IFDIR))
 			json_array_append_new(writers, describe_writer(s, &label, "content"));
 		if (label.flags & PC_LABEL_TREE)
-			json_array_append_new(covers, describe_writer(s, &label, "content"));
+			pc_vec_push(covers, label);
 	}
 }
 
@@ -233,22 +273,24 @@ static struct level look_at(struct walker *w, const struct pc_walk_entry *file, 
 {
 	const struct level *parent = w->levels.len ? &w->levels.items[w->levels.len - 1] : NULL;
 	struct level level = { file->subject.object,
-			       parent ? json_copy(parent->covers) : json_array() };
+			       .entry.covers = parent ? parent->covers : (pc_covers){ 0 } };
 	struct pc_survey_entry *entry = &level.entry;
 	struct pc_survey *s = w->survey;
-	json_t *writers = file->labelled ? json_array() : json_copy(level.covers);
+	json_t *writers = json_array();
 	bool changed = s->fs.remote ? file->subject.ctime > file->head.ctime :
 				      file->subject.ctime != file->head.ctime;
-	bool unknown = !file->labelled ? !json_array_size(writers) :
+	bool unknown = !file->labelled ? !entry->covers.len :
 					 (file->head.flags & PC_LABEL_UNKNOWN) ||
 						 (changed && !file->subject.open_for_writing);
 
-	add_own_writers(s, file, writers, level.covers);
+	pc_vec_each(cover, &entry->covers) {
+		pc_vec_push(&level.covers, *cover);
+		if (!file->labelled)
+			json_array_append_new(writers, describe_writer(s, cover, "content"));
+	}
+	add_own_writers(s, file, writers, &level.covers);
 	if (parent) {
-		entry->name_key = (struct pc_label_key){
-			parent->object, PC_SLOT_OF_NAME | pc_labels_hash(&s->fs, &parent->object,
-									 file->file->fts_name)
-		};
+		entry->name_key = name_key(s, &parent->object, file->file->fts_name);
 		if (pc_labels_get(&s->labels, &entry->name_key, &entry->name))
 			json_array_append_new(writers, describe_writer(s, &entry->name, "name"));
 	}
@@ -264,6 +306,19 @@ static struct level look_at(struct walker *w, const struct pc_walk_entry *file, 
 	return level;
 }
 
+/* One further down is that of a nested volume, unless it came in with a session's tree. */
+static bool is_quarantine(const struct walker *w, const struct pc_walk_entry *file)
+{
+	const FTSENT *found = file->file;
+	const struct level *parent;
+
+	if (!found->fts_level || !pc_text_starts_with(found->fts_name, PC_QUARANTINE_NAME))
+		return false;
+	parent = &w->levels.items[found->fts_level - 1];
+	return (found->fts_level == 1 || !parent->covers.len) &&
+	       pc_survey_is_private(w->survey, &parent->object, found->fts_name, file->fd);
+}
+
 static int step(const struct pc_walk_entry *file, void *context)
 {
 	struct walker *w = context;
@@ -274,7 +329,7 @@ static int step(const struct pc_walk_entry *file, void *context)
 	bool leaving = found->fts_info == FTS_DP, directory = leaving || found->fts_info == FTS_D;
 	struct pc_survey_entry *entry;
 
-	if (!strcmp(path, PC_QUARANTINE_NAME) ||
+	if (is_quarantine(w, file) ||
 	    (found->fts_level && !within && !pc_path_is_within(below, path)))
 		return 1;
 	w->found |= within;

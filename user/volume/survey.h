@@ -5,7 +5,10 @@
 #include "kernel/walk.h"
 #include "session/filesystems.h"
 
+/* How the name of a directory that holds quarantined entries begins. */
 #define PC_QUARANTINE_NAME ".portcullis-quarantine"
+
+typedef PC_VEC(struct pc_label) pc_covers;
 
 /* An entry is chosen if it matches any of these, or if there are none. */
 struct pc_choice {
@@ -43,6 +46,7 @@ struct pc_survey_entry {
 	const char *path;
 	struct pc_label_key name_key;
 	struct pc_label name; /* its `writer` is 0 if the name has no label */
+	pc_covers covers; /* those who moved in a tree above it; its writers, if it has no label */
 	bool name_is_chosen, content_is_chosen;
 	json_t *description; /* as `volume ls --json` prints it */
 };
@@ -53,6 +57,14 @@ typedef int pc_survey_visitor(struct pc_survey *survey, const struct pc_survey_e
 /* Visits the chosen ones; with @children_first, a directory after what is in it. */
 int pc_survey_walk(struct pc_survey *survey, bool children_first, pc_survey_visitor *visit,
 		   void *context);
+
+/* Whether @name in @directory, open as @fd, is a directory of root's alone that no session named.
+ */
+bool pc_survey_is_private(const struct pc_survey *survey, const struct pc_object *directory,
+			  const char *name, int fd);
+
+/* Whether each writer of such an entry's content is chosen, the unseen ones too. */
+bool pc_survey_chooses_wholly(const struct pc_survey *survey, const json_t *description);
 
 /* Whether an entry of this description would be chosen. */
 bool pc_survey_chooses(const struct pc_survey *survey, const json_t *description);
