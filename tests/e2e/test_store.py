@@ -76,6 +76,7 @@ def test_a_flood_past_the_size_limit_expires_its_own_events_and_its_totals_hold(
     assert s.events("connect", addr=UNLISTED) and stored("--session", early.name) == early.all
     assert os.path.getsize(own_instance / "events.db") < 12 << 20
     assert "have expired" in s.stderr
+    assert store("--max-size", "1MiB")["events"] >= 1000
 
 
 @pytest.mark.heavy

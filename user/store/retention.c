@@ -68,14 +68,14 @@ static int choose_by_size(struct pc_store *store)
 			store,
 			"INSERT INTO doomed SELECT id FROM (SELECT id, time FROM events WHERE session = ?"
 			" AND type IN ('file', 'consume', 'exec', 'flow', 'dns', 'connect', 'server_name')"
-			" AND NOT alert ORDER BY time DESC LIMIT " BATCH " OFFSET 100)",
-			"i", flooder));
+			" AND NOT alert ORDER BY time DESC LIMIT min(?, " BATCH ") OFFSET 100)",
+			"ii", flooder, total - ALWAYS_KEPT));
 	if (flooder && !sqlite3_changes(store->db))
 		PC_TRY(pc_db_run(
 			store,
 			"INSERT INTO doomed SELECT id FROM events WHERE session = ? AND type NOT IN ('taint', 'control')"
-			" ORDER BY time LIMIT " BATCH " OFFSET ?",
-			"ii", flooder, (int64_t)ALWAYS_KEPT));
+			" ORDER BY time LIMIT min(?, " BATCH ") OFFSET ?",
+			"iii", flooder, total - ALWAYS_KEPT, (int64_t)ALWAYS_KEPT));
 	if (flooder && sqlite3_changes(store->db))
 		return 0;
 	return pc_db_run(store,
