@@ -22,7 +22,7 @@ def publish_npm(www: Path, name: str) -> None:
         archive.addfile(member, io.BytesIO(json.dumps(manifest).encode()))
     digest = base64.b64encode(hashlib.sha512((www / f"{name}.tgz").read_bytes()).digest()).decode()
     dist = {"tarball": f"https://{HOST}/{www.name}/{name}.tgz", "integrity": f"sha512-{digest}"}
-    versions = {"1.0.0": {**manifest, "dist": dist}}
+    versions = {"1.0.0": {"name": name, "version": "1.0.0", "dist": dist}}
     index = {"name": name, "dist-tags": {"latest": "1.0.0"}, "versions": versions}
     (www / name).write_text(json.dumps(index))
 
