@@ -125,6 +125,18 @@ def test_a_back_end_that_the_kernel_lacks_or_that_does_not_exist(needs, monkeypa
         assert "cannot trace volumes" in refused("--volume", ".")
 
 
+def test_a_store_is_not_migrated_under_a_running_session(own_instance):
+    session = Session("--quiet")
+    store = sqlite3.connect(own_instance / "events.db")
+    (current,) = store.execute("PRAGMA user_version").fetchone()
+    store.execute("PRAGMA user_version = 1")
+    for command in (["ps"], ["store", "--max-age", "1d"]):
+        shown = portcullis(*command)
+        assert shown.returncode == 125 and "an older portcullis is using it" in shown.stderr
+    store.execute(f"PRAGMA user_version = {current}")
+    assert session.events("session_end")
+
+
 def test_a_store_from_a_newer_version_is_left_alone(fresh_instance):
     os.mkdir("state")
     with sqlite3.connect("state/events.db") as store:

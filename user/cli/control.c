@@ -11,6 +11,7 @@
 #include "kernel/control.h"
 #include "kernel/enclosure.h"
 #include "session/host.h"
+#include "store/lineage.h"
 
 #define PATIENCE (10 * PC_SECOND)
 
@@ -122,11 +123,20 @@ static int intervene(char **names, enum pc_intervention what)
 	return t.status;
 }
 
-static int set_distrust(struct targets *t, uint64_t session, bool distrusted)
+static int note_distrust(struct targets *t, uint64_t session, bool distrusted)
 {
 	PC_TRY(pc_journal_distrust(pc_collector_journal(t->host.collector), session, distrusted));
 	return pc_intervene_record(t->host.instance, t->host.store, session,
 				   pc_control_fields(distrusted ? "distrust" : "trust", ""));
+}
+
+static int set_distrust(struct targets *t, const struct pc_session_row *row, bool distrusted)
+{
+	if (distrusted && pc_store_predates_labels(t->host.store, row->id) > 0)
+		pc_say("warning: %s ran before there were labels, so its files stay 'unknown'",
+		       row->name);
+	PC_TRY(pc_store_begin(t->host.store, true));
+	return pc_store_end(t->host.store, note_distrust(t, row->id, distrusted));
 }
 
 static int distrust(void *parsed, char **operands)
@@ -136,10 +146,7 @@ static int distrust(void *parsed, char **operands)
 
 	PC_TRY(find_targets(&t, operands));
 	pc_vec_each(row, &t.rows)
-		if (went_well(&t, row,
-			      pc_store_begin(t.host.store, true) ?:
-								   pc_store_end(t.host.store,
-										set_distrust(&t, row->id, !options->undo))))
+		if (went_well(&t, row, set_distrust(&t, row, !options->undo)))
 			printf("%s (" PC_ID_FORMAT ") is %s\n", row->name, row->id,
 			       options->undo ? "no longer distrusted" : "distrusted");
 	return t.status;

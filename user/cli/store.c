@@ -78,6 +78,7 @@ static int change(struct pc_host *host, const struct options *options)
 {
 	struct pc_store_settings settings = { 0 };
 	gid_t gid = 0;
+	int result;
 
 	PC_TRY(parse_settings(options, &settings));
 	if (options->group)
@@ -86,7 +87,9 @@ static int change(struct pc_host *host, const struct options *options)
 		return pc_fail(EPERM,
 			       "only root can change the store's settings; run this with sudo");
 	PC_TRY(pc_dir_create(pc_instance_state_dir(), 0700));
-	PC_TRY(pc_store_open(pc_instance_state_dir(), true, &host->store));
+	result = pc_instance_open(false, &host->instance);
+	PC_TRY(result == -ENOENT ? 0 : result);
+	PC_TRY(pc_host_open_store(host, true));
 	PC_TRY(pc_store_get_settings(host->store, &settings));
 	PC_TRY(parse_settings(options, &settings));
 	PC_TRY(pc_store_set_settings(host->store, &settings));

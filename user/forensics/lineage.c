@@ -310,7 +310,9 @@ static void describe_path(struct tracer *t, const struct pc_history *history)
 	if (unknown)
 		add_gap(t, "it has also been written unseen, from outside or with its label lost");
 	else if (!json_array_size(history->changes) && !json_array_size(history->takings))
-		add_gap(t, "no stored event is about it");
+		add_gap(t,
+			"no stored event is about it; if they have expired, 'portcullis volume ls'"
+			" still names its writers");
 	if (history->cut)
 		add_gap(t, "only its newest changes were followed");
 }

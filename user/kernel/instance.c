@@ -239,6 +239,13 @@ bool pc_instance_is_locked(const struct pc_instance *instance, uint64_t lock)
 	return !fcntl(instance->locks, F_OFD_GETLK, &range) && range.l_type != F_UNLCK;
 }
 
+bool pc_instance_is_busy(const struct pc_instance *instance)
+{
+	struct flock to_the_end = { .l_type = F_WRLCK, .l_start = PC_LOCK_COLLECTOR };
+
+	return !fcntl(instance->locks, F_OFD_GETLK, &to_the_end) && to_the_end.l_type != F_UNLCK;
+}
+
 int pc_instance_get(const struct pc_instance *instance, const char *directory, const char *name)
 {
 	__free char *path = pc_format("%s/%s/%s", instance->pin_dir, directory, name);

@@ -52,6 +52,9 @@ bool pc_instance_lock(const struct pc_instance *instance, uint64_t lock, bool wa
 void pc_instance_unlock(const struct pc_instance *instance, uint64_t lock);
 bool pc_instance_is_locked(const struct pc_instance *instance, uint64_t lock);
 
+/* Whether another process runs a session, or collects. */
+bool pc_instance_is_busy(const struct pc_instance *instance);
+
 /* These return a new descriptor for something pinned. */
 int pc_instance_get(const struct pc_instance *instance, const char *directory, const char *name);
 int pc_instance_map(const struct pc_instance *instance, const char *name);

@@ -4,10 +4,20 @@
 #include "kernel/load.h"
 #include "session/sweep.h"
 
+int pc_host_open_store(struct pc_host *host, bool create)
+{
+	const char *state = host->instance ? host->instance->state_dir : pc_instance_state_dir();
+
+	if (host->instance && pc_instance_is_busy(host->instance) &&
+	    pc_store_open_in_use(state, &host->store) == -ENOTSUP)
+		return -ENOTSUP;
+	return host->store ? 0 : pc_store_open(state, create, &host->store);
+}
+
 int pc_host_open(struct pc_host *host, bool create)
 {
 	PC_TRY(pc_instance_open(create, &host->instance));
-	PC_TRY(pc_store_open(host->instance->state_dir, create, &host->store));
+	PC_TRY(pc_host_open_store(host, create));
 	host->collector = pc_collector_new(host->instance, host->store);
 	pc_sweep(host);
 	return create ? pc_group_load(host->instance, PC_GROUP_CORE, NULL) : 0;

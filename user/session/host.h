@@ -17,4 +17,7 @@ struct pc_host {
 int pc_host_open(struct pc_host *host, bool create);
 void pc_host_close(struct pc_host *host);
 
+/* The store alone. The instance is open by now, if there is one. */
+int pc_host_open_store(struct pc_host *host, bool create);
+
 #define __host __cleanup(pc_host_close)

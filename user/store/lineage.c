@@ -245,6 +245,18 @@ int pc_store_changes_since(struct pc_store *store, uint64_t session, int64_t tim
 			  "iii", session, time, limit);
 }
 
+int pc_store_predates_labels(struct pc_store *store, uint64_t session)
+{
+	int64_t older = 0;
+
+	PC_TRY(pc_db_number(
+		store, &older,
+		"SELECT count(*) AND NOT count(object) FROM"
+		" (SELECT object FROM events WHERE session = ? AND type = 'file' LIMIT 1000)",
+		"i", session));
+	return older != 0;
+}
+
 int pc_store_losses(struct pc_store *store, uint64_t session, json_t *rows)
 {
 	return pc_db_rows(

@@ -70,6 +70,9 @@ int pc_store_hosts_since(struct pc_store *store, uint64_t session, int64_t time,
 int pc_store_changes_since(struct pc_store *store, uint64_t session, int64_t time, int64_t limit,
 			   json_t *rows);
 
+/* Whether it changed files under a version that kept no labels. */
+int pc_store_predates_labels(struct pc_store *store, uint64_t session);
+
 /* Its `lost` events, by reason. */
 int pc_store_losses(struct pc_store *store, uint64_t session, json_t *rows);
 

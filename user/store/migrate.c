@@ -115,12 +115,11 @@ int pc_db_migrate(struct pc_store *store)
 	return pc_store_end(store, apply_migrations(store));
 }
 
-int pc_db_check_current(struct pc_store *store)
+int pc_db_check_current(struct pc_store *store, const char *advice)
 {
 	int version = read_version(store);
 
 	if (version >= 0 && version < (int)PC_COUNT(migrations))
-		return pc_fail(ENOTSUP, "%s has an older format; run any command as root once",
-			       store->path);
+		return pc_fail(ENOTSUP, "%s has an older format; %s", store->path, advice);
 	return version < 0 ? version : 0;
 }

@@ -50,16 +50,28 @@ static int connect_to(struct pc_store *s, const char *state_dir, int access)
 	return 0;
 }
 
-int pc_store_open(const char *state_dir, bool create, struct pc_store **store)
+static int open_to_write(const char *state_dir, bool create, bool in_use, struct pc_store **store)
 {
 	__store struct pc_store *s = pc_alloc(sizeof(*s));
 
 	PC_TRY(connect_to(s, state_dir, O_RDWR | (create ? O_CREAT : 0)));
 	PC_TRY(pc_store_set_durable(s, false));
 	PC_TRY(pc_db_execute(s, "PRAGMA journal_size_limit = 8388608"));
-	PC_TRY(pc_db_migrate(s));
+	PC_TRY(in_use ? pc_db_check_current(
+				s, "an older portcullis is using it; let its sessions end") :
+			pc_db_migrate(s));
 	*store = pc_take(s);
 	return 0;
+}
+
+int pc_store_open(const char *state_dir, bool create, struct pc_store **store)
+{
+	return open_to_write(state_dir, create, false, store);
+}
+
+int pc_store_open_in_use(const char *state_dir, struct pc_store **store)
+{
+	return open_to_write(state_dir, false, true, store);
 }
 
 int pc_store_open_read_only(const char *state_dir, struct pc_store **store)
@@ -67,7 +79,7 @@ int pc_store_open_read_only(const char *state_dir, struct pc_store **store)
 	__store struct pc_store *s = pc_alloc(sizeof(*s));
 
 	PC_TRY(connect_to(s, state_dir, O_RDONLY));
-	PC_TRY(pc_db_check_current(s));
+	PC_TRY(pc_db_check_current(s, "run any command as root once"));
 	*store = pc_take(s);
 	return 0;
 }
