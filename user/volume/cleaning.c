@@ -214,7 +214,7 @@ static int accept_entry(struct pc_survey *s, const struct pc_survey_entry *entry
 	    !json_is_true(json_object_get(description, "unknown")) &&
 	    !json_is_true(json_object_get(description, "unrecorded")))
 		return 0;
-	if (entry->content_is_chosen && !pc_survey_chooses_wholly(s, description))
+	if (entry->content_is_chosen && !pc_choice_takes_wholly(&s->choice, description))
 		return cleaning->tell(
 			description,
 			"it has other writers; choose them too, or give its path alone",
@@ -247,7 +247,7 @@ int pc_volume_quarantined(struct pc_survey *s, json_t *entries)
 		__free char *path = pc_text_exact(entry, "path");
 		char *slash;
 
-		if (!pc_survey_chooses(s, entry) ||
+		if (!pc_choice_takes(&s->choice, entry) ||
 		    (strcmp(s->below, ".") != 0 && !pc_path_is_within(path, s->below)))
 			continue;
 		json_object_set_new(entry, "chosen", json_true());

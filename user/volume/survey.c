@@ -148,62 +148,6 @@ static json_t *describe_writer(struct pc_survey *s, const struct pc_label *label
 		pc_json_has(known, "distrusted"));
 }
 
-static bool chooses_all(const struct pc_choice *choice)
-{
-	return !choice->writers.len && !choice->tainted && !choice->unknown;
-}
-
-static bool is_true(const json_t *object, const char *key)
-{
-	return json_is_true(json_object_get(object, key));
-}
-
-static bool wrote_name(const json_t *writer)
-{
-	return !strcmp(pc_json_string(writer, "part"), "name");
-}
-
-static bool chooses_writer(const struct pc_choice *choice, const json_t *writer)
-{
-	bool chosen =
-		choice->tainted && (is_true(writer, "tainted") || is_true(writer, "distrusted"));
-
-	pc_vec_each(id, &choice->writers)
-		chosen |= *id == pc_json_id(writer, "session_id");
-	return chosen;
-}
-
-static bool chooses_part(const struct pc_choice *choice, const json_t *description, bool name)
-{
-	bool chosen = chooses_all(choice);
-	json_t *writer;
-	size_t i;
-
-	json_array_foreach(json_object_get(description, "writers"), i, writer)
-		chosen |= name == wrote_name(writer) && chooses_writer(choice, writer);
-	return chosen || (!name && ((choice->tainted && is_true(description, "unrecorded")) ||
-				    (choice->unknown && is_true(description, "unknown"))));
-}
-
-bool pc_survey_chooses_wholly(const struct pc_survey *s, const json_t *description)
-{
-	const struct pc_choice *choice = &s->choice;
-	bool wholly = (choice->tainted || !is_true(description, "unrecorded")) &&
-		      (choice->unknown || !is_true(description, "unknown"));
-	json_t *writer;
-	size_t i;
-
-	json_array_foreach(json_object_get(description, "writers"), i, writer)
-		wholly &= wrote_name(writer) || chooses_writer(choice, writer);
-	return wholly || chooses_all(choice);
-}
-
-bool pc_survey_chooses(const struct pc_survey *s, const json_t *description)
-{
-	return chooses_part(&s->choice, description, true) ||
-	       chooses_part(&s->choice, description, false);
-}
-
 static struct pc_label_key name_key(const struct pc_survey *s, const struct pc_object *directory,
 				    const char *name)
 {
@@ -301,8 +245,8 @@ static struct level look_at(struct walker *w, const struct pc_walk_entry *file, 
 		json_pack("{s:s,s:o,s:b,s:b}", "type", type_name(file->subject.type), "writers",
 			  writers, "unknown", unknown, "unrecorded",
 			  file->labelled && (file->head.flags & PC_LABEL_UNRECORDED)));
-	entry->name_is_chosen = chooses_part(&s->choice, entry->description, true);
-	entry->content_is_chosen = chooses_part(&s->choice, entry->description, false);
+	entry->name_is_chosen = pc_choice_takes_part(&s->choice, entry->description, true);
+	entry->content_is_chosen = pc_choice_takes_part(&s->choice, entry->description, false);
 	return level;
 }
 

@@ -4,18 +4,12 @@
 
 #include "kernel/walk.h"
 #include "session/filesystems.h"
+#include "volume/choice.h"
 
 /* How the name of a directory that holds quarantined entries begins. */
 #define PC_QUARANTINE_NAME ".portcullis-quarantine"
 
 typedef PC_VEC(struct pc_label) pc_covers;
-
-/* An entry is chosen if it matches any of these, or if there are none. */
-struct pc_choice {
-	PC_VEC(uint64_t) writers;
-	bool tainted; /* or by a distrusted session, or unrecorded */
-	bool unknown;
-};
 
 struct pc_survey {
 	struct pc_host *host;
@@ -62,9 +56,3 @@ int pc_survey_walk(struct pc_survey *survey, bool children_first, pc_survey_visi
  */
 bool pc_survey_is_private(const struct pc_survey *survey, const struct pc_object *directory,
 			  const char *name, int fd);
-
-/* Whether each writer of such an entry's content is chosen, the unseen ones too. */
-bool pc_survey_chooses_wholly(const struct pc_survey *survey, const json_t *description);
-
-/* Whether an entry of this description would be chosen. */
-bool pc_survey_chooses(const struct pc_survey *survey, const json_t *description);
