@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import tempfile
 from pathlib import Path
 
@@ -7,6 +8,13 @@ import pytest
 from harness import Run, portcullis
 from lab.disks import Disks
 from lab.lab import Lab
+
+
+def pytest_sessionstart():
+    """A background job starts with these ignored. Unlike a handler, that would pass to commands."""
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture(scope="session")
