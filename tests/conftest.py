@@ -33,7 +33,7 @@ def lab(whole_lab):
     os.chmod(".", 0o755)
     whole_lab.reset_names()
     whole_lab.wire.clear()
-    whole_lab.web.requests.clear()
+    whole_lab.web.requests = []
     whole_lab.sunk.clear()
     yield whole_lab
     while Run.started:

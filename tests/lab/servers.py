@@ -73,10 +73,15 @@ class Web:
         self.requests: list[tuple[str, str]] = []
         self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self.tls.load_cert_chain(certificate)
-        requests = self.requests
+        web = self
 
         class Handler(http.server.SimpleHTTPRequestHandler):
             protocol_version = "HTTP/1.1"
+
+            def setup(self) -> None:
+                """What an earlier test's connection still brings goes to that test's list."""
+                self.requests = web.requests
+                super().setup()
 
             def do_POST(self) -> None:
                 if self.headers["Transfer-Encoding"]:
@@ -97,7 +102,7 @@ class Web:
 
             def log_request(self, *_: Any) -> None:
                 if hasattr(self, "headers"):
-                    requests.append((self.headers["Host"], self.path))
+                    self.requests.append((self.headers["Host"], self.path))
 
             def log_message(self, *_: Any) -> None:
                 pass
