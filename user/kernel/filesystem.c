@@ -32,15 +32,30 @@ static void clear_types(struct types *types)
 	btf__free(types->kernel);
 }
 
-static int offset_of(const struct btf *btf, const char *type_name, const char *field)
+/* Newer kernels have NFS's `vfs_inode` in a union with no name. */
+static int offset_in(const struct btf *btf, int id, const char *field)
 {
-	int id = btf ? btf__find_by_name_kind(btf, type_name, BTF_KIND_STRUCT) : -1;
 	const struct btf_type *type = id > 0 ? btf__type_by_id(btf, id) : NULL;
 
-	for (int i = 0; type && i < btf_vlen(type); i++)
-		if (!strcmp(btf__name_by_offset(btf, btf_members(type)[i].name_off), field))
-			return (int)btf_member_bit_offset(type, i) / 8;
+	for (int i = 0; type && btf_is_composite(type) && i < btf_vlen(type); i++) {
+		const struct btf_member *member = &btf_members(type)[i];
+		const char *name = btf__name_by_offset(btf, member->name_off);
+		int within = *name ? -1 : offset_in(btf, (int)member->type, field);
+
+		if (!strcmp(name, field))
+			within = 0;
+
+		if (within >= 0)
+			return (int)btf_member_bit_offset(type, i) / 8 + within;
+	}
 	return -1;
+}
+
+static int offset_of(const struct btf *btf, const char *type_name, const char *field)
+{
+	return btf ? offset_in(btf, btf__find_by_name_kind(btf, type_name, BTF_KIND_STRUCT),
+			       field) :
+		     -1;
 }
 
 static void find_fields(struct pc_traced_fs *fs)
