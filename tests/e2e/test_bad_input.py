@@ -97,10 +97,10 @@ def test_no_right_to_attach_what_is_already_pinned(needs):
 
 
 def test_one_callers_lack_of_rights_is_not_held_against_the_kernel(needs, fresh_instance):
-    needs("files-hooks")
+    needs("files-hooks", "files-fsnotify")
     assert portcullis("run", "true").returncode == 0
     drop = ["setpriv", "--bounding-set=-sys_admin,-perfmon"]
-    assert "cannot trace volumes" in refused("--volume", "/tmp", before=drop)
+    assert "CAP_PERFMON" in refused("--volume", "/tmp", before=drop)
     assert portcullis("run", "--volume", ".", "true").returncode == 0
 
 

@@ -164,6 +164,16 @@ static int prepare(const struct pc_instance *instance, struct pc_bpf *bpf, enum 
 	return group == PC_GROUP_FILE_HOOKS ? fit_file_hooks(bpf) : 0;
 }
 
+static bool has_capability(cap_value_t capability)
+{
+	cap_t own = pc_must(cap_get_proc());
+	cap_flag_value_t has = CAP_CLEAR;
+
+	cap_get_flag(own, capability, CAP_EFFECTIVE, &has);
+	cap_free(own);
+	return has == CAP_SET;
+}
+
 static int explain_refusal(const struct pc_instance *instance, enum pc_group group, int error,
 			   const char *log)
 {
@@ -173,7 +183,8 @@ static int explain_refusal(const struct pc_instance *instance, enum pc_group gro
 	if (access("/sys/kernel/btf/vmlinux", R_OK))
 		return pc_fail(error,
 			       "this kernel has no BTF; use one built with CONFIG_DEBUG_INFO_BTF");
-	if (error == EPERM && group == PC_GROUP_CORE)
+	if ((error == EPERM && group == PC_GROUP_CORE) ||
+	    !(has_capability(CAP_PERFMON) || has_capability(CAP_SYS_ADMIN)))
 		return pc_fail(
 			error,
 			"no right to load BPF programs; run as root with CAP_BPF, CAP_PERFMON and CAP_NET_ADMIN, outside any sandbox or user namespace");
@@ -268,12 +279,8 @@ static int load(struct pc_instance *instance, enum pc_group group, pc_group_tria
 /* Whether @result is the kernel's word on the group, and not on a process that lacks a right. */
 static bool is_lasting(int result)
 {
-	cap_flag_value_t is_admin = CAP_CLEAR;
-	cap_t own = pc_must(cap_get_proc());
-
-	cap_get_flag(own, CAP_SYS_ADMIN, CAP_EFFECTIVE, &is_admin);
-	cap_free(own);
-	return result == -ESRCH || result == -ENOTSUP || (result == -EPERM && is_admin);
+	return result == -ESRCH || result == -ENOTSUP ||
+	       (result == -EPERM && has_capability(CAP_SYS_ADMIN));
 }
 
 int pc_group_load(struct pc_instance *instance, enum pc_group group, pc_group_trial *trial)
