@@ -76,10 +76,11 @@ def test_a_reused_file_id_inherits_nothing(nodes):
     os.unlink(there / "f")
 
     def reused():
-        """The server lets go of the old file a little later."""
-        (there / "g").unlink(missing_ok=True)
-        write(there / "g")
-        return os.stat(there / "g").st_ino == number
+        """The server lets go of the old file later, and gives out lower free numbers first."""
+        descriptor, path = tempfile.mkstemp(dir=there)
+        os.close(descriptor)
+        return os.stat(path).st_ino == number and path
 
-    wait_for(reused)
+    os.rename(wait_for(reused), there / "g")
+    write(there / "g")
     assert not taken(done(here, read, here / "g"))
