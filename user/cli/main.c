@@ -6,6 +6,10 @@
 
 static const struct pc_cli_command *const commands[] = {
 	&pc_cli_run,
+	&pc_cli_agent,
+	&pc_cli_job_start,
+	&pc_cli_job_report,
+	&pc_cli_job_end,
 	&pc_cli_ps,
 	&pc_cli_tail,
 	&pc_cli_trace,
@@ -36,7 +40,8 @@ static void print_help(FILE *out)
 	      "Commands:\n",
 	      out);
 	for (size_t i = 0; i < PC_COUNT(commands); i++)
-		fprintf(out, "  %-18s %s\n", commands[i]->name, commands[i]->summary);
+		if (commands[i])
+			fprintf(out, "  %-18s %s\n", commands[i]->name, commands[i]->summary);
 	fputs("\n'portcullis COMMAND --help' tells more, and 'portcullis --version' the version.\n",
 	      out);
 }
@@ -69,7 +74,7 @@ static int dispatch(int argc, char **argv)
 		return 0;
 	}
 	for (size_t i = 0; i < PC_COUNT(commands); i++) {
-		int words = match(commands[i], argv + 1);
+		int words = commands[i] ? match(commands[i], argv + 1) : 0;
 
 		if (words)
 			return pc_cli_execute(commands[i], argc - words, argv + words);

@@ -21,6 +21,7 @@
 enum {
 	PC_LOCK_LOAD,
 	PC_LOCK_COLLECTOR,
+	PC_LOCK_AGENT,
 };
 
 struct pc_instance {
