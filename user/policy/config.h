@@ -2,6 +2,7 @@
 /* A host's config: which policy a cgroup, a container or a job gets, and the agent's settings. */
 #pragma once
 
+#include "base/json.h"
 #include "policy/policy.h"
 
 #define PC_DEFAULT_CONFIG "/etc/portcullis/agent.yaml"
@@ -42,3 +43,36 @@ int pc_config_choose(const struct pc_config *config, const json_t *facts, struct
  * choose again: `config`, the file's absolute path, and `facts`.
  */
 json_t *pc_config_details(const struct pc_config *config, const json_t *facts);
+
+/* The config of an agent that has no file at @path: no rules, and every setting at its default. */
+struct pc_config *pc_config_new(const char *path);
+
+/* Like pc_config_load, for text in memory that ends with a NUL. */
+int pc_config_parse(const char *path, const char *text, size_t len, struct pc_config **config);
+
+/* Absolute. A link at its end is not followed, so that pointing it elsewhere is an edit. */
+const char *pc_config_path(const struct pc_config *config);
+
+/* Appends a line for each doubt about its policies, and each file that others than root control. */
+void pc_config_warnings(const struct pc_config *config, pc_strings *warnings);
+
+/* The whole config with its policies inlined, as text that reads back the same. */
+char *pc_config_dump(const struct pc_config *config);
+
+/* Keeps it for pc_config_load_last_good. After a failure, no earlier form is left either. */
+int pc_config_save(const struct pc_config *config, const char *state_dir);
+void pc_config_forget(const char *path, const char *state_dir);
+
+struct pc_agent_settings {
+	char *events; /* an absolute path, "-" for standard output, or NULL for none */
+	bool listens;
+	struct pc_endpoint address;
+};
+
+const struct pc_agent_settings *pc_config_agent(const struct pc_config *config);
+
+/* Appends the patterns of the rules that give a policy by the cgroup alone. */
+void pc_config_cgroup_patterns(const struct pc_config *config, pc_strings *patterns);
+
+/* Whether the first rule that matches @cgroup, a path from the hierarchy's root, is one of them. */
+bool pc_config_claims_cgroup(const struct pc_config *config, const char *cgroup);

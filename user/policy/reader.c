@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "policy/copy.h"
 #include "policy/reading.h"
 
 static int read_file(struct pc_reader *r, const char *path, const struct pc_yaml *included_at);
@@ -43,7 +44,7 @@ int pc_read_name(struct pc_reader *r, const struct pc_yaml *value)
 	return pc_schema_check(value, pc_policy_check_label(value->text));
 }
 
-static int read_version(struct pc_reader *r, const struct pc_yaml *value)
+int pc_read_version(struct pc_reader *r, const struct pc_yaml *value)
 {
 	PC_TRY(pc_schema_scalar(value, "1"));
 	if (strcmp(value->text, "1") != 0)
@@ -69,26 +70,32 @@ static int read_group(struct pc_reader *r, const struct pc_yaml *value)
 	return 0;
 }
 
-static int read_include(struct pc_reader *r, const struct pc_yaml *value)
+char *pc_read_named_file(const struct pc_yaml *value)
 {
 	__free char *here = pc_strdup(value->origin.file);
+
+	if (value->text[0] == '/' || !strchr(here, '/'))
+		return pc_strdup(value->text);
+	return pc_format("%s/%s", dirname(here), value->text);
+}
+
+static int read_include(struct pc_reader *r, const struct pc_yaml *value)
+{
 	__free char *path = NULL;
 	int result;
 
 	PC_TRY(pc_schema_scalar(value, "a file name"));
-	path = value->text[0] == '/' || !strchr(here, '/') ?
-		       pc_strdup(value->text) :
-		       pc_format("%s/%s", dirname(here), value->text);
+	path = pc_read_named_file(value);
 	r->include_depth++;
 	result = read_file(r, path, value);
 	r->include_depth--;
 	return result;
 }
 
-static int read_text(struct pc_reader *r, const char *path, const char *text, size_t len)
+static int read_top(struct pc_reader *r, const struct pc_yaml *map)
 {
 	static const struct pc_key keys[] = {
-		{ "version", read_version },
+		{ "version", pc_read_version },
 		{ "mode", read_mode, PC_KEY_MAIN_ONLY },
 		{ "group", read_group, PC_KEY_MAIN_ONLY },
 		{ "network", pc_read_network },
@@ -99,6 +106,12 @@ static int read_text(struct pc_reader *r, const char *path, const char *text, si
 		{ "include", read_include, PC_KEY_LIST },
 		{ NULL },
 	};
+
+	return pc_read_map(r, map, keys, "the policy");
+}
+
+static int read_text(struct pc_reader *r, const char *path, const char *text, size_t len)
+{
 	__cleanup(pc_document_clear) struct pc_document document = { 0 };
 	char *file = pc_strdup(path);
 
@@ -108,7 +121,7 @@ static int read_text(struct pc_reader *r, const char *path, const char *text, si
 		return 0;
 	if (r->include_depth && document.root->kind == PC_YAML_LIST)
 		return pc_schema_list(r, document.root, pc_read_allow);
-	return pc_read_map(r, document.root, keys, "the policy");
+	return read_top(r, document.root);
 }
 
 /* Returns 1 with the file's text, or 0 if the file has been read before. */
@@ -174,5 +187,16 @@ int pc_policy_parse(const char *path, const char *text, size_t len, struct pc_po
 
 	PC_TRY(read_text(&reader, path, text, len));
 	*policy = pc_take(parsed);
+	return 0;
+}
+
+int pc_read_inline_policy(const struct pc_yaml *map, struct pc_policy **policy)
+{
+	__policy struct pc_policy *read = pc_policy_new();
+	struct pc_reader reader = { .policy = read };
+
+	pc_vec_push(&read->files, pc_strdup(map->origin.file));
+	PC_TRY(read_top(&reader, map));
+	*policy = pc_policy_copy(read); /* whose places no longer point into the document */
 	return 0;
 }

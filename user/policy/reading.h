@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* What the files that read a policy's keys share. */
+/* What the files that read the keys of a policy or a config share. */
 #pragma once
 
 #include <sys/types.h>
@@ -8,6 +8,7 @@
 #include "policy/schema.h"
 
 struct pc_reader {
+	struct pc_config *config; /* one or the other */
 	struct pc_policy *policy;
 	size_t bytes;
 	struct {
@@ -31,8 +32,14 @@ int pc_read_map(struct pc_reader *reader, const struct pc_yaml *map, const struc
 /* Fails if a list of @len items can take no more. */
 int pc_read_check_room(const struct pc_yaml *value, size_t len);
 
+/* The path that a scalar names, which is relative to the file that it stands in. */
+char *pc_read_named_file(const struct pc_yaml *value);
+
+/* Reads a policy that is part of another document. */
+int pc_read_inline_policy(const struct pc_yaml *map, struct pc_policy **policy);
+
 /* These two leave the text in the reader's `path` and `name`. */
 pc_read_fn pc_read_path, pc_read_name;
 
-pc_read_fn pc_read_allow, pc_read_network, pc_read_tainted, pc_read_volume, pc_read_secret,
-	pc_read_respond;
+pc_read_fn pc_read_version, pc_read_allow, pc_read_network, pc_read_tainted, pc_read_volume,
+	pc_read_secret, pc_read_respond;

@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/* Choosing a policy by a config's rules. */
+#include "policy/config_parts.h"
+
+#include <string.h>
+
+#include "base/file.h"
+#include "policy/copy.h"
+#include "policy/pattern.h"
+
+#define DEFAULT_PORT 9474
+
+struct pc_config *pc_config_new(const char *path)
+{
+	struct pc_config *config = pc_alloc(sizeof(*config));
+
+	config->path = pc_path_resolve(path, false);
+	config->agent = (struct pc_agent_settings){
+		.events = pc_strdup("-"),
+		.listens = true,
+		.address = { pc_addr_from_v4(htonl(INADDR_LOOPBACK)), DEFAULT_PORT },
+	};
+	return config;
+}
+
+void pc_config_free(struct pc_config *config)
+{
+	if (!config)
+		return;
+	pc_vec_each(rule, &config->rules) {
+		free(rule->cgroup);
+		json_decref(rule->labels);
+		json_decref(rule->job);
+		pc_policy_free(rule->policy);
+		free(rule->group);
+	}
+	free(config->rules.items);
+	pc_policy_free(config->fallback);
+	free(config->agent.events);
+	free(config->path);
+	free(config);
+}
+
+const char *pc_config_path(const struct pc_config *config)
+{
+	return config->path;
+}
+
+const struct pc_agent_settings *pc_config_agent(const struct pc_config *config)
+{
+	return &config->agent;
+}
+
+/* What is missing matches no pattern. Nor does text with a NUL, which would hide its end. */
+static bool fact_matches(const char *pattern, const json_t *fact)
+{
+	const char *text = json_string_value(fact);
+
+	return text && strlen(text) == json_string_length(fact) &&
+	       pc_pattern_matches(pattern, text);
+}
+
+static bool all_match(json_t *patterns, const json_t *facts)
+{
+	const char *key;
+	json_t *pattern;
+
+	json_object_foreach(patterns, key, pattern)
+		if (!fact_matches(json_string_value(pattern), json_object_get(facts, key)))
+			return false;
+	return true;
+}
+
+static const struct pc_config_rule *find_rule(const struct pc_config *config, const json_t *facts)
+{
+	const json_t *cgroup = json_object_get(facts, "cgroup");
+
+	pc_vec_each(rule, &config->rules)
+		if ((!rule->cgroup || fact_matches(rule->cgroup, cgroup)) &&
+		    all_match(rule->labels, json_object_get(facts, "labels")) &&
+		    all_match(rule->job, json_object_get(facts, "job")))
+			return rule;
+	return NULL;
+}
+
+int pc_config_choose(const struct pc_config *config, const json_t *facts, struct pc_choice *choice)
+{
+	const struct pc_config_rule *rule = find_rule(config, facts);
+	const struct pc_policy *policy = rule ? rule->policy : config->fallback;
+
+	if (!rule && !policy)
+		return pc_fail(EACCES,
+			       "no rule in %s matches, and it has no default; add one or the other",
+			       config->path);
+	*choice = (struct pc_choice){ policy ? pc_policy_copy(policy) : NULL,
+				      rule ? rule->fail_on_deny : config->fail_on_deny };
+	if (choice->policy && rule && rule->group) {
+		free(choice->policy->group);
+		choice->policy->group = pc_strdup(rule->group);
+	}
+	return 0;
+}
+
+json_t *pc_config_details(const struct pc_config *config, const json_t *facts)
+{
+	return json_pack("{s:o,s:o}", "config", pc_json_text(config->path), "facts",
+			 facts ? json_deep_copy(facts) : json_object());
+}
+
+static bool goes_by_cgroup(const struct pc_config_rule *rule)
+{
+	return rule && rule->policy && rule->cgroup && !rule->labels && !rule->job;
+}
+
+void pc_config_cgroup_patterns(const struct pc_config *config, pc_strings *patterns)
+{
+	pc_vec_each(rule, &config->rules)
+		if (goes_by_cgroup(rule))
+			pc_vec_push(patterns, pc_strdup(rule->cgroup));
+}
+
+bool pc_config_claims_cgroup(const struct pc_config *config, const char *cgroup)
+{
+	json_auto_t *facts = json_pack("{s:o}", "cgroup", pc_json_text(cgroup));
+
+	return goes_by_cgroup(find_rule(config, facts));
+}

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* What the files that read, apply and save a config share. */
+#pragma once
+
+#include "policy/config.h"
+
+struct pc_config_rule {
+	/* Selectors, or NULL. The last two are objects of patterns. */
+	char *cgroup;
+	json_t *labels, *job;
+
+	struct pc_policy *policy; /* NULL if it exempts */
+	char *group;
+	bool exempt, fail_on_deny;
+};
+
+struct pc_config {
+	char *path;
+	PC_VEC(struct pc_config_rule) rules;
+	struct pc_policy *fallback; /* `default`, or NULL */
+	bool fail_on_deny;
+	struct pc_agent_settings agent;
+};

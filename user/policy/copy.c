@@ -1,0 +1,76 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "policy/copy.h"
+
+#include <string.h>
+
+static char *copy_text(const char *text)
+{
+	return text ? pc_strdup(text) : NULL;
+}
+
+static pc_strings copy_strings(const pc_strings *strings)
+{
+	pc_strings copy = { 0 };
+
+	pc_vec_each(text, strings)
+		pc_vec_push(&copy, pc_strdup(*text));
+	return copy;
+}
+
+/* A place borrows its file's name from the policy. */
+static struct pc_origin origin_in(const struct pc_policy *policy, struct pc_origin origin)
+{
+	pc_vec_each(file, &policy->files)
+		if (origin.file && !strcmp(*file, origin.file))
+			return (struct pc_origin){ *file, origin.line, origin.column };
+	return (struct pc_origin){ 0 };
+}
+
+static void add_rule(struct pc_policy *copy, struct pc_policy_rule rule)
+{
+	rule.text = copy_text(rule.text);
+	rule.name = copy_text(rule.name);
+	rule.origin = origin_in(copy, rule.origin);
+	pc_vec_push(&copy->rules, rule);
+}
+
+static void add_volume(struct pc_policy *copy, struct pc_policy_volume volume)
+{
+	volume.path = copy_text(volume.path);
+	volume.name = copy_text(volume.name);
+	volume.trust = copy_strings(&volume.trust);
+	volume.ignore = copy_strings(&volume.ignore);
+	volume.expect = copy_strings(&volume.expect);
+	volume.origin = origin_in(copy, volume.origin);
+	pc_vec_push(&copy->volumes, volume);
+}
+
+static void add_secret(struct pc_policy *copy, struct pc_policy_secret secret)
+{
+	secret.path = copy_text(secret.path);
+	secret.origin = origin_in(copy, secret.origin);
+	pc_vec_push(&copy->secrets, secret);
+}
+
+struct pc_policy *pc_policy_copy(const struct pc_policy *policy)
+{
+	struct pc_policy *copy = pc_alloc(sizeof(*copy));
+
+	*copy = *policy;
+	copy->group = copy_text(policy->group);
+	copy->sockets = copy_strings(&policy->sockets);
+	copy->files = copy_strings(&policy->files);
+	copy->resolvers = (pc_addrs){ 0 };
+	copy->rules = (pc_policy_rules){ 0 };
+	copy->volumes = (typeof(copy->volumes)){ 0 };
+	copy->secrets = (typeof(copy->secrets)){ 0 };
+	pc_vec_each(addr, &policy->resolvers)
+		pc_vec_push(&copy->resolvers, *addr);
+	pc_vec_each(rule, &policy->rules)
+		add_rule(copy, *rule);
+	pc_vec_each(volume, &policy->volumes)
+		add_volume(copy, *volume);
+	pc_vec_each(secret, &policy->secrets)
+		add_secret(copy, *secret);
+	return copy;
+}
