@@ -23,7 +23,8 @@ PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -200000
 CREATE TEMP TABLE n AS WITH RECURSIVE c(i) AS (
     SELECT 1 UNION ALL SELECT i + 1 FROM c WHERE i < 10000) SELECT i FROM c;
 INSERT INTO volumes VALUES ('cache', '/srv/cache');
-INSERT INTO sessions SELECT i, 'job-' || i, 'node', {START} + i * 1e9, {START} + (i + 1) * 1e9, 0,
+INSERT INTO sessions (id, name, node, started, ended, status, details)
+    SELECT i, 'job-' || i, 'node', {START} + i * 1e9, {START} + (i + 1) * 1e9, 0,
     '{{"group":"ci","roots":[{{"volume":"cache","prefix":"","path":"/srv/cache"}}]}}'
     FROM n WHERE i <= {JOBS};
 INSERT INTO events SELECT NULL, job, seq, at, type, 'allow', 0,

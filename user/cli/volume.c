@@ -103,7 +103,7 @@ static int begin_record(struct job *job)
 		job->host.store,
 		pc_record_own_event(job->host.store, job->row.id, ++job->seq, "session_start", fields) ?:
 			pc_store_add_session(job->host.store, &job->row) ?:
-			pc_store_update_session(job->host.store, &job->row));
+			pc_store_end_session(job->host.store, &job->row));
 }
 
 static int record(struct job *job, const json_t *entry)

@@ -133,7 +133,7 @@ static int record_end(struct closing *c, const struct pc_enclosure *enclosure,
 	PC_TRY(pc_record_own_event(store, c->row->id, ++c->seq, "session_end", fields));
 	c->row->ended = pc_clock_now(CLOCK_REALTIME);
 	c->row->status = ending->status;
-	return pc_store_update_session(store, c->row);
+	return pc_store_end_session(store, c->row);
 }
 
 int pc_finish(struct pc_host *host, struct pc_enclosure *enclosure, struct pc_session_row *row,

@@ -152,11 +152,13 @@ int pc_session_start(struct pc_live_session *s, struct pc_host *host,
 int pc_session_set_command(struct pc_live_session *s, pid_t pid)
 {
 	struct pc_process_stat stat = { 0 };
+	json_auto_t *details = NULL;
 
 	pc_process_stat(pid, &stat); /* if it has already ended, there is nothing to recognise */
-	json_object_update_new(s->row.details, json_pack("{s:i,s:I}", "pid", pid, "pid_started",
-							 (json_int_t)stat.started));
-	return pc_store_update_session(s->host->store, &s->row);
+	details = json_pack("{s:i,s:I}", "pid", pid, "pid_started", (json_int_t)stat.started);
+	PC_TRY(pc_store_begin(s->host->store, true));
+	return pc_store_end(s->host->store,
+			    pc_store_amend_session(s->host->store, s->row.id, details));
 }
 
 void pc_session_clear(struct pc_live_session *s)

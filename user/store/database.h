@@ -70,7 +70,8 @@ int pc_db_sum_up(struct pc_store *store, const struct pc_event_row *event, const
 
 /* Brings the tables to this version's format. */
 int pc_db_migrate(struct pc_store *store);
-int pc_db_check_current(struct pc_store *store, const char *advice);
+int pc_db_migrate_in_use(struct pc_store *store);
+int pc_db_check_current(struct pc_store *store);
 
 /* "" for NULL. */
 static inline const char *pc_db_text(sqlite3_stmt *statement, int column)

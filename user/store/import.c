@@ -62,11 +62,11 @@ int pc_store_import_event(struct pc_store *store, const struct pc_event_row *eve
 			 event->seq));
 	if (!sqlite3_changes(store->db))
 		return 0;
-	PC_TRY(pc_db_run(
-		store,
-		"INSERT OR IGNORE INTO sessions VALUES (?, ?, ?, ?, NULL, NULL, json_object('file', ?))",
-		"ittii", event->session, event->session_name, event->node, event->time,
-		(int64_t)file));
+	PC_TRY(pc_db_run(store,
+			 "INSERT OR IGNORE INTO sessions (id, name, node, started, details)"
+			 " VALUES (?, ?, ?, ?, json_object('file', ?))",
+			 "ittii", event->session, event->session_name, event->node, event->time,
+			 (int64_t)file));
 	if (!strcmp(event->type, "session_start"))
 		PC_TRY(start_session(store, event, fields, file));
 	else if (!strcmp(event->type, "session_end"))

@@ -72,7 +72,15 @@ static const char *const migrations[] = {
 	"  writer INTEGER, version INTEGER, writer_group INTEGER, flags INTEGER, count INTEGER,"
 	"  digests INTEGER, ctime INTEGER, home INTEGER,"
 	"  PRIMARY KEY (filesystem, ino, generation, slot)) WITHOUT ROWID;",
+
+	/* Every policy that a reloaded session has had. Its row describes only the newest. */
+	"CREATE TABLE generations (session INTEGER, number INTEGER, policy_digest TEXT NOT NULL,"
+	"  roots TEXT NOT NULL, PRIMARY KEY (session, number)) WITHOUT ROWID;"
+	"ALTER TABLE sessions ADD COLUMN labels TEXT;",
 };
+
+/* A build of this format, once it has begun its session, can go on writing to all later ones. */
+#define OLDEST_SHARER 2
 
 static int read_version(struct pc_store *store)
 {
@@ -115,11 +123,24 @@ int pc_db_migrate(struct pc_store *store)
 	return pc_store_end(store, apply_migrations(store));
 }
 
-int pc_db_check_current(struct pc_store *store, const char *advice)
+int pc_db_migrate_in_use(struct pc_store *store)
+{
+	int version = read_version(store);
+
+	if (version >= 0 && version < OLDEST_SHARER)
+		return pc_fail(
+			ENOTSUP,
+			"%s has an older format; an older portcullis is using it; let its sessions end",
+			store->path);
+	return pc_db_migrate(store);
+}
+
+int pc_db_check_current(struct pc_store *store)
 {
 	int version = read_version(store);
 
 	if (version >= 0 && version < (int)PC_COUNT(migrations))
-		return pc_fail(ENOTSUP, "%s has an older format; %s", store->path, advice);
+		return pc_fail(ENOTSUP, "%s has an older format; run any command as root once",
+			       store->path);
 	return version < 0 ? version : 0;
 }

@@ -108,7 +108,8 @@ static const char remove_sessions[] =
 	"DELETE FROM doomed WHERE id IN (SELECT writer FROM labels);"
 	"DELETE FROM sessions WHERE id IN doomed;"
 	"DELETE FROM expired WHERE session IN doomed;"
-	"DELETE FROM policies WHERE digest NOT IN"
+	"DELETE FROM generations WHERE session IN doomed;"
+	"DELETE FROM policies WHERE digest NOT IN (SELECT policy_digest FROM generations) AND digest NOT IN"
 	" (SELECT ifnull(json_extract(details, '$.policy_digest'), '') FROM sessions);";
 
 /* This reads all labels, so it is done once a day. */

@@ -26,24 +26,55 @@ void pc_session_rows_clear(pc_session_rows *rows)
 int pc_store_add_session(struct pc_store *store, const struct pc_session_row *row)
 {
 	__free char *details = pc_json_dump(row->details);
-	__statement sqlite3_stmt *insert = NULL;
+	const json_t *labels = json_object_get(row->details, "labels");
+	__free char *text = json_object_size(labels) ? pc_json_dump(labels) : NULL;
 
-	PC_TRY(pc_db_prepare(store, &insert,
-			     "INSERT INTO sessions VALUES (?, ?, ?, ?, NULL, NULL, ?)", "ittit",
-			     row->id, row->name, row->node, row->started, details));
-	return pc_db_step(store, insert);
+	return pc_db_run(store, "INSERT INTO sessions VALUES (?, ?, ?, ?, NULL, NULL, ?, ?)",
+			 "ittitt", row->id, row->name, row->node, row->started, details, text);
 }
 
-int pc_store_update_session(struct pc_store *store, const struct pc_session_row *row)
+int pc_store_end_session(struct pc_store *store, const struct pc_session_row *row)
 {
-	__free char *details = pc_json_dump(row->details);
-	__statement sqlite3_stmt *update = NULL;
+	return pc_db_run(store,
+			 "UPDATE sessions SET ended = ?, status = nullif(?, -1) WHERE id = ?",
+			 "iii", row->ended, (int64_t)row->status, row->id);
+}
 
-	PC_TRY(pc_db_prepare(
-		store, &update,
-		"UPDATE sessions SET ended = nullif(?, 0), status = nullif(?, -1), details = ? WHERE id = ?",
-		"iiti", row->ended, (int64_t)row->status, details, row->id));
-	return pc_db_step(store, update);
+int pc_store_amend_session(struct pc_store *store, uint64_t id, json_t *details)
+{
+	__session_row struct pc_session_row row = { 0 };
+	__free char *text = NULL;
+
+	PC_TRY(pc_store_get_session(store, id, &row));
+	json_object_update(row.details, details);
+	text = pc_json_dump(row.details);
+	return pc_db_run(store, "UPDATE sessions SET details = ? WHERE id = ?", "ti", text, id);
+}
+
+int pc_store_add_generation(struct pc_store *store, uint64_t id, uint16_t number,
+			    const json_t *details)
+{
+	__free char *roots = pc_json_dump(json_object_get(details, "roots"));
+
+	PC_TRY(pc_db_run(
+		store,
+		"INSERT OR IGNORE INTO generations SELECT id, 0, json_extract(details, '$.policy_digest'),"
+		" json_extract(details, '$.roots') FROM sessions WHERE id = ?",
+		"i", id));
+	return pc_db_run(store, "REPLACE INTO generations VALUES (?, ?, ?, ?)", "iitt", id,
+			 (int64_t)number, pc_json_string(details, "policy_digest"), roots);
+}
+
+int pc_store_get_generation(struct pc_store *store, uint64_t id, uint16_t number, json_t *details)
+{
+	json_auto_t *rows = json_array();
+
+	PC_TRY(pc_db_rows(store, rows,
+			  "SELECT policy_digest, json_object('roots', json(roots)) AS fields"
+			  " FROM generations WHERE session = ? AND number = ?",
+			  "ii", id, (int64_t)number));
+	json_object_update(details, json_array_get(rows, 0));
+	return 0;
 }
 
 /* Returns 1 with a row, or 0 at the end. */

@@ -24,8 +24,18 @@ void pc_session_rows_clear(pc_session_rows *rows);
 
 int pc_store_add_session(struct pc_store *store, const struct pc_session_row *row);
 
-/* Stores the row's `ended`, `status` and `details`. */
-int pc_store_update_session(struct pc_store *store, const struct pc_session_row *row);
+/* Stores the row's `ended` and `status`. */
+int pc_store_end_session(struct pc_store *store, const struct pc_session_row *row);
+
+/* Sets the keys of @details, and keeps the others. Call in a transaction. */
+int pc_store_amend_session(struct pc_store *store, uint64_t id, json_t *details);
+
+/* A policy that a session is about to be given: `policy_digest` and `roots` in @details. */
+int pc_store_add_generation(struct pc_store *store, uint64_t id, uint16_t number,
+			    const json_t *details);
+
+/* Puts those two keys in @details, unless the session has only ever had one policy. */
+int pc_store_get_generation(struct pc_store *store, uint64_t id, uint16_t number, json_t *details);
 
 /* Oldest first. */
 int pc_store_list_sessions(struct pc_store *store, bool ended_too, pc_session_rows *rows);

@@ -57,9 +57,7 @@ static int open_to_write(const char *state_dir, bool create, bool in_use, struct
 	PC_TRY(connect_to(s, state_dir, O_RDWR | (create ? O_CREAT : 0)));
 	PC_TRY(pc_store_set_durable(s, false));
 	PC_TRY(pc_db_execute(s, "PRAGMA journal_size_limit = 8388608"));
-	PC_TRY(in_use ? pc_db_check_current(
-				s, "an older portcullis is using it; let its sessions end") :
-			pc_db_migrate(s));
+	PC_TRY(in_use ? pc_db_migrate_in_use(s) : pc_db_migrate(s));
 	*store = pc_take(s);
 	return 0;
 }
@@ -79,7 +77,7 @@ int pc_store_open_read_only(const char *state_dir, struct pc_store **store)
 	__store struct pc_store *s = pc_alloc(sizeof(*s));
 
 	PC_TRY(connect_to(s, state_dir, O_RDONLY));
-	PC_TRY(pc_db_check_current(s, "run any command as root once"));
+	PC_TRY(pc_db_check_current(s));
 	*store = pc_take(s);
 	return 0;
 }

@@ -11,7 +11,7 @@ struct pc_store;
 
 /* Without @create, -ENOENT means that nothing has been stored yet. */
 int pc_store_open(const char *state_dir, bool create, struct pc_store **store);
-/* While others write to it, an older format is refused: their build would fail on the new one. */
+/* While others write to it, a format is refused whose build would fail on the new one. */
 int pc_store_open_in_use(const char *state_dir, struct pc_store **store);
 int pc_store_open_read_only(const char *state_dir, struct pc_store **store);
 void pc_store_free(struct pc_store *store);
