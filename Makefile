@@ -67,4 +67,4 @@ include tests/tests.mk
 clean:
 	rm -rf $(B)
 
--include $(shell find $(B) -name '*.d' 2>/dev/null)
+-include $(shell find $(B)/bpf $(B)/user $(B)/sanitized -name '*.d' 2>/dev/null)

@@ -5,6 +5,12 @@ export PORTCULLIS_BUILD := $(abspath $(B))
 export PYTHONPYCACHEPREFIX := $(abspath $(B))/pycache
 export PYTHON
 
+# Programs that are not installed, because Debian lacks them or would start a daemon with them.
+TOOLS_DIR ?= $(abspath $(B))/tools
+export TOOLS_DIR
+TOOLS := $(foreach tool,actionlint promtool,$(if $(shell command -v $(tool)),,$(TOOLS_DIR)/bin/$(tool)))
+export PATH := $(PATH):$(TOOLS_DIR)/bin
+
 CLIENTS := $(addprefix $(B)/tests/clients/,resolve-glibc resolve-musl resolve-ares resolve-go \
 	Resolve.class uring first_call)
 CLIENT_FLAGS = -std=gnu11 -D_GNU_SOURCE $(WARNINGS)
@@ -19,9 +25,11 @@ FUZZERS := $(patsubst %.c,$(B)/%,$(wildcard tests/fuzz/*.c))
 FUZZ_SECONDS ?= 60
 
 C_FILES = $(shell find bpf include tests user vmlinux -name '*.[ch]')
-SCRIPTS := .ci/run deploy/install-packages tests/run tests/demo $(wildcard tests/vm/*)
+SCRIPTS = $(shell find .ci deploy tests -type f -exec awk \
+	'FILENAME ~ /\.(ba)?sh$$/ || /^.!.*[\/ ](ba|da|busybox )?sh( |$$)/ { print FILENAME } { nextfile }' {} +)
+NODE_SCRIPTS = $(shell find deploy -name '*.js')
 
-.PHONY: bench demo test test-programs fuzz lint lint-code
+.PHONY: bench demo test test-programs tools fuzz lint lint-code
 
 demo:
 	@deploy/install-packages build lab
@@ -29,8 +37,8 @@ demo:
 	@tests/demo
 
 test:
-	@deploy/install-packages build lab guests test
-	@$(MAKE) -s -j$(JOBS) test-programs
+	@deploy/install-packages build deb lab guests test
+	@$(MAKE) -s -j$(JOBS) test-programs tools
 	@tests/run
 
 bench:
@@ -39,6 +47,23 @@ bench:
 	@cd tests && $(PYTHON) -m bench.labels && $(PYTHON) -m bench.queries
 
 test-programs: all $(CLIENTS) $(B)/tests/unit/run $(FUZZERS)
+
+tools: $(TOOLS)
+
+# It is a package of its own since Debian 13.
+$(TOOLS_DIR)/bin/promtool:
+	tests/vm/unpack $(TOOLS_DIR)/prometheus prometheus promtool
+	install -D $(TOOLS_DIR)/prometheus/usr/bin/promtool $@
+	rm -r $(TOOLS_DIR)/prometheus
+
+# The version for Go is one that Debian 12's compiler can build.
+$(TOOLS_DIR)/bin/actionlint:
+	if command -v micromamba >/dev/null; then \
+		micromamba create -q -y -p $(TOOLS_DIR)/conda --override-channels -c conda-forge actionlint && \
+		install -D $(TOOLS_DIR)/conda/bin/actionlint $@ && rm -r $(TOOLS_DIR)/conda; \
+	else \
+		GOBIN=$(@D) go install github.com/rhysd/actionlint/cmd/actionlint@v1.6.26; \
+	fi
 
 $(B)/tests/clients:
 	mkdir -p $@
@@ -82,7 +107,7 @@ fuzz: $(FUZZERS)
 
 lint:
 	@deploy/install-packages build lab test lint
-	@$(MAKE) -s -j$(JOBS) B=$(B)/lint WERROR=-Werror lint-code
+	@$(MAKE) -s -j$(JOBS) B=$(B)/lint WERROR=-Werror tools lint-code
 
 # A node that is not Debian's finds eslint's modules only through NODE_PATH.
 lint-code: test-programs $(patsubst %.c,$(B)/tidy/%,$(filter %.c,$(C_FILES)))
@@ -90,6 +115,8 @@ lint-code: test-programs $(patsubst %.c,$(B)/tidy/%,$(filter %.c,$(C_FILES)))
 	shellcheck $(SCRIPTS)
 	NODE_PATH=/usr/share/nodejs eslint --format unix --no-eslintrc \
 		--config user/report/eslint.json user/report/page
+	$(if $(NODE_SCRIPTS),NODE_PATH=/usr/share/nodejs eslint --format unix --no-eslintrc \
+		--config user/report/eslint.json --env node --parser-options ecmaVersion:2020 $(NODE_SCRIPTS))
 	test -z "$$(gofmt -l tests)"
 	$(PYTHON) -m black --quiet --check --diff --line-length 100 tests
 	$(PYTHON) -m flake8 --config tests/setup.cfg tests
