@@ -82,10 +82,13 @@ class Lab:
         self.write_etc("resolv.conf", f"nameserver {RESOLVER}\nsearch .\n")
         self.write_etc("hosts", f"127.0.0.1 localhost {socket.gethostname()}\n::1 localhost\n")
 
+    def enter_client_network(self) -> None:
+        system.new_network()
+
     def make_network(self) -> None:
         self.server_network = system.new_network()
         Path("/proc/sys/net/ipv6/conf/default/accept_dad").write_text("0")
-        system.new_network()
+        self.enter_client_network()
         Path("/proc/sys/net/ipv6/conf/default/accept_dad").write_text("0")
         peer = f"/proc/{os.getpid()}/fd/{self.server_network}"
         self.ip(
