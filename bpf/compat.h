@@ -24,6 +24,7 @@
 #define LOOPBACK_IFINDEX 1
 #define MAX_ERRNO 4095
 #define NSEC_PER_SEC 1000000000ULL
+#define USER_HZ 100
 
 #define MAY_WRITE 0x2
 #define FMODE_READ 0x1
@@ -172,6 +173,12 @@ static __always_inline struct skb_shared_info *pc_skb_shinfo(struct __sk_buff *c
 	struct sk_buff *skb = (void *)ctx;
 
 	return (void *)(BPF_CORE_READ(skb, head) + BPF_CORE_READ(skb, end));
+}
+
+/* Packet programs have bpf_get_netns_cookie only since 6.15. */
+static __always_inline __u64 pc_skb_netns_cookie(struct __sk_buff *ctx)
+{
+	return BPF_CORE_READ((struct sk_buff *)ctx, sk, __sk_common.skc_net.net, net_cookie);
 }
 
 /* Whether the payload is in pages that the sender can still change: sendfile, splice, MSG_ZEROCOPY.

@@ -26,7 +26,7 @@ static __always_inline bool wrote_tainted(const struct pc_file_work *file)
 static __always_inline __u8 standing_of_writer(const struct pc_work *work)
 {
 	const struct pc_file_work *file = &work->file;
-	struct pc_mark_key key = { work->session.id,
+	struct pc_mark_key key = { pc_policy_key(&work->session),
 				   PC_TRUST_MARK(file->site.root, file->who.group) };
 
 	if (file->ignored || (file->op == PC_CONSUME_LIST && file->who.ignored_by &&

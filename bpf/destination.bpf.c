@@ -6,9 +6,11 @@
  *   2. A deny rule for the address denies.
  *   3. A deny rule for a name that led to the address denies, unless another such name is allowed.
  *   4. A proxy rule, then an allow rule for the address, then one for such a name, allows.
- *   5. An address of the session's own network namespace follows `loopback`.
+ *   5. A port that one of the session's containers has published is allowed.
+ *   6. An address of the session's own network namespace follows `loopback`.
+ *   7. The address of one of its containers is allowed.
  *
- * To a tainted session, the rules in 4 count only as far as it keeps them, and 5 is `own` at most.
+ * To a tainted session, the rules in 4 count only as far as it keeps them, and 6 is `own` at most.
  */
 #include "destination.h"
 
@@ -24,18 +26,27 @@ static __always_inline struct pc_grant_key grant_key(const struct grant_walk *wa
 	return (struct pc_grant_key){ walk->work->session.id, *walk->addr, slot };
 }
 
-/* Takes the first slot that is free, expired or of the same shape; else the last one. */
+__noinline int pc_grant_is_like(const struct pc_grant *a, const struct pc_grant *b, __u32 slot)
+{
+	if (!a || !b)
+		return false;
+	return slot < PC_GRANT_OWN_SLOTS ? pc_name_equal(&a->name, &b->name) : a->shape == b->shape;
+}
+
+/* Takes the first slot that is free, expired or of its like; else the last one. */
 static long learn_step(__u32 slot, struct grant_walk *walk)
 {
 	struct pc_grant_key key = grant_key(walk, slot);
 	struct pc_grant *grant = &walk->work->grant;
 	struct pc_grant *old = bpf_map_lookup_elem(&grants, &key);
+	bool alike;
 
 	if (!old)
 		return bpf_map_update_elem(&grants, &key, grant, BPF_NOEXIST) ? PC_NEXT : PC_STOP;
-	if (old->shape != grant->shape && old->expires > walk->now && slot < PC_GRANT_SLOTS - 1)
+	alike = pc_grant_is_like(old, grant, slot);
+	if (!alike && old->expires > walk->now && slot < PC_GRANT_SLOTS - 1)
 		return PC_NEXT;
-	if (old->shape == grant->shape && old->expires > grant->expires)
+	if (alike && old->expires > grant->expires)
 		grant->expires = old->expires;
 	bpf_map_update_elem(&grants, &key, grant, BPF_ANY);
 	return PC_STOP;
@@ -125,16 +136,24 @@ static __always_inline void decide_loopback(struct pc_work *work)
 		pc_decide(work, false, PC_REASON_LOOPBACK_DENY, 0);
 }
 
-__noinline int pc_judge_destination(struct pc_work *work, const struct pc_endpoint *to, __u32 proto)
+__noinline int pc_port_is_published(const struct pc_session *session, const struct pc_endpoint *to, __u32 proto)
 {
-	struct grant_walk walk = { .work = work, .now = bpf_ktime_get_boot_ns(), .proto = proto };
+	__u64 role = proto == PC_TCP ? PC_MEMBER_TCP_PORT : PC_MEMBER_UDP_PORT;
+
+	return session && to &&
+	       (pc_member_has(session, role, NULL, to->port) || pc_member_has(session, role, &to->addr, to->port));
+}
+
+__noinline int pc_judge_destination_at(struct pc_work *work, const struct pc_endpoint *to, __u32 proto, __u64 now)
+{
+	struct grant_walk walk = { .work = work, .now = now, .proto = proto };
 	bool name_grants, by_name;
 
 	if (!work || !to)
 		return 0;
 	pc_name_clear(&work->name);
 	if (to->port == PC_DNS_PORT) {
-		bool resolver = pc_host_is(&work->session, &to->addr, PC_HOST_RESOLVER);
+		bool resolver = pc_addr_is_resolver(&work->session, &to->addr);
 
 		pc_decide(work, resolver, resolver ? PC_REASON_RESOLVER : PC_REASON_NOT_RESOLVER,
 			  0);
@@ -163,8 +182,10 @@ __noinline int pc_judge_destination(struct pc_work *work, const struct pc_endpoi
 
 	if (work->decision.rule)
 		return 0;
-	if (pc_addr_is_local(&work->session, &to->addr))
+	if (pc_addr_is_local(&work->session, &to->addr) && !pc_port_is_published(&work->session, to, proto))
 		decide_loopback(work);
+	else if (pc_addr_is_own(&work->session, &to->addr))
+		pc_decide(work, true, PC_REASON_CONTAINER, 0);
 	else if (work->rank >= RANK_SPENT)
 		work->decision.reason = PC_REASON_SPECIAL_ADDRESS;
 	else if (work->rank == RANK_EXPIRED)

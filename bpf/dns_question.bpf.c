@@ -78,6 +78,14 @@ static __always_inline __u32 search_goal(struct pc_work *work, __u32 start)
 	return step;
 }
 
+/* Its address needs no grant, and its name teaches none. */
+static __always_inline bool is_container(struct pc_work *work, const struct pc_name *name)
+{
+	work->alias.session = work->session.id;
+	work->alias.name = *name;
+	return bpf_map_lookup_elem(&member_names, &work->alias);
+}
+
 /* Sets the decision and the granter. Returns whether the name counts against a budget. */
 __noinline int pc_dns_judge_name(struct pc_work *work)
 {
@@ -95,6 +103,11 @@ __noinline int pc_dns_judge_name(struct pc_work *work)
 	work->dns.counted = *name;
 	find_rules(work, name, 0, name->len);
 
+	if (!resolvable(work) && !work->found.deny && is_container(work, name)) {
+		pc_name_clear(granter);
+		pc_decide(work, true, PC_REASON_CONTAINER, 0);
+		return false;
+	}
 	/* _service._proto.name is a question about the name. */
 	if (!resolvable(work) && !work->found.deny &&
 	    (work->dns.key.qtype == PC_DNS_SRV || work->dns.key.qtype == PC_DNS_SVCB ||
@@ -232,8 +245,8 @@ static __always_inline void judge(struct pc_work *work)
  */
 static __always_inline void ask_for_reply(struct pc_work *work, const struct pc_socket *sock)
 {
-	if (sock->netns != work->session.netns ||
-	    !pc_addr_is_local(&work->session, &work->packet.from.addr))
+	if (!pc_session_is_at_home(&work->session, sock->netns) ||
+	    !pc_addr_is_own(&work->session, &work->packet.from.addr))
 		return;
 	work->event.flags |= PC_EVENT_REPLY;
 	work->event.net.local = work->packet.from;
@@ -270,7 +283,8 @@ __noinline int pc_dns_question(struct pc_work *work, struct pc_socket *sock, __u
 	if (!fault && pc_passes(work)) {
 		if (remember(work, sock))
 			return true;
-		question->decision = (struct pc_decision){ .reason = PC_REASON_TOO_MANY_QUESTIONS };
+		pc_decide(work, false, PC_REASON_TOO_MANY_QUESTIONS, 0);
+		question->decision = work->decision;
 	}
 
 	pc_dns_begin_event(work, sock, question);

@@ -7,7 +7,7 @@
 #include "dns.h"
 #include "flow.h"
 #include "narrow.h"
-#include "server_name.h"
+#include "renew.h"
 
 enum {
 	DROP,
@@ -30,11 +30,11 @@ static __always_inline bool source_is_forged(const struct __sk_buff *skb, struct
 {
 	const struct pc_endpoint *from = &work->packet.from;
 
-	if (from->port == PC_DNS_PORT && pc_host_is(&work->session, &from->addr, PC_HOST_RESOLVER))
+	if (from->port == PC_DNS_PORT && pc_addr_is_resolver(&work->session, &from->addr))
 		return true;
-	return (stays_local(skb) || sock->freebind) && sock->netns == work->session.netns &&
-	       !pc_addr_equal(&from->addr, &work->packet.to.addr) &&
-	       !pc_addr_is_local(&work->session, &from->addr);
+	return (stays_local(skb) || sock->freebind) &&
+	       !pc_addr_equal(&from->addr, &work->packet.to.addr) && pc_session_is_at_home(&work->session, sock->netns) &&
+	       !pc_addr_is_own(&work->session, &from->addr);
 }
 
 /* What `loopback` allowed has to stay in the namespace, and under `own`, in the session. */
@@ -71,7 +71,7 @@ __noinline int pc_udp_question(struct __sk_buff *skb, struct pc_work *work, stru
 	/* NAT may have changed the header, which matters unless only resolvers were named. */
 	if ((sock->strayed || sock->named_other) &&
 	    (packet->to.port != PC_DNS_PORT ||
-	     !pc_host_is(&work->session, &packet->to.addr, PC_HOST_RESOLVER)))
+	     !pc_addr_is_resolver(&work->session, &packet->to.addr)))
 		fault = PC_REASON_NOT_RESOLVER;
 	else if (source_is_forged(skb, work, sock))
 		fault = PC_REASON_FORGED_SOURCE;
@@ -132,6 +132,9 @@ static __always_inline int refuse(const struct pc_work *work, struct pc_socket *
 	sock->decision.inspect = PC_INSPECT_NOTHING;
 	sock->decision.metered = false;
 	sock->refused = !work->session.audit;
+	if (sock->refused && work->session.kind == PC_SESSION_ATTACHED)
+		bpf_map_update_elem(&refusals, &(struct pc_mark_key){ work->session.id, sock->cookie },
+				    &(__u32){ 1 }, BPF_ANY);
 	return work->session.audit ? PASS : DROP;
 }
 
@@ -240,6 +243,34 @@ __noinline int pc_narrow_packet(struct __sk_buff *skb, struct pc_work *work, str
 	return PASS;
 }
 
+/* The first packet since an attach or a reload. A UDP socket's verdict is applied further on. */
+__noinline int pc_renew_packet(struct __sk_buff *skb, struct pc_work *work, struct pc_socket *sock)
+{
+	bool first;
+
+	if (!work || !sock)
+		return DROP;
+	first = sock->unjudged;
+	pc_socket_renew(work, sock, work->packet.proto == IPPROTO_TCP ? PC_TCP : PC_UDP);
+	if (!sock->peer.port)
+		return PASS;
+	if (work->packet.proto != IPPROTO_TCP) {
+		sock->strayed |= (sock->named_several && !sock->dns) || !work->decision.allowed;
+		return PASS;
+	}
+	if (first) {
+		sock->open = sock->judged = true;
+		sock->sent_seq = sock->checked_seq = work->packet.seq;
+	}
+	pc_confirm_packet(skb, work, sock, PC_TCP);
+	if (!work->decision.allowed)
+		return pc_refuse_packet(work, sock, IPPROTO_TCP);
+	work->name = sock->name;
+	if (first)
+		pc_flow_report_connect(work, sock, IPPROTO_TCP, &sock->peer, 0);
+	return PASS;
+}
+
 static __always_inline int slow_path(struct __sk_buff *skb, const struct pc_session *session,
 				     struct pc_socket *sock, const struct pc_packet *packet)
 {
@@ -253,6 +284,8 @@ static __always_inline int slow_path(struct __sk_buff *skb, const struct pc_sess
 		pc_decide(work, false, PC_REASON_IP_OPTIONS, 0);
 		return pc_refuse_packet(work, sock, pc_socket_protocol(skb));
 	}
+	if (pc_socket_is_outdated(&work->session, sock) && pc_renew_packet(skb, work, sock) == DROP)
+		return DROP;
 	if (pc_socket_is_stale(&work->session, sock) && pc_narrow_packet(skb, work, sock) == DROP)
 		return DROP;
 	if (packet->proto == IPPROTO_UDP)
@@ -263,7 +296,7 @@ static __always_inline int slow_path(struct __sk_buff *skb, const struct pc_sess
 static __always_inline int judge_packet(struct __sk_buff *skb)
 {
 	struct pc_session *session = pc_session_attached();
-	struct pc_socket *sock = pc_packet_storage(skb, &sockets);
+	struct pc_socket *sock = session ? pc_socket_of_packet(skb, session) : NULL;
 	__u32 protocol = pc_socket_protocol(skb);
 	struct pc_packet packet;
 	bool readable = pc_packet_read(skb, &packet);
@@ -274,6 +307,8 @@ static __always_inline int judge_packet(struct __sk_buff *skb)
 		return PASS;
 	if (!session)
 		return DROP;
+	if (sock && sock->exempt)
+		return PASS;
 	/* Sockets of other protocols exist only in audit mode, and were reported when made. */
 	if (!sock || (protocol != IPPROTO_TCP && protocol != IPPROTO_UDP) ||
 	    (!readable && !packet.has_options))
@@ -283,7 +318,7 @@ static __always_inline int judge_packet(struct __sk_buff *skb)
 	if (protocol == IPPROTO_UDP || packet.has_options)
 		return slow_path(skb, session, sock, &packet);
 
-	if ((packet.syn && !packet.ack) || pc_socket_is_stale(session, sock) ||
+	if ((packet.syn && !packet.ack) || pc_socket_is_stale(session, sock) || pc_socket_is_outdated(session, sock) ||
 	    (packet.len && (sock->decision.inspect || sock->decision.metered)))
 		verdict = slow_path(skb, session, sock, &packet);
 	fresh = fresh_bytes(sock, &packet);

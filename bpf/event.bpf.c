@@ -35,7 +35,7 @@ __noinline int pc_event_begin(struct pc_work *work, __u32 type, const struct pc_
 {
 	if (!work || !actor)
 		return 0;
-	work->event = (struct pc_event){ .session = work->session.id, .type = type };
+	work->event = (struct pc_event){ .session = work->session.id, .type = type, .generation = work->session.generation };
 	work->event.process = actor->process;
 	work->event.flags = actor->exe_cut ? PC_EVENT_EXE_CUT : 0;
 	work->parts_len = 0;
@@ -58,6 +58,8 @@ __noinline int pc_event_begin_net(struct pc_work *work, __u32 type, const struct
 		event->verdict = PC_VERDICT_AUDIT;
 	event->reason = work->decision.reason;
 	event->rule = work->decision.rule;
+	event->generation = work->decision.generation;
+	event->preexisting = sock->preexisting;
 	event->flags |= sock->inbound ? PC_EVENT_INBOUND : 0;
 	event->net.netns = sock->netns;
 	event->net.socket = sock->cookie;
@@ -105,7 +107,7 @@ __noinline int pc_event_submit(struct pc_work *work)
 	if (!tally || work->session.closed)
 		return 0;
 	event = &work->event;
-	if (work->session.trial) {
+	if (work->session.kind == PC_SESSION_TRIAL) {
 		__sync_fetch_and_or(&tally->tried, event->type == PC_EVENT_FILE ?
 							   PC_TRIED_FILE_OP(event->file.op) :
 							   PC_TRIED_TYPE(event->type));

@@ -2,10 +2,8 @@
 /* The `exec` event. */
 #include "event.h"
 
-SEC("tp_btf/sched_process_exec")
-int trace_exec(void *ctx)
+__noinline int pc_exec_report(const struct pc_session *session)
 {
-	struct pc_session *session = pc_session_current();
 	struct pc_work *work __work = session ? pc_work_claim(session) : NULL;
 	struct mm_struct *mm;
 	__u64 len;
@@ -23,5 +21,15 @@ int trace_exec(void *ctx)
 		work->event.flags |= PC_EVENT_SUBJECT_CUT;
 	pc_event_append(work, PC_PART_SUBJECT, work->path.text, len);
 	pc_event_submit(work);
+	return 0;
+}
+
+SEC("tp_btf/sched_process_exec")
+int trace_exec(void *ctx)
+{
+	struct pc_session *session;
+
+	pc_each_current_session(session)
+		pc_exec_report(session);
 	return 0;
 }

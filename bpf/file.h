@@ -43,7 +43,8 @@ int pc_file_submit(struct pc_work *work, __u32 can_deny);
 
 static __always_inline struct pc_session *pc_file_session(enum pc_file_backend backend)
 {
-	struct pc_session *session = pc_session_current();
+	__u64 cgroup = pc_session_tracing_files();
+	struct pc_session *session = cgroup ? bpf_map_lookup_elem(&sessions, &cgroup) : NULL;
 
 	return session && session->file_backend == backend ? session : NULL;
 }

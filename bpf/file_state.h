@@ -61,4 +61,5 @@ struct pc_hold {
 	__u64 inode;
 	bool wrote;
 	bool mapped;
+	__u16 generation; /* of the policy that let it write */
 };

@@ -25,6 +25,7 @@ static __always_inline void pc_flow_finish(struct pc_work *work, struct pc_socke
 	if (!sock->dns) {
 		/* The flow took place; a denial in the course of it has its own event. */
 		pc_decide(work, true, sock->decision.reason, sock->decision.rule);
+		work->decision.generation = sock->decision.generation;
 		if (work->decision.reason == PC_REASON_TAINTED)
 			work->decision.reason =
 				work->decision.rule ? PC_REASON_RULE : PC_REASON_NONE;

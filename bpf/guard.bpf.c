@@ -10,42 +10,33 @@
 
 #define SUN_PATH_MAX 108
 
-static __always_inline struct pc_session *guarded_session(void)
+__noinline int pc_guard_task(__u64 task)
 {
-	struct pc_session *session = pc_session_current();
+	struct pc_session *session;
 
-	return session && session->guarded ? session : NULL;
-}
+	pc_each_current_session(session) {
+		__u64 cgroup;
 
-__noinline int pc_cgroup_is_within(__u64 cgroup, __u64 ancestor_id)
-{
-	__u32 level = BPF_CORE_READ((struct cgroup *)cgroup, level);
-
-	for (__u32 i = 1; i <= PC_SESSION_LEVEL_MAX && i <= level; i++)
-		if (pc_cgroup_ancestor_id((void *)cgroup, i) == ancestor_id)
+		if (!session->guarded)
+			continue;
+		cgroup = (__u64)BPF_CORE_READ((struct task_struct *)task, cgroups, dfl_cgrp);
+		if (!pc_session_holds(session, cgroup) || pc_session_is_owned_by(session, task))
 			return true;
+	}
 	return false;
-}
-
-static __always_inline bool task_is_off_limits(struct task_struct *task)
-{
-	struct pc_session *session = guarded_session();
-
-	return session &&
-	       !pc_cgroup_is_within((__u64)BPF_CORE_READ(task, cgroups, dfl_cgrp), session->cgroup);
 }
 
 SEC("fmod_ret/security_task_kill")
 int BPF_PROG(guard_signal, struct task_struct *task)
 {
-	return task_is_off_limits(task) ? -EPERM : 0;
+	return pc_guard_task(pc_address(task)) ? -EPERM : 0;
 }
 
 /* Also covers /proc/PID/root, /proc/PID/fd and pidfd_getfd. */
 SEC("fmod_ret/security_ptrace_access_check")
 int BPF_PROG(guard_ptrace, struct task_struct *task)
 {
-	return task_is_off_limits(task) ? -EPERM : 0;
+	return pc_guard_task(pc_address(task)) ? -EPERM : 0;
 }
 
 static __always_inline void report_socket(const struct pc_session *session, struct unix_sock *peer)
@@ -66,22 +57,31 @@ static __always_inline void report_socket(const struct pc_session *session, stru
 	pc_event_submit(work);
 }
 
-static __always_inline bool socket_is_off_limits(struct sock *peer)
+__noinline int pc_guard_socket(const struct pc_session *session, __u64 address)
 {
-	struct pc_session *session = guarded_session();
-	struct unix_sock *unix_peer = (void *)peer;
+	struct unix_sock *peer = (void *)address;
 	struct pc_inode_key key;
 
 	/* A peer with no address is one end of a pair, which only the caller can have handed in. */
-	if (!session || !BPF_CORE_READ(unix_peer, addr) ||
-	    pc_cgroup_is_within((__u64)BPF_CORE_READ(peer, sk_cgrp_data.cgroup), session->cgroup))
+	if (!session || !session->guarded || !BPF_CORE_READ(peer, addr) ||
+	    pc_session_holds(session, (__u64)BPF_CORE_READ((struct sock *)peer, sk_cgrp_data.cgroup)))
 		return false;
-	key.session = session->id;
-	key.inode = pc_inode_of(BPF_CORE_READ(unix_peer, path.dentry, d_inode));
+	key.session = pc_policy_key(session);
+	key.inode = pc_inode_of(BPF_CORE_READ(peer, path.dentry, d_inode));
 	if (bpf_map_lookup_elem(&open_sockets, &key))
 		return false;
-	report_socket(session, unix_peer);
+	report_socket(session, peer);
 	return true;
+}
+
+static __always_inline bool socket_is_off_limits(struct sock *peer)
+{
+	struct pc_session *session;
+
+	pc_each_current_session(session)
+		if (pc_guard_socket(session, pc_address(peer)))
+			return true;
+	return false;
 }
 
 SEC("fmod_ret/security_unix_stream_connect")
@@ -100,10 +100,15 @@ int BPF_PROG(guard_unix_send, struct socket *sock, struct socket *peer)
 SEC("fmod_ret/security_socket_create")
 int BPF_PROG(guard_family, int family, int type, int protocol, int kern)
 {
+	struct pc_session *session;
+
 	if (kern || family == AF_UNIX || family == AF_INET || family == AF_INET6 ||
 	    family == AF_NETLINK)
 		return 0;
-	return guarded_session() ? -EAFNOSUPPORT : 0;
+	pc_each_current_session(session)
+		if (session->guarded)
+			return -EAFNOSUPPORT;
+	return 0;
 }
 
 SEC("cgroup/dev")

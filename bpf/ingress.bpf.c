@@ -6,13 +6,7 @@
 #include <linux/if_packet.h>
 
 #include "dns.h"
-#include "server_name.h"
-
-/* In a namespace of its own making, a session could play the resolver, or any caller. */
-static __always_inline bool at_home(const struct pc_session *session, const struct pc_socket *sock)
-{
-	return sock->netns == session->netns;
-}
+#include "renew.h"
 
 /* Returns whether the packet is delivered. */
 static __always_inline bool on_dns(struct __sk_buff *skb, const struct pc_session *session,
@@ -20,8 +14,8 @@ static __always_inline bool on_dns(struct __sk_buff *skb, const struct pc_sessio
 {
 	struct pc_work *work __work = NULL;
 
-	if (packet->from.port != PC_DNS_PORT || !at_home(session, sock) ||
-	    !pc_host_is(session, &packet->from.addr, PC_HOST_RESOLVER))
+	if (packet->from.port != PC_DNS_PORT || !pc_session_is_at_home(session, sock->netns) ||
+	    !pc_addr_is_resolver(session, &packet->from.addr))
 		return true;
 	work = pc_work_claim(session);
 	if (!work)
@@ -47,7 +41,7 @@ static __always_inline void on_datagram(struct __sk_buff *skb, const struct pc_s
 	if (from_peer)
 		__sync_fetch_and_add(&sock->received, packet->len);
 	/* After a taint, a former peer must not come back as a caller. */
-	if ((!from_peer || sock->inbound) && skb->pkt_type == PACKET_HOST && at_home(session, sock))
+	if ((!from_peer || sock->inbound) && skb->pkt_type == PACKET_HOST && pc_session_is_at_home(session, sock->netns))
 		bpf_map_update_elem(&callers, &key, &now,
 				    sock->began && pc_is_tainted(session) ? BPF_EXIST : BPF_ANY);
 }
@@ -59,11 +53,12 @@ int ingress(struct __sk_buff *skb)
 	struct pc_session *session;
 	struct pc_packet packet;
 
-	if (!sock || (!sock->dns && !sock->stream.wants_tunnel && !sock->stream.wants_switch &&
-		      pc_socket_protocol(skb) != IPPROTO_UDP))
+	if (pc_socket_protocol(skb) != IPPROTO_UDP &&
+	    (!sock || (!sock->dns && !sock->stream.wants_tunnel && !sock->stream.wants_switch)))
 		return 1;
 	session = pc_session_attached();
-	if (!session || !pc_packet_read(skb, &packet))
+	sock = session ? pc_socket_of_packet(skb, session) : NULL;
+	if (!sock || sock->exempt || !pc_packet_read(skb, &packet))
 		return 1;
 	if (sock->dns)
 		return pc_verdict(on_dns(skb, session, sock, &packet));

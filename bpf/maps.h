@@ -21,10 +21,13 @@
 #define PC_SESSIONS_MAX 4096
 #define PC_RING_SIZE (16 << 20)
 
-/* Sessions. An attachment's storage holds the id of the cgroup that it is attached to. */
+/* Sessions. An attachment's storage holds the id of its session's cgroup. */
 PC_MAP(attachments, BPF_MAP_TYPE_CGROUP_STORAGE, 0, 0, __u64, __u64);
 PC_HASH(sessions, PC_SESSIONS_MAX, __u64, struct pc_session);
 PC_HASH(tallies, PC_SESSIONS_MAX, __u64, struct pc_tally);
+PC_HASH(job_owners, PC_SESSIONS_MAX, __u64, struct pc_job_owner);
+PC_HASH(members, 1 << 16, struct pc_member_key, __u64);
+PC_HASH(member_names, 1 << 14, struct pc_name_key, __u64);
 
 /* Policy, written by the loader. */
 PC_HASH(rules, 1 << 19, struct pc_rule_key, struct pc_rule);
@@ -38,10 +41,14 @@ PC_HASH(open_sockets, 1 << 14, struct pc_inode_key, __u32);
 PC_HASH(questions, 1 << 15, struct pc_question_key, struct pc_question);
 PC_HASH(gathered, 1 << 12, struct pc_mark_key, struct pc_dns_gathered);
 PC_LRU(grants, 1 << 15, struct pc_grant_key, struct pc_grant);
-PC_LRU(aliases, 1 << 12, struct pc_alias_key, struct pc_grant);
+PC_LRU(aliases, 1 << 12, struct pc_name_key, struct pc_grant); /* names that allowed ones led to */
 PC_LRU(counted_names, 1 << 15, struct pc_mark_key, __u32);
 PC_LRU(callers, 1 << 12, struct pc_caller_key, __u64);
 
+/* TCP sockets that may hold denied data, by cookie. `detach` has to end them. */
+PC_HASH(refusals, 1 << 16, struct pc_mark_key, __u32);
+
+/* Sessions that nest have different copies of these two; see user/kernel/nest.h. */
 PC_MAP(sockets, BPF_MAP_TYPE_SK_STORAGE, 0, BPF_F_NO_PREALLOC | BPF_F_CLONE, int, struct pc_socket);
 PC_MAP(dns_streams, BPF_MAP_TYPE_SK_STORAGE, 0, BPF_F_NO_PREALLOC, int, struct pc_dns_stream);
 

@@ -17,7 +17,8 @@ static __always_inline bool pc_socket_is_stale(const struct pc_session *session,
  */
 static __always_inline void pc_narrow_socket(struct pc_work *work, const struct pc_socket *sock)
 {
-	if (!pc_taint_takes(&work->session, sock->inbound || sock->decision.kept))
+	if (!pc_taint_takes(&work->session, sock->inbound || sock->decision.kept) ||
+	    sock->decision.reason == PC_REASON_CONTAINER)
 		work->decision = sock->decision;
 	else if (work->session.loopback != PC_LOOPBACK_DENY &&
 		 pc_addr_is_local(&work->session, &sock->peer.addr))

@@ -46,6 +46,14 @@ __noinline __u64 pc_open_file_state(const struct pc_traced_fs *fs, __u64 inode, 
 	return pc_mix(pc_mix(pc_mix(state, head->version), subject.ctime), subject.size);
 }
 
+/* A verdict does not outlast its policy. */
+static __always_inline __u64 state_of(const struct pc_session *session, const struct pc_traced_fs *fs, __u64 inode, __u64 reader)
+{
+	__u64 state = pc_open_file_state(fs, inode, reader);
+
+	return state ? state + session->generation : 0;
+}
+
 static __always_inline bool is_settled(const struct pc_mark_key *key, __u64 state)
 {
 	__u64 *settled = bpf_map_lookup_elem(&file_verdicts, key);
@@ -67,7 +75,7 @@ __noinline int pc_open_file_read(const struct pc_session *session, __u64 f_path,
 	if (!fs)
 		return 0;
 	key.session = session->id;
-	state = pc_open_file_state(fs, place.inode, session->id);
+	state = state_of(session, fs, place.inode, session->id);
 	if (is_settled(&key, state))
 		return 0;
 	error = pc_consume(session, op, &place);
@@ -143,9 +151,9 @@ __noinline int pc_open_file_write(const struct pc_session *session, __u64 f_path
 		return 0;
 	key.session = session->id;
 	held = bpf_map_lookup_elem(&file_holds, &key);
-	if (!held || held->inode != place.inode || !held->wrote || session->taint == PC_TAINT_CUT) {
+	if (!held || held->inode != place.inode || !held->wrote || held->generation != session->generation || session->taint == PC_TAINT_CUT) {
 		key.mark = PC_FOR_WRITING(f_path);
-		state = pc_open_file_state(fs, place.inode, 0);
+		state = state_of(session, fs, place.inode, 0);
 		if (is_settled(&key, state))
 			return 0;
 		result = pc_open_file_first_write(session, &place, f_path, use);
@@ -159,6 +167,7 @@ __noinline int pc_open_file_write(const struct pc_session *session, __u64 f_path
 	if (!held || use == PC_USE_MAY_WRITE)
 		return 0;
 	held->wrote = true;
+	held->generation = session->generation;
 	held->mapped |= use == PC_USE_MAP;
 	label = bpf_map_lookup_elem(&labels, &held->key);
 	if (label)

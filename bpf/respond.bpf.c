@@ -20,7 +20,7 @@ __noinline int pc_respond_is_news(struct pc_work *work, __u64 version)
 	key.session = work->session.id;
 	key.mark = pc_mix(pc_mix(work->session.secret, object->ino),
 			  (__u64)object->filesystem << 32 | object->generation);
-	key.mark = pc_mix(key.mark, version);
+	key.mark = pc_mix(key.mark, version) + work->session.generation;
 	return (int)bpf_map_update_elem(&file_reported, &key, &(__u32){ 1 }, BPF_NOEXIST) !=
 	       -EEXIST;
 }

@@ -52,7 +52,7 @@ __noinline int pc_match_name(struct pc_work *work, const struct pc_name *name, _
 	work = walk.work = pc_work_for_maps(work);
 	if (!work || !name)
 		return 0;
-	work->match = (struct pc_match){ .key.session = work->session.id };
+	work->match = (struct pc_match){ .key.session = pc_policy_key(&work->session) };
 	if (start < end)
 		bpf_loop(end - start + 1, name_step, &walk, 0);
 	return 0;
@@ -116,7 +116,7 @@ __noinline int pc_find_address_rules(struct pc_work *work, const struct pc_endpo
 
 	if (!work || !to)
 		return 0;
-	key.session = work->session.id;
+	key.session = pc_policy_key(&work->session);
 	key.v4 = pc_addr_is_v4(&to->addr);
 	key.addr = to->addr;
 	chain = bpf_map_lookup_elem(&prefixes, &key);
@@ -170,4 +170,31 @@ __noinline int pc_meter(struct pc_work *work, const struct pc_decision *decision
 		return true;
 	pc_decide(work, false, PC_REASON_MAX_UPLOAD, decision->rule);
 	return false;
+}
+
+static __always_inline bool host_is(__u64 owner, const struct pc_addr *addr, __u32 flag)
+{
+	struct pc_host_key key = { owner, *addr };
+	__u32 *flags = bpf_map_lookup_elem(&hosts, &key);
+
+	return flags && (*flags & flag);
+}
+
+__noinline int pc_addr_is_local(const struct pc_session *session, const struct pc_addr *addr)
+{
+	return session && addr &&
+	       (pc_addr_is_loopback(addr) || host_is(session->id, addr, PC_HOST_LOCAL));
+}
+
+__noinline int pc_addr_is_resolver(const struct pc_session *session, const struct pc_addr *addr)
+{
+	return session && addr &&
+	       (host_is(pc_policy_key(session), addr, PC_HOST_RESOLVER) ||
+		pc_member_has(session, PC_MEMBER_RESOLVER, addr, 0));
+}
+
+__noinline int pc_addr_is_own(const struct pc_session *session, const struct pc_addr *addr)
+{
+	return session && addr &&
+	       (pc_addr_is_local(session, addr) || pc_member_has(session, PC_MEMBER_ADDRESS, addr, 0));
 }

@@ -41,7 +41,7 @@ static __always_inline void pc_decide_allowed(struct pc_work *work, __u32 rule)
 
 static __always_inline struct pc_rule *pc_rule_of(const struct pc_work *work, __u32 number)
 {
-	struct pc_rule_key key = { work->session.id, number };
+	struct pc_rule_key key = { pc_policy_key(&work->session), number };
 
 	return bpf_map_lookup_elem(&rules, &key);
 }
@@ -53,17 +53,9 @@ static __always_inline void pc_find_name_rules(struct pc_work *work, const struc
 	pc_find_rules(work, work->match.chain, proto, port);
 }
 
-static __always_inline bool pc_host_is(const struct pc_session *session, const struct pc_addr *addr,
-				       __u32 flag)
-{
-	struct pc_host_key key = { session->id, *addr };
-	__u32 *flags = bpf_map_lookup_elem(&hosts, &key);
+/* Whether @addr is of the session's first network namespace, and whether it is a resolver. */
+int pc_addr_is_local(const struct pc_session *session, const struct pc_addr *addr);
+int pc_addr_is_resolver(const struct pc_session *session, const struct pc_addr *addr);
 
-	return flags && (*flags & flag);
-}
-
-static __always_inline bool pc_addr_is_local(const struct pc_session *session,
-					     const struct pc_addr *addr)
-{
-	return pc_addr_is_loopback(addr) || pc_host_is(session, addr, PC_HOST_LOCAL);
-}
+/* Whether it is local, or that of one of its containers. */
+int pc_addr_is_own(const struct pc_session *session, const struct pc_addr *addr);

@@ -13,7 +13,7 @@ static __always_inline struct pc_secret *secret_at(const struct pc_work *work,
 						   struct pc_inode inode)
 {
 	return bpf_map_lookup_elem(&file_secrets,
-				   &(struct pc_inode_key){ work->session.id, inode });
+				   &(struct pc_inode_key){ pc_policy_key(&work->session), inode });
 }
 
 /* Events give the path below the secret, so the site's top is the last directory that was left. */

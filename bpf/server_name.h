@@ -4,6 +4,9 @@
 
 #include "packet.h"
 
+/* Decides on work->name, as asked of a server or a proxy, for @port. */
+int pc_judge_requested_name(struct pc_work *work, __u32 port);
+
 /* Reads from work->scan_at to work->scan_end. Returns a pc_scan. */
 int pc_server_name_scan(struct __sk_buff *skb, struct pc_work *work, struct pc_socket *sock);
 

@@ -13,24 +13,52 @@ static __always_inline struct pc_session *pc_session_attached(void)
 	return session && !session->closed ? session : NULL;
 }
 
-/*
- * For tracing programs, which see the whole machine and return at once on NULL. The search starts
- * at the root, so no depth of nested cgroups hides a task.
- */
-static __always_inline struct pc_session *pc_session_current(void)
+/* The session that the cgroup with this id is the top of, or a member of. */
+static __always_inline struct pc_session *pc_session_at(__u64 cgroup)
 {
-	for (int level = 1; level <= PC_SESSION_LEVEL_MAX; level++) {
-		__u64 cgroup = bpf_get_current_ancestor_cgroup_id(level);
-		struct pc_session *session;
+	struct pc_session *session = bpf_map_lookup_elem(&sessions, &cgroup);
 
-		if (!cgroup)
-			break;
-		session = bpf_map_lookup_elem(&sessions, &cgroup);
-		if (session)
-			return session->closed ? NULL : session;
-	}
-	return NULL;
+	if (!session || session->cgroup == cgroup)
+		return session;
+	cgroup = session->cgroup;
+	return bpf_map_lookup_elem(&sessions, &cgroup);
 }
+
+/* These take the address of a task_struct, and of a struct cgroup. */
+int pc_session_is_owned_by(const struct pc_session *session, __u64 task);
+int pc_session_holds(const struct pc_session *session, __u64 cgroup);
+
+static __always_inline bool pc_session_exempts_current(const struct pc_session *session)
+{
+	return session->kind == PC_SESSION_JOB &&
+	       pc_session_is_owned_by(session, bpf_get_current_task());
+}
+
+/*
+ * For tracing programs, which see the whole machine and do nothing else for a task in no session.
+ * The search starts at the root, so no depth of nested cgroups hides a task.
+ */
+#define pc_each_current_session(session) \
+	for (__u64 level_ = 1, cgroup_; level_ <= PC_SESSION_LEVEL_MAX && \
+	     (cgroup_ = bpf_get_current_ancestor_cgroup_id((int)level_)); level_++) \
+		if (((session) = pc_session_at(cgroup_)) && !(session)->closed && \
+		    !pc_session_exempts_current(session))
+
+/* The cgroup of the current task's session that traces files, or 0. A nest has one at most. */
+__u64 pc_session_tracing_files(void);
+
+static __always_inline bool pc_member_has(const struct pc_session *session, __u64 role,
+					  const struct pc_addr *addr, __u64 number)
+{
+	struct pc_member_key key = { session->id, .number = number, .role = role };
+
+	if (addr)
+		key.addr = *addr;
+	return bpf_map_lookup_elem(&members, &key);
+}
+
+/* In a network namespace of its own making, a session could play the resolver, or any caller. */
+int pc_session_is_at_home(const struct pc_session *session, __u64 netns);
 
 static __always_inline struct pc_tally *pc_tally_of(const struct pc_session *session)
 {

@@ -8,6 +8,7 @@
 #include "dns.h"
 #include "flow.h"
 #include "narrow.h"
+#include "renew.h"
 
 enum {
 	REFUSE,
@@ -16,12 +17,10 @@ enum {
 
 static __always_inline struct pc_socket *adopt(void *ctx, struct bpf_sock *sk, struct pc_work *work)
 {
-	struct pc_socket *sock =
-		bpf_sk_storage_get(&sockets, sk, NULL, BPF_SK_STORAGE_GET_F_CREATE);
+	struct pc_socket *sock = pc_socket_claim(&work->session, sk);
 
 	if (!sock)
 		return NULL;
-	sock->session = work->session.id;
 	sock->cookie = bpf_get_socket_cookie(ctx);
 	sock->netns = bpf_get_netns_cookie(ctx);
 	pc_actor_refresh(work, &sock->actor);
@@ -37,7 +36,8 @@ static __always_inline int create(struct bpf_sock *sk)
 
 	if (!sock)
 		return session && session->audit;
-	if ((type == SOCK_STREAM && protocol == IPPROTO_TCP) ||
+	sock->exempt = pc_session_exempts_current(session);
+	if (sock->exempt || (type == SOCK_STREAM && protocol == IPPROTO_TCP) ||
 	    (type == SOCK_DGRAM && protocol == IPPROTO_UDP))
 		return PROCEED;
 
@@ -75,11 +75,11 @@ SEC("cgroup/sock_release")
 int sock_release(struct bpf_sock *sk)
 {
 	struct pc_session *session = pc_session_attached();
-	struct pc_socket *sock = bpf_sk_storage_get(&sockets, sk, NULL, 0);
+	struct pc_socket *sock = session ? pc_socket_of(session, sk) : NULL;
 	struct pc_work *work __work = NULL;
 	bool udp = sk->protocol == IPPROTO_UDP;
 
-	if (!session || !sock || (sock->questions <= 0 && !(udp && sock->open)))
+	if (!sock || (sock->questions <= 0 && !(udp && sock->open)))
 		return PROCEED;
 	work = pc_work_claim(session);
 	if (!work)
@@ -96,6 +96,7 @@ static __always_inline void set_peer(struct pc_work *work, struct pc_socket *soc
 	sock->peer = *to;
 	sock->decision = work->decision;
 	sock->taint = work->session.taint;
+	sock->unjudged = false;
 	sock->name = work->name;
 	sock->inbound = work->decision.reason == PC_REASON_INBOUND;
 }
@@ -121,6 +122,8 @@ static __always_inline int tcp_connect(struct bpf_sock_addr *ctx, struct pc_work
 
 	/* A socket can be disconnected and used again. */
 	set_peer(work, sock, to);
+	sock->open &= !sock->preexisting;
+	sock->preexisting = false;
 	sock->dns = work->decision.inspect == PC_INSPECT_DNS;
 	sock->judged = pc_passes(work);
 	sock->refused = sock->tunnel = sock->switched = sock->name_seen = sock->syn_sent = false;
@@ -155,7 +158,7 @@ __noinline int pc_udp_address(struct pc_work *work, struct pc_socket *sock,
 	if (sock->open && pc_endpoint_equal(to, &sock->peer) && sock->decision.rule &&
 	    sock->decision.allowed)
 		return PROCEED; /* a flow that was allowed outlives its grant */
-	if (sock->named_other && pc_socket_is_stale(&work->session, sock))
+	if (sock->named_other && (pc_socket_is_stale(&work->session, sock) || (pc_socket_is_outdated(&work->session, sock) && !pc_endpoint_equal(to, &sock->peer))))
 		sock->strayed = true;
 
 	pc_judge_datagram(work, sock, to);
@@ -196,6 +199,8 @@ static __always_inline int address(struct bpf_sock_addr *ctx, struct pc_addr add
 	sock = work ? adopt(ctx, ctx->sk, work) : NULL;
 	if (!sock)
 		return session && session->audit;
+	if (sock->exempt)
+		return PROCEED;
 	pc_addr_resolve_unspecified(&to.addr);
 	if (!sending && ctx->protocol == IPPROTO_TCP)
 		return tcp_connect(ctx, work, sock, &to);

@@ -24,7 +24,9 @@ struct pc_decision {
 	__u8 inspect;
 	bool metered;
 	bool kept; /* by a tainted session */
+	__u16 generation; /* of the policy that made it */
 };
+PC_ASSERT_SIZE(struct pc_decision, 12);
 
 /* The process behind an event. Sockets carry one, since packets also leave from softirq. */
 struct pc_actor {
@@ -66,6 +68,10 @@ struct pc_socket {
 	bool names_off; /* the proxy's target needs no check of server names */
 	bool name_seen; /* `name` is from the payload */
 
+	bool exempt; /* a job's owner made it */
+	bool preexisting; /* its connection is older than the session, and is not counted */
+	bool unjudged; /* and has yet to send */
+
 	struct pc_actor actor;
 	struct pc_name name; /* what led to peer, or the server name last seen */
 	struct pc_stream stream;
@@ -106,12 +112,6 @@ struct pc_question {
 	__u16 proto;
 	bool reported;		/* with an error for an answer */
 	struct pc_name granter; /* the name whose rules the answer falls under; empty: none */
-};
-
-/* A name that an allowed answer pointed to. Its value is a pc_grant for the allowed name. */
-struct pc_alias_key {
-	__u64 session;
-	struct pc_name name;
 };
 
 /* Someone who sent a datagram to a socket, and may be answered. */
@@ -198,7 +198,7 @@ struct pc_work {
 	__u64 newest;
 	struct pc_match match;
 	struct pc_grant grant;
-	struct pc_alias_key alias;
+	struct pc_name_key alias;
 	struct pc_literal literal;
 
 	struct pc_packet packet;

@@ -6,6 +6,7 @@
 #include <linux/in.h>
 
 #include "flow.h"
+#include "renew.h"
 
 static __always_inline void count(const struct pc_session *session, int change)
 {
@@ -59,7 +60,7 @@ static __always_inline void accepted(const struct pc_session *session, struct pc
 	sock->taint = PC_TAINT_NONE;
 	sock->dns = sock->refused = false;
 	sock->sent_seq = sock->checked_seq = seq;
-	sock->decision = (struct pc_decision){ .allowed = true, .reason = PC_REASON_INBOUND };
+	sock->decision = (struct pc_decision){ .allowed = true, .reason = PC_REASON_INBOUND, .generation = session->generation };
 	pc_name_clear(&sock->name);
 	if (!work)
 		return;
@@ -75,6 +76,8 @@ static __always_inline void closed(const struct pc_session *session, struct pc_s
 
 	if (sock->dns)
 		bpf_map_delete_elem(&gathered, &(struct pc_mark_key){ session->id, sock->cookie });
+	if (sock->refused)
+		bpf_map_delete_elem(&refusals, &(struct pc_mark_key){ session->id, sock->cookie });
 	sock->received = received;
 	if (work)
 		pc_flow_finish(work, sock, IPPROTO_TCP);
@@ -105,8 +108,8 @@ int tcp_state(struct bpf_sock_ops *ops)
 		return 1;
 	/* A closed session's connections are still counted down. */
 	session = bpf_map_lookup_elem(&sessions, bpf_get_local_storage(&attachments, 0));
-	sock = sk ? bpf_sk_storage_get(&sockets, sk, NULL, 0) : NULL;
-	if (!session || !sock)
+	sock = session ? pc_socket_of(session, sk) : NULL;
+	if (!sock || sock->exempt || sock->preexisting)
 		return 1;
 	if (op != BPF_SOCK_OPS_STATE_CB)
 		opened(ops, session, sock);

@@ -169,6 +169,7 @@ struct task_struct {
 	int tgid;
 	char comm[16];
 	__u64 self_exec_id;
+	__u64 start_boottime;
 	struct task_struct *real_parent;
 	struct task_struct *group_leader;
 	const struct cred *real_cred;
@@ -185,7 +186,16 @@ struct pt_regs___arm64 {
 	__s32 syscallno;
 };
 
+struct net {
+	__u64 net_cookie;
+};
+
+typedef struct {
+	struct net *net;
+} possible_net_t;
+
 struct sock_common {
+	possible_net_t skc_net;
 	unsigned long skc_flags;
 };
 
@@ -221,6 +231,7 @@ struct unix_sock {
 };
 
 struct sk_buff {
+	struct sock *sk;
 	unsigned char *head;
 	unsigned int end;
 };

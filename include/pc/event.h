@@ -73,6 +73,8 @@ enum pc_reason {
 	PC_REASON_UNRECORDED,
 	PC_REASON_SECRET,
 	PC_REASON_UNWATCHED,
+	PC_REASON_CONTAINER,
+	PC_REASON_UNREAD_PROXY,
 	PC_REASONS,
 };
 
@@ -169,7 +171,9 @@ struct pc_event {
 	__u8 type;
 	__u8 verdict;
 	__u8 reason;
-	__u8 pad[5];
+	bool preexisting; /* the socket is older than the session */
+	__u16 generation; /* of the policy that `rule` and `root` are numbers in */
+	__u8 pad[2];
 	__u16 len[PC_PARTS];
 	union {
 		struct pc_event_net net;

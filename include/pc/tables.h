@@ -1,7 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
  * Keys and values of the maps that user space touches. The maps are flat and shared by all sessions
- * of an instance. Every key holds the session's id, which is how a session's entries are purged.
+ * of an instance. Every key holds the session's id, or a policy key that is made from it, which is
+ * how a session's entries are purged.
+ *
+ * A later build takes the pinned maps over under live sessions. So their layouts are a released
+ * format: a field can be added only in padding, with zero meaning what was so before.
  */
 #pragma once
 
@@ -12,6 +16,7 @@
 #define PC_RECORD_TYPES_MAX 16
 #define PC_SESSION_LEVEL_MAX 32 /* how deep in the cgroup tree a session may start */
 #define PC_GRANT_SLOTS 64
+#define PC_GRANT_OWN_SLOTS 8
 #define PC_WORKSPACES_PER_CPU 4
 
 enum pc_loopback {
@@ -34,25 +39,55 @@ enum pc_taint {
 	PC_TAINT_CUT,	 /* no egress and no writes to volumes */
 };
 
-/* Keyed by cgroup id. The kernel writes `taint`, and user space the rest. */
+enum pc_session_kind {
+	PC_SESSION_RUN,
+	PC_SESSION_TRIAL,    /* a live try: events only set bits in pc_tally.tried */
+	PC_SESSION_ATTACHED, /* its cgroup may have had sockets before it */
+	PC_SESSION_JOB,	     /* one of its processes is a pc_job_owner */
+};
+
+/*
+ * Keyed by cgroup id. The kernel writes `taint`, and user space the rest. The entry for a member, a
+ * container's cgroup that belongs to a session elsewhere, has only that one's `id` and `cgroup`.
+ */
 struct pc_session {
 	__u64 id;
 	__u64 cgroup;
-	__u64 netns;  /* cookie of the only network namespace whose DNS answers are believed */
+	__u64 netns;  /* a cookie; DNS answers are believed only there, and in its members' */
 	__u64 secret; /* seeds the fingerprints of names */
 	__u64 grace_ns;
 	__u16 record_types[PC_RECORD_TYPES_MAX];
 	__u32 taint;
 	__u32 group; /* its number in labels; 0 for none */
-	__u8 loopback;
-	__u8 audit;
-	__u8 file_backend; /* none, unless it has volumes or secrets */
-	__u8 guarded;	   /* kept from processes and unix sockets outside it */
-	__u8 trial;	   /* a live try: events only set bits in pc_tally.tried */
-	__u8 closed;	   /* over: nothing passes and nothing is reported */
-	__u8 pad[2];
+	union {
+		struct {
+			__u8 loopback;
+			__u8 audit;
+			__u8 file_backend; /* none, unless it has volumes or secrets */
+			__u8 guarded; /* kept from processes and unix sockets outside it */
+			__u8 kind;
+			__u8 closed; /* over: nothing passes and nothing is reported */
+			__u16 generation; /* of its policy */
+		};
+		__u64 switches; /* so that a reload sets them all at once */
+	};
 };
 PC_ASSERT_SIZE(struct pc_session, 88);
+
+/* What a policy's entries have in place of the session's id. */
+#define PC_POLICY_KEY(id, generation) ((id) ^ (generation))
+#define PC_GENERATION_MASK 0xffffULL
+
+static inline __u64 pc_policy_key(const struct pc_session *session)
+{
+	return PC_POLICY_KEY(session->id, session->generation);
+}
+
+/* The process that starts a job's steps, and is itself left alone. Keyed by session id. */
+struct pc_job_owner {
+	__u64 started; /* in clock ticks since boot */
+	__u64 pid;
+};
 
 #define PC_TRIED_TYPE(type) (1ULL << (type))
 #define PC_TRIED_FILE_OP(op) (1ULL << (32 + (op)))
@@ -152,8 +187,8 @@ PC_ASSERT_SIZE(struct pc_prefix_key, 32);
 #define PC_PREFIX_FIXED_BITS 96
 
 enum pc_host_flag {
-	PC_HOST_RESOLVER = 1,
-	PC_HOST_LOCAL = 2,
+	PC_HOST_RESOLVER = 1, /* under the policy key */
+	PC_HOST_LOCAL = 2,    /* under the session's id */
 };
 
 /* The value is a __u32 of pc_host_flag. */
@@ -162,9 +197,32 @@ struct pc_host_key {
 	struct pc_addr addr;
 };
 
+enum pc_member_role {
+	PC_MEMBER_NETWORK, /* `number` is its namespace's cookie */
+	PC_MEMBER_RESOLVER,
+	PC_MEMBER_ADDRESS,
+	PC_MEMBER_TCP_PORT, /* published at `addr` of the host, or with none, at all of them */
+	PC_MEMBER_UDP_PORT,
+};
+
+/* What a container brings to its session. The value is its cgroup's id, or 0 if it is to stay. */
+struct pc_member_key {
+	__u64 session;
+	struct pc_addr addr;
+	__u64 number;
+	__u64 role;
+};
+PC_ASSERT_SIZE(struct pc_member_key, 40);
+
+struct pc_name_key {
+	__u64 session;
+	struct pc_name name;
+};
+
 /*
  * A grant says that a name led to an address; the name's rules are asked again at each connect.
- * Names whose chains have one shape share a slot, so a crowd of them on one address takes one.
+ * The first few names have a slot each, since the next policy may treat them differently. After
+ * those, names whose chains have one shape share a slot, so a crowd on one address takes one more.
  */
 struct pc_grant_key {
 	__u64 session;

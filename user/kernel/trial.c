@@ -138,7 +138,7 @@ static int try_in(struct pc_enclosure *enclosure, struct trial *trial)
 	struct pc_tally tally;
 	int child, status = -1;
 
-	trial->settings.trial = true;
+	trial->settings.kind = PC_SESSION_TRIAL;
 	trial->settings.loopback = PC_LOOPBACK_DENY;
 	if (trial->settings.file_backend) {
 		directory = make_volume(enclosure, trial, &watch);
