@@ -46,7 +46,7 @@ $(B)/portcullis.skel.h: $(B)/portcullis.bpf.o
 $(B)/portcullis.digest.h: $(B)/portcullis.bpf.o
 	echo "#define PC_BPF_DIGEST \"$$(sha256sum < $< | cut -c1-16)\"" > $@
 
-$(B)/user/kernel/load.o: $(B)/portcullis.skel.h
+$(B)/user/kernel/programs.o: $(B)/portcullis.skel.h
 $(B)/user/kernel/instance.o: $(B)/portcullis.digest.h
 $(B)/user/report/html.o: $(wildcard user/report/page/*)
 

@@ -37,10 +37,13 @@ int swap_policy(struct pc_session *next)
 
 		if (before.closed)
 			break;
+		session->group = wanted.group; /* it can only have been unused so far */
 		wanted.audit &= session->taint != PC_TAINT_CUT;
-		if (__sync_val_compare_and_swap(&session->switches, before.switches, wanted.switches) != before.switches)
+		if (__sync_val_compare_and_swap(&session->switches, before.switches,
+						wanted.switches) != before.switches)
 			continue;
-		__builtin_memcpy(session->record_types, wanted.record_types, sizeof(wanted.record_types));
+		__builtin_memcpy(session->record_types, wanted.record_types,
+				 sizeof(wanted.record_types));
 		session->grace_ns = wanted.grace_ns;
 		if (session->taint == PC_TAINT_CUT) /* just now */
 			session->audit = false;

@@ -136,15 +136,18 @@ static __always_inline void decide_loopback(struct pc_work *work)
 		pc_decide(work, false, PC_REASON_LOOPBACK_DENY, 0);
 }
 
-__noinline int pc_port_is_published(const struct pc_session *session, const struct pc_endpoint *to, __u32 proto)
+__noinline int pc_port_is_published(const struct pc_session *session, const struct pc_endpoint *to,
+				    __u32 proto)
 {
 	__u64 role = proto == PC_TCP ? PC_MEMBER_TCP_PORT : PC_MEMBER_UDP_PORT;
 
 	return session && to &&
-	       (pc_member_has(session, role, NULL, to->port) || pc_member_has(session, role, &to->addr, to->port));
+	       (pc_member_has(session, role, NULL, to->port) ||
+		pc_member_has(session, role, &to->addr, to->port));
 }
 
-__noinline int pc_judge_destination_at(struct pc_work *work, const struct pc_endpoint *to, __u32 proto, __u64 now)
+__noinline int pc_judge_destination_at(struct pc_work *work, const struct pc_endpoint *to,
+				       __u32 proto, __u64 now)
 {
 	struct grant_walk walk = { .work = work, .now = now, .proto = proto };
 	bool name_grants, by_name;
@@ -182,7 +185,8 @@ __noinline int pc_judge_destination_at(struct pc_work *work, const struct pc_end
 
 	if (work->decision.rule)
 		return 0;
-	if (pc_addr_is_local(&work->session, &to->addr) && !pc_port_is_published(&work->session, to, proto))
+	if (pc_addr_is_local(&work->session, &to->addr) &&
+	    !pc_port_is_published(&work->session, to, proto))
 		decide_loopback(work);
 	else if (pc_addr_is_own(&work->session, &to->addr))
 		pc_decide(work, true, PC_REASON_CONTAINER, 0);

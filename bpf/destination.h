@@ -13,9 +13,11 @@
  * PC_REASON_LOOPBACK_OWN is provisional until pc_check_listener has run. Grants count if they had
  * not expired by @now.
  */
-int pc_judge_destination_at(struct pc_work *work, const struct pc_endpoint *to, __u32 proto, __u64 now);
+int pc_judge_destination_at(struct pc_work *work, const struct pc_endpoint *to, __u32 proto,
+			    __u64 now);
 
-static __always_inline void pc_judge_destination(struct pc_work *work, const struct pc_endpoint *to, __u32 proto)
+static __always_inline void pc_judge_destination(struct pc_work *work, const struct pc_endpoint *to,
+						 __u32 proto)
 {
 	pc_judge_destination_at(work, to, proto, bpf_ktime_get_boot_ns());
 }
@@ -29,7 +31,8 @@ int pc_learn(struct pc_work *work, const struct pc_addr *addr);
 
 /* The socket that would receive a packet, which the caller has to release; or NULL. */
 static __always_inline struct bpf_sock *pc_find_receiver(void *ctx, const struct pc_endpoint *from,
-							 __u32 from_port, const struct pc_endpoint *to, __u32 proto)
+							 __u32 from_port,
+							 const struct pc_endpoint *to, __u32 proto)
 {
 	struct bpf_sock_tuple tuple = { 0 };
 	__u32 size;
@@ -59,7 +62,8 @@ static __always_inline bool pc_socket_is_own(const struct pc_session *session, s
 	if (record && record->session == session->id)
 		return !record->exempt;
 	return session->kind == PC_SESSION_ATTACHED &&
-	       pc_session_holds(session, (__u64)BPF_CORE_READ((struct sock *)pc_address(sk), sk_cgrp_data.cgroup));
+	       pc_session_holds(session, (__u64)BPF_CORE_READ((struct sock *)pc_address(sk),
+							      sk_cgrp_data.cgroup));
 }
 
 /* Settles `loopback: own`: the socket that would receive the packet must be the session's. */

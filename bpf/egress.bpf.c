@@ -33,7 +33,8 @@ static __always_inline bool source_is_forged(const struct __sk_buff *skb, struct
 	if (from->port == PC_DNS_PORT && pc_addr_is_resolver(&work->session, &from->addr))
 		return true;
 	return (stays_local(skb) || sock->freebind) &&
-	       !pc_addr_equal(&from->addr, &work->packet.to.addr) && pc_session_is_at_home(&work->session, sock->netns) &&
+	       !pc_addr_equal(&from->addr, &work->packet.to.addr) &&
+	       pc_session_is_at_home(&work->session, sock->netns) &&
 	       !pc_addr_is_own(&work->session, &from->addr);
 }
 
@@ -133,7 +134,8 @@ static __always_inline int refuse(const struct pc_work *work, struct pc_socket *
 	sock->decision.metered = false;
 	sock->refused = !work->session.audit;
 	if (sock->refused && work->session.kind == PC_SESSION_ATTACHED)
-		bpf_map_update_elem(&refusals, &(struct pc_mark_key){ work->session.id, sock->cookie },
+		bpf_map_update_elem(&refusals,
+				    &(struct pc_mark_key){ work->session.id, sock->cookie },
 				    &(__u32){ 1 }, BPF_ANY);
 	return work->session.audit ? PASS : DROP;
 }
@@ -318,7 +320,8 @@ static __always_inline int judge_packet(struct __sk_buff *skb)
 	if (protocol == IPPROTO_UDP || packet.has_options)
 		return slow_path(skb, session, sock, &packet);
 
-	if ((packet.syn && !packet.ack) || pc_socket_is_stale(session, sock) || pc_socket_is_outdated(session, sock) ||
+	if ((packet.syn && !packet.ack) || pc_socket_is_stale(session, sock) ||
+	    pc_socket_is_outdated(session, sock) ||
 	    (packet.len && (sock->decision.inspect || sock->decision.metered)))
 		verdict = slow_path(skb, session, sock, &packet);
 	fresh = fresh_bytes(sock, &packet);

@@ -35,7 +35,9 @@ __noinline int pc_event_begin(struct pc_work *work, __u32 type, const struct pc_
 {
 	if (!work || !actor)
 		return 0;
-	work->event = (struct pc_event){ .session = work->session.id, .type = type, .generation = work->session.generation };
+	work->event = (struct pc_event){ .session = work->session.id,
+					 .type = type,
+					 .generation = work->session.generation };
 	work->event.process = actor->process;
 	work->event.flags = actor->exe_cut ? PC_EVENT_EXE_CUT : 0;
 	work->parts_len = 0;

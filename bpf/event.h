@@ -43,7 +43,10 @@ static __always_inline void pc_event_begin_current(struct pc_work *work, __u32 t
 
 static __always_inline void pc_decide(struct pc_work *work, bool allowed, __u8 reason, __u32 rule)
 {
-	work->decision = (struct pc_decision){ .allowed = allowed, .reason = reason, .rule = rule, .generation = work->session.generation };
+	work->decision = (struct pc_decision){ .allowed = allowed,
+					       .reason = reason,
+					       .rule = rule,
+					       .generation = work->session.generation };
 }
 
 /* Whether what was decided on goes ahead. */

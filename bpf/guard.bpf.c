@@ -64,7 +64,8 @@ __noinline int pc_guard_socket(const struct pc_session *session, __u64 address)
 
 	/* A peer with no address is one end of a pair, which only the caller can have handed in. */
 	if (!session || !session->guarded || !BPF_CORE_READ(peer, addr) ||
-	    pc_session_holds(session, (__u64)BPF_CORE_READ((struct sock *)peer, sk_cgrp_data.cgroup)))
+	    pc_session_holds(session,
+			     (__u64)BPF_CORE_READ((struct sock *)peer, sk_cgrp_data.cgroup)))
 		return false;
 	key.session = pc_policy_key(session);
 	key.inode = pc_inode_of(BPF_CORE_READ(peer, path.dentry, d_inode));

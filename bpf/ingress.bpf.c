@@ -41,7 +41,8 @@ static __always_inline void on_datagram(struct __sk_buff *skb, const struct pc_s
 	if (from_peer)
 		__sync_fetch_and_add(&sock->received, packet->len);
 	/* After a taint, a former peer must not come back as a caller. */
-	if ((!from_peer || sock->inbound) && skb->pkt_type == PACKET_HOST && pc_session_is_at_home(session, sock->netns))
+	if ((!from_peer || sock->inbound) && skb->pkt_type == PACKET_HOST &&
+	    pc_session_is_at_home(session, sock->netns))
 		bpf_map_update_elem(&callers, &key, &now,
 				    sock->began && pc_is_tainted(session) ? BPF_EXIST : BPF_ANY);
 }

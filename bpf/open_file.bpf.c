@@ -47,7 +47,8 @@ __noinline __u64 pc_open_file_state(const struct pc_traced_fs *fs, __u64 inode, 
 }
 
 /* A verdict does not outlast its policy. */
-static __always_inline __u64 state_of(const struct pc_session *session, const struct pc_traced_fs *fs, __u64 inode, __u64 reader)
+static __always_inline __u64 state_of(const struct pc_session *session,
+				      const struct pc_traced_fs *fs, __u64 inode, __u64 reader)
 {
 	__u64 state = pc_open_file_state(fs, inode, reader);
 
@@ -151,7 +152,8 @@ __noinline int pc_open_file_write(const struct pc_session *session, __u64 f_path
 		return 0;
 	key.session = session->id;
 	held = bpf_map_lookup_elem(&file_holds, &key);
-	if (!held || held->inode != place.inode || !held->wrote || held->generation != session->generation || session->taint == PC_TAINT_CUT) {
+	if (!held || held->inode != place.inode || !held->wrote ||
+	    held->generation != session->generation || session->taint == PC_TAINT_CUT) {
 		key.mark = PC_FOR_WRITING(f_path);
 		state = state_of(session, fs, place.inode, 0);
 		if (is_settled(&key, state))

@@ -1,15 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /*
- * A connection goes on under a new policy if that would have let it begin, however long ago its name
- * was looked up. What it has sent unread cannot be read afterwards, so it is not checked for a server
- * name, and if it leads to a proxy it ends.
+ * A connection goes on under a new policy if that would have let it begin, however long ago its
+ * name was looked up. What it has sent unread cannot be read afterwards, so it is not checked for a
+ * server name, and if it leads to a proxy it ends.
  */
 #include "renew.h"
 #include "destination.h"
 
 static __always_inline void read_ends(const struct bpf_sock *full, struct pc_socket *sock)
 {
-	/* volatile, or clang folds these loads into one through a pointer that the verifier rejects. */
+	/* volatile, or clang folds these loads into one through a pointer that the verifier
+	 * rejects. */
 	const volatile struct bpf_sock *sk = full;
 
 	sock->local.port = sk->src_port;
@@ -85,7 +86,8 @@ __noinline int pc_socket_renew(struct pc_work *work, struct pc_socket *sock, __u
 	if (!work || !sock)
 		return 0;
 	if (sock->inbound || !sock->peer.port) {
-		pc_decide(work, sock->inbound, sock->inbound ? PC_REASON_INBOUND : PC_REASON_NONE, 0);
+		pc_decide(work, sock->inbound, sock->inbound ? PC_REASON_INBOUND : PC_REASON_NONE,
+			  0);
 	} else {
 		pc_judge_destination_at(work, &sock->peer, proto, 0);
 		if (!sock->name.len)

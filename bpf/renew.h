@@ -22,7 +22,8 @@ static __always_inline struct pc_socket *pc_socket_of(const struct pc_session *s
 /* The same, or else a blank record. */
 static __always_inline struct pc_socket *pc_socket_claim(const struct pc_session *session, void *sk)
 {
-	struct pc_socket *sock = bpf_sk_storage_get(&sockets, sk, NULL, BPF_SK_STORAGE_GET_F_CREATE);
+	struct pc_socket *sock =
+		bpf_sk_storage_get(&sockets, sk, NULL, BPF_SK_STORAGE_GET_F_CREATE);
 
 	if (sock && sock->session && sock->session != session->id) {
 		bpf_sk_storage_delete(&sockets, sk);
@@ -48,7 +49,7 @@ static __always_inline struct pc_socket *pc_socket_of_packet(struct __sk_buff *s
 }
 
 /*
- * Judges the socket's peer by the present policy, in work->decision, and makes that its verdict. The
- * reason PC_REASON_LOOPBACK_OWN is provisional, as it is from pc_judge_destination.
+ * Judges the socket's peer by the present policy, in work->decision, and makes that its verdict.
+ * The reason PC_REASON_LOOPBACK_OWN is provisional, as it is from pc_judge_destination.
  */
 int pc_socket_renew(struct pc_work *work, struct pc_socket *sock, __u32 proto);

@@ -196,5 +196,6 @@ __noinline int pc_addr_is_resolver(const struct pc_session *session, const struc
 __noinline int pc_addr_is_own(const struct pc_session *session, const struct pc_addr *addr)
 {
 	return session && addr &&
-	       (pc_addr_is_local(session, addr) || pc_member_has(session, PC_MEMBER_ADDRESS, addr, 0));
+	       (pc_addr_is_local(session, addr) ||
+		pc_member_has(session, PC_MEMBER_ADDRESS, addr, 0));
 }

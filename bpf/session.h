@@ -38,9 +38,11 @@ static __always_inline bool pc_session_exempts_current(const struct pc_session *
  * For tracing programs, which see the whole machine and do nothing else for a task in no session.
  * The search starts at the root, so no depth of nested cgroups hides a task.
  */
-#define pc_each_current_session(session) \
-	for (__u64 level_ = 1, cgroup_; level_ <= PC_SESSION_LEVEL_MAX && \
-	     (cgroup_ = bpf_get_current_ancestor_cgroup_id((int)level_)); level_++) \
+#define pc_each_current_session(session)                                          \
+	for (__u64 level_ = 1, cgroup_;                                           \
+	     level_ <= PC_SESSION_LEVEL_MAX &&                                    \
+	     (cgroup_ = bpf_get_current_ancestor_cgroup_id((int)level_));         \
+	     level_++)                                                            \
 		if (((session) = pc_session_at(cgroup_)) && !(session)->closed && \
 		    !pc_session_exempts_current(session))
 

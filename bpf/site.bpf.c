@@ -32,7 +32,8 @@ static long root_step(__u32 i, struct walk *walk)
 static __always_inline __u32 root_by_label(const struct pc_work *work)
 {
 	struct pc_label *head = pc_label_head(work);
-	struct pc_mark_key key = { pc_policy_key(&work->session), PC_HOME_MARK(head ? head->home : 0) };
+	struct pc_mark_key key = { pc_policy_key(&work->session),
+				   PC_HOME_MARK(head ? head->home : 0) };
 	__u32 *root = head ? bpf_map_lookup_elem(&file_marks, &key) : NULL;
 
 	return root ? *root : 0;
@@ -56,8 +57,9 @@ __noinline int pc_site_find(struct pc_work *work)
 		file->site.root = root_by_label(work);
 		file->site.outside = true;
 	}
-	volume = bpf_map_lookup_elem(&file_volumes,
-				     &(struct pc_mark_key){ pc_policy_key(&work->session), file->site.root });
+	volume = bpf_map_lookup_elem(
+		&file_volumes,
+		&(struct pc_mark_key){ pc_policy_key(&work->session), file->site.root });
 	if (volume)
 		file->volume = *volume;
 	else
@@ -107,7 +109,8 @@ __noinline int pc_site_is_ignored(struct pc_work *work)
 	if (!work->file.volume.ignore || work->file.site.outside)
 		return false;
 	match.glob = bpf_map_lookup_elem(
-		&file_ignores, &(struct pc_mark_key){ pc_policy_key(&work->session), work->file.site.root });
+		&file_ignores,
+		&(struct pc_mark_key){ pc_policy_key(&work->session), work->file.site.root });
 	if (!match.glob || !work->path.done)
 		return false;
 	work->file.glob = match.glob->start;

@@ -158,7 +158,9 @@ __noinline int pc_udp_address(struct pc_work *work, struct pc_socket *sock,
 	if (sock->open && pc_endpoint_equal(to, &sock->peer) && sock->decision.rule &&
 	    sock->decision.allowed)
 		return PROCEED; /* a flow that was allowed outlives its grant */
-	if (sock->named_other && (pc_socket_is_stale(&work->session, sock) || (pc_socket_is_outdated(&work->session, sock) && !pc_endpoint_equal(to, &sock->peer))))
+	if (sock->named_other &&
+	    (pc_socket_is_stale(&work->session, sock) ||
+	     (pc_socket_is_outdated(&work->session, sock) && !pc_endpoint_equal(to, &sock->peer))))
 		sock->strayed = true;
 
 	pc_judge_datagram(work, sock, to);

@@ -23,7 +23,7 @@ struct pc_decision {
 	bool allowed;
 	__u8 inspect;
 	bool metered;
-	bool kept; /* by a tainted session */
+	bool kept;	  /* by a tainted session */
 	__u16 generation; /* of the policy that made it */
 };
 PC_ASSERT_SIZE(struct pc_decision, 12);
@@ -68,9 +68,9 @@ struct pc_socket {
 	bool names_off; /* the proxy's target needs no check of server names */
 	bool name_seen; /* `name` is from the payload */
 
-	bool exempt; /* a job's owner made it */
+	bool exempt;	  /* a job's owner made it */
 	bool preexisting; /* its connection is older than the session, and is not counted */
-	bool unjudged; /* and has yet to send */
+	bool unjudged;	  /* and has yet to send */
 
 	struct pc_actor actor;
 	struct pc_name name; /* what led to peer, or the server name last seen */

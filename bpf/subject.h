@@ -14,7 +14,8 @@ __u64 pc_subject_hash(struct pc_work *work, const struct pc_object *object, __u6
 static __always_inline struct pc_traced_fs *pc_traced_fs_of(const struct pc_session *session,
 							    __u64 inode)
 {
-	struct pc_mark_key key = { pc_policy_key(session), BPF_CORE_READ((struct inode *)inode, i_sb, s_dev) };
+	struct pc_mark_key key = { pc_policy_key(session),
+				   BPF_CORE_READ((struct inode *)inode, i_sb, s_dev) };
 
 	return bpf_map_lookup_elem(&file_systems, &key);
 }

@@ -60,7 +60,9 @@ static __always_inline void accepted(const struct pc_session *session, struct pc
 	sock->taint = PC_TAINT_NONE;
 	sock->dns = sock->refused = false;
 	sock->sent_seq = sock->checked_seq = seq;
-	sock->decision = (struct pc_decision){ .allowed = true, .reason = PC_REASON_INBOUND, .generation = session->generation };
+	sock->decision = (struct pc_decision){ .allowed = true,
+					       .reason = PC_REASON_INBOUND,
+					       .generation = session->generation };
 	pc_name_clear(&sock->name);
 	if (!work)
 		return;

@@ -64,9 +64,9 @@ struct pc_session {
 			__u8 loopback;
 			__u8 audit;
 			__u8 file_backend; /* none, unless it has volumes or secrets */
-			__u8 guarded; /* kept from processes and unix sockets outside it */
+			__u8 guarded;	   /* kept from processes and unix sockets outside it */
 			__u8 kind;
-			__u8 closed; /* over: nothing passes and nothing is reported */
+			__u8 closed;	  /* over: nothing passes and nothing is reported */
 			__u16 generation; /* of its policy */
 		};
 		__u64 switches; /* so that a reload sets them all at once */

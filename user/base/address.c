@@ -66,3 +66,12 @@ char *pc_host_port(const char *host, unsigned int port)
 	return strchr(host, ':') ? pc_format("[%s]:%u", host, port) :
 				   pc_format("%s:%u", host, port);
 }
+
+json_t *pc_addrs_to_json(const pc_addrs *addrs)
+{
+	json_t *list = json_array();
+
+	pc_vec_each(addr, addrs)
+		json_array_append_new(list, json_string(pc_addr_format(addr).text));
+	return list;
+}

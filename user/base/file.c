@@ -48,6 +48,16 @@ char *pc_file_read_link(int dir, const char *path)
 	return len < 0 ? NULL : pc_must(strndup(target, len));
 }
 
+int pc_file_put_link(const char *path, const char *target)
+{
+	__free char *draft = pc_format("%s-%d", path, getpid());
+
+	unlink(draft);
+	if (symlink(target, draft) || rename(draft, path))
+		return pc_fail_errno("cannot create %s", path);
+	return 0;
+}
+
 char *pc_path_resolve(const char *path, bool follow)
 {
 	__free char *head = pc_strdup(path), *tail = pc_strdup(path), *parent = NULL;

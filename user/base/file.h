@@ -14,6 +14,9 @@ int pc_file_write(int dir, const char *path, const char *text);
 /* The target of a symbolic link, or NULL. */
 char *pc_file_read_link(int dir, const char *path);
 
+/* Makes a symbolic link, in place of any that is there. No moment has neither. */
+int pc_file_put_link(const char *path, const char *target);
+
 /* Like realpath, but what does not exist is kept as written. The last name only if @follow. */
 char *pc_path_resolve(const char *path, bool follow);
 

@@ -22,6 +22,11 @@ bool pc_json_has(const json_t *object, const char *key)
 	return value && !json_is_null(value);
 }
 
+bool pc_json_is(const json_t *object, const char *key, const char *word)
+{
+	return !strcmp(pc_json_string(object, key), word);
+}
+
 bool pc_json_contains(const json_t *array, const json_t *value)
 {
 	for (size_t i = 0; i < json_array_size(array); i++)

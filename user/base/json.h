@@ -17,6 +17,9 @@ int64_t pc_json_number(const json_t *object, const char *key);
 /* Whether @key has a value other than null. */
 bool pc_json_has(const json_t *object, const char *key);
 
+/* Whether the string at @key is @word. */
+bool pc_json_is(const json_t *object, const char *key, const char *word);
+
 bool pc_json_contains(const json_t *array, const json_t *value);
 
 /* Sorts an array of objects by their numbers at @key. */

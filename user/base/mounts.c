@@ -49,10 +49,15 @@ static bool parse_line(char *line, struct pc_mount *mount)
 
 int pc_mounts_read(struct pc_mounts *mounts)
 {
+	return pc_mounts_read_at(AT_FDCWD, "/proc/self/mountinfo", mounts);
+}
+
+int pc_mounts_read_at(int dir, const char *mountinfo, struct pc_mounts *mounts)
+{
 	struct pc_mount mount;
 	char *rest, *line;
 
-	PC_TRY(pc_file_read(AT_FDCWD, "/proc/self/mountinfo", SIZE_MAX, &mounts->text, NULL));
+	PC_TRY(pc_file_read(dir, mountinfo, SIZE_MAX, &mounts->text, NULL));
 	rest = mounts->text;
 	while ((line = strsep(&rest, "\n")))
 		if (parse_line(line, &mount))

@@ -20,6 +20,7 @@ struct pc_mounts {
 };
 
 int pc_mounts_read(struct pc_mounts *mounts);
+int pc_mounts_read_at(int dir, const char *mountinfo, struct pc_mounts *mounts);
 void pc_mounts_clear(struct pc_mounts *mounts);
 
 #define __mounts __cleanup(pc_mounts_clear)

@@ -2,6 +2,7 @@
 #include "base/process.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 
@@ -34,6 +35,43 @@ int pc_process_stat(pid_t pid, struct pc_process_stat *stat)
 	stat->parent = (pid_t)strtol(fields[PARENT], NULL, 10);
 	stat->started = strtoull(fields[STARTED], NULL, 10);
 	return 0;
+}
+
+bool pc_process_is_alive(pid_t pid, uint64_t started)
+{
+	struct pc_process_stat stat;
+
+	return pid > 0 && !pc_process_stat(pid, &stat) && stat.started == started;
+}
+
+void pc_process_words(pid_t pid, pc_strings *words)
+{
+	__free char *path = pc_format("/proc/%d/cmdline", pid), *text = NULL;
+	size_t len;
+
+	if (pc_file_read(AT_FDCWD, path, SIZE_MAX, &text, &len))
+		return;
+	for (size_t at = 0; at < len; at += strlen(text + at) + 1)
+		pc_vec_push(words, pc_strdup(text + at));
+}
+
+bool pc_process_shares(pid_t pid, const char *link)
+{
+	__free char *ours = pc_format("/proc/self/%s", link),
+		    *theirs = pc_format("/proc/%d/%s", pid, link);
+	struct stat a, b;
+
+	return !stat(ours, &a) && !stat(theirs, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+void pc_process_list(pc_pids *pids)
+{
+	__strings pc_strings names = { 0 };
+
+	pc_dir_list(AT_FDCWD, "/proc", DT_DIR, &names);
+	pc_vec_each(name, &names)
+		if (**name > '0' && **name <= '9')
+			pc_vec_push(pids, (pid_t)strtol(*name, NULL, 10));
 }
 
 const char *pc_boot_id(void)

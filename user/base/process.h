@@ -13,4 +13,18 @@ struct pc_process_stat {
 /* Fails if there is no such process, or only its zombie. */
 int pc_process_stat(pid_t pid, struct pc_process_stat *stat);
 
+/* Whether the process that had this id at the time @started still runs. */
+bool pc_process_is_alive(pid_t pid, uint64_t started);
+
+/* Appends the words of its command line, if it still runs. */
+void pc_process_words(pid_t pid, pc_strings *words);
+
+/* Whether the caller has the same @link in /proc as @pid has, such as "ns/net" or "root". */
+bool pc_process_shares(pid_t pid, const char *link);
+
+typedef PC_VEC(pid_t) pc_pids;
+
+/* Appends the ids of all processes. */
+void pc_process_list(pc_pids *pids);
+
 const char *pc_boot_id(void);

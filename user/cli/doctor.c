@@ -28,7 +28,7 @@ static int try_cgroups(struct pc_host *host)
 {
 	__free char *path = NULL;
 
-	return pc_cgroup_own(&path);
+	return pc_cgroup_of(0, &path);
 }
 
 static int try_programs(struct pc_host *host)

@@ -6,6 +6,9 @@
 
 static const struct pc_cli_command *const commands[] = {
 	&pc_cli_run,
+	&pc_cli_attach,
+	&pc_cli_detach,
+	&pc_cli_reload,
 	&pc_cli_agent,
 	&pc_cli_job_start,
 	&pc_cli_job_report,

@@ -11,6 +11,7 @@
 #include "kernel/control.h"
 #include "kernel/enclosure.h"
 #include "kernel/maps.h"
+#include "session/finish.h"
 #include "store/lineage.h"
 #include "store/sessions.h"
 
@@ -26,6 +27,8 @@ static const char *state_of(const struct pc_host *host, const struct pc_session_
 		return "running";
 	if (pc_control_shows(host->instance, row->id, "frozen 1"))
 		return "frozen";
+	if (pc_session_row_kind(row) != PC_KIND_RUN)
+		return pc_is_unwatched(host, row, false) ? "orphaned" : "running";
 	return pc_instance_is_locked(host->instance, row->id) ? "running" : "orphaned";
 }
 
@@ -49,7 +52,8 @@ static json_t *row_json(const struct pc_host *host, const struct pc_session_row 
 {
 	static const char *const facts[] = { "mode",	     "group",	      "pid",
 					     "command",	     "cgroup",	      "escapable",
-					     "file_backend", "policy_digest", "command_hex" };
+					     "file_backend", "policy_digest", "command_hex",
+					     "labels",	     "within" };
 	json_t *object =
 		json_pack("{s:s,s:o,s:s,s:s,s:s?,s:o}", "session", row->name, "session_id",
 			  json_sprintf(PC_ID_FORMAT, row->id), "state", state_of(host, row),
@@ -59,6 +63,7 @@ static json_t *row_json(const struct pc_host *host, const struct pc_session_row 
 
 	for (size_t i = 0; i < PC_COUNT(facts); i++)
 		json_object_set(object, facts[i], json_object_get(row->details, facts[i]));
+	json_object_set_new(object, "kind", json_string(pc_kind_names[pc_session_row_kind(row)]));
 	json_object_set_new(object, "tainted", json_boolean(is_tainted(host, row)));
 	json_object_set_new(object, "isolated", json_boolean(is_isolated(host, row)));
 	return object;
@@ -74,7 +79,9 @@ static void print_table(const struct pc_host *host, const pc_session_rows *rows)
 	printf("%-16s  %-*s  %-9s  %-7s  %-20s  %s\n", "ID", width, "NAME", "STATE", "MODE",
 	       "STARTED", "COMMAND");
 	pc_vec_each(row, rows) {
-		__free char *command = pc_render_command(row->details, "command");
+		__free char *command = json_array_size(json_object_get(row->details, "command")) ?
+					       pc_render_command(row->details, "command") :
+					       pc_text_get(row->details, "cgroup");
 		__free char *state = row->status == PC_NO_STATUS ?
 					     pc_strdup(state_of(host, row)) :
 					     pc_format("exit %d", row->status);
@@ -113,8 +120,8 @@ const struct pc_cli_command pc_cli_ps = {
 	.name = "ps",
 	.summary = "List sessions",
 	.details =
-		"An orphaned session has lost its 'run' process. It stays under its policy until its\n"
-		"command ends.\n",
+		"An orphaned session has lost its 'run' process, or the keeper of its file tracing. It stays\n"
+		"under its policy until it ends.\n",
 	.options =
 		(const struct pc_option[]){
 			{ "all", 'a', NULL, PC_OPTION_FLAG, offsetof(struct options, all),

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/events_file.h"
-#include "cli/policy_file.h"
+#include "cli/policy_options.h"
 #include "events/advice.h"
 #include "session/command.h"
 #include "store/lineage.h"
@@ -17,9 +17,9 @@
 #define SOURCES_SHOWN 5
 
 struct options {
-	const char *policy, *name, *group, *user, *env_file, *events;
-	pc_strings allow, volumes;
-	bool audit, quiet, fail_on_deny;
+	struct pc_policy_options policy;
+	const char *name, *user, *env_file, *events;
+	bool quiet, fail_on_deny;
 };
 
 struct run {
@@ -42,30 +42,6 @@ static void clear_run(struct run *run)
 	pc_host_close(&run->host);
 	pc_identity_clear(&run->identity);
 	pc_policy_free(run->policy);
-}
-
-static int add_options(struct pc_policy *policy, const struct options *options)
-{
-	struct pc_policy_rule rule;
-
-	pc_vec_each(text, &options->allow) {
-		if (pc_rule_parse(*text, PC_LIST_ALLOW, &rule) || pc_policy_add_rule(policy, &rule))
-			return pc_context(-EINVAL, "--allow");
-	}
-	pc_vec_each(path, &options->volumes)
-		PC_TRY(pc_policy_add_volume(
-			policy, &(struct pc_policy_volume){ .path = pc_strdup(*path) }));
-	if (options->name && pc_policy_check_label(options->name))
-		return pc_context(-EINVAL, "--name");
-	if (options->group) {
-		if (pc_policy_check_label(options->group))
-			return pc_context(-EINVAL, "--group");
-		free(policy->group);
-		policy->group = pc_strdup(options->group);
-	}
-	if (options->audit)
-		pc_policy_audit_all(policy);
-	return 0;
 }
 
 static const char *session_name(const struct run *run)
@@ -113,9 +89,9 @@ static void summarize(const struct run *run, const struct pc_ending *ending)
 	pc_say("session %s (" PC_ID_FORMAT "): %s %" PRIu64 "%s; allowed lookups %" PRIu64
 	       ", connections %" PRIu64 "%s%s%s%s",
 	       run->session.row.name, run->session.row.id,
-	       run->policy->audit ? "would deny" : "denied", t->denied + t->audited,
-	       run->advisor.denials ? distinct : "", t->lookups, t->connections,
-	       run->policy->volumes.len ? files : "", t->lost ? lost : "",
+	       pc_json_is(run->session.row.details, "mode", "audit") ? "would deny" : "denied",
+	       t->denied + t->audited, run->advisor.denials ? distinct : "", t->lookups,
+	       t->connections, run->policy->volumes.len ? files : "", t->lost ? lost : "",
 	       t->taints ? "; tainted" : "", ending->status && closed ? sockets : "");
 }
 
@@ -204,12 +180,12 @@ static int run_command(void *parsed, char **operands)
 	const struct options *options = parsed;
 	__cleanup(clear_run) struct run run = { options, operands,
 						.session = PC_LIVE_SESSION_INIT };
+	int result = pc_policy_options_read(&options->policy, &run.policy);
 
-	if (!options->policy)
-		run.policy = pc_policy_new();
-	else if (!pc_cli_load_policy(options->policy, &run.policy))
-		return PC_EXIT_FAILURE;
-	PC_TRY(add_options(run.policy, options));
+	if (result)
+		return result;
+	if (options->name && pc_policy_check_label(options->name))
+		return pc_context(-EINVAL, "--name");
 	PC_TRY(pc_identity_resolve(&run.identity, options->user, options->env_file));
 	PC_TRY(pc_session_prepare(&run.session, run.policy));
 	PC_TRY(pc_host_open(&run.host, true));
@@ -231,18 +207,10 @@ const struct pc_cli_command pc_cli_run = {
 		"up; 126 or 127 if CMD could not be started; 123 for --fail-on-deny.\n",
 	.options =
 		(const struct pc_option[]){
-			{ "policy", 0, "FILE", PC_OPTION_VALUE, AT(policy),
-			  "read the policy from FILE" },
-			{ "allow", 0, "RULE", PC_OPTION_LIST, AT(allow),
-			  "also allow HOST, *.DOMAIN or ADDRESS[/BITS], then [:PORT][/udp]" },
-			{ "volume", 0, "DIR", PC_OPTION_LIST, AT(volumes),
-			  "also trace who writes and reads below DIR" },
-			{ "audit", 0, NULL, PC_OPTION_FLAG, AT(audit),
-			  "deny nothing, and record what would have been denied" },
+			PC_POLICY_OPTIONS,
 			{ "name", 0, "NAME", PC_OPTION_VALUE, AT(name),
 			  "name the session (default: CMD)" },
-			{ "group", 0, "GROUP", PC_OPTION_VALUE, AT(group),
-			  "join GROUP, whose sessions trust each other's writes" },
+			PC_GROUP_OPTION,
 			{ "user", 0, "USER", PC_OPTION_VALUE, AT(user), "run CMD as USER[:GROUP]" },
 			{ "env-file", 0, "FILE", PC_OPTION_VALUE, AT(env_file),
 			  "set CMD's variables from NAME=value lines, or 'env -0'" },

@@ -1,17 +1,72 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-#include "cli/command.h"
-#include "session/host.h"
+#include <stddef.h>
 
-static int unload(void *options, char **operands)
+#include "base/clock.h"
+#include "cli/command.h"
+#include "events/intervene.h"
+#include "session/detach.h"
+
+#define KEEPER_PATIENCE PC_SECOND
+#define FORCE_PATIENCE (20 * PC_SECOND)
+
+struct options {
+	bool force;
+};
+
+/* A command that we started has no life outside its policy. Its `run` then ends the session. */
+static int end_session(struct pc_host *host, const struct pc_session_row *row)
+{
+	enum pc_kind kind = pc_session_row_kind(row);
+
+	pc_say("%s session %s", kind < PC_KIND_CGROUP ? "killing" : "detaching", row->name);
+	if (kind != PC_KIND_RUN)
+		return pc_detach(host, row);
+	pc_intervene_begin(host->instance, row, PC_INTERVENE_KILL);
+	return pc_intervene_end(host->instance, row->id, PC_INTERVENE_KILL);
+}
+
+static int end_all(struct pc_host *host)
+{
+	__session_rows pc_session_rows rows = { 0 };
+
+	PC_TRY(pc_store_list_sessions(host->store, false, &rows));
+	for (size_t i = rows.len; i--;)
+		PC_TRY(end_session(host, &rows.items[i]));
+	return 0;
+}
+
+static int try_unload(bool force, bool first)
 {
 	__host struct pc_host host = { 0 };
 	int result = pc_host_open(&host, false);
 
 	if (result == -ENOENT && !host.instance)
 		return 0;
-	if (result != -ENOENT)
-		PC_TRY(result ?: pc_collector_drain(host.collector));
+	if (result == -ENOENT)
+		return pc_instance_unload(host.instance);
+	PC_TRY(result);
+	if (force && pc_instance_is_locked(host.instance, PC_LOCK_AGENT))
+		return pc_fail(EINVAL, "the agent is running; stop it first");
+	if (force && first)
+		PC_TRY(end_all(&host));
+	PC_TRY(pc_collector_drain(host.collector));
 	return pc_instance_unload(host.instance);
+}
+
+/* The keeper of a session that has just ended takes a moment to notice. */
+static int unload(void *parsed, char **operands)
+{
+	const struct options *options = parsed;
+	int result = try_unload(options->force, true);
+	int64_t deadline =
+		pc_clock_now(CLOCK_MONOTONIC) + (options->force ? FORCE_PATIENCE : KEEPER_PATIENCE);
+
+	while ((result == -EAGAIN || (result == -EBUSY && options->force)) &&
+	       pc_clock_now(CLOCK_MONOTONIC) < deadline) {
+		pc_clock_sleep(50 * PC_MILLISECOND);
+		result = try_unload(options->force, false);
+	}
+	return result;
 }
 
 const struct pc_cli_command pc_cli_unload = {
@@ -19,6 +74,12 @@ const struct pc_cli_command pc_cli_unload = {
 	.summary = "Remove the pinned programs and maps from the kernel",
 	.details =
 		"It refuses while a session runs. The store stays, and the next 'run' loads them again.\n",
-	.options = (const struct pc_option[]){ { NULL } },
+	.options =
+		(const struct pc_option[]){
+			{ "force", 0, NULL, PC_OPTION_FLAG, offsetof(struct options, force),
+			  "first detach cgroups and containers, and kill commands and jobs" },
+			{ NULL },
+		},
+	.options_size = sizeof(struct options),
 	.run = unload,
 };

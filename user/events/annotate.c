@@ -122,8 +122,7 @@ static int check_name(struct note *n)
 	if (op != PC_OP_CREATE && op != PC_OP_MKDIR && op != PC_OP_RENAME && op != PC_OP_LINK &&
 	    op != PC_OP_SYMLINK)
 		return 0;
-	PC_TRY(pc_legends_expected(n->legends, n->store, n->row->session, n->event->file.root,
-				   &expected));
+	PC_TRY(pc_legends_expected(n->legends, n->store, n->event, &expected));
 	if (!expected || n->event->verdict == PC_VERDICT_DENY)
 		return 0;
 	if ((n->event->flags & PC_EVENT_SUBJECT_CUT) ||

@@ -77,7 +77,7 @@ static int store_record(struct pc_collector *c, const struct pc_record *record)
 	json_auto_t *fields = NULL, *respond = NULL;
 
 	pc_courtesy_serve(c->instance, record);
-	PC_TRY(pc_legends_get(&c->legends, c->store, event->session, &legend));
+	PC_TRY(pc_legends_get(&c->legends, c->store, event, &legend));
 	fields = pc_record_fields(record, &legend);
 	respond = json_incref(legend.respond);
 	PC_TRY(pc_annotate(c->store, &c->legends, event, &row, fields));

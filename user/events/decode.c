@@ -97,6 +97,11 @@ static void set_process(struct decoder *d)
 {
 	const struct pc_process *process = &d->event->process;
 
+	/* Nobody has been seen to use a socket that is older than its session. */
+	if (!process->pid && !*process->comm) {
+		json_object_update_missing_new(d->fields, pc_event_fields_new(""));
+		return;
+	}
 	set_number(d, "pid", process->pid);
 	set_number(d, "ppid", process->ppid);
 	set_number(d, "uid", process->uid);
@@ -194,6 +199,8 @@ static void decode_connection(struct decoder *d)
 		set_number(d, "local_port", net->local.port);
 	}
 	set_flag(d, "inbound", PC_EVENT_INBOUND);
+	if (d->event->preexisting)
+		set(d, "preexisting", json_true());
 }
 
 static void decode_flow(struct decoder *d)

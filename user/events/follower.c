@@ -7,7 +7,7 @@ struct pc_follower {
 	struct pc_follow follow;
 	struct event_base *loop;
 	struct event *tick, *ring_ready;
-	bool has_role, warned;
+	bool has_role, warned, is_failing;
 	uint64_t backlog_end; /* the ring's end at the last tick */
 	int result;
 };
@@ -34,12 +34,21 @@ static void collect(struct pc_follower *f)
 {
 	int result = pc_collector_step(f->follow.collector);
 
+	if (result != -EBUSY)
+		f->is_failing = result;
 	if (result)
 		note_trouble(f, result);
 }
 
+bool pc_follower_is_failing(const struct pc_follower *f)
+{
+	return f->is_failing;
+}
+
 int pc_follower_poll(struct pc_follower *f)
 {
+	if (!f->follow.visit)
+		return 0;
 	return pc_store_query_events(f->follow.store, &f->follow.query, f->follow.visit,
 				     f->follow.context);
 }
@@ -52,13 +61,17 @@ static void on_ring_ready(evutil_socket_t fd, short what, void *follower)
 static void seek_role(struct pc_follower *f)
 {
 	struct pc_ring *ring = f->follow.collector ? pc_collector_ring(f->follow.collector) : NULL;
+	bool yields = ring && !f->follow.is_agent &&
+		      pc_instance_is_locked(f->follow.instance, PC_LOCK_AGENT);
 
+	if (yields)
+		pc_follower_resign(f);
 	if (!ring || f->has_role)
 		return;
 	if (!f->ring_ready)
 		f->ring_ready = pc_must(event_new(f->loop, pc_ring_fd(ring), EV_READ | EV_PERSIST,
 						  on_ring_ready, f));
-	f->has_role = pc_instance_lock(f->follow.instance, PC_LOCK_COLLECTOR, false);
+	f->has_role = !yields && pc_instance_lock(f->follow.instance, PC_LOCK_COLLECTOR, false);
 	if (f->has_role)
 		event_add(f->ring_ready, NULL);
 	else if (pc_ring_start(ring) < f->backlog_end)

@@ -20,8 +20,10 @@ struct pc_follow {
 	struct pc_store *store;
 	struct pc_collector *collector; /* NULL for one who may only read */
 	struct pc_event_query query;
-	pc_event_visitor *visit; /* -EPIPE ends the loop; -EAGAIN repeats the visits later */
+	pc_event_visitor
+		*visit; /* may be NULL; -EPIPE ends the loop; -EAGAIN repeats the visits later */
 	void *context;
+	bool is_agent; /* the others leave the role to it */
 };
 
 /* Borrows all that @follow points to. */
@@ -45,3 +47,6 @@ int pc_follower_poll(struct pc_follower *follower);
 
 /* Gives up the role until the next tick. */
 void pc_follower_resign(struct pc_follower *follower);
+
+/* Whether its last try to store events has failed. */
+bool pc_follower_is_failing(const struct pc_follower *follower);

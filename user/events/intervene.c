@@ -21,7 +21,7 @@ int pc_record_own_event(struct pc_store *store, uint64_t session, uint64_t seq, 
 	return pc_store_add_event(store, &event, owned);
 }
 
-/* fsnotify cannot refuse a write. An audit session shares the host's mounts, which must stay. */
+/* fsnotify cannot refuse a write. Only an enforcing `run` has mounts that are ours to change. */
 static void protect_volumes(const struct pc_session_row *session)
 {
 	__strings pc_strings paths = { 0 };
@@ -33,7 +33,8 @@ static void protect_volumes(const struct pc_session_row *session)
 			pc_vec_push(&paths, pc_strdup(pc_json_string(root, "path")));
 	if (!paths.len || strcmp(pc_json_string(session->details, "file_backend"), "fsnotify") != 0)
 		return;
-	if (strcmp(pc_json_string(session->details, "mode"), "enforce") != 0 ||
+	if (pc_session_row_kind(session) != PC_KIND_RUN ||
+	    !pc_json_is(session->details, "mode", "enforce") ||
 	    pc_control_protect(session->id, (pid_t)pc_json_number(session->details, "pid"), &paths))
 		pc_say("warning: %s can still write to its volumes, as this kernel cannot refuse that; freeze it",
 		       session->name);
@@ -69,14 +70,14 @@ json_t *pc_control_fields(const char *action, const char *reason)
 	uint64_t uid = getuid();
 
 	pc_text_number(getenv("SUDO_UID") ?: "", UINT32_MAX, &uid);
-	json_object_update_new(fields, json_pack("{s:i,s:i,s:I,s:s,s:s}", "pid", getpid(), "ppid",
+	json_object_update_new(fields, json_pack("{s:i,s:i,s:I,s:s,s:s*}", "pid", getpid(), "ppid",
 						 getppid(), "uid", (json_int_t)uid, "comm",
 						 "portcullis", "action", action));
 	return fields;
 }
 
-int pc_intervene_record(struct pc_instance *instance, struct pc_store *store, uint64_t session,
-			json_t *fields)
+int pc_record_next_event(const struct pc_instance *instance, struct pc_store *store,
+			 uint64_t session, const char *type, json_t *fields)
 {
 	__session_row struct pc_session_row row = { 0 };
 	json_auto_t *owned = fields;
@@ -90,7 +91,13 @@ int pc_intervene_record(struct pc_instance *instance, struct pc_store *store, ui
 	} else {
 		PC_TRY(pc_control_next_seq(instance, session, &seq));
 	}
-	return pc_record_own_event(store, session, seq, "control", json_incref(owned));
+	return pc_record_own_event(store, session, seq, type, json_incref(owned));
+}
+
+int pc_intervene_record(struct pc_instance *instance, struct pc_store *store, uint64_t session,
+			json_t *fields)
+{
+	return pc_record_next_event(instance, store, session, "control", fields);
 }
 
 struct trigger {

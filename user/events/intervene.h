@@ -15,7 +15,7 @@ int pc_intervene_begin(struct pc_instance *instance, const struct pc_session_row
 		       enum pc_intervention what);
 int pc_intervene_end(struct pc_instance *instance, uint64_t session, enum pc_intervention what);
 
-/* The fields of a `control` event that this process causes. */
+/* The fields of a `control` event that this process causes; with no @action, of another event. */
 json_t *pc_control_fields(const char *action, const char *reason);
 
 /* Stores one, for a live session or an ended one. Call in a transaction. Takes @fields over. */
@@ -29,3 +29,7 @@ int pc_intervene_by_policy(struct pc_instance *instance, struct pc_store *store,
 /* Stores an event that user space made. Takes @fields over. */
 int pc_record_own_event(struct pc_store *store, uint64_t session, uint64_t seq, const char *type,
 			json_t *fields);
+
+/* The same under the session's next number. Call in a transaction. */
+int pc_record_next_event(const struct pc_instance *instance, struct pc_store *store,
+			 uint64_t session, const char *type, json_t *fields);

@@ -31,6 +31,7 @@ static int read_session(struct pc_store *store, struct pc_known_session *known)
 
 	if (result)
 		return result == -ENOENT ? 0 : result;
+	PC_TRY(pc_store_get_generation(store, known->id, known->generation, row.details));
 	PC_TRY(pc_store_get_policy(store, pc_json_string(row.details, "policy_digest"), &policy));
 	known->name = pc_json_text(row.name);
 	known->legend.roots = json_incref(json_object_get(row.details, "roots"));
@@ -45,28 +46,28 @@ static int read_session(struct pc_store *store, struct pc_known_session *known)
 }
 
 static int find(struct pc_legends *legends, struct pc_store *store, uint64_t session,
-		struct pc_known_session *found)
+		uint16_t generation, struct pc_known_session *found)
 {
 	pc_vec_each(known, &legends->known) {
-		if (known->id == session) {
+		if (known->id == session && known->generation == generation) {
 			*found = *known;
 			return 0;
 		}
 	}
 	if (legends->known.len == KNOWN_MAX)
 		pc_legends_clear(legends);
-	*found = (struct pc_known_session){ session };
+	*found = (struct pc_known_session){ session, generation };
 	PC_TRY(read_session(store, found));
 	pc_vec_push(&legends->known, *found);
 	return 0;
 }
 
-int pc_legends_get(struct pc_legends *legends, struct pc_store *store, uint64_t session,
+int pc_legends_get(struct pc_legends *legends, struct pc_store *store, const struct pc_event *event,
 		   struct pc_legend *legend)
 {
 	struct pc_known_session known;
 
-	PC_TRY(find(legends, store, session, &known));
+	PC_TRY(find(legends, store, event->session, event->generation, &known));
 	*legend = known.legend;
 	return 0;
 }
@@ -76,19 +77,20 @@ int pc_legends_name(struct pc_legends *legends, struct pc_store *store, uint64_t
 {
 	struct pc_known_session known;
 
-	PC_TRY(find(legends, store, session, &known));
+	PC_TRY(find(legends, store, session, 0, &known));
 	*name = known.name ?: json_null();
 	return 0;
 }
 
-int pc_legends_expected(struct pc_legends *legends, struct pc_store *store, uint64_t session,
-			uint32_t root, const struct pc_glob **glob)
+int pc_legends_expected(struct pc_legends *legends, struct pc_store *store,
+			const struct pc_event *event, const struct pc_glob **glob)
 {
 	__strings pc_strings patterns = { 0 };
 	struct pc_known_session known;
+	uint32_t root = event->file.root;
 	const json_t *list;
 
-	PC_TRY(find(legends, store, session, &known));
+	PC_TRY(find(legends, store, event->session, event->generation, &known));
 	list = json_object_get(json_array_get(known.legend.roots, root - 1), "expect");
 	*glob = NULL;
 	if (!list || !known.expected)

@@ -35,16 +35,19 @@ static char *quote(const char *text)
 int pc_render_json(const struct pc_event_row *event, void *file)
 {
 	__free char *node = quote(event->node), *session = quote(event->session_name);
+	bool is_labelled =
+		event->labels && *event->labels && strcmp(event->type, "session_start") != 0;
 
 	/* The stored fields are an object that is never empty; these go in front of its first key.
 	 */
 	return check_written(fprintf(
 		file,
 		"{\"v\":%d,\"time\":\"%s\",\"node\":%s,\"session\":%s,\"session_id\":\"%016" PRIx64
-		"\",\"seq\":%" PRIu64 ",\"type\":\"%s\",\"verdict\":\"%s\",\"alert\":%s,%s\n",
+		"\",\"seq\":%" PRIu64 ",\"type\":\"%s\",\"verdict\":\"%s\",\"alert\":%s,%s%s%s%s\n",
 		PC_SCHEMA_VERSION, pc_time_format(event->time).text, node, session, event->session,
 		event->seq, event->type, event->verdict, event->alert ? "true" : "false",
-		*event->fields ? event->fields + 1 : ""));
+		is_labelled ? "\"labels\":" : "", is_labelled ? event->labels : "",
+		is_labelled ? "," : "", *event->fields ? event->fields + 1 : ""));
 }
 
 json_t *pc_render_fields(const struct pc_event_row *event)
@@ -174,6 +177,23 @@ static void put_start(FILE *out, const json_t *fields)
 	put(out, "", fields, "mode");
 	fputs(": ", out);
 	put_command(out, fields, "command");
+	if (!json_array_size(json_object_get(fields, "command")))
+		put(out, "", fields, "cgroup");
+}
+
+static void put_policy(FILE *out, const json_t *fields)
+{
+	put(out, "", fields, "mode");
+	put(out, ": ", fields, "policy_digest");
+}
+
+static void put_container(FILE *out, const json_t *fields)
+{
+	put(out, "", fields,
+	    pc_json_has(fields, "container_name") ? "container_name" : "container_id");
+	if (pc_json_has(fields, "image"))
+		put(out, ", from ", fields, "image");
+	fputs(json_is_true(json_object_get(fields, "escapable")) ? ", which can escape" : "", out);
 }
 
 static void put_end(FILE *out, const json_t *fields)
@@ -197,6 +217,7 @@ char *pc_render_subject(const char *type, const json_t *fields)
 		{ "session_end", put_end },	{ "foreign", put_consumption },
 		{ "consume", put_consumption }, { "secret", put_file },
 		{ "taint", put_taint },		{ "control", put_control },
+		{ "policy", put_policy },	{ "container", put_container },
 	};
 	char *text;
 	size_t len;

@@ -57,7 +57,8 @@ const struct pc_reason_words pc_reasons[PC_REASONS] = {
 	[PC_REASON_SECRET] = { "secret", "it is under secrets" },
 	[PC_REASON_UNWATCHED] = { "unwatched", "the process that kept file tracing on has ended" },
 	[PC_REASON_CONTAINER] = { "own_container", "a container of this session" },
-	[PC_REASON_UNREAD_PROXY] = { "unread_proxy", "what was asked of the proxy before this policy is not known" },
+	[PC_REASON_UNREAD_PROXY] = { "unread_proxy",
+				     "what was asked of the proxy before this policy is not known" },
 };
 
 const char *const pc_event_types[] = {

@@ -15,30 +15,71 @@
 #include "base/text.h"
 
 #define KILL_PATIENCE (30 * PC_SECOND)
+#define NOT_MOUNTED \
+	"no cgroup2 filesystem is mounted here; run 'mount -t cgroup2 none /sys/fs/cgroup' (or on a directory below it where cgroup v1 is in use). 'ip netns exec' hides it; use 'nsenter --net' instead"
 
-int pc_cgroup_own(char **path)
+int pc_cgroup_name_of(pid_t pid, char **name)
 {
-	__mounts struct pc_mounts mounts = { 0 };
+	__free char *path =
+		pid ? pc_format("/proc/%d/cgroup", pid) : pc_strdup("/proc/self/cgroup");
 	__free char *memberships = NULL;
-	char *rest, *line, *own = NULL;
+	char *rest, *line;
 
-	PC_TRY(pc_mounts_read(&mounts));
-	PC_TRY(pc_file_read(AT_FDCWD, "/proc/self/cgroup", SIZE_MAX, &memberships, NULL));
+	PC_TRY(pc_file_read(AT_FDCWD, path, SIZE_MAX, &memberships, NULL));
 	rest = memberships;
-	while ((line = strsep(&rest, "\n")))
-		if (pc_text_starts_with(line, "0::"))
-			own = line + 3;
-	pc_vec_each(mount, &mounts.list) {
-		if (own && !strcmp(mount->type, "cgroup2") && pc_path_is_within(own, mount->root) &&
-		    pc_mount_is_visible(mount)) {
-			own += strcmp(mount->root, "/") ? strlen(mount->root) : 0;
-			*path = pc_format("%s%s", mount->point, strcmp(own, "/") ? own : "");
+	while ((line = strsep(&rest, "\n"))) {
+		if (pc_text_starts_with(line, "0::")) {
+			*name = pc_strdup(line + 3);
 			return 0;
 		}
 	}
-	return pc_fail(
-		ENOENT,
-		"no cgroup2 filesystem is mounted here; run 'mount -t cgroup2 none /sys/fs/cgroup' (or on a directory below it where cgroup v1 is in use). 'ip netns exec' hides it; use 'nsenter --net' instead");
+	return pc_fail(ENOENT, NOT_MOUNTED);
+}
+
+int pc_cgroup_path(const char *name, char **path)
+{
+	__mounts struct pc_mounts mounts = { 0 };
+
+	PC_TRY(pc_mounts_read(&mounts));
+	pc_vec_each(mount, &mounts.list) {
+		if (!strcmp(mount->type, "cgroup2") && pc_path_is_within(name, mount->root) &&
+		    pc_mount_is_visible(mount)) {
+			name += strcmp(mount->root, "/") ? strlen(mount->root) : 0;
+			*path = pc_format("%s%s", mount->point, strcmp(name, "/") ? name : "");
+			return 0;
+		}
+	}
+	return pc_fail(ENOENT, NOT_MOUNTED);
+}
+
+int pc_cgroup_of(pid_t pid, char **path)
+{
+	__free char *name = NULL;
+
+	PC_TRY(pc_cgroup_name_of(pid, &name));
+	return pc_cgroup_path(name, path);
+}
+
+int pc_cgroup_name(const char *directory, char **name)
+{
+	__mounts struct pc_mounts mounts = { 0 };
+	__free char *path = realpath(directory, NULL), *procs = NULL;
+	const struct pc_mount *mount;
+
+	if (!path)
+		return pc_fail_errno("cannot find the cgroup %s", directory);
+	PC_TRY(pc_mounts_read(&mounts));
+	mount = pc_mounts_find(&mounts, path);
+	procs = pc_format("%s/cgroup.procs", path);
+	if (!mount || strcmp(mount->type, "cgroup2") != 0 || access(procs, F_OK))
+		return pc_fail(ENOTDIR, "%s is not a directory of a cgroup2 filesystem", directory);
+	*name = pc_mount_path_inside(mount, path);
+	if (**name)
+		return 0;
+	free(pc_take(*name));
+	return pc_fail(EINVAL,
+		       "%s is the root cgroup, which holds the whole machine; name one below it",
+		       directory);
 }
 
 int pc_cgroup_id(int cgroup, uint64_t *id)
@@ -79,6 +120,13 @@ int pc_cgroup_fork(int cgroup)
 			errno,
 			"cannot start a process in the session's cgroup: %m; clone3 must be allowed, and the cgroup must not be threaded");
 	return (int)pid;
+}
+
+int pc_cgroup_move(const char *path, pid_t pid)
+{
+	__free char *procs = pc_format("%s/cgroup.procs", path), *number = pc_format("%d", pid);
+
+	return pc_file_write(AT_FDCWD, procs, number);
 }
 
 int pc_cgroup_kill(int cgroup)
@@ -123,6 +171,33 @@ static int collect_id(const FTSENT *entry, void *ids)
 void pc_cgroup_collect_ids(const char *path, pc_cgroup_ids *ids)
 {
 	walk(path, collect_id, ids);
+}
+
+bool pc_cgroup_is_among(const pc_cgroup_ids *ids, uint64_t id)
+{
+	pc_vec_each(each, ids)
+		if (*each == id)
+			return true;
+	return false;
+}
+
+static int collect_pids(const FTSENT *entry, void *pids)
+{
+	__free char *path = pc_format("%s/cgroup.procs", entry->fts_accpath), *text = NULL;
+	char *rest, *line;
+
+	if (pc_file_read(AT_FDCWD, path, SIZE_MAX, &text, NULL))
+		return 0;
+	rest = text;
+	while ((line = strsep(&rest, "\n")))
+		if (*line > '0')
+			pc_vec_push((pc_pids *)pids, (pid_t)strtol(line, NULL, 10));
+	return 0;
+}
+
+void pc_cgroup_collect_pids(const char *path, pc_pids *pids)
+{
+	walk(path, collect_pids, pids);
 }
 
 static int remove_one(const FTSENT *entry, void *unused)

@@ -2,10 +2,18 @@
 /* cgroup v2, on unified and hybrid hosts. */
 #pragma once
 
-#include "base/memory.h"
+#include "base/process.h"
 
-/* The directory of the cgroup that this process is in. */
-int pc_cgroup_own(char **path);
+/*
+ * A cgroup's name is what /proc/PID/cgroup shows, and its path is its directory here. A @pid of 0
+ * is the caller.
+ */
+int pc_cgroup_name_of(pid_t pid, char **name);
+int pc_cgroup_path(const char *name, char **path);
+int pc_cgroup_of(pid_t pid, char **path);
+
+/* Refuses what is no cgroup, and the root. */
+int pc_cgroup_name(const char *directory, char **name);
 
 /* The cgroup's id, as BPF knows it. */
 int pc_cgroup_id(int cgroup, uint64_t *id);
@@ -15,6 +23,8 @@ bool pc_cgroup_is_populated(int cgroup);
 /* Like fork, but the child is in @cgroup from its first instruction. */
 int pc_cgroup_fork(int cgroup);
 
+int pc_cgroup_move(const char *path, pid_t pid);
+
 /* Kills every process in and below @cgroup, and waits until they are gone. */
 int pc_cgroup_kill(int cgroup);
 
@@ -22,6 +32,11 @@ typedef PC_VEC(uint64_t) pc_cgroup_ids;
 
 /* Appends the ids of the cgroup at @path and all below it. */
 void pc_cgroup_collect_ids(const char *path, pc_cgroup_ids *ids);
+
+bool pc_cgroup_is_among(const pc_cgroup_ids *ids, uint64_t id);
+
+/* The same for their processes. */
+void pc_cgroup_collect_pids(const char *path, pc_pids *pids);
 
 /* Removes an empty cgroup with all below it. */
 int pc_cgroup_remove(const char *path);

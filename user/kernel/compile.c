@@ -256,10 +256,10 @@ static void build_prefixes(struct compiler *c)
 	}
 }
 
-int pc_compile_rules(const struct pc_instance *instance, uint64_t session,
+int pc_compile_rules(const struct pc_instance *instance, uint64_t key,
 		     const struct pc_policy *policy, const pc_strings *search)
 {
-	__cleanup(clear_compiler) struct compiler c = { session, .node_ids = json_object() };
+	__cleanup(clear_compiler) struct compiler c = { key, .node_ids = json_object() };
 	bool keeps_any = false;
 
 	for (enum pc_list list = 0; list < PC_LISTS; list++)

@@ -8,7 +8,7 @@
 
 /*
  * Rules are numbered from 1 in the order of pc_policy_to_json: allow, then deny, then proxies.
- * @search is the resolver's search list.
+ * @key is the policy key, and @search is the resolver's search list.
  */
-int pc_compile_rules(const struct pc_instance *instance, uint64_t session,
+int pc_compile_rules(const struct pc_instance *instance, uint64_t key,
 		     const struct pc_policy *policy, const pc_strings *search);

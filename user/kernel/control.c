@@ -10,13 +10,14 @@
 #include <sys/wait.h>
 
 #include "base/file.h"
-#include "kernel/enclosure.h"
+#include "base/process.h"
+#include "kernel/anchor.h"
 
-static int ask(const struct pc_instance *instance, struct pc_control *request)
+static int call(const struct pc_instance *instance, const char *name, void *request, size_t size)
 {
 	__close int program =
-		instance->pins < 0 ? -ENOENT : pc_instance_get(instance, "core", "control");
-	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = request, .ctx_size_in = sizeof(*request));
+		instance->pins < 0 ? -ENOENT : pc_instance_get(instance, "core", name);
+	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = request, .ctx_size_in = size);
 
 	if (program == -ENOENT)
 		return pc_fail(ENOENT, "its programs are not this version's");
@@ -24,6 +25,16 @@ static int ask(const struct pc_instance *instance, struct pc_control *request)
 	if (bpf_prog_test_run_opts(program, &run))
 		return pc_fail_errno("cannot reach the session in the kernel");
 	return run.retval ? pc_fail(ENOENT, "it has ended") : 0;
+}
+
+static int ask(const struct pc_instance *instance, struct pc_control *request)
+{
+	return call(instance, "control", request, sizeof(*request));
+}
+
+int pc_control_swap(const struct pc_instance *instance, struct pc_session settings)
+{
+	return call(instance, "swap_policy", &settings, sizeof(settings));
 }
 
 int pc_control_cut(const struct pc_instance *instance, uint64_t session)
@@ -40,31 +51,48 @@ int pc_control_next_seq(const struct pc_instance *instance, uint64_t session, ui
 	return 0;
 }
 
-static char *cgroup_file(const struct pc_instance *instance, uint64_t session, const char *name)
+/* The first result other than 0 is that of the whole. */
+typedef int cgroup_visitor(int cgroup, const char *file, const char *text);
+
+static int each_cgroup(const struct pc_instance *instance, uint64_t session, cgroup_visitor *visit,
+		       const char *file, const char *text)
 {
-	return pc_format("%s/sessions/" PC_ID_FORMAT "/cgroup/cgroup.%s", instance->pin_dir,
-			 session, name);
+	__free char *own = pc_instance_anchor(instance, session);
+	__strings pc_strings anchors = { 0 };
+	bool found = false;
+	int result = 0;
+
+	pc_anchor_list_all(own, &anchors);
+	pc_vec_each(anchor, &anchors) {
+		__close int cgroup = pc_anchor_open_cgroup(*anchor);
+		int outcome = cgroup < 0 ? 0 : visit(cgroup, file, text);
+
+		found |= cgroup >= 0;
+		result = result ?: outcome;
+	}
+	return found ? result : pc_fail(ENOENT, "it has ended");
 }
 
 int pc_control_freeze(const struct pc_instance *instance, uint64_t session, bool frozen)
 {
-	__free char *path = cgroup_file(instance, session, "freeze");
-
-	return pc_file_write(AT_FDCWD, path, frozen ? "1" : "0");
+	return each_cgroup(instance, session, pc_file_write, "cgroup.freeze", frozen ? "1" : "0");
 }
 
 int pc_control_kill(const struct pc_instance *instance, uint64_t session)
 {
-	__free char *path = cgroup_file(instance, session, "kill");
+	return each_cgroup(instance, session, pc_file_write, "cgroup.kill", "1");
+}
 
-	return pc_file_write(AT_FDCWD, path, "1");
+static int file_holds(int cgroup, const char *file, const char *line)
+{
+	__free char *text = NULL;
+
+	return !pc_file_read(cgroup, file, SIZE_MAX, &text, NULL) && strstr(text, line);
 }
 
 bool pc_control_shows(const struct pc_instance *instance, uint64_t session, const char *line)
 {
-	__free char *path = cgroup_file(instance, session, "events"), *text = NULL;
-
-	return !pc_file_read(AT_FDCWD, path, SIZE_MAX, &text, NULL) && strstr(text, line);
+	return each_cgroup(instance, session, file_holds, "cgroup.events", line) > 0;
 }
 
 static bool protect_in(int mounts, const pc_strings *paths)
@@ -90,9 +118,9 @@ int pc_control_protect(uint64_t session, pid_t pid, const pc_strings *paths)
 	int status = -1;
 	pid_t child;
 
-	if (mounts < 0 || pc_file_read(process, "cgroup", SIZE_MAX, &cgroups, NULL) ||
-	    !strstr(cgroups, id))
-		return pc_fail(ESRCH, "its command has ended");
+	if (mounts < 0 || pc_process_shares(pid, "ns/mnt") ||
+	    pc_file_read(process, "cgroup", SIZE_MAX, &cgroups, NULL) || !strstr(cgroups, id))
+		return pc_fail(ESRCH, "its command has ended, or has no mounts of its own");
 	child = fork();
 	if (!child)
 		_exit(!protect_in(mounts, paths));

@@ -1,35 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "kernel/enclosure.h"
 
-#include <bpf/bpf.h>
 #include <inttypes.h>
-#include <string.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "kernel/anchor.h"
 #include "kernel/cgroup.h"
 #include "kernel/maps.h"
-#include "kernel/netns.h"
 
 #define CGROUP_PREFIX "/portcullis-"
 
-static const struct {
-	const char *program;
-	enum bpf_attach_type type;
-} hooks[] = {
-	{ "egress", BPF_CGROUP_INET_EGRESS },
-	{ "ingress", BPF_CGROUP_INET_INGRESS },
-	{ "sock_create", BPF_CGROUP_INET_SOCK_CREATE },
-	{ "sock_release", BPF_CGROUP_INET_SOCK_RELEASE },
-	{ "set_option", BPF_CGROUP_SETSOCKOPT },
-	{ "connect4", BPF_CGROUP_INET4_CONNECT },
-	{ "connect6", BPF_CGROUP_INET6_CONNECT },
-	{ "sendmsg4", BPF_CGROUP_UDP4_SENDMSG },
-	{ "sendmsg6", BPF_CGROUP_UDP6_SENDMSG },
-	{ "tcp_state", BPF_CGROUP_SOCK_OPS },
-	{ "block_devices", BPF_CGROUP_DEVICE },
-};
+int pc_enclosure_check_level(const char *cgroup_path)
+{
+	int level = 0;
+
+	for (; *cgroup_path; cgroup_path++)
+		level += *cgroup_path == '/';
+	if (level > PC_SESSION_LEVEL_MAX)
+		return pc_fail(ELOOP, "this cgroup is nested too deeply; start from a higher one");
+	return 0;
+}
 
 static int random_number(uint64_t *number)
 {
@@ -44,55 +36,91 @@ static struct pc_enclosure *new_handle(struct pc_instance *instance, uint64_t id
 
 	enclosure->instance = instance;
 	enclosure->id = id;
-	enclosure->pin_dir = pc_format("%s/sessions/" PC_ID_FORMAT, instance->pin_dir, id);
+	enclosure->pin_dir = pc_instance_anchor(instance, id);
 	enclosure->cgroup = -1;
 	return enclosure;
 }
 
-/* A socket has one record in an instance, so it cannot belong to two of its sessions. */
-static int refuse_nesting(const struct pc_instance *instance, const char *parent)
+static int new_locked(struct pc_instance *instance, struct pc_enclosure **enclosure)
 {
-	for (const char *at = parent; (at = strstr(at, CGROUP_PREFIX));) {
-		__free char *pins = pc_format("sessions/%.16s", at += strlen(CGROUP_PREFIX));
-
-		if (!faccessat(instance->pins, pins, F_OK, 0))
-			return pc_fail(
-				EBUSY,
-				"this is already inside session %.16s; to nest one, give it another PORTCULLIS_STATE_DIR",
-				at);
-	}
-	return 0;
-}
-
-int pc_enclosure_create(struct pc_instance *instance, struct pc_enclosure **enclosure)
-{
-	__enclosure struct pc_enclosure *e = NULL;
-	__free char *parent = NULL, *link = NULL;
 	uint64_t id;
-	int result = 0;
 
-	PC_TRY(pc_cgroup_own(&parent));
-	PC_TRY(refuse_nesting(instance, parent));
 	PC_TRY(random_number(&id));
 	if (!pc_instance_lock(instance, id, false))
 		return pc_fail_errno("cannot lock the session");
-	e = new_handle(instance, id);
-	e->cgroup_path = pc_format("%s" CGROUP_PREFIX PC_ID_FORMAT, parent, id);
+	*enclosure = new_handle(instance, id);
+	return 0;
+}
 
-	/* The pins name the cgroup before it exists, so a sweep finds it whenever we die. */
-	link = pc_format("%s/cgroup", e->pin_dir);
-	if (mkdir(e->pin_dir, 0700) || symlink(e->cgroup_path, link))
-		result = pc_fail_errno("cannot create %s", e->pin_dir);
-	else if (mkdir(e->cgroup_path, 0755) ||
-		 (e->cgroup = open(e->cgroup_path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
-		result = pc_fail(
+static int make_cgroup(struct pc_enclosure *e)
+{
+	if (mkdir(e->cgroup_path, 0755) ||
+	    (e->cgroup = open(e->cgroup_path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
+		return pc_fail(
 			errno,
-			"cannot create a cgroup in %s: %m; it must be writable, and below its limits on depth and descendants",
-			parent);
-	if (result) {
+			"cannot create the cgroup %s: %m; its parent must be writable, and below its limits on depth and descendants",
+			e->cgroup_path);
+	return 0;
+}
+
+/* The pins name the cgroup before it exists, so a sweep finds it whenever we die. */
+static int take_place(struct pc_enclosure *e, uint64_t borrowed)
+{
+	int lane;
+
+	pc_nest_survey(e->instance, e->cgroup_path, &e->nest);
+	if (e->nest.here)
+		return pc_fail(EEXIST, "%s already belongs to session " PC_ID_FORMAT,
+			       e->cgroup_path, e->nest.here);
+	lane = pc_nest_pick_lane(&e->nest, 0);
+	PC_TRY(lane);
+	PC_TRY(pc_anchor_create(e->pin_dir, e->cgroup_path, borrowed, lane));
+	return borrowed ? 0 : make_cgroup(e);
+}
+
+static int anchor(struct pc_enclosure *e, uint64_t borrowed)
+{
+	int result;
+
+	PC_TRY(pc_enclosure_check_level(e->cgroup_path));
+	pc_instance_lock(e->instance, PC_LOCK_NEST, true);
+	result = take_place(e, borrowed);
+	if (result)
 		pc_dir_remove(AT_FDCWD, e->pin_dir);
-		return result;
-	}
+	pc_instance_unlock(e->instance, PC_LOCK_NEST);
+	return result;
+}
+
+int pc_enclosure_create(struct pc_instance *instance, pid_t beside, struct pc_enclosure **enclosure)
+{
+	__enclosure struct pc_enclosure *e = NULL;
+	__free char *parent = NULL;
+
+	PC_TRY(pc_cgroup_of(beside, &parent));
+	PC_TRY(new_locked(instance, &e));
+	e->cgroup_path = pc_format("%s" CGROUP_PREFIX PC_ID_FORMAT, parent, e->id);
+	PC_TRY(anchor(e, 0));
+	*enclosure = pc_take(e);
+	return 0;
+}
+
+int pc_enclosure_borrow(struct pc_instance *instance, const char *cgroup_path, uint64_t *holder,
+			struct pc_enclosure **enclosure)
+{
+	__enclosure struct pc_enclosure *e = NULL;
+	uint64_t cgroup;
+	int result;
+
+	PC_TRY(new_locked(instance, &e));
+	e->is_borrowed = true;
+	e->cgroup_path = pc_strdup(cgroup_path);
+	e->cgroup = open(cgroup_path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (e->cgroup < 0)
+		return pc_fail_errno("cannot open the cgroup %s", cgroup_path);
+	PC_TRY(pc_cgroup_id(e->cgroup, &cgroup));
+	result = anchor(e, cgroup);
+	*holder = e->nest.here;
+	PC_TRY(result);
 	*enclosure = pc_take(e);
 	return 0;
 }
@@ -101,11 +129,15 @@ struct pc_enclosure *pc_enclosure_find(struct pc_instance *instance, uint64_t id
 				       const char *cgroup_path)
 {
 	struct pc_enclosure *e = new_handle(instance, id);
-	__free char *link = pc_format("%s/cgroup", e->pin_dir);
 
-	e->cgroup_path = cgroup_path ? pc_strdup(cgroup_path) : pc_file_read_link(AT_FDCWD, link);
-	if (e->cgroup_path)
-		e->cgroup = open(e->cgroup_path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	e->is_borrowed = pc_anchor_borrowed(e->pin_dir);
+	e->cgroup_path = pc_anchor_cgroup_path(e->pin_dir);
+	if (e->cgroup_path) {
+		e->cgroup = pc_anchor_open_cgroup(e->pin_dir);
+	} else if (cgroup_path) {
+		e->cgroup_path = pc_strdup(cgroup_path);
+		e->cgroup = open(cgroup_path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	}
 	return e;
 }
 
@@ -115,56 +147,25 @@ void pc_enclosure_free(struct pc_enclosure *enclosure)
 		return;
 	pc_instance_unlock(enclosure->instance, enclosure->id);
 	pc_close_at(&enclosure->cgroup);
+	pc_nest_clear(&enclosure->nest);
 	free(enclosure->cgroup_path);
 	free(enclosure->pin_dir);
 	free(enclosure);
 }
 
-static int attach_hook(const struct pc_enclosure *e, const char *name, enum bpf_attach_type type)
-{
-	__free char *path = pc_format("%s/%s", e->pin_dir, name);
-	__close int program = pc_instance_get(e->instance, "core", name);
-	__close int link = -1;
-
-	PC_TRY(program);
-	link = bpf_link_create(program, e->cgroup, type, NULL);
-	if (link < 0)
-		return pc_fail(
-			errno,
-			"cannot attach the %s program to the cgroup: %m; this needs CAP_NET_ADMIN, and no exclusive program on a cgroup above",
-			name);
-	return bpf_obj_pin(link, path) ? pc_fail_errno("cannot pin %s", path) : 0;
-}
-
-static int check_level(const char *cgroup_path)
-{
-	int level = 0;
-
-	for (; *cgroup_path; cgroup_path++)
-		level += *cgroup_path == '/';
-	if (level > PC_SESSION_LEVEL_MAX)
-		return pc_fail(ELOOP, "this cgroup is nested too deeply; start from a higher one");
-	return 0;
-}
-
 int pc_enclosure_attach(struct pc_enclosure *e, struct pc_session *settings)
 {
 	struct pc_tally tally = { .seq = 1 }; /* the first event is session_start */
-	uint64_t cgroup, netns, secret;
+	uint64_t cgroup, secret;
 
-	PC_TRY(check_level(e->cgroup_path));
 	PC_TRY(pc_cgroup_id(e->cgroup, &cgroup));
-	PC_TRY(pc_netns_cookie(&netns));
 	PC_TRY(random_number(&secret));
 	settings->id = e->id;
 	settings->cgroup = tally.cgroup = cgroup;
-	settings->netns = netns;
 	settings->secret = secret;
 	PC_TRY(pc_map_put(e->instance, "tallies", &e->id, &tally));
 	PC_TRY(pc_map_put(e->instance, "sessions", &cgroup, settings));
-	for (size_t i = 0; i < PC_COUNT(hooks); i++)
-		PC_TRY(attach_hook(e, hooks[i].program, hooks[i].type));
-	return pc_map_put(e->instance, "attachments", &cgroup, &cgroup);
+	return pc_anchor_attach(e->instance, e->pin_dir, e->cgroup, cgroup);
 }
 
 static bool is_pinned(const struct pc_enclosure *e)
@@ -179,6 +180,13 @@ int pc_enclosure_tally(const struct pc_enclosure *e, struct pc_tally *tally)
 	return pc_map_get(e->instance, "tallies", &e->id, tally);
 }
 
+int64_t pc_enclosure_connections(const struct pc_enclosure *e)
+{
+	struct pc_tally tally;
+
+	return pc_enclosure_tally(e, &tally) ? 0 : tally.connections;
+}
+
 int pc_enclosure_close(struct pc_enclosure *e)
 {
 	struct pc_session settings;
@@ -190,13 +198,52 @@ int pc_enclosure_close(struct pc_enclosure *e)
 	return pc_map_put(e->instance, "sessions", &settings.cgroup, &settings);
 }
 
+int pc_enclosure_kill(const struct pc_enclosure *e)
+{
+	__strings pc_strings members = { 0 };
+
+	if (e->cgroup >= 0 && !e->is_borrowed)
+		PC_TRY(pc_cgroup_kill(e->cgroup));
+	pc_anchor_list_members(e->pin_dir, &members);
+	pc_vec_each(member, &members) {
+		__close int cgroup = pc_anchor_open_cgroup(*member);
+
+		if (cgroup >= 0)
+			PC_TRY(pc_cgroup_kill(cgroup));
+	}
+	return 0;
+}
+
+int pc_enclosure_release(const struct pc_enclosure *e)
+{
+	__strings pc_strings anchors = { 0 };
+
+	pc_anchor_list_all(e->pin_dir, &anchors);
+	for (size_t i = anchors.len; i--;)
+		PC_TRY(pc_anchor_detach(anchors.items[i]));
+	return 0;
+}
+
+static bool is_detached(const struct pc_enclosure *e)
+{
+	__strings pc_strings anchors = { 0 };
+
+	pc_anchor_list_all(e->pin_dir, &anchors);
+	pc_vec_each(each, &anchors)
+		if (!pc_anchor_is_detached(*each))
+			return false;
+	return true;
+}
+
 int pc_enclosure_destroy(struct pc_enclosure *e)
 {
 	struct pc_tally tally = { 0 };
 	bool quiet = false;
 
-	if (e->cgroup >= 0) {
-		PC_TRY(pc_cgroup_kill(e->cgroup));
+	if (e->cgroup >= 0 && e->is_borrowed) {
+		PC_TRY(pc_enclosure_release(e));
+	} else if (e->cgroup >= 0) {
+		PC_TRY(pc_enclosure_kill(e));
 		PC_TRY(pc_enclosure_close(e));
 		PC_TRY(pc_cgroup_remove(e->cgroup_path));
 		pc_close_at(&e->cgroup);
@@ -206,7 +253,7 @@ int pc_enclosure_destroy(struct pc_enclosure *e)
 	 * An orphaned TCP socket keeps sending after its process and its cgroup are gone. With none
 	 * left the links can go now; otherwise only once the kernel has detached them itself.
 	 */
-	if (!is_pinned(e) || (!quiet && !pc_pins_are_detached(e->pin_dir)))
+	if (!is_pinned(e) || (!quiet && !is_detached(e)))
 		return 0;
 	PC_TRY(pc_map_purge(e->instance, e->id));
 	return pc_dir_remove(AT_FDCWD, e->pin_dir);

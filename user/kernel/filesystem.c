@@ -90,6 +90,10 @@ void pc_filesystem_describe(const struct pc_mount *mount, struct pc_traced_fs *f
 		fs->kind = PC_FS_BTRFS;
 	else if (is_nfs(mount))
 		fs->kind = PC_FS_NFS;
+}
+
+void pc_filesystem_find_fields(struct pc_traced_fs *fs)
+{
 	if (fs->kind == PC_FS_BTRFS || fs->kind == PC_FS_NFS)
 		find_fields(fs);
 }

@@ -2,6 +2,7 @@
 #include "kernel/instance.h"
 
 #include <bpf/bpf.h>
+#include <inttypes.h>
 #include <linux/magic.h>
 #include <sha2.h>
 #include <string.h>
@@ -12,6 +13,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "kernel/anchor.h"
 #include "kernel/cgroup.h"
 #include "portcullis.digest.h"
 
@@ -25,7 +27,7 @@ const char *pc_instance_state_dir(void)
 	return path && *path ? path : PC_DEFAULT_STATE_DIR;
 }
 
-static bool bpffs_is_mounted(void)
+bool pc_bpffs_is_mounted(void)
 {
 	struct statfs fs;
 
@@ -36,44 +38,33 @@ static int mount_bpffs(void)
 {
 	__close int directory = -1;
 
-	if (bpffs_is_mounted())
+	if (pc_bpffs_is_mounted())
 		return 0;
 	/* A second mount would hide the pins in the first. */
 	directory = open(PC_BPFFS, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (directory < 0 || flock(directory, LOCK_EX))
 		return pc_fail(errno, "cannot open " PC_BPFFS
 				      ": %m; the kernel needs BPF, and /sys must be mounted");
-	if (!bpffs_is_mounted() &&
+	if (!pc_bpffs_is_mounted() &&
 	    mount("bpf", PC_BPFFS, "bpf", MS_NOSUID | MS_NODEV | MS_NOEXEC, "mode=700"))
 		return pc_fail(errno, "cannot mount the BPF filesystem on " PC_BPFFS
 				      ": %m; run as root with CAP_SYS_ADMIN, or mount it first");
 	return 0;
 }
 
-bool pc_pins_are_detached(const char *directory)
-{
-	__free char *path = pc_format("%s/egress", directory);
-	__close int link = bpf_obj_get(path);
-	struct bpf_link_info info = { 0 };
-	__u32 size = sizeof(info);
-
-	if (link < 0)
-		return errno == ENOENT;
-	return !bpf_obj_get_info_by_fd(link, &info, &size) && !info.cgroup.cgroup_id;
-}
-
 /* Ends a session that has no process left. It reads no map, so it suits any version's pins. */
-static bool release_if_idle(const char *directory)
+static bool release_if_idle(const char *anchor)
 {
-	__free char *link = pc_format("%s/cgroup", directory);
-	__free char *cgroup = pc_file_read_link(AT_FDCWD, link);
-	__close int fd = open(link, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	__free char *cgroup = pc_anchor_cgroup_path(anchor);
+	__close int fd = pc_anchor_open_cgroup(anchor);
 	int64_t deadline = pc_clock_now(CLOCK_MONOTONIC) + DETACH_PATIENCE;
 
+	if (fd >= 0 && pc_anchor_borrowed(anchor))
+		return pc_anchor_is_detached(anchor);
 	if (fd >= 0 && cgroup && (pc_cgroup_is_populated(fd) || pc_cgroup_remove(cgroup)))
 		return false;
-	while (!pc_pins_are_detached(directory)) {
-		if (fd < 0 || pc_clock_now(CLOCK_MONOTONIC) > deadline)
+	while (!pc_anchor_is_detached(anchor)) {
+		if (pc_clock_now(CLOCK_MONOTONIC) > deadline)
 			return false;
 		pc_clock_sleep(5 * PC_MILLISECOND);
 	}
@@ -88,14 +79,19 @@ static int remove_pins(const char *pin_dir)
 	if (directory < 0)
 		return 0;
 	if (flock(directory, LOCK_EX | LOCK_NB))
-		return pc_fail(EBUSY, "another portcullis process is using them; let it end first");
+		return pc_fail(EAGAIN,
+			       "another portcullis process is using them; let it end first");
 	pc_dir_list(directory, "sessions", DT_DIR, &sessions);
 	pc_vec_each(id, &sessions) {
 		__free char *path = pc_format("%s/sessions/%s", pin_dir, *id);
+		__strings pc_strings anchors = { 0 };
 
-		if (!release_if_idle(path))
-			return pc_fail(EBUSY, "session %s is still using them; let it end first",
-				       *id);
+		pc_anchor_list_all(path, &anchors);
+		pc_vec_each(anchor, &anchors)
+			if (!release_if_idle(*anchor))
+				return pc_fail(EBUSY,
+					       "session %s is still using them; let it end first",
+					       *id);
 	}
 	return pc_dir_remove(AT_FDCWD, pin_dir);
 }
@@ -121,19 +117,33 @@ static int hold_pins(struct pc_instance *instance, bool create)
 	}
 }
 
-static bool version_matches(const struct pc_instance *instance)
+bool pc_instance_is_current(const struct pc_instance *instance)
 {
 	__free char *version = pc_file_read_link(instance->pins, "version");
 
 	return version && !strcmp(version, PC_BPF_DIGEST);
 }
 
+int pc_instance_set_current(const struct pc_instance *instance)
+{
+	__free char *path = pc_format("%s/version", instance->pin_dir);
+
+	return pc_file_put_link(path, PC_BPF_DIGEST);
+}
+
+/* Every build that has the `control` program lays its maps out as this one does. */
+static bool is_usable(const struct pc_instance *instance)
+{
+	return pc_instance_is_current(instance) ||
+	       !faccessat(instance->pins, "core/control", F_OK, 0);
+}
+
 int pc_instance_find_pins(struct pc_instance *instance)
 {
-	if (instance->pins >= 0 || !bpffs_is_mounted())
+	if (instance->pins >= 0 || !pc_bpffs_is_mounted())
 		return 0;
 	PC_TRY(hold_pins(instance, false));
-	if (instance->pins >= 0 && !version_matches(instance))
+	if (instance->pins >= 0 && !is_usable(instance))
 		pc_close_at(&instance->pins);
 	return 0;
 }
@@ -152,10 +162,9 @@ static int create_pins(struct pc_instance *instance)
 				  "cannot replace the programs of another portcullis version");
 	PC_TRY(hold_pins(instance, true));
 	if (symlinkat(instance->state_dir, instance->pins, "state") ||
-	    mkdirat(instance->pins, "sessions", 0700) ||
-	    symlinkat(PC_BPF_DIGEST, instance->pins, "version"))
+	    mkdirat(instance->pins, "sessions", 0700))
 		return pc_fail_errno("cannot write to %s", instance->pin_dir);
-	return 0;
+	return pc_instance_set_current(instance);
 }
 
 static int open_state(struct pc_instance *instance, bool create)
@@ -232,6 +241,17 @@ void pc_instance_unlock(const struct pc_instance *instance, uint64_t lock)
 	fcntl(instance->locks, F_OFD_SETLK, &range);
 }
 
+int pc_instance_share(const struct pc_instance *instance, uint64_t lock)
+{
+	__free char *path = pc_format("/proc/self/fd/%d", instance->locks);
+	__close int fd = open(path, O_RDONLY | O_CLOEXEC);
+	struct flock range = byte_lock(lock, F_RDLCK);
+
+	if (fd < 0 || fcntl(fd, F_OFD_SETLK, &range))
+		return pc_fail_errno("cannot lock %s/lock", instance->state_dir);
+	return pc_take_fd(&fd);
+}
+
 bool pc_instance_is_locked(const struct pc_instance *instance, uint64_t lock)
 {
 	struct flock range = byte_lock(lock, F_WRLCK);
@@ -244,6 +264,11 @@ bool pc_instance_is_busy(const struct pc_instance *instance)
 	struct flock to_the_end = { .l_type = F_WRLCK, .l_start = PC_LOCK_COLLECTOR };
 
 	return !fcntl(instance->locks, F_OFD_GETLK, &to_the_end) && to_the_end.l_type != F_UNLCK;
+}
+
+char *pc_instance_anchor(const struct pc_instance *instance, uint64_t session)
+{
+	return pc_format("%s/sessions/" PC_ID_FORMAT, instance->pin_dir, session);
 }
 
 int pc_instance_get(const struct pc_instance *instance, const char *directory, const char *name)

@@ -2,277 +2,79 @@
 #include "kernel/load.h"
 
 #include <bpf/bpf.h>
-#include <bpf/btf.h>
-#include <bpf/libbpf.h>
-#include <string.h>
-#include <sys/capability.h>
-#include <sys/stat.h>
+#include <linux/capability.h>
 
 #include "base/file.h"
-#include "base/text.h"
-#include "pc/tables.h"
-#include "portcullis.skel.h"
+#include "kernel/upgrade.h"
 
-#define SPARE_WORKSPACES 128
-#define LABELS_MAX (1 << 27)
-#define JOURNAL_MIN (1 << 16)
-#define JOURNAL_BYTES_PER_LABEL 4
-
-static const struct {
-	const char *name;
-	const char *prefix; /* of its programs' names; the core has all the rest */
-} groups[] = {
-	[PC_GROUP_CORE] = { "core" },
-	[PC_GROUP_GUARD] = { "guard", "guard_" },
-	[PC_GROUP_LABELS] = { "labels", "labels_" },
-	[PC_GROUP_FILE_HOOKS] = { "files-hooks", "hook_" },
-	[PC_GROUP_FILE_FSNOTIFY] = { "files-fsnotify", "fsnotify_" },
-};
-
-/* libbpf's print callback takes no context. */
-static FILE *libbpf_log;
-
-static int keep_message(enum libbpf_print_level level, const char *format, va_list args)
-	__attribute__((format(printf, 2, 0)));
-
-static int keep_message(enum libbpf_print_level level, const char *format, va_list args)
+/* A live try may need a lane while its group is being loaded. */
+static void lock(struct pc_instance *instance)
 {
-	return libbpf_log && level == LIBBPF_WARN ? vfprintf(libbpf_log, format, args) : 0;
+	if (!instance->loading++)
+		pc_instance_lock(instance, PC_LOCK_LOAD, true);
 }
 
-static enum pc_group group_of(const struct bpf_program *program)
+static void unlock(struct pc_instance *instance)
 {
-	for (size_t i = 0; i < PC_COUNT(groups); i++)
-		if (groups[i].prefix &&
-		    pc_text_starts_with(bpf_program__name(program), groups[i].prefix))
-			return i;
-	return PC_GROUP_CORE;
+	if (!--instance->loading)
+		pc_instance_unlock(instance, PC_LOCK_LOAD);
 }
 
-static bool is_dentry_pointer(const struct btf *btf, __u32 id)
+static bool is_pinned(const struct pc_instance *instance, const char *name)
 {
-	const struct btf_type *type = btf__type_by_id(btf, id);
-
-	return btf_is_ptr(type) &&
-	       !strcmp(btf__name_by_offset(btf, btf__type_by_id(btf, type->type)->name_off),
-		       "dentry");
-}
-
-/* The new or removed name is a function's last dentry argument, or since 6.15 vfs_mkdir's result.
- */
-static int find_dentry_arg(const struct btf *btf, const char *function)
-{
-	int id = btf__find_by_name_kind(btf, function, BTF_KIND_FUNC);
-	const struct btf_type *signature;
-
-	if (id > 0) {
-		signature = btf__type_by_id(btf, btf__type_by_id(btf, id)->type);
-		if (is_dentry_pointer(btf, signature->type))
-			return PC_VFS_RETURNS_DENTRY;
-		for (int i = btf_vlen(signature) - 1; i >= 0; i--)
-			if (is_dentry_pointer(btf, btf_params(signature)[i].type))
-				return i;
-	}
-	return pc_fail(ENOTSUP, "this kernel's %s is not one that portcullis knows", function);
-}
-
-static void free_btf_at(struct btf **btf)
-{
-	btf__free(*btf);
-}
-
-static int fit_file_hooks(struct pc_bpf *bpf)
-{
-	static const char *const functions[PC_VFS_CALLS] = {
-		[PC_VFS_CREATE] = "vfs_create", [PC_VFS_MKNOD] = "vfs_mknod",
-		[PC_VFS_MKDIR] = "vfs_mkdir",	[PC_VFS_SYMLINK] = "vfs_symlink",
-		[PC_VFS_LINK] = "vfs_link",	[PC_VFS_UNLINK] = "vfs_unlink",
-		[PC_VFS_RMDIR] = "vfs_rmdir",
-	};
-	__cleanup(free_btf_at) struct btf *btf = btf__load_vmlinux_btf();
-	struct bpf_program *const optional[] = { bpf->progs.hook_may_set_acl,
-						 bpf->progs.hook_set_acl,
-						 bpf->progs.hook_may_remove_acl,
-						 bpf->progs.hook_remove_acl,
-						 bpf->progs.hook_may_ioctl_compat };
-
-	if (!btf)
-		return pc_fail_errno("cannot read the kernel's BTF");
-	for (size_t i = 0; i < PC_COUNT(functions); i++) {
-		int arg = find_dentry_arg(btf, functions[i]);
-
-		PC_TRY(arg);
-		bpf->rodata->vfs_dentry_arg[i] = arg;
-	}
-	for (size_t i = 0; i < PC_COUNT(optional); i++) {
-		const char *function = strchr(bpf_program__section_name(optional[i]), '/') + 1;
-
-		bpf_program__set_autoload(optional[i],
-					  btf__find_by_name_kind(btf, function, BTF_KIND_FUNC) > 0);
-	}
-	return 0;
-}
-
-/* The table keeps the size that it was first made with. */
-static int size_labels(const struct pc_instance *instance, struct pc_bpf *bpf)
-{
-	const char *wanted = getenv("PORTCULLIS_MAX_LABELS") ?: "";
-	__close int pinned = pc_instance_map(instance, "labels");
-	struct bpf_map_info info = { 0 };
-	uint64_t size = PC_LABELS_DEFAULT, journal = JOURNAL_MIN;
-
-	if (pinned >= 0 && !bpf_obj_get_info_by_fd(pinned, &info, &(__u32){ sizeof(info) }))
-		size = info.max_entries;
-	else if (*wanted && (!pc_text_number(wanted, LABELS_MAX, &size) || !size))
-		return pc_fail(EINVAL,
-			       "PORTCULLIS_MAX_LABELS is '%.80s'; set it to a number from 1 to %d",
-			       wanted, LABELS_MAX);
-	while (journal < size * JOURNAL_BYTES_PER_LABEL)
-		journal *= 2;
-	bpf_map__set_max_entries(bpf->maps.label_journal, journal);
-	return bpf_map__set_max_entries(bpf->maps.labels, size);
-}
-
-static bool is_for_files(const struct bpf_map *map)
-{
-	return pc_text_starts_with(bpf_map__name(map), "file_") ||
-	       pc_text_starts_with(bpf_map__name(map), "label");
-}
-
-static int prepare(const struct pc_instance *instance, struct pc_bpf *bpf, enum pc_group group)
-{
-	int cpus = libbpf_num_possible_cpus();
-	struct bpf_program *program;
-	struct bpf_map *map;
-
-	if (cpus < 0)
-		return pc_fail(-cpus, "cannot count the CPUs; /sys must be mounted");
-	bpf_map__set_max_entries(bpf->maps.workspaces,
-				 cpus * PC_WORKSPACES_PER_CPU + SPARE_WORKSPACES);
-	bpf_object__for_each_map(map, bpf->obj) {
-		__free char *path = pc_format("%s/maps/%s", instance->pin_dir, bpf_map__name(map));
-
-		if (is_for_files(map) && group < PC_GROUP_LABELS)
-			bpf_map__set_autocreate(map, false);
-		else if (!bpf_map__is_internal(map))
-			bpf_map__set_pin_path(map, path);
-	}
-	if (group >= PC_GROUP_LABELS)
-		PC_TRY(size_labels(instance, bpf));
-	bpf_object__for_each_program(program, bpf->obj)
-		bpf_program__set_autoload(program, group_of(program) == group);
-	return group == PC_GROUP_FILE_HOOKS ? fit_file_hooks(bpf) : 0;
-}
-
-static bool has_capability(cap_value_t capability)
-{
-	cap_t own = pc_must(cap_get_proc());
-	cap_flag_value_t has = CAP_CLEAR;
-
-	cap_get_flag(own, capability, CAP_EFFECTIVE, &has);
-	cap_free(own);
-	return has == CAP_SET;
-}
-
-static int explain_refusal(const struct pc_instance *instance, enum pc_group group, int error,
-			   const char *log)
-{
-	__free char *path = pc_format("%s/%s.log", instance->state_dir, groups[group].name);
-	__fclose FILE *file = NULL;
-
-	if (access("/sys/kernel/btf/vmlinux", R_OK))
-		return pc_fail(error,
-			       "this kernel has no BTF; use one built with CONFIG_DEBUG_INFO_BTF");
-	if ((error == EPERM && group == PC_GROUP_CORE) ||
-	    !(has_capability(CAP_PERFMON) || has_capability(CAP_SYS_ADMIN)))
-		return pc_fail(
-			error,
-			"no right to load BPF programs; run as root with CAP_BPF, CAP_PERFMON and CAP_NET_ADMIN, outside any sandbox or user namespace");
-	if (error == EPERM)
-		return pc_fail(error, "this kernel does not permit such programs");
-	if (error == ESRCH)
-		return pc_fail(error, "this kernel lacks the place that they attach to");
-	file = fopen(path, "we");
-	if (file)
-		fputs(log, file);
-	if (strstr(log, "PROG LOAD LOG"))
-		return pc_fail(
-			error,
-			"the kernel's verifier refused a program (%s); portcullis needs Linux 6.1 or later, not in lockdown=confidentiality; if this is one, please report %s",
-			strerror(error), path);
-	return pc_fail(
-		error,
-		"the kernel refused the BPF programs (%s); portcullis needs Linux 6.1 or later; see %s",
-		strerror(error), path);
-}
-
-/* Tracing programs are attached now, and their links pinned. The others are pinned for sessions. */
-static int pin_program(struct bpf_program *program, const char *directory)
-{
-	__free char *path = pc_format("%s/%s", directory, bpf_program__name(program));
-	struct bpf_link *link;
-	int result;
-
-	if (bpf_program__type(program) != BPF_PROG_TYPE_TRACING)
-		return bpf_program__pin(program, path);
-	link = bpf_program__attach(program);
-	if (!link)
-		return -errno;
-	result = bpf_link__pin(link, path);
-	bpf_link__destroy(link);
-	return result;
-}
-
-static void destroy_at(struct pc_bpf **bpf)
-{
-	pc_bpf__destroy(*bpf);
-}
-
-static int load_into(const struct pc_instance *instance, enum pc_group group, const char *directory)
-{
-	__cleanup(destroy_at) struct pc_bpf *bpf = NULL;
-	struct bpf_program *program;
-	__free char *log = NULL;
-	size_t log_len;
-	int result;
-
-	libbpf_set_print(keep_message);
-	bpf = pc_bpf__open();
-	if (!bpf)
-		return pc_fail_errno("cannot open the BPF object");
-	PC_TRY(prepare(instance, bpf, group));
-	PC_TRY(pc_dir_create(directory, 0700));
-
-	libbpf_log = pc_must(open_memstream(&log, &log_len));
-	result = bpf_object__load(bpf->obj);
-	bpf_object__for_each_program(program, bpf->obj)
-		if (!result && bpf_program__autoload(program))
-			result = pin_program(program, directory);
-	fclose(pc_take(libbpf_log));
-	return result ? explain_refusal(instance, group, -result, log) : 0;
+	return instance->pins >= 0 && !faccessat(instance->pins, name, F_OK, 0);
 }
 
 bool pc_group_is_loaded(const struct pc_instance *instance, enum pc_group group)
 {
-	return instance->pins >= 0 && !faccessat(instance->pins, groups[group].name, F_OK, 0);
+	return is_pinned(instance, pc_group_name(group));
 }
 
-/* Call with PC_LOCK_LOAD. The group appears whole, by a rename, or not at all. */
-static int load(struct pc_instance *instance, enum pc_group group, pc_group_trial *trial)
+/* The group appears whole, by a rename, or not at all. */
+static int stage(struct pc_instance *instance, struct pc_programs *set, const char *name,
+		 pc_group_trial *trial)
 {
-	__free char *staging = pc_format("%s/loading", instance->pin_dir);
+	__free char *staging = pc_format("%s/loading-%s", instance->pin_dir, name);
 	int result;
 
-	if (pc_group_is_loaded(instance, group))
-		return 0;
 	PC_TRY(pc_dir_remove(AT_FDCWD, staging));
-	result = load_into(instance, group, staging);
+	result = pc_programs_load(instance, set) ?: pc_programs_pin(instance, set, staging);
 	if (!result && trial)
 		result = trial(instance);
-	if (!result && renameat(AT_FDCWD, staging, instance->pins, groups[group].name))
+	if (!result && renameat(AT_FDCWD, staging, instance->pins, name))
 		result = pc_fail_errno("cannot rename %s", staging);
 	if (result)
 		pc_dir_remove(AT_FDCWD, staging);
+	return result;
+}
+
+static int load(struct pc_instance *instance, enum pc_group group, int lane, pc_group_trial *trial)
+{
+	__cleanup(pc_programs_free) struct pc_programs set = { group, lane };
+	__free char *name = pc_lane_name(pc_group_name(group), lane);
+	int result = 0;
+
+	if (is_pinned(instance, name))
+		return 0;
+	lock(instance);
+	if (!pc_instance_is_current(instance))
+		result = pc_fail(ESTALE,
+				 "the pinned programs are now another version's; start this again");
+	else if (!is_pinned(instance, name))
+		result = stage(instance, &set, name, trial);
+	unlock(instance);
+	return result;
+}
+
+static int bring_up_to_date(struct pc_instance *instance)
+{
+	int result;
+
+	if (pc_instance_is_current(instance) || pc_upgrade_is_behind_us())
+		return 0;
+	lock(instance);
+	result = pc_instance_is_current(instance) ? 0 : pc_upgrade(instance);
+	unlock(instance);
 	return result;
 }
 
@@ -280,24 +82,21 @@ static int load(struct pc_instance *instance, enum pc_group group, pc_group_tria
 static bool is_lasting(int result)
 {
 	return result == -ESRCH || result == -ENOTSUP ||
-	       (result == -EPERM && has_capability(CAP_SYS_ADMIN));
+	       (result == -EPERM && pc_has_capability(CAP_SYS_ADMIN));
 }
 
 int pc_group_load(struct pc_instance *instance, enum pc_group group, pc_group_trial *trial)
 {
-	__free char *marker = pc_format("%s-refused", groups[group].name);
+	__free char *marker = pc_format("%s" PC_REFUSED, pc_group_name(group));
 	__free char *refusal = NULL;
 	int result;
 
-	if (pc_group_is_loaded(instance, group))
-		return 0;
+	if (group == PC_GROUP_CORE)
+		PC_TRY(bring_up_to_date(instance));
 	refusal = pc_file_read_link(instance->pins, marker);
 	if (refusal)
 		return pc_fail(ENOTSUP, "%s", refusal);
-
-	pc_instance_lock(instance, PC_LOCK_LOAD, true);
-	result = load(instance, group, trial);
-	pc_instance_unlock(instance, PC_LOCK_LOAD);
+	result = load(instance, group, 0, trial);
 
 	/* The kernel would say the same next time, and asking takes longer than a session's start.
 	 */
@@ -307,14 +106,19 @@ int pc_group_load(struct pc_instance *instance, enum pc_group group, pc_group_tr
 	return result;
 }
 
+int pc_lane_load(struct pc_instance *instance, int lane)
+{
+	return load(instance, PC_GROUP_CORE, lane, NULL);
+}
+
 uint64_t pc_group_misses(const struct pc_instance *instance, enum pc_group group)
 {
 	__strings pc_strings names = { 0 };
 	uint64_t misses = 0;
 
-	pc_dir_list(instance->pins, groups[group].name, DT_REG, &names);
+	pc_dir_list(instance->pins, pc_group_name(group), DT_REG, &names);
 	pc_vec_each(name, &names) {
-		__close int link = pc_instance_get(instance, groups[group].name, *name);
+		__close int link = pc_instance_get(instance, pc_group_name(group), *name);
 		__close int program = -1;
 		struct bpf_link_info link_info = { 0 };
 		struct bpf_prog_info info = { 0 };

@@ -5,23 +5,19 @@
  */
 #pragma once
 
-#include "kernel/instance.h"
-
-enum pc_group {
-	PC_GROUP_CORE,
-	PC_GROUP_GUARD,
-	PC_GROUP_LABELS, /* with the maps that the file programs use */
-	PC_GROUP_FILE_HOOKS,
-	PC_GROUP_FILE_FSNOTIFY,
-};
+#include "kernel/programs.h"
 
 bool pc_group_is_loaded(const struct pc_instance *instance, enum pc_group group);
 
 /* Proves that a group works, once it is attached. */
 typedef int pc_group_trial(struct pc_instance *instance);
 
-/* Does nothing if the group is loaded. It counts as loaded only if @trial, if any, succeeds. */
+/*
+ * Does nothing if the group is loaded. It counts as loaded only if @trial, if any, succeeds. The
+ * core comes first, and asking for it replaces another build's programs.
+ */
 int pc_group_load(struct pc_instance *instance, enum pc_group group, pc_group_trial *trial);
+int pc_lane_load(struct pc_instance *instance, int lane);
 
 /* How often the kernel skipped one of the group's programs because it was already running. */
 uint64_t pc_group_misses(const struct pc_instance *instance, enum pc_group group);

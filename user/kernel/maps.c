@@ -2,12 +2,16 @@
 #include "kernel/maps.h"
 
 #include <bpf/bpf.h>
+#include <linux/membarrier.h>
 #include <stddef.h>
 #include <string.h>
+#include <sys/syscall.h>
 
-#include "kernel/load.h"
+#include "base/clock.h"
+#include "base/text.h"
 
 #define BATCH 1024
+#define LONGEST_PROGRAM (20 * PC_MILLISECOND)
 
 static int write_failure(const char *map)
 {
@@ -40,6 +44,17 @@ int pc_map_put(const struct pc_instance *instance, const char *map, const void *
 	return bpf_map_update_elem(fd, key, value, BPF_ANY) ? write_failure(map) : 0;
 }
 
+int pc_map_add(const struct pc_instance *instance, const char *map, const void *key,
+	       const void *value)
+{
+	__close int fd = pc_instance_map(instance, map);
+
+	PC_TRY(fd);
+	return bpf_map_update_elem(fd, key, value, BPF_NOEXIST) && errno != EEXIST ?
+		       write_failure(map) :
+		       0;
+}
+
 int pc_map_put_many(const struct pc_instance *instance, const char *map, const void *keys,
 		    const void *values, size_t count)
 {
@@ -59,11 +74,12 @@ struct search {
 	const char *map;
 	size_t offset;
 	bool in_value;
+	bool of_policy; /* the id is a policy key */
 };
 
 struct matches {
 	const struct search *search;
-	uint64_t id;
+	uint64_t id, ignored;
 	size_t key_size;
 	PC_VEC(uint8_t) keys;
 };
@@ -100,8 +116,10 @@ static int match(const void *key, size_t key_size, const void *value, void *cont
 {
 	struct matches *matches = context;
 	const uint8_t *holder = matches->search->in_value ? value : key;
+	uint64_t id;
 
-	if (memcmp(holder + matches->search->offset, &matches->id, sizeof(matches->id)) != 0)
+	memcpy(&id, holder + matches->search->offset, sizeof(id));
+	if ((id ^ matches->id) & ~matches->ignored)
 		return 0;
 	matches->key_size = key_size;
 	for (size_t at = 0; at < key_size; at++)
@@ -123,12 +141,15 @@ int pc_map_find_session(const struct pc_instance *instance, uint64_t id, struct 
 	return result == -ENOENT ? pc_fail(ENOENT, "the kernel does not know the session") : result;
 }
 
-static int purge(const struct pc_instance *instance, const struct search *search, uint64_t id)
+/* A map that is missing belongs to programs that have not been loaded. */
+static int purge(const struct pc_instance *instance, const struct search *search, uint64_t id,
+		 uint64_t ignored)
 {
-	__cleanup(clear_matches) struct matches matches = { search, id };
+	__cleanup(clear_matches) struct matches matches = { search, id, ignored };
 	__close int fd = pc_instance_map(instance, search->map);
 
-	PC_TRY(fd);
+	if (fd < 0)
+		return fd == -ENOENT ? 0 : fd;
 	PC_TRY(pc_map_each(instance, search->map, match, &matches));
 	for (size_t at = 0; at < matches.keys.len; at += matches.key_size)
 		if (bpf_map_delete_elem(fd, matches.keys.items + at) && errno != ENOENT)
@@ -136,41 +157,73 @@ static int purge(const struct pc_instance *instance, const struct search *search
 	return 0;
 }
 
+/* The session goes first: without it, the programs deny and learn nothing more. */
+static const struct search searches[] = {
+	{ "sessions", offsetof(struct pc_session, id), .in_value = true },
+	{ "file_systems", .of_policy = true },
+	{ "file_roots", .of_policy = true },
+	{ "file_volumes", .of_policy = true },
+	{ "file_marks", .of_policy = true },
+	{ "file_ignores", .of_policy = true },
+	{ "file_secrets", .of_policy = true },
+	{ "file_holds" },
+	{ "file_verdicts" },
+	{ "file_reported" },
+	{ "file_earlier" },
+	{ "file_owners", .in_value = true },
+	{ "prefixes", offsetof(struct pc_prefix_key, session), .of_policy = true },
+	{ "nodes", .of_policy = true },
+	{ "rules", .of_policy = true },
+	{ "hosts" }, /* some are a policy's, but the first one's share keys with the session's own
+		      */
+	{ "open_sockets", .of_policy = true },
+	{ "questions" },
+	{ "gathered" },
+	{ "grants" },
+	{ "static_grants" },
+	{ "aliases" },
+	{ "counted_names" },
+	{ "callers" },
+	{ "job_owners" },
+	{ "members" },
+	{ "member_names" },
+	{ "refusals" },
+	{ "tallies" },
+};
+
 int pc_map_purge(const struct pc_instance *instance, uint64_t id)
 {
-	static const struct search sessions = { "sessions", offsetof(struct pc_session, id), true };
-	static const struct search files[] = {
-		{ "file_systems" }, { "file_roots" },		{ "file_volumes" },
-		{ "file_marks" },   { "file_ignores" },		{ "file_secrets" },
-		{ "file_holds" },   { "file_verdicts" },	{ "file_reported" },
-		{ "file_earlier" }, { "file_owners", 0, true },
-	};
-	static const struct search others[] = {
-		{ "prefixes", offsetof(struct pc_prefix_key, session) },
-		{ "nodes" },
-		{ "rules" },
-		{ "hosts" },
-		{ "open_sockets" },
-		{ "questions" },
-		{ "gathered" },
-		{ "grants" },
-		{ "static_grants" },
-		{ "aliases" },
-		{ "counted_names" },
-		{ "callers" },
-		{ "tallies" },
-	};
 	struct pc_session session;
-	bool had_files = pc_group_is_loaded(instance, PC_GROUP_LABELS) &&
-			 (pc_map_find_session(instance, id, &session) || session.file_backend);
+	bool had_files = pc_map_find_session(instance, id, &session) || session.file_backend ||
+			 session.generation;
 
-	/* The session goes first: without it, the programs deny and learn nothing more. */
-	PC_TRY(purge(instance, &sessions, id));
-	for (size_t i = 0; had_files && i < PC_COUNT(files); i++)
-		PC_TRY(purge(instance, &files[i], id));
-	for (size_t i = 0; i < PC_COUNT(others); i++)
-		PC_TRY(purge(instance, &others[i], id));
+	for (size_t i = 0; i < PC_COUNT(searches); i++)
+		if (had_files || !pc_text_starts_with(searches[i].map, "file_"))
+			PC_TRY(purge(instance, &searches[i], id, PC_GENERATION_MASK));
 	return 0;
+}
+
+int pc_map_purge_policy(const struct pc_instance *instance, uint64_t id, uint16_t generation)
+{
+	for (size_t i = 0; i < PC_COUNT(searches); i++)
+		if (searches[i].of_policy)
+			PC_TRY(purge(instance, &searches[i], PC_POLICY_KEY(id, generation), 0));
+	return generation ? purge(instance, &(struct search){ "hosts" },
+				  PC_POLICY_KEY(id, generation), 0) :
+			    0;
+}
+
+int pc_map_purge_member(const struct pc_instance *instance, uint64_t cgroup)
+{
+	PC_TRY(purge(instance, &(struct search){ "members", .in_value = true }, cgroup, 0));
+	return purge(instance, &(struct search){ "member_names", .in_value = true }, cgroup, 0);
+}
+
+/* This waits for an RCU grace period. Kernels with nohz_full refuse it. */
+void pc_map_await_programs(void)
+{
+	if (syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0))
+		pc_clock_sleep(LONGEST_PROGRAM);
 }
 
 int pc_map_identify(const struct pc_instance *instance, int fd, const struct pc_traced_fs *fs,

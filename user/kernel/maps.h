@@ -12,6 +12,10 @@ int pc_map_get(const struct pc_instance *instance, const char *map, const void *
 int pc_map_put(const struct pc_instance *instance, const char *map, const void *key,
 	       const void *value);
 
+/* Leaves an entry that is there already as it is. */
+int pc_map_add(const struct pc_instance *instance, const char *map, const void *key,
+	       const void *value);
+
 /* @keys and @values are arrays of @count. */
 int pc_map_put_many(const struct pc_instance *instance, const char *map, const void *keys,
 		    const void *values, size_t count);
@@ -28,6 +32,13 @@ int pc_map_find_session(const struct pc_instance *instance, uint64_t id,
 
 /* Deletes everything that belongs to a session. */
 int pc_map_purge(const struct pc_instance *instance, uint64_t id);
+
+/* The same for one of its policies, and for what a member has brought to any session. */
+int pc_map_purge_policy(const struct pc_instance *instance, uint64_t id, uint16_t generation);
+int pc_map_purge_member(const struct pc_instance *instance, uint64_t cgroup);
+
+/* Waits until every program that runs now has returned. */
+void pc_map_await_programs(void);
 
 /* How the kernel knows the file that @fd is open on. Without @fs, it is taken for a plain one's. */
 int pc_map_identify(const struct pc_instance *instance, int fd, const struct pc_traced_fs *fs,

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernel/cgroup.h"
+#include "kernel/enclosure.h"
 #include "pc/event.h"
 
 /* Ends the connection that an event is about. */
@@ -10,3 +11,6 @@ int pc_reset_connection(const struct pc_event *event);
 
 /* Ends those in this network namespace that were made in one of @cgroups. */
 int pc_reset_cgroups(const pc_cgroup_ids *cgroups);
+
+/* Ends those of an attached session that may hold denied data, wherever it has a process. */
+int pc_reset_refused(const struct pc_enclosure *enclosure);

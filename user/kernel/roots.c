@@ -7,7 +7,8 @@
 static int put_marked(const struct pc_enclosure *e, const char *map, uint64_t mark,
 		      const void *value)
 {
-	return pc_map_put(e->instance, map, &(struct pc_mark_key){ e->id, mark }, value);
+	return pc_map_put(e->instance, map, &(struct pc_mark_key){ pc_enclosure_key(e), mark },
+			  value);
 }
 
 int pc_roots_add_filesystem(const struct pc_enclosure *e, int fd, const struct pc_traced_fs *fs)
@@ -28,8 +29,8 @@ int pc_roots_add_volume(const struct pc_enclosure *e, int fd, const struct pc_tr
 		return 0;
 	PC_TRY(pc_map_identify(e->instance, fd, fs, &file));
 	PC_TRY(put_marked(e, "file_marks", PC_HOME_MARK(volume->home), &number));
-	return pc_map_put(e->instance, "file_roots", &(struct pc_inode_key){ e->id, file.inode },
-			  &number);
+	return pc_map_put(e->instance, "file_roots",
+			  &(struct pc_inode_key){ pc_enclosure_key(e), file.inode }, &number);
 }
 
 int pc_roots_add_ignores(const struct pc_enclosure *e, uint32_t number, const struct pc_glob *glob)
@@ -46,7 +47,7 @@ int pc_roots_add_trust(const struct pc_enclosure *e, uint32_t number, uint32_t g
 static int merge_secret(const struct pc_enclosure *e, struct pc_inode inode,
 			struct pc_secret secret)
 {
-	struct pc_inode_key key = { e->id, inode };
+	struct pc_inode_key key = { pc_enclosure_key(e), inode };
 	struct pc_secret old = { 0 };
 	bool has_names;
 
@@ -72,10 +73,10 @@ int pc_roots_add_secret(const struct pc_enclosure *e, int fd, const struct pc_tr
 	return merge_secret(e, file.inode, *secret);
 }
 
-int pc_roots_depend_on_caller(const struct pc_enclosure *e, int fd)
+int pc_roots_depend_on_caller(const struct pc_enclosure *e, bool depends)
 {
-	struct pc_identify file;
+	struct pc_identify file; /* any will do */
 
-	PC_TRY(pc_map_identify(e->instance, fd, NULL, &file));
-	return pc_map_put(e->instance, "file_owners", &file.thread, &e->id);
+	PC_TRY(pc_map_identify(e->instance, e->instance->locks, NULL, &file));
+	return pc_map_put(e->instance, "file_owners", &file.thread, depends ? &e->id : NULL);
 }

@@ -19,5 +19,5 @@ int pc_roots_add_trust(const struct pc_enclosure *enclosure, uint32_t number, ui
 int pc_roots_add_secret(const struct pc_enclosure *enclosure, int fd, const struct pc_traced_fs *fs,
 			const char *name, const struct pc_secret *secret);
 
-/* Has the session tainted if the calling thread ends first. */
-int pc_roots_depend_on_caller(const struct pc_enclosure *enclosure, int fd);
+/* Has the session tainted if the calling thread ends first, or takes that back. */
+int pc_roots_depend_on_caller(const struct pc_enclosure *enclosure, bool depends);

@@ -12,6 +12,7 @@
 
 #include "base/file.h"
 #include "kernel/compile.h"
+#include "kernel/netns.h"
 #include "kernel/reset.h"
 #include "kernel/roots.h"
 #include "kernel/watch.h"
@@ -137,6 +138,7 @@ static int try_in(struct pc_enclosure *enclosure, struct trial *trial)
 	__close int directory = -1;
 	struct pc_tally tally;
 	int child, status = -1;
+	uint64_t netns;
 
 	trial->settings.kind = PC_SESSION_TRIAL;
 	trial->settings.loopback = PC_LOOPBACK_DENY;
@@ -145,6 +147,8 @@ static int try_in(struct pc_enclosure *enclosure, struct trial *trial)
 		PC_TRY(directory);
 	}
 	PC_TRY(add_proxy_rule(enclosure));
+	PC_TRY(pc_netns_cookie(0, &netns));
+	trial->settings.netns = netns;
 	PC_TRY(pc_enclosure_attach(enclosure, &trial->settings));
 	child = pc_cgroup_fork(enclosure->cgroup);
 	PC_TRY(child);
@@ -162,7 +166,7 @@ static int run_trial(struct pc_instance *instance, struct trial trial)
 	__enclosure struct pc_enclosure *enclosure = NULL;
 	int result;
 
-	PC_TRY(pc_enclosure_create(instance, &enclosure));
+	PC_TRY(pc_enclosure_create(instance, 0, &enclosure));
 	result = try_in(enclosure, &trial);
 	return pc_enclosure_destroy(enclosure) ?: result;
 }

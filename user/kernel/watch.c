@@ -18,21 +18,31 @@ static const struct {
 	{ "watch-plain", 0, FILE_EVENTS },
 };
 
+static bool is_fanotify(int fd)
+{
+	__free char *path = pc_format("/proc/self/fd/%d", fd);
+	__free char *kind = pc_file_read_link(AT_FDCWD, path);
+
+	return kind && !strcmp(kind, "anon_inode:[fanotify]");
+}
+
 static int borrow_from(const struct pc_instance *instance, const char *session, const char *link)
 {
 	__free char *path = pc_format("sessions/%s/%s", session, link);
 	__free char *holder = pc_file_read_link(instance->pins, path);
 	__close int process = -1, group = -1;
 	char *number = holder ? strrchr(holder, '/') : NULL;
+	uint64_t id = strtoull(session, NULL, 16);
 
 	if (!number)
 		return -1;
 	process = (int)syscall(SYS_pidfd_open, strtol(holder + strlen("/proc/"), NULL, 10), 0);
 	group = (int)syscall(SYS_pidfd_getfd, process, strtol(number + 1, NULL, 10), 0);
 
-	/* The owner holds its lock for longer than its group, so the pid was still its own. */
-	if (group < 0 || !pc_instance_is_locked(instance, strtoull(session, NULL, 16)) ||
-	    access(holder, F_OK))
+	/* The holder has its lock for longer than its group, so the pid was still its own. */
+	if (group < 0 || !is_fanotify(group) || access(holder, F_OK) ||
+	    !(pc_instance_is_locked(instance, id) ||
+	      pc_instance_is_locked(instance, PC_LOCK_KEEPER(id))))
 		return -1;
 	return pc_take_fd(&group);
 }
@@ -52,8 +62,7 @@ static int open_group(const struct pc_enclosure *e, size_t kind)
 	if (group < 0)
 		return pc_fail_errno("cannot open a fanotify group");
 	holder = pc_format("/proc/%d/fd/%d", getpid(), group);
-	if (symlink(holder, link))
-		return pc_fail_errno("cannot create %s", link);
+	PC_TRY(pc_file_put_link(link, holder));
 	return pc_take_fd(&group);
 }
 

@@ -2,7 +2,8 @@
 /*
  * The fsnotify tracepoint fires only on filesystems that someone watches. A fanotify mark with
  * nothing but an ignore mask counts as watching and queues no event. It lasts while a process holds
- * its group, so every session's owner holds one; they share it, as root may have only 128.
+ * its group, so every session's owner or keeper holds one; they share it, as root may have only
+ * 128.
  */
 #pragma once
 

@@ -64,8 +64,3 @@ char *pc_programs_format(json_t *programs);
 
 /* Whether the array @list has the string @text. */
 bool pc_json_lists(const json_t *list, const char *text);
-
-static inline bool pc_json_is(const json_t *object, const char *key, const char *text)
-{
-	return !strcmp(pc_json_string(object, key), text);
-}

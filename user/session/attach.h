@@ -2,6 +2,7 @@
 /* Sessions for processes that someone else starts: a cgroup that exists, a container, a CI job. */
 #pragma once
 
+#include "kernel/nest.h"
 #include "policy/policy.h"
 #include "session/host.h"
 #include "store/sessions.h"
@@ -14,11 +15,13 @@ struct pc_attachment {
 
 	/* The cgroup's directory. The session ends when that is removed. */
 	const char *cgroup;
+	bool may_exist; /* if a session has it already, that one will do */
 
 	/* A container's first process, and the directory that is about to become its root. */
 	pid_t container;
 	const char *root;
-	bool is_escapable;
+	char *const *command;
+	bool is_privileged, has_raw_sockets;
 
 	/*
 	 * Without `cgroup`, one is made below that of a job's @owner, and the session ends when the
@@ -35,12 +38,8 @@ struct pc_attachment {
  */
 int pc_attach(const struct pc_attachment *attachment, uint64_t *id);
 
-/* Releases a cgroup that was attached, or ends a job with all that still runs in it. */
-int pc_detach(struct pc_host *host, struct pc_session_row *row);
+/* pc_host_open, for a session that is to outlast the caller and its mount namespace. */
+int pc_attach_open_host(struct pc_host *host);
 
-/*
- * Appends the ids of the live sessions that process @pid is in, the outermost first.
- */
-typedef PC_VEC(uint64_t) pc_session_ids;
-
-int pc_sessions_of_process(const struct pc_instance *instance, pid_t pid, pc_session_ids *ids);
+/* Warns, and returns true, if a container with such powers can get around an enforced policy. */
+bool pc_attach_check_powers(struct pc_instance *instance, bool is_privileged, bool has_raw_sockets);

@@ -14,7 +14,6 @@
 #include "kernel/load.h"
 #include "kernel/trial.h"
 #include "session/filter.h"
-#include "session/helpers.h"
 #include "session/view.h"
 
 /* From Linux 6.12's landlock.h. */
@@ -45,14 +44,17 @@ static int check_not_hidden(const struct pc_confinement *c, const char *what, co
 	return 0;
 }
 
-int pc_confinement_plan(struct pc_confinement *c, const struct pc_policy *policy,
-			const struct pc_enclosure *enclosure)
+int pc_confinement_guard(struct pc_confinement *c, const struct pc_enclosure *enclosure)
 {
-	struct pc_instance *instance = enclosure->instance;
-	bool guarded;
+	c->has_hooks = !pc_group_load(enclosure->instance, PC_GROUP_GUARD, pc_trial_guard);
+	return pc_helpers_leave_open(&c->open_sockets, enclosure);
+}
 
-	c->has_hooks = !pc_group_load(instance, PC_GROUP_GUARD, pc_trial_guard);
-	guarded = c->has_hooks || pc_landlock_has_scopes();
+int pc_confinement_plan(struct pc_confinement *c, const struct pc_policy *policy,
+			const struct pc_instance *instance)
+{
+	bool guarded = c->has_hooks || pc_landlock_has_scopes();
+
 	if (!guarded)
 		pc_say("warning: this kernel has neither Landlock scopes nor usable security hooks, so the session can signal and trace its user's other processes");
 	c->active = true;
@@ -66,11 +68,12 @@ int pc_confinement_plan(struct pc_confinement *c, const struct pc_policy *policy
 	PC_TRY(check_not_hidden(c, "the working directory", "."));
 	pc_vec_each(volume, &policy->volumes)
 		PC_TRY(check_not_hidden(c, "the volume", volume->path));
-	return pc_helpers_sort(&policy->sockets, enclosure, &c->closed_sockets);
+	return pc_helpers_list_others(&c->open_sockets, &c->closed_sockets);
 }
 
 void pc_confinement_clear(struct pc_confinement *c)
 {
+	pc_helpers_clear(&c->open_sockets);
 	pc_strings_clear(&c->closed_sockets);
 	pc_strings_clear(&c->hidden);
 }

@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "kernel/enclosure.h"
 #include "policy/policy.h"
+#include "session/helpers.h"
 
 struct pc_confinement {
 	bool has_volumes;
@@ -14,13 +14,18 @@ struct pc_confinement {
 	bool has_hooks;	  /* so sockets that appear later are closed too */
 	bool is_complete; /* false if a socket was left open, or the kernel cannot guard processes
 			   */
+	pc_helpers open_sockets;
 	pc_strings closed_sockets;
 	pc_strings hidden; /* directories */
 };
 
-/* The part that the owner does: loads the guards and decides what to close. */
+/* The part that needs nothing of the processes: loads the guards, and tells them of `open_sockets`.
+ */
+int pc_confinement_guard(struct pc_confinement *confinement, const struct pc_enclosure *enclosure);
+
+/* Then, for a command that we start: decides what it is to hide and close. */
 int pc_confinement_plan(struct pc_confinement *confinement, const struct pc_policy *policy,
-			const struct pc_enclosure *enclosure);
+			const struct pc_instance *instance);
 void pc_confinement_clear(struct pc_confinement *confinement);
 
 /* The part that the new process does to itself, while it is still root. */

@@ -26,9 +26,10 @@ static bool enforces(const struct pc_policy *policy, const struct pc_root *root)
 	return response_of(root) >= PC_RESPOND_TAINT && !audits(policy, root);
 }
 
-int pc_files_open(struct pc_files *files, const struct pc_policy *policy)
+int pc_files_open(struct pc_files *files, const struct pc_policy *policy,
+		  const struct pc_sight *sight)
 {
-	PC_TRY(pc_roots_open(&files->roots, policy));
+	PC_TRY(pc_roots_open(&files->roots, policy, sight));
 	pc_vec_each(root, &files->roots.list) {
 		const struct pc_used_filesystem *fs = pc_root_filesystem(&files->roots, root);
 
@@ -46,6 +47,14 @@ void pc_files_clear(struct pc_files *files)
 {
 	pc_roots_clear(&files->roots);
 	pc_watch_clear(&files->watch);
+}
+
+bool pc_files_need_holding(const struct pc_files *files)
+{
+	pc_vec_each(fs, &files->roots.filesystems.used)
+		if (files->backend->id == PC_FILES_FSNOTIFY || fs->traced.kind == PC_FS_OVERLAY)
+			return true;
+	return false;
 }
 
 #define ONLY_AFTERWARDS \
@@ -86,7 +95,7 @@ static int watch_filesystems(struct pc_files *files, const struct pc_policy *pol
 			pc_say("warning: on the filesystem of %s, this kernel does not report changes of a file's attributes",
 			       fs->path);
 	}
-	return counts_on_it ? pc_roots_depend_on_caller(enclosure, enclosure->cgroup) : 0;
+	return counts_on_it ? pc_roots_depend_on_caller(enclosure, true) : 0;
 }
 
 static uint32_t digest_of_patterns(const pc_strings *patterns)
@@ -122,9 +131,8 @@ static int install_volume(struct installer *in, const struct pc_root *root, uint
 	const struct pc_used_filesystem *used = pc_root_filesystem(&in->files->roots, root);
 	const struct pc_traced_fs *fs = &used->traced;
 	const struct pc_policy_volume *stated = root->volume;
-	__free char *inside = pc_filesystems_inside(&in->files->roots.filesystems, root->path);
 	struct pc_volume volume = {
-		.home = pc_filesystem_home(used, inside),
+		.home = pc_filesystem_home(used, root->inside),
 		.ignore = digest_of_patterns(&stated->ignore),
 		.foreign = stated->foreign,
 		.audit = audits(in->policy, root),
@@ -136,7 +144,7 @@ static int install_volume(struct installer *in, const struct pc_root *root, uint
 	uint32_t group;
 
 	PC_TRY(pc_roots_add_volume(in->enclosure, root->fd, fs, number, &volume));
-	PC_TRY(pc_store_put_home(in->host->store, fs->number, inside, handle, true));
+	PC_TRY(pc_store_put_home(in->host->store, fs->number, root->inside, handle, true));
 	make_stricter(&in->strictest, &volume);
 	if (volume.ignore) {
 		PC_TRY(pc_glob_compile(&stated->ignore, root->prefix, &ignores));

@@ -7,6 +7,15 @@
 #include "base/text.h"
 #include "kernel/filesystem.h"
 
+int pc_filesystems_look_anew(struct pc_filesystems *f, int proc)
+{
+	pc_mounts_clear(&f->earlier);
+	f->earlier = f->mounts;
+	f->mounts = (struct pc_mounts){ 0 };
+	return proc < 0 ? pc_mounts_read(&f->mounts) :
+			  pc_mounts_read_at(proc, "self/mountinfo", &f->mounts);
+}
+
 int pc_filesystems_add(struct pc_filesystems *f, const char *path, int fd)
 {
 	struct pc_used_filesystem added = { .fd = fd, .path = path };
@@ -27,6 +36,7 @@ int pc_filesystems_add(struct pc_filesystems *f, const char *path, int fd)
 void pc_filesystems_clear(struct pc_filesystems *f)
 {
 	pc_mounts_clear(&f->mounts);
+	pc_mounts_clear(&f->earlier);
 	free(f->used.items);
 }
 
@@ -58,6 +68,8 @@ static int number_all(struct pc_filesystems *f, struct pc_host *host)
 /* The store's lock keeps two processes from restoring at once. */
 int pc_filesystems_restore(struct pc_filesystems *f, struct pc_host *host)
 {
+	pc_vec_each(used, &f->used)
+		pc_filesystem_find_fields(&used->traced);
 	PC_TRY(pc_store_begin(host->store, true));
 	return pc_store_end(host->store, number_all(f, host));
 }

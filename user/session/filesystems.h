@@ -15,9 +15,13 @@ struct pc_used_filesystem {
 };
 
 struct pc_filesystems {
-	struct pc_mounts mounts;
+	struct pc_mounts mounts, earlier;
 	PC_VEC(struct pc_used_filesystem) used;
 };
+
+/* Reads the mounts, through @proc or with -1 through /proc. Those of one earlier view stay valid.
+ */
+int pc_filesystems_look_anew(struct pc_filesystems *filesystems, int proc);
 
 /* Returns the index in `used` of the one that holds @path, which @fd is open on. */
 int pc_filesystems_add(struct pc_filesystems *filesystems, const char *path, int fd);

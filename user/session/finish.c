@@ -12,7 +12,6 @@
 #include "kernel/reset.h"
 #include "store/lineage.h"
 
-#define LINGER (5 * PC_SECOND)
 #define FILE_CLOCK_LAG (20 * PC_MILLISECOND)
 
 int pc_doubt_labels(struct pc_host *host, const struct pc_session_row *row)
@@ -26,11 +25,11 @@ int pc_doubt_labels(struct pc_host *host, const struct pc_session_row *row)
 	return 0;
 }
 
-static int64_t open_connections(const struct pc_enclosure *enclosure)
+bool pc_is_unwatched(const struct pc_host *host, const struct pc_session_row *row, bool orphaned)
 {
-	struct pc_tally tally;
-
-	return pc_enclosure_tally(enclosure, &tally) ? 0 : tally.connections;
+	return pc_json_is(row->details, "file_backend", "fsnotify") &&
+	       (orphaned || json_is_true(json_object_get(row->details, "kept"))) &&
+	       !pc_instance_is_locked(host->instance, PC_LOCK_KEEPER(row->id));
 }
 
 /*
@@ -40,14 +39,14 @@ static int64_t open_connections(const struct pc_enclosure *enclosure)
 static void settle_connections(struct pc_host *host, const struct pc_enclosure *enclosure,
 			       struct pc_ending *ending)
 {
-	int64_t deadline = pc_clock_now(CLOCK_MONOTONIC) + (ending->orphaned ? 0 : LINGER);
+	int64_t deadline = pc_clock_now(CLOCK_MONOTONIC) + (ending->hurried ? 0 : PC_LINGER);
 	__vec pc_cgroup_ids cgroups = { 0 };
 
-	while (open_connections(enclosure) && pc_clock_now(CLOCK_MONOTONIC) < deadline) {
+	while (pc_enclosure_connections(enclosure) && pc_clock_now(CLOCK_MONOTONIC) < deadline) {
 		pc_collector_step(host->collector);
 		pc_clock_sleep(PC_MILLISECOND);
 	}
-	ending->connections_cut = open_connections(enclosure);
+	ending->connections_cut = pc_enclosure_connections(enclosure);
 	if (!ending->connections_cut || enclosure->cgroup < 0)
 		return;
 	/* What this cannot reach is stopped by the closed session's programs. */
@@ -58,6 +57,7 @@ static void settle_connections(struct pc_host *host, const struct pc_enclosure *
 struct closing {
 	struct pc_host *host;
 	struct pc_session_row *row;
+	bool unwatched;
 	uint64_t seq;
 };
 
@@ -71,7 +71,7 @@ static int record_loss(struct closing *c, uint64_t count, const char *reason)
 	return count ? 0 : pc_doubt_labels(c->host, c->row);
 }
 
-static int record_losses(struct closing *c, const struct pc_tally *tally, bool orphaned)
+static int record_losses(struct closing *c, const struct pc_tally *tally)
 {
 	const struct pc_backend *backend =
 		pc_backend_named(pc_json_string(c->row->details, "file_backend"));
@@ -86,7 +86,7 @@ static int record_losses(struct closing *c, const struct pc_tally *tally, bool o
 		PC_TRY(record_loss(c, c->seq - accounted, PC_LOST_REASON));
 	if (!tally)
 		return record_loss(c, 0, "the session's kernel state was gone, as after a reboot");
-	if (backend && backend->id == PC_FILES_FSNOTIFY && orphaned)
+	if (c->unwatched || pc_json_has(c->row->details, "was_unwatched"))
 		return record_loss(
 			c, 0, "file tracing may have stopped when the session's owner was killed");
 	if (backend && pc_group_misses(c->host->instance, backend->group) > misses)
@@ -114,14 +114,12 @@ static int record_end(struct closing *c, const struct pc_enclosure *enclosure,
 	struct pc_tally tally;
 	json_t *fields;
 
-	PC_TRY(record_losses(c, pc_enclosure_tally(enclosure, &tally) ? NULL : &tally,
-			     ending->orphaned));
+	PC_TRY(record_losses(c, pc_enclosure_tally(enclosure, &tally) ? NULL : &tally));
 	PC_TRY(pc_store_get_totals(store, c->row->id, &ending->totals));
 	PC_TRY(pc_store_sources(store, c->row->id, sources));
 	if (c->host->instance->pins >= 0)
 		pc_map_find_session(c->host->instance, c->row->id, &settings);
-	fields = pc_event_fields_new(ending->orphaned ? "ended by a sweep, as its owner was gone" :
-							"");
+	fields = pc_event_fields_new(ending->reason ?: "");
 	json_object_set_new(fields, "exit_status",
 			    ending->status == PC_NO_STATUS ? json_null() :
 							     json_integer(ending->status));
@@ -136,14 +134,24 @@ static int record_end(struct closing *c, const struct pc_enclosure *enclosure,
 	return pc_store_end_session(store, c->row);
 }
 
-int pc_finish(struct pc_host *host, struct pc_enclosure *enclosure, struct pc_session_row *row,
-	      struct pc_ending *ending)
+/* A reload may have changed it. Without the store, the kernel's side still has to be closed. */
+static void refresh(struct pc_host *host, struct pc_session_row *row)
 {
-	struct closing closing = { host, row };
+	__session_row struct pc_session_row now = { 0 };
 
-	if (enclosure->cgroup >= 0)
-		PC_TRY(pc_cgroup_kill(enclosure->cgroup));
-	settle_connections(host, enclosure, ending);
+	if (!pc_store_get_session(host->store, row->id, &now))
+		json_object_update(row->details, now.details);
+}
+
+static int finish(struct pc_host *host, struct pc_enclosure *enclosure, struct pc_session_row *row,
+		  struct pc_ending *ending)
+{
+	struct closing closing = { host, row, pc_is_unwatched(host, row, ending->orphaned) };
+
+	if (!ending->released) {
+		PC_TRY(pc_enclosure_kill(enclosure));
+		settle_connections(host, enclosure, ending);
+	}
 	PC_TRY(pc_enclosure_close(enclosure));
 	PC_TRY(pc_collector_drain(host->collector));
 	if (json_array_size(json_object_get(row->details, "filesystems")))
@@ -151,4 +159,16 @@ int pc_finish(struct pc_host *host, struct pc_enclosure *enclosure, struct pc_se
 	PC_TRY(pc_store_begin(host->store, true));
 	PC_TRY(pc_store_end(host->store, record_end(&closing, enclosure, ending)));
 	return pc_enclosure_destroy(enclosure);
+}
+
+int pc_finish(struct pc_host *host, struct pc_enclosure *enclosure, struct pc_session_row *row,
+	      struct pc_ending *ending)
+{
+	int result;
+
+	pc_instance_lock(host->instance, PC_LOCK_CHANGE(row->id), true);
+	refresh(host, row);
+	result = finish(host, enclosure, row, ending);
+	pc_instance_unlock(host->instance, PC_LOCK_CHANGE(row->id));
+	return result;
 }

@@ -2,14 +2,21 @@
 /* The end of a session, by its owner or by a sweep. */
 #pragma once
 
+#include "base/clock.h"
 #include "kernel/enclosure.h"
 #include "session/host.h"
 #include "store/events.h"
 #include "store/sessions.h"
 
+/* How long allowed connections have to deliver what their dead processes wrote. */
+#define PC_LINGER (5 * PC_SECOND)
+
 struct pc_ending {
 	int status;
-	bool orphaned;
+	const char *reason; /* may be NULL */
+	bool orphaned;	    /* its `run` has been killed */
+	bool hurried;	    /* its connections have had their time */
+	bool released;	    /* its programs are detached, and its processes go on */
 
 	/* Filled in. */
 	struct pc_event_totals totals;
@@ -22,6 +29,9 @@ struct pc_ending {
  */
 int pc_finish(struct pc_host *host, struct pc_enclosure *enclosure, struct pc_session_row *row,
 	      struct pc_ending *ending);
+
+/* Whether the process that kept its files traced has gone. */
+bool pc_is_unwatched(const struct pc_host *host, const struct pc_session_row *row, bool orphaned);
 
 /* Says that, since the session began, writes to its volumes may have gone without labels. */
 int pc_doubt_labels(struct pc_host *host, const struct pc_session_row *row);

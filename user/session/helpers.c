@@ -23,28 +23,50 @@ static const char *const harmless[] = {
 };
 
 struct sorter {
-	const struct pc_enclosure *enclosure;
-	PC_VEC(struct stat) open;
+	const pc_helpers *open;
 	pc_strings *closed;
 };
 
-static int leave_open(struct sorter *s, const char *path, bool wanted)
+bool pc_helpers_add(pc_helpers *helpers, const char *path)
 {
 	__close int fd = open(path, O_PATH | O_CLOEXEC);
-	struct pc_inode_key key = { .session = s->enclosure->id };
-	struct pc_identify known;
 	struct stat file;
 
-	if (fd < 0 || fstat(fd, &file) || !S_ISSOCK(file.st_mode)) {
-		if (wanted)
+	if (fd < 0 || fstat(fd, &file) || !S_ISSOCK(file.st_mode))
+		return false;
+	pc_vec_push(helpers, (struct pc_helper){ pc_take_fd(&fd), file.st_dev, file.st_ino });
+	return true;
+}
+
+void pc_helpers_find(pc_helpers *helpers, const pc_strings *wanted)
+{
+	for (size_t i = 0; i < PC_COUNT(harmless); i++)
+		pc_helpers_add(helpers, harmless[i]);
+	pc_vec_each(path, wanted)
+		if (!pc_helpers_add(helpers, *path))
 			pc_say("warning: network.sockets names %s, but there is no socket there",
-			       path);
-		return 0;
+			       *path);
+}
+
+void pc_helpers_clear(pc_helpers *helpers)
+{
+	pc_vec_each(helper, helpers)
+		close(helper->fd);
+	free(helpers->items);
+	*helpers = (pc_helpers){ 0 };
+}
+
+int pc_helpers_leave_open(const pc_helpers *helpers, const struct pc_enclosure *e)
+{
+	pc_vec_each(helper, helpers) {
+		struct pc_identify known;
+
+		PC_TRY(pc_map_identify(e->instance, helper->fd, NULL, &known));
+		PC_TRY(pc_map_put(e->instance, "open_sockets",
+				  &(struct pc_inode_key){ pc_enclosure_key(e), known.inode },
+				  &(uint32_t){ 1 }));
 	}
-	pc_vec_push(&s->open, file);
-	PC_TRY(pc_map_identify(s->enclosure->instance, fd, NULL, &known));
-	key.inode = known.inode;
-	return pc_map_put(s->enclosure->instance, "open_sockets", &key, &(uint32_t){ 1 });
+	return 0;
 }
 
 static void consider(struct sorter *s, const char *path)
@@ -54,8 +76,8 @@ static void consider(struct sorter *s, const char *path)
 
 	if (fstatat(AT_FDCWD, path, &file, AT_NO_AUTOMOUNT) || !S_ISSOCK(file.st_mode))
 		return;
-	pc_vec_each(open, &s->open)
-		if (open->st_dev == file.st_dev && open->st_ino == file.st_ino)
+	pc_vec_each(open, s->open)
+		if (open->device == file.st_dev && open->inode == file.st_ino)
 			return;
 	real = realpath(path, NULL);
 	if (real && !pc_strings_contain(s->closed, real))
@@ -126,23 +148,11 @@ static int consider_mounts(struct sorter *s)
 	return 0;
 }
 
-static int sort(struct sorter *s, const pc_strings *wanted)
+int pc_helpers_list_others(const pc_helpers *helpers, pc_strings *others)
 {
-	for (size_t i = 0; i < PC_COUNT(harmless); i++)
-		PC_TRY(leave_open(s, harmless[i], false));
-	pc_vec_each(path, wanted)
-		PC_TRY(leave_open(s, *path, true));
-	consider_tree(s, "/run", 0, RUN_DEPTH);
-	PC_TRY(consider_bound(s));
-	return consider_mounts(s);
-}
+	struct sorter s = { helpers, others };
 
-int pc_helpers_sort(const pc_strings *wanted, const struct pc_enclosure *enclosure,
-		    pc_strings *closed)
-{
-	struct sorter sorter = { enclosure, .closed = closed };
-	int result = sort(&sorter, wanted);
-
-	free(sorter.open.items);
-	return result;
+	consider_tree(&s, "/run", 0, RUN_DEPTH);
+	PC_TRY(consider_bound(&s));
+	return consider_mounts(&s);
 }

@@ -7,6 +7,24 @@
 
 #include "kernel/enclosure.h"
 
-/* Tells the kernel which sockets stay open, @wanted among them, and lists the others in @closed. */
-int pc_helpers_sort(const pc_strings *wanted, const struct pc_enclosure *enclosure,
-		    pc_strings *closed);
+struct pc_helper {
+	int fd;
+	dev_t device;
+	ino_t inode;
+};
+
+/* Those that stay open. */
+typedef PC_VEC(struct pc_helper) pc_helpers;
+
+/* Adds the few, and @wanted. */
+void pc_helpers_find(pc_helpers *helpers, const pc_strings *wanted);
+
+/* Returns whether there is a socket at @path. */
+bool pc_helpers_add(pc_helpers *helpers, const char *path);
+void pc_helpers_clear(pc_helpers *helpers);
+
+/* Tells the kernel of them. */
+int pc_helpers_leave_open(const pc_helpers *helpers, const struct pc_enclosure *enclosure);
+
+/* Appends the paths of all other sockets that are to be found now. */
+int pc_helpers_list_others(const pc_helpers *helpers, pc_strings *others);

@@ -28,6 +28,8 @@ static void clear_root(struct pc_root *root)
 	pc_close_at(&root->directory);
 	free(root->path);
 	free(root->parent);
+	free(root->inside);
+	free(root->host_path);
 }
 
 static int open_path(const char *path, int flags, int *fd)
@@ -58,6 +60,7 @@ static int open_root(struct pc_roots *roots, struct pc_root *root)
 		pc_close_at(&root->directory);
 	PC_TRY(index);
 	root->filesystem = index;
+	root->inside = pc_filesystems_inside(all, root->path);
 	if (root->volume)
 		pc_root_filesystem(roots, root)->has_volumes = true;
 	pc_root_filesystem(roots, root)->traced.has_secrets |= root->secret != NULL;
@@ -86,17 +89,18 @@ static bool has_settings(const struct pc_policy_volume *v)
 
 static int add_volume(struct pc_roots *roots, const struct pc_policy_volume *volume)
 {
-	struct pc_root root = { .path = realpath(volume->path, NULL), .volume = volume };
+	struct pc_root root = { .path = realpath(volume->path, NULL),
+				.volume = volume,
+				.base = roots->list.len };
 	const struct pc_root *twin;
 
 	if (!root.path)
 		return pc_fail(errno, "%m; name a directory that exists");
-	root.volume_name = volume->name ?: root.path;
 	twin = find_twin(roots, &root);
 	if (!twin)
 		return add_root(roots, &root, strlen(root.path));
 	free(root.path);
-	if (has_settings(volume))
+	if (twin->volume != volume && has_settings(volume))
 		return pc_fail(EINVAL, "it is the same directory as %s; merge the two",
 			       twin->volume->path);
 	return 0;
@@ -110,20 +114,22 @@ static int add_secret(struct pc_roots *roots, const struct pc_policy_secret *sec
 	return add_root(roots, &root, strlen(root.path));
 }
 
-static int add_mount(struct pc_roots *roots, size_t count, const char *point, bool for_volume)
+static int add_mount(struct pc_roots *roots, size_t first, size_t count, const char *point,
+		     bool for_volume)
 {
 	const struct pc_root *base = NULL;
 	struct pc_root root;
 	struct stat file;
 
-	for (const struct pc_root *r = roots->list.items; r < roots->list.items + count; r++)
+	for (const struct pc_root *r = roots->list.items + first; r < roots->list.items + count;
+	     r++)
 		if (!r->secret == for_volume && pc_path_is_within(point, r->path) &&
 		    (!base || strlen(r->path) > strlen(base->path)))
 			base = r;
 	if (!base)
 		return 0;
 	root = (struct pc_root){ .path = (char *)point,
-				 .volume_name = base->volume_name,
+				 .base = base - roots->list.items,
 				 .volume = base->volume,
 				 .secret = base->secret };
 	if (find_twin(roots, &root))
@@ -138,7 +144,7 @@ static int add_mount(struct pc_roots *roots, size_t count, const char *point, bo
 
 /* The kernel's walk ends at a filesystem's root, so each one that is mounted below is a root too.
  */
-static int add_mounts(struct pc_roots *roots)
+static int add_mounts(struct pc_roots *roots, size_t first)
 {
 	size_t count = roots->list.len;
 
@@ -146,27 +152,88 @@ static int add_mounts(struct pc_roots *roots)
 		bool is_below = false;
 		int result;
 
-		for (size_t i = 0; i < count; i++)
+		for (size_t i = first; i < count; i++)
 			is_below |= pc_path_is_within(mount->point, roots->list.items[i].path);
 		if (!is_below || !pc_mount_is_visible(mount))
 			continue;
-		result = add_mount(roots, count, mount->point, true) ?:
-				 add_mount(roots, count, mount->point, false);
+		result = add_mount(roots, first, count, mount->point, true) ?:
+				 add_mount(roots, first, count, mount->point, false);
 		if (result)
 			return pc_context(result, "cannot trace the mount %s", mount->point);
 	}
 	return 0;
 }
 
-int pc_roots_open(struct pc_roots *roots, const struct pc_policy *policy)
+struct pass {
+	struct pc_roots *roots;
+	const struct pc_policy *policy;
+	bool skips_missing;
+	pc_strings *found; /* paths that need not be in this view, as another one has them */
+};
+
+static bool is_skipped(const struct pass *pass, const char *path)
 {
-	pc_vec_each(volume, &policy->volumes)
-		if (add_volume(roots, volume))
+	if (!access(path, F_OK)) {
+		pc_vec_push(pass->found, pc_strdup(path));
+		return false;
+	}
+	return pass->skips_missing || pc_strings_contain(pass->found, path);
+}
+
+static int add_all(int proc, void *context)
+{
+	const struct pass *pass = context;
+	struct pc_roots *roots = pass->roots;
+	size_t first = roots->list.len;
+
+	PC_TRY(pc_filesystems_look_anew(&roots->filesystems, proc));
+	pc_vec_each(volume, &pass->policy->volumes)
+		if (!is_skipped(pass, volume->path) && add_volume(roots, volume))
 			return pc_context(-EINVAL, "cannot use the volume %s", volume->path);
-	pc_vec_each(secret, &policy->secrets)
-		if (add_secret(roots, secret))
+	pc_vec_each(secret, &pass->policy->secrets)
+		if (!is_skipped(pass, secret->path) && add_secret(roots, secret))
 			return pc_context(-EINVAL, "cannot watch for the secret %s", secret->path);
-	return add_mounts(roots);
+	return add_mounts(roots, first);
+}
+
+/* People and other sessions know a volume by where it is on the host. */
+static void find_on_host(const struct pc_roots *roots, struct pc_root *root)
+{
+	const char *device = pc_root_filesystem(roots, root)->mount->device;
+	struct stat wanted, found;
+
+	if (!root->volume || fstat(root->fd, &wanted) ||
+	    (!stat(root->path, &found) && found.st_dev == wanted.st_dev &&
+	     found.st_ino == wanted.st_ino))
+		return;
+	pc_vec_each(mount, &roots->filesystems.mounts.list)
+		if (!root->host_path)
+			root->host_path = pc_mount_path_to(mount, device, root->inside);
+}
+
+/* An image decides what a container's paths mean, so the host's own count as well. */
+int pc_roots_open(struct pc_roots *roots, const struct pc_policy *policy,
+		  const struct pc_sight *sight)
+{
+	__strings pc_strings found = { 0 };
+	struct pass pass = { roots, policy, sight->is_container, &found };
+
+	if (!policy->volumes.len && !policy->secrets.len)
+		return 0;
+	PC_TRY(pc_sight_visit(sight, add_all, &pass));
+	pass.skips_missing = false;
+	if (sight->is_container)
+		PC_TRY(pc_sight_visit(&(struct pc_sight){ 0 }, add_all, &pass));
+	else if (!pc_sight_is_own(sight))
+		PC_TRY(pc_filesystems_look_anew(&roots->filesystems, -1));
+	pc_vec_each(root, &roots->list)
+		find_on_host(roots, root);
+	return 0;
+}
+
+const char *pc_root_volume_name(const struct pc_roots *roots, const struct pc_root *root)
+{
+	return root->volume->name ?: pc_root_host_path(&roots->list.items[root->base]);
 }
 
 void pc_roots_clear(struct pc_roots *roots)
@@ -177,13 +244,14 @@ void pc_roots_clear(struct pc_roots *roots)
 	pc_filesystems_clear(&roots->filesystems);
 }
 
-static json_t *root_json(const struct pc_root *root)
+static json_t *root_json(const struct pc_roots *roots, const struct pc_root *root)
 {
 	if (root->secret)
 		return json_pack("{s:o}", "prefix", pc_json_text(root->path));
-	return json_pack("{s:o,s:o,s:o,s:o*}", "volume", pc_json_text(root->volume_name), "prefix",
-			 pc_json_text(root->prefix), "path", pc_json_text(root->path), "expect",
-			 root->volume->expect.len ? pc_json_strings(&root->volume->expect) : NULL);
+	return json_pack(
+		"{s:o,s:o,s:o,s:o*}", "volume", pc_json_text(pc_root_volume_name(roots, root)),
+		"prefix", pc_json_text(root->prefix), "path", pc_json_text(pc_root_host_path(root)),
+		"expect", root->volume->expect.len ? pc_json_strings(&root->volume->expect) : NULL);
 }
 
 json_t *pc_roots_to_json(const struct pc_roots *roots)
@@ -191,6 +259,6 @@ json_t *pc_roots_to_json(const struct pc_roots *roots)
 	json_t *list = json_array();
 
 	pc_vec_each(root, &roots->list)
-		json_array_append_new(list, root_json(root));
+		json_array_append_new(list, root_json(roots, root));
 	return list;
 }

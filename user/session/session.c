@@ -2,7 +2,7 @@
 #include "session/session.h"
 
 #include <argz.h>
-#include <sha2.h>
+#include <inttypes.h>
 #include <string.h>
 #include <sys/utsname.h>
 
@@ -12,150 +12,202 @@
 #include "events/decode.h"
 #include "events/intervene.h"
 #include "events/mask.h"
-#include "store/lineage.h"
+#include "kernel/anchor.h"
+#include "kernel/maps.h"
+#include "session/describe.h"
 #include "store/retention.h"
 
-#define INLINE_POLICY_MAX 16384 /* a larger one appears in session_start only by its digest */
+struct helper_search {
+	struct pc_live_session *session;
+	const struct pc_policy *policy;
+};
+
+static int find_helpers(int proc, void *context)
+{
+	const struct helper_search *search = context;
+	pc_helpers *helpers = &search->session->confinement.open_sockets;
+
+	pc_helpers_find(helpers, &search->policy->sockets);
+	if (search->session->kind == PC_KIND_CGROUP) /* it may be a service's */
+		pc_helpers_add(helpers, "/run/systemd/notify");
+	return 0;
+}
 
 int pc_session_prepare(struct pc_live_session *s, const struct pc_policy *policy)
 {
-	PC_TRY(pc_files_open(&s->files, policy));
-	return pc_network_read(&s->network, policy);
+	PC_TRY(pc_files_open(&s->files, policy, &s->sight));
+	if (!policy->audit)
+		PC_TRY(pc_sight_visit(&s->sight, find_helpers,
+				      &(struct helper_search){ s, policy }));
+	return pc_network_read(&s->network, &s->sight);
 }
 
-static int pin_policy(struct pc_live_session *s, const struct pc_policy *policy)
+/* A task's files are traced for one session, and have one writer. */
+static int check_alone_with_files(const struct pc_enclosure *e, const pc_session_ids *others)
 {
-	struct pc_session settings = {
-		.grace_ns = policy->dns_grace * PC_SECOND,
-		.loopback = policy->loopback,
-		.audit = policy->audit,
-		.guarded = !policy->audit,
-	};
+	struct pc_session other;
 
-	memcpy(settings.record_types, policy->record_types, sizeof(settings.record_types));
+	pc_vec_each(id, others)
+		if (*id != e->id && !pc_map_find_session(e->instance, *id, &other) &&
+		    other.file_backend && other.kind != PC_SESSION_TRIAL)
+			return pc_fail(
+				EBUSY,
+				"session " PC_ID_FORMAT
+				" has volumes or secrets, and of sessions that lie within each other only one can; name them all in the outer policy",
+				*id);
+	return 0;
+}
+
+int pc_session_install(struct pc_live_session *s, const struct pc_policy *policy,
+		       struct pc_session *settings)
+{
+	settings->grace_ns = policy->dns_grace * PC_SECOND;
+	settings->loopback = policy->loopback;
+	settings->audit = policy->audit;
+	settings->guarded = !policy->audit;
+	settings->generation = s->enclosure->generation;
+	memcpy(settings->record_types, policy->record_types, sizeof(settings->record_types));
+	if (s->files.roots.list.len) {
+		PC_TRY(check_alone_with_files(s->enclosure, &s->enclosure->nest.outer));
+		PC_TRY(check_alone_with_files(s->enclosure, &s->enclosure->nest.inner));
+	}
 	PC_TRY(pc_network_install(&s->network, policy, s->enclosure));
-	PC_TRY(pc_files_install(&s->files, policy, s->host, s->enclosure, &settings));
-	if (settings.guarded)
-		PC_TRY(pc_confinement_plan(&s->confinement, policy, s->enclosure));
-	return pc_enclosure_attach(s->enclosure, &settings);
+	PC_TRY(pc_files_install(&s->files, policy, s->host, s->enclosure, settings));
+	return settings->guarded ? pc_confinement_guard(&s->confinement, s->enclosure) : 0;
 }
 
-/* What `session_start` and `ps` both tell. */
-static json_t *describe(const struct pc_live_session *s, const struct pc_policy *policy,
-			char *const *command, const char *digest)
+/* A group of its own would let an inner session's writes pass for another's. */
+static void inherit_group(const struct pc_live_session *s, struct pc_policy *policy)
 {
-	const struct pc_backend *backend = s->files.backend;
-	const char *cgroup = s->enclosure->cgroup_path;
-	json_t *facts = json_pack(
-		"{s:s,s:s?,s:{},s:s,s:s?,s:b,s:o}", "mode", policy->audit ? "audit" : "enforce",
-		"group", policy->group, "labels", "policy_digest", digest, "file_backend",
-		backend ? backend->name : NULL, "escapable", !s->confinement.is_complete, "cgroup",
-		pc_text_json(cgroup, strlen(cgroup)));
+	pc_vec_each(id, &s->enclosure->nest.outer) {
+		__session_row struct pc_session_row outer = { 0 };
+		const char *group;
+
+		if (pc_store_get_session(s->host->store, *id, &outer) ||
+		    !pc_json_has(outer.details, "group"))
+			continue;
+		group = pc_json_string(outer.details, "group");
+		if (policy->group && strcmp(policy->group, group) != 0)
+			pc_say("warning: inside session %s, this one has that one's group, %s",
+			       outer.name, group);
+		free(policy->group);
+		policy->group = pc_strdup(group);
+		return;
+	}
+}
+
+/* What `session_start` and `ps` both tell, beside the policy. */
+static json_t *describe(const struct pc_live_session *s, const struct pc_opening *opening)
+{
+	const pc_session_ids *outer = &s->enclosure->nest.outer;
+	bool is_escapable =
+		s->kind == PC_KIND_RUN ? !s->confinement.is_complete : opening->is_escapable;
+	json_t *facts =
+		json_pack("{s:s,s:o,s:b,s:o,s:o}", "kind", pc_kind_names[s->kind], "labels",
+			  json_incref(opening->labels) ?: json_object(), "escapable", is_escapable,
+			  "cgroup", pc_json_text(s->enclosure->cgroup_path), "within",
+			  pc_json_from_id(outer->len ? outer->items[outer->len - 1] : 0));
 	struct pc_store_settings settings = { .mask_argv = true };
 	__free char *words = NULL;
 	size_t len;
 
-	if (argz_create(command, &words, &len))
+	if (argz_create(opening->command, &words, &len))
 		pc_must(NULL);
 	pc_store_get_settings(s->host->store, &settings);
-	pc_mask_set_list(facts, "command", words, len, settings.mask_argv);
+	pc_mask_set_list(facts, "command", words ?: "", len, settings.mask_argv);
 	return facts;
 }
 
-static int record_volumes(const struct pc_live_session *s, json_t *fields)
-{
-	json_t *volumes = json_array();
-
-	pc_vec_each(root, &s->files.roots.list)
-		if (root->volume && !*root->prefix)
-			json_array_append_new(volumes, json_pack("{s:o,s:o}", "name",
-								 pc_json_text(root->volume_name),
-								 "path", pc_json_text(root->path)));
-	json_object_set_new(fields, "volumes", volumes);
-	return pc_store_add_volumes(s->host->store, volumes);
-}
-
 static int record_start(struct pc_live_session *s, const struct pc_policy *policy,
-			char *const *command)
+			const struct pc_opening *opening)
 {
-	json_auto_t *document = pc_policy_to_json(policy), *resolvers = json_array();
 	json_auto_t *fields = pc_event_fields_new("");
-	__free char *text = pc_json_dump(document), *digest = NULL;
-	const struct pc_backend *backend = s->files.backend;
-	char sum[SHA256_DIGEST_STRING_LENGTH];
 	struct pc_store *store = s->host->store;
 
-	digest = pc_format("sha256:%s", SHA256Data((uint8_t *)text, strlen(text), sum));
-	s->row.details = describe(s, policy, command, digest);
+	s->row.details = describe(s, opening);
 	json_object_update(fields, s->row.details);
-	json_object_set(fields, "policy",
-			strlen(text) <= INLINE_POLICY_MAX ? document : json_null());
-	pc_vec_each(addr, &s->network.resolvers)
-		json_array_append_new(resolvers, json_string(pc_addr_format(addr).text));
-	json_object_set(fields, "resolvers", resolvers);
-	json_object_set_new(fields, "closes_new_sockets", json_boolean(s->confinement.has_hooks));
 	json_object_set_new(fields, "closed_sockets",
 			    pc_json_strings(&s->confinement.closed_sockets));
-
-	json_object_update_new(
-		s->row.details,
-		json_pack("{s:s,s:o,s:o,s:I}", "boot", pc_boot_id(), "roots",
-			  pc_roots_to_json(&s->files.roots), "filesystems",
-			  pc_filesystems_to_json(&s->files.roots.filesystems), "hook_misses",
-			  (json_int_t)(backend ?
-					       pc_group_misses(s->host->instance, backend->group) :
-					       0)));
-	PC_TRY(pc_store_add_policy(store, digest, text));
+	PC_TRY(pc_describe_policy(s, policy, s->row.details, fields));
+	json_object_update(s->row.details, opening->details);
+	json_object_update_new(s->row.details,
+			       json_pack("{s:s,s:o}", "boot", pc_boot_id(), "network",
+					 pc_network_to_json(&s->network)));
 	PC_TRY(pc_store_add_session(store, &s->row));
-	PC_TRY(record_volumes(s, fields));
 	return pc_record_own_event(store, s->row.id, 1, "session_start", json_incref(fields));
 }
 
-/* After a power cut, the session's row is what tells that its labels may be missing. */
-static int start(struct pc_live_session *s, const struct pc_policy *policy, char *const *command)
+/*
+ * The programs are attached within the transaction, so no collector meets an event whose session it
+ * cannot look up. After a power cut, the session's row is what tells that its labels may be
+ * missing.
+ */
+static int begin(struct pc_live_session *s, struct pc_policy *policy,
+		 const struct pc_opening *opening)
 {
+	struct pc_session settings = { .kind = opening->kind };
 	struct pc_store *store = s->host->store;
 
-	PC_TRY(pin_policy(s, policy));
+	inherit_group(s, policy);
+	PC_TRY(pc_network_settle(s->sight.pid, s->enclosure, &settings));
+	PC_TRY(pc_session_install(s, policy, &settings));
+	if (s->kind == PC_KIND_RUN && settings.guarded)
+		PC_TRY(pc_confinement_plan(&s->confinement, policy, s->host->instance));
+	PC_TRY(pc_lane_load(s->host->instance, pc_anchor_lane(s->enclosure->pin_dir)));
 	PC_TRY(pc_store_set_durable(store,
 				    pc_filesystems_are_lasting(&s->files.roots.filesystems)));
 	PC_TRY(pc_store_begin(store, true));
-	PC_TRY(pc_store_end(store, record_start(s, policy, command)));
+	PC_TRY(pc_store_end(store, record_start(s, policy, opening) ?:
+					   pc_enclosure_attach(s->enclosure, &settings)));
 	return pc_store_set_durable(store, false);
 }
 
-int pc_session_start(struct pc_live_session *s, struct pc_host *host,
-		     const struct pc_policy *policy, const char *name, char *const *command)
+int pc_session_abandon(struct pc_live_session *s, int failure)
 {
-	__free char *cause = NULL;
+	__free char *cause = pc_strdup(pc_error_message());
+
+	pc_enclosure_destroy(s->enclosure);
+	return pc_fail(-failure, "%s", cause);
+}
+
+int pc_session_begin(struct pc_live_session *s, struct pc_policy *policy,
+		     const struct pc_opening *opening)
+{
 	struct utsname system;
 	int result;
 
-	s->host = host;
-	PC_TRY(pc_enclosure_create(host->instance, &s->enclosure));
 	uname(&system);
 	s->row = (struct pc_session_row){
 		.id = s->enclosure->id,
-		.name = pc_strdup(name),
+		.name = pc_strdup(opening->name),
 		.node = pc_strdup(system.nodename),
 		.started = pc_clock_now(CLOCK_REALTIME),
 		.status = PC_NO_STATUS,
 	};
-	result = start(s, policy, command);
-	if (!result)
-		return 0;
-	cause = pc_strdup(pc_error_message());
-	pc_enclosure_destroy(s->enclosure);
-	return pc_fail(-result, "%s", cause);
+	result = begin(s, policy, opening);
+	return result ? pc_session_abandon(s, result) : 0;
+}
+
+int pc_session_start(struct pc_live_session *s, struct pc_host *host, struct pc_policy *policy,
+		     const char *name, char *const *command)
+{
+	s->host = host;
+	PC_TRY(pc_enclosure_create(host->instance, 0, &s->enclosure));
+	return pc_session_begin(s, policy, &(struct pc_opening){ name, command });
+}
+
+json_t *pc_session_process_details(pid_t pid)
+{
+	struct pc_process_stat stat = { 0 };
+
+	pc_process_stat(pid, &stat); /* if it has already ended, there is nothing to recognise */
+	return json_pack("{s:i,s:I}", "pid", pid, "pid_started", (json_int_t)stat.started);
 }
 
 int pc_session_set_command(struct pc_live_session *s, pid_t pid)
 {
-	struct pc_process_stat stat = { 0 };
-	json_auto_t *details = NULL;
+	json_auto_t *details = pc_session_process_details(pid);
 
-	pc_process_stat(pid, &stat); /* if it has already ended, there is nothing to recognise */
-	details = json_pack("{s:i,s:I}", "pid", pid, "pid_started", (json_int_t)stat.started);
 	PC_TRY(pc_store_begin(s->host->store, true));
 	return pc_store_end(s->host->store,
 			    pc_store_amend_session(s->host->store, s->row.id, details));

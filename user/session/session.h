@@ -8,6 +8,8 @@
 #include "session/network.h"
 
 struct pc_live_session {
+	enum pc_kind kind;
+	struct pc_sight sight; /* whose files and network the policy speaks of */
 	struct pc_host *host;
 	struct pc_enclosure *enclosure;
 	struct pc_session_row row;
@@ -25,11 +27,36 @@ struct pc_live_session {
  * cleared. */
 int pc_session_prepare(struct pc_live_session *session, const struct pc_policy *policy);
 
-/* Pins the policy on a new cgroup and stores `session_start`. On failure nothing is left behind. */
+/* Writes the policy to the kernel, under the enclosure's generation. It has no effect there yet. */
+int pc_session_install(struct pc_live_session *session, const struct pc_policy *policy,
+		       struct pc_session *settings);
+
+struct pc_opening {
+	const char *name;
+	char *const *command;
+	json_t *labels, *details; /* may be NULL */
+	enum pc_session_kind kind;
+	bool is_escapable; /* a `run` works that out for itself */
+};
+
+/*
+ * Pins the policy on the session's enclosure and stores `session_start`. Inside a session that has
+ * a group, @policy gets that one. On failure nothing is left behind.
+ */
+int pc_session_begin(struct pc_live_session *session, struct pc_policy *policy,
+		     const struct pc_opening *opening);
+
+/* Clears away an enclosure that has not begun. Returns @failure, whose message stays. */
+int pc_session_abandon(struct pc_live_session *session, int failure);
+
+/* Begins one on a new cgroup, for a command that we are about to start. */
 int pc_session_start(struct pc_live_session *session, struct pc_host *host,
-		     const struct pc_policy *policy, const char *name, char *const *command);
+		     struct pc_policy *policy, const char *name, char *const *command);
 
 /* Notes which process is the command: a sweep ends an ownerless session when that one is gone. */
 int pc_session_set_command(struct pc_live_session *session, pid_t pid);
+
+/* What the row keeps of such a process. */
+json_t *pc_session_process_details(pid_t pid);
 
 void pc_session_clear(struct pc_live_session *session);

@@ -7,19 +7,60 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "kernel/anchor.h"
 #include "kernel/cgroup.h"
 #include "kernel/load.h"
+#include "kernel/members.h"
 #include "session/finish.h"
 
-static bool command_is_running(const json_t *details)
-{
-	pid_t pid = (pid_t)json_integer_value(json_object_get(details, "pid"));
-	struct pc_process_stat stat;
+static const char *const reasons[] = {
+	[PC_KIND_RUN] = "ended by a sweep, as its owner was gone",
+	[PC_KIND_JOB] = "the job has ended",
+	[PC_KIND_CGROUP] = "its cgroup was removed",
+	[PC_KIND_CONTAINER] = "the container was removed",
+};
 
-	return pid && !strcmp(pc_json_string(details, "boot"), pc_boot_id()) &&
-	       !pc_process_stat(pid, &stat) &&
-	       stat.started ==
-		       (uint64_t)json_integer_value(json_object_get(details, "pid_started"));
+static bool is_over(const struct pc_enclosure *enclosure, const struct pc_session_row *row)
+{
+	if (pc_session_row_kind(row) >= PC_KIND_CGROUP)
+		return enclosure->cgroup < 0;
+	return !pc_json_is(row->details, "boot", pc_boot_id()) ||
+	       !pc_process_is_alive((pid_t)pc_json_number(row->details, "pid"),
+				    pc_json_number(row->details, "pid_started"));
+}
+
+/* A sweep does not wait for connections. It notes the time, and a later one looks again. */
+static bool is_lingering(const struct pc_enclosure *enclosure)
+{
+	__free char *link = pc_format("%s/over", enclosure->pin_dir);
+	__free char *since = pc_file_read_link(AT_FDCWD, link);
+	int64_t now = pc_clock_now(CLOCK_MONOTONIC);
+
+	if (pc_enclosure_kill(enclosure) || !pc_enclosure_connections(enclosure))
+		return false;
+	if (since)
+		return now - strtoll(since, NULL, 10) < PC_LINGER;
+	since = pc_format("%" PRId64, now);
+	return !symlink(since, link);
+}
+
+static int sweep_live(struct pc_host *host, struct pc_enclosure *enclosure,
+		      struct pc_session_row *row)
+{
+	enum pc_kind kind = pc_session_row_kind(row);
+	struct pc_ending ending = { PC_NO_STATUS, reasons[kind], .orphaned = kind == PC_KIND_RUN,
+				    .hurried = true };
+
+	if (enclosure->is_borrowed && enclosure->cgroup >= 0 &&
+	    pc_anchor_is_detached(enclosure->pin_dir)) {
+		ending.reason = "it was detached";
+		ending.released = true;
+	} else if (!is_over(enclosure, row)) {
+		return pc_is_unwatched(host, row, ending.orphaned) ? pc_doubt_labels(host, row) : 0;
+	} else if (!ending.orphaned && is_lingering(enclosure)) {
+		return 0;
+	}
+	return pc_finish(host, enclosure, row, &ending);
 }
 
 /* Call with the session's lock, which this gives up. */
@@ -27,11 +68,12 @@ static int sweep_session(struct pc_host *host, uint64_t id)
 {
 	__session_row struct pc_session_row row = { 0 };
 	__enclosure struct pc_enclosure *enclosure = NULL;
-	struct pc_ending ending = { .status = PC_NO_STATUS, .orphaned = true };
 	int result = pc_store_get_session(host->store, id, &row);
+	const char *cgroup = json_string_value(json_object_get(row.details, "cgroup"));
 
+	/* Without its pins, a borrowed cgroup's path may well be another's by now. */
 	enclosure = pc_enclosure_find(host->instance, id,
-				      json_string_value(json_object_get(row.details, "cgroup")));
+				      pc_session_row_kind(&row) < PC_KIND_CGROUP ? cgroup : NULL);
 	if (result == -ENOENT) {
 		/* A try, a start cut short, or a deleted store: we cannot tell which process is the
 		 * command. */
@@ -40,19 +82,33 @@ static int sweep_session(struct pc_host *host, uint64_t id)
 		return busy ? 0 : pc_enclosure_destroy(enclosure);
 	}
 	PC_TRY(result);
-	if (row.ended)
-		return pc_enclosure_destroy(enclosure);
-	if (!command_is_running(row.details))
-		return pc_finish(host, enclosure, &row, &ending);
-	if (!strcmp(pc_json_string(row.details, "file_backend"), "fsnotify"))
-		return pc_doubt_labels(host, &row);
-	return 0;
+	return row.ended ? pc_enclosure_destroy(enclosure) : sweep_live(host, enclosure, &row);
 }
 
-static void try_session(struct pc_host *host, uint64_t id)
+static int sweep_members(struct pc_instance *instance, uint64_t id)
 {
-	if (pc_instance_lock(host->instance, id, false) && sweep_session(host, id))
+	int result;
+
+	if (!pc_instance_lock(instance, PC_LOCK_CHANGE(id), false))
+		return 0;
+	result = pc_members_sweep(instance, id);
+	pc_instance_unlock(instance, PC_LOCK_CHANGE(id));
+	return result;
+}
+
+void pc_sweep_session(struct pc_host *host, uint64_t id)
+{
+	if ((pc_instance_lock(host->instance, id, false) && sweep_session(host, id)) ||
+	    (host->instance->pins >= 0 && sweep_members(host->instance, id)))
 		pc_say("cannot clear up session " PC_ID_FORMAT ": %s", id, pc_error_message());
+}
+
+static bool is_listed(const pc_session_rows *rows, uint64_t id)
+{
+	pc_vec_each(row, rows)
+		if (row->id == id)
+			return true;
+	return false;
 }
 
 void pc_sweep(struct pc_host *host)
@@ -63,10 +119,11 @@ void pc_sweep(struct pc_host *host)
 	if (pc_store_list_sessions(host->store, false, &rows))
 		pc_say("cannot look for sessions to clear up: %s", pc_error_message());
 	pc_vec_each(row, &rows)
-		try_session(host, row->id);
+		pc_sweep_session(host, row->id);
 	if (pc_group_is_loaded(host->instance, PC_GROUP_CORE))
 		pc_dir_list(host->instance->pins, "sessions", DT_DIR, &pinned);
 	pc_vec_each(name, &pinned)
-		try_session(host, strtoull(*name, NULL, 16));
+		if (!is_listed(&rows, strtoull(*name, NULL, 16)))
+			pc_sweep_session(host, strtoull(*name, NULL, 16));
 	pc_instance_reap_abandoned();
 }

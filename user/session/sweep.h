@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* Clearing up after owners that were killed. */
+/* Ending the sessions that have no `run` to do it, and clearing up after those that have ended. */
 #pragma once
 
 #include "session/host.h"
 
 /*
- * Ends each session whose owner and command are both gone, and removes what ended ones have left in
- * the kernel. A session whose command still runs stays under its policy. Failures are only told.
+ * Ends each session that is over: its command or its job's owner is gone, or its cgroup has been
+ * removed. Until then it stays under its policy. Failures are only told.
  */
 void pc_sweep(struct pc_host *host);
+void pc_sweep_session(struct pc_host *host, uint64_t id);

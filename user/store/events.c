@@ -33,6 +33,15 @@ int pc_store_get_cursor(struct pc_store *store, int64_t *cursor)
 	return pc_db_number(store, cursor, "SELECT max(id) FROM events", "");
 }
 
+int pc_store_find_event(struct pc_store *store, uint64_t session, uint64_t seq, int64_t after,
+			int64_t *position)
+{
+	return pc_db_number(
+		store, position,
+		"SELECT id FROM events NOT INDEXED WHERE id > ? AND session = ? AND seq = ? LIMIT 1",
+		"iii", after, session, seq);
+}
+
 #define AT_PATH(n)                                                                              \
 	"subject >= ?" n " AND subject < ?" n " || '0' AND (subject = ?" n " OR subject >= ?" n \
 	" || '/')"
@@ -113,7 +122,7 @@ static char *query_sql(const struct pc_event_query *q, const struct plan *plan)
 	__free char *last = pc_format(" ORDER BY %s DESC, id DESC LIMIT ?8", order);
 
 	return pc_format(
-		"SELECT session, seq, time, type, verdict, alert, fields, s.name, s.node FROM"
+		"SELECT session, seq, time, type, verdict, alert, fields, s.name, s.node, s.labels, e.id FROM"
 		" (SELECT * FROM events %s WHERE id > ?1 AND id <= ?2 AND time BETWEEN ?6 AND ?7%s%s%s%s%s%s%s%s%s) e"
 		" LEFT JOIN sessions s ON s.id = session ORDER BY e.%s, e.id",
 		plan->index, q->session ? " AND session = ?3" : "",
@@ -159,6 +168,8 @@ int pc_store_query_events(struct pc_store *store, struct pc_event_query *q, pc_e
 			.fields = pc_db_text(query, 6),
 			.session_name = pc_db_text(query, 7),
 			.node = pc_db_text(query, 8),
+			.labels = pc_db_text(query, 9),
+			.position = sqlite3_column_int64(query, 10),
 		};
 
 		PC_TRY(visit(&event, context));

@@ -13,6 +13,8 @@ struct pc_event_row {
 	/* Filled in by queries. */
 	const char *fields; /* the rest of the event, as a JSON object */
 	const char *session_name, *node;
+	const char *labels; /* its session's, as a JSON object, or "" */
+	int64_t position;   /* the cursor just after it */
 };
 
 int pc_store_add_event(struct pc_store *store, const struct pc_event_row *event,
@@ -49,6 +51,10 @@ int pc_store_query_events(struct pc_store *store, struct pc_event_query *query,
 
 /* The cursor that all events so far lie before. */
 int pc_store_get_cursor(struct pc_store *store, int64_t *cursor);
+
+/* Sets @position to that of an event which arrived @after a cursor, if there is one. */
+int pc_store_find_event(struct pc_store *store, uint64_t session, uint64_t seq, int64_t after,
+			int64_t *position);
 
 struct pc_event_totals {
 	uint64_t last_seq;

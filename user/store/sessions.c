@@ -8,6 +8,15 @@
 
 #define SELECT "SELECT id, name, node, started, ended, ifnull(status, -1), details FROM sessions "
 
+const char *const pc_kind_names[] = { "run", "job", "cgroup", "container", NULL };
+
+enum pc_kind pc_session_row_kind(const struct pc_session_row *row)
+{
+	int kind = pc_text_choice(pc_json_string(row->details, "kind"), pc_kind_names);
+
+	return kind < 0 ? PC_KIND_RUN : kind;
+}
+
 void pc_session_row_clear(struct pc_session_row *row)
 {
 	free(row->name);

@@ -14,6 +14,18 @@ struct pc_session_row {
 	json_t *details; /* its command, policy and volumes, and where to find it in the kernel */
 };
 
+/* How a session came about, which decides how it ends. */
+enum pc_kind {
+	PC_KIND_RUN,
+	PC_KIND_JOB,
+	PC_KIND_CGROUP, /* this and the next have a cgroup that someone else made */
+	PC_KIND_CONTAINER,
+};
+
+extern const char *const pc_kind_names[];
+
+enum pc_kind pc_session_row_kind(const struct pc_session_row *row);
+
 typedef PC_VEC(struct pc_session_row) pc_session_rows;
 
 void pc_session_row_clear(struct pc_session_row *row);

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* Listing and destroying the IP sockets of a network namespace, through sock_diag. */
+#pragma once
+
+#include <linux/inet_diag.h>
+
+#include "base/address.h"
+
+struct pc_found_socket {
+	struct inet_diag_sockid id;
+	uint8_t family;
+	struct pc_endpoint peer; /* its port is 0 if there is none */
+	uint64_t cookie;
+	uint64_t cgroup; /* where it was made */
+};
+
+typedef PC_VEC(struct pc_found_socket) pc_found_sockets;
+
+/* Returns a descriptor for the calls below, in the namespace of process @pid, or with 0 our own. */
+int pc_sockets_open(pid_t pid);
+
+/* Appends those of one protocol. */
+int pc_sockets_list(int diag, uint8_t protocol, pc_found_sockets *sockets);
+
+/* For TCP. One that has gone meanwhile is no failure. */
+int pc_sockets_destroy(int diag, uint8_t family, const struct inet_diag_sockid *id);

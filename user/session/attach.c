@@ -1,0 +1,177 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "session/attach.h"
+
+#include <string.h>
+
+#include "base/process.h"
+#include "kernel/anchor.h"
+#include "kernel/cgroup.h"
+#include "kernel/maps.h"
+#include "kernel/trial.h"
+#include "policy/copy.h"
+#include "session/earlier.h"
+#include "session/keeper.h"
+#include "session/sweep.h"
+
+/* The oldest process in a cgroup is the least likely to have made namespaces of its own. */
+static pid_t find_first_process(const char *cgroup)
+{
+	__vec pc_pids pids = { 0 };
+	uint64_t earliest = UINT64_MAX;
+	struct pc_process_stat stat;
+	pid_t first = 0;
+
+	pc_cgroup_collect_pids(cgroup, &pids);
+	pc_vec_each(pid, &pids) {
+		if (*pid == getpid() || *pid == getppid() || pc_process_stat(*pid, &stat) ||
+		    stat.started >= earliest)
+			continue;
+		earliest = stat.started;
+		first = *pid;
+	}
+	return first;
+}
+
+/* Whoever is attaching a session holds its lock until it is whole, or has been cleared away. */
+static bool is_in_force(struct pc_keeper *k, uint64_t holder)
+{
+	__free char *anchor = pc_instance_anchor(k->host.instance, holder);
+	struct pc_session session;
+
+	if (pc_anchor_borrowed(anchor)) {
+		pc_instance_lock(k->host.instance, holder, true);
+		pc_instance_unlock(k->host.instance, holder);
+	}
+	return !pc_map_find_session(k->host.instance, holder, &session) && !session.closed &&
+	       !pc_anchor_is_detached(anchor);
+}
+
+/* Leaves no enclosure if another session will do. */
+static int borrow(struct pc_keeper *k, const struct pc_attachment *a)
+{
+	uint64_t holder = 0;
+	int result =
+		pc_enclosure_borrow(k->host.instance, a->cgroup, &holder, &k->session.enclosure);
+
+	if (result != -EEXIST || !a->may_exist)
+		return result;
+	if (is_in_force(k, holder)) {
+		k->id = holder;
+		return 0;
+	}
+	pc_sweep_session(&k->host, holder);
+	return pc_enclosure_borrow(k->host.instance, a->cgroup, &holder, &k->session.enclosure);
+}
+
+static int exempt_owner(const struct pc_enclosure *e, pid_t owner)
+{
+	struct pc_process_stat stat;
+
+	PC_TRY(pc_process_stat(owner, &stat));
+	return pc_map_put(e->instance, "job_owners", &e->id,
+			  &(struct pc_job_owner){ stat.started, owner });
+}
+
+static int make_ready(struct pc_keeper *k, const struct pc_attachment *a)
+{
+	struct pc_live_session *s = &k->session;
+
+	PC_TRY(pc_keeper_enlist(k));
+	if (a->moves_owner)
+		return exempt_owner(s->enclosure, a->owner);
+	if (s->kind == PC_KIND_CGROUP && s->sight.pid)
+		return pc_earlier_grant(&s->network, a->policy, s->enclosure, s->sight.pid);
+	return 0;
+}
+
+static int begin(struct pc_keeper *k, const struct pc_attachment *a, struct pc_policy *policy)
+{
+	struct pc_live_session *s = &k->session;
+	pid_t first = a->owner ?: s->sight.pid;
+	json_auto_t *details = first ? pc_session_process_details(first) : json_object();
+	__strings pc_strings words = { 0 };
+	struct pc_opening opening = {
+		a->name,
+		a->command,
+		a->labels,
+		details,
+		a->moves_owner ? PC_SESSION_JOB :
+		a->owner       ? PC_SESSION_RUN :
+				 PC_SESSION_ATTACHED,
+		.is_escapable = !a->container || policy->audit || policy->sockets.len ||
+				pc_attach_check_powers(k->host.instance, a->is_privileged,
+						       a->has_raw_sockets),
+	};
+
+	if (!a->command) {
+		pc_process_words(first, &words);
+		pc_vec_push(&words, NULL);
+		opening.command = words.items;
+	}
+	json_object_update(details, a->details);
+	json_object_set_new(details, "kept", json_true());
+	return pc_session_begin(s, policy, &opening);
+}
+
+static int move_owner(struct pc_keeper *k, pid_t owner)
+{
+	struct pc_live_session *s = &k->session;
+	int result = pc_cgroup_move(s->enclosure->cgroup_path, owner);
+	__free char *cause = pc_strdup(pc_error_message());
+
+	if (!result)
+		return 0;
+	pc_finish(&k->host, s->enclosure, &s->row, &(struct pc_ending){ PC_NO_STATUS, cause });
+	return pc_fail(-result, "%s", cause);
+}
+
+static int attach(struct pc_keeper *k, const void *context)
+{
+	const struct pc_attachment *a = context;
+	struct pc_live_session *s = &k->session;
+	struct pc_policy *policy =
+		pc_policy_copy(a->policy); /* for as long as this process lasts */
+	int result;
+
+	s->kind = a->owner ? PC_KIND_JOB : a->container ? PC_KIND_CONTAINER : PC_KIND_CGROUP;
+	if (!a->owner)
+		s->sight = (struct pc_sight){ a->container ?: find_first_process(a->cgroup),
+					      a->root, a->container };
+	PC_TRY(pc_session_prepare(s, policy));
+	PC_TRY(pc_attach_open_host(&k->host));
+	PC_TRY(a->owner ? pc_enclosure_create(k->host.instance, a->owner, &s->enclosure) :
+			  borrow(k, a));
+	if (!s->enclosure)
+		return 0;
+	result = make_ready(k, a);
+	if (result)
+		return pc_session_abandon(s, result);
+	PC_TRY(begin(k, a, policy));
+	return a->moves_owner ? move_owner(k, a->owner) : 0;
+}
+
+int pc_attach(const struct pc_attachment *attachment, uint64_t *id)
+{
+	return pc_keeper_run(attach, attachment, id);
+}
+
+int pc_attach_open_host(struct pc_host *host)
+{
+	if (!geteuid() && !pc_bpffs_is_mounted() && !pc_process_shares(1, "ns/mnt"))
+		return pc_fail(
+			ENOENT,
+			"no BPF filesystem is mounted, and one that is mounted in this private namespace would take the policy with it; run 'mount -t bpf bpf " PC_BPFFS
+			"' on the host");
+	return pc_host_open(host, true);
+}
+
+bool pc_attach_check_powers(struct pc_instance *instance, bool is_privileged, bool has_raw_sockets)
+{
+	if (is_privileged)
+		pc_say("warning: this container is privileged, and can undo its policy");
+	else if (has_raw_sockets && pc_group_load(instance, PC_GROUP_GUARD, pc_trial_guard))
+		pc_say("warning: this kernel cannot keep the container from packet sockets, which pass no policy; drop CAP_NET_RAW");
+	else
+		return false;
+	return true;
+}

@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "session/detach.h"
+
+#include "kernel/control.h"
+#include "kernel/maps.h"
+#include "kernel/reset.h"
+#include "session/finish.h"
+
+/*
+ * A refused socket still has its data queued, which would leave once the programs are gone. The
+ * first reset shows that such sockets can be ended here. In audit mode, no more of them come about.
+ */
+static int release(const struct pc_enclosure *e)
+{
+	struct pc_session settings;
+
+	PC_TRY(pc_reset_refused(e));
+	if (!pc_map_find_session(e->instance, e->id, &settings) && !settings.closed) {
+		settings.audit = true;
+		PC_TRY(pc_control_swap(e->instance, settings));
+		pc_map_await_programs();
+	}
+	PC_TRY(pc_reset_refused(e));
+	return pc_enclosure_release(e);
+}
+
+int pc_detach(struct pc_host *host, const struct pc_session_row *row)
+{
+	struct pc_ending ending = { PC_NO_STATUS, "it was ended by a command" };
+	__session_row struct pc_session_row now = { 0 };
+	__enclosure struct pc_enclosure *enclosure = NULL;
+
+	if (pc_session_row_kind(row) == PC_KIND_RUN)
+		return pc_fail(
+			EINVAL,
+			"its command was started by 'run', and has no life outside its policy; use 'reload' or 'kill'");
+	pc_instance_lock(host->instance, row->id, true);
+	enclosure = pc_enclosure_find(host->instance, row->id, NULL);
+	PC_TRY(pc_store_get_session(host->store, row->id, &now));
+	if (now.ended)
+		return 0;
+	if (enclosure->is_borrowed && enclosure->cgroup >= 0) {
+		PC_TRY(release(enclosure));
+		ending.reason = "it was detached";
+		ending.released = true;
+	}
+	return pc_finish(host, enclosure, &now, &ending);
+}

@@ -1,0 +1,275 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "session/reload.h"
+
+#include <string.h>
+
+#include "base/process.h"
+#include "events/intervene.h"
+#include "kernel/control.h"
+#include "kernel/maps.h"
+#include "kernel/members.h"
+#include "kernel/roots.h"
+#include "kernel/upgrade.h"
+#include "policy/copy.h"
+#include "session/describe.h"
+#include "session/keeper.h"
+
+struct request {
+	uint64_t id;
+	const struct pc_policy *policy;
+};
+
+struct reload {
+	struct pc_live_session *session;
+	struct pc_policy *policy;
+	struct pc_session before, after;
+	json_t *old_policy;
+	bool was_unwatched;
+};
+
+/* What it has written so far bears its group. */
+static void keep_group(const struct pc_session_row *row, struct pc_policy *policy)
+{
+	free(policy->group);
+	policy->group = pc_json_has(row->details, "group") ?
+				pc_strdup(pc_json_string(row->details, "group")) :
+				NULL;
+}
+
+int pc_reload_choose(const struct pc_session_row *row, const struct pc_config *config,
+		     struct pc_policy **policy)
+{
+	__free char *digest = NULL;
+	struct pc_choice choice;
+
+	if (!pc_json_has(row->details, "facts"))
+		return pc_fail(EINVAL, "no config chose its policy; use --policy");
+	PC_TRY(pc_config_choose(config, json_object_get(row->details, "facts"), &choice));
+	if (!choice.policy)
+		return pc_fail(EINVAL,
+			       "the config now exempts it, but only 'detach' releases a session");
+	if (json_is_true(json_object_get(row->details, "audits")))
+		pc_policy_audit_all(choice.policy);
+	keep_group(row, choice.policy);
+	digest = pc_describe_digest(choice.policy);
+	if (pc_json_is(row->details, "policy_digest", digest))
+		pc_policy_free(pc_take(choice.policy));
+	*policy = choice.policy;
+	return 0;
+}
+
+static int find_session(struct pc_keeper *k, uint64_t id, struct reload *r)
+{
+	struct pc_live_session *s = &k->session;
+
+	PC_TRY(pc_host_open(&k->host, true));
+	pc_instance_lock(k->host.instance, PC_LOCK_CHANGE(id), true);
+	PC_TRY(pc_store_get_session(k->host.store, id, &s->row));
+	s->kind = pc_session_row_kind(&s->row);
+	s->enclosure = pc_enclosure_find(k->host.instance, id, NULL);
+	if (s->row.ended || s->enclosure->cgroup < 0 ||
+	    pc_map_find_session(k->host.instance, id, &r->before) || r->before.closed)
+		return pc_fail(ESRCH, "it has ended");
+	s->enclosure->generation = r->before.generation + 1;
+	pc_nest_survey(k->host.instance, s->enclosure->cgroup_path, &s->enclosure->nest);
+	r->was_unwatched = pc_is_unwatched(&k->host, &s->row,
+					   s->kind == PC_KIND_RUN &&
+						   !pc_instance_is_locked(k->host.instance, id));
+	return pc_store_get_policy(k->host.store, pc_json_string(s->row.details, "policy_digest"),
+				   &r->old_policy);
+}
+
+/* An attached session's paths are those of its first process, while that lasts. */
+static int look_around(struct reload *r)
+{
+	struct pc_live_session *s = r->session;
+	const json_t *kept = json_object_get(s->row.details, "network");
+	pid_t first = (pid_t)pc_json_number(s->row.details, "pid");
+
+	if (s->kind >= PC_KIND_CGROUP &&
+	    pc_process_is_alive(first, pc_json_number(s->row.details, "pid_started")))
+		s->sight = (struct pc_sight){ first, .is_container = s->kind == PC_KIND_CONTAINER };
+	PC_TRY(pc_session_prepare(s, r->policy));
+	if (kept)
+		pc_network_from_json(&s->network, kept);
+	return 0;
+}
+
+static void warn_of_what_stays(const struct reload *r, const struct pc_policy *given)
+{
+	const json_t *details = r->session->row.details;
+	const json_t *sockets =
+		json_object_get(json_object_get(r->old_policy, "network"), "sockets");
+	json_auto_t *wanted = given->sockets.len ? pc_json_strings(&given->sockets) : NULL;
+	bool is_confined = !json_is_true(json_object_get(details, "escapable"));
+
+	if (given->group && !pc_json_is(details, "group", given->group))
+		pc_say("warning: a session keeps the group that it began with");
+	if (r->session->kind != PC_KIND_RUN)
+		return;
+	if (r->before.audit && !given->audit && !is_confined)
+		pc_say("warning: a command that was started in audit mode is not confined, and can undo its policy");
+	if ((wanted || json_array_size(sockets)) && !json_equal(wanted, sockets))
+		pc_say("warning: the unix sockets that were hidden from its command stay hidden, and only security hooks can close the others");
+}
+
+/* A type that both policies have keeps its place, so a program that reads the list meanwhile finds
+ * it. */
+static void align_record_types(const __u16 *old, __u16 *types)
+{
+	for (int i = 0; i < PC_RECORD_TYPES_MAX; i++) {
+		for (int j = 0; old[i] && j < PC_RECORD_TYPES_MAX; j++) {
+			if (types[j] == old[i]) {
+				types[j] = types[i];
+				types[i] = old[i];
+			}
+		}
+	}
+}
+
+/* Budgets are per session, so a rule that stays keeps what it has spent. Those that allow come
+ * first. */
+static int carry_budget(const void *key, size_t key_size, const void *value, void *context)
+{
+	const struct pc_rule_key *old_key = key;
+	const struct pc_rule *old = value;
+	const struct reload *r = context;
+	const struct pc_enclosure *e = r->session->enclosure;
+	const json_t *entry =
+		json_array_get(json_object_get(json_object_get(r->old_policy, "network"), "allow"),
+			       old_key->number - 1);
+	const char *text =
+		json_string_value(json_is_object(entry) ? json_object_get(entry, "host") : entry);
+	struct pc_rule_key new_key = { pc_enclosure_key(e) };
+	struct pc_rule new;
+
+	if (old_key->session != pc_policy_key(&r->before) || !text ||
+	    !(old->uploaded || old->names))
+		return 0;
+	pc_vec_each(rule, &r->policy->rules) {
+		new_key.number += rule->list == PC_LIST_ALLOW;
+		if (rule->list != PC_LIST_ALLOW || strcmp(rule->text, text) != 0)
+			continue;
+		PC_TRY(pc_map_get(e->instance, "rules", &new_key, &new));
+		new.uploaded = old->uploaded;
+		new.names = old->names;
+		return pc_map_put(e->instance, "rules", &new_key, &new);
+	}
+	return 0;
+}
+
+static int install(struct reload *r)
+{
+	const struct pc_enclosure *e = r->session->enclosure;
+
+	/* The policy before the present one has stayed for programs that were running at the time.
+	 */
+	PC_TRY(pc_map_purge_policy(e->instance, e->id, e->generation - 2));
+	PC_TRY(pc_map_purge_policy(e->instance, e->id, e->generation));
+	PC_TRY(pc_upgrade_session(e->instance, e->id));
+	r->after = r->before;
+	r->after.file_backend = PC_FILES_NONE;
+	PC_TRY(pc_session_install(r->session, r->policy, &r->after));
+	align_record_types(r->before.record_types, r->after.record_types);
+	return 0;
+}
+
+/* Collectors need this before the first event under the new policy, whatever happens to us. */
+static int record_generation(struct reload *r, json_t *details, json_t *fields)
+{
+	const struct pc_live_session *s = r->session;
+
+	PC_TRY(pc_describe_policy(s, r->policy, details, fields));
+	return pc_store_add_generation(s->host->store, s->row.id, s->enclosure->generation,
+				       details);
+}
+
+static void complete_details(const struct reload *r, json_t *details)
+{
+	const json_t *old = r->session->row.details;
+	json_t *filesystems = json_object_get(details, "filesystems"), *number;
+	size_t i;
+
+	json_array_foreach(json_object_get(old, "filesystems"), i, number)
+		if (!pc_json_contains(filesystems, number))
+			json_array_append(filesystems, number);
+	if (pc_json_has(old, "file_backend"))
+		json_object_del(details, "hook_misses");
+	json_object_set_new(details, "kept", json_true());
+	if (r->was_unwatched)
+		json_object_set_new(details, "was_unwatched", json_true());
+	if (r->policy->audit || r->policy->sockets.len)
+		json_object_set_new(details, "escapable", json_true());
+}
+
+static int record_and_swap(struct reload *r, json_t *details, json_t *fields)
+{
+	const struct pc_live_session *s = r->session;
+	const struct pc_instance *instance = s->host->instance;
+
+	complete_details(r, details);
+	json_object_set(fields, "previous_digest",
+			json_object_get(s->row.details, "policy_digest"));
+	PC_TRY(pc_store_amend_session(s->host->store, s->row.id, details));
+	PC_TRY(pc_record_next_event(instance, s->host->store, s->row.id, "policy",
+				    json_incref(fields)));
+	PC_TRY(pc_map_each(instance, "rules", carry_budget, r));
+	return pc_control_swap(instance, r->after);
+}
+
+static int swap(struct reload *r)
+{
+	json_auto_t *details = json_object(), *fields = pc_control_fields(NULL, "");
+	const struct pc_enclosure *e = r->session->enclosure;
+	struct pc_store *store = r->session->host->store;
+	struct pc_session now;
+	int result;
+
+	PC_TRY(pc_store_begin(store, true));
+	PC_TRY(pc_store_end(store, record_generation(r, details, fields)));
+	PC_TRY(pc_store_begin(store, true));
+	result = pc_store_end(store, record_and_swap(r, details, fields));
+	if (result &&
+	    (pc_map_find_session(e->instance, e->id, &now) || now.generation != e->generation))
+		return result;
+	if (result)
+		pc_say("warning: the new policy is in force, but that could not be recorded: %s",
+		       pc_error_message());
+	if (r->policy->resolvers.len && pc_members_drop_resolvers(e))
+		pc_say("warning: its containers keep their own resolvers: %s", pc_error_message());
+	return 0;
+}
+
+static int replace(struct pc_keeper *k, const struct request *request, struct reload *r)
+{
+	PC_TRY(find_session(k, request->id, r));
+	keep_group(&r->session->row, r->policy);
+	PC_TRY(look_around(r));
+	PC_TRY(pc_keeper_enlist(k));
+	PC_TRY(install(r));
+	PC_TRY(swap(r));
+	warn_of_what_stays(r, request->policy);
+	return 0;
+}
+
+static int reload(struct pc_keeper *k, const void *context)
+{
+	const struct request *request = context;
+	struct reload r = { &k->session,
+			    pc_policy_copy(request->policy) }; /* the session borrows it */
+	int result = replace(k, request, &r);
+	__free char *cause = pc_strdup(pc_error_message());
+
+	/* Our exit would taint the session, for the sake of a policy that it never had. */
+	if (result && k->lock >= 0)
+		pc_roots_depend_on_caller(k->session.enclosure, false);
+	if (k->host.instance)
+		pc_instance_unlock(k->host.instance, PC_LOCK_CHANGE(request->id));
+	json_decref(r.old_policy);
+	return result ? pc_fail(-result, "%s", cause) : 0;
+}
+
+int pc_reload(uint64_t session, const struct pc_policy *policy)
+{
+	return pc_keeper_run(reload, &(struct request){ session, policy }, &session);
+}

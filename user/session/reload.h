@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/*
+ * Giving a live session another policy. The new one is written beside the old, under the next
+ * generation, and one word then switches over.
+ */
+#pragma once
+
+#include "policy/config.h"
+#include "store/sessions.h"
+
+/* Call it with no store open. On failure the session has the policy that it had. */
+int pc_reload(uint64_t session, const struct pc_policy *policy);
+
+/*
+ * Asks @config again what it has chosen for the session. Sets @policy to NULL if that is what the
+ * session has.
+ */
+int pc_reload_choose(const struct pc_session_row *row, const struct pc_config *config,
+		     struct pc_policy **policy);

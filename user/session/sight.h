@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* Looking at the filesystem as another process sees it, so that no link in it leads out of its
+ * root. */
+#pragma once
+
+#include "base/memory.h"
+
+struct pc_sight {
+	pid_t pid;	  /* 0: our own */
+	const char *root; /* a directory that is about to become its root, or NULL */
+	bool is_container;
+};
+
+/* @proc is open on our own /proc. Nothing may be loaded or executed meanwhile. */
+typedef int pc_sight_visitor(int proc, void *context);
+
+bool pc_sight_is_own(const struct pc_sight *sight);
+int pc_sight_visit(const struct pc_sight *sight, pc_sight_visitor *visit, void *context);
