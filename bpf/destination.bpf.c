@@ -26,25 +26,29 @@ static __always_inline struct pc_grant_key grant_key(const struct grant_walk *wa
 	return (struct pc_grant_key){ walk->work->session.id, *walk->addr, slot };
 }
 
-__noinline int pc_grant_is_like(const struct pc_grant *a, const struct pc_grant *b, __u32 slot)
+static __always_inline bool are_alike(const struct pc_grant *a, const struct pc_grant *b, __u32 slot)
 {
-	if (!a || !b)
-		return false;
 	return slot < PC_GRANT_OWN_SLOTS ? pc_name_equal(&a->name, &b->name) : a->shape == b->shape;
 }
 
+/* It is small, since learning from an answer over TCP takes nearly all of the stack that 6.1 allows. */
+struct learn_walk {
+	struct pc_work *work;
+	const struct pc_addr *addr;
+};
+
 /* Takes the first slot that is free, expired or of its like; else the last one. */
-static long learn_step(__u32 slot, struct grant_walk *walk)
+static long learn_step(__u32 slot, struct learn_walk *walk)
 {
-	struct pc_grant_key key = grant_key(walk, slot);
+	struct pc_grant_key key = { walk->work->session.id, *walk->addr, slot };
 	struct pc_grant *grant = &walk->work->grant;
 	struct pc_grant *old = bpf_map_lookup_elem(&grants, &key);
 	bool alike;
 
 	if (!old)
 		return bpf_map_update_elem(&grants, &key, grant, BPF_NOEXIST) ? PC_NEXT : PC_STOP;
-	alike = pc_grant_is_like(old, grant, slot);
-	if (!alike && old->expires > walk->now && slot < PC_GRANT_SLOTS - 1)
+	alike = are_alike(old, grant, slot);
+	if (!alike && old->expires > grant->learned && slot < PC_GRANT_SLOTS - 1)
 		return PC_NEXT;
 	if (alike && old->expires > grant->expires)
 		grant->expires = old->expires;
@@ -54,7 +58,7 @@ static long learn_step(__u32 slot, struct grant_walk *walk)
 
 __noinline int pc_learn(struct pc_work *work, const struct pc_addr *addr)
 {
-	struct grant_walk walk = { work, addr, bpf_ktime_get_boot_ns() };
+	struct learn_walk walk = { work, addr };
 	__u64 expires;
 
 	work = walk.work = pc_work_for_maps(work);

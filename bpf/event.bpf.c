@@ -72,13 +72,14 @@ __noinline int pc_event_begin_net(struct pc_work *work, __u32 type, const struct
 	return 0;
 }
 
-static __always_inline void report_losses(__u64 session, struct pc_tally *tally)
+static __always_inline void report_losses(const struct pc_work *work, struct pc_tally *tally)
 {
 	struct pc_event *event = bpf_ringbuf_reserve(&events, sizeof(*event), 0);
 
 	if (!event)
 		return;
-	*event = (struct pc_event){ .session = session, .type = PC_EVENT_LOST };
+	*event = (struct pc_event){ .type = PC_EVENT_LOST };
+	event->session = work->event.session;
 	event->lost = __sync_lock_test_and_set(&tally->unreported, 0);
 	if (!event->lost) {
 		bpf_ringbuf_discard(event, 0);
@@ -118,7 +119,7 @@ __noinline int pc_event_submit(struct pc_work *work)
 	size = sizeof(*event) + pc_cap(work->parts_len, sizeof(work->parts));
 	fits = within_ration(tally, size) || (event->flags & PC_EVENT_URGENT);
 	if (fits && tally->unreported)
-		report_losses(event->session, tally);
+		report_losses(work, tally);
 	event->time = bpf_ktime_get_tai_ns();
 	event->seq = __sync_fetch_and_add(&tally->seq, 1) + 1;
 	if (!fits || bpf_ringbuf_output(&events, event, size, 0))

@@ -37,6 +37,14 @@ static __always_inline bool was_accepted(struct __sk_buff *skb, const struct pc_
 	return listener;
 }
 
+/* Not every kind of program may delete a record, and clang would call memset. */
+__noinline int pc_socket_wipe(struct pc_socket *sock)
+{
+	for (__u32 i = 0; sock && i < sizeof(*sock) / sizeof(__u64); i++)
+		((volatile __u64 *)sock)[i] = 0;
+	return 0;
+}
+
 __noinline int pc_socket_inherit(struct __sk_buff *skb, const struct pc_session *session)
 {
 	struct bpf_sock *sk = pc_packet_sk(skb);

@@ -19,16 +19,16 @@ static __always_inline struct pc_socket *pc_socket_of(const struct pc_session *s
 	return sock && sock->session == session->id ? sock : NULL;
 }
 
+int pc_socket_wipe(struct pc_socket *sock);
+
 /* The same, or else a blank record. */
 static __always_inline struct pc_socket *pc_socket_claim(const struct pc_session *session, void *sk)
 {
 	struct pc_socket *sock =
 		bpf_sk_storage_get(&sockets, sk, NULL, BPF_SK_STORAGE_GET_F_CREATE);
 
-	if (sock && sock->session && sock->session != session->id) {
-		bpf_sk_storage_delete(&sockets, sk);
-		sock = bpf_sk_storage_get(&sockets, sk, NULL, BPF_SK_STORAGE_GET_F_CREATE);
-	}
+	if (sock && sock->session && sock->session != session->id)
+		pc_socket_wipe(sock);
 	if (sock)
 		sock->session = session->id;
 	return sock;

@@ -75,3 +75,11 @@ json_t *pc_addrs_to_json(const pc_addrs *addrs)
 		json_array_append_new(list, json_string(pc_addr_format(addr).text));
 	return list;
 }
+
+bool pc_addrs_contain(const pc_addrs *addrs, const struct pc_addr *addr)
+{
+	pc_vec_each(each, addrs)
+		if (pc_addr_equal(each, addr))
+			return true;
+	return false;
+}

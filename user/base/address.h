@@ -25,6 +25,7 @@ typedef PC_VEC(struct pc_addr) pc_addrs;
 bool pc_addr_parse(const char *text, struct pc_addr *addr);
 struct pc_addr_text pc_addr_format(const struct pc_addr *addr);
 json_t *pc_addrs_to_json(const pc_addrs *addrs);
+bool pc_addrs_contain(const pc_addrs *addrs, const struct pc_addr *addr);
 
 /* Clears all but the first @bits of 128. */
 struct pc_addr pc_addr_mask(const struct pc_addr *addr, unsigned int bits);

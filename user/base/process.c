@@ -44,6 +44,19 @@ bool pc_process_is_alive(pid_t pid, uint64_t started)
 	return pid > 0 && !pc_process_stat(pid, &stat) && stat.started == started;
 }
 
+int pc_process_user(pid_t pid, uid_t *uid)
+{
+	__free char *path = pc_format("/proc/%d/status", pid), *text = NULL;
+	const char *line;
+
+	PC_TRY(pc_file_read(AT_FDCWD, path, SIZE_MAX, &text, NULL));
+	line = strstr(text, "\nUid:");
+	if (!line)
+		return pc_fail(ESRCH, "process %d has ended", pid);
+	*uid = strtoul(line + strlen("\nUid:"), NULL, 10);
+	return 0;
+}
+
 void pc_process_words(pid_t pid, pc_strings *words)
 {
 	__free char *path = pc_format("/proc/%d/cmdline", pid), *text = NULL;

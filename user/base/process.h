@@ -16,6 +16,9 @@ int pc_process_stat(pid_t pid, struct pc_process_stat *stat);
 /* Whether the process that had this id at the time @started still runs. */
 bool pc_process_is_alive(pid_t pid, uint64_t started);
 
+/* Its real user id. */
+int pc_process_user(pid_t pid, uid_t *uid);
+
 /* Appends the words of its command line, if it still runs. */
 void pc_process_words(pid_t pid, pc_strings *words);
 

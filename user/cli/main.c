@@ -10,6 +10,8 @@ static const struct pc_cli_command *const commands[] = {
 	&pc_cli_detach,
 	&pc_cli_reload,
 	&pc_cli_agent,
+	&pc_cli_hook,
+	&pc_cli_oci_runtime,
 	&pc_cli_job_start,
 	&pc_cli_job_report,
 	&pc_cli_job_end,

@@ -13,14 +13,6 @@
 #define LOOKUPS_MAX 2048
 #define LIFETIME 60 /* seconds, in place of an answer's own */
 
-static bool has_addr(const pc_addrs *addrs, const struct pc_addr *addr)
-{
-	pc_vec_each(each, addrs)
-		if (pc_addr_equal(each, addr))
-			return true;
-	return false;
-}
-
 static int find_peers(const struct pc_enclosure *e, pid_t pid, pc_addrs *peers)
 {
 	__close int diag = pc_sockets_open(pid);
@@ -35,7 +27,7 @@ static int find_peers(const struct pc_enclosure *e, pid_t pid, pc_addrs *peers)
 		if (found->peer.port && found->peer.port != NS_DEFAULTPORT &&
 		    peers->len < LOOKUPS_MAX && !pc_addr_is_special(&found->peer.addr) &&
 		    pc_cgroup_is_among(&cgroups, found->cgroup) &&
-		    !has_addr(peers, &found->peer.addr))
+		    !pc_addrs_contain(peers, &found->peer.addr))
 			pc_vec_push(peers, found->peer.addr);
 	return 0;
 }

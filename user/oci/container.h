@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* A container as its runtime describes it: the state that a hook is given, and its bundle. */
+#pragma once
+
+#include "session/join.h"
+
+struct pc_container {
+	json_t *state, *spec;
+	const char *id;
+	char *root;	    /* NULL once that has become its root */
+	pc_strings command; /* ends with NULL */
+	json_t *labels;	    /* its annotations, and what its engine adds */
+	struct pc_newcomer as_member;
+};
+
+/* Borrows @state. Clear @container after a failure too. */
+int pc_container_read(struct pc_container *container, json_t *state);
+void pc_container_clear(struct pc_container *container);
+
+#define __container __cleanup(pc_container_clear)
+
+/* Reads a file that holds one JSON object. */
+int pc_container_read_json(const char *directory, const char *name, json_t **object);

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/*
+ * What Docker knows of a container and does not tell the runtime. The engine is waiting for us, and
+ * would not answer a question about it, so this comes from its files and processes.
+ */
+#pragma once
+
+#include "base/process.h"
+#include "oci/container.h"
+
+struct pc_docker {
+	bool is_engines; /* Docker has started it, for a client */
+	char *directory; /* the engine's own for it; NULL for a build's step */
+	json_t *config;
+};
+
+/* Adds its labels, names and published ports to @container. */
+int pc_docker_read(struct pc_docker *docker, struct pc_container *container);
+void pc_docker_clear(struct pc_docker *docker);
+
+/* Appends root's processes of this name. */
+void pc_docker_find_processes(const char *name, pc_pids *pids);

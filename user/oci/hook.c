@@ -1,0 +1,168 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "oci/hook.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "kernel/cgroup.h"
+#include "kernel/maps.h"
+#include "oci/client.h"
+#include "policy/config.h"
+#include "policy/reader.h"
+#include "session/attach.h"
+
+#define SHORT_ID 12
+
+struct hook {
+	const struct pc_hook_options *options;
+	struct pc_container container;
+	struct pc_docker docker;
+	pc_session_ids callers; /* that have started it */
+	struct pc_nest nest;	/* that its cgroup is in already */
+};
+
+static void clear_hook(struct hook *h)
+{
+	pc_container_clear(&h->container);
+	pc_docker_clear(&h->docker);
+	free(h->callers.items);
+	pc_nest_clear(&h->nest);
+}
+
+static int find_sessions(struct hook *h)
+{
+	__host struct pc_host host = { 0 };
+
+	PC_TRY(pc_attach_open_host(&host));
+	pc_nest_survey(host.instance, h->container.as_member.cgroup, &h->nest);
+	if (!h->docker.is_engines)
+		return pc_sessions_of_process(host.instance, 0, &h->callers);
+	return h->nest.here ? 0 :
+			      pc_client_find_sessions(host.instance, &h->docker, &h->container,
+						      &h->callers);
+}
+
+static int choose(const struct hook *h, const char *cgroup, struct pc_policy **policy,
+		  json_t **details)
+{
+	json_auto_t *facts = json_pack("{s:o,s:O}", "cgroup", pc_json_text(cgroup), "labels",
+				       h->container.labels);
+	__config struct pc_config *config = NULL;
+	struct pc_choice choice;
+	int result;
+
+	if (h->options->policy)
+		return pc_policy_load(h->options->policy, policy);
+	if (!h->options->config && access(PC_DEFAULT_CONFIG, F_OK) && errno == ENOENT) {
+		*policy = pc_policy_new();
+		return 0;
+	}
+	PC_TRY(pc_config_load_last_good(h->options->config ?: PC_DEFAULT_CONFIG,
+					pc_instance_state_dir(), &config));
+	result = pc_config_choose(config, facts, &choice);
+	if (result)
+		return h->nest.outer.len ? 0 : result;
+	*policy = choice.policy;
+	*details = pc_config_details(config, facts);
+	return 0;
+}
+
+/* The policy would take hold of whatever else is in a cgroup that it shares. */
+static int check_cgroup(const struct pc_newcomer *member, char **name)
+{
+	__free char *own = NULL;
+
+	PC_TRY(pc_cgroup_of(0, &own));
+	if (pc_path_is_within(own, member->cgroup))
+		return pc_fail(
+			EINVAL,
+			"it has no cgroup v2 of its own; set linux.cgroupsPath, and use a runtime that manages cgroup v2");
+	return pc_cgroup_name(member->cgroup, name);
+}
+
+static int attach_own(const struct hook *h, const char *cgroup)
+{
+	const struct pc_container *c = &h->container;
+	const struct pc_newcomer *member = &c->as_member;
+	const char *name = pc_json_string(member->labels, "container_name");
+	__free char *short_id = pc_format(
+		"%.*s", strspn(c->id, "0123456789abcdef") == strlen(c->id) ? SHORT_ID : INT16_MAX,
+		c->id);
+	__policy struct pc_policy *policy = NULL;
+	json_auto_t *details = NULL;
+
+	PC_TRY(choose(h, cgroup, &policy, &details));
+	if (!policy)
+		return 0;
+	name = *name ? name : short_id;
+	return pc_attach(&(struct pc_attachment){ policy,
+						  pc_policy_check_label(name) ? "container" : name,
+						  member->labels, details, member->cgroup,
+						  .may_exist = true, .container = member->sight.pid,
+						  .root = c->root, .command = c->command.items,
+						  .is_privileged = member->is_privileged,
+						  .has_raw_sockets = member->has_raw_sockets },
+			 &(uint64_t){ 0 });
+}
+
+static int rank(const struct pc_instance *instance, uint64_t id)
+{
+	struct pc_session session;
+
+	return pc_map_find_session(instance, id, &session) ? 0 :
+	       session.file_backend			   ? 2 :
+							     session.guarded;
+}
+
+/* The first that it joins is the one whose files and guards reach it. */
+static int join_all(const struct hook *h)
+{
+	__host struct pc_host host = { 0 };
+	__vec pc_session_ids all = { 0 };
+
+	PC_TRY(pc_host_open(&host, true));
+	for (int wanted = 2; wanted >= 0; wanted--)
+		pc_vec_each(id, &h->callers)
+			if (rank(host.instance, *id) == wanted && !pc_nest_is_in(&h->nest, *id))
+				pc_vec_push(&all, *id);
+	pc_vec_each(id, &h->nest.outer)
+		pc_vec_push(&all, *id);
+	pc_vec_each(id, &all) {
+		int result = pc_join(&host, *id, &h->container.as_member);
+
+		if (result)
+			return pc_context(result, "it belongs to session " PC_ID_FORMAT, *id);
+	}
+	return 0;
+}
+
+static int admit(struct hook *h, json_t *state)
+{
+	__free char *cgroup = NULL;
+	bool wants_own;
+
+	PC_TRY(pc_container_read(&h->container, state));
+	PC_TRY(pc_docker_read(&h->docker, &h->container));
+	PC_TRY(find_sessions(h));
+	wants_own = !h->nest.here && (h->options->policy || !h->callers.len);
+	if (wants_own || !h->nest.outer.len)
+		PC_TRY(check_cgroup(&h->container.as_member, &cgroup));
+	if (wants_own)
+		PC_TRY(attach_own(h, cgroup));
+	return h->callers.len || h->nest.outer.len ? join_all(h) : 0;
+}
+
+int pc_hook(const struct pc_hook_options *options, json_t *state)
+{
+	__cleanup(clear_hook) struct hook h = { options };
+	__host struct pc_host host = { 0 };
+	int result;
+
+	if (pc_json_is(state, "status", "stopped")) {
+		result = pc_host_open(&host, false);
+		return result == -ENOENT ? 0 : result;
+	}
+	result = admit(&h, state);
+	return result ? pc_context(result, "cannot put the container under a policy") : 0;
+}

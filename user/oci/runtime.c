@@ -1,0 +1,137 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "oci/runtime.h"
+
+#include <spawn.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "oci/spec.h"
+
+struct call {
+	char **argv;
+	int verb; /* the index of the runtime's command, or of the end */
+	const char *log, *log_format;
+};
+
+/* Returns whether argv[*at] is that option, and moves on to its value if that is a word of its own.
+ */
+static bool take_option(char **argv, int *at, const char *name, const char **value)
+{
+	const char *word = argv[*at] + strspn(argv[*at], "-");
+
+	if (*argv[*at] != '-' || !pc_text_starts_with(word, name))
+		return false;
+	word += strlen(name);
+	if (*word == '=')
+		*value = word + 1;
+	else if (!*word && argv[*at + 1])
+		*value = argv[++*at];
+	else
+		return false;
+	return true;
+}
+
+static struct call parse(char **argv)
+{
+	static const char *const valued[] = { "root", "criu", "rootless", "cgroup-manager",
+					      "log-level" };
+	struct call call = { argv, 1, .log_format = "" };
+	const char *ignored;
+
+	for (; argv[call.verb] && *argv[call.verb] == '-'; call.verb++) {
+		bool taken = take_option(argv, &call.verb, "log", &call.log) ||
+			     take_option(argv, &call.verb, "log-format", &call.log_format);
+
+		for (size_t i = 0; !taken && i < PC_COUNT(valued); i++)
+			taken = take_option(argv, &call.verb, valued[i], &ignored);
+	}
+	return call;
+}
+
+static const char *find_bundle(const struct call *call)
+{
+	const char *bundle = ".";
+
+	for (int at = call->verb + 1; call->argv[at]; at++)
+		if (!take_option(call->argv, &at, "bundle", &bundle))
+			take_option(call->argv, &at, "b", &bundle);
+	return bundle;
+}
+
+static int ask_state(const struct call *call, char *id, json_t **state)
+{
+	__vec PC_VEC(char *) words = { 0 };
+	__close int reader = -1;
+	posix_spawn_file_actions_t actions;
+	int ends[2], error;
+	pid_t child;
+
+	for (int i = 0; i < call->verb; i++)
+		pc_vec_push(&words, call->argv[i]);
+	pc_vec_push(&words, "state");
+	pc_vec_push(&words, id);
+	pc_vec_push(&words, NULL);
+	if (pipe2(ends, O_CLOEXEC))
+		return pc_fail_errno("cannot make a pipe");
+	reader = ends[0];
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+	error = posix_spawnp(&child, call->argv[0], &actions, NULL, words.items, environ);
+	posix_spawn_file_actions_destroy(&actions);
+	close(ends[1]);
+	if (error)
+		return pc_fail(error, "cannot run %s: %s", call->argv[0], strerror(error));
+	*state = json_loadfd(reader, JSON_ALLOW_NUL, NULL);
+	pc_close_at(&reader);
+	waitpid(child, NULL, 0);
+	return *state ? 0 :
+			pc_fail(EIO, "%s does not tell the state of the container %s",
+				call->argv[0], id);
+}
+
+static int intercept(const struct pc_hook_options *options, const struct call *call)
+{
+	static const char *const makers[] = { "create", "run", "restore", NULL };
+	char **words = call->argv + call->verb;
+	json_auto_t *state = NULL;
+
+	if (*words && pc_text_choice(*words, makers) >= 0)
+		return pc_spec_add_hooks(find_bundle(call), options);
+	if (!*words || strcmp(*words, "start") != 0 || !words[1])
+		return 0;
+	while (words[1])
+		words++;
+	PC_TRY(ask_state(call, *words, &state));
+	return pc_json_is(state, "status", "created") ? pc_hook(options, state) : 0;
+}
+
+/* An engine takes the cause of a failure from the runtime's log. */
+static void log_failure(const struct call *call)
+{
+	__free char *message = pc_format("portcullis: %s", pc_error_message());
+	json_auto_t *entry =
+		json_pack("{s:s,s:o,s:s}", "level", "error", "msg", pc_json_text(message), "time",
+			  pc_time_format(pc_clock_now(CLOCK_REALTIME)).text);
+	__free char *line = pc_json_dump(entry);
+	__fclose FILE *log =
+		call->log && !strcmp(call->log_format, "json") ? fopen(call->log, "ae") : NULL;
+
+	if (log)
+		fprintf(log, "%s\n", line);
+}
+
+int pc_runtime_wrap(const struct pc_hook_options *options, char **argv)
+{
+	struct call call = parse(argv);
+	int result = intercept(options, &call);
+
+	if (!result) {
+		execvp(argv[0], argv);
+		result = pc_fail_errno("cannot run %s", argv[0]);
+	}
+	log_failure(&call);
+	return result;
+}

@@ -1,0 +1,137 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/*
+ * The file is not read and written whole: jansson cannot hold the unsigned 64-bit numbers that
+ * limits and system call filters have. Only the value of its key `hooks` is.
+ */
+#include "oci/spec.h"
+
+#include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/text.h"
+
+#define SPEC_MAX (16 << 20)
+#define BLANKS " \t\r\n"
+#define ONE_VALUE (JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK | JSON_ALLOW_NUL)
+
+struct span {
+	size_t start, end;
+};
+
+/* Reads the value at *@at, and moves past it and the blanks after it. */
+static json_t *read_value(const char *text, size_t *at, size_t flags)
+{
+	json_error_t error;
+	json_t *value = json_loads(text + *at, ONE_VALUE | flags, &error);
+
+	if (value) {
+		*at += error.position;
+		*at += strspn(text + *at, BLANKS);
+	}
+	return value;
+}
+
+/* Without that key, the span is empty and lies just inside the opening brace. */
+static bool find_hooks(const char *text, struct span *span)
+{
+	size_t at = strspn(text, BLANKS);
+
+	if (text[at] != '{')
+		return false;
+	*span = (struct span){ at + 1, at + 1 };
+	do {
+		json_auto_t *key = NULL, *value = NULL;
+		size_t start;
+
+		at++;
+		key = read_value(text, &at, 0);
+		if (!json_is_string(key) || text[at] != ':')
+			return false;
+		start = ++at;
+		value = read_value(text, &at, JSON_DECODE_INT_AS_REAL);
+		if (!value)
+			return false;
+		if (!strcasecmp(json_string_value(key), "hooks")) /* as Go matches keys */
+			*span = (struct span){ start, at };
+	} while (text[at] == ',');
+	return text[at] == '}';
+}
+
+static void add_option(json_t *args, const char *name, const char *path)
+{
+	__free char *absolute = path ? pc_path_resolve(path, false) : NULL;
+
+	if (!path)
+		return;
+	json_array_append_new(args, json_string(name));
+	json_array_append_new(args, pc_json_text(absolute));
+}
+
+static json_t *make_hook(const char *program, const struct pc_hook_options *options)
+{
+	json_t *args = json_pack("[s,s]", "portcullis", "hook"), *env = json_array();
+
+	add_option(args, "--policy", options->policy);
+	add_option(args, "--config", options->config);
+	for (char **variable = environ; *variable; variable++)
+		if (pc_text_starts_with(*variable, "PORTCULLIS_"))
+			json_array_append_new(env, pc_json_text(*variable));
+	return json_pack("{s:o,s:o,s:o}", "path", pc_json_text(program), "args", args, "env", env);
+}
+
+/* Ours comes last, after any that sets up the network. */
+static void append_hook(json_t *hooks, const char *stage, json_t *hook)
+{
+	json_t *list = json_array(), *other;
+	size_t i;
+
+	json_array_foreach(json_object_get(hooks, stage), i, other)
+		if (!json_equal(other, hook))
+			json_array_append(list, other);
+	json_array_append(list, hook);
+	json_object_set_new(hooks, stage, list);
+}
+
+static int replace_file(const char *path, const char *text)
+{
+	__free char *draft = pc_format("%s.portcullis", path);
+	struct stat old;
+	__close int fd = stat(path, &old) ?
+				 -1 :
+				 open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC,
+				      old.st_mode & ACCESSPERMS);
+
+	if (fd < 0 || dprintf(fd, "%s", text) < 0 || rename(draft, path))
+		return pc_fail_errno("cannot write %s", path);
+	return 0;
+}
+
+int pc_spec_add_hooks(const char *bundle, const struct pc_hook_options *options)
+{
+	__free char *path = pc_format("%s/config.json", bundle),
+		    *program = realpath("/proc/self/exe", NULL);
+	__free char *text = NULL, *value = NULL, *edited = NULL;
+	json_auto_t *hook = NULL, *old = NULL, *hooks = json_object();
+	struct span span;
+	bool is_new;
+
+	if (!program)
+		return pc_fail_errno("cannot find this program's own path");
+	PC_TRY(pc_file_read(AT_FDCWD, path, SPEC_MAX, &text, NULL));
+	if (!find_hooks(text, &span))
+		return pc_fail(EINVAL, "%s is not a JSON object with keys", path);
+	is_new = span.start == span.end;
+	old = is_new ? json_null() :
+		       json_loadb(text + span.start, span.end - span.start, ONE_VALUE, NULL);
+	if (!json_is_null(old) && json_object_update(hooks, old))
+		return pc_fail(EINVAL, "the hooks in %s are not a JSON object", path);
+	hook = make_hook(program, options);
+	append_hook(hooks, "createRuntime", hook);
+	append_hook(hooks, "poststop", hook);
+	value = pc_json_dump(hooks);
+	edited = pc_format("%.*s%s%s%s%s", (int)span.start, text, is_new ? "\"hooks\":" : "", value,
+			   is_new ? "," : "", text + span.end);
+	return replace_file(path, edited);
+}

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* Making a container part of a session that is running. */
+#pragma once
+
+#include "base/address.h"
+#include "base/json.h"
+#include "session/host.h"
+#include "session/sight.h"
+
+struct pc_published_port {
+	struct pc_addr addr; /* all zeros for every address of the host */
+	uint16_t port;
+	bool is_udp;
+};
+
+struct pc_newcomer {
+	struct pc_sight sight;
+	char *cgroup;
+	json_t *labels;	  /* what its `container` event tells */
+	pc_strings names; /* that others on its network know it by */
+	PC_VEC(struct pc_published_port) ports;
+	bool is_privileged, has_raw_sockets;
+};
+
+/*
+ * Puts its cgroup under the session's policy, unless it is, and tells the kernel of its network. It
+ * can be repeated once the engine has set more of that up.
+ */
+int pc_join(struct pc_host *host, uint64_t session, const struct pc_newcomer *newcomer);
+
+void pc_newcomer_clear(struct pc_newcomer *newcomer);
