@@ -45,7 +45,6 @@ static void print_help(FILE *out)
 	      "Commands:\n",
 	      out);
 	for (size_t i = 0; i < PC_COUNT(commands); i++)
-		if (commands[i])
 			fprintf(out, "  %-18s %s\n", commands[i]->name, commands[i]->summary);
 	fputs("\n'portcullis COMMAND --help' tells more, and 'portcullis --version' the version.\n",
 	      out);
@@ -79,7 +78,7 @@ static int dispatch(int argc, char **argv)
 		return 0;
 	}
 	for (size_t i = 0; i < PC_COUNT(commands); i++) {
-		int words = commands[i] ? match(commands[i], argv + 1) : 0;
+		int words = match(commands[i], argv + 1);
 
 		if (words)
 			return pc_cli_execute(commands[i], argc - words, argv + words);

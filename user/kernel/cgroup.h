@@ -15,6 +15,12 @@ int pc_cgroup_of(pid_t pid, char **path);
 /* Refuses what is no cgroup, and the root. */
 int pc_cgroup_name(const char *directory, char **name);
 
+/* The names of those that we make. */
+#define PC_CGROUP_PREFIX "/portcullis-"
+#define PC_CGROUP_KEEPERS "/portcullis.keepers"
+
+bool pc_cgroup_is_ours(const char *name);
+
 /* The cgroup's id, as BPF knows it. */
 int pc_cgroup_id(int cgroup, uint64_t *id);
 

@@ -10,8 +10,6 @@
 #include "kernel/cgroup.h"
 #include "kernel/maps.h"
 
-#define CGROUP_PREFIX "/portcullis-"
-
 int pc_enclosure_check_level(const char *cgroup_path)
 {
 	int level = 0;
@@ -98,7 +96,7 @@ int pc_enclosure_create(struct pc_instance *instance, pid_t beside, struct pc_en
 
 	PC_TRY(pc_cgroup_of(beside, &parent));
 	PC_TRY(new_locked(instance, &e));
-	e->cgroup_path = pc_format("%s" CGROUP_PREFIX PC_ID_FORMAT, parent, e->id);
+	e->cgroup_path = pc_format("%s" PC_CGROUP_PREFIX PC_ID_FORMAT, parent, e->id);
 	PC_TRY(anchor(e, 0));
 	*enclosure = pc_take(e);
 	return 0;

@@ -41,6 +41,11 @@ void pc_config_free(struct pc_config *config)
 	free(config);
 }
 
+bool pc_config_is_read(const struct pc_config *config)
+{
+	return config->is_read;
+}
+
 const char *pc_config_path(const struct pc_config *config)
 {
 	return config->path;

@@ -47,6 +47,9 @@ json_t *pc_config_details(const struct pc_config *config, const json_t *facts);
 /* The config of an agent that has no file at @path: no rules, and every setting at its default. */
 struct pc_config *pc_config_new(const char *path);
 
+/* Whether it comes from a file, and not from pc_config_new alone. */
+bool pc_config_is_read(const struct pc_config *config);
+
 /* Like pc_config_load, for text in memory that ends with a NUL. */
 int pc_config_parse(const char *path, const char *text, size_t len, struct pc_config **config);
 

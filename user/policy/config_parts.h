@@ -16,6 +16,7 @@ struct pc_config_rule {
 
 struct pc_config {
 	char *path;
+	bool is_read;
 	PC_VEC(struct pc_config_rule) rules;
 	struct pc_policy *fallback; /* `default`, or NULL */
 	bool fail_on_deny;

@@ -243,6 +243,7 @@ int pc_config_parse(const char *path, const char *text, size_t len, struct pc_co
 	PC_TRY(pc_document_parse(&document, path, text, len));
 	if (document.root && document.root->kind != PC_YAML_NULL)
 		PC_TRY(pc_read_map(&reader, document.root, keys, "the config"));
+	parsed->is_read = true;
 	*config = pc_take(parsed);
 	return 0;
 }

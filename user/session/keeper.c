@@ -17,7 +17,6 @@
 #include "kernel/roots.h"
 #include "session/sweep.h"
 
-#define REFUGE "/portcullis.keepers"
 #define REPORT_FD 3
 #define LOOK_US 100000
 
@@ -58,7 +57,7 @@ static int take_refuge(const struct pc_keeper *k)
 	if (strcmp(suffix, ".service") != 0 &&
 	    !pc_path_is_within(own, k->session.enclosure->cgroup_path))
 		return 0;
-	PC_TRY(pc_cgroup_path(REFUGE, &refuge));
+	PC_TRY(pc_cgroup_path(PC_CGROUP_KEEPERS, &refuge));
 	if (mkdir(refuge, 0755) && errno != EEXIST)
 		return pc_fail_errno("cannot create %s", refuge);
 	return pc_cgroup_move(refuge, getpid());

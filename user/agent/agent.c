@@ -1,0 +1,345 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "agent/agent.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <string.h>
+
+#include "agent/cgroups.h"
+#include "agent/http.h"
+#include "agent/metrics.h"
+#include "agent/notify.h"
+#include "agent/output.h"
+#include "agent/privileges.h"
+#include "base/clock.h"
+#include "events/follower.h"
+#include "kernel/trial.h"
+#include "session/attach.h"
+#include "session/reload.h"
+#include "session/sweep.h"
+
+#define MICROSECOND 1000
+#define TICK_US 25000
+#define SWEEP_US 500000
+#define RETRY_US 10000000
+#define PROOF_US 60000000
+#define LAST_WORDS (2 * PC_SECOND)
+
+struct agent {
+	const char *given_path;
+	struct pc_config *config;
+	struct pc_host host;
+	struct pc_follower *follower;
+	struct pc_output *output;
+	struct pc_http *http;
+	struct pc_errands *errands;
+	struct pc_cgroup_watch *cgroups;
+	struct pc_metrics metrics;
+	PC_VEC(struct event *) events;
+	bool has_proof;	 /* the last live try was denied */
+	bool is_settling; /* systemd waits to hear that a start or a reload is done */
+	bool has_started;
+};
+
+static void clear_agent(struct agent *a)
+{
+	pc_vec_each(event, &a->events)
+		event_free(*event);
+	free(a->events.items);
+	pc_cgroup_watch_free(a->cgroups);
+	pc_errands_free(a->errands);
+	pc_http_free(a->http);
+	pc_output_free(a->output);
+	pc_follower_free(a->follower);
+	pc_host_close(&a->host);
+	pc_config_free(a->config);
+}
+
+static int check_ready(const struct agent *a)
+{
+	size_t failures = pc_cgroup_watch_failures(a->cgroups);
+
+	if (!a->has_proof)
+		return pc_fail(EIO, "a live try was not denied");
+	if (!a->has_started)
+		return pc_fail(EAGAIN, "cgroups are still being attached");
+	return failures ? pc_fail(EIO, "cgroups that could not be attached: %zu", failures) : 0;
+}
+
+static int write_readiness(struct evbuffer *body, void *agent)
+{
+	PC_TRY(check_ready(agent));
+	return evbuffer_add_printf(body, "ready\n") < 0;
+}
+
+static int write_health(struct evbuffer *body, void *agent)
+{
+	const struct agent *a = agent;
+
+	if (pc_follower_is_failing(a->follower))
+		return pc_fail(EIO, "events cannot be stored");
+	if (a->metrics.output_is_failing)
+		return pc_fail(EIO, "events cannot be written out");
+	return evbuffer_add_printf(body, "ok\n") < 0;
+}
+
+static int write_metrics(struct evbuffer *body, void *agent)
+{
+	struct agent *a = agent;
+	const struct pc_ring *ring = pc_collector_ring(a->host.collector);
+
+	a->metrics.is_ready = !check_ready(a);
+	a->metrics.store_is_failing = pc_follower_is_failing(a->follower);
+	a->metrics.ring_backlog = ring ? pc_ring_end(ring) - pc_ring_start(ring) : 0;
+	a->metrics.output_backlog = pc_output_backlog(a->output);
+	a->metrics.unattached = pc_cgroup_watch_failures(a->cgroups);
+	return pc_metrics_write(&a->metrics, a->host.store, body);
+}
+
+static const struct pc_http_page pages[] = {
+	{ "/metrics", write_metrics },
+	{ "/healthz", write_health },
+	{ "/readyz", write_readiness },
+	{ NULL },
+};
+
+static void on_reloaded(uint64_t session, bool succeeded, void *agent)
+{
+	((struct agent *)agent)->metrics.reload_failures += !succeeded;
+}
+
+static void reload_session(struct agent *a, const struct pc_session_row *row)
+{
+	__free char *id = pc_format(PC_ID_FORMAT, row->id);
+	__policy struct pc_policy *policy = NULL;
+
+	if (pc_reload_choose(row, a->config, &policy)) {
+		pc_say("warning: session %s (%s) keeps its policy: %s", row->name, id, pc_error_message());
+		a->metrics.reload_failures++;
+	} else if (policy) {
+		pc_errands_add(a->errands, (const char *[]){ "reload", id, "--config", pc_config_path(a->config), NULL }, on_reloaded, row->id, a);
+	}
+}
+
+static void reload_sessions(struct agent *a)
+{
+	__session_rows pc_session_rows rows = { 0 };
+
+	if (pc_store_list_sessions(a->host.store, false, &rows))
+		pc_say("warning: the sessions keep their policies: %s", pc_error_message());
+	pc_vec_each(row, &rows)
+		if (pc_json_is(row->details, "config", pc_config_path(a->config)))
+			reload_session(a, row);
+}
+
+/* Once the default file has been in use, its absence is a fault like any other. */
+static int read_config(const struct agent *a, struct pc_config **config)
+{
+	if (a->given_path || !access(PC_DEFAULT_CONFIG, F_OK) || errno != ENOENT || (a->config && pc_config_is_read(a->config)))
+		return pc_config_load(a->given_path ?: PC_DEFAULT_CONFIG, config);
+	*config = pc_config_new(PC_DEFAULT_CONFIG);
+	return 0;
+}
+
+static int listen_by(const struct agent *a, const struct pc_config *config)
+{
+	const struct pc_agent_settings *settings = pc_config_agent(config);
+
+	return pc_http_listen(a->http, settings->listens ? &settings->address : NULL);
+}
+
+/* Takes @config over if it succeeds. */
+static int adopt(struct agent *a, struct pc_config **config)
+{
+	__strings pc_strings warnings = { 0 };
+	__config struct pc_config *old = NULL;
+	__free char *cause = NULL;
+	int result;
+
+	PC_TRY(listen_by(a, *config));
+	result = pc_output_open(a->output, pc_config_agent(*config)->events);
+	if (result) {
+		cause = pc_strdup(pc_error_message());
+		if (a->config)
+			listen_by(a, a->config);
+		return pc_fail(-result, "%s", cause);
+	}
+	old = a->config;
+	a->config = pc_take(*config);
+	pc_config_warnings(a->config, &warnings);
+	pc_vec_each(line, &warnings)
+		pc_say_plain(*line);
+	if (pc_config_is_read(a->config) && pc_config_save(a->config, a->host.instance->state_dir))
+		pc_say("warning: after a bad edit of the config, nothing will start: %s", pc_error_message());
+	reload_sessions(a);
+	pc_cgroup_watch_use(a->cgroups, a->config);
+	return 0;
+}
+
+static void on_hangup(evutil_socket_t number, short what, void *agent)
+{
+	__config struct pc_config *config = NULL;
+	struct agent *a = agent;
+
+	pc_notify("RELOADING=1\nMONOTONIC_USEC=%" PRId64, pc_clock_now(CLOCK_MONOTONIC) / MICROSECOND);
+	a->is_settling = true;
+	a->metrics.config_is_good = !read_config(a, &config) && !adopt(a, &config);
+	if (a->metrics.config_is_good)
+		return;
+	pc_say_plain(pc_error_message());
+	pc_say("the config is refused, and the running one stays");
+	/* The signal may also have been for a log that was rotated. */
+	if (pc_output_open(a->output, pc_config_agent(a->config)->events))
+		pc_say("warning: %s", pc_error_message());
+}
+
+static void on_stop(evutil_socket_t number, short what, void *agent)
+{
+	event_base_loopbreak(pc_follower_loop(((struct agent *)agent)->follower));
+}
+
+/* Returns whether more could be written at once. */
+static bool write_events(struct agent *a)
+{
+	int result = pc_output_step(a->output);
+
+	if (result < 0 && !a->metrics.output_is_failing)
+		pc_say("%s; they wait in the store", pc_error_message());
+	a->metrics.output_is_failing = result < 0;
+	return result > 0;
+}
+
+static void on_tick(evutil_socket_t fd, short what, void *agent)
+{
+	int64_t deadline = pc_clock_now(CLOCK_MONOTONIC) + (int64_t)TICK_US * MICROSECOND;
+	struct agent *a = agent;
+	const char *status;
+
+	while (write_events(a) && pc_clock_now(CLOCK_MONOTONIC) < deadline)
+		;
+	if (!a->is_settling || !pc_errands_are_done(a->errands))
+		return;
+	status = a->metrics.config_is_good ? "the config is in force" : "the last config was refused";
+	pc_say("%s: %s", a->has_started ? "reloaded" : "ready", status);
+	pc_notify("READY=1\nSTATUS=%s", status);
+	a->is_settling = false;
+	a->has_started = true;
+}
+
+static void on_sweep(evutil_socket_t fd, short what, void *agent)
+{
+	pc_sweep(&((struct agent *)agent)->host);
+}
+
+static void on_retry(evutil_socket_t fd, short what, void *agent)
+{
+	pc_cgroup_watch_retry(((struct agent *)agent)->cgroups);
+}
+
+static void on_proof(evutil_socket_t fd, short what, void *agent)
+{
+	struct agent *a = agent;
+
+	a->has_proof = !pc_trial_connect(a->host.instance);
+	if (!a->has_proof)
+		pc_say("not ready: %s", pc_error_message());
+}
+
+static void on_watchdog(evutil_socket_t fd, short what, void *agent)
+{
+	pc_notify("WATCHDOG=1");
+}
+
+static void every(struct agent *a, uint64_t microseconds, event_callback_fn callback)
+{
+	struct event *timer = pc_must(event_new(pc_follower_loop(a->follower), -1, EV_PERSIST, callback, a));
+
+	event_add(timer, &(struct timeval){ (time_t)(microseconds / 1000000), (suseconds_t)(microseconds % 1000000) });
+	pc_vec_push(&a->events, timer);
+}
+
+static void on_signal(struct agent *a, int number, event_callback_fn callback)
+{
+	struct event *event = pc_must(evsignal_new(pc_follower_loop(a->follower), number, callback, a));
+
+	event_add(event, NULL);
+	pc_vec_push(&a->events, event);
+}
+
+static void schedule(struct agent *a)
+{
+	uint64_t watchdog = pc_notify_watchdog_period();
+
+	on_signal(a, SIGHUP, on_hangup);
+	on_signal(a, SIGINT, on_stop);
+	on_signal(a, SIGTERM, on_stop);
+	every(a, TICK_US, on_tick);
+	every(a, SWEEP_US, on_sweep);
+	every(a, RETRY_US, on_retry);
+	every(a, PROOF_US, on_proof);
+	if (watchdog)
+		every(a, watchdog / 4 + 1, on_watchdog);
+}
+
+static int open_parts(struct agent *a)
+{
+	struct pc_follow follow = { .visit = pc_metrics_count, .context = &a->metrics, .is_agent = true };
+	struct event_base *loop;
+
+	PC_TRY(pc_attach_open_host(&a->host));
+	if (!pc_instance_lock(a->host.instance, PC_LOCK_AGENT, false))
+		return pc_fail(EBUSY, "another agent is running on %s", a->host.instance->state_dir);
+	PC_TRY(pc_output_new(a->host.store, a->host.instance->state_dir, &a->output));
+	follow.instance = a->host.instance;
+	follow.store = a->host.store;
+	follow.collector = a->host.collector;
+	PC_TRY(pc_store_get_cursor(a->host.store, &follow.query.cursor));
+	PC_TRY(pc_follower_new(&follow, &a->follower));
+	loop = pc_follower_loop(a->follower);
+	schedule(a);
+	a->http = pc_http_new(loop, pages, a);
+	a->errands = pc_errands_new(loop);
+	return pc_cgroup_watch_new(loop, a->errands, &a->cgroups);
+}
+
+/* A restart after a bad edit goes on with the config that was in force before it. */
+static int read_first_config(struct agent *a, struct pc_config **config)
+{
+	a->metrics.config_is_good = !read_config(a, config);
+	if (a->metrics.config_is_good)
+		return 0;
+	return pc_config_load_last_good(a->given_path ?: PC_DEFAULT_CONFIG, pc_instance_state_dir(), config);
+}
+
+static int wind_up(struct agent *a)
+{
+	int64_t deadline = pc_clock_now(CLOCK_MONOTONIC) + LAST_WORDS;
+
+	pc_notify("STOPPING=1");
+	if (pc_collector_drain(a->host.collector))
+		pc_say("warning: the last events wait in the kernel: %s", pc_error_message());
+	while (pc_output_backlog(a->output) && !a->metrics.output_is_failing && pc_clock_now(CLOCK_MONOTONIC) < deadline)
+		if (!write_events(a))
+			pc_clock_sleep(PC_MILLISECOND);
+	return 0;
+}
+
+int pc_agent_run(const char *config_path)
+{
+	__cleanup(clear_agent) struct agent a = { config_path, .is_settling = true };
+	__config struct pc_config *config = NULL;
+
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGHUP, SIG_IGN);
+	if (read_first_config(&a, &config)) {
+		pc_say_plain(pc_error_message());
+		return PC_EXIT_FAILURE;
+	}
+	PC_TRY(pc_privileges_drop());
+	PC_TRY(open_parts(&a));
+	PC_TRY(pc_trial_connect(a.host.instance));
+	a.has_proof = true;
+	PC_TRY(adopt(&a, &config));
+	PC_TRY(pc_follower_run(a.follower));
+	return wind_up(&a);
+}

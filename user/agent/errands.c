@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "agent/errands.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/wait.h>
+
+struct errand {
+	pc_strings argv;
+	pc_errand_done *done;
+	uint64_t tag;
+	void *context;
+};
+
+struct pc_errands {
+	PC_VEC(struct errand) queue;
+	size_t next; /* the one that runs, if any does */
+	pid_t running;
+	struct event *child_ended;
+};
+
+static int spawn(const struct errand *errand, pid_t *pid)
+{
+	posix_spawn_file_actions_t actions;
+	int error;
+
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+	error = posix_spawn(pid, "/proc/self/exe", &actions, NULL, errand->argv.items, environ);
+	posix_spawn_file_actions_destroy(&actions);
+	if (error)
+		pc_say("cannot start 'portcullis %s': %s", errand->argv.items[1], strerror(error));
+	return -error;
+}
+
+static void conclude(struct pc_errands *e, bool succeeded)
+{
+	struct errand errand = e->queue.items[e->next++];
+
+	e->running = 0;
+	if (e->next == e->queue.len)
+		e->next = e->queue.len = 0;
+	errand.done(errand.tag, succeeded, errand.context);
+	pc_strings_clear(&errand.argv);
+}
+
+static void start_next(struct pc_errands *e)
+{
+	while (!e->running && e->next < e->queue.len)
+		if (spawn(&e->queue.items[e->next], &e->running))
+			conclude(e, false);
+}
+
+/* As the first process of a container, we are also given the keepers to bury. */
+static void on_child_ended(evutil_socket_t number, short what, void *errands)
+{
+	struct pc_errands *e = errands;
+	int status;
+	pid_t pid;
+
+	while ((pid = waitpid(-1, &status, WNOHANG)) > 0)
+		if (pid == e->running)
+			conclude(e, !status);
+	start_next(e);
+}
+
+struct pc_errands *pc_errands_new(struct event_base *loop)
+{
+	struct pc_errands *e = pc_alloc(sizeof(*e));
+
+	e->child_ended = pc_must(evsignal_new(loop, SIGCHLD, on_child_ended, e));
+	event_add(e->child_ended, NULL);
+	return e;
+}
+
+void pc_errands_free(struct pc_errands *e)
+{
+	if (!e)
+		return;
+	for (size_t i = e->next; i < e->queue.len; i++)
+		pc_strings_clear(&e->queue.items[i].argv);
+	free(e->queue.items);
+	event_free(e->child_ended);
+	free(e);
+}
+
+void pc_errands_add(struct pc_errands *e, const char *const *words, pc_errand_done *done, uint64_t tag, void *context)
+{
+	struct errand errand = { .done = done, .tag = tag, .context = context };
+
+	pc_vec_push(&errand.argv, pc_strdup("portcullis"));
+	for (; *words; words++)
+		pc_vec_push(&errand.argv, pc_strdup(*words));
+	pc_vec_push(&errand.argv, NULL);
+	pc_vec_push(&e->queue, errand);
+	start_next(e);
+}
+
+bool pc_errands_are_done(const struct pc_errands *e)
+{
+	return !e->queue.len;
+}

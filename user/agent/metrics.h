@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* What the agent counts, in Prometheus's text format. */
+#pragma once
+
+#include <event2/buffer.h>
+
+#include "store/events.h"
+
+#define PC_METRICS_TYPES 32
+#define PC_METRICS_VERDICTS 3
+
+struct pc_metrics {
+	/* Counted since the agent started. */
+	uint64_t events[PC_METRICS_TYPES][PC_METRICS_VERDICTS];
+	uint64_t alerts, lost, reload_failures;
+
+	/* Set before each scrape. */
+	bool is_ready, config_is_good, store_is_failing, output_is_failing;
+	uint64_t ring_backlog, output_backlog, unattached;
+};
+
+/* A pc_event_visitor. */
+int pc_metrics_count(const struct pc_event_row *event, void *metrics);
+
+int pc_metrics_write(const struct pc_metrics *metrics, struct pc_store *store, struct evbuffer *out);
