@@ -26,12 +26,14 @@ static __always_inline struct pc_grant_key grant_key(const struct grant_walk *wa
 	return (struct pc_grant_key){ walk->work->session.id, *walk->addr, slot };
 }
 
-static __always_inline bool are_alike(const struct pc_grant *a, const struct pc_grant *b, __u32 slot)
+static __always_inline bool are_alike(const struct pc_grant *a, const struct pc_grant *b,
+				      __u32 slot)
 {
 	return slot < PC_GRANT_OWN_SLOTS ? pc_name_equal(&a->name, &b->name) : a->shape == b->shape;
 }
 
-/* It is small, since learning from an answer over TCP takes nearly all of the stack that 6.1 allows. */
+/* It is small, since learning from an answer over TCP takes nearly all of the stack that 6.1
+ * allows. */
 struct learn_walk {
 	struct pc_work *work;
 	const struct pc_addr *addr;

@@ -36,7 +36,7 @@ struct agent {
 	struct pc_cgroup_watch *cgroups;
 	struct pc_metrics metrics;
 	PC_VEC(struct event *) events;
-	bool has_proof;	 /* the last live try was denied */
+	bool has_proof;	  /* the last live try was denied */
 	bool is_settling; /* systemd waits to hear that a start or a reload is done */
 	bool has_started;
 };
@@ -114,10 +114,14 @@ static void reload_session(struct agent *a, const struct pc_session_row *row)
 	__policy struct pc_policy *policy = NULL;
 
 	if (pc_reload_choose(row, a->config, &policy)) {
-		pc_say("warning: session %s (%s) keeps its policy: %s", row->name, id, pc_error_message());
+		pc_say("warning: session %s (%s) keeps its policy: %s", row->name, id,
+		       pc_error_message());
 		a->metrics.reload_failures++;
 	} else if (policy) {
-		pc_errands_add(a->errands, (const char *[]){ "reload", id, "--config", pc_config_path(a->config), NULL }, on_reloaded, row->id, a);
+		pc_errands_add(a->errands,
+			       (const char *[]){ "reload", id, "--config",
+						 pc_config_path(a->config), NULL },
+			       on_reloaded, row->id, a);
 	}
 }
 
@@ -135,7 +139,8 @@ static void reload_sessions(struct agent *a)
 /* Once the default file has been in use, its absence is a fault like any other. */
 static int read_config(const struct agent *a, struct pc_config **config)
 {
-	if (a->given_path || !access(PC_DEFAULT_CONFIG, F_OK) || errno != ENOENT || (a->config && pc_config_is_read(a->config)))
+	if (a->given_path || !access(PC_DEFAULT_CONFIG, F_OK) || errno != ENOENT ||
+	    (a->config && pc_config_is_read(a->config)))
 		return pc_config_load(a->given_path ?: PC_DEFAULT_CONFIG, config);
 	*config = pc_config_new(PC_DEFAULT_CONFIG);
 	return 0;
@@ -170,7 +175,8 @@ static int adopt(struct agent *a, struct pc_config **config)
 	pc_vec_each(line, &warnings)
 		pc_say_plain(*line);
 	if (pc_config_is_read(a->config) && pc_config_save(a->config, a->host.instance->state_dir))
-		pc_say("warning: after a bad edit of the config, nothing will start: %s", pc_error_message());
+		pc_say("warning: after a bad edit of the config, nothing will start: %s",
+		       pc_error_message());
 	reload_sessions(a);
 	pc_cgroup_watch_use(a->cgroups, a->config);
 	return 0;
@@ -181,7 +187,8 @@ static void on_hangup(evutil_socket_t number, short what, void *agent)
 	__config struct pc_config *config = NULL;
 	struct agent *a = agent;
 
-	pc_notify("RELOADING=1\nMONOTONIC_USEC=%" PRId64, pc_clock_now(CLOCK_MONOTONIC) / MICROSECOND);
+	pc_notify("RELOADING=1\nMONOTONIC_USEC=%" PRId64,
+		  pc_clock_now(CLOCK_MONOTONIC) / MICROSECOND);
 	a->is_settling = true;
 	a->metrics.config_is_good = !read_config(a, &config) && !adopt(a, &config);
 	if (a->metrics.config_is_good)
@@ -219,7 +226,8 @@ static void on_tick(evutil_socket_t fd, short what, void *agent)
 		;
 	if (!a->is_settling || !pc_errands_are_done(a->errands))
 		return;
-	status = a->metrics.config_is_good ? "the config is in force" : "the last config was refused";
+	status = a->metrics.config_is_good ? "the config is in force" :
+					     "the last config was refused";
 	pc_say("%s: %s", a->has_started ? "reloaded" : "ready", status);
 	pc_notify("READY=1\nSTATUS=%s", status);
 	a->is_settling = false;
@@ -252,15 +260,18 @@ static void on_watchdog(evutil_socket_t fd, short what, void *agent)
 
 static void every(struct agent *a, uint64_t microseconds, event_callback_fn callback)
 {
-	struct event *timer = pc_must(event_new(pc_follower_loop(a->follower), -1, EV_PERSIST, callback, a));
+	struct event *timer =
+		pc_must(event_new(pc_follower_loop(a->follower), -1, EV_PERSIST, callback, a));
 
-	event_add(timer, &(struct timeval){ (time_t)(microseconds / 1000000), (suseconds_t)(microseconds % 1000000) });
+	event_add(timer, &(struct timeval){ (time_t)(microseconds / 1000000),
+					    (suseconds_t)(microseconds % 1000000) });
 	pc_vec_push(&a->events, timer);
 }
 
 static void on_signal(struct agent *a, int number, event_callback_fn callback)
 {
-	struct event *event = pc_must(evsignal_new(pc_follower_loop(a->follower), number, callback, a));
+	struct event *event =
+		pc_must(evsignal_new(pc_follower_loop(a->follower), number, callback, a));
 
 	event_add(event, NULL);
 	pc_vec_push(&a->events, event);
@@ -283,12 +294,15 @@ static void schedule(struct agent *a)
 
 static int open_parts(struct agent *a)
 {
-	struct pc_follow follow = { .visit = pc_metrics_count, .context = &a->metrics, .is_agent = true };
+	struct pc_follow follow = { .visit = pc_metrics_count,
+				    .context = &a->metrics,
+				    .is_agent = true };
 	struct event_base *loop;
 
 	PC_TRY(pc_attach_open_host(&a->host));
 	if (!pc_instance_lock(a->host.instance, PC_LOCK_AGENT, false))
-		return pc_fail(EBUSY, "another agent is running on %s", a->host.instance->state_dir);
+		return pc_fail(EBUSY, "another agent is running on %s",
+			       a->host.instance->state_dir);
 	PC_TRY(pc_output_new(a->host.store, a->host.instance->state_dir, &a->output));
 	follow.instance = a->host.instance;
 	follow.store = a->host.store;
@@ -308,7 +322,8 @@ static int read_first_config(struct agent *a, struct pc_config **config)
 	a->metrics.config_is_good = !read_config(a, config);
 	if (a->metrics.config_is_good)
 		return 0;
-	return pc_config_load_last_good(a->given_path ?: PC_DEFAULT_CONFIG, pc_instance_state_dir(), config);
+	return pc_config_load_last_good(a->given_path ?: PC_DEFAULT_CONFIG, pc_instance_state_dir(),
+					config);
 }
 
 static int wind_up(struct agent *a)
@@ -318,7 +333,8 @@ static int wind_up(struct agent *a)
 	pc_notify("STOPPING=1");
 	if (pc_collector_drain(a->host.collector))
 		pc_say("warning: the last events wait in the kernel: %s", pc_error_message());
-	while (pc_output_backlog(a->output) && !a->metrics.output_is_failing && pc_clock_now(CLOCK_MONOTONIC) < deadline)
+	while (pc_output_backlog(a->output) && !a->metrics.output_is_failing &&
+	       pc_clock_now(CLOCK_MONOTONIC) < deadline)
 		if (!write_events(a))
 			pc_clock_sleep(PC_MILLISECOND);
 	return 0;

@@ -45,7 +45,8 @@ static void consider(struct pc_cgroup_watch *w, const char *name, const char *pa
 	struct stat directory;
 	struct claim *claim;
 
-	if (stat(path, &directory) || !pc_config_claims_cgroup(w->config, name) || pc_cgroup_is_ours(name))
+	if (stat(path, &directory) || !pc_config_claims_cgroup(w->config, name) ||
+	    pc_cgroup_is_ours(name))
 		return;
 	claim = find_claim(w, directory.st_ino);
 	if (claim)
@@ -53,7 +54,10 @@ static void consider(struct pc_cgroup_watch *w, const char *name, const char *pa
 	else
 		pc_vec_push(&w->claims, (struct claim){ directory.st_ino, .is_seen = true });
 	if (!claim || (claim->has_failed && w->is_retrying))
-		pc_errands_add(w->errands, (const char *[]){ "attach", "--cgroup", path, "--config", pc_config_path(w->config), NULL }, on_attached, directory.st_ino, w);
+		pc_errands_add(w->errands,
+			       (const char *[]){ "attach", "--cgroup", path, "--config",
+						 pc_config_path(w->config), NULL },
+			       on_attached, directory.st_ino, w);
 }
 
 /* The cgroup @name matches the beginning of a pattern, of which @rest is left. */
@@ -103,7 +107,8 @@ static void on_changed(evutil_socket_t fd, short what, void *watch)
 	scan(watch);
 }
 
-int pc_cgroup_watch_new(struct event_base *loop, struct pc_errands *errands, struct pc_cgroup_watch **watch)
+int pc_cgroup_watch_new(struct event_base *loop, struct pc_errands *errands,
+			struct pc_cgroup_watch **watch)
 {
 	__close int inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
 	struct pc_cgroup_watch *w;

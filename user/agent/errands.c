@@ -86,7 +86,8 @@ void pc_errands_free(struct pc_errands *e)
 	free(e);
 }
 
-void pc_errands_add(struct pc_errands *e, const char *const *words, pc_errand_done *done, uint64_t tag, void *context)
+void pc_errands_add(struct pc_errands *e, const char *const *words, pc_errand_done *done,
+		    uint64_t tag, void *context)
 {
 	struct errand errand = { .done = done, .tag = tag, .context = context };
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
- * The commands that the agent has done for it, one after another. Attaching and reloading enter other
- * namespaces, can take long, and may leave a keeper behind, so each is a process of its own.
+ * The commands that the agent has done for it, one after another. Attaching and reloading enter
+ * other namespaces, can take long, and may leave a keeper behind, so each is a process of its own.
  */
 #pragma once
 
@@ -18,6 +18,7 @@ struct pc_errands *pc_errands_new(struct event_base *loop);
 void pc_errands_free(struct pc_errands *errands);
 
 /* @words are portcullis's arguments, and end with NULL. */
-void pc_errands_add(struct pc_errands *errands, const char *const *words, pc_errand_done *done, uint64_t tag, void *context);
+void pc_errands_add(struct pc_errands *errands, const char *const *words, pc_errand_done *done,
+		    uint64_t tag, void *context);
 
 bool pc_errands_are_done(const struct pc_errands *errands);

@@ -34,11 +34,13 @@ static void serve(struct evhttp_request *request, void *http)
 		status = HTTP_SERVUNAVAIL;
 		evbuffer_add_printf(body, "%s\n", pc_error_message());
 	}
-	evhttp_add_header(evhttp_request_get_output_headers(request), "Content-Type", "text/plain; version=0.0.4; charset=utf-8");
+	evhttp_add_header(evhttp_request_get_output_headers(request), "Content-Type",
+			  "text/plain; version=0.0.4; charset=utf-8");
 	evhttp_send_reply(request, status, NULL, NULL);
 }
 
-struct pc_http *pc_http_new(struct event_base *loop, const struct pc_http_page *pages, void *context)
+struct pc_http *pc_http_new(struct event_base *loop, const struct pc_http_page *pages,
+			    void *context)
 {
 	struct pc_http *h = pc_alloc(sizeof(*h));
 
@@ -65,8 +67,11 @@ static int open_listener(const struct pc_endpoint *address)
 	socklen_t size = pc_endpoint_to_sockaddr(address, &at);
 	__close int fd = socket(at.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
-	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) || bind(fd, &at.any, size) || listen(fd, BACKLOG))
-		return pc_fail(errno, "cannot listen on %s: %m; give the config another 'listen', or none", text);
+	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) ||
+	    bind(fd, &at.any, size) || listen(fd, BACKLOG))
+		return pc_fail(errno,
+			       "cannot listen on %s: %m; give the config another 'listen', or none",
+			       text);
 	return pc_take_fd(&fd);
 }
 

@@ -16,7 +16,8 @@ struct pc_http_page {
 };
 
 /* Borrows @pages, which end with a NULL path. */
-struct pc_http *pc_http_new(struct event_base *loop, const struct pc_http_page *pages, void *context);
+struct pc_http *pc_http_new(struct event_base *loop, const struct pc_http_page *pages,
+			    void *context);
 void pc_http_free(struct pc_http *http);
 
 /* With a NULL @address it stops listening. On failure it listens where it did. */

@@ -12,7 +12,8 @@
 
 int pc_metrics_count(const struct pc_event_row *event, void *metrics)
 {
-	int type = pc_text_choice(event->type, pc_event_types), verdict = pc_text_choice(event->verdict, pc_verdicts);
+	int type = pc_text_choice(event->type, pc_event_types),
+	    verdict = pc_text_choice(event->verdict, pc_verdicts);
 	json_auto_t *loss = strcmp(event->type, "lost") ? NULL : pc_render_fields(event);
 	struct pc_metrics *m = metrics;
 
@@ -27,7 +28,8 @@ static void put_head(struct evbuffer *out, const char *name, const char *help)
 {
 	const char *type = strcmp(strrchr(name, '_') ?: "", "_total") ? "gauge" : "counter";
 
-	evbuffer_add_printf(out, "# HELP portcullis_%s %s\n# TYPE portcullis_%s %s\n", name, help, name, type);
+	evbuffer_add_printf(out, "# HELP portcullis_%s %s\n# TYPE portcullis_%s %s\n", name, help,
+			    name, type);
 }
 
 static void put_plain(struct evbuffer *out, const char *name, uint64_t value, const char *help)
@@ -42,7 +44,11 @@ static void put_events(struct evbuffer *out, const struct pc_metrics *m)
 	put_head(out, "events_total", "Events that have been stored.");
 	for (int type = 0; pc_event_types[type]; type++)
 		for (int verdict = 0; pc_verdicts[verdict]; verdict++)
-			evbuffer_add_printf(out, "portcullis_events_total{type=\"%s\",verdict=\"%s\"} %" PRIu64 "\n", pc_event_types[type], pc_verdicts[verdict], m->events[type][verdict]);
+			evbuffer_add_printf(
+				out,
+				"portcullis_events_total{type=\"%s\",verdict=\"%s\"} %" PRIu64 "\n",
+				pc_event_types[type], pc_verdicts[verdict],
+				m->events[type][verdict]);
 }
 
 static void put_sessions(struct evbuffer *out, const pc_session_rows *rows)
@@ -53,8 +59,11 @@ static void put_sessions(struct evbuffer *out, const pc_session_rows *rows)
 			size_t count = 0;
 
 			pc_vec_each(row, rows)
-				count += pc_session_row_kind(row) == kind && pc_json_is(row->details, "mode", *mode);
-			evbuffer_add_printf(out, "portcullis_sessions{kind=\"%s\",mode=\"%s\"} %zu\n", pc_kind_names[kind], *mode, count);
+				count += pc_session_row_kind(row) == kind &&
+					 pc_json_is(row->details, "mode", *mode);
+			evbuffer_add_printf(out,
+					    "portcullis_sessions{kind=\"%s\",mode=\"%s\"} %zu\n",
+					    pc_kind_names[kind], *mode, count);
 		}
 	}
 }
@@ -66,17 +75,23 @@ int pc_metrics_write(const struct pc_metrics *m, struct pc_store *store, struct 
 	PC_TRY(pc_store_list_sessions(store, false, &rows));
 	put_head(out, "build_info", "The agent's version.");
 	evbuffer_add_printf(out, "portcullis_build_info{version=\"" PC_VERSION "\"} 1\n");
-	put_plain(out, "ready", m->is_ready, "Whether the last live try was denied, and every cgroup is attached.");
+	put_plain(out, "ready", m->is_ready,
+		  "Whether the last live try was denied, and every cgroup is attached.");
 	put_sessions(out, &rows);
 	put_events(out, m);
 	put_plain(out, "alerts_total", m->alerts, "Events that a person should look at.");
 	put_plain(out, "events_lost_total", m->lost, "Events that the kernel could not hand over.");
 	put_plain(out, "ring_backlog_bytes", m->ring_backlog, "Events that wait in the kernel.");
-	put_plain(out, "output_backlog_events", m->output_backlog, "Stored events that are still to be written out.");
+	put_plain(out, "output_backlog_events", m->output_backlog,
+		  "Stored events that are still to be written out.");
 	put_plain(out, "store_failing", m->store_is_failing, "Whether events cannot be stored.");
-	put_plain(out, "output_failing", m->output_is_failing, "Whether events cannot be written out.");
-	put_plain(out, "cgroups_unattached", m->unattached, "Cgroups that a rule names and that could not be attached.");
-	put_plain(out, "config_last_reload_successful", m->config_is_good, "Whether the config's file is the one in use.");
-	put_plain(out, "session_reload_failures_total", m->reload_failures, "Sessions that could not be given the config's policy.");
+	put_plain(out, "output_failing", m->output_is_failing,
+		  "Whether events cannot be written out.");
+	put_plain(out, "cgroups_unattached", m->unattached,
+		  "Cgroups that a rule names and that could not be attached.");
+	put_plain(out, "config_last_reload_successful", m->config_is_good,
+		  "Whether the config's file is the one in use.");
+	put_plain(out, "session_reload_failures_total", m->reload_failures,
+		  "Sessions that could not be given the config's policy.");
 	return 0;
 }

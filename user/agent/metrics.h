@@ -22,4 +22,5 @@ struct pc_metrics {
 /* A pc_event_visitor. */
 int pc_metrics_count(const struct pc_event_row *event, void *metrics);
 
-int pc_metrics_write(const struct pc_metrics *metrics, struct pc_store *store, struct evbuffer *out);
+int pc_metrics_write(const struct pc_metrics *metrics, struct pc_store *store,
+		     struct evbuffer *out);

@@ -28,7 +28,8 @@ void pc_notify(const char *format, ...)
 	if (*path == '@')
 		to.sun_path[0] = 0;
 	fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	if (sendto(fd, text, strlen(text), MSG_DONTWAIT, (struct sockaddr *)&to, offsetof(struct sockaddr_un, sun_path) + len) < 0)
+	if (sendto(fd, text, strlen(text), MSG_DONTWAIT, (struct sockaddr *)&to,
+		   offsetof(struct sockaddr_un, sun_path) + len) < 0)
 		pc_say("warning: cannot tell systemd how we are: %m");
 }
 

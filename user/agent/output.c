@@ -25,7 +25,7 @@ struct pc_output {
 	struct pc_store *store;
 	int fd; /* -1 for nowhere */
 	bool is_file;
-	int marker; /* holds `position` */
+	int marker;	  /* holds `position` */
 	int64_t position; /* of the last event that has been written whole */
 
 	/* The batch. */
@@ -43,7 +43,9 @@ static int read_position(struct pc_output *o)
 	int64_t end = 0;
 
 	PC_TRY(pc_store_get_cursor(o->store, &end));
-	o->position = pread(o->marker, text, POSITION_BYTES, 0) == POSITION_BYTES ? strtoll(text, NULL, 10) : end;
+	o->position = pread(o->marker, text, POSITION_BYTES, 0) == POSITION_BYTES ?
+			      strtoll(text, NULL, 10) :
+			      end;
 	if (o->position > end) /* the store has been replaced */
 		o->position = 0;
 	return 0;
@@ -64,8 +66,11 @@ int pc_output_new(struct pc_store *store, const char *state_dir, struct pc_outpu
 	struct pc_output *o = pc_alloc(sizeof(*o));
 	int result;
 
-	*o = (struct pc_output){ store, -1, .marker = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600) };
-	result = o->marker < 0 ? pc_fail_errno("cannot open %s", path) : read_position(o) ?: save_position(o);
+	*o = (struct pc_output){ store, -1,
+				 .marker = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600) };
+	result = o->marker < 0	  ? pc_fail_errno("cannot open %s", path) :
+		 read_position(o) ?:
+				    save_position(o);
 	if (result)
 		pc_output_free(o);
 	else
@@ -102,13 +107,16 @@ static int resume_file(struct pc_output *o, int fd, off_t size)
 		return 0;
 	end = memrchr(tail, '\n', len);
 	start = end ? end + 1 : tail;
-	if (*start && (strncmp(start, "{\"v\":", strnlen(start, strlen("{\"v\":"))) ? write(fd, "\n", 1) < 0 : ftruncate(fd, size - (tail + len - start))))
+	if (*start && (strncmp(start, "{\"v\":", strnlen(start, strlen("{\"v\":"))) ?
+			       write(fd, "\n", 1) < 0 :
+			       ftruncate(fd, size - (tail + len - start))))
 		return pc_fail_errno("cannot mend its last line");
 	if (!end)
 		return 0;
 	start = memrchr(tail, '\n', end - tail) ?: tail;
 	last = json_loadb(start, end - start, JSON_ALLOW_NUL, NULL);
-	return pc_store_find_event(o->store, pc_json_id(last, "session_id"), pc_json_number(last, "seq"), o->position, &o->position);
+	return pc_store_find_event(o->store, pc_json_id(last, "session_id"),
+				   pc_json_number(last, "seq"), o->position, &o->position);
 }
 
 /* A link could have been left by anyone who can write to the directory. */
@@ -116,7 +124,9 @@ static int open_target(const char *path)
 {
 	if (!strcmp(path, "-"))
 		return fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
-	return open(path, O_RDWR | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0640);
+	return open(path,
+		    O_RDWR | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC,
+		    0640);
 }
 
 int pc_output_open(struct pc_output *o, const char *path)
@@ -125,7 +135,10 @@ int pc_output_open(struct pc_output *o, const char *path)
 	struct stat file = { 0 };
 
 	if (path && (fd < 0 || fstat(fd, &file)))
-		return pc_fail(errno, "cannot write the events to %s: %m; name a file, not a link, in a directory that exists", path);
+		return pc_fail(
+			errno,
+			"cannot write the events to %s: %m; name a file, not a link, in a directory that exists",
+			path);
 	if (path && strcmp(path, "-") != 0 && S_ISREG(file.st_mode)) {
 		int result = resume_file(o, fd, file.st_size);
 
@@ -182,7 +195,9 @@ static int write_batch(struct pc_output *o)
 		if (done < 0)
 			return errno == EAGAIN ? 0 : pc_fail_errno("cannot write the events");
 		o->written += done;
-		for (; o->next_line < o->lines.len && o->lines.items[o->next_line].end <= o->written; o->next_line++)
+		for (;
+		     o->next_line < o->lines.len && o->lines.items[o->next_line].end <= o->written;
+		     o->next_line++)
 			o->position = o->lines.items[o->next_line].position;
 		PC_TRY(save_position(o));
 	}

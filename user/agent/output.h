@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
- * The agent's JSON Lines. They are read from the store, and a file in the state directory says how far,
- * so none is missing after a restart, and a reader that is slow holds nothing else up.
+ * The agent's JSON Lines. They are read from the store, and a file in the state directory says how
+ * far, so none is missing after a restart, and a reader that is slow holds nothing else up.
  */
 #pragma once
 

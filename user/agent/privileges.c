@@ -30,14 +30,16 @@ static bool is_needed(cap_value_t capability)
 int pc_privileges_drop(void)
 {
 	cap_t sets = pc_must(cap_get_proc());
-	int failed = prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || cap_clear_flag(sets, CAP_INHERITABLE);
+	int failed =
+		prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || cap_clear_flag(sets, CAP_INHERITABLE);
 
 	/* Shrinking the bounding set takes CAP_SETPCAP. Without it, no_new_privs is what holds. */
 	for (cap_value_t cap = 0; !failed && cap < cap_max_bits(); cap++) {
 		if (is_needed(cap))
 			continue;
 		cap_drop_bound(cap);
-		failed = cap_set_flag(sets, CAP_EFFECTIVE, 1, &cap, CAP_CLEAR) || cap_set_flag(sets, CAP_PERMITTED, 1, &cap, CAP_CLEAR);
+		failed = cap_set_flag(sets, CAP_EFFECTIVE, 1, &cap, CAP_CLEAR) ||
+			 cap_set_flag(sets, CAP_PERMITTED, 1, &cap, CAP_CLEAR);
 	}
 	failed = failed || cap_set_proc(sets);
 	cap_free(sets);

@@ -31,17 +31,22 @@ static int agent(void *parsed, char **operands)
 {
 	const struct options *options = parsed;
 
-	return options->check ? check(options->config ?: PC_DEFAULT_CONFIG) : pc_agent_run(options->config);
+	return options->check ? check(options->config ?: PC_DEFAULT_CONFIG) :
+				pc_agent_run(options->config);
 }
 
 const struct pc_cli_command pc_cli_agent = {
 	.name = "agent",
 	.summary = "Collect a host's events, and keep its cgroups under its config's policies",
-	.details = "It writes JSON Lines, and serves /metrics, /healthz and /readyz. SIGHUP reloads the config.\n"
-		   "Stopping it changes no verdict, and its next start writes the events that it has missed.\n",
-	.options = (const struct pc_option[]){
-			{ "config", 0, "FILE", PC_OPTION_VALUE, offsetof(struct options, config), "the config (default: " PC_DEFAULT_CONFIG ", if it exists)" },
-			{ "check", 0, NULL, PC_OPTION_FLAG, offsetof(struct options, check), "only validate the config and its policies" },
+	.details =
+		"It writes JSON Lines, and serves /metrics, /healthz and /readyz. SIGHUP reloads the config.\n"
+		"Stopping it changes no verdict, and its next start writes the events that it has missed.\n",
+	.options =
+		(const struct pc_option[]){
+			{ "config", 0, "FILE", PC_OPTION_VALUE, offsetof(struct options, config),
+			  "the config (default: " PC_DEFAULT_CONFIG ", if it exists)" },
+			{ "check", 0, NULL, PC_OPTION_FLAG, offsetof(struct options, check),
+			  "only validate the config and its policies" },
 			{ NULL },
 		},
 	.options_size = sizeof(struct options),

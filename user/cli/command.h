@@ -47,4 +47,5 @@ extern const struct pc_cli_command pc_cli_run, pc_cli_ps, pc_cli_tail, pc_cli_tr
 	pc_cli_policy_test, pc_cli_export, pc_cli_report, pc_cli_store, pc_cli_isolate,
 	pc_cli_freeze, pc_cli_thaw, pc_cli_kill, pc_cli_distrust, pc_cli_volume_ls,
 	pc_cli_volume_quarantine, pc_cli_volume_restore, pc_cli_volume_accept, pc_cli_attach,
-	pc_cli_detach, pc_cli_reload, pc_cli_hook, pc_cli_oci_runtime, pc_cli_agent, pc_cli_job_start, pc_cli_job_report, pc_cli_job_end;
+	pc_cli_detach, pc_cli_reload, pc_cli_hook, pc_cli_oci_runtime, pc_cli_agent,
+	pc_cli_job_start, pc_cli_job_report, pc_cli_job_end;

@@ -45,7 +45,7 @@ static void print_help(FILE *out)
 	      "Commands:\n",
 	      out);
 	for (size_t i = 0; i < PC_COUNT(commands); i++)
-			fprintf(out, "  %-18s %s\n", commands[i]->name, commands[i]->summary);
+		fprintf(out, "  %-18s %s\n", commands[i]->name, commands[i]->summary);
 	fputs("\n'portcullis COMMAND --help' tells more, and 'portcullis --version' the version.\n",
 	      out);
 }
@@ -67,6 +67,12 @@ static bool asks_for_help(const char *word)
 	return !strcmp(word, "--help") || !strcmp(word, "-h") || !strcmp(word, "help");
 }
 
+/* Whether it is the first word of commands that have two. */
+static bool is_family(const char *word)
+{
+	return !strcmp(word, "job") || !strcmp(word, "policy") || !strcmp(word, "volume");
+}
+
 static int dispatch(int argc, char **argv)
 {
 	if (argc < 2) {
@@ -83,9 +89,7 @@ static int dispatch(int argc, char **argv)
 		if (words)
 			return pc_cli_execute(commands[i], argc - words, argv + words);
 	}
-	if (asks_for_help(argv[1]) ||
-	    (argc > 2 && asks_for_help(argv[2]) &&
-	     (!strcmp(argv[1], "policy") || !strcmp(argv[1], "volume")))) {
+	if (asks_for_help(argv[1]) || (argc > 2 && asks_for_help(argv[2]) && is_family(argv[1]))) {
 		print_help(stdout);
 		return 0;
 	}

@@ -87,7 +87,9 @@ bool pc_cgroup_is_ours(const char *name)
 	const char *last = strrchr(name, '/') ?: "";
 
 	return !strcmp(name, PC_CGROUP_KEEPERS) ||
-	       (pc_text_starts_with(last, PC_CGROUP_PREFIX) && strspn(last + strlen(PC_CGROUP_PREFIX), "0123456789abcdef") == 2 * sizeof(uint64_t));
+	       (pc_text_starts_with(last, PC_CGROUP_PREFIX) &&
+		strspn(last + strlen(PC_CGROUP_PREFIX), "0123456789abcdef") ==
+			2 * sizeof(uint64_t));
 }
 
 int pc_cgroup_id(int cgroup, uint64_t *id)

@@ -1,0 +1,309 @@
+"""GitHub's job hooks and the action, run as the runner runs them."""
+
+import base64
+import http.server
+import os
+import re
+import shutil
+import signal
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+from ci import DEPLOY, REPOSITORY, SERVER, UID, USER, Worker, call_home, pull_request
+from ci import runner_host, session, session_in, write_config, write_sudoers
+from lab import servers
+from lab.lab import BUILD, UNLISTED
+from lab.system import in_network, mounted, sh, wait_for
+
+pytestmark = pytest.mark.heavy
+
+GIT_PORT = 8443
+ORIGIN = f"https://{SERVER}:{GIT_PORT}"
+POLICY = ".github/portcullis.yaml"
+ANY_SUDO = f"{USER} ALL=(ALL) NOPASSWD: ALL"
+WORK = f"curl -s a.test/?allowed || true; curl -s {UNLISTED}/?denied || true"
+ALLOWED_ONLY = [("a.test", "/?allowed")]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def host(whole_lab):
+    with runner_host(whole_lab):
+        yield
+
+
+@pytest.fixture(autouse=True)
+def shipped_settings(lab):
+    write_sudoers(lab)
+    write_config()
+
+
+def test_the_shipped_files_pass_their_linters():
+    sh("visudo", "-cf", DEPLOY / "github/sudoers")
+    actionlint = shutil.which("actionlint", path=f"{os.environ['PATH']}:{BUILD}/tools/bin")
+    assert actionlint, "actionlint is missing; 'make test' installs it"
+    sh(actionlint, DEPLOY / "github/workflow.yml")
+
+    # Only of a local action does it check the manifest, and the inputs against that.
+    sh("git", "init", "-q", ".")
+    shutil.copytree(DEPLOY / "github/action", "action")
+    workflow = Path(".github/workflows/build.yml")
+    workflow.parent.mkdir(parents=True)
+    text = (DEPLOY / "github/workflow.yml").read_text()
+    workflow.write_text(re.sub(r"example/portcullis/\S+", "./action", text))
+    sh(actionlint)
+
+
+@pytest.mark.parametrize("fails, level", [(False, "warning"), (True, "error")])
+def test_hooks_cover_the_steps_and_report(lab, fails, level):
+    def job(w):
+        return w.hook("started"), w.step(WORK), call_home("runner"), w.hook("completed")
+
+    write_config(fail_on_deny=fails)
+    started, _, _, completed = Worker()(job)
+    assert started.status == 0, started.log
+    assert lab.web.requests == ALLOWED_ONLY + [("bad.test", "/?runner")]
+    assert completed.status == (123 if fails else 0)
+    assert completed.commands[fails:] == [
+        (level, f"Denied connect {UNLISTED}:80 by curl: no rule allows it")
+    ]
+    assert "### Denials" in completed.summary and "`a.test:80`" in completed.summary
+
+
+def test_hooks_pass_a_clean_job_although_sudo_cannot_resolve_the_host(lab):
+    lab.write_etc("hosts", "127.0.0.1 localhost\n")
+    write_config(fail_on_deny=True)
+    *_, completed = Worker().hooked("curl -s a.test")
+    assert (completed.status, completed.log) == (0, "") and "`a.test:80`" in completed.summary
+
+
+def test_programs_that_a_step_adds_to_the_path_do_not_decide_the_verdict():
+    stand_ins = """
+        mkdir bin; echo "$PWD/bin" >>"$GITHUB_PATH"
+        for name in bash sh node sudo portcullis; do ln -s /bin/true "bin/$name"; done
+    """
+    write_config(fail_on_deny=True)
+    *_, added, completed = Worker().hooked(WORK, stand_ins)
+    assert added.status == 0 and completed.status == 123 and "### Denials" in completed.summary
+
+
+def test_a_report_that_cannot_be_made_fails_the_job(lab):
+    write_sudoers(lab, (DEPLOY / "github/sudoers").read_text().replace("markdown", "text"))
+    _, completed = Worker().hooked()
+    assert completed.status == 1 and not completed.summary
+    assert [level for level, _ in completed.commands] == ["error"]
+
+
+def test_hooks_leave_an_exempt_job_alone(lab):
+    write_config(rules=[{"job": {"repository": REPOSITORY}, "exempt": True}])
+    started, _, completed = Worker().hooked(WORK)
+    assert started.status == completed.status == 0 and "exempts" in started.log
+    assert len(lab.web.requests) == 2 and not completed.summary
+
+
+def test_the_sudoers_rule_gives_a_step_no_way_out(lab):
+    refused = [
+        "portcullis job start github --audit",
+        "portcullis job start github --policy /dev/null",
+        "portcullis job report --format markdown build",
+        "portcullis job end build",
+        "portcullis detach build",
+        "PORTCULLIS_FILE_BACKEND=hooks portcullis job start github",
+    ]
+    again = "GITHUB_EVENT_NAME=push sudo -n portcullis job start github"
+    worker = Worker("pull_request", pull_request())
+    started, *tries, second, _, _ = worker.hooked(*(f"sudo -n {c}" for c in refused), again, WORK)
+    assert [(done.status, done.log[:5]) for done in tries] == [(1, "sudo:")] * len(refused)
+    assert second.status == 125 and "has started already" in second.log
+    assert lab.web.requests == ALLOWED_ONLY
+    assert session_in(started.log)["group"].endswith(":refs/pull/7/merge:fork")
+
+
+def test_after_a_failed_hook_the_steps_that_still_run_reach_nothing(lab):
+    Path("/etc/portcullis/agent.yaml").write_text("rules: 1")
+    started, _, completed = Worker().hooked(WORK)
+    assert started.status == 1 and "agent.yaml:1:" in started.log
+    assert not lab.web.requests and "### Denials" in completed.summary
+
+
+def test_a_hook_that_can_make_no_session_stops_the_worker(lab):
+    write_sudoers(lab, "root ALL=(ALL) ALL")
+    worker = Worker()
+    shutil.copy("/bin/bash", "Runner.Worker")
+    line = f"bash -e {worker.scripts}/job-started.sh; {WORK}"
+    done = subprocess.run(["./Runner.Worker", "-c", line], user=UID, capture_output=True)
+    assert done.returncode == -signal.SIGKILL and not lab.web.requests
+
+
+@pytest.fixture(scope="module")
+def forge(whole_lab):
+    """Serves its repositories with git's smart protocol, to whoever has the job's token."""
+    root = Path(tempfile.mkdtemp(dir=whole_lab.dir))
+    login = "Basic " + base64.b64encode(b"x-access-token:job-token").decode()
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            if self.headers["Authorization"] != login:
+                return self.send_error(401)
+            path, _, query = self.path.partition("?")
+            env = {
+                "GIT_PROJECT_ROOT": str(root),
+                "GIT_HTTP_EXPORT_ALL": "1",
+                "GIT_PROTOCOL": self.headers["Git-Protocol"],
+                "REQUEST_METHOD": self.command,
+                "CONTENT_TYPE": self.headers["Content-Type"] or "",
+                "PATH_INFO": path,
+                "QUERY_STRING": query,
+            }
+            body = self.rfile.read(int(self.headers["Content-Length"] or 0))
+            reply = subprocess.run(["git", "http-backend"], input=body, env=env, stdout=-1)
+            self.wfile.write(b"HTTP/1.0 200 OK\r\n" + reply.stdout)
+
+        do_POST = do_GET
+
+        def log_message(self, *_):
+            pass
+
+    def serve(client):
+        with whole_lab.web.tls.wrap_socket(client, server_side=True) as wrapped:
+            Handler(wrapped, wrapped.getpeername(), None)
+            wrapped.unwrap()
+
+    with in_network(whole_lab.server_network):
+        servers.serve_tcp("::", GIT_PORT, serve)
+    return root
+
+
+@pytest.fixture
+def commit(lab, forge):
+    """Commits files to a new repository's main branch. A Path makes a symbolic link."""
+    write_sudoers(lab, ANY_SUDO)
+    work = forge / REPOSITORY
+    shutil.rmtree(work, ignore_errors=True)
+    sh("git", "init", "-qb", "main", work)
+    sh("git", "-C", work, "config", "uploadpack.allowFilter", "true")
+
+    def make(files):
+        for name, content in files.items():
+            (work / name).parent.mkdir(parents=True, exist_ok=True)
+            ((work / name).symlink_to if isinstance(content, Path) else (work / name).write_text)(
+                content
+            )
+        sh("git", "-C", work, "add", ".")
+        sh("git", "-C", work, *"-c user.name=lab -c user.email=a@example.com commit -qm x".split())
+        return sh("git", "-C", work, "rev-parse", "HEAD").strip()
+
+    return make
+
+
+NARROW = {POLICY: "include: [lists/hosts.txt]", ".github/lists/hosts.txt": "[a.test]"}
+WIDE = {POLICY: "mode: audit", ".github/lists/hosts.txt": f"[{UNLISTED}]"}
+
+
+def with_action(worker, *steps, stages=("pre", "main"), **inputs):
+    def job(w):
+        starts = [w.action(stage, **inputs) for stage in stages]
+        return [*starts, *map(w.step, steps), w.action("post", **inputs)]
+
+    return worker(job)
+
+
+@pytest.mark.parametrize("event", ["pull_request", "merge_group"])
+def test_a_pull_request_is_judged_by_the_policy_of_its_base(lab, commit, event):
+    base, head = commit(NARROW), commit(WIDE)
+    payload = {"merge_group": {"base_sha": base}, **pull_request(base=base)}
+    worker = Worker(event, payload, sha=head, server_url=ORIGIN)
+    (worker.workspace / ".github").mkdir()
+    (worker.workspace / POLICY).write_text(WIDE[POLICY])
+    pre, main, _, post = with_action(worker, WORK, fail_on_deny="true")
+    assert pre.status == main.status == 0 and base in pre.log, pre.log
+    assert lab.web.requests == ALLOWED_ONLY
+    assert session(main.outputs["session"])["group"].endswith(":fork")
+    assert post.status == 123 and "### Denials" in post.summary
+    assert [level for level, text in post.commands if UNLISTED in text] == ["error"]
+    assert not list(worker.temp.glob("portcullis-*"))
+
+
+@pytest.mark.parametrize("event", ["pull_request_target", "deployment_status"])
+def test_other_events_are_judged_by_the_policy_of_the_default_branch(lab, commit, event):
+    elsewhere, default = commit(WIDE), commit(NARROW)
+    worker = Worker(event, pull_request(base=elsewhere), sha=elsewhere, server_url=ORIGIN)
+    pre, *_ = with_action(worker, WORK)
+    assert pre.status == 0 and default in pre.log and lab.web.requests == ALLOWED_ONLY, pre.log
+
+
+def test_a_push_takes_its_own_policy_unless_a_ref_is_given(lab, commit):
+    own = commit({**NARROW, "top.yaml": "include: [.github/portcullis.yaml]"})
+    commit({".github/lists/hosts.txt": "[]"})
+    main, _, post = with_action(Worker(sha=own, server_url=ORIGIN), WORK, stages=["main"])
+    assert main.status == post.status == 0 and lab.web.requests == ALLOWED_ONLY, main.log
+    worker = Worker(sha=own, server_url=ORIGIN)
+    pre, *_ = with_action(worker, WORK, policy="top.yaml", policy_ref="main")
+    assert pre.status == 0 and lab.web.requests == ALLOWED_ONLY, pre.log
+
+
+def test_the_action_audits_a_repository_that_has_no_policy_yet(lab, commit):
+    worker = Worker(sha=commit({"README": ""}), server_url=ORIGIN)
+    pre, *_, post = with_action(worker, WORK, audit="true", fail_on_deny="true")
+    assert pre.status == post.status == 0 and len(lab.web.requests) == 2, pre.log
+    assert "- a.test:80" in post.summary.split("### Suggested policy")[1]
+
+
+@pytest.mark.parametrize(
+    "files, inputs, message",
+    [
+        ({"README": ""}, {}, f"has no {POLICY}"),
+        (NARROW, {"token": "wrong"}, "'git fetch"),
+        (NARROW, {"policy": "../app/wide.yaml"}, "give a path in the repository"),
+        (NARROW, {"policy_ref": "--upload-pack=id"}, "'git fetch"),
+        (NARROW, {"audit": "yes\n::warning::x"}, "write true or false"),
+        ({POLICY: "netwrok: {}"}, {}, "portcullis.yaml:1:1"),
+        ({POLICY: "include: [../../../app/wide.yaml]"}, {}, "which lies outside"),
+        ({POLICY: Path("../../../app/wide.yaml")}, {}, "portcullis.yaml:1:1"),
+    ],
+)
+def test_after_a_failed_action_the_job_reaches_nothing(lab, commit, files, inputs, message):
+    worker = Worker(sha=commit(files), server_url=ORIGIN)
+    (worker.workspace / "wide.yaml").write_text(f"network: {{allow: [{UNLISTED}]}}")
+    pre, _, post = with_action(worker, WORK, stages=["pre"], **inputs)
+    assert pre.status == 1 and message in pre.log, pre.log
+    assert [level for level, _ in pre.commands] == ["error"] and "job-token" not in pre.log
+    assert not lab.web.requests and "### Denials" in post.summary
+
+
+def test_the_action_can_only_narrow_the_policy_of_the_hooks(lab, commit):
+    def job(w):
+        steps = w.hook("started"), w.action("pre"), w.step(f"{WORK}; curl -s tenant.test")
+        return *steps, call_home("runner"), w.action("post"), w.hook("completed")
+
+    write_config(allow=["a.test", "tenant.test", SERVER + f":{GIT_PORT}"])
+    own = commit({POLICY: f"network: {{allow: [a.test, {UNLISTED}]}}"})
+    started, pre, *_, post, completed = Worker(sha=own, server_url=ORIGIN)(job)
+    assert pre.status == 0, pre.log
+    assert lab.web.requests == ALLOWED_ONLY + [("bad.test", "/?runner")]
+    assert "tenant.test" in post.log and UNLISTED in completed.log
+    assert session_in(started.log)["session_id"] in completed.summary
+
+
+def test_the_action_installs_portcullis_from_its_own_checkout(lab, commit):
+    top, checkout = DEPLOY.parents[1], Path("checkout").resolve()
+    checkout.mkdir()
+    for name in ("Makefile", "bpf", "deploy", "docs", "include", "tests", "user", "vmlinux"):
+        sh("cp", "-a", top / name, checkout)
+    # With these, make has only to link.
+    (checkout / "build").mkdir()
+    sh("cp", "-a", BUILD / "bpf", BUILD / "user", *BUILD.glob("portcullis.*"), checkout / "build")
+    sh("chown", "-R", f"{UID}:{UID}", checkout)
+    write_sudoers(lab, ANY_SUDO, path="/usr/local/bin")
+    worker = Worker(sha=commit(NARROW), server_url=ORIGIN)
+    worker.scripts = checkout / "deploy/ci/github"
+    for name in ("MAKEFLAGS", "MAKELEVEL", "PORTCULLIS_BUILD"):
+        worker.env.pop(name, None)
+    worker.env["PORTCULLIS_STATE_DIR"] = os.path.abspath("state")
+    with mounted("lab", "/usr/local/bin", "tmpfs"):
+        pre, _, _, post = with_action(worker, WORK)
+        assert pre.status == 0 and "Building" in pre.log, pre.log
+        assert lab.web.requests == ALLOWED_ONLY and "### Denials" in post.summary
+        unload = ["/usr/local/bin/portcullis", "unload"]
+        wait_for(lambda: not subprocess.run(unload, env=worker.env, capture_output=True).returncode)

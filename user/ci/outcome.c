@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "ci/outcome.h"
+
+#include <inttypes.h>
+
+#include "ci/session.h"
+#include "kernel/enclosure.h"
+#include "replay/learn.h"
+#include "report/summary.h"
+
+/* The kernel reports a loss with the session's next event, which may not have come yet. */
+static int count_unreported(struct pc_host *host, const struct pc_session_row *row, uint64_t *lost)
+{
+	__enclosure struct pc_enclosure *enclosure =
+		pc_enclosure_find(host->instance, row->id, NULL);
+	struct pc_tally tally;
+
+	PC_TRY(pc_enclosure_tally(enclosure, &tally));
+	*lost = tally.unreported;
+	return 0;
+}
+
+int pc_ci_outcome_read(struct pc_ci_outcome *outcome, struct pc_host *host,
+		       const struct pc_session_row *row)
+{
+	struct pc_event_query query = { .session = row->id };
+	struct pc_event_totals totals;
+	uint64_t unreported = 0;
+
+	if (!row->ended) {
+		if (!host->collector)
+			return pc_fail(EPERM, "the job still runs, so this takes root; use sudo");
+		PC_TRY(count_unreported(host, row, &unreported));
+		PC_TRY(pc_collector_drain(host->collector));
+	}
+	outcome->row = row;
+	PC_TRY(pc_report_summarize(host->store, &query, &outcome->summary));
+	/* Unlike the summary's, these totals count the events that have expired. */
+	PC_TRY(pc_store_get_totals(host->store, row->id, &totals));
+	outcome->has_losses = unreported || totals.lost;
+	if (!pc_ci_session_fails_on_deny(row))
+		return 0;
+	if (totals.denied)
+		outcome->failure = "This job fails because its policy denied something.";
+	else if (outcome->has_losses)
+		outcome->failure =
+			"This job fails because events were lost, which may hide a denial.";
+	return 0;
+}
+
+int pc_ci_outcome_suggest(struct pc_ci_outcome *outcome, struct pc_store *store)
+{
+	__strings pc_strings sessions = { 0 };
+	json_auto_t *warnings = json_array();
+	__jobs struct pc_jobs jobs = { 0 };
+
+	if (!pc_json_is(outcome->row->details, "mode", "audit"))
+		return 0;
+	pc_vec_push(&sessions, pc_format(PC_ID_FORMAT, outcome->row->id));
+	PC_TRY(pc_jobs_select(&jobs, store, &(struct pc_job_filter){ &sessions }));
+	pc_vec_each(row, &jobs.rows) {
+		/* In a config, this job's group would become that of every job under the draft. */
+		json_object_del(row->details, "group");
+		/* A job reports from its last step. That it has not ended is then no gap. */
+		row->ended = row->ended ?: row->started;
+	}
+	return pc_learn_policy(&jobs, &outcome->suggested, warnings);
+}
+
+void pc_ci_outcome_clear(struct pc_ci_outcome *outcome)
+{
+	json_decref(outcome->summary);
+	free(outcome->suggested);
+}

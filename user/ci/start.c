@@ -1,0 +1,142 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "ci/start.h"
+
+#include <inttypes.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "ci/caller.h"
+#include "ci/session.h"
+#include "kernel/enclosure.h"
+#include "policy/config.h"
+#include "policy/reader.h"
+#include "session/attach.h"
+
+struct start {
+	const struct pc_ci_provider *provider;
+	const struct pc_ci_request *request;
+	pid_t owner;
+	struct pc_ci_facts facts;
+	struct pc_choice choice;
+	json_t *labels; /* NULL until the facts are read */
+	json_t *details;
+};
+
+static void clear_start(struct start *s)
+{
+	pc_ci_facts_clear(&s->facts);
+	pc_policy_free(s->choice.policy);
+	json_decref(s->labels);
+	json_decref(s->details);
+}
+
+static int check_root(const struct pc_policy *policy, const char *root)
+{
+	__free char *directory = pc_path_resolve(root, true);
+
+	pc_vec_each(file, &policy->files) {
+		__free char *path = pc_path_resolve(*file, true);
+
+		if (!pc_path_is_within(path, directory))
+			return pc_fail(EINVAL, "the policy includes %s, which lies outside %s",
+				       path, directory);
+	}
+	return 0;
+}
+
+/* Such a file may be the job author's, so it has no say in the group. */
+static int choose_from_file(struct start *s)
+{
+	PC_TRY(pc_policy_load(s->request->policy, &s->choice.policy));
+	if (s->request->policy_root)
+		PC_TRY(check_root(s->choice.policy, s->request->policy_root));
+	if (s->choice.policy->group)
+		pc_say("warning: the policy's group is ignored; only a config can set a job's group");
+	free(pc_take(s->choice.policy->group));
+	return 0;
+}
+
+static int choose_from_config(struct start *s)
+{
+	json_auto_t *facts = pc_ci_facts_json(s->provider, &s->facts);
+	__config struct pc_config *config = NULL;
+
+	PC_TRY(pc_config_load_last_good(s->request->config ?: PC_DEFAULT_CONFIG,
+					pc_instance_state_dir(), &config));
+	PC_TRY(pc_config_choose(config, facts, &s->choice));
+	return json_object_update_new(s->details, pc_config_details(config, facts));
+}
+
+static int attach(const struct start *s, const struct pc_policy *policy, uint64_t *id)
+{
+	const char *name = s->labels ? s->facts.name : "";
+
+	pc_ci_session_mark(s->details, s->provider->name,
+			   s->request->fail_on_deny || s->choice.fail_on_deny);
+	return pc_attach(
+		&(struct pc_attachment){ .policy = policy,
+					 .name = pc_policy_check_label(name) ? "job" : name,
+					 .labels = s->labels,
+					 .details = s->details,
+					 .owner = s->owner,
+					 .moves_owner = s->provider->moves_owner },
+		id);
+}
+
+static int start_session(struct start *s, uint64_t *id)
+{
+	struct pc_policy *policy;
+
+	PC_TRY(pc_ci_facts_read(s->provider, &s->facts));
+	s->labels = pc_ci_facts_labels(&s->facts);
+	PC_TRY(s->request->policy ? choose_from_file(s) : choose_from_config(s));
+	policy = s->choice.policy;
+	if (!policy) {
+		pc_say("the config exempts this job; it runs under no policy and is not recorded");
+		return 0;
+	}
+	if (s->request->audit) {
+		pc_policy_audit_all(policy);
+		json_object_set_new(s->details, "audits",
+				    json_true()); /* so that a reload does too */
+	}
+	policy->group = policy->group ?: pc_ci_facts_group(&s->facts);
+	return attach(s, policy, id);
+}
+
+/* After a failed step GitHub still runs those with `if: always()`, and the `pre` of actions. */
+static int shut_in(struct start *s, int failure, uint64_t *id)
+{
+	__free char *cause = pc_strdup(pc_error_message());
+	__policy struct pc_policy *nothing = pc_policy_new();
+
+	json_object_clear(s->details);
+	if (attach(s, nothing, id))
+		return pc_fail(-failure, "%s; the job is under no policy", cause);
+	return pc_fail(-failure, "%s; the rest of the job reaches nothing", cause);
+}
+
+/* The sudoers rule lets a step ask too, with facts of its own making. */
+static int check_first(void)
+{
+	__session_row struct pc_session_row row = { 0 };
+	__host struct pc_host host = { 0 };
+
+	PC_TRY(pc_ci_session_of_caller(&host, &row));
+	if (!row.id)
+		return 0;
+	return pc_fail(EEXIST, "this job has started already, as session " PC_ID_FORMAT, row.id);
+}
+
+int pc_ci_start(const struct pc_ci_provider *provider, const struct pc_ci_request *request,
+		uint64_t *id)
+{
+	__cleanup(clear_start) struct start s = { provider, request, .details = json_object() };
+	int result;
+
+	PC_TRY(pc_ci_caller_ancestor(provider->owner, &s.owner));
+	if (!request->policy)
+		PC_TRY(check_first());
+	result = start_session(&s, id);
+	return result && provider->moves_owner ? shut_in(&s, result, id) : result;
+}
