@@ -5,9 +5,13 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from agent import Agent
+from attached import Cgroup
 from harness import Run, portcullis
 from lab.disks import Disks
 from lab.lab import Lab
+from lab.system import wait_for
+from pins import listed
 
 
 def pytest_sessionstart():
@@ -26,6 +30,17 @@ def whole_lab():
     lab.close()
 
 
+def end_sessions():
+    while Agent.started:
+        Agent.started.pop().stop()
+    while Run.started:
+        Run.started.pop().finish()
+    if Cgroup.made:
+        while Cgroup.made:
+            Cgroup.made.pop().remove()
+        wait_for(lambda: not listed())
+
+
 @pytest.fixture(autouse=True)
 def lab(whole_lab):
     """Gives each test a directory of its own, and servers that have seen nothing."""
@@ -36,8 +51,7 @@ def lab(whole_lab):
     whole_lab.web.requests = []
     whole_lab.sunk.clear()
     yield whole_lab
-    while Run.started:
-        Run.started.pop().finish()
+    end_sessions()
 
 
 @pytest.fixture(scope="session")
@@ -101,9 +115,8 @@ def own_instance(monkeypatch):
     state = Path("state").resolve()
     monkeypatch.setenv("PORTCULLIS_STATE_DIR", str(state))
     yield state
-    while Run.started:
-        Run.started.pop().finish()
-    assert portcullis("unload").returncode == 0
+    end_sessions()
+    wait_for(lambda: portcullis("unload").returncode == 0)
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ from pathlib import Path
 from lab import dns
 from lab.lab import RESOLVER
 from lab.servers import family_of
-from lab.system import PATIENCE, join_cgroup
+from lab.system import PATIENCE, cgroup_mount, join_cgroup
 
 numbers = itertools.count()
 
@@ -96,13 +96,13 @@ def stored(*flags):
     return [json.loads(line) for line in done.stdout.splitlines()]
 
 
-def start_child(function, cgroup=None, keep=2):
+def start_child(function, cgroup=None, keep=()):
     """Calls `function` in a new process with none of our descriptors. Returns a way to wait."""
     reader, writer = os.pipe()
     pid = os.fork()
     if not pid:
         gc.disable()
-        kept = sorted([2, keep, writer, 1 << 16])
+        kept = sorted([2, *keep, writer, 1 << 16])
         for low, high in zip(kept, kept[1:]):
             if low + 1 < high:
                 os.closerange(low + 1, high)
@@ -133,22 +133,11 @@ def in_child(*args, **options):
     return start_child(*args, **options)()
 
 
-class Session(Run):
+class InCgroup:
     """
-    A session that lasts until its events are asked for. Calling it runs a function in a process
-    that has joined its cgroup: the BPF programs see no difference, and a fork is far quicker
-    than starting Python in an emulated guest.
+    Calling it runs a function in a process that has joined its `cgroup`: the BPF programs see no
+    difference, and a fork is far quicker than starting Python in an emulated guest.
     """
-
-    def __init__(self, *flags, **options):
-        super().__init__(["cat"], *flags, **options)
-        self.tell("ready")
-        assert self.readline() == "ready", self.stderr
-        pid = self.process.pid
-        self.pid = int(Path(f"/proc/{pid}/task/{pid}/children").read_text())
-        membership = Path(f"/proc/{self.pid}/cgroup").read_text().split("0::")[1].strip()
-        self.id = membership[-16:]
-        self.cgroup = Path(os.environ["LAB_CGROUP"]) / Path(membership).name
 
     def __call__(self, function, *args):
         return in_child(lambda: function(*args), self.cgroup)
@@ -158,12 +147,12 @@ class Session(Run):
         return stored("--session", self.id, "--type", kind)
 
     @contextlib.contextmanager
-    def stepping(self, function):
+    def stepping(self, function, *kept):
         """
         Runs `function(step)` in the session beside the block, which gets a `step` of its own.
         They take turns: the function pauses at each of its calls, and the block's call lets it run
         to its next one. At the block's end it runs to its own, and `step.result` is what
-        it returned.
+        it returned. `step.go()` lets it run on without waiting. It keeps the descriptors `kept`.
         """
         ours, theirs = socket.socketpair()
         ours.settimeout(PATIENCE)
@@ -179,11 +168,26 @@ class Session(Run):
             assert ours.recv(1), "the function has ended"
 
         step.taken = False
-        outcome = start_child(lambda: function(their_step), self.cgroup, theirs.fileno())
+        step.go = lambda: ours.send(b".")
+        outcome = start_child(lambda: function(their_step), self.cgroup, [theirs.fileno(), *kept])
         theirs.close()
         with ours:
             yield step
         step.result = outcome()
+
+
+class Session(Run, InCgroup):
+    """A session that lasts until its events are asked for."""
+
+    def __init__(self, *flags, **options):
+        super().__init__(["cat"], *flags, **options)
+        self.tell("ready")
+        assert self.readline() == "ready", self.stderr
+        pid = self.process.pid
+        self.pid = int(Path(f"/proc/{pid}/task/{pid}/children").read_text())
+        membership = Path(f"/proc/{self.pid}/cgroup").read_text().split("0::")[1].strip()
+        self.id = membership[-16:]
+        self.cgroup = cgroup_mount() / membership.lstrip("/")
 
 
 def process_state(pid):

@@ -336,7 +336,7 @@ def test_an_answer_in_another_network_namespace_teaches_nothing(lab):
     lab.scripted.answers(dns.address(dns.ASKED, UNLISTED))
     session = scripted("a.test")
     namespace = lab.server_network
-    assert in_child(work, session.cgroup, keep=namespace) == 0
+    assert in_child(work, session.cgroup, keep=[namespace]) == 0
     assert session(connect, UNLISTED, 80) == EPERM
 
 

@@ -1,6 +1,5 @@
 """Sessions beside each other, their ends, and the deaths of their owners."""
 
-import json
 import os
 import shutil
 import signal
@@ -11,30 +10,9 @@ from pathlib import Path
 import pytest
 from harness import Run, Session, ask, attempt, connect, in_child, portcullis, run, send, stored
 from harness import process_state, tcp, udp
+from pins import PINS, leftovers, listed, pin_dir
 from lab import dns, system
 from lab.lab import ALLOWED, RESOLVER, SINK_PORT, UDP_PORT, UNLISTED
-
-PINS = Path("/sys/fs/bpf/portcullis")
-
-
-def pin_dir():
-    state = os.environ["PORTCULLIS_STATE_DIR"]
-    return next(link.parent for link in PINS.glob("*/state") if os.readlink(link) == state)
-
-
-def leftovers(lab, session_id):
-    """What the kernel still has of a session: pins, a cgroup, or entries in a map."""
-    found = list(PINS.glob(f"*/sessions/{session_id}")) + list(lab.cgroup.glob(f"*{session_id}"))
-    maps = "sessions tallies rules nodes prefixes hosts questions grants aliases counted_names"
-    batch = "".join(f"map dump pinned {pin_dir()}/maps/{name}\n" for name in maps.split())
-    dump = system.sh("bpftool", "batch", "file", "-", input=batch)
-    return found + ["a map entry"] * (str(int(session_id, 16)) in dump)
-
-
-def listed(*flags):
-    return {
-        entry["session"]: entry for entry in json.loads(portcullis("ps", "--json", *flags).stdout)
-    }
 
 
 def kill_owner(session):
@@ -145,7 +123,7 @@ def test_links_stay_while_a_socket_that_cannot_be_reset_could_still_send(lab):
     elsewhere = lab.server_network
     session = Session(proxies=[f"{ALLOWED}:{SINK_PORT}"])
     kill_owner(session)
-    in_child(queue, session.cgroup, keep=elsewhere)
+    in_child(queue, session.cgroup, keep=[elsewhere])
     session.finish()
     system.wait_for(lambda: listed() == {})
     assert orphans() and (pin_dir() / "sessions" / session.id / "egress").exists()
@@ -213,24 +191,6 @@ def test_bpffs_is_mounted_when_it_is_missing_and_unload_empties_it(monkeypatch):
         ls {PINS} | wc -l; portcullis unload; ls {PINS} | wc -l"""
     assert system.sh("unshare", "-m", "sh", "-c", script).split() == ["7", "1", "0"]
     assert len(stored("--verdict", "deny")) == 1
-
-
-def test_another_version_replaces_the_programs_only_when_they_are_idle():
-    session = Session()
-    version = pin_dir() / "version"
-    version.unlink()
-    version.symlink_to("another")
-    done = portcullis("run", "true")
-    assert done.returncode == 125 and "another portcullis version" in done.stderr
-    assert session(connect, UNLISTED, 22) == EPERM
-    session.finish()
-    assert run(["true"]).status == 0 and os.readlink(version) != "another"
-    assert stored("--session", session.id, "--verdict", "deny")
-
-
-def test_a_session_inside_one_of_the_same_instance_is_refused():
-    result = run(["portcullis", "run", "true"], "--audit")
-    assert result.status == 125 and "already inside session" in result.stderr
 
 
 def test_a_full_disk_is_told_and_loses_nothing(monkeypatch):

@@ -61,6 +61,9 @@ int pc_intervene_end(struct pc_instance *instance, uint64_t session, enum pc_int
 {
 	int result = what == PC_INTERVENE_KILL ? pc_control_kill(instance, session) : 0;
 
+	/* A borrowed cgroup outlasts them, and its owner will put others in it. */
+	if (!result && what == PC_INTERVENE_KILL)
+		pc_control_freeze(instance, session, false);
 	return result == -ENOENT ? 0 : result;
 }
 

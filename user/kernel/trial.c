@@ -19,6 +19,7 @@
 
 #define TRIAL_PROXY "127.0.0.1:3128"
 #define TRIAL_PROXY_PORT 3128
+#define TRIAL_DENIED_PORT 8080
 
 struct trial {
 	struct pc_session settings;
@@ -54,7 +55,7 @@ static int connect_to_self(int type, unsigned int port)
 
 static bool connect_is_denied(const struct pc_enclosure *enclosure, int directory)
 {
-	return connect_to_self(SOCK_STREAM, 80) == -EPERM;
+	return connect_to_self(SOCK_STREAM, TRIAL_DENIED_PORT) == -EPERM;
 }
 
 static bool question_is_dropped(const struct pc_enclosure *enclosure, int directory)

@@ -1,0 +1,50 @@
+# SPDX-License-Identifier: GPL-2.0-only OR MIT
+"""What the kernel and `ps` have of sessions."""
+
+import json
+import os
+from pathlib import Path
+
+from harness import portcullis
+from lab import system
+
+PINS = Path("/sys/fs/bpf/portcullis")
+
+
+def pin_dir():
+    state = os.environ["PORTCULLIS_STATE_DIR"]
+    return next(link.parent for link in PINS.glob("*/state") if os.readlink(link) == state)
+
+
+def leftovers(lab, session_id):
+    """What the kernel still has of a session: pins, a cgroup, or entries in a map."""
+    found = list(PINS.glob(f"*/sessions/{session_id}")) + list(lab.cgroup.glob(f"*{session_id}"))
+    maps = "sessions tallies rules nodes prefixes hosts questions grants aliases counted_names"
+    maps += " static_grants members member_names job_owners refusals"
+    batch = "".join(f"map dump pinned {pin_dir()}/maps/{name}\n" for name in maps.split())
+    dump = system.sh("bpftool", "batch", "file", "-", input=batch)
+    return found + ["a map entry"] * any(str(int(session_id, 16) ^ n) in dump for n in range(8))
+
+
+def listed(*flags):
+    return {
+        entry["session"]: entry for entry in json.loads(portcullis("ps", "--json", *flags).stdout)
+    }
+
+
+def programs_on(cgroup):
+    """The ids of the programs that are attached to it."""
+    shown = system.sh("bpftool", "--json", "cgroup", "show", cgroup)
+    return {program["id"] for program in json.loads(shown.strip() or "[]")}
+
+
+def keepers():
+    """Those of this instance."""
+    state, found = os.environ["PORTCULLIS_STATE_DIR"], []
+    for process in Path("/proc").glob("[0-9]*"):
+        try:
+            if os.readlink(process / "fd/2") == f"{state}/keepers.log":
+                found.append(int(process.name))
+        except OSError:
+            pass
+    return found
