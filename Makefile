@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
-VERSION := 0.1.0
+VERSION := 0.2.0
 
 PREFIX ?= /usr/local
 B ?= build
@@ -29,7 +29,7 @@ BPF_OBJ := $(BPF_SRC:%.c=$(B)/%.o)
 USER_OBJ := $(USER_SRC:%.c=$(B)/%.o)
 
 .DELETE_ON_ERROR:
-.PHONY: all install clean
+.PHONY: all clean
 
 all: $(B)/portcullis
 
@@ -49,6 +49,7 @@ $(B)/portcullis.digest.h: $(B)/portcullis.bpf.o
 $(B)/user/kernel/programs.o: $(B)/portcullis.skel.h
 $(B)/user/kernel/instance.o: $(B)/portcullis.digest.h
 $(B)/user/report/html.o: $(wildcard user/report/page/*)
+$(patsubst %.c,$(B)/%.o,$(shell grep -l PC_VERSION $(USER_SRC))): Makefile
 
 $(B)/user/%.o: user/%.c
 	@mkdir -p $(@D)
@@ -57,11 +58,7 @@ $(B)/user/%.o: user/%.c
 $(B)/portcullis: $(USER_OBJ)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(USER_LIBS) -o $@
 
-install: $(B)/portcullis
-	install -D -m 755 $< $(DESTDIR)$(PREFIX)/bin/portcullis
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/doc/portcullis README.md docs/*.md docs/*.png
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/portcullis/policies deploy/policies/*.yaml
-
+include deploy/packaging/packaging.mk
 include tests/tests.mk
 
 clean:

@@ -14,7 +14,7 @@ import urllib.request
 from pathlib import Path
 from types import SimpleNamespace
 
-from harness import in_child, portcullis
+from harness import in_child, portcullis, start_child
 from lab.system import PATIENCE, libc
 
 DEPLOY = Path(__file__).parents[1] / "deploy/ci"
@@ -135,6 +135,11 @@ class Worker:
         self.state = {}
 
     def __call__(self, job, uid=UID):
+        return self.begin(job, uid)()
+
+    def begin(self, job, uid=UID):
+        """Returns a way to wait for that."""
+
         def work():
             libc.prctl(PR_SET_NAME, b"Runner.Worker")
             os.setgroups([])
@@ -142,7 +147,7 @@ class Worker:
             os.setuid(uid)
             return job(self)
 
-        return in_child(work)
+        return start_child(work)
 
     def start(self, *command, env=None):
         """Each step gets new files for its file commands, and the context wins over its `env`."""

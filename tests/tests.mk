@@ -38,7 +38,7 @@ demo:
 
 test:
 	@deploy/install-packages build deb lab guests test
-	@$(MAKE) -s -j$(JOBS) test-programs tools
+	@$(MAKE) -s -j$(JOBS) test-programs tools deb dist
 	@tests/run
 
 bench:

@@ -21,6 +21,9 @@ from pins import keepers, listed, pin_dir
 
 pytestmark = pytest.mark.usefixtures("own_instance")
 
+# For what does not depend on the kernel.
+heavy = pytest.mark.heavy
+
 DENIALS = 'events_total{type="connect",verdict="deny"}'
 
 
@@ -32,6 +35,7 @@ def in_order(events):
     return sorted(events, key=lambda event: (event["session_id"], event["seq"]))
 
 
+@heavy
 def test_every_event_is_a_line_of_its_file_or_its_standard_output():
     write_config()
     agent = Agent()
@@ -73,6 +77,7 @@ def test_killing_it_changes_no_verdict_and_its_file_has_each_event_once(lab):
     assert len(written(verdict="deny")) == rounds and not lab.wire.carried(b"secret")
 
 
+@heavy
 def test_a_line_that_was_cut_short_or_not_noted_is_written_once(own_instance):
     write_config()
     agent = Agent()
@@ -85,6 +90,7 @@ def test_a_line_that_was_cut_short_or_not_noted_is_written_once(own_instance):
     assert in_order(written()) == events
 
 
+@heavy
 def test_a_rotated_file_is_reopened_at_sighup():
     write_config()
     agent = Agent()
@@ -97,6 +103,7 @@ def test_a_rotated_file_is_reopened_at_sighup():
     assert in_order(written(file="old.jsonl")) == first.all and in_order(written()) == second.all
 
 
+@heavy
 def test_a_reader_that_stalls_holds_nothing_up_and_misses_nothing():
     write_config(events="-")
     agent = Agent(stdout=subprocess.PIPE)
@@ -108,6 +115,7 @@ def test_a_reader_that_stalls_holds_nothing_up_and_misses_nothing():
     assert in_order(json.loads(agent.process.stdout.readline()) for _ in events) == events
 
 
+@heavy
 def test_a_full_disk_under_its_file_is_told_and_loses_nothing():
     with system.mounted("small", "small", "tmpfs", options="size=256k") as small:
         (small / "filler").write_bytes(bytes(250_000))
@@ -123,6 +131,7 @@ def test_a_full_disk_under_its_file_is_told_and_loses_nothing():
         assert in_order(written(file=small / "events")) == events and get("/healthz")[0] == 200
 
 
+@heavy
 def test_metrics_count_and_are_served_on_loopback_alone():
     write_config()
     Agent()
@@ -135,7 +144,7 @@ def test_metrics_count_and_are_served_on_loopback_alone():
     assert system.sh("ss", "-Hltn", "sport", "=", "9474").split()[3] == "127.0.0.1:9474"
 
 
-@pytest.mark.heavy
+@heavy
 def test_promtool_accepts_the_metrics_and_each_is_documented():
     write_config()
     Agent()
@@ -144,6 +153,7 @@ def test_promtool_accepts_the_metrics_and_each_is_documented():
     assert [name for name in metrics() if f"`{name.partition('{')[0]}`" not in page] == []
 
 
+@heavy
 def test_it_is_not_ready_unless_a_live_try_is_denied():
     write_config()
     run(["true"])
@@ -153,6 +163,7 @@ def test_it_is_not_ready_unless_a_live_try_is_denied():
     assert failed.returncode == 125 and "connect4" in failed.stderr and "ready" not in failed.stderr
 
 
+@heavy
 def test_it_feeds_the_watchdog_and_says_when_it_stops():
     write_config()
     agent = Agent(WATCHDOG_USEC="100000")
@@ -162,6 +173,7 @@ def test_it_feeds_the_watchdog_and_says_when_it_stops():
     assert agent.await_notice("STOPPING=1") and agent.process.wait() == 0
 
 
+@heavy
 def test_it_keeps_only_the_capabilities_that_it_needs():
     write_config()
     status = Path(f"/proc/{Agent().process.pid}/status").read_text()
@@ -196,6 +208,7 @@ def test_cgroups_get_the_first_rule_that_matches_also_when_they_appear_later():
     assert listed()["job-2"]["group"] == "jobs" and not keepers()
 
 
+@heavy
 def test_a_cgroup_that_cannot_be_attached_shows_in_readiness():
     group = Cgroup()
     write_config(rules=[{"cgroup": group.path, "policy": {"volumes": [{"path": "/missing"}]}}])
@@ -206,6 +219,7 @@ def test_a_cgroup_that_cannot_be_attached_shows_in_readiness():
     system.wait_for(lambda: get("/readyz")[0] == 200)
 
 
+@heavy
 def test_sighup_reloads_live_sessions_and_a_bad_config_is_refused_with_its_line():
     group, untouched = Cgroup(), Session()
     Path("policy.yaml").write_text(json.dumps(allowing(ALLOWED)))
@@ -229,6 +243,7 @@ def test_sighup_reloads_live_sessions_and_a_bad_config_is_refused_with_its_line(
     assert metrics()["config_last_reload_successful"] == 0 and group(connect, UNLISTED, 22) == 0
 
 
+@heavy
 def test_a_config_that_cannot_be_put_to_use_leaves_the_running_one():
     write_config()
     agent = Agent()
@@ -238,6 +253,7 @@ def test_a_config_that_cannot_be_put_to_use_leaves_the_running_one():
     assert "in force" in agent.reload() and get("/healthz", "127.0.0.1:9475")[0] == 200
 
 
+@heavy
 def test_it_does_not_start_with_a_bad_config_or_beside_another():
     Path("bad.yaml").write_text("listen: everywhere\n")
     failed = portcullis("agent", "--config", "bad.yaml")
@@ -261,7 +277,7 @@ def test_files_stay_traced_and_nothing_is_tainted_while_it_is_away(volume):
     assert [event["writer"] for event in written("foreign")] == [writer.name]
 
 
-@pytest.mark.heavy
+@heavy
 def test_the_config_that_is_shipped_is_valid():
     shutil.copy(Path(__file__).parents[2] / "deploy/agent.yaml", "agent.yaml")
     assert portcullis("agent", "--check", "--config", "agent.yaml").stdout == "valid\n"

@@ -277,6 +277,7 @@ def test_the_action_can_only_narrow_the_policy_of_the_hooks(lab, commit):
         steps = w.hook("started"), w.action("pre"), w.step(f"{WORK}; curl -s tenant.test")
         return *steps, call_home("runner"), w.action("post"), w.hook("completed")
 
+    write_sudoers(lab, (DEPLOY / "github/sudoers").read_text() + ANY_SUDO)
     write_config(allow=["a.test", "tenant.test", SERVER + f":{GIT_PORT}"])
     own = commit({POLICY: f"network: {{allow: [a.test, {UNLISTED}]}}"})
     started, pre, *_, post, completed = Worker(sha=own, server_url=ORIGIN)(job)

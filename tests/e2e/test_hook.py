@@ -186,7 +186,9 @@ def test_the_wrapper_adds_the_hook_and_changes_nothing_else(runtime):
 def test_the_wrapper_sees_a_network_that_is_set_up_between_create_and_start(runtime, bridged):
     path, set_up = bridged
     job = Cgroup().attach("--audit")
-    container = Container(["portcullis", "oci-runtime", "--", *runtime], "httpd -fp 5432", network=path)
+    container = Container(
+        ["portcullis", "oci-runtime", "--", *runtime], "httpd -fp 5432", network=path
+    )
     quiet = {name: subprocess.DEVNULL for name in ("stdin", "stdout", "stderr")}
     create = container.command("create", f"--bundle={container.bundle}")
     assert job(lambda: subprocess.run(create, **quiet).returncode) == 0

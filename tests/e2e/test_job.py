@@ -277,7 +277,7 @@ HOSTILE = ["a\n::error::x", "##[error]x", "%0A::error::x", "\r::error::x", "```\
 def test_what_a_job_calls_itself_stays_text(options):
     Path("odd.py").write_text(
         "import socket\n"
-        f"for port, name in enumerate({HOSTILE!r}, 1):\n"
+        f"for port, name in enumerate({HOSTILE * 2!r}, 1):\n"
         "    open('/proc/self/comm', 'w').write(name)\n"
         f"    socket.socket().connect_ex(('{UNLISTED}', port))\n"
     )

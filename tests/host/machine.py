@@ -1,17 +1,21 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 """The guest's systemd and Docker, and a lab whose near side is the guest itself."""
 
+import json
 import os
 import shutil
 import subprocess
 import tempfile
 from pathlib import Path
 
+from ci import Worker
 from lab import system
 from lab.lab import Lab
 from lab.system import sh
 
 IMAGE = "localhost/busybox"
+SHARE = Path("/usr/share/portcullis")
+CONFIG = Path("/etc/portcullis/agent.yaml")
 
 
 def is_guest() -> bool:
@@ -52,6 +56,35 @@ def journal(unit: str) -> str:
     return sh("journalctl", "--output", "cat", "--unit", unit)
 
 
+def package() -> Path:
+    (found,) = Path("/job/packages").glob("*.deb")
+    return found
+
+
+def is_installed() -> bool:
+    return Path("/usr/bin/portcullis").exists()
+
+
+def install(file: Path | None = None) -> None:
+    sh("dpkg", "--force-confold", "--install", file or package())
+
+
+def configure(default: object, **config: object) -> None:
+    CONFIG.write_text(json.dumps({"default": default, **config}, indent=1))
+
+
+def link(source: Path, directory: str) -> None:
+    Path(directory).mkdir(parents=True, exist_ok=True)
+    (Path(directory) / source.name).symlink_to(source)
+
+
+def worker(**context: object) -> Worker:
+    """One that has the installed hooks."""
+    made = Worker(**context)
+    made.scripts = SHARE / "ci/github"
+    return made
+
+
 def docker(*words: object) -> str:
     return sh("docker", *words).strip()
 
@@ -70,7 +103,13 @@ def make_image(engine: str = "docker") -> None:
 
 
 def start_docker() -> None:
-    """Starts the engine unless it runs, and sees that it has IMAGE."""
+    """Sets it up as the manual says, unless that has been done. Anyone may use it."""
+    if Path("/run/docker.pid").exists():
+        return
+    Path("/etc/docker").mkdir(exist_ok=True)
+    shutil.copy(SHARE / "oci/daemon.json", "/etc/docker")
+    link(SHARE / "oci/docker.conf", "/etc/systemd/system/docker.service.d")
+    systemctl("daemon-reload")
     systemctl("start", "docker")
-    if not docker("images", "--quiet", IMAGE):
-        make_image()
+    os.chmod("/run/docker.sock", 0o666)
+    make_image()

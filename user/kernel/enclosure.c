@@ -222,6 +222,13 @@ int pc_enclosure_release(const struct pc_enclosure *e)
 	return 0;
 }
 
+static bool is_closed(const struct pc_enclosure *e)
+{
+	struct pc_session settings;
+
+	return !pc_map_find_session(e->instance, e->id, &settings) && settings.closed;
+}
+
 static bool is_detached(const struct pc_enclosure *e)
 {
 	__strings pc_strings anchors = { 0 };
@@ -239,7 +246,8 @@ int pc_enclosure_destroy(struct pc_enclosure *e)
 	bool quiet = false;
 
 	if (e->cgroup >= 0 && e->is_borrowed) {
-		PC_TRY(pc_enclosure_release(e));
+		if (!is_closed(e) || !pc_enclosure_connections(e))
+			PC_TRY(pc_enclosure_release(e));
 	} else if (e->cgroup >= 0) {
 		PC_TRY(pc_enclosure_kill(e));
 		PC_TRY(pc_enclosure_close(e));

@@ -100,6 +100,8 @@ int pc_join(struct pc_host *host, uint64_t session, const struct pc_newcomer *ne
 	if (strcmp(j.enclosure->cgroup_path, newcomer->cgroup) != 0 ||
 	    pc_session_row_kind(&j.row) != PC_KIND_CONTAINER)
 		is_new = pc_member_join(j.enclosure, newcomer->cgroup, &j.member);
+	else if (pc_json_number(j.row.details, "pid") != newcomer->sight.pid)
+		return pc_fail(EBUSY, "that is of another container in the same cgroup");
 	PC_TRY(is_new);
 	PC_TRY(add_network(&j));
 	PC_TRY(add_resolvers(&j));

@@ -5,6 +5,7 @@
 #include <resolv.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/random.h>
 
 #include "kernel/netns.h"
 
@@ -55,10 +56,12 @@ static bool read_reply(struct pc_lookup **batch, size_t count, uint16_t first_id
 /* Returns whether the resolver has answered at all. */
 static bool ask_batch(int fd, struct pc_lookup **batch, size_t count)
 {
-	uint16_t first_id = arc4random();
+	uint16_t first_id = 0;
 	uint8_t bytes[NS_PACKETSZ];
 	size_t answered = 0;
 
+	if (getrandom(&first_id, sizeof(first_id), 0) < 0)
+		return false;
 	for (size_t i = 0; i < count; i++) {
 		int len = res_mkquery(ns_o_query, batch[i]->name, ns_c_in, batch[i]->type, NULL, 0,
 				      NULL, bytes, sizeof(bytes));

@@ -17,16 +17,26 @@ static const char *const reasons[] = {
 	[PC_KIND_RUN] = "ended by a sweep, as its owner was gone",
 	[PC_KIND_JOB] = "the job has ended",
 	[PC_KIND_CGROUP] = "its cgroup was removed",
-	[PC_KIND_CONTAINER] = "the container was removed",
+	[PC_KIND_CONTAINER] = "the container has ended",
 };
 
+static bool first_process_runs(const struct pc_session_row *row)
+{
+	return pc_json_is(row->details, "boot", pc_boot_id()) &&
+	       pc_process_is_alive((pid_t)pc_json_number(row->details, "pid"),
+				   pc_json_number(row->details, "pid_started"));
+}
+
+/* A container's cannot wait for its cgroup to go: crun removes that only once the keeper has left.
+ */
 static bool is_over(const struct pc_enclosure *enclosure, const struct pc_session_row *row)
 {
-	if (pc_session_row_kind(row) >= PC_KIND_CGROUP)
-		return enclosure->cgroup < 0;
-	return !pc_json_is(row->details, "boot", pc_boot_id()) ||
-	       !pc_process_is_alive((pid_t)pc_json_number(row->details, "pid"),
-				    pc_json_number(row->details, "pid_started"));
+	enum pc_kind kind = pc_session_row_kind(row);
+
+	if (kind < PC_KIND_CGROUP)
+		return !first_process_runs(row);
+	return enclosure->cgroup < 0 || (kind == PC_KIND_CONTAINER && !first_process_runs(row) &&
+					 !pc_cgroup_is_populated(enclosure->cgroup));
 }
 
 /* A sweep does not wait for connections. It notes the time, and a later one looks again. */

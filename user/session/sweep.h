@@ -5,8 +5,9 @@
 #include "session/host.h"
 
 /*
- * Ends each session that is over: its command or its job's owner is gone, or its cgroup has been
- * removed. Until then it stays under its policy. Failures are only told.
+ * Ends each session that is over: its command or its job's owner is gone, its container has
+ * ended, or its cgroup has been removed. Until then it stays under its policy. Failures are only
+ * told.
  */
 void pc_sweep(struct pc_host *host);
 void pc_sweep_session(struct pc_host *host, uint64_t id);

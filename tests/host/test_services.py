@@ -1,0 +1,84 @@
+# SPDX-License-Identifier: GPL-2.0-only OR MIT
+"""The agent's unit, and the drop-in for other services."""
+
+import json
+import subprocess
+from errno import EPERM
+from pathlib import Path
+
+import pytest
+from agent import get
+from attached import Cgroup
+from harness import connect, stored
+from host.machine import CONFIG, SHARE, configure, journal, link, systemctl, unit_property
+from lab.lab import ALLOWED, UNLISTED
+from lab.system import sh, wait_for
+from pins import listed
+
+pytestmark = pytest.mark.usefixtures("installed")
+
+
+def service(name, *lines):
+    Path(f"/etc/systemd/system/{name}.service").write_text("\n".join(["[Service]", *lines, ""]))
+    link(SHARE / "systemd/portcullis.conf", f"/etc/systemd/system/{name}.service.d")
+    systemctl("daemon-reload")
+
+
+def test_the_unit_runs_ready_and_confined_and_logs_to_the_journal():
+    assert (unit_property("portcullis", "UnitFileState"), get("/readyz")[0]) == ("enabled", 200)
+    assert sh("systemd-analyze", "verify", "portcullis.service") == ""
+    status = Path(f"/proc/{unit_property('portcullis', 'MainPID')}/status").read_text()
+    assert "Seccomp:\t2" in status and "NoNewPrivs:\t1" in status
+
+    group, volume = Cgroup(), Path.cwd()
+    policy = {"network": {"allow": ["a.test"]}, "volumes": [{"path": str(volume)}]}
+    configure({}, rules=[{"cgroup": group.path, "policy": policy}])
+    with group.stepping(lambda step: (step(), connect(UNLISTED, 22), Path("made").touch())) as step:
+        step()
+        systemctl("reload", "portcullis")
+        wait_for(lambda: group.name in listed())
+    assert step.result[1] == EPERM
+    wait_for(lambda: '"path":"made"' in journal("portcullis"))
+    events = [json.loads(line) for line in journal("portcullis").splitlines() if line[:1] == "{"]
+    assert [e["addr"] for e in events if e["session"] == group.name and e["alert"]] == [UNLISTED]
+
+
+def test_reloading_a_bad_config_fails_with_its_line_and_the_agent_stays():
+    configure({})
+    systemctl("reload", "portcullis")
+    pid = unit_property("portcullis", "MainPID")
+    CONFIG.write_text("default: {}\nlisten: [\n")
+    assert subprocess.run(["systemctl", "reload", "portcullis"]).returncode != 0
+    assert f"{CONFIG}:3:1: " in journal("portcullis")
+    assert unit_property("portcullis", "MainPID") == pid and get("/readyz")[0] == 200
+    configure({})
+
+
+def test_the_drop_in_covers_a_services_first_process_with_or_without_the_agent(lab):
+    configure(
+        {}, rules=[{"cgroup": "/system.slice/web*", "policy": {"network": {"allow": [ALLOWED]}}}]
+    )
+    service(
+        "web",
+        "Type=notify",
+        "NotifyAccess=all",
+        "User=nobody",
+        "ProtectSystem=strict",
+        f"ExecStartPre=-/bin/busybox wget -qO- {UNLISTED}/?first",
+        f"ExecStart=/bin/sh -c 'busybox wget -qO- {ALLOWED}/?main; systemd-notify --ready; exec sleep 999'",
+    )
+    for agent in ("stop", "start"):
+        systemctl(agent, "portcullis")
+        systemctl("restart", "web")
+        (denied,) = stored("--session", "web.service", "--type", "connect", "--verdict", "deny")
+        assert (denied["addr"], denied["labels"]) == (UNLISTED, {"unit": "web.service"})
+    assert [path for _, path in lab.web.requests] == ["/?main"] * 2
+    systemctl("stop", "web")
+    wait_for(lambda: not listed())
+
+
+def test_a_service_whose_policy_cannot_be_attached_fails(lab):
+    configure({"volumes": [{"path": "/missing"}]})
+    service("broken", "Type=oneshot", f"ExecStart=/bin/busybox wget -qO- {UNLISTED}")
+    assert subprocess.run(["systemctl", "start", "broken"]).returncode != 0
+    assert "cannot use the volume /missing" in journal("broken") and not lab.web.requests
