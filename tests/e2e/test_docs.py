@@ -8,6 +8,7 @@ from harness import portcullis
 
 TESTS = Path(__file__).parents[1]
 TOP = TESTS.parent
+PAGES = {"attach": "attach.md", "reload": "attach.md", "job": "ci.md"}
 
 # Guests see only tests/, and nothing here depends on the kernel.
 pytestmark = pytest.mark.heavy
@@ -18,10 +19,10 @@ def page(name):
 
 
 def test_every_command_and_option_is_documented():
-    for command in re.findall(r"^  (\w+(?: \w+)?)  ", portcullis("--help").stdout, re.M):
+    for command in re.findall(r"^  ([\w-]+(?: \w+)?)  ", portcullis("--help").stdout, re.M):
         assert f"`{command}" in page("commands.md")
         for option in re.findall(r"--[a-z-]+", portcullis(*command.split(), "--help").stdout):
-            assert option in page("commands.md")
+            assert option in page("commands.md") + page(PAGES.get(command.split()[0], "commands.md"))
 
 
 def test_the_example_policy_is_valid_and_every_key_is_documented():
@@ -32,6 +33,26 @@ def test_the_example_policy_is_valid_and_every_key_is_documented():
     keys = re.findall(r'\{ "(\w+)", (?:pc_)?read_', source)
     assert len(keys) > 25
     assert [key for key in keys if not re.search(rf"\b{key}[`:]", page("policy.md"))] == []
+
+
+def test_the_example_configs_are_valid_and_every_key_is_documented():
+    for name in ("build", "strangers", "release"):
+        Path(f"{name}.yaml").touch()
+    for name in ("agent.md", "ci.md"):
+        Path("config").write_text(re.search(r"```yaml\n((?: *version| *default).*?)```", page(name), re.S)[1])
+        assert portcullis("agent", "--check", "--config", "config").stdout == "valid\n"
+    keys = re.findall(r'\{ "(\w+)", (?:pc_)?read_', (TOP / "user/policy/config_read.c").read_text())
+    assert len(keys) > 10 and [key for key in keys if not re.search(rf"\b{key}[`:]", page("agent.md"))] == []
+
+
+def test_links_between_pages_lead_somewhere():
+    for file in [TOP / "README.md", *TOP.glob("docs/*.md")]:
+        for path, anchor in re.findall(r"\]\(([\w./]*)(?:#([\w-]+))?\)", file.read_text()):
+            target = file.parent / path if path else file
+            assert target.exists(), (file, path)
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.M) if anchor else [""]
+            slugs = [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
+            assert anchor in slugs, (file, path, anchor)
 
 
 def test_every_type_operation_and_reason_is_documented():
