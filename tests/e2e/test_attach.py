@@ -297,6 +297,39 @@ def test_pins_that_would_not_outlast_the_command_are_refused(monkeypatch):
     assert "private namespace" in said and said.endswith("125\n")
 
 
+@pytest.mark.parametrize(
+    "call, count", [("symlinkat", 2), ("bpf", 40), ("pwrite64", 1), ("pwrite64", 4)]
+)
+def test_an_attach_that_is_killed_leaves_nothing_that_cannot_be_undone(own_instance, call, count):
+    group = Cgroup().attach()
+    sleeper = subprocess.Popen(
+        ["sleep", "999"], preexec_fn=lambda: system.join_cgroup(group.cgroup)
+    )
+    holder = Session()  # so that the store is neither made nor tidied by the attach
+    group.detach()
+    inject = [f"-einject={call}:signal=KILL:when={count}", f"-e{call}"]
+    words = ["portcullis", "attach", "--cgroup", group.cgroup]
+    killed = subprocess.run(["strace", "-fqqo/dev/null", *inject, *words], capture_output=True)
+    assert killed.returncode != 0
+    again = portcullis(*words[1:])
+    if again.returncode:
+        assert portcullis("detach", again.stderr.split()[-1]).returncode == 0
+        group.attach()
+    assert group(connect, UNLISTED, 22) == EPERM and holder.finish().status == 0
+    sleeper.kill()
+    sleeper.wait()
+
+
+def test_unload_with_force_finds_sessions_whose_store_is_gone(own_instance):
+    group = Cgroup().attach()
+    with group.stepping(lambda step: step()) as step:
+        step()
+        for file in own_instance.glob("events.db*"):
+            file.unlink()
+        assert portcullis("unload", "--force").returncode == 0
+    assert not programs_on(group.cgroup)
+
+
 def test_a_command_of_run_cannot_be_detached():
     session = Session()
     refused = portcullis("detach", session.id)

@@ -22,7 +22,9 @@ def test_every_command_and_option_is_documented():
     for command in re.findall(r"^  ([\w-]+(?: \w+)?)  ", portcullis("--help").stdout, re.M):
         assert f"`{command}" in page("commands.md")
         for option in re.findall(r"--[a-z-]+", portcullis(*command.split(), "--help").stdout):
-            assert option in page("commands.md") + page(PAGES.get(command.split()[0], "commands.md"))
+            assert option in page("commands.md") + page(
+                PAGES.get(command.split()[0], "commands.md")
+            )
 
 
 def test_the_example_policy_is_valid_and_every_key_is_documented():
@@ -39,10 +41,15 @@ def test_the_example_configs_are_valid_and_every_key_is_documented():
     for name in ("build", "strangers", "release"):
         Path(f"{name}.yaml").touch()
     for name in ("agent.md", "ci.md"):
-        Path("config").write_text(re.search(r"```yaml\n((?: *version| *default).*?)```", page(name), re.S)[1])
+        Path("config").write_text(
+            re.search(r"```yaml\n((?: *version| *default).*?)```", page(name), re.S)[1]
+        )
         assert portcullis("agent", "--check", "--config", "config").stdout == "valid\n"
     keys = re.findall(r'\{ "(\w+)", (?:pc_)?read_', (TOP / "user/policy/config_read.c").read_text())
-    assert len(keys) > 10 and [key for key in keys if not re.search(rf"\b{key}[`:]", page("agent.md"))] == []
+    assert (
+        len(keys) > 10
+        and [key for key in keys if not re.search(rf"\b{key}[`:]", page("agent.md"))] == []
+    )
 
 
 def test_links_between_pages_lead_somewhere():

@@ -139,6 +139,14 @@ def test_a_container_joins_the_session_that_starts_it(lab, runtime, volume):
     system.wait_for(lambda: not listed() and not leftovers(lab, job.id))
 
 
+def test_an_enforcing_session_can_start_one_that_has_its_own_resolver(lab, runtime):
+    container = Container(runtime, FETCH_BOTH, hooks=hook())
+    lab.write_etc("resolv.conf", f"nameserver {SCRIPTED}\n")
+    job = Cgroup().attach(allow=["a.test"])
+    assert job(container.run).stdout == "hello from the lab\n"
+    assert [event["addr"] for event in job.events(verdict="deny")] == [UNLISTED]
+
+
 def test_it_joins_every_session_of_a_nest(runtime):
     outer = Cgroup().attach("--audit")
     inner = Cgroup(outer.cgroup).attach("--audit")

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 """Docker with the runtime wrapper, and Podman with the hooks file."""
 
+import json
 import subprocess
 from pathlib import Path
 
@@ -79,6 +80,23 @@ def test_a_jobs_containers_are_under_its_policy_and_it_reaches_its_services(lab,
     assert len(select_events(events, "container", image=IMAGE)) == 2
     assert len(select_events(events, "connect", verdict="deny", addr=UNLISTED, comm="wget")) == 2
     wait_for(lambda: docker("inspect", "-f", "{{.State.Status}}", "db") == "exited")
+
+
+def test_the_policy_that_an_audit_suggests_lets_the_same_job_pass(lab, engine):
+    def job(w):
+        script = f"""docker network create audited
+            docker run -d --rm --network audited --network-alias database {IMAGE} httpd -f
+            docker run --rm --network audited {IMAGE} sh -c 'wget -q database; wget -qO- a.test'"""
+        return w.hook("started"), w.step(script)
+
+    configure({"mode": "audit"})
+    session = session_in(worker()(job)[0].log)["session_id"]
+    draft = sh("portcullis", "policy", "learn", "--session", session)
+    Path("draft.yaml").write_text(draft)
+    network = json.loads(sh("portcullis", "policy", "check", "--json", "draft.yaml"))["network"]
+    assert (network["allow"], network["sockets"]) == (["a.test:80"], ["/run/docker.sock"]), draft
+    assert "resolvers" not in draft
+    sh("portcullis", "policy", "test", "draft.yaml", "--session", session)
 
 
 def test_a_container_from_outside_is_not_taken_for_that_of_a_job_which_is_connected(lab, engine):

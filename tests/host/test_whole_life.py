@@ -148,4 +148,5 @@ def test_removing_the_package_releases_every_pin(installed, monkeypatch):
     )
     assert Path("/var/lib/portcullis/events.db").exists()
     install()
+    assert get("/readyz")[0] == 200
     assert stored("--session", ours.id)[-1]["reason"] == "it was detached"

@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "cli/policy_options.h"
+#include "kernel/anchor.h"
 #include "kernel/cgroup.h"
 #include "policy/config.h"
 #include "session/detach.h"
@@ -84,8 +85,9 @@ static int attach(void *parsed, char **operands)
 		return 0;
 	}
 	name = options->name ?: options->service ?: basename(cgroup);
-	labels = options->service ? json_pack("{s:o}", "unit", pc_json_text(options->service)) :
-				    NULL;
+	if (!strcmp(strrchr(cgroup, '.') ?: "", ".service"))
+		labels = json_pack("{s:o}", "unit",
+				   pc_json_text(options->service ?: basename(cgroup)));
 	PC_TRY(pc_attach(
 		&(struct pc_attachment){ policy, pc_policy_check_label(name) ? "cgroup" : name,
 					 labels, details, path,
@@ -93,6 +95,14 @@ static int attach(void *parsed, char **operands)
 		&id));
 	printf(PC_ID_FORMAT "\n", id);
 	return 0;
+}
+
+/* An `attach` that was killed may have pinned it, and not recorded it. */
+static bool is_stray(const struct pc_instance *instance, const char *id)
+{
+	__free char *anchor = pc_instance_anchor(instance, strtoull(id, NULL, 16));
+
+	return !strcmp(basename(anchor), id) && pc_anchor_borrowed(anchor);
 }
 
 static int detach(void *options, char **operands)
@@ -104,7 +114,11 @@ static int detach(void *options, char **operands)
 	if (result == -ENOENT)
 		return pc_fail(ENOENT, "%s: there is no such session; nothing has run here yet",
 			       operands[0]);
-	PC_TRY(result ?: pc_store_find_session(host.store, operands[0], &row));
+	PC_TRY(result);
+	result = pc_store_find_session(host.store, operands[0], &row);
+	if (result == -ENOENT && is_stray(host.instance, operands[0]))
+		return pc_detach_stray(host.instance, strtoull(operands[0], NULL, 16));
+	PC_TRY(result);
 	if (!row.ended && pc_session_row_kind(&row) == PC_KIND_JOB)
 		return pc_fail(
 			EINVAL,

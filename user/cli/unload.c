@@ -2,6 +2,7 @@
 #include <stddef.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "cli/command.h"
 #include "events/intervene.h"
 #include "session/detach.h"
@@ -28,10 +29,20 @@ static int end_session(struct pc_host *host, const struct pc_session_row *row)
 static int end_all(struct pc_host *host)
 {
 	__session_rows pc_session_rows rows = { 0 };
+	__strings pc_strings pinned = { 0 };
 
-	PC_TRY(pc_store_list_sessions(host->store, false, &rows));
+	if (host->store)
+		PC_TRY(pc_store_list_sessions(host->store, false, &rows));
 	for (size_t i = rows.len; i--;)
 		PC_TRY(end_session(host, &rows.items[i]));
+	pc_dir_list(host->instance->pins, "sessions", DT_DIR, &pinned);
+	pc_vec_each(name, &pinned) {
+		__session_row struct pc_session_row row = { 0 };
+		uint64_t id = strtoull(*name, NULL, 16);
+
+		if (!host->store || pc_store_get_session(host->store, id, &row) == -ENOENT)
+			PC_TRY(pc_detach_stray(host->instance, id));
+	}
 	return 0;
 }
 
@@ -42,14 +53,14 @@ static int try_unload(bool force, bool first)
 
 	if (result == -ENOENT && !host.instance)
 		return 0;
-	if (result == -ENOENT)
-		return pc_instance_unload(host.instance);
-	PC_TRY(result);
+	if (result != -ENOENT)
+		PC_TRY(result);
 	if (force && pc_instance_is_locked(host.instance, PC_LOCK_AGENT))
 		return pc_fail(EINVAL, "the agent is running; stop it first");
 	if (force && first)
 		PC_TRY(end_all(&host));
-	PC_TRY(pc_collector_drain(host.collector));
+	if (host.collector)
+		PC_TRY(pc_collector_drain(host.collector));
 	return pc_instance_unload(host.instance);
 }
 

@@ -70,15 +70,11 @@ static void read_process(struct pc_container *c)
 	member->has_raw_sockets = may_have(process, "CAP_NET_RAW");
 }
 
-/* A hook runs before the runtime has changed the process's root, unless it is called again later.
- */
-static int find_root(struct pc_container *c, const char *bundle, pid_t pid)
+static int find_root(struct pc_container *c, const char *bundle)
 {
 	const char *given = pc_json_string(json_object_get(c->spec, "root"), "path");
 	__free char *path = *given == '/' ? pc_strdup(given) : pc_format("%s/%s", bundle, given);
 
-	if (!pc_process_shares(pid, "root"))
-		return 0;
 	c->root = realpath(path, NULL);
 	return c->root ? 0 : pc_fail_errno("cannot find the container's root %s", path);
 }
@@ -96,7 +92,7 @@ int pc_container_read(struct pc_container *c, json_t *state)
 			"the container's state lacks its id, bundle or pid; this is a hook for createRuntime");
 	PC_TRY(pc_container_read_json(bundle, "config.json", &c->spec));
 	PC_TRY(pc_cgroup_of((pid_t)pid, &c->as_member.cgroup));
-	PC_TRY(find_root(c, bundle, (pid_t)pid));
+	PC_TRY(find_root(c, bundle));
 	read_process(c);
 	c->labels = json_object();
 	json_object_update(c->labels, json_object_get(c->spec, "annotations"));

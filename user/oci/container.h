@@ -7,7 +7,7 @@
 struct pc_container {
 	json_t *state, *spec;
 	const char *id;
-	char *root;	    /* NULL once that has become its root */
+	char *root;
 	pc_strings command; /* ends with NULL */
 	json_t *labels;	    /* its annotations, and what its engine adds */
 	struct pc_newcomer as_member;

@@ -38,9 +38,10 @@ static int find_sessions(struct hook *h)
 	pc_nest_survey(host.instance, h->container.as_member.cgroup, &h->nest);
 	if (!h->docker.is_engines)
 		return pc_sessions_of_process(host.instance, 0, &h->callers);
-	return h->nest.here ? 0 :
-			      pc_client_find_sessions(host.instance, &h->docker, &h->container,
-						      &h->callers);
+	if (h->nest.here &&
+	    !pc_process_shares(h->container.as_member.sight.pid, "root")) /* a second call */
+		return 0;
+	return pc_client_find_sessions(host.instance, &h->docker, &h->container, &h->callers);
 }
 
 static int choose(const struct hook *h, const char *cgroup, struct pc_policy **policy,

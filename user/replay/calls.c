@@ -4,6 +4,7 @@
 #include "events/render.h"
 #include "replay/reading.h"
 
+#define DOCKER_SOCKET "/run/docker.sock"
 #define ENTRIES_MAX 400000
 #define TEXT_MAX 512
 
@@ -144,6 +145,15 @@ static bool read_call(struct pc_calls *calls, const struct pc_event_row *event,
 						"bad_question" };
 	bool lookup = !strcmp(event->type, "dns");
 
+	calls->has_containers |= !strcmp(event->type, "container");
+	/* Audit mode does not see the call to the engine's socket, but this is its outcome. */
+	if (!strcmp(event->type, "container") && pc_json_has(fields, "container_name")) {
+		call->kind = PC_CALL_SOCKET;
+		call->path = DOCKER_SOCKET;
+		return true;
+	}
+	if (pc_json_is(fields, "reason_code", "own_container"))
+		return false;
 	if (!lookup && strcmp(event->type, "connect") != 0 &&
 	    strcmp(event->type, "server_name") != 0 && strcmp(event->type, "flow") != 0)
 		return false;

@@ -73,6 +73,7 @@ struct pc_calls {
 	json_t *searches; /* names that did not exist, by process and first label */
 	json_t *by_rule;  /* the last `name` that each recorded rule matched */
 	size_t room;	  /* for further entries of any kind */
+	bool has_containers;
 };
 
 void pc_calls_init(struct pc_calls *calls, const struct pc_job *job);

@@ -106,6 +106,17 @@ static void read_answers(struct pc_calls *calls, const json_t *answers, const ch
 	}
 }
 
+/* One that the kernel has accepted, and that the session did not begin with, is a container's. */
+static void note_resolver(struct pc_calls *calls, const json_t *fields)
+{
+	json_t *known = json_object_get(calls->job->start, "resolvers"),
+	       *resolver = json_object_get(fields, "resolver");
+
+	if (calls->has_containers && !pc_json_is(fields, "reason_code", "not_resolver") &&
+	    !pc_json_contains(known, resolver))
+		json_array_append(known, resolver);
+}
+
 bool pc_read_lookup(struct pc_calls *calls, const struct pc_event_row *event, const json_t *fields,
 		    struct pc_call *call)
 {
@@ -119,6 +130,7 @@ bool pc_read_lookup(struct pc_calls *calls, const struct pc_event_row *event, co
 		return pc_json_number(fields, "rcode") != ns_r_nxdomain &&
 		       pc_call_never(call, PC_UNUSABLE);
 	call->kind = PC_CALL_LOOKUP;
+	note_resolver(calls, fields);
 	call->peer.port = PC_DNS_PORT;
 	call->asked.name = name;
 	if (call->denied)

@@ -46,3 +46,12 @@ int pc_detach(struct pc_host *host, const struct pc_session_row *row)
 	}
 	return pc_finish(host, enclosure, &now, &ending);
 }
+
+int pc_detach_stray(struct pc_instance *instance, uint64_t id)
+{
+	__enclosure struct pc_enclosure *enclosure = pc_enclosure_find(instance, id, NULL);
+
+	if (enclosure->is_borrowed && enclosure->cgroup >= 0)
+		PC_TRY(release(enclosure));
+	return pc_enclosure_destroy(enclosure);
+}

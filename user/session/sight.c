@@ -43,6 +43,7 @@ int pc_sight_visit(const struct pc_sight *sight, pc_sight_visitor *visit, void *
 	__cleanup(clear_standpoint) struct standpoint home = { -1, -1, -1 }, away = { -1, -1, -1 };
 	__close int proc = open("/proc", O_PATH | O_DIRECTORY | O_CLOEXEC);
 	__free char *process = pc_format("/proc/%d", sight->pid);
+	bool is_pending = sight->root && pc_process_shares(sight->pid, "root");
 	int result;
 
 	if (pc_sight_is_own(sight))
@@ -50,7 +51,7 @@ int pc_sight_visit(const struct pc_sight *sight, pc_sight_visitor *visit, void *
 	if (!open_standpoint("/proc/self", "cwd", &home) ||
 	    !open_standpoint(process, "root", &away))
 		return pc_fail_errno("cannot look at the files of process %d", sight->pid);
-	if (!go_to(&away) || (sight->root && (chroot(sight->root) || chdir("/"))))
+	if (!go_to(&away) || (is_pending && (chroot(sight->root) || chdir("/"))))
 		result = pc_fail(
 			errno,
 			"cannot enter the mount namespace of process %d: %m; this needs CAP_SYS_ADMIN and CAP_SYS_CHROOT",

@@ -7,7 +7,7 @@
 
 struct pc_sight {
 	pid_t pid;	  /* 0: our own */
-	const char *root; /* a directory that is about to become its root, or NULL */
+	const char *root; /* what is to become its root, if that is still ours; may be NULL */
 	bool is_container;
 };
 

@@ -87,7 +87,8 @@ static int sweep_session(struct pc_host *host, uint64_t id)
 	if (result == -ENOENT) {
 		/* A try, a start cut short, or a deleted store: we cannot tell which process is the
 		 * command. */
-		bool busy = enclosure->cgroup >= 0 && pc_cgroup_is_populated(enclosure->cgroup);
+		bool busy = enclosure->cgroup >= 0 && pc_cgroup_is_populated(enclosure->cgroup) &&
+			    !(enclosure->is_borrowed && pc_anchor_is_detached(enclosure->pin_dir));
 
 		return busy ? 0 : pc_enclosure_destroy(enclosure);
 	}
