@@ -91,13 +91,14 @@ def test_a_line_that_was_cut_short_or_not_noted_is_written_once(own_instance):
 
 
 @heavy
-def test_a_rotated_file_is_reopened_at_sighup():
+def test_a_rotated_file_is_reopened_at_sigusr1():
     write_config()
     agent = Agent()
     first = run(["true"])
     system.wait_for(lambda: written("session_end"))
     os.rename("events.jsonl", "old.jsonl")
-    agent.reload()
+    agent.process.send_signal(signal.SIGUSR1)
+    system.wait_for(Path("events.jsonl").exists)
     second = run(["true"])
     agent.stop()
     assert in_order(written(file="old.jsonl")) == first.all and in_order(written()) == second.all
@@ -241,6 +242,23 @@ def test_sighup_reloads_live_sessions_and_a_bad_config_is_refused_with_its_line(
     agent.stop(signal.SIGKILL)
     Agent()
     assert metrics()["config_last_reload_successful"] == 0 and group(connect, UNLISTED, 22) == 0
+
+
+@heavy
+def test_a_restart_applies_no_edit_and_a_reload_leaves_a_policy_that_was_given_by_hand():
+    ruled, by_hand = Cgroup(), Cgroup()
+
+    def edit(policy):
+        write_config(rules=[{"cgroup": g.path, "policy": policy} for g in (ruled, by_hand)])
+
+    edit({})
+    Agent().stop(signal.SIGKILL)
+    assert portcullis("reload", by_hand.name, "--allow", UNLISTED).returncode == 0
+    edit(allowing(ALLOWED))
+    agent = Agent()
+    assert ruled(connect, ALLOWED, 22) == EPERM and "until a reload" in agent.log.read_text()
+    agent.reload()
+    assert (ruled(connect, ALLOWED, 22), by_hand(connect, ALLOWED, 22)) == (0, EPERM)
 
 
 @heavy

@@ -82,6 +82,21 @@ def test_a_connection_from_before_goes_on_if_the_policy_allows_it(lab, needs, ru
     assert event["verdict"] == ("allow" if goes_on else "deny")
 
 
+def test_a_connection_to_a_proxy_from_before_is_ended(lab, needs):
+    def client(step):
+        sock = tcp(ALLOWED, SINK_PORT)
+        step()
+        return talk(sock, b"secret")
+
+    needs("reset")
+    group = Cgroup()
+    with group.stepping(client) as step:
+        step()
+        group.attach(proxies=[f"{ALLOWED}:{SINK_PORT}"])
+    assert step.result == ECONNABORTED and not lab.sunk
+    assert group.events("connect")[0]["reason_code"] == "unread_proxy"
+
+
 def test_other_sockets_from_before_are_judged_as_they_are_used(lab):
     def process(step):
         allowed, unlisted, resolver, unbound = udp(), udp(), udp(), udp()
@@ -292,9 +307,9 @@ def test_the_top_of_the_hierarchy_is_refused():
 def test_pins_that_would_not_outlast_the_command_are_refused(monkeypatch):
     monkeypatch.setenv("PORTCULLIS_STATE_DIR", os.path.abspath("state"))
     script = f"""while umount -l /sys/fs/bpf 2>/dev/null; do :; done
-        portcullis attach --cgroup {Cgroup().cgroup} 2>&1; echo $?"""
-    said = system.sh("unshare", "--mount", "sh", "-c", script)
-    assert "private namespace" in said and said.endswith("125\n")
+        exec portcullis attach --cgroup {Cgroup().cgroup}"""
+    refused = subprocess.run(["unshare", "-m", "sh", "-c", script], capture_output=True, text=True)
+    assert refused.returncode == 125 and "private namespace" in refused.stderr
 
 
 @pytest.mark.parametrize(

@@ -108,12 +108,17 @@ static void on_reloaded(uint64_t session, bool succeeded, void *agent)
 	((struct agent *)agent)->metrics.reload_failures += !succeeded;
 }
 
-static void reload_session(struct agent *a, const struct pc_session_row *row)
+static void reload_session(struct agent *a, const struct pc_session_row *row, bool is_start)
 {
 	__free char *id = pc_format(PC_ID_FORMAT, row->id);
 	__policy struct pc_policy *policy = NULL;
 
-	if (pc_reload_choose(row, a->config, &policy)) {
+	if (is_start) {
+		/* A restart must change no verdict. */
+		if (!pc_reload_choose(row, a->config, &policy) && policy)
+			pc_say("warning: session %s (%s) has an earlier policy of this config, until a reload",
+			       row->name, id);
+	} else if (pc_reload_choose(row, a->config, &policy)) {
 		pc_say("warning: session %s (%s) keeps its policy: %s", row->name, id,
 		       pc_error_message());
 		a->metrics.reload_failures++;
@@ -125,7 +130,7 @@ static void reload_session(struct agent *a, const struct pc_session_row *row)
 	}
 }
 
-static void reload_sessions(struct agent *a)
+static void reload_sessions(struct agent *a, bool is_start)
 {
 	__session_rows pc_session_rows rows = { 0 };
 
@@ -133,7 +138,7 @@ static void reload_sessions(struct agent *a)
 		pc_say("warning: the sessions keep their policies: %s", pc_error_message());
 	pc_vec_each(row, &rows)
 		if (pc_json_is(row->details, "config", pc_config_path(a->config)))
-			reload_session(a, row);
+			reload_session(a, row, is_start);
 }
 
 /* Once the default file has been in use, its absence is a fault like any other. */
@@ -177,7 +182,7 @@ static int adopt(struct agent *a, struct pc_config **config)
 	if (pc_config_is_read(a->config) && pc_config_save(a->config, a->host.instance->state_dir))
 		pc_say("warning: after a bad edit of the config, nothing will start: %s",
 		       pc_error_message());
-	reload_sessions(a);
+	reload_sessions(a, !old);
 	pc_cgroup_watch_use(a->cgroups, a->config);
 	return 0;
 }
@@ -195,7 +200,12 @@ static void on_hangup(evutil_socket_t number, short what, void *agent)
 		return;
 	pc_say_plain(pc_error_message());
 	pc_say("the config is refused, and the running one stays");
-	/* The signal may also have been for a log that was rotated. */
+}
+
+static void on_rotated(evutil_socket_t number, short what, void *agent)
+{
+	struct agent *a = agent;
+
 	if (pc_output_open(a->output, pc_config_agent(a->config)->events))
 		pc_say("warning: %s", pc_error_message());
 }
@@ -282,6 +292,7 @@ static void schedule(struct agent *a)
 	uint64_t watchdog = pc_notify_watchdog_period();
 
 	on_signal(a, SIGHUP, on_hangup);
+	on_signal(a, SIGUSR1, on_rotated);
 	on_signal(a, SIGINT, on_stop);
 	on_signal(a, SIGTERM, on_stop);
 	every(a, TICK_US, on_tick);
@@ -299,7 +310,8 @@ static int open_parts(struct agent *a)
 				    .is_agent = true };
 	struct event_base *loop;
 
-	PC_TRY(pc_attach_open_host(&a->host));
+	PC_TRY(pc_attach_check_pins());
+	PC_TRY(pc_host_open(&a->host, true));
 	if (!pc_instance_lock(a->host.instance, PC_LOCK_AGENT, false))
 		return pc_fail(EBUSY, "another agent is running on %s",
 			       a->host.instance->state_dir);
@@ -347,6 +359,7 @@ int pc_agent_run(const char *config_path)
 
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGHUP, SIG_IGN);
+	signal(SIGUSR1, SIG_IGN);
 	if (read_first_config(&a, &config)) {
 		pc_say_plain(pc_error_message());
 		return PC_EXIT_FAILURE;

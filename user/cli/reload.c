@@ -23,30 +23,24 @@ static int find_session(const char *name_or_id, struct pc_session_row *row)
 	return result ?: pc_store_find_session(host.store, name_or_id, row);
 }
 
-static int choose(const char *path, const struct pc_session_row *row, struct pc_policy **policy)
-{
-	__config struct pc_config *config = NULL;
-
-	PC_TRY(pc_config_load(path, &config));
-	return pc_reload_choose(row, config, policy);
-}
-
 static int reload(void *parsed, char **operands)
 {
 	const struct options *options = parsed;
 	__session_row struct pc_session_row row = { 0 };
 	__policy struct pc_policy *policy = NULL;
+	__config struct pc_config *config = NULL;
 	int result;
 
 	if (!options->config == !pc_policy_options_are_given(&options->policy))
 		return pc_fail(EINVAL, "reload needs either --policy FILE or --config FILE");
-	result = options->config ? 0 : pc_policy_options_read(&options->policy, &policy);
+	result = options->config ? pc_config_load(options->config, &config) :
+				   pc_policy_options_read(&options->policy, &policy);
 	if (result)
 		return result;
 	PC_TRY(find_session(operands[0], &row));
-	result = options->config ? choose(options->config, &row, &policy) : 0;
+	result = config ? pc_reload_choose(&row, config, &policy) : 0;
 	if (!result && policy)
-		result = pc_reload(row.id, policy);
+		result = pc_reload(row.id, policy, config ? pc_config_path(config) : NULL);
 	if (result)
 		return pc_context(result, "cannot reload %s", row.name);
 	printf("%s (" PC_ID_FORMAT ") %s\n", row.name, row.id,

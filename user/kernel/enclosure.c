@@ -39,15 +39,11 @@ static struct pc_enclosure *new_handle(struct pc_instance *instance, uint64_t id
 	return enclosure;
 }
 
-static int new_locked(struct pc_instance *instance, struct pc_enclosure **enclosure)
+static int take_id(const struct pc_instance *instance, uint64_t *id)
 {
-	uint64_t id;
-
-	PC_TRY(random_number(&id));
-	if (!pc_instance_lock(instance, id, false))
-		return pc_fail_errno("cannot lock the session");
-	*enclosure = new_handle(instance, id);
-	return 0;
+	PC_TRY(random_number(id));
+	return pc_instance_lock(instance, *id, false) ? 0 :
+							pc_fail_errno("cannot lock the session");
 }
 
 static int make_cgroup(struct pc_enclosure *e)
@@ -93,9 +89,11 @@ int pc_enclosure_create(struct pc_instance *instance, pid_t beside, struct pc_en
 {
 	__enclosure struct pc_enclosure *e = NULL;
 	__free char *parent = NULL;
+	uint64_t id;
 
 	PC_TRY(pc_cgroup_of(beside, &parent));
-	PC_TRY(new_locked(instance, &e));
+	PC_TRY(take_id(instance, &id));
+	e = new_handle(instance, id);
 	e->cgroup_path = pc_format("%s" PC_CGROUP_PREFIX PC_ID_FORMAT, parent, e->id);
 	PC_TRY(anchor(e, 0));
 	*enclosure = pc_take(e);
@@ -106,10 +104,11 @@ int pc_enclosure_borrow(struct pc_instance *instance, const char *cgroup_path, u
 			struct pc_enclosure **enclosure)
 {
 	__enclosure struct pc_enclosure *e = NULL;
-	uint64_t cgroup;
+	uint64_t id, cgroup;
 	int result;
 
-	PC_TRY(new_locked(instance, &e));
+	PC_TRY(take_id(instance, &id));
+	e = new_handle(instance, id);
 	e->is_borrowed = true;
 	e->cgroup_path = pc_strdup(cgroup_path);
 	e->cgroup = open(cgroup_path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);

@@ -193,7 +193,7 @@ static const struct search searches[] = {
 
 int pc_map_purge(const struct pc_instance *instance, uint64_t id)
 {
-	struct pc_session session;
+	struct pc_session session = { 0 };
 	bool had_files = pc_map_find_session(instance, id, &session) || session.file_backend ||
 			 session.generation;
 

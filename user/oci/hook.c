@@ -34,7 +34,8 @@ static int find_sessions(struct hook *h)
 {
 	__host struct pc_host host = { 0 };
 
-	PC_TRY(pc_attach_open_host(&host));
+	PC_TRY(pc_attach_check_pins());
+	PC_TRY(pc_host_open(&host, true));
 	pc_nest_survey(host.instance, h->container.as_member.cgroup, &h->nest);
 	if (!h->docker.is_engines)
 		return pc_sessions_of_process(host.instance, 0, &h->callers);

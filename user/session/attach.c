@@ -138,7 +138,7 @@ static int attach(struct pc_keeper *k, const void *context)
 		s->sight = (struct pc_sight){ a->container ?: find_first_process(a->cgroup),
 					      a->root, a->container };
 	PC_TRY(pc_session_prepare(s, policy));
-	PC_TRY(pc_attach_open_host(&k->host));
+	PC_TRY(pc_host_open(&k->host, true));
 	PC_TRY(a->owner ? pc_enclosure_create(k->host.instance, a->owner, &s->enclosure) :
 			  borrow(k, a));
 	if (!s->enclosure)
@@ -152,17 +152,23 @@ static int attach(struct pc_keeper *k, const void *context)
 
 int pc_attach(const struct pc_attachment *attachment, uint64_t *id)
 {
+	PC_TRY(pc_attach_check_pins());
 	return pc_keeper_run(attach, attachment, id);
 }
 
-int pc_attach_open_host(struct pc_host *host)
+#define MOUNT_BPFFS "run 'mount -t bpf bpf " PC_BPFFS "' on the host"
+
+int pc_attach_check_pins(void)
 {
-	if (!geteuid() && !pc_bpffs_is_mounted() && !pc_process_shares(1, "ns/mnt"))
+	bool is_private = !geteuid() && !pc_bpffs_is_mounted() && !pc_process_shares(1, "ns/mnt");
+
+	if (is_private && !pc_process_shares(getppid(), "ns/mnt"))
 		return pc_fail(
 			ENOENT,
-			"no BPF filesystem is mounted, and one that is mounted in this private namespace would take the policy with it; run 'mount -t bpf bpf " PC_BPFFS
-			"' on the host");
-	return pc_host_open(host, true);
+			"no BPF filesystem is mounted, and one in this command's private namespace would take the policy with it; " MOUNT_BPFFS);
+	if (is_private)
+		pc_say("warning: policies will last only as long as this private mount namespace does; " MOUNT_BPFFS);
+	return 0;
 }
 
 bool pc_attach_check_powers(struct pc_instance *instance, bool is_privileged, bool has_raw_sockets)

@@ -38,8 +38,9 @@ struct pc_attachment {
  */
 int pc_attach(const struct pc_attachment *attachment, uint64_t *id);
 
-/* pc_host_open, for a session that is to outlast the caller and its mount namespace. */
-int pc_attach_open_host(struct pc_host *host);
+/* Before pc_host_open: refuses, or warns, if pins would go when the caller's mount namespace does.
+ */
+int pc_attach_check_pins(void);
 
 /* Warns, and returns true, if a container with such powers can get around an enforced policy. */
 bool pc_attach_check_powers(struct pc_instance *instance, bool is_privileged, bool has_raw_sockets);

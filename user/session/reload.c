@@ -17,11 +17,13 @@
 struct request {
 	uint64_t id;
 	const struct pc_policy *policy;
+	const char *config;
 };
 
 struct reload {
 	struct pc_live_session *session;
 	struct pc_policy *policy;
+	const char *config;
 	struct pc_session before, after;
 	json_t *old_policy;
 	bool was_unwatched;
@@ -195,6 +197,7 @@ static void complete_details(const struct reload *r, json_t *details)
 			json_array_append(filesystems, number);
 	if (pc_json_has(old, "file_backend"))
 		json_object_del(details, "hook_misses");
+	json_object_set_new(details, "config", r->config ? pc_json_text(r->config) : json_null());
 	json_object_set_new(details, "kept", json_true());
 	if (r->was_unwatched)
 		json_object_set_new(details, "was_unwatched", json_true());
@@ -255,8 +258,8 @@ static int replace(struct pc_keeper *k, const struct request *request, struct re
 static int reload(struct pc_keeper *k, const void *context)
 {
 	const struct request *request = context;
-	struct reload r = { &k->session,
-			    pc_policy_copy(request->policy) }; /* the session borrows it */
+	/* The session borrows the copy for as long as this process lasts. */
+	struct reload r = { &k->session, pc_policy_copy(request->policy), request->config };
 	int result = replace(k, request, &r);
 	__free char *cause = pc_strdup(pc_error_message());
 
@@ -269,7 +272,7 @@ static int reload(struct pc_keeper *k, const void *context)
 	return result ? pc_fail(-result, "%s", cause) : 0;
 }
 
-int pc_reload(uint64_t session, const struct pc_policy *policy)
+int pc_reload(uint64_t session, const struct pc_policy *policy, const char *config)
 {
-	return pc_keeper_run(reload, &(struct request){ session, policy }, &session);
+	return pc_keeper_run(reload, &(struct request){ session, policy, config }, &session);
 }

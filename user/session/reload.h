@@ -8,8 +8,11 @@
 #include "policy/config.h"
 #include "store/sessions.h"
 
-/* Call it with no store open. On failure the session has the policy that it had. */
-int pc_reload(uint64_t session, const struct pc_policy *policy);
+/*
+ * @config is the path of the one that has chosen @policy, or NULL. Call it with no store open. On
+ * failure the session has the policy that it had.
+ */
+int pc_reload(uint64_t session, const struct pc_policy *policy, const char *config);
 
 /*
  * Asks @config again what it has chosen for the session. Sets @policy to NULL if that is what the
