@@ -335,6 +335,13 @@ def test_an_attach_that_is_killed_leaves_nothing_that_cannot_be_undone(own_insta
     sleeper.wait()
 
 
+def test_a_command_that_cannot_see_the_pins_ends_nothing():
+    group = Cgroup().attach()
+    script = f"mount -t tmpfs other /sys/fs/bpf && portcullis ps && ! portcullis detach {group.id}"
+    assert group.id in system.sh("unshare", "--mount", "sh", "-c", script)
+    assert group.name in listed() and group(connect, UNLISTED, 22) == EPERM
+
+
 def test_unload_with_force_finds_sessions_whose_store_is_gone(own_instance):
     group = Cgroup().attach()
     with group.stepping(lambda step: step()) as step:

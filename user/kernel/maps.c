@@ -132,6 +132,24 @@ static void clear_matches(struct matches *matches)
 	free(matches->keys.items);
 }
 
+uint32_t pc_map_set_id(const struct pc_instance *instance)
+{
+	__close int fd = instance->pins < 0 ? -1 : pc_instance_map(instance, "tallies");
+	struct bpf_map_info info = { 0 };
+
+	return fd < 0 || bpf_obj_get_info_by_fd(fd, &info, &(__u32){ sizeof(info) }) ? 0 : info.id;
+}
+
+bool pc_map_set_is_elsewhere(const struct pc_instance *instance, uint32_t id)
+{
+	__close int fd = -1;
+
+	if (!id || id == pc_map_set_id(instance))
+		return false;
+	fd = bpf_map_get_fd_by_id(id);
+	return fd >= 0 || errno != ENOENT;
+}
+
 int pc_map_find_session(const struct pc_instance *instance, uint64_t id, struct pc_session *session)
 {
 	struct pc_tally tally;

@@ -26,6 +26,12 @@ typedef int pc_map_visitor(const void *key, size_t key_size, const void *value, 
 int pc_map_each(const struct pc_instance *instance, const char *map, pc_map_visitor *visit,
 		void *context);
 
+/* A number that names the instance's maps until the next boot, or 0. */
+uint32_t pc_map_set_id(const struct pc_instance *instance);
+
+/* Whether those maps are still there, in a BPF filesystem that we do not see. */
+bool pc_map_set_is_elsewhere(const struct pc_instance *instance, uint32_t id);
+
 /* Finds a session by its id. */
 int pc_map_find_session(const struct pc_instance *instance, uint64_t id,
 			struct pc_session *session);

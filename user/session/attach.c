@@ -158,15 +158,23 @@ int pc_attach(const struct pc_attachment *attachment, uint64_t *id)
 
 #define MOUNT_BPFFS "run 'mount -t bpf bpf " PC_BPFFS "' on the host"
 
+/* Even root may be kept from seeing a process's. */
+static bool has_other_mounts(pid_t pid)
+{
+	__free char *path = pc_format("/proc/%d/ns/mnt", pid);
+
+	return !access(path, F_OK) && !pc_process_shares(pid, "ns/mnt");
+}
+
 int pc_attach_check_pins(void)
 {
-	bool is_private = !geteuid() && !pc_bpffs_is_mounted() && !pc_process_shares(1, "ns/mnt");
-
-	if (is_private && !pc_process_shares(getppid(), "ns/mnt"))
+	if (geteuid() || pc_bpffs_is_mounted() || pc_process_shares(1, "ns/mnt"))
+		return 0;
+	if (has_other_mounts(getppid()))
 		return pc_fail(
 			ENOENT,
 			"no BPF filesystem is mounted, and one in this command's private namespace would take the policy with it; " MOUNT_BPFFS);
-	if (is_private)
+	if (has_other_mounts(1))
 		pc_say("warning: policies will last only as long as this private mount namespace does; " MOUNT_BPFFS);
 	return 0;
 }

@@ -39,6 +39,8 @@ int pc_detach(struct pc_host *host, const struct pc_session_row *row)
 	PC_TRY(pc_store_get_session(host->store, row->id, &now));
 	if (now.ended)
 		return 0;
+	if (!enclosure->cgroup_path)
+		return pc_fail(ENOENT, "its pins are in a BPF filesystem that is not mounted here");
 	if (enclosure->is_borrowed && enclosure->cgroup >= 0) {
 		PC_TRY(release(enclosure));
 		ending.reason = "it was detached";

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <limits.h>
+#include <malloc.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -128,6 +129,7 @@ static int serve(pc_keeper_work *work, const void *context)
 		pc_instance_unlock(k.host.instance, k.id);
 		pc_helpers_clear(&k.session.confinement.open_sockets);
 		leave_caller(&k);
+		malloc_trim(0);
 	}
 	if (write(REPORT_FD, &report, sizeof(report)) < 0 || close(REPORT_FD) ||
 	    (report.stays && keep(&k)))

@@ -131,7 +131,8 @@ static int record_start(struct pc_live_session *s, const struct pc_policy *polic
 	PC_TRY(pc_describe_policy(s, policy, s->row.details, fields));
 	json_object_update(s->row.details, opening->details);
 	json_object_update_new(s->row.details,
-			       json_pack("{s:s,s:o}", "boot", pc_boot_id(), "network",
+			       json_pack("{s:s,s:I,s:o}", "boot", pc_boot_id(), "maps",
+					 (json_int_t)pc_map_set_id(s->host->instance), "network",
 					 pc_network_to_json(&s->network)));
 	PC_TRY(pc_store_add_session(store, &s->row));
 	return pc_record_own_event(store, s->row.id, 1, "session_start", json_incref(fields));

@@ -10,6 +10,7 @@
 #include "kernel/anchor.h"
 #include "kernel/cgroup.h"
 #include "kernel/load.h"
+#include "kernel/maps.h"
 #include "kernel/members.h"
 #include "session/finish.h"
 
@@ -69,8 +70,20 @@ static int sweep_live(struct pc_host *host, struct pc_enclosure *enclosure,
 		return pc_is_unwatched(host, row, ending.orphaned) ? pc_doubt_labels(host, row) : 0;
 	} else if (!ending.orphaned && is_lingering(enclosure)) {
 		return 0;
+	} else if (kind >= PC_KIND_CGROUP && !enclosure->is_borrowed) {
+		ending.reason = "its pins were gone";
 	}
 	return pc_finish(host, enclosure, row, &ending);
+}
+
+/* A command that shares the store and not the pins, as in a container, must not end what goes on.
+ */
+static bool is_out_of_sight(const struct pc_host *host, const struct pc_enclosure *enclosure,
+			    const struct pc_session_row *row)
+{
+	return pc_session_row_kind(row) != PC_KIND_RUN && access(enclosure->pin_dir, F_OK) &&
+	       pc_json_is(row->details, "boot", pc_boot_id()) &&
+	       pc_map_set_is_elsewhere(host->instance, pc_json_number(row->details, "maps"));
 }
 
 /* Call with the session's lock, which this gives up. */
@@ -93,6 +106,8 @@ static int sweep_session(struct pc_host *host, uint64_t id)
 		return busy ? 0 : pc_enclosure_destroy(enclosure);
 	}
 	PC_TRY(result);
+	if (is_out_of_sight(host, enclosure, &row))
+		return 0;
 	return row.ended ? pc_enclosure_destroy(enclosure) : sweep_live(host, enclosure, &row);
 }
 
