@@ -183,7 +183,8 @@ def test_it_keeps_only_the_capabilities_that_it_needs():
     assert (
         kept.replace("cap_", "").split(",")
         == (
-            "chown dac_override dac_read_search net_admin net_raw sys_chroot sys_ptrace sys_admin perfmon bpf"
+            "chown dac_override dac_read_search net_admin net_raw "
+            "sys_chroot sys_ptrace sys_admin perfmon bpf"
         ).split()
     )
     assert sets["CapPrm"] == sets["CapEff"] == sets["CapBnd"] and sets["NoNewPrivs"] == "1"

@@ -88,7 +88,8 @@ def test_each_command_has_a_manual_page_with_all_its_options(prefix):
 
 def in_bash(prefix, line):
     script = f"""source {prefix}/share/bash-completion/completions/portcullis
-        COMP_WORDS=("$@") COMP_CWORD=$(($# - 1)); _portcullis; printf '%s\\n' "${{COMPREPLY[@]}}" """
+        COMP_WORDS=("$@") COMP_CWORD=$(($# - 1))
+        _portcullis; printf '%s\\n' "${{COMPREPLY[@]}}" """
     return set(sh("bash", "-c", script, "bash", *line.split(" ")).split())
 
 

@@ -61,8 +61,8 @@ def test_a_jobs_containers_are_under_its_policy_and_it_reaches_its_services(lab,
             docker create --name db --network jobs --network-alias database -p 80 {IMAGE} \\
                 sh -c 'echo rows >/tmp/index.html; httpd -f -h /tmp'
             docker start db
-            curl -sS --retry 20 --retry-all-errors --retry-delay 1 "$(docker port db 80 | head -1)"
-            curl -sS "$(docker inspect -f '{{{{.NetworkSettings.Networks.jobs.IPAddress}}}}' db)" """
+            curl -sS --retry 9 --retry-all-errors --retry-delay 2 "$(docker port db 80 | head -1)"
+            curl -sS $(docker inspect -f '{{{{.NetworkSettings.Networks.jobs.IPAddress}}}}' db)"""
         )
         step = w.step(
             f"""docker run --rm --network jobs --label team=b {IMAGE} \\

@@ -65,7 +65,8 @@ def test_the_drop_in_covers_a_services_first_process_with_or_without_the_agent(l
         "User=nobody",
         "ProtectSystem=strict",
         f"ExecStartPre=-/bin/busybox wget -qO- {UNLISTED}/?first",
-        f"ExecStart=/bin/sh -c 'busybox wget -qO- {ALLOWED}/?main; systemd-notify --ready; exec sleep 999'",
+        f"ExecStart=/bin/sh -c 'busybox wget -qO- {ALLOWED}/?main; "
+        "systemd-notify --ready; exec sleep 999'",
     )
     for agent in ("stop", "start"):
         systemctl(agent, "portcullis")
