@@ -12,7 +12,8 @@ CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 LDFLAGS ?= -Wl,-z,relro,-z,now
 JOBS := $(shell nproc)
 
-LIBRARIES := libbpf yaml-0.1 jansson sqlite3 libevent_core libevent_extra libcap libseccomp libpsl libmd zlib
+LIBRARIES := libbpf yaml-0.1 jansson sqlite3 libevent_core libevent_extra libcap libseccomp libpsl libmd \
+	libprotobuf-c zlib
 WARNINGS := -Wall -Wextra -Wshadow -Wno-unused-parameter -Wno-missing-field-initializers $(WERROR)
 USER_FLAGS = -std=gnu11 -D_GNU_SOURCE -DPC_VERSION='"$(VERSION)"' -Iinclude -Iuser -isystem $(B) \
 	$(WARNINGS) -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla \
@@ -24,9 +25,10 @@ SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 
 PARSER_SRC := $(wildcard bpf/parse/*.c)
 BPF_SRC := $(wildcard bpf/*.bpf.c) $(PARSER_SRC)
-USER_SRC := $(wildcard user/*/*.c)
+USER_SRC := $(filter-out user/gate/%,$(wildcard user/*/*.c))
+GATE_SRC := $(wildcard user/gate/*.c user/base/*.c) user/kernel/cgroup.c user/kernel/passes.c user/policy/pattern.c
 BPF_OBJ := $(BPF_SRC:%.c=$(B)/%.o)
-USER_OBJ := $(USER_SRC:%.c=$(B)/%.o)
+USER_OBJ := $(USER_SRC:%.c=$(B)/%.o) $(B)/nri.pb-c.o
 
 .DELETE_ON_ERROR:
 .PHONY: all clean
@@ -46,6 +48,13 @@ $(B)/portcullis.skel.h: $(B)/portcullis.bpf.o
 $(B)/portcullis.digest.h: $(B)/portcullis.bpf.o
 	echo "#define PC_BPF_DIGEST \"$$(sha256sum < $< | cut -c1-16)\"" > $@
 
+$(B)/%.pb-c.c $(B)/%.pb-c.h: user/nri/%.proto
+	@mkdir -p $(@D)
+	protoc-c --proto_path=$(<D) --c_out=$(B) $<
+$(B)/nri.pb-c.o: $(B)/nri.pb-c.c
+	$(CC) $(CPPFLAGS) $(CFLAGS) -c $< -o $@
+
+$(B)/user/nri/plugin.o $(B)/sanitized/user/nri/plugin.o: $(B)/nri.pb-c.h
 $(B)/user/kernel/programs.o: $(B)/portcullis.skel.h
 $(B)/user/kernel/instance.o: $(B)/portcullis.digest.h
 $(B)/user/report/html.o: $(wildcard user/report/page/*)
@@ -57,6 +66,9 @@ $(B)/user/%.o: user/%.c
 
 $(B)/portcullis: $(USER_OBJ)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(USER_LIBS) -o $@
+
+$(B)/portcullis-gate: $(GATE_SRC:%.c=$(B)/%.o)
+	$(CC) $(CFLAGS) -static $(patsubst %/dns_types.o,,$^) -ljansson -lmd -o $@
 
 include deploy/packaging/packaging.mk
 include tests/tests.mk

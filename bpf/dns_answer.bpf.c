@@ -133,7 +133,8 @@ __noinline int pc_dns_answer(struct pc_work *work, struct pc_socket *sock)
 	question->reported = true;
 	work->dns.question = *question;
 	question = &work->dns.question;
-	question->resolver = work->packet.from;
+	if (pc_addr_is_resolver(&work->session, &work->packet.from.addr))
+		question->resolver = work->packet.from;
 
 	work->grant.learned = bpf_ktime_get_boot_ns();
 	work->grant.shape = question->shape;

@@ -55,6 +55,21 @@ __noinline int pc_confirm_packet(struct __sk_buff *skb, struct pc_work *work,
 	return 0;
 }
 
+/* A balancer on the socket undoes its translation only after we have seen the answer. */
+__noinline int pc_dns_note_route(const struct pc_work *work, const struct pc_socket *sock)
+{
+	struct pc_caller_key key = { .is_resolver = true };
+
+	if (!work || !sock || sock->strayed || sock->named_other ||
+	    sock->decision.reason != PC_REASON_RESOLVER ||
+	    pc_endpoint_equal(&work->packet.to, &sock->peer))
+		return 0;
+	key.session = work->session.id;
+	key.socket = sock->cookie;
+	key.from = work->packet.to;
+	return (int)bpf_map_update_elem(&callers, &key, &(__u64){ 0 }, BPF_ANY);
+}
+
 __noinline int pc_udp_question(struct __sk_buff *skb, struct pc_work *work, struct pc_socket *sock)
 {
 	struct pc_dns_message *message;
@@ -80,6 +95,8 @@ __noinline int pc_udp_question(struct __sk_buff *skb, struct pc_work *work, stru
 		fault = PC_REASON_BAD_QUESTION;
 	else if (packet->len <= PC_DNS_QUESTION_MAX && pc_small_datagram_is_zero_copy(skb))
 		fault = PC_REASON_ZERO_COPY;
+	if (!fault)
+		pc_dns_note_route(work, sock);
 	return pc_dns_question(work, sock, fault) ? PASS : DROP;
 }
 

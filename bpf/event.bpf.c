@@ -3,10 +3,23 @@
  * Events. Each takes the session's next number before it tries the ring, so a loss leaves a gap.
  * Losses are also counted, and a `lost` event precedes the next one that fits.
  */
+#include <linux/in.h>
+
 #include "event.h"
 #include "path.h"
 
 #define RATION (PC_RING_SIZE / 64)
+
+/* In a pod, that is the container's. */
+static __always_inline __u32 branch_of(const struct pc_session *session, void *cgroup)
+{
+	__u32 level = BPF_CORE_READ((struct cgroup *)cgroup, level);
+
+	for (__u32 i = 1; i <= PC_SESSION_LEVEL_MAX && i < level; i++)
+		if (pc_cgroup_ancestor_id(cgroup, i) == session->cgroup)
+			return pc_cgroup_ancestor_id(cgroup, i + 1);
+	return 0;
+}
 
 __noinline int pc_actor_refresh(struct pc_work *work, struct pc_actor *actor)
 {
@@ -15,13 +28,17 @@ __noinline int pc_actor_refresh(struct pc_work *work, struct pc_actor *actor)
 	if (!work || !actor)
 		return 0;
 	actor->process.uid = task->real_cred->uid.val;
-	if (actor->process.pid == (__u32)task->tgid && actor->exec_id == task->self_exec_id)
+	if (actor->process.pid == (__u32)task->tgid && actor->exec_id == (__u32)task->self_exec_id)
 		return 0;
 
 	/* Threads, io_uring's workers among them, act for their process. */
 	actor->process.pid = task->tgid;
 	actor->process.ppid = task->group_leader->real_parent->tgid;
 	actor->exec_id = task->self_exec_id;
+	if (work->session.kind == PC_SESSION_ATTACHED)
+		actor->branch = branch_of(&work->session, BPF_CORE_READ(task, cgroups, dfl_cgrp));
+	else
+		actor->branch = 0;
 	bpf_core_read(actor->process.comm, sizeof(actor->process.comm), &task->group_leader->comm);
 
 	pc_path_of_file(work, (__u64)BPF_CORE_READ(task, mm, exe_file), PC_EXE_MAX);
@@ -39,6 +56,7 @@ __noinline int pc_event_begin(struct pc_work *work, __u32 type, const struct pc_
 					 .type = type,
 					 .generation = work->session.generation };
 	work->event.process = actor->process;
+	work->event.net.branch = actor->branch;
 	work->event.flags = actor->exe_cut ? PC_EVENT_EXE_CUT : 0;
 	work->parts_len = 0;
 	pc_event_append(work, PC_PART_EXE, actor->exe, actor->exe_len);
@@ -66,6 +84,8 @@ __noinline int pc_event_begin_net(struct pc_work *work, __u32 type, const struct
 	event->net.netns = sock->netns;
 	event->net.socket = sock->cookie;
 	event->net.peer = sock->peer;
+	if (proto == IPPROTO_TCP)
+		event->net.wire = sock->announced;
 	event->net.local = sock->local;
 	event->net.proto = proto;
 	pc_event_append(work, PC_PART_SUBJECT, work->name.text, work->name.len);

@@ -8,14 +8,31 @@
 #include "dns.h"
 #include "renew.h"
 
+__noinline int pc_dns_may_answer(const struct pc_session *session, const struct pc_socket *sock,
+				 const struct pc_endpoint *from)
+{
+	struct pc_caller_key key = { .is_resolver = true };
+
+	if (!session || !sock || !from || !pc_session_is_at_home(session, sock->netns))
+		return false;
+	if (from->port == PC_DNS_PORT && pc_addr_is_resolver(session, &from->addr))
+		return true;
+	if (sock->judged) /* TCP */
+		return sock->decision.reason == PC_REASON_RESOLVER &&
+		       pc_endpoint_equal(from, &sock->announced);
+	key.session = session->id;
+	key.socket = sock->cookie;
+	key.from = *from;
+	return bpf_map_lookup_elem(&callers, &key) != NULL;
+}
+
 /* Returns whether the packet is delivered. */
 static __always_inline bool on_dns(struct __sk_buff *skb, const struct pc_session *session,
 				   struct pc_socket *sock, const struct pc_packet *packet)
 {
 	struct pc_work *work __work = NULL;
 
-	if (packet->from.port != PC_DNS_PORT || !pc_session_is_at_home(session, sock->netns) ||
-	    !pc_addr_is_resolver(session, &packet->from.addr))
+	if (!pc_dns_may_answer(session, sock, &packet->from))
 		return true;
 	work = pc_work_claim(session);
 	if (!work)

@@ -52,6 +52,47 @@ __noinline int pc_judge_requested_name(struct pc_work *work, __u32 port)
 	return 0;
 }
 
+/* Returns 0 unless @name is the first labels of @full; then 1 for one label, and 2 for more. */
+__noinline int pc_name_begins(const struct pc_name *name, const struct pc_name *full)
+{
+	__u32 differs = 0, dots = 0;
+
+	if (!name || !full || name->len >= full->len || pc_name_at(full, name->len) != '.')
+		return 0;
+	for (__u32 i = 0; i < PC_NAME_MAX && i < name->len; i++) {
+		differs |= name->bytes[i] ^ full->bytes[i];
+		dots |= ((name->bytes[i] ^ '.') - 1U) >> 31; /* with no branch for the verifier */
+	}
+	return differs ? 0 : (int)dots + 1;
+}
+
+/*
+ * A client that has found db.example.com by searching for `db` calls the server `db`. If work->name
+ * has no rule and is short for @led in that way, it becomes @led. Where a wildcard covers a whole
+ * search domain, any other site's name could be put before that, so there it has to be one label.
+ */
+__noinline int pc_complete_name(struct pc_work *work, const struct pc_name *led)
+{
+	int labels = work && led ? pc_name_begins(&work->name, led) : 0;
+	bool was_searched = false;
+
+	if (!work || !led || !labels)
+		return 0;
+	pc_match_name(work, led, 0, led->len);
+	for (int i = 0; i < PC_SEARCH_CUTS; i++)
+		was_searched |= i < work->match.cut_count && work->match.cuts[i] == work->name.len;
+	pc_match_name(work, &work->name, 0, work->name.len);
+	if (!was_searched || work->match.chain)
+		return 0;
+	if (labels > 1 && !work->match.search_step) {
+		pc_match_name(work, led, work->name.len, led->len);
+		if (work->match.chain)
+			return 0;
+	}
+	work->name = *led;
+	return 0;
+}
+
 static __always_inline void report(struct pc_work *work, struct pc_socket *sock, __u32 type)
 {
 	pc_event_begin_net(work, type, sock, IPPROTO_TCP);
@@ -91,13 +132,16 @@ static __always_inline bool on_name(struct pc_work *work, struct pc_socket *sock
 {
 	struct pc_stream *stream = &sock->stream;
 	bool proxied = target && (stream->proxy || stream->http.connect);
-	bool news = !sock->name_seen || !pc_name_equal(&stream->name, &sock->name);
+	bool news;
 
+	work->name = stream->name;
+	if (!proxied && !sock->target_port)
+		pc_complete_name(work, &sock->name);
+	news = !sock->name_seen || !pc_name_equal(&work->name, &sock->name);
 	if (proxied) {
 		news |= sock->target_port != stream->port;
 		sock->target_port = stream->port;
 	}
-	work->name = stream->name;
 	pc_judge_requested_name(work, port_in_use(sock));
 	sock->decision.kept &= work->decision.kept;
 	if (news || !work->decision.allowed)
@@ -106,7 +150,7 @@ static __always_inline bool on_name(struct pc_work *work, struct pc_socket *sock
 	/* A proxy goes by the target, so a Host header beside it must not move the meter. */
 	if (stream->proxy && !target)
 		return pc_passes(work);
-	sock->name = stream->name;
+	sock->name = work->name;
 	sock->name_seen = true;
 	sock->names_off = work->decision.inspect == PC_INSPECT_NOTHING;
 	return work->decision.allowed ? follow_rule(work, sock, proxied) : work->session.audit;

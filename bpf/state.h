@@ -33,7 +33,9 @@ struct pc_actor {
 	struct pc_process process;
 	__u16 exe_len;
 	bool exe_cut;
-	__u64 exec_id;
+	__u32 exec_id;
+	__u32 branch; /* of an attached session: the child of its cgroup that the process is in, or
+			 0 */
 	char exe[PC_EXE_MAX];
 };
 
@@ -42,10 +44,11 @@ struct pc_socket {
 	__u64 sent, received;
 	struct pc_endpoint peer; /* the destination last named, before NAT */
 	struct pc_endpoint local;
-	struct pc_endpoint announced; /* UDP: the destination last reported */
-	struct pc_decision decision;  /* on peer */
-	__u32 sent_seq;		      /* TCP: the first byte that has not left yet */
-	__u32 checked_seq;	      /* TCP: the first byte that has not been read yet */
+	struct pc_endpoint
+		announced;	     /* UDP: the destination last reported. TCP: after a balancer */
+	struct pc_decision decision; /* on peer */
+	__u32 sent_seq;		     /* TCP: the first byte that has not left yet */
+	__u32 checked_seq;	     /* TCP: the first byte that has not been read yet */
 	__s32 questions;
 	__u32 target_port;
 	__u32 taint; /* of the session, when `decision` was made */
@@ -118,7 +121,8 @@ struct pc_question {
 struct pc_caller_key {
 	__u64 session, socket;
 	struct pc_endpoint from;
-	__u32 pad;
+	__u32 is_resolver; /* it is where a question to a resolver really went, and may answer that
+			    */
 };
 
 struct pc_packet {

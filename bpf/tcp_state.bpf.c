@@ -40,7 +40,10 @@ static __always_inline void read_ends(struct bpf_sock_ops *ops, struct pc_endpoi
 static __always_inline void opened(struct bpf_sock_ops *ops, const struct pc_session *session,
 				   struct pc_socket *sock)
 {
-	read_ends(ops, &sock->local, &sock->peer);
+	/* A balancer's program may have changed the destination since ours has judged it. */
+	read_ends(ops, &sock->local, &sock->announced);
+	if (ops->op != BPF_SOCK_OPS_TCP_CONNECT_CB || !sock->judged)
+		sock->peer = sock->announced;
 	sock->cookie = bpf_get_socket_cookie(ops);
 	sock->sent = sock->received = 0;
 	if (!sock->open)

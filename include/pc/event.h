@@ -143,13 +143,14 @@ struct pc_event_net {
 	__u64 netns, socket; /* cookies */
 	__u64 sent, received;
 	struct pc_endpoint peer; /* as the process named it */
-	struct pc_endpoint wire; /* after destination NAT */
+	struct pc_endpoint
+		wire; /* of a question, after destination NAT; of TCP, the socket's own peer */
 	struct pc_endpoint local;
 	__u16 proto;
 	__u16 target_port; /* asked of a proxy */
 	__u16 qtype;
 	__u16 rcode;
-	__u32 pad;
+	__u32 branch; /* set in events of every type; see pc_actor */
 };
 
 struct pc_event_file {

@@ -5,14 +5,10 @@
 #include <signal.h>
 #include <string.h>
 
-#include "agent/cgroups.h"
-#include "agent/http.h"
-#include "agent/metrics.h"
 #include "agent/notify.h"
-#include "agent/output.h"
 #include "agent/privileges.h"
+#include "agent/status.h"
 #include "base/clock.h"
-#include "events/follower.h"
 #include "kernel/trial.h"
 #include "session/attach.h"
 #include "session/reload.h"
@@ -25,27 +21,12 @@
 #define PROOF_US 60000000
 #define LAST_WORDS (2 * PC_SECOND)
 
-struct agent {
-	const char *given_path;
-	struct pc_config *config;
-	struct pc_host host;
-	struct pc_follower *follower;
-	struct pc_output *output;
-	struct pc_http *http;
-	struct pc_errands *errands;
-	struct pc_cgroup_watch *cgroups;
-	struct pc_metrics metrics;
-	PC_VEC(struct event *) events;
-	bool has_proof;	  /* the last live try was denied */
-	bool is_settling; /* systemd waits to hear that a start or a reload is done */
-	bool has_started;
-};
-
-static void clear_agent(struct agent *a)
+static void clear_agent(struct pc_agent *a)
 {
 	pc_vec_each(event, &a->events)
 		event_free(*event);
 	free(a->events.items);
+	pc_pod_watch_free(a->pods);
 	pc_cgroup_watch_free(a->cgroups);
 	pc_errands_free(a->errands);
 	pc_http_free(a->http);
@@ -55,66 +36,19 @@ static void clear_agent(struct agent *a)
 	pc_config_free(a->config);
 }
 
-static int check_ready(const struct agent *a)
+static void on_reloaded(uint64_t session, const char *failure, void *agent)
 {
-	size_t failures = pc_cgroup_watch_failures(a->cgroups);
-
-	if (!a->has_proof)
-		return pc_fail(EIO, "a live try was not denied");
-	if (!a->has_started)
-		return pc_fail(EAGAIN, "cgroups are still being attached");
-	return failures ? pc_fail(EIO, "cgroups that could not be attached: %zu", failures) : 0;
+	((struct pc_agent *)agent)->metrics.reload_failures += failure != NULL;
 }
 
-static int write_readiness(struct evbuffer *body, void *agent)
-{
-	PC_TRY(check_ready(agent));
-	return evbuffer_add_printf(body, "ready\n") < 0;
-}
-
-static int write_health(struct evbuffer *body, void *agent)
-{
-	const struct agent *a = agent;
-
-	if (pc_follower_is_failing(a->follower))
-		return pc_fail(EIO, "events cannot be stored");
-	if (a->metrics.output_is_failing)
-		return pc_fail(EIO, "events cannot be written out");
-	return evbuffer_add_printf(body, "ok\n") < 0;
-}
-
-static int write_metrics(struct evbuffer *body, void *agent)
-{
-	struct agent *a = agent;
-	const struct pc_ring *ring = pc_collector_ring(a->host.collector);
-
-	a->metrics.is_ready = !check_ready(a);
-	a->metrics.store_is_failing = pc_follower_is_failing(a->follower);
-	a->metrics.ring_backlog = ring ? pc_ring_end(ring) - pc_ring_start(ring) : 0;
-	a->metrics.output_backlog = pc_output_backlog(a->output);
-	a->metrics.unattached = pc_cgroup_watch_failures(a->cgroups);
-	return pc_metrics_write(&a->metrics, a->host.store, body);
-}
-
-static const struct pc_http_page pages[] = {
-	{ "/metrics", write_metrics },
-	{ "/healthz", write_health },
-	{ "/readyz", write_readiness },
-	{ NULL },
-};
-
-static void on_reloaded(uint64_t session, bool succeeded, void *agent)
-{
-	((struct agent *)agent)->metrics.reload_failures += !succeeded;
-}
-
-static void reload_session(struct agent *a, const struct pc_session_row *row, bool is_start)
+static void reload_session(struct pc_agent *a, const struct pc_session_row *row, bool is_start)
 {
 	__free char *id = pc_format(PC_ID_FORMAT, row->id);
 	__policy struct pc_policy *policy = NULL;
 
 	if (is_start) {
-		/* A restart must change no verdict. */
+		/* On a host, a restart must change no verdict. On a node, edits apply by
+		 * themselves. */
 		if (!pc_reload_choose(row, a->config, &policy) && policy)
 			pc_say("warning: session %s (%s) has an earlier policy of this config, until a reload",
 			       row->name, id);
@@ -130,7 +64,7 @@ static void reload_session(struct agent *a, const struct pc_session_row *row, bo
 	}
 }
 
-static void reload_sessions(struct agent *a, bool is_start)
+static void reload_sessions(struct pc_agent *a, bool is_start)
 {
 	__session_rows pc_session_rows rows = { 0 };
 
@@ -142,8 +76,9 @@ static void reload_sessions(struct agent *a, bool is_start)
 }
 
 /* Once the default file has been in use, its absence is a fault like any other. */
-static int read_config(const struct agent *a, struct pc_config **config)
+static int read_config(struct pc_agent *a, struct pc_config **config)
 {
+	stat(a->given_path ?: PC_DEFAULT_CONFIG, &a->config_file);
 	if (a->given_path || !access(PC_DEFAULT_CONFIG, F_OK) || errno != ENOENT ||
 	    (a->config && pc_config_is_read(a->config)))
 		return pc_config_load(a->given_path ?: PC_DEFAULT_CONFIG, config);
@@ -151,7 +86,7 @@ static int read_config(const struct agent *a, struct pc_config **config)
 	return 0;
 }
 
-static int listen_by(const struct agent *a, const struct pc_config *config)
+static int listen_by(const struct pc_agent *a, const struct pc_config *config)
 {
 	const struct pc_agent_settings *settings = pc_config_agent(config);
 
@@ -159,7 +94,7 @@ static int listen_by(const struct agent *a, const struct pc_config *config)
 }
 
 /* Takes @config over if it succeeds. */
-static int adopt(struct agent *a, struct pc_config **config)
+static int adopt(struct pc_agent *a, struct pc_config **config)
 {
 	__strings pc_strings warnings = { 0 };
 	__config struct pc_config *old = NULL;
@@ -182,15 +117,17 @@ static int adopt(struct agent *a, struct pc_config **config)
 	if (pc_config_is_read(a->config) && pc_config_save(a->config, a->host.instance->state_dir))
 		pc_say("warning: after a bad edit of the config, nothing will start: %s",
 		       pc_error_message());
-	reload_sessions(a, !old);
+	reload_sessions(a, !old && !a->pods);
 	pc_cgroup_watch_use(a->cgroups, a->config);
+	if (a->pods)
+		pc_pod_watch_use(a->pods, a->config);
 	return 0;
 }
 
 static void on_hangup(evutil_socket_t number, short what, void *agent)
 {
 	__config struct pc_config *config = NULL;
-	struct agent *a = agent;
+	struct pc_agent *a = agent;
 
 	pc_notify("RELOADING=1\nMONOTONIC_USEC=%" PRId64,
 		  pc_clock_now(CLOCK_MONOTONIC) / MICROSECOND);
@@ -204,7 +141,7 @@ static void on_hangup(evutil_socket_t number, short what, void *agent)
 
 static void on_rotated(evutil_socket_t number, short what, void *agent)
 {
-	struct agent *a = agent;
+	struct pc_agent *a = agent;
 
 	if (pc_output_open(a->output, pc_config_agent(a->config)->events))
 		pc_say("warning: %s", pc_error_message());
@@ -212,11 +149,11 @@ static void on_rotated(evutil_socket_t number, short what, void *agent)
 
 static void on_stop(evutil_socket_t number, short what, void *agent)
 {
-	event_base_loopbreak(pc_follower_loop(((struct agent *)agent)->follower));
+	event_base_loopbreak(pc_follower_loop(((struct pc_agent *)agent)->follower));
 }
 
 /* Returns whether more could be written at once. */
-static bool write_events(struct agent *a)
+static bool write_events(struct pc_agent *a)
 {
 	int result = pc_output_step(a->output);
 
@@ -229,12 +166,13 @@ static bool write_events(struct agent *a)
 static void on_tick(evutil_socket_t fd, short what, void *agent)
 {
 	int64_t deadline = pc_clock_now(CLOCK_MONOTONIC) + (int64_t)TICK_US * MICROSECOND;
-	struct agent *a = agent;
+	struct pc_agent *a = agent;
 	const char *status;
 
 	while (write_events(a) && pc_clock_now(CLOCK_MONOTONIC) < deadline)
 		;
-	if (!a->is_settling || !pc_errands_are_done(a->errands))
+	if (!a->is_settling || !pc_errands_are_done(a->errands) ||
+	    (a->pods && !pc_pod_watch_count(a->pods).is_connected))
 		return;
 	status = a->metrics.config_is_good ? "the config is in force" :
 					     "the last config was refused";
@@ -246,17 +184,33 @@ static void on_tick(evutil_socket_t fd, short what, void *agent)
 
 static void on_sweep(evutil_socket_t fd, short what, void *agent)
 {
-	pc_sweep(&((struct agent *)agent)->host);
+	pc_sweep(&((struct pc_agent *)agent)->host);
 }
 
 static void on_retry(evutil_socket_t fd, short what, void *agent)
 {
-	pc_cgroup_watch_retry(((struct agent *)agent)->cgroups);
+	struct pc_agent *a = agent;
+
+	pc_cgroup_watch_retry(a->cgroups);
+	if (a->pods)
+		pc_pod_watch_retry(a->pods);
+}
+
+/* The kubelet replaces all files of a ConfigMap in one step, whichever has changed. */
+static void on_look_at_config(evutil_socket_t fd, short what, void *agent)
+{
+	struct pc_agent *a = agent;
+	struct stat now;
+
+	if (!stat(pc_config_path(a->config), &now) &&
+	    (now.st_ino != a->config_file.st_ino ||
+	     memcmp(&now.st_ctim, &a->config_file.st_ctim, sizeof(now.st_ctim)) != 0))
+		on_hangup(SIGHUP, EV_SIGNAL, a);
 }
 
 static void on_proof(evutil_socket_t fd, short what, void *agent)
 {
-	struct agent *a = agent;
+	struct pc_agent *a = agent;
 
 	a->has_proof = !pc_trial_connect(a->host.instance);
 	if (!a->has_proof)
@@ -268,7 +222,7 @@ static void on_watchdog(evutil_socket_t fd, short what, void *agent)
 	pc_notify("WATCHDOG=1");
 }
 
-static void every(struct agent *a, uint64_t microseconds, event_callback_fn callback)
+static void every(struct pc_agent *a, uint64_t microseconds, event_callback_fn callback)
 {
 	struct event *timer =
 		pc_must(event_new(pc_follower_loop(a->follower), -1, EV_PERSIST, callback, a));
@@ -278,7 +232,7 @@ static void every(struct agent *a, uint64_t microseconds, event_callback_fn call
 	pc_vec_push(&a->events, timer);
 }
 
-static void on_signal(struct agent *a, int number, event_callback_fn callback)
+static void on_signal(struct pc_agent *a, int number, event_callback_fn callback)
 {
 	struct event *event =
 		pc_must(evsignal_new(pc_follower_loop(a->follower), number, callback, a));
@@ -287,7 +241,7 @@ static void on_signal(struct agent *a, int number, event_callback_fn callback)
 	pc_vec_push(&a->events, event);
 }
 
-static void schedule(struct agent *a)
+static void schedule(struct pc_agent *a)
 {
 	uint64_t watchdog = pc_notify_watchdog_period();
 
@@ -299,11 +253,13 @@ static void schedule(struct agent *a)
 	every(a, SWEEP_US, on_sweep);
 	every(a, RETRY_US, on_retry);
 	every(a, PROOF_US, on_proof);
+	if (a->node->nri)
+		every(a, SWEEP_US, on_look_at_config);
 	if (watchdog)
 		every(a, watchdog / 4 + 1, on_watchdog);
 }
 
-static int open_parts(struct agent *a)
+static int open_parts(struct pc_agent *a)
 {
 	struct pc_follow follow = { .visit = pc_metrics_count,
 				    .context = &a->metrics,
@@ -323,13 +279,15 @@ static int open_parts(struct agent *a)
 	PC_TRY(pc_follower_new(&follow, &a->follower));
 	loop = pc_follower_loop(a->follower);
 	schedule(a);
-	a->http = pc_http_new(loop, pages, a);
+	a->http = pc_http_new(loop, pc_status_pages, a);
 	a->errands = pc_errands_new(loop);
+	if (a->node->nri)
+		a->pods = pc_pod_watch_new(loop, a->node, &a->host, a->errands);
 	return pc_cgroup_watch_new(loop, a->errands, &a->cgroups);
 }
 
 /* A restart after a bad edit goes on with the config that was in force before it. */
-static int read_first_config(struct agent *a, struct pc_config **config)
+static int read_first_config(struct pc_agent *a, struct pc_config **config)
 {
 	a->metrics.config_is_good = !read_config(a, config);
 	if (a->metrics.config_is_good)
@@ -338,7 +296,7 @@ static int read_first_config(struct agent *a, struct pc_config **config)
 					config);
 }
 
-static int wind_up(struct agent *a)
+static int wind_up(struct pc_agent *a)
 {
 	int64_t deadline = pc_clock_now(CLOCK_MONOTONIC) + LAST_WORDS;
 
@@ -352,9 +310,9 @@ static int wind_up(struct agent *a)
 	return 0;
 }
 
-int pc_agent_run(const char *config_path)
+int pc_agent_run(const char *config_path, const struct pc_pod_settings *node)
 {
-	__cleanup(clear_agent) struct agent a = { config_path, .is_settling = true };
+	__cleanup(clear_agent) struct pc_agent a = { config_path, node, .is_settling = true };
 	__config struct pc_config *config = NULL;
 
 	signal(SIGPIPE, SIG_IGN);

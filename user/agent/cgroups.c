@@ -32,12 +32,12 @@ static struct claim *find_claim(const struct pc_cgroup_watch *w, uint64_t id)
 	return NULL;
 }
 
-static void on_attached(uint64_t id, bool succeeded, void *watch)
+static void on_attached(uint64_t id, const char *failure, void *watch)
 {
 	struct claim *claim = find_claim(watch, id);
 
 	if (claim)
-		claim->has_failed = !succeeded;
+		claim->has_failed = failure;
 }
 
 static void consider(struct pc_cgroup_watch *w, const char *name, const char *path)

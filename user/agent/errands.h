@@ -11,8 +11,8 @@
 
 struct pc_errands;
 
-/* @tag is what the errand was added with. */
-typedef void pc_errand_done(uint64_t tag, bool succeeded, void *context);
+/* @tag is what the errand was added with. @failure is its last words, or NULL if it succeeded. */
+typedef void pc_errand_done(uint64_t tag, const char *failure, void *context);
 
 struct pc_errands *pc_errands_new(struct event_base *loop);
 void pc_errands_free(struct pc_errands *errands);

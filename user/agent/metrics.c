@@ -93,5 +93,11 @@ int pc_metrics_write(const struct pc_metrics *m, struct pc_store *store, struct 
 		  "Whether the config's file is the one in use.");
 	put_plain(out, "session_reload_failures_total", m->reload_failures,
 		  "Sessions that could not be given the config's policy.");
+	put_plain(out, "runtime_connected", m->pods.is_connected,
+		  "Whether the container runtime asks before it starts a pod.");
+	put_plain(out, "pod_refusals_total", m->pods.refusals,
+		  "Starts of pods and containers that were refused.");
+	put_plain(out, "containers_ungated_total", m->pods.ungated,
+		  "Containers that the runtime has started without calling the gate.");
 	return 0;
 }

@@ -4,6 +4,7 @@
 
 #include <event2/buffer.h>
 
+#include "agent/pods.h"
 #include "store/events.h"
 
 #define PC_METRICS_TYPES 32
@@ -17,6 +18,7 @@ struct pc_metrics {
 	/* Set before each scrape. */
 	bool is_ready, config_is_good, store_is_failing, output_is_failing;
 	uint64_t ring_backlog, output_backlog, unattached;
+	struct pc_pod_counts pods;
 };
 
 /* A pc_event_visitor. */

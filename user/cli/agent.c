@@ -6,9 +6,12 @@
 #include "cli/command.h"
 #include "policy/config.h"
 
+#define KUBELET_DIR "/var/lib/kubelet"
+
 struct options {
 	const char *config;
 	bool check;
+	struct pc_pod_settings node;
 };
 
 static int check(const char *path)
@@ -29,10 +32,13 @@ static int check(const char *path)
 
 static int agent(void *parsed, char **operands)
 {
-	const struct options *options = parsed;
+	struct options *options = parsed;
 
+	if (!options->node.nri && (options->node.exempt.len || options->node.kubelet_dir))
+		return pc_fail(EINVAL, "--exempt and --kubelet-dir need --nri");
+	options->node.kubelet_dir = options->node.kubelet_dir ?: KUBELET_DIR;
 	return options->check ? check(options->config ?: PC_DEFAULT_CONFIG) :
-				pc_agent_run(options->config);
+				pc_agent_run(options->config, &options->node);
 }
 
 const struct pc_cli_command pc_cli_agent = {
@@ -47,6 +53,14 @@ const struct pc_cli_command pc_cli_agent = {
 			  "the config (default: " PC_DEFAULT_CONFIG ", if it exists)" },
 			{ "check", 0, NULL, PC_OPTION_FLAG, offsetof(struct options, check),
 			  "only validate the config and its policies" },
+			{ "nri", 0, "FILE", PC_OPTION_VALUE, offsetof(struct options, node.nri),
+			  "put a Kubernetes node's pods under policy, through this socket of its runtime" },
+			{ "exempt", 0, "PATTERN", PC_OPTION_LIST,
+			  offsetof(struct options, node.exempt),
+			  "leave the pods of these namespaces alone" },
+			{ "kubelet-dir", 0, "DIR", PC_OPTION_VALUE,
+			  offsetof(struct options, node.kubelet_dir),
+			  "the kubelet's, on the node (default: " KUBELET_DIR ")" },
 			{ NULL },
 		},
 	.options_size = sizeof(struct options),

@@ -12,10 +12,11 @@
 #include "kernel/cgroup.h"
 #include "policy/config.h"
 #include "session/detach.h"
+#include "session/pod.h"
 
 struct options {
 	struct pc_policy_options policy;
-	const char *cgroup, *service, *config, *name;
+	const char *cgroup, *service, *config, *name, *pod;
 };
 
 /* systemd runs the commands before a service's own in its cgroup, or in one below that. */
@@ -61,6 +62,19 @@ static int check_options(const struct options *options)
 	return 0;
 }
 
+static int attach_pod(const struct options *options)
+{
+	json_auto_t *pod = json_loads(options->pod, 0, NULL);
+	__config struct pc_config *config = NULL;
+
+	if (!options->config || !pc_json_has(pod, "cgroup_path") || !pc_json_has(pod, "volumes"))
+		return pc_fail(
+			EINVAL,
+			"--pod is for the agent, which gives it a pod's description and --config");
+	PC_TRY(pc_config_load_last_good(options->config, pc_instance_state_dir(), &config));
+	return pc_pod_attach(pod, config);
+}
+
 static int attach(void *parsed, char **operands)
 {
 	const struct options *options = parsed;
@@ -71,6 +85,8 @@ static int attach(void *parsed, char **operands)
 	uint64_t id;
 	int result;
 
+	if (options->pod)
+		return attach_pod(options);
 	PC_TRY(check_options(options));
 	if (options->service)
 		PC_TRY(find_service(options->service, &directory));
@@ -146,6 +162,8 @@ const struct pc_cli_command pc_cli_attach = {
 			  "the cgroup's directory" },
 			{ "service", 0, "UNIT", PC_OPTION_VALUE, AT(service),
 			  "or the systemd service that this is a command of" },
+			{ "pod", 0, "JSON", PC_OPTION_VALUE, AT(pod),
+			  "or a pod; this is for the agent" },
 			PC_POLICY_OPTIONS,
 			{ "config", 0, "FILE", PC_OPTION_VALUE, AT(config),
 			  "let this config choose the policy" },

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cli/command.h"
+#include "kernel/cgroup.h"
 
 static const struct pc_cli_command *const commands[] = {
 	&pc_cli_run,
@@ -119,7 +120,8 @@ int main(int argc, char **argv)
 
 	fill_standard_descriptors();
 	json_set_alloc_funcs(allocate, free);
-	result = dispatch(argc, argv);
+	result = getenv("PORTCULLIS_HOST_CGROUPS") ? pc_cgroup_see_as_host() : 0;
+	result = result ?: dispatch(argc, argv);
 	if (result >= 0 && fflush(stdout))
 		result = pc_fail_errno("cannot write to standard output");
 	if (result >= 0)

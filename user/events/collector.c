@@ -4,11 +4,13 @@
 #include <sched.h>
 
 #include "base/clock.h"
+#include "base/json.h"
 #include "events/annotate.h"
 #include "events/courtesy.h"
 #include "events/intervene.h"
 #include "events/vocabulary.h"
 #include "kernel/load.h"
+#include "kernel/passes.h"
 #include "store/retention.h"
 
 #define BATCH_MAX 2048
@@ -62,6 +64,15 @@ struct pc_ring *pc_collector_ring(struct pc_collector *c)
 	return open_ring(c) ? NULL : c->ring;
 }
 
+static void name_container(const struct pc_collector *c, uint64_t pod, const struct pc_event *event,
+			   json_t *fields)
+{
+	__free char *pass = pc_pass_path(c->instance->pin_dir, pod);
+	__free char *name = pc_pass_container(pass, event->net.branch);
+
+	json_object_set_new(fields, "container", name ? pc_json_text(name) : json_null());
+}
+
 static int store_record(struct pc_collector *c, const struct pc_record *record)
 {
 	const struct pc_event *event = record->event;
@@ -79,6 +90,8 @@ static int store_record(struct pc_collector *c, const struct pc_record *record)
 	pc_courtesy_serve(c->instance, record);
 	PC_TRY(pc_legends_get(&c->legends, c->store, event, &legend));
 	fields = pc_record_fields(record, &legend);
+	if (legend.pod)
+		name_container(c, legend.pod, event, fields);
 	respond = json_incref(legend.respond);
 	PC_TRY(pc_annotate(c->store, &c->legends, event, &row, fields));
 	PC_TRY(pc_store_add_event(c->store, &row, fields));

@@ -17,6 +17,7 @@ struct pc_record {
 
 /* What the numbers in a session's records stand for. Each may be NULL. */
 struct pc_legend {
+	uint64_t pod;	 /* the id of its cgroup, if the session is a pod's */
 	json_t *rules;	 /* as in the policy's document */
 	json_t *roots;	 /* of {volume, prefix, expect}; a secret has only a prefix */
 	json_t *respond; /* as in the document */

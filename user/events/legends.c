@@ -33,6 +33,7 @@ static int read_session(struct pc_store *store, struct pc_known_session *known)
 		return result == -ENOENT ? 0 : result;
 	PC_TRY(pc_store_get_generation(store, known->id, known->generation, row.details));
 	PC_TRY(pc_store_get_policy(store, pc_json_string(row.details, "policy_digest"), &policy));
+	known->legend.pod = pc_json_number(row.details, "pod_cgroup");
 	known->name = pc_json_text(row.name);
 	known->legend.roots = json_incref(json_object_get(row.details, "roots"));
 	known->expected = pc_alloc((json_array_size(known->legend.roots) + 1) * sizeof(void *));

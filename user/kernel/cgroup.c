@@ -4,6 +4,7 @@
 #include <fts.h>
 #include <linux/sched.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -80,6 +81,17 @@ int pc_cgroup_name(const char *directory, char **name)
 	return pc_fail(EINVAL,
 		       "%s is the root cgroup, which holds the whole machine; name one below it",
 		       directory);
+}
+
+int pc_cgroup_see_as_host(void)
+{
+	__close int namespace = open("/proc/1/ns/cgroup", O_RDONLY | O_CLOEXEC);
+
+	if (namespace < 0 || setns(namespace, CLONE_NEWCGROUP))
+		return pc_fail(
+			errno,
+			"cannot enter the host's cgroup namespace: %m; this needs CAP_SYS_ADMIN and CAP_SYS_PTRACE");
+	return 0;
 }
 
 bool pc_cgroup_is_ours(const char *name)

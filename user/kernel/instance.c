@@ -17,7 +17,6 @@
 #include "kernel/cgroup.h"
 #include "portcullis.digest.h"
 
-#define PIN_ROOT PC_BPFFS "/portcullis"
 #define DETACH_PATIENCE PC_SECOND
 
 const char *pc_instance_state_dir(void)
@@ -180,7 +179,7 @@ static int open_state(struct pc_instance *instance, bool create)
 	if (!instance->state_dir)
 		return pc_fail_errno("cannot open %s", lock_file);
 	SHA256Data((const uint8_t *)instance->state_dir, strlen(instance->state_dir), digest);
-	instance->pin_dir = pc_format(PIN_ROOT "/%.16s", digest);
+	instance->pin_dir = pc_format(PC_PIN_ROOT "/%.16s", digest);
 	return 0;
 }
 
@@ -302,9 +301,9 @@ void pc_instance_reap_abandoned(void)
 {
 	__strings pc_strings names = { 0 };
 
-	pc_dir_list(AT_FDCWD, PIN_ROOT, DT_DIR, &names);
+	pc_dir_list(AT_FDCWD, PC_PIN_ROOT, DT_DIR, &names);
 	pc_vec_each(name, &names) {
-		__free char *pin_dir = pc_format(PIN_ROOT "/%s", *name);
+		__free char *pin_dir = pc_format(PC_PIN_ROOT "/%s", *name);
 		__free char *link = pc_format("%s/state", pin_dir);
 		__free char *state_dir = pc_file_read_link(AT_FDCWD, link);
 

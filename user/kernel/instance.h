@@ -6,6 +6,7 @@
  *         state -> that path          version -> digest of the programs
  *         maps/                       one directory for each group in load.h
  *         sessions/<id>/              see anchor.h
+ *         passes/                     see passes.h
  *
  * Every process that uses the pins holds a shared flock on their directory, and removing them takes
  * an exclusive one.
@@ -15,6 +16,7 @@
 #include "base/memory.h"
 
 #define PC_BPFFS "/sys/fs/bpf"
+#define PC_PIN_ROOT PC_BPFFS "/portcullis"
 #define PC_DEFAULT_STATE_DIR "/var/lib/portcullis"
 
 /* Locks on the state directory. A session's id is the lock that its owner holds. */

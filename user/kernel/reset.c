@@ -14,17 +14,18 @@ int pc_reset_connection(const struct pc_event *event)
 	const struct pc_event_net *net = &event->net;
 	__close int fd = pc_netns_socket(net->netns, (pid_t)event->process.pid, AF_NETLINK,
 					 SOCK_RAW, NETLINK_SOCK_DIAG);
-	bool v4 = pc_addr_is_v4(&net->peer.addr);
+	const struct pc_endpoint *peer = net->wire.port ? &net->wire : &net->peer;
+	bool v4 = pc_addr_is_v4(&peer->addr);
 	size_t size = v4 ? 4 : 16;
 	struct inet_diag_sockid id = {
 		.idiag_sport = htons(net->local.port),
-		.idiag_dport = htons(net->peer.port),
+		.idiag_dport = htons(peer->port),
 		.idiag_cookie = { net->socket, net->socket >> 32 },
 	};
 
 	PC_TRY(fd);
 	memcpy(id.idiag_src, net->local.addr.bytes + 16 - size, size);
-	memcpy(id.idiag_dst, net->peer.addr.bytes + 16 - size, size);
+	memcpy(id.idiag_dst, peer->addr.bytes + 16 - size, size);
 	return pc_sockets_destroy(fd, v4 ? AF_INET : AF_INET6, &id);
 }
 

@@ -28,7 +28,13 @@ void pc_config_free(struct pc_config *config)
 	if (!config)
 		return;
 	pc_vec_each(rule, &config->rules) {
+		pc_vec_each(choice, &rule->choices) {
+			free(choice->name);
+			pc_policy_free(choice->policy);
+		}
+		free(rule->choices.items);
 		free(rule->cgroup);
+		free(rule->namespace);
 		json_decref(rule->labels);
 		json_decref(rule->job);
 		pc_policy_free(rule->policy);
@@ -76,24 +82,59 @@ static bool all_match(json_t *patterns, const json_t *facts)
 	return true;
 }
 
+/* The policy that a pod's author has asked for, or NULL. */
+static const char *wish_of(const json_t *facts)
+{
+	const json_t *label = json_object_get(json_object_get(facts, "labels"), PC_POLICY_LABEL);
+
+	return pc_json_has(facts, "namespace") ? json_string_value(label) : NULL;
+}
+
 static const struct pc_config_rule *find_rule(const struct pc_config *config, const json_t *facts)
 {
 	const json_t *cgroup = json_object_get(facts, "cgroup");
 
 	pc_vec_each(rule, &config->rules)
 		if ((!rule->cgroup || fact_matches(rule->cgroup, cgroup)) &&
+		    (!rule->namespace ||
+		     fact_matches(rule->namespace, json_object_get(facts, "namespace"))) &&
+		    (rule->policy || rule->exempt || wish_of(facts)) &&
 		    all_match(rule->labels, json_object_get(facts, "labels")) &&
 		    all_match(rule->job, json_object_get(facts, "job")))
 			return rule;
 	return NULL;
 }
 
+static int grant_wish(const struct pc_config_rule *rule, const json_t *facts,
+		      const struct pc_policy **policy)
+{
+	__free char *offered = pc_strdup("");
+
+	for (size_t i = 0; rule && i < rule->choices.len; i++) {
+		__free char *earlier = pc_take(offered);
+
+		if (!strcmp(rule->choices.items[i].name, wish_of(facts))) {
+			*policy = rule->choices.items[i].policy;
+			return 0;
+		}
+		offered = pc_format("%s%s%s", earlier, i ? ", " : "", rule->choices.items[i].name);
+	}
+	return pc_fail(EACCES,
+		       "the label " PC_POLICY_LABEL
+		       " asks for '%.80s', but in the namespace %s this pod can choose %s%s",
+		       wish_of(facts), pc_json_string(facts, "namespace"),
+		       *offered ? "only from: " : "no policy", offered);
+}
+
 int pc_config_choose(const struct pc_config *config, const json_t *facts, struct pc_choice *choice)
 {
 	const struct pc_config_rule *rule = find_rule(config, facts);
 	const struct pc_policy *policy = rule ? rule->policy : config->fallback;
+	const char *namespace = json_string_value(json_object_get(facts, "namespace"));
 
-	if (!rule && !policy)
+	if (wish_of(facts) && !(rule && rule->exempt))
+		PC_TRY(grant_wish(rule, facts, &policy));
+	if (!rule && !policy && !namespace)
 		return pc_fail(EACCES,
 			       "no rule in %s matches, and it has no default; add one or the other",
 			       config->path);
@@ -103,6 +144,8 @@ int pc_config_choose(const struct pc_config *config, const json_t *facts, struct
 		free(choice->policy->group);
 		choice->policy->group = pc_strdup(rule->group);
 	}
+	if (choice->policy && !choice->policy->group && namespace)
+		choice->policy->group = pc_format("namespace:%s", namespace);
 	return 0;
 }
 
@@ -114,7 +157,8 @@ json_t *pc_config_details(const struct pc_config *config, const json_t *facts)
 
 static bool goes_by_cgroup(const struct pc_config_rule *rule)
 {
-	return rule && rule->policy && rule->cgroup && !rule->labels && !rule->job;
+	return rule && rule->policy && rule->cgroup && !rule->namespace && !rule->labels &&
+	       !rule->job;
 }
 
 void pc_config_cgroup_patterns(const struct pc_config *config, pc_strings *patterns)

@@ -6,6 +6,7 @@
 #include "policy/policy.h"
 
 #define PC_DEFAULT_CONFIG "/etc/portcullis/agent.yaml"
+#define PC_POLICY_LABEL "portcullis/policy"
 
 struct pc_config;
 
@@ -35,6 +36,9 @@ struct pc_choice {
  * Applies the first rule that matches, or else the default; with neither it fails. @facts has any
  * of `cgroup`, a path from the hierarchy's root; `labels`, a container's; and `job`. The last two
  * are objects of strings. A rule's `group` replaces the policy's.
+ *
+ * A pod has a `namespace` too. It needs no rule, may ask for one of a rule's `choices`, and has its
+ * namespace's group where nothing else gives one.
  */
 int pc_config_choose(const struct pc_config *config, const json_t *facts, struct pc_choice *choice);
 

@@ -4,12 +4,18 @@
 
 #include "policy/config.h"
 
+struct pc_config_choice {
+	char *name;
+	struct pc_policy *policy;
+};
+
 struct pc_config_rule {
 	/* Selectors, or NULL. The last two are objects of patterns. */
-	char *cgroup;
+	char *cgroup, *namespace;
 	json_t *labels, *job;
 
-	struct pc_policy *policy; /* NULL if it exempts */
+	struct pc_policy *policy; /* NULL if it exempts, or is only for pods that choose */
+	PC_VEC(struct pc_config_choice) choices;
 	char *group;
 	bool exempt, fail_on_deny;
 };

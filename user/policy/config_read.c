@@ -115,6 +115,36 @@ static int read_policy(struct pc_reader *r, const struct pc_yaml *value)
 	return read_any_policy(value, &last_rule(r)->policy);
 }
 
+static int read_namespace(struct pc_reader *r, const struct pc_yaml *value)
+{
+	PC_TRY(pc_schema_scalar(value, "a pattern, in quotes if it begins with '*'"));
+	last_rule(r)->namespace = pc_strdup(value->text);
+	return 0;
+}
+
+static int read_choices(struct pc_reader *r, const struct pc_yaml *value)
+{
+	struct pc_config_rule *rule = last_rule(r);
+
+	if (value->kind != PC_YAML_MAP || !value->children.len)
+		return pc_fail_at(&value->origin, "this offers nothing; write {NAME: POLICY}");
+	for (size_t i = 0; i < value->children.len; i += 2) {
+		const struct pc_yaml *key = value->children.items[i];
+		struct pc_policy *policy = NULL;
+
+		PC_TRY(pc_schema_scalar(key, "a name"));
+		PC_TRY(pc_schema_check(key, pc_policy_check_label(key->text)));
+		pc_vec_each(earlier, &rule->choices)
+			if (!strcmp(earlier->name, key->text))
+				return pc_fail_at(&key->origin,
+						  "'%.80s' is given twice; rename one", key->text);
+		PC_TRY(read_any_policy(value->children.items[i + 1], &policy));
+		pc_vec_push(&rule->choices,
+			    (struct pc_config_choice){ pc_strdup(key->text), policy });
+	}
+	return 0;
+}
+
 static int read_exempt(struct pc_reader *r, const struct pc_yaml *value)
 {
 	return pc_schema_bool(value, &last_rule(r)->exempt);
@@ -139,10 +169,10 @@ static int check_place_for_rule(const struct pc_reader *r, const struct pc_yaml 
 	if (r->config->rules.len == RULES_MAX)
 		return pc_fail_at(&value->origin, "there are more than %d rules; use patterns",
 				  RULES_MAX);
-	if (before && !before->cgroup && !before->labels && !before->job)
+	if (before && !before->cgroup && !before->namespace && !before->labels && !before->job)
 		return pc_fail_at(
 			&value->origin,
-			"the rule before this one matches everything; give that one a cgroup, labels or job");
+			"the rule before this one matches everything; give that one a cgroup, namespace, labels or job");
 	return 0;
 }
 
@@ -150,9 +180,11 @@ static int read_rule(struct pc_reader *r, const struct pc_yaml *value)
 {
 	static const struct pc_key keys[] = {
 		{ "cgroup", read_cgroup, PC_KEY_NOT_NULL },
+		{ "namespace", read_namespace, PC_KEY_NOT_NULL },
 		{ "labels", read_labels, PC_KEY_NOT_NULL },
 		{ "job", read_job, PC_KEY_NOT_NULL },
 		{ "policy", read_policy },
+		{ "choices", read_choices },
 		{ "exempt", read_exempt },
 		{ "group", read_group },
 		{ "fail_on_deny", read_rule_fails },
@@ -165,10 +197,13 @@ static int read_rule(struct pc_reader *r, const struct pc_yaml *value)
 		    (struct pc_config_rule){ .fail_on_deny = r->config->fail_on_deny });
 	PC_TRY(pc_read_map(r, value, keys, "a rule"));
 	rule = last_rule(r);
-	if (rule->exempt && (rule->policy || rule->group))
+	if (rule->exempt && (rule->policy || rule->group || rule->choices.len))
 		return pc_fail_at(&value->origin,
 				  "what is exempt has no policy and no group; remove one side");
-	if (!rule->exempt && !rule->policy)
+	if (rule->choices.len && !rule->namespace)
+		return pc_fail_at(&value->origin,
+				  "choices are for the pods of a namespace; add 'namespace'");
+	if (!rule->exempt && !rule->policy && !rule->choices.len)
 		return pc_fail_at(&value->origin,
 				  "a rule needs 'policy' or 'exempt: true'; add one");
 	return 0;

@@ -13,10 +13,14 @@ static json_t *policy_or_none(const struct pc_policy *policy)
 
 static json_t *rule_json(const struct pc_config_rule *rule)
 {
-	return json_pack("{s:s*,s:O*,s:O*,s:o*,s:b,s:s*,s:b}", "cgroup", rule->cgroup, "labels",
-			 rule->labels, "job", rule->job, "policy", policy_or_none(rule->policy),
-			 "exempt", rule->exempt, "group", rule->group, "fail_on_deny",
-			 rule->fail_on_deny);
+	json_t *choices = rule->choices.len ? json_object() : NULL;
+
+	pc_vec_each(choice, &rule->choices)
+		json_object_set_new(choices, choice->name, pc_policy_to_json(choice->policy));
+	return json_pack("{s:s*,s:s*,s:O*,s:O*,s:o*,s:o*,s:b,s:s*,s:b}", "cgroup", rule->cgroup,
+			 "namespace", rule->namespace, "labels", rule->labels, "job", rule->job,
+			 "policy", policy_or_none(rule->policy), "choices", choices, "exempt",
+			 rule->exempt, "group", rule->group, "fail_on_deny", rule->fail_on_deny);
 }
 
 /* YAML reads JSON, except for surrogate pairs and a bare DEL. */

@@ -15,12 +15,20 @@ static void add_once(pc_strings *warnings, char *line)
 		pc_vec_push(warnings, line);
 }
 
+/* The kubelet gives a ConfigMap's directory every permission, and mounts it so. */
+static bool is_read_only_here(const char *path)
+{
+	__free char *mark = pc_format("%s/..data", path);
+
+	return !access(mark, F_OK) && access(path, W_OK) && errno == EROFS;
+}
+
 /* In a sticky directory, nobody can replace what is root's. */
 static bool others_can_write(const char *path)
 {
 	struct stat file;
 
-	if (stat(path, &file))
+	if (stat(path, &file) || is_read_only_here(path))
 		return false;
 	if (S_ISDIR(file.st_mode) && (file.st_mode & S_ISVTX))
 		return file.st_uid;
@@ -70,8 +78,11 @@ void pc_config_warnings(const struct pc_config *config, pc_strings *warnings)
 
 	check_file(config->path, warnings);
 	check_policy(config->fallback, warnings);
-	pc_vec_each(rule, &config->rules)
+	pc_vec_each(rule, &config->rules) {
 		check_policy(rule->policy, warnings);
+		pc_vec_each(choice, &rule->choices)
+			check_policy(choice->policy, warnings);
+	}
 	if (agent->listens && !pc_addr_is_loopback(&agent->address.addr))
 		add_once(
 			warnings,

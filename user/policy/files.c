@@ -37,3 +37,8 @@ json_t *pc_policy_volume_to_json(const struct pc_policy_volume *v)
 			 "ignore", list_or_none(&v->ignore), "expect", list_or_none(&v->expect),
 			 "mode", v->has_mode ? pc_mode_names[v->audit] : NULL);
 }
+
+const char *pc_policy_persistent_volumes(const char *path)
+{
+	return pc_text_starts_with(path, "pv:") ? path + sizeof("pv:") - 1 : NULL;
+}

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* The keys under `volumes` and `secrets`. */
+#include <string.h>
+
 #include "policy/glob.h"
 #include "policy/reading.h"
 
@@ -69,10 +71,22 @@ static int read_expect(struct pc_reader *r, const struct pc_yaml *value)
 	return read_pattern(value, &r->volume.expect);
 }
 
+static int read_place(struct pc_reader *r, const struct pc_yaml *value)
+{
+	if (value->kind != PC_YAML_SCALAR || !pc_policy_persistent_volumes(value->text))
+		return pc_read_path(r, value);
+	if (!*pc_policy_persistent_volumes(value->text) || strchr(value->text, '/'))
+		return pc_fail_at(
+			&value->origin,
+			"this names no persistent volume; write pv:NAME, or \"pv:*\" for all");
+	r->path = value->text;
+	return 0;
+}
+
 int pc_read_volume(struct pc_reader *r, const struct pc_yaml *value)
 {
 	static const struct pc_key keys[] = {
-		{ "path", pc_read_path, PC_KEY_REQUIRED },
+		{ "path", read_place, PC_KEY_REQUIRED },
 		{ "name", pc_read_name },
 		{ "write", read_write },
 		{ "foreign", read_response },
@@ -88,7 +102,7 @@ int pc_read_volume(struct pc_reader *r, const struct pc_yaml *value)
 	r->name = NULL;
 	r->response = PC_RESPOND_LOG;
 	r->volume = (struct pc_policy_volume){ .origin = value->origin };
-	result = value->kind == PC_YAML_SCALAR ? pc_read_path(r, value) :
+	result = value->kind == PC_YAML_SCALAR ? read_place(r, value) :
 						 pc_read_map(r, value, keys, "a volume");
 	if (result) {
 		pc_policy_volume_clear(&r->volume);

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/json.h"
 #include "base/process.h"
 #include "kernel/anchor.h"
 #include "kernel/cgroup.h"
@@ -79,7 +80,7 @@ static int make_ready(struct pc_keeper *k, const struct pc_attachment *a)
 	PC_TRY(pc_keeper_enlist(k));
 	if (a->moves_owner)
 		return exempt_owner(s->enclosure, a->owner);
-	if (s->kind == PC_KIND_CGROUP && s->sight.pid)
+	if (s->kind != PC_KIND_CONTAINER && s->sight.pid)
 		return pc_earlier_grant(&s->network, a->policy, s->enclosure, s->sight.pid);
 	return 0;
 }
@@ -109,6 +110,8 @@ static int begin(struct pc_keeper *k, const struct pc_attachment *a, struct pc_p
 		opening.command = words.items;
 	}
 	json_object_update(details, a->details);
+	if (a->pod_volumes)
+		json_object_set_new(details, "pod_volumes", pc_json_text(a->pod_volumes));
 	json_object_set_new(details, "kept", json_true());
 	return pc_session_begin(s, policy, &opening);
 }
@@ -133,10 +136,14 @@ static int attach(struct pc_keeper *k, const void *context)
 		pc_policy_copy(a->policy); /* for as long as this process lasts */
 	int result;
 
-	s->kind = a->owner ? PC_KIND_JOB : a->container ? PC_KIND_CONTAINER : PC_KIND_CGROUP;
+	s->kind = a->owner	 ? PC_KIND_JOB :
+		  a->pod_volumes ? PC_KIND_POD :
+		  a->container	 ? PC_KIND_CONTAINER :
+				   PC_KIND_CGROUP;
 	if (!a->owner)
-		s->sight = (struct pc_sight){ a->container ?: find_first_process(a->cgroup),
-					      a->root, a->container };
+		s->sight =
+			(struct pc_sight){ a->container ?: find_first_process(a->cgroup), a->root,
+					   s->kind == PC_KIND_CONTAINER, a->pod_volumes };
 	PC_TRY(pc_session_prepare(s, policy));
 	PC_TRY(pc_host_open(&k->host, true));
 	PC_TRY(a->owner ? pc_enclosure_create(k->host.instance, a->owner, &s->enclosure) :

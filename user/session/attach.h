@@ -23,6 +23,9 @@ struct pc_attachment {
 	char *const *command;
 	bool is_privileged, has_raw_sockets;
 
+	/* Makes it a pod, whose `container` is the sandbox. See pc_sight. */
+	const char *pod_volumes;
+
 	/*
 	 * Without `cgroup`, one is made below that of a job's @owner, and the session ends when the
 	 * owner does. With @moves_owner the owner is put in it: all that it starts from then on is

@@ -57,6 +57,16 @@ bool pc_files_need_holding(const struct pc_files *files)
 	return false;
 }
 
+void pc_files_let_go(struct pc_files *files)
+{
+	pc_vec_each(root, &files->roots.list) {
+		if (pc_root_filesystem(&files->roots, root)->traced.kind == PC_FS_OVERLAY)
+			continue;
+		pc_close_at(&root->fd);
+		pc_close_at(&root->directory);
+	}
+}
+
 #define ONLY_AFTERWARDS \
 	"this kernel's fsnotify back end sees a call only once it is done, so it cannot"
 

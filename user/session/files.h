@@ -28,3 +28,6 @@ int pc_files_install(struct pc_files *files, const struct pc_policy *policy, str
 
 /* Whether, once installed, they are traced only while a process keeps @files open. */
 bool pc_files_need_holding(const struct pc_files *files);
+
+/* Closes what need not be held, so that volumes can be unmounted. */
+void pc_files_let_go(struct pc_files *files);

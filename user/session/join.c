@@ -9,7 +9,7 @@
 #include "kernel/members.h"
 #include "kernel/netns.h"
 #include "session/attach.h"
-#include "session/network.h"
+#include "session/session.h"
 
 struct joining {
 	struct pc_host *host;
@@ -112,6 +112,25 @@ int pc_join(struct pc_host *host, uint64_t session, const struct pc_newcomer *ne
 							   newcomer->has_raw_sockets);
 	PC_TRY(pc_store_begin(host->store, true));
 	return pc_store_end(host->store, record(&j, is_escapable));
+}
+
+int pc_join_sandbox(struct pc_host *host, uint64_t session, pid_t sandbox)
+{
+	__cleanup(clear_joining) struct joining j = {
+		host, .enclosure = pc_enclosure_find(host->instance, session, NULL)
+	};
+	json_auto_t *details = pc_session_process_details(sandbox);
+
+	pc_instance_lock(host->instance, PC_LOCK_CHANGE(session), true);
+	PC_TRY(pc_store_get_session(host->store, session, &j.row));
+	if (pc_session_row_kind(&j.row) != PC_KIND_POD)
+		return pc_fail(EBUSY, "its cgroup already belongs to session %s", j.row.name);
+	if (pc_json_number(j.row.details, "pid") == sandbox)
+		return 0;
+	PC_TRY(pc_network_settle(sandbox, j.enclosure, &j.settings));
+	PC_TRY(pc_member_add(j.enclosure, 0, PC_MEMBER_NETWORK, NULL, j.settings.netns));
+	PC_TRY(pc_store_begin(host->store, true));
+	return pc_store_end(host->store, pc_store_amend_session(host->store, session, details));
 }
 
 void pc_newcomer_clear(struct pc_newcomer *newcomer)

@@ -29,3 +29,6 @@ struct pc_newcomer {
 int pc_join(struct pc_host *host, uint64_t session, const struct pc_newcomer *newcomer);
 
 void pc_newcomer_clear(struct pc_newcomer *newcomer);
+
+/* Tells a pod's session that process @sandbox is its sandbox now, and so has its network. */
+int pc_join_sandbox(struct pc_host *host, uint64_t session, pid_t sandbox);

@@ -47,7 +47,7 @@ static bool is_needed(const struct pc_keeper *k)
 				 !pc_instance_is_locked(k->host.instance, PC_LOCK_AGENT)));
 }
 
-/* systemd kills what a unit's commands leave behind, and so does the end of a session. */
+/* systemd kills what a unit's commands leave behind, and so does the end of a pod or a session. */
 static int take_refuge(const struct pc_keeper *k)
 {
 	__free char *own = NULL, *refuge = NULL;
@@ -55,7 +55,7 @@ static int take_refuge(const struct pc_keeper *k)
 
 	PC_TRY(pc_cgroup_of(0, &own));
 	suffix = strrchr(own, '.') ?: "";
-	if (strcmp(suffix, ".service") != 0 &&
+	if (strcmp(suffix, ".service") != 0 && !strstr(own, "/kubepods") &&
 	    !pc_path_is_within(own, k->session.enclosure->cgroup_path))
 		return 0;
 	PC_TRY(pc_cgroup_path(PC_CGROUP_KEEPERS, &refuge));
@@ -128,6 +128,7 @@ static int serve(pc_keeper_work *work, const void *context)
 	if (report.stays) {
 		pc_instance_unlock(k.host.instance, k.id);
 		pc_helpers_clear(&k.session.confinement.open_sockets);
+		pc_files_let_go(&k.session.files);
 		leave_caller(&k);
 		malloc_trim(0);
 	}

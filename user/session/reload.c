@@ -90,7 +90,9 @@ static int look_around(struct reload *r)
 
 	if (s->kind >= PC_KIND_CGROUP &&
 	    pc_process_is_alive(first, pc_json_number(s->row.details, "pid_started")))
-		s->sight = (struct pc_sight){ first, .is_container = s->kind == PC_KIND_CONTAINER };
+		s->sight = (struct pc_sight){ first, .is_container = s->kind == PC_KIND_CONTAINER,
+					      .pod_volumes = json_string_value(json_object_get(
+						      s->row.details, "pod_volumes")) };
 	PC_TRY(pc_session_prepare(s, r->policy));
 	if (kept)
 		pc_network_from_json(&s->network, kept);

@@ -8,6 +8,9 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "policy/pattern.h"
+
+#define CSI "kubernetes.io~csi"
 
 static const struct pc_root *find_twin(const struct pc_roots *roots, const struct pc_root *root)
 {
@@ -28,6 +31,7 @@ static void clear_root(struct pc_root *root)
 	pc_close_at(&root->directory);
 	free(root->path);
 	free(root->parent);
+	free(root->name);
 	free(root->inside);
 	free(root->host_path);
 }
@@ -87,9 +91,10 @@ static bool has_settings(const struct pc_policy_volume *v)
 	return v->foreign || v->write_denied || v->has_unknown || v->expect.len;
 }
 
-static int add_volume(struct pc_roots *roots, const struct pc_policy_volume *volume)
+static int add_volume(struct pc_roots *roots, const struct pc_policy_volume *volume,
+		      const char *path)
 {
-	struct pc_root root = { .path = realpath(volume->path, NULL),
+	struct pc_root root = { .path = realpath(path, NULL),
 				.volume = volume,
 				.base = roots->list.len };
 	const struct pc_root *twin;
@@ -103,6 +108,51 @@ static int add_volume(struct pc_roots *roots, const struct pc_policy_volume *vol
 	if (twin->volume != volume && has_settings(volume))
 		return pc_fail(EINVAL, "it is the same directory as %s; merge the two",
 			       twin->volume->path);
+	return 0;
+}
+
+/* The kubelet has DIRECTORY/KIND/NAME for each volume, and for some kinds a mount below that. */
+static int add_persistent_kind(struct pc_roots *roots, const struct pc_policy_volume *volume,
+			       const char *directory)
+{
+	__strings pc_strings names = { 0 };
+
+	pc_dir_list(AT_FDCWD, directory, DT_DIR, &names);
+	pc_vec_each(name, &names) {
+		__free char *path =
+			pc_format("%s/%s%s", directory, *name,
+				  strcmp(strrchr(directory, '/') + 1, CSI) ? "" : "/mount");
+		size_t count = roots->list.len;
+
+		if (!pc_pattern_matches(pc_policy_persistent_volumes(volume->path), *name))
+			continue;
+		PC_TRY(add_volume(roots, volume, path));
+		if (roots->list.len > count)
+			roots->list.items[count].name = pc_strdup(*name);
+	}
+	return 0;
+}
+
+static int add_persistent(struct pc_roots *roots, const struct pc_policy_volume *volume,
+			  const char *directory)
+{
+	static const char *const own_kinds[] = {
+		"kubernetes.io~configmap", "kubernetes.io~downward-api", "kubernetes.io~empty-dir",
+		"kubernetes.io~projected", "kubernetes.io~secret",	 NULL
+	};
+	__strings pc_strings kinds = { 0 };
+
+	if (!directory)
+		return pc_fail(EINVAL, "only a pod has persistent volumes");
+	if (access(directory, F_OK))
+		return pc_fail(errno, "%s: %m; tell the agent the kubelet's directory", directory);
+	pc_dir_list(AT_FDCWD, directory, DT_DIR, &kinds);
+	pc_vec_each(kind, &kinds) {
+		__free char *path = pc_format("%s/%s", directory, *kind);
+
+		if (pc_text_choice(*kind, own_kinds) < 0)
+			PC_TRY(add_persistent_kind(roots, volume, path));
+	}
 	return 0;
 }
 
@@ -167,6 +217,7 @@ static int add_mounts(struct pc_roots *roots, size_t first)
 struct pass {
 	struct pc_roots *roots;
 	const struct pc_policy *policy;
+	const char *pod_volumes;
 	bool skips_missing;
 	pc_strings *found; /* paths that need not be in this view, as another one has them */
 };
@@ -180,6 +231,13 @@ static bool is_skipped(const struct pass *pass, const char *path)
 	return pass->skips_missing || pc_strings_contain(pass->found, path);
 }
 
+static int add_stated(const struct pass *pass, const struct pc_policy_volume *volume)
+{
+	if (pc_policy_persistent_volumes(volume->path))
+		return add_persistent(pass->roots, volume, pass->pod_volumes);
+	return is_skipped(pass, volume->path) ? 0 : add_volume(pass->roots, volume, volume->path);
+}
+
 static int add_all(int proc, void *context)
 {
 	const struct pass *pass = context;
@@ -188,7 +246,7 @@ static int add_all(int proc, void *context)
 
 	PC_TRY(pc_filesystems_look_anew(&roots->filesystems, proc));
 	pc_vec_each(volume, &pass->policy->volumes)
-		if (!is_skipped(pass, volume->path) && add_volume(roots, volume))
+		if (add_stated(pass, volume))
 			return pc_context(-EINVAL, "cannot use the volume %s", volume->path);
 	pc_vec_each(secret, &pass->policy->secrets)
 		if (!is_skipped(pass, secret->path) && add_secret(roots, secret))
@@ -216,7 +274,7 @@ int pc_roots_open(struct pc_roots *roots, const struct pc_policy *policy,
 		  const struct pc_sight *sight)
 {
 	__strings pc_strings found = { 0 };
-	struct pass pass = { roots, policy, sight->is_container, &found };
+	struct pass pass = { roots, policy, sight->pod_volumes, sight->is_container, &found };
 
 	if (!policy->volumes.len && !policy->secrets.len)
 		return 0;
@@ -224,6 +282,8 @@ int pc_roots_open(struct pc_roots *roots, const struct pc_policy *policy,
 	pass.skips_missing = false;
 	if (sight->is_container)
 		PC_TRY(pc_sight_visit(&(struct pc_sight){ 0 }, add_all, &pass));
+	else if (sight->pod_volumes)
+		return 0; /* those paths are the node's already */
 	else if (!pc_sight_is_own(sight))
 		PC_TRY(pc_filesystems_look_anew(&roots->filesystems, -1));
 	pc_vec_each(root, &roots->list)
@@ -233,7 +293,9 @@ int pc_roots_open(struct pc_roots *roots, const struct pc_policy *policy,
 
 const char *pc_root_volume_name(const struct pc_roots *roots, const struct pc_root *root)
 {
-	return root->volume->name ?: pc_root_host_path(&roots->list.items[root->base]);
+	const struct pc_root *base = &roots->list.items[root->base];
+
+	return root->volume->name ?: base->name ?: pc_root_host_path(base);
 }
 
 void pc_roots_clear(struct pc_roots *roots)

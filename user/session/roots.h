@@ -12,6 +12,7 @@ struct pc_root {
 	int directory; /* for a secret: the one that holds its name, or -1 */
 	char *path, *parent;
 	const char *prefix; /* the end of `path`, below the volume or the secret */
+	char *name;	    /* a persistent volume's own */
 	char *inside;	    /* `path` from its filesystem's root */
 	char *host_path;    /* where we see it, if that is not at `path` */
 	size_t base;	    /* the index of the volume's own directory */

@@ -33,12 +33,28 @@ static int find_helpers(int proc, void *context)
 	return 0;
 }
 
+/* A pod's author chooses the paths within it, so only the node's count. They are its runtime's. */
+static int find_sight_of_files(const struct pc_live_session *s, struct pc_sight *sight)
+{
+	struct pc_process_stat stat;
+
+	*sight = s->sight;
+	if (s->kind != PC_KIND_POD)
+		return 0;
+	if (pc_process_stat(s->sight.pid, &stat))
+		return pc_fail(ESRCH, "the pod's sandbox is not running");
+	sight->pid = stat.parent;
+	return 0;
+}
+
 int pc_session_prepare(struct pc_live_session *s, const struct pc_policy *policy)
 {
-	PC_TRY(pc_files_open(&s->files, policy, &s->sight));
+	struct pc_sight files;
+
+	PC_TRY(find_sight_of_files(s, &files));
+	PC_TRY(pc_files_open(&s->files, policy, &files));
 	if (!policy->audit)
-		PC_TRY(pc_sight_visit(&s->sight, find_helpers,
-				      &(struct helper_search){ s, policy }));
+		PC_TRY(pc_sight_visit(&files, find_helpers, &(struct helper_search){ s, policy }));
 	return pc_network_read(&s->network, &s->sight);
 }
 
@@ -174,6 +190,7 @@ int pc_session_abandon(struct pc_live_session *s, int failure)
 int pc_session_begin(struct pc_live_session *s, struct pc_policy *policy,
 		     const struct pc_opening *opening)
 {
+	const char *node = getenv("PORTCULLIS_NODE");
 	struct utsname system;
 	int result;
 
@@ -181,7 +198,7 @@ int pc_session_begin(struct pc_live_session *s, struct pc_policy *policy,
 	s->row = (struct pc_session_row){
 		.id = s->enclosure->id,
 		.name = pc_strdup(opening->name),
-		.node = pc_strdup(system.nodename),
+		.node = pc_strdup(node && !pc_policy_check_label(node) ? node : system.nodename),
 		.started = pc_clock_now(CLOCK_REALTIME),
 		.status = PC_NO_STATUS,
 	};

@@ -9,6 +9,7 @@ struct pc_sight {
 	pid_t pid;	  /* 0: our own */
 	const char *root; /* what is to become its root, if that is still ours; may be NULL */
 	bool is_container;
+	const char *pod_volumes; /* where the kubelet mounts a pod's volumes, or NULL */
 };
 
 /* @proc is open on our own /proc. Nothing may be loaded or executed meanwhile. */

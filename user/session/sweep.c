@@ -19,6 +19,7 @@ static const char *const reasons[] = {
 	[PC_KIND_JOB] = "the job has ended",
 	[PC_KIND_CGROUP] = "its cgroup was removed",
 	[PC_KIND_CONTAINER] = "the container has ended",
+	[PC_KIND_POD] = "the pod was removed",
 };
 
 static bool first_process_runs(const struct pc_session_row *row)

@@ -8,7 +8,7 @@
 
 #define SELECT "SELECT id, name, node, started, ended, ifnull(status, -1), details FROM sessions "
 
-const char *const pc_kind_names[] = { "run", "job", "cgroup", "container", NULL };
+const char *const pc_kind_names[] = { "run", "job", "cgroup", "container", "pod", NULL };
 
 enum pc_kind pc_session_row_kind(const struct pc_session_row *row)
 {

@@ -18,8 +18,9 @@ struct pc_session_row {
 enum pc_kind {
 	PC_KIND_RUN,
 	PC_KIND_JOB,
-	PC_KIND_CGROUP, /* this and the next have a cgroup that someone else made */
+	PC_KIND_CGROUP, /* this and those after it have a cgroup that someone else made */
 	PC_KIND_CONTAINER,
+	PC_KIND_POD,
 };
 
 extern const char *const pc_kind_names[];
