@@ -10,7 +10,7 @@ RELEASE := portcullis-$(VERSION)-linux-$(shell uname -m)
 PREFIXED = $(ROOT)/lib/systemd/system/portcullis.service $(ROOT)/bin/portcullis-runc \
 	$(ROOT)/share/man/man1/portcullis*.1 $$(find $(SHARE) -type f)
 
-.PHONY: install uninstall deb dist
+.PHONY: install uninstall deb dist image image-root manifests
 
 $(B)/man/portcullis.1: $(B)/portcullis deploy/packaging/manual
 	rm -rf $(@D)
@@ -54,3 +54,16 @@ dist: $(B)/man/portcullis.1
 	+$(call stage,$(abspath $(B))/stage/dist,/usr/local)
 	tar -czf $(PACKAGES)/$(RELEASE).tar.gz --owner 0 --group 0 --sort name -C $(B)/stage/dist/usr \
 		--transform 's,^local,$(RELEASE),' local
+
+IMAGE ?= registry.example.com/portcullis:$(VERSION)
+
+image-root: $(B)/portcullis $(B)/portcullis-gate
+	rm -rf $(B)/stage/image
+	deploy/kubernetes/fill-root $(B) $(B)/stage/image
+
+image: image-root
+	mkdir -p $(PACKAGES)
+	deploy/kubernetes/pack-image $(B)/stage/image $(IMAGE) $(PACKAGES)/portcullis-image.tar
+
+manifests: tools
+	deploy/kubernetes/render-manifests deploy/kubernetes/manifests

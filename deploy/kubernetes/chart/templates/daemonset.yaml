@@ -1,0 +1,79 @@
+{{- $exempt := append .Values.exemptNamespaces .Release.Namespace | uniq -}}
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: {{ .Release.Name }}
+  namespace: {{ .Release.Namespace }}
+  labels:
+    {{- include "portcullis.selector" . | nindent 4 }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "portcullis.selector" . | nindent 6 }}
+      app.kubernetes.io/component: agent
+  # A node has one agent at a time. Its pods' policies hold in between.
+  updateStrategy:
+    type: RollingUpdate
+    rollingUpdate: {maxSurge: 0, maxUnavailable: {{ .Values.maxUnavailable }}}
+  template:
+    metadata:
+      labels:
+        {{- include "portcullis.selector" . | nindent 8 }}
+        app.kubernetes.io/component: agent
+      annotations: {{ merge (dict "kubectl.kubernetes.io/default-container" "agent") .Values.podAnnotations | toJson }}
+    spec:
+      {{- include "portcullis.placement" . | nindent 6 }}
+      # The runtime names sandboxes by the node's process ids.
+      hostPID: true
+      automountServiceAccountToken: false
+      terminationGracePeriodSeconds: 10
+      initContainers:
+        - name: gate
+          {{- include "portcullis.image" . | nindent 10 }}
+          command: {{ concat (list "portcullis-gate" "install" "/var/lib/portcullis/gate") $exempt | toJson }}
+          resources: {{ toJson .Values.resources }}
+          {{- include "portcullis.unprivileged" . | nindent 10 }}
+          volumeMounts:
+            - {name: state, mountPath: /var/lib/portcullis}
+      containers:
+        - name: agent
+          {{- include "portcullis.image" . | nindent 10 }}
+          command:
+            - portcullis
+            - agent
+            - --config=/etc/portcullis/agent.yaml
+            - --nri=/run/nri/{{ base .Values.node.nriSocket }}
+            - --kubelet-dir={{ .Values.node.kubeletDir }}
+            {{- range $exempt }}
+            - {{ printf "--exempt=%s" . | quote }}
+            {{- end }}
+          env:
+            - {name: PORTCULLIS_NODE, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
+            - {name: PORTCULLIS_HOST_CGROUPS, value: "1"}
+            - {name: SQLITE_TMPDIR, value: /var/lib/portcullis}
+          ports:
+            - {name: metrics, containerPort: {{ .Values.port }}}
+          startupProbe:
+            httpGet: {host: 127.0.0.1, port: metrics, path: /metrics}
+            periodSeconds: 2
+            timeoutSeconds: 5
+            failureThreshold: 150
+          readinessProbe:
+            httpGet: {host: 127.0.0.1, port: metrics, path: /readyz}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          # Not /healthz: a restart mends no full disk.
+          livenessProbe:
+            httpGet: {host: 127.0.0.1, port: metrics, path: /metrics}
+            periodSeconds: 30
+            timeoutSeconds: 20
+          terminationMessagePolicy: FallbackToLogsOnError
+          resources: {{ toJson .Values.resources }}
+          {{- include "portcullis.powers" . | nindent 10 }}
+            - {name: nri, mountPath: /run/nri, readOnly: true}
+            - {name: config, mountPath: /etc/portcullis, readOnly: true}
+      volumes:
+        {{- include "portcullis.volumes" . | nindent 8 }}
+        # The directory, since the runtime makes its socket anew when it restarts.
+        - {name: nri, hostPath: {path: {{ dir .Values.node.nriSocket | quote }}, type: DirectoryOrCreate}}
+        - {name: config, configMap: {name: {{ .Release.Name }}}}

@@ -1,0 +1,51 @@
+image:
+  # Build it with `make image` or the Dockerfile, and push it to a registry of yours.
+  repository: registry.example.com/portcullis
+  tag: ""  # default: the chart's appVersion
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# Their pods get no policy, and start even while the agent is away. So does the release's own namespace.
+exemptNamespaces: [kube-system]
+
+# The agent's config, without `events` and `listen`. With this one, a pod gets a policy if it has the
+# label portcullis/policy: audit or offline.
+config:
+  rules:
+    - namespace: "*"
+      choices:
+        audit: {mode: audit}
+        offline: {}
+
+# More files beside it, for rules to name: {FILE: POLICY}.
+policies: {}
+
+node:
+  nriSocket: /var/run/nri/nri.sock
+  kubeletDir: /var/lib/kubelet
+
+# On the node's own network. With a PodMonitor it is the node's address, and otherwise loopback.
+port: 9474
+
+resources:
+  requests: {cpu: 20m, memory: 256Mi}
+priorityClassName: system-node-critical
+nodeSelector: {kubernetes.io/os: linux}
+tolerations:
+  - operator: Exists
+maxUnavailable: 1
+
+# The first lets the agent start where the runtime requires its plugin.
+podAnnotations:
+  portcullis/tolerate-missing-plugin: "true"
+
+# Both need the Prometheus operator.
+podMonitor:
+  enabled: false
+  labels: {}
+alerts:
+  enabled: false
+  labels: {}
+
+# Whether `helm uninstall` takes everything out of each node's kernel. The stores stay.
+cleanUp: true
