@@ -49,20 +49,24 @@ class Agent:
 
     started = []
 
-    def __init__(self, program="portcullis", stdout=subprocess.DEVNULL, **variables):
+    def __init__(
+        self, program="portcullis", stdout=subprocess.DEVNULL, flags=(), meanwhile=None, **variables
+    ):
         Path("notify").unlink(missing_ok=True)
         self.notices = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
         self.notices.bind("notify")
         self.log = Path("agent.log").resolve()
         with open(self.log, "a") as log:
             self.process = subprocess.Popen(
-                [program, "agent", "--config", "agent.yaml"],
+                [program, "agent", "--config", "agent.yaml", *flags],
                 stdin=subprocess.DEVNULL,
                 stdout=stdout,
                 stderr=log,
                 env={**os.environ, "NOTIFY_SOCKET": os.path.abspath("notify"), **variables},
             )
         self.started.append(self)
+        if meanwhile:
+            meanwhile()
         self.await_notice("READY=1")
 
     def await_notice(self, line):

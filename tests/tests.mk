@@ -8,18 +8,18 @@ export PYTHON
 # Programs that are not installed, because Debian lacks them or would start a daemon with them.
 TOOLS_DIR ?= $(abspath $(B))/tools
 export TOOLS_DIR
-TOOLS := $(foreach tool,actionlint promtool,$(if $(shell command -v $(tool)),,$(TOOLS_DIR)/bin/$(tool)))
+TOOLS := $(foreach tool,actionlint helm promtool,$(if $(shell command -v $(tool)),,$(TOOLS_DIR)/bin/$(tool)))
 export PATH := $(PATH):$(TOOLS_DIR)/bin
 
 CLIENTS := $(addprefix $(B)/tests/clients/,resolve-glibc resolve-musl resolve-ares resolve-go \
-	Resolve.class uring first_call)
+	Resolve.class uring first_call balancer.o)
 CLIENT_FLAGS = -std=gnu11 -D_GNU_SOURCE $(WARNINGS)
 
 # Everything in user/ that needs no kernel, and the kernel side's parsers, under the sanitizers.
 TEST_FLAGS = $(USER_FLAGS) -Ibpf -Itests
 TESTED_SRC := $(wildcard user/base/*.c user/policy/*.c user/store/*.c) $(PARSER_SRC) \
 	$(addprefix user/events/,decode.c mask.c render.c vocabulary.c) user/session/environment.c \
-	tests/unit/parsers.c
+	user/nri/wire.c user/nri/plugin.c tests/unit/parsers.c
 UNIT_SRC := $(wildcard tests/unit/test_*.c) tests/unit/main.c
 FUZZERS := $(patsubst %.c,$(B)/%,$(wildcard tests/fuzz/*.c))
 FUZZ_SECONDS ?= 60
@@ -29,7 +29,7 @@ SCRIPTS = $(shell find .ci deploy tests -type f -exec awk \
 	'FILENAME ~ /\.(ba)?sh$$/ || /^.!.*[\/ ](ba|da|busybox )?sh( |$$)/ { print FILENAME } { nextfile }' {} +)
 NODE_SCRIPTS = $(shell find deploy -name '*.js')
 
-.PHONY: bench demo test test-programs tools fuzz lint lint-code
+.PHONY: bench demo test test-k8s test-programs tools fuzz lint lint-code
 
 demo:
 	@deploy/install-packages build lab
@@ -37,16 +37,21 @@ demo:
 	@tests/demo
 
 test:
-	@deploy/install-packages build deb lab guests test
+	@deploy/install-packages build deb image lab guests test
 	@$(MAKE) -s -j$(JOBS) test-programs tools deb dist
 	@tests/run
+
+test-k8s:
+	@deploy/install-packages build image lab guests test
+	@$(MAKE) -s -j$(JOBS) image tools
+	@tests/k8s/run
 
 bench:
 	@deploy/install-packages build lab bench
 	@$(MAKE) -s -j$(JOBS) all
 	@cd tests && $(PYTHON) -m bench.labels && $(PYTHON) -m bench.queries
 
-test-programs: all $(CLIENTS) $(B)/tests/unit/run $(FUZZERS)
+test-programs: all $(B)/portcullis-gate $(CLIENTS) $(B)/tests/unit/run $(FUZZERS)
 
 tools: $(TOOLS)
 
@@ -65,6 +70,11 @@ $(TOOLS_DIR)/bin/actionlint:
 		GOBIN=$(@D) go install github.com/rhysd/actionlint/cmd/actionlint@v1.6.26; \
 	fi
 
+$(TOOLS_DIR)/bin/helm:
+	tests/vm/conda $(TOOLS_DIR)/helm kubernetes-helm
+	install -D $(TOOLS_DIR)/helm/bin/helm $@
+	rm -r $(TOOLS_DIR)/helm
+
 $(B)/tests/clients:
 	mkdir -p $@
 $(CLIENTS): | $(B)/tests/clients
@@ -81,6 +91,8 @@ $(B)/tests/clients/Resolve.class: tests/lab/clients/Resolve.java
 	javac -Xlint:all -Werror -d $(@D) $<
 $(B)/tests/clients/uring: tests/lab/clients/uring.c
 	$(CC) $(CLIENT_FLAGS) $< -luring -o $@
+$(B)/tests/clients/balancer.o: tests/lab/clients/balancer.bpf.c
+	$(CLANG) $(BPF_FLAGS) -c $< -o $@
 $(B)/tests/clients/first_call: tests/lab/clients/first_call.c
 	$(CC) $(CLIENT_FLAGS) -O1 -static -nostdlib -fno-stack-protector -Wl,-e,start $< -o $@
 
@@ -88,7 +100,7 @@ $(B)/sanitized/%.o: %.c
 	@mkdir -p $(@D)
 	$(CLANG) $(TEST_FLAGS) $(SANITIZE) -fsanitize=fuzzer-no-link -MMD -MP -c $< -o $@
 
-TESTED_OBJ := $(TESTED_SRC:%.c=$(B)/sanitized/%.o)
+TESTED_OBJ := $(TESTED_SRC:%.c=$(B)/sanitized/%.o) $(B)/nri.pb-c.o
 
 $(B)/tests/unit/run: $(UNIT_SRC:%.c=$(B)/sanitized/%.o) $(TESTED_OBJ)
 	@mkdir -p $(@D)
@@ -112,7 +124,7 @@ lint:
 # A node that is not Debian's finds eslint's modules only through NODE_PATH.
 lint-code: test-programs $(patsubst %.c,$(B)/tidy/%,$(filter %.c,$(C_FILES)))
 	clang-format --dry-run --Werror $(C_FILES)
-	shellcheck $(SCRIPTS)
+	shellcheck --external-sources $(SCRIPTS)
 	NODE_PATH=/usr/share/nodejs eslint --format unix --no-eslintrc \
 		--config user/report/eslint.json user/report/page
 	$(if $(NODE_SCRIPTS),NODE_PATH=/usr/share/nodejs eslint --format unix --no-eslintrc \
@@ -122,8 +134,9 @@ lint-code: test-programs $(patsubst %.c,$(B)/tidy/%,$(filter %.c,$(C_FILES)))
 	$(PYTHON) -m flake8 --config tests/setup.cfg tests
 	$(PYTHON) -m mypy --strict --no-error-summary --cache-dir $(B)/mypy tests/lab tests/bench
 
-$(B)/tidy/%: %.c .clang-tidy $(filter %.h,$(C_FILES)) $(B)/portcullis.skel.h $(B)/portcullis.digest.h
+$(B)/tidy/%: %.c .clang-tidy $(filter %.h,$(C_FILES)) $(B)/portcullis.skel.h $(B)/portcullis.digest.h \
+		$(B)/nri.pb-c.h
 	@mkdir -p $(@D)
-	clang-tidy --quiet $< -- $(if $(filter bpf/%,$<),$(BPF_FLAGS),$(TEST_FLAGS)) > $@.log 2>&1 || \
+	clang-tidy --quiet $< -- $(if $(filter bpf/% %.bpf.c,$<),$(BPF_FLAGS),$(TEST_FLAGS)) > $@.log 2>&1 || \
 		{ cat $@.log; exit 1; }
 	@touch $@

@@ -9,7 +9,7 @@ from errno import ECONNABORTED
 
 import pytest
 from harness import Session, ask, talk, tcp
-from lab.lab import ALLOWED
+from lab.lab import ALLOWED, RESOLVER
 
 
 def hello(name):
@@ -207,3 +207,28 @@ def test_when_another_name_passes(rules, flags):
     assert b" 200 " in session(say, 80, get("tenant.test"))
     assert session(say, 443, hello("tenant.test"))[0] == 22
     assert len(session.events("server_name", verdict="audit")) == 2 * len(flags)
+
+
+@pytest.mark.parametrize(
+    "rule, search, short, passes",
+    [
+        ("db.other.svc.cluster.test", "svc.cluster.test", "db.other", True),
+        ("*.other.svc.cluster.test", "svc.cluster.test", "db.other", True),
+        ("*.wild.test", "wild.test", "db", True),
+        ("*.wild.test", "wild.test", "secret.example", False),
+        ("db.other.svc.cluster.test", "example.test", "db.other", False),
+    ],
+)
+def test_a_name_may_be_as_short_as_the_search_list_makes_it(lab, rule, search, short, passes):
+    def fetch():
+        assert ask(full) == 0
+        sock = tcp(ALLOWED, 80)
+        return talk(sock, f"GET / HTTP/1.1\r\nHost: {short}\r\n\r\n".encode())
+
+    full = f"{short}.{'wild.test' if 'wild' in rule else 'svc.cluster.test'}"
+    lab.write_etc("resolv.conf", f"nameserver {RESOLVER}\nsearch {search}\n")
+    session = Session(allow=[rule])
+    session(fetch)
+    (event,) = session.events("server_name")
+    assert (event["name"], event["verdict"]) == ((full, "allow") if passes else (short, "deny"))
+    assert bool(lab.web.requests) == passes

@@ -31,6 +31,7 @@ HOSTS = {
     "db.other.svc.cluster.test": (ALLOWED,),
     "bad.test": (UNLISTED, UNLISTED6),
     "chatbot.example.test": (UNLISTED, UNLISTED6),
+    "service.test": ("203.0.113.10",),
     "proxy.test": (PROXY,),
     "c.cdn.test": ("198.51.100.3",),
     "rebind.test": ("127.0.0.1", "::1"),

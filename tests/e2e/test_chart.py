@@ -1,0 +1,101 @@
+# SPDX-License-Identifier: GPL-2.0-only OR MIT
+"""What is under deploy/kubernetes, as far as that goes without a cluster."""
+
+import json
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+from harness import portcullis
+from lab.lab import BUILD
+from lab.system import sh
+
+TOP = Path(__file__).parents[2]
+DEPLOY = TOP / "deploy/kubernetes"
+
+pytestmark = pytest.mark.heavy
+
+
+def render(**values):
+    Path("values.json").write_text(json.dumps(values))
+    words = ["template", "own", DEPLOY / "chart", "-n", "agents", "--kube-version", "1.34.0"]
+    return list(filter(None, yaml.safe_load_all(sh("helm", *words, "-f", "values.json"))))
+
+
+def the(kind, objects):
+    return next(
+        each for each in objects if each["kind"] == kind and each["metadata"]["name"] == "own"
+    )
+
+
+def test_the_chart_passes_its_linter_and_the_manifests_are_generated_from_it():
+    sh("helm", "lint", "--strict", "--kube-version", "1.34.0", DEPLOY / "chart")
+    sh(DEPLOY / "render-manifests", "fresh")
+    sh("diff", "-ru", DEPLOY / "manifests", "fresh")
+    version = yaml.safe_load((DEPLOY / "chart/Chart.yaml").read_text())["appVersion"]
+    assert portcullis("--version").stdout.split()[1] == version
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        {},
+        {"podMonitor": {"enabled": True}},
+        {
+            "config": {
+                "rules": [{"namespace": "a", "policy": "p.yaml", "choices": {"q": "q.yaml"}}]
+            },
+            "policies": {"p.yaml": {"volumes": ["pv:*"]}, "q.yaml": "include: [p.yaml]\n"},
+        },
+        "kubernetes.md",
+    ],
+)
+def test_the_agent_accepts_the_config_that_the_chart_writes(values):
+    if isinstance(values, str):
+        page = (TOP / "docs" / values).read_text()
+        values = yaml.safe_load(re.search(r"```yaml\n(config:.*?)```", page, re.S)[1])
+    for name, text in the("ConfigMap", render(**values))["data"].items():
+        Path(name).write_text(text)
+    checked = portcullis("agent", "--check", "--config", "agent.yaml")
+    assert checked.stdout == "valid\n", checked.stderr
+
+
+@pytest.mark.parametrize(
+    "values", [{"port": 80}, {"exemptNamespace": []}, {"config": {"rules": [{"namspace": "a"}]}}]
+)
+def test_the_schema_refuses_mistakes(values):
+    with pytest.raises(RuntimeError, match="schema"):
+        render(**values)
+
+
+def test_the_agent_is_not_privileged_and_its_own_namespace_is_always_exempt():
+    pod = the("DaemonSet", render(exemptNamespaces=[]))["spec"]["template"]["spec"]
+    (gate,), (agent,) = pod["initContainers"], pod["containers"]
+    assert gate["command"][-1] == "agents" and "--exempt=agents" in agent["command"]
+    assert "privileged" not in agent["securityContext"] and not pod["automountServiceAccountToken"]
+    source = (TOP / "user/agent/privileges.c").read_text()
+    assert all(f"CAP_{name}," in source for name in agent["securityContext"]["capabilities"]["add"])
+
+
+def test_the_alerts_are_valid_and_about_metrics_that_exist():
+    objects = render(alerts={"enabled": True}, podMonitor={"enabled": True})
+    rules = json.dumps(the("PrometheusRule", objects)["spec"])
+    Path("rules.yaml").write_text(rules)
+    sh("promtool", "check", "rules", "rules.yaml")
+    source = (TOP / "user/agent/metrics.c").read_text()
+    assert all(f'"{name}"' in source for name in re.findall(r"portcullis_(\w+)", rules))
+    assert the("PodMonitor", objects)["spec"]["podMetricsEndpoints"] == [{"port": "metrics"}]
+
+
+def test_the_image_holds_all_that_its_programs_need():
+    sh(DEPLOY / "fill-root", BUILD, "root")
+    sh(DEPLOY / "pack-image", "root", "example.com/image:1", "image.tar")
+    os.mkdir("again")
+    sh("sh", "-c", "tar -xOf image.tar layer.tar | tar -xC again")
+    said = sh("chroot", "again", "sh", "-c", "portcullis --version && curl --version")
+    assert said.startswith(portcullis("--version").stdout)
+    cleanup = subprocess.run(["chroot", "again", "portcullis-cleanup"], capture_output=True)
+    assert cleanup.returncode == 125 and b"usage" in cleanup.stderr

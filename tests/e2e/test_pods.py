@@ -1,0 +1,247 @@
+# SPDX-License-Identifier: GPL-2.0-only OR MIT
+"""The agent as a runtime's plugin, and the gate. tests/k8s has the same on a real cluster."""
+
+import os
+import signal
+from errno import EPERM
+from pathlib import Path
+
+import nri
+import pytest
+from agent import Agent, get, metrics, write_config
+from files import read, write
+from harness import ask, connect, in_child, portcullis, stored
+from lab import system
+from lab.lab import ALLOWED, UNLISTED
+from node import RUN_POD, START_CONTAINER, STOP_POD, Container, Pod, Runtime, install_gate
+from pins import listed, pin_dir
+
+EXCHANGES = Path(__file__).parents[1] / "fuzz/corpus/nri"
+BUILD = {"portcullis/policy": "build"}
+ALLOWING = {"network": {"allow": ["a.test:22", f"{ALLOWED}:5432"]}}
+RULES = [
+    {"namespace": "team-*", "choices": {"build": ALLOWING}},
+    {"namespace": "strict", "policy": {}, "choices": {"open": {"mode": "audit"}}, "group": "ops"},
+]
+
+# For what does not depend on the kernel.
+heavy = pytest.mark.heavy
+
+
+@pytest.fixture
+def runtime(own_instance):
+    write_config(rules=RULES)
+    install_gate("kube-*")
+    return Runtime()
+
+
+def start_agent(meanwhile):
+    flags = ["--nri", "nri.sock", "--exempt", "kube-*", "--kubelet-dir", os.path.abspath("kubelet")]
+    return Agent(flags=flags, meanwhile=meanwhile, PORTCULLIS_NODE="node-1")
+
+
+def start(runtime, pod, name="main"):
+    """In the order of containerd."""
+    container = Container(pod, name)
+    assert runtime.tell(RUN_POD, pod) == container.at_gate() == ""
+    assert runtime.tell(START_CONTAINER, pod, container) == ""
+    return container
+
+
+def is_confined(group):
+    return group(connect, UNLISTED, 22) == EPERM
+
+
+def test_a_pod_is_one_session_whose_events_name_its_containers(runtime):
+    start_agent(runtime.greet)
+    pod = Pod("team-a", BUILD)
+    init, main = start(runtime, pod, "init"), start(runtime, pod)
+    assert is_confined(init) and init(ask, "a.test") == 0 and main(connect, ALLOWED, 22) == 0
+    events = pod.events()
+    assert [(e["container"], e["verdict"]) for e in pod.events("connect")] == [
+        ("init", "deny"),
+        ("main", "allow"),
+    ]
+    assert {(e["node"], e["labels"]["namespace"], e["labels"]["pod"]) for e in events} == {
+        ("node-1", "team-a", pod.uid)
+    }
+    assert (events[0]["kind"], events[0]["group"]) == ("pod", "namespace:team-a")
+    assert metrics()["containers_ungated_total"] == 0
+    assert runtime.tell(STOP_POD, pod) == "" and is_confined(main)
+    pod.remove()
+    system.wait_for(lambda: pod.events("session_end") and not os.listdir(pin_dir() / "passes"))
+
+
+@heavy
+@pytest.mark.parametrize(
+    "namespace, wish, outcome",
+    [
+        ("team-a", None, None),
+        ("team-a", "open", "in the namespace team-a this pod can choose only from: build"),
+        ("strict", None, ("enforce", "ops")),
+        ("strict", "open", ("audit", "ops")),
+        ("other", None, None),
+        ("other", "build", "in the namespace other this pod can choose no policy"),
+        ("kube-system", "missing", None),
+    ],
+)
+def test_a_pod_gets_only_what_its_namespace_offers(runtime, namespace, wish, outcome):
+    start_agent(runtime.greet)
+    pod = Pod(namespace, wish and {"portcullis/policy": wish})
+    container = Container(pod, "main")
+    if isinstance(outcome, str):
+        assert outcome in runtime.tell(RUN_POD, pod) and container.at_gate()
+        assert outcome in runtime.tell(START_CONTAINER, pod, container)
+        assert metrics()["pod_refusals_total"] == 2 and get("/readyz")[0] == 200
+    else:
+        assert runtime.tell(RUN_POD, pod) == container.at_gate() == ""
+        assert [(row["mode"], row["group"]) for row in listed().values()] == [outcome] * bool(
+            outcome
+        )
+
+
+@heavy
+def test_a_pod_whose_policy_cannot_be_attached_does_not_start_or_else_reaches_nothing(runtime):
+    write_config(rules=[{"namespace": "*", "policy": {**ALLOWING, "volumes": ["/missing"]}}])
+    running, new = Pod("a"), Pod("a")
+    agent = start_agent(lambda: runtime.greet([running]))
+    assert "cannot use the volume /missing" in runtime.tell(RUN_POD, new)
+    assert Container(new, "main").at_gate()
+    assert running(connect, ALLOWED, 5432) == EPERM and "reaches nothing" in agent.log.read_text()
+    write_config(rules=[{"namespace": "*", "policy": ALLOWING}])
+    system.wait_for(lambda: running(connect, ALLOWED, 5432) == 0)
+
+
+def test_while_the_agent_is_away_only_admitted_and_exempt_pods_pass_the_gate(runtime):
+    agent = start_agent(runtime.greet)
+    old = Pod("team-a", BUILD)
+    start(runtime, old)
+    agent.stop(signal.SIGKILL)
+    restarted, new = Container(old, "again"), Pod("team-a", BUILD)
+    waiting = Container(new, "main")
+    assert "has not admitted the pod team-a/" in waiting.at_gate()
+    assert restarted.at_gate() == Container(Pod("kube-system"), "dns").at_gate() == ""
+    assert is_confined(restarted)
+    start_agent(lambda: runtime.greet([old, new]))
+    assert waiting.at_gate() == "" and is_confined(waiting)
+    assert [event["container"] for event in old.events("connect")] == ["again"]
+
+
+@heavy
+def test_it_reconciles_when_the_runtime_comes_back(runtime):
+    start_agent(runtime.greet)
+    runtime.hang_up()
+    system.wait_for(lambda: get("/readyz") == (503, "the container runtime is not connected\n"))
+    pod, stopped = Pod("team-a", BUILD), Pod("team-a", BUILD)
+    main = Container(pod, "main")
+    stopped.sandbox.remove()
+    runtime.greet([pod, stopped], [main])
+    assert runtime.tell(START_CONTAINER, pod, Container(pod, "ungated")) == ""
+    assert is_confined(main) and pod.events("connect")[0]["container"] == "main"
+    assert list(listed()) == [pod.id] and get("/readyz")[0] == 200
+    assert metrics()["containers_ungated_total"] == 1
+
+
+def test_isolation_outlasts_a_new_sandbox_whose_network_is_then_the_pods(lab, runtime):
+    start_agent(runtime.greet)
+    pod = Pod("team-a", BUILD)
+    start(runtime, pod)
+    pod.sandbox.remove()
+    pod.sandbox = Container(pod, "", lab.server_network)
+    main = start(runtime, pod)
+
+    def call():
+        system.check(system.libc.setns(lab.server_network, system.CLONE_NEWNET))
+        return ask("a.test"), connect(ALLOWED, 22)
+
+    assert in_child(call, main.cgroup, [lab.server_network]) == (0, 0)
+    assert pod.events("connect")[0]["rule"] == "a.test:22"
+    portcullis("isolate", pod.id)
+    pod.sandbox.remove()
+    pod.sandbox = Container(pod, "")
+    assert start(runtime, pod)(ask, "a.test") == EPERM and len(listed("--all")) == 1
+
+
+@heavy
+def test_an_edit_reaches_live_pods_by_itself_and_a_bad_one_does_not(runtime):
+    agent = start_agent(runtime.greet)
+    selected, free = Pod("team-a", BUILD), Pod("other")
+    start(runtime, selected), start(runtime, free)
+    Path("agent.yaml").write_text("rules: [{namespace: a}]")
+    system.wait_for(lambda: "agent.yaml:1:9: " in agent.log.read_text())
+    assert is_confined(start(runtime, Pod("team-b", BUILD))) and not is_confined(free)
+    write_config(rules=[{"namespace": "*", "policy": {}, "choices": {"build": {}}}])
+    system.wait_for(lambda: selected(connect, ALLOWED, 5432) == EPERM and is_confined(free))
+
+
+def test_persistent_volumes_are_traced_by_what_is_mounted_and_can_be_unmounted(runtime, backend):
+    volumes = [{"path": "pv:cache-*", "foreign": "taint"}]
+    write_config(rules=[{"namespace": "*", "policy": {**ALLOWING, "volumes": volumes}}])
+    start_agent(runtime.greet)
+    pods = [Pod("a"), Pod("a"), Pod("b")]
+    os.mkdir("disk")
+    points = [pod.volumes / "kubernetes.io~csi/cache-1/mount" for pod in pods]
+    for pod, point in zip(pods, points):
+        for path in (point, pod.volumes / "kubernetes.io~empty-dir/cache-2"):
+            path.mkdir(parents=True)
+        system.mount("disk", point, flags=system.MS_BIND)
+    writer, friend, stranger = (start(runtime, pod) for pod in pods)
+    writer(write, points[0] / "package")
+    for reader, point in zip((friend, stranger), points[1:]):
+        reader(read, point / "package")
+    assert (friend(connect, ALLOWED, 5432), stranger(connect, ALLOWED, 5432)) == (0, EPERM)
+    (taken,) = pods[2].events("foreign")
+    assert (taken["volume"], taken["writer"], taken["container"]) == ("cache-1", pods[0].id, "main")
+    assert [volume["name"] for volume in pods[0].events()[0]["volumes"]] == ["cache-1"]
+    for point in points:
+        system.sh("umount", point)
+
+
+@heavy
+def test_only_a_pod_has_persistent_volumes():
+    Path("policy").write_text('volumes: ["pv:*"]')
+    refused = portcullis("run", "--policy", "policy", "true")
+    assert refused.returncode == 125 and "only a pod has persistent volumes" in refused.stderr
+
+
+@heavy
+def test_bad_calls_are_answered_and_bad_framing_begins_a_new_conversation(runtime):
+    agent = start_agent(runtime.greet)
+    assert runtime.call("UpdateContainer", [])[0] == 12
+    assert (
+        runtime.call("RunPodSandbox", b"\xff")[0] == runtime.call("StateChange", [(1, 1)])[0] == 3
+    )
+    assert "no cgroup of its own" in runtime.tell(RUN_POD, Pod("team-a", BUILD, cgroup="shared"))
+    runtime.sock.sendall(b"HTTP/1.1 400 Bad Request\r\n\r\n")
+    runtime.greet()
+    assert "this is not NRI's socket" in agent.log.read_text()
+    pod = Pod("team-a", BUILD)
+    assert runtime.call("RunPodSandbox", [(1, pod.message())])[0] == 0 and is_confined(pod)
+
+
+@heavy
+@pytest.mark.parametrize("name", ["containerd-1.7-cgroupfs", "containerd-2-systemd"])
+def test_what_a_real_runtime_has_said_puts_its_pods_under_policy(runtime, name):
+    pods = {}
+
+    def with_stand_in(message):
+        """A pod's message, with the id of a process that is in such a cgroup."""
+        said = nri.fields(message)
+        uid, parent = said[3].decode(), nri.fields(said[8])[3].decode()
+        if uid not in pods:
+            pods[uid] = Pod(said[4].decode(), uid=uid, cgroup=Path(parent).name)
+        return message + nri.encode([(9, pods[uid].sandbox.process.pid)])
+
+    def replay():
+        runtime.accept()
+        with open(EXCHANGES / name, "rb") as file:
+            for *_, call in nri.frames(file):
+                at = {b"Configure": None, b"StateChange": 2}.get(call[2], 1)
+                payload = [(f, with_stand_in(v) if f == at else v) for f, v in nri.decode(call[3])]
+                assert runtime.call(call[2], payload)[:2] == (0, "")
+
+    agent = start_agent(replay)
+    assert "connected to containerd" in agent.log.read_text()
+    assert set(listed()) == {"strict/early", "strict/on-host"}
+    assert all(is_confined(pod) == (pod.namespace == "strict") for pod in pods.values())
+    assert stored("--session", "strict/on-host")[0]["labels"]["pod_uid"] in pods

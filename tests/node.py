@@ -1,0 +1,118 @@
+# SPDX-License-Identifier: GPL-2.0-only OR MIT
+"""The runtime's side of NRI, with real processes and cgroups where it would have pods."""
+
+import itertools
+import json
+import socket
+import subprocess
+from pathlib import Path
+
+import nri
+from attached import Cgroup
+from lab import system
+from lab.lab import BUILD
+from lab.system import PATIENCE
+
+RUN_POD, STOP_POD, START_CONTAINER = 1, 2, 6
+
+numbers = itertools.count()
+
+
+def occupy(group, network=None):
+    def enter():
+        system.join_cgroup(group.cgroup)
+        if network:
+            system.check(system.libc.setns(network, system.CLONE_NEWNET))
+
+    return subprocess.Popen(["sleep", "999"], preexec_fn=enter)
+
+
+class Container(Cgroup):
+    def __init__(self, pod, name, network=None):
+        super().__init__(pod.cgroup)
+        self.pod, self.given_name = pod, name
+        self.process = occupy(self, network)
+
+    def remove(self):
+        super().remove()
+        self.process.wait()
+
+    def message(self):
+        return [(2, self.pod.uid), (3, self.given_name), (12, self.process.pid)]
+
+    def at_gate(self):
+        """What the gate says against it, if anything."""
+        words = {"sandbox-namespace": self.pod.namespace, "container-name": self.given_name}
+        annotations = {f"io.kubernetes.cri.{key}": value for key, value in words.items()}
+        state = json.dumps({"pid": self.process.pid, "annotations": annotations})
+        done = subprocess.run("gate/portcullis-gate", input=state, capture_output=True, text=True)
+        assert bool(done.returncode) == bool(done.stderr)
+        return done.stderr
+
+
+class Pod(Cgroup):
+    def __init__(self, namespace, labels=None, uid=None, cgroup=None):
+        self.namespace, self.labels = namespace, labels or {}
+        self.uid = uid or f"uid-{next(numbers)}"
+        super().__init__(name=cgroup or f"pod{self.uid}")
+        self.id = f"{namespace}/{self.uid}"
+        self.sandbox = Container(self, "")
+        self.volumes = Path(f"kubelet/pods/{self.uid}/volumes").resolve()
+        self.volumes.mkdir(parents=True)
+
+    def message(self):
+        names = [(1, self.uid), (2, self.uid), (3, self.uid), (4, self.namespace)]
+        labels = [(5, [(1, key), (2, value)]) for key, value in self.labels.items()]
+        return [*names, *labels, (8, [(3, self.path)]), (9, self.sandbox.process.pid)]
+
+
+def install_gate(*exempt):
+    system.sh(BUILD / "portcullis-gate", "install", "gate", *exempt)
+
+
+class Runtime:
+    """Listens on nri.sock."""
+
+    def __init__(self):
+        self.listener = socket.create_server("nri.sock", family=socket.AF_UNIX)
+        self.listener.settimeout(PATIENCE)
+        self.streams = itertools.count(1, 2)
+
+    def accept(self):
+        self.sock = self.listener.accept()[0]
+        self.sock.settimeout(PATIENCE)
+        self.file = self.sock.makefile("rb")
+        self.frames = nri.frames(self.file)
+        channel, stream, _, call = next(self.frames)
+        assert (channel, call[2], nri.fields(call[3])[1]) == (2, b"RegisterPlugin", b"portcullis")
+        self.sock.sendall(nri.frame(channel, stream, nri.OUTCOME, []))
+
+    def hang_up(self):
+        self.file.close()
+        self.sock.close()
+
+    def call(self, method, payload):
+        """The status's code and words, and the payload's fields."""
+        stream = next(self.streams)
+        call = [(1, nri.SERVICE + b"Plugin"), (2, method), (3, payload)]
+        self.sock.sendall(nri.frame(nri.PLUGIN, stream, nri.CALL, call))
+        *head, outcome = next(self.frames)
+        assert head == [nri.PLUGIN, stream, nri.OUTCOME]
+        status = nri.fields(outcome.get(1, b""))
+        return status.get(1, 0), status.get(2, b"").decode(), nri.fields(outcome.get(2, b""))
+
+    def greet(self, pods=(), containers=()):
+        self.accept()
+        assert self.call("Configure", [(2, "stand-in"), (3, "1")]) == (0, "", {2: 0b101111})
+        for field, all_of_them, more in ((1, pods, 1), (2, containers, 0)):
+            inventory = [*((field, each.message()) for each in all_of_them), (3, more)]
+            assert self.call("Synchronize", inventory) == (0, "", {2: 1} if more else {})
+
+    def tell(self, event, pod, container=None):
+        """The plugin's refusal, if any."""
+        change = [(1, event), (2, pod.message())] + (
+            [(3, container.message())] if container else []
+        )
+        code, words, _ = self.call("StateChange", change)
+        assert bool(code) == bool(words)
+        return words
