@@ -121,7 +121,8 @@ __noinline int pc_consume_writers(struct pc_work *work)
 		doubts = file->origin.doubts;
 	}
 	file->changed_outside = doubts & PC_LABEL_UNKNOWN;
-	/* Another node's events may yet name the writer, so there it is recorded even if trusted.
+	/*
+	 * Another node's events may yet name the writer, so there it is recorded even if trusted.
 	 */
 	if (!file->volume.unknown_is_foreign && !file->fs.remote)
 		doubts &= ~PC_LABEL_UNKNOWN;

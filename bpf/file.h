@@ -31,7 +31,8 @@ int pc_file_changed(const struct pc_session *session, __u32 change, const struct
 int pc_file_renamed(const struct pc_session *session, const struct pc_place *from,
 		    const struct pc_place *to);
 
-/* After a file has gained or lost a link. With @source, its dentry, it is labelled if it was not.
+/*
+ * After a file has gained or lost a link. With @source, its dentry, it is labelled if it was not.
  */
 int pc_file_relinked(const struct pc_session *session, __u64 inode, __u64 source);
 

@@ -72,7 +72,8 @@ struct alias_walk {
 	__u64 source;
 };
 
-/* A link's source is not given. It is among the inode's other dentries, which follow the new one.
+/*
+ * A link's source is not given. It is among the inode's other dentries, which follow the new one.
  */
 static long alias_step(__u32 i, struct alias_walk *walk)
 {
@@ -159,7 +160,8 @@ int BPF_PROG(fsnotify_event, __u32 mask, const void *data, __u32 type, struct in
 	return 0;
 }
 
-/* With the group goes the tracing. A session that counts on it is tainted before the group closes.
+/*
+ * With the group goes the tracing. A session that counts on it is tainted before the group closes.
  */
 SEC("tp_btf/sched_process_exit")
 int fsnotify_owner_exit(void *ctx)

@@ -186,7 +186,8 @@ int BPF_PROG(hook_free, struct inode *inode)
 	return 0;
 }
 
-/* btrfs makes a subvolume by ioctl, with no other hook. It is taken as made once it is permitted.
+/*
+ * btrfs makes a subvolume by ioctl, with no other hook. It is taken as made once it is permitted.
  */
 static __always_inline int permit_subvolume(const struct pc_session *session, __u64 directory,
 					    __u32 op, __u64 user_name)

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* Who made each name in a directory. The name is work->file.place, and both overwrite the subject.
+/*
+ * Who made each name in a directory. The name is work->file.place, and both overwrite the subject.
  */
 #pragma once
 

@@ -102,7 +102,8 @@ static __always_inline void hold(struct pc_work *work, const struct pc_mark_key 
 		pc_label_sign(work, use == PC_USE_MAY_WRITE ? 0 : PC_LABEL_CONTENT, 1);
 		slot = pc_label_add(work);
 	}
-	/* If this finds no room, the slot stays held: its writer counts, and the stamp goes stale.
+	/*
+	 * If this finds no room, the slot stays held: its writer counts, and the stamp goes stale.
 	 */
 	held.key.slot = slot - 1;
 	bpf_map_update_elem(&file_holds, key, &held, BPF_ANY);

@@ -9,8 +9,10 @@
 
 static __always_inline void read_ends(const struct bpf_sock *full, struct pc_socket *sock)
 {
-	/* volatile, or clang folds these loads into one through a pointer that the verifier
-	 * rejects. */
+	/*
+	 * volatile, or clang folds these loads into one through a pointer that the verifier
+	 * rejects.
+	 */
 	const volatile struct bpf_sock *sk = full;
 
 	sock->local.port = sk->src_port;

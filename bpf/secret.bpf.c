@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* Secrets are found as volumes are, by walking up the dentries, but each step also tries the name.
+/*
+ * Secrets are found as volumes are, by walking up the dentries, but each step also tries the name.
  */
 #include "secret.h"
 #include "respond.h"

@@ -19,8 +19,10 @@ static __always_inline void count(const struct pc_session *session, int change)
 static __always_inline void read_ends(struct bpf_sock_ops *ops, struct pc_endpoint *local,
 				      struct pc_endpoint *remote)
 {
-	/* volatile, or clang folds these loads into one through a pointer that the verifier
-	 * rejects. */
+	/*
+	 * volatile, or clang folds these loads into one through a pointer that the verifier
+	 * rejects.
+	 */
 	volatile struct bpf_sock_ops *ctx = ops;
 
 	local->port = ctx->local_port;

@@ -27,8 +27,10 @@ struct pc_traced_fs {
 	__u32 number; /* in labels; 0 if it holds no volume */
 	__s32 tai_offset;
 
-	/* These are modules, which may come after the programs, so CO-RE cannot find their fields.
-	 * Both are 0 if the module has no BTF. */
+	/*
+	 * These are modules, which may come after the programs, so CO-RE cannot find their fields.
+	 * Both are 0 if the module has no BTF.
+	 */
 	__s16 from_inode; /* to btrfs_inode.root, or to nfs_inode.fh */
 	__s16 from_root;  /* to the subvolume's id */
 	__u8 kind;

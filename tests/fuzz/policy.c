@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* Policies: a refusal has a place, and what is accepted reads back the same from its normal form.
+/*
+ * Policies: a refusal has a place, and what is accepted reads back the same from its normal form.
  */
 #include "base/text.h"
 #include "fuzz/fuzz.h"

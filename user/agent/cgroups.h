@@ -12,8 +12,10 @@ int pc_cgroup_watch_new(struct event_base *loop, struct pc_errands *errands,
 			struct pc_cgroup_watch **watch);
 void pc_cgroup_watch_free(struct pc_cgroup_watch *watch);
 
-/* Borrows @config until the next call, and looks at once. A cgroup that was detached is taken
- * again. */
+/*
+ * Borrows @config until the next call, and looks at once. A cgroup that was detached is taken
+ * again.
+ */
 void pc_cgroup_watch_use(struct pc_cgroup_watch *watch, const struct pc_config *config);
 
 /* Tries again what has failed. */

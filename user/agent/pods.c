@@ -41,7 +41,8 @@ static bool is_exempt(const struct pc_pod_watch *w, const json_t *pod)
 	return false;
 }
 
-/* The gate has named a container by the time that it starts, if the runtime calls the gate at all.
+/*
+ * The gate has named a container by the time that it starts, if the runtime calls the gate at all.
  */
 static void name_container(const struct admission *a, const char *pass)
 {

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* The pods of a node: each is under its policy, or known to need none, before the runtime may go
- * on. */
+/*
+ * The pods of a node: each is under its policy, or known to need none, before the runtime may go
+ * on.
+ */
 #pragma once
 
 #include "agent/errands.h"

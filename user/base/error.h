@@ -35,7 +35,8 @@ const char *pc_error_message(void);
 			return result_; \
 	} while (0)
 
-/* Writes one line of our own to standard error, with anything that a terminal would obey escaped.
+/*
+ * Writes one line of our own to standard error, with anything that a terminal would obey escaped.
  */
 void pc_say(const char *format, ...) PC_PRINTF(1);
 

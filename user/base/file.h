@@ -32,6 +32,7 @@ int pc_dir_remove(int dir, const char *path);
 /* The handle that leads to the file @fd wherever it is moved, as text; "" if there is none. */
 char *pc_file_handle(int fd);
 
-/* Opens such a directory with O_PATH. @near is a directory on its filesystem. -ESTALE: it is gone.
+/*
+ * Opens such a directory with O_PATH. @near is a directory on its filesystem. -ESTALE: it is gone.
  */
 int pc_dir_open_handle(int near, const char *text);

@@ -21,7 +21,8 @@ void pc_text_set(json_t *object, const char *key, const char *bytes, size_t len)
 /* The same for an array of the NUL-terminated strings in @bytes. The last NUL may be missing. */
 void pc_text_set_list(json_t *object, const char *key, const char *bytes, size_t len);
 
-/* The exact bytes of what pc_text_set stored, or of item @index of a list; escaped for a terminal.
+/*
+ * The exact bytes of what pc_text_set stored, or of item @index of a list; escaped for a terminal.
  */
 char *pc_text_get(const json_t *object, const char *key);
 char *pc_text_get_item(const json_t *object, const char *key, size_t index);

@@ -33,7 +33,8 @@ static bool names_a_descriptor(const char *path)
 		pc_text_number(path + 8, INT32_MAX, &number));
 }
 
-/* An earlier session may have left a symbolic link on the way, so links get only its user's rights.
+/*
+ * An earlier session may have left a symbolic link on the way, so links get only its user's rights.
  */
 static int open_safely(const char *path, const struct pc_identity *user, bool *created)
 {

@@ -96,7 +96,8 @@ int pc_filter_parse(struct pc_filter *filter, const struct pc_filter_options *op
 	return 0;
 }
 
-/* Of nested volumes, the inner has the events. What is in none may be a secret, or a path in any.
+/*
+ * Of nested volumes, the inner has the events. What is in none may be a secret, or a path in any.
  */
 static int resolve_path(struct pc_filter *filter, const char *argument, struct pc_store *store)
 {

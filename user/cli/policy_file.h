@@ -3,8 +3,10 @@
 
 #include "policy/reader.h"
 
-/* Prints a failure itself, with no prefix, so that the line begins with its place as editors
- * expect. */
+/*
+ * Prints a failure itself, with no prefix, so that the line begins with its place as editors
+ * expect.
+ */
 static inline bool pc_cli_load_policy(const char *path, struct pc_policy **policy)
 {
 	if (!pc_policy_load(path, policy))

@@ -109,8 +109,10 @@ static char *remedy(const json_t *fields, const char *lookup)
 	}
 }
 
-/* One lookup is several questions, so they share a subject unless the type or resolver is the
- * point. */
+/*
+ * One lookup is several questions, so they share a subject unless the type or resolver is the
+ * point.
+ */
 static char *subject_of(const struct pc_event_row *event, const json_t *fields, const char *lookup)
 {
 	enum pc_reason reason = reason_of(fields);

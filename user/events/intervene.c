@@ -108,8 +108,10 @@ struct trigger {
 	char *reason;
 };
 
-/* In audit mode it is recorded and not done. What cannot be done must not keep events from the
- * store. */
+/*
+ * In audit mode it is recorded and not done. What cannot be done must not keep events from the
+ * store.
+ */
 static int fire(struct pc_instance *instance, struct pc_store *store, uint64_t session,
 		struct trigger trigger)
 {

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* A cache of what the store says of each session and its policies, for turning records into events.
+/*
+ * A cache of what the store says of each session and its policies, for turning records into events.
  */
 #pragma once
 

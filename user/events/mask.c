@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* One pass over all the words, so a value is found in the next word as well as inside a shell's
- * script. */
+/*
+ * One pass over all the words, so a value is found in the next word as well as inside a shell's
+ * script.
+ */
 #include "events/mask.h"
 
 #include <ctype.h>

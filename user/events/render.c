@@ -38,7 +38,8 @@ int pc_render_json(const struct pc_event_row *event, void *file)
 	bool is_labelled =
 		event->labels && *event->labels && strcmp(event->type, "session_start") != 0;
 
-	/* The stored fields are an object that is never empty; these go in front of its first key.
+	/*
+	 * The stored fields are an object that is never empty; these go in front of its first key.
 	 */
 	return check_written(fprintf(
 		file,

@@ -12,8 +12,10 @@ struct pc_table {
 	int name_width; /* grows when a longer name comes */
 };
 
-/* These are pc_event_visitors for a FILE and a pc_table. They fail with -EPIPE if it cannot be
- * written. */
+/*
+ * These are pc_event_visitors for a FILE and a pc_table. They fail with -EPIPE if it cannot be
+ * written.
+ */
 int pc_render_json(const struct pc_event_row *event, void *file);
 int pc_render_text(const struct pc_event_row *event, void *context);
 

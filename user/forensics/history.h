@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* What the store knows of one path: who wrote it and who took it, under this name or an earlier
- * one. */
+/*
+ * What the store knows of one path: who wrote it and who took it, under this name or an earlier
+ * one.
+ */
 #pragma once
 
 #include "store/store.h"

@@ -15,8 +15,10 @@ int pc_cgroup_of(pid_t pid, char **path);
 /* Refuses what is no cgroup, and the root. */
 int pc_cgroup_name(const char *directory, char **name);
 
-/* For a container that has the host's processes and its cgroup2 mount: names are then the host's
- * too. */
+/*
+ * For a container that has the host's processes and its cgroup2 mount: names are then the host's
+ * too.
+ */
 int pc_cgroup_see_as_host(void);
 
 /* The names of those that we make. */

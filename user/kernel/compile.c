@@ -7,7 +7,8 @@
 #include "base/text.h"
 #include "kernel/maps.h"
 
-/* The rules written for one name or prefix. Its tail is later joined to the enclosing one's chain.
+/*
+ * The rules written for one name or prefix. Its tail is later joined to the enclosing one's chain.
  */
 struct own_rules {
 	uint32_t head, tail;

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* Turns a policy's rules into the kernel's tables: a tree of names, a trie of prefixes, and chains.
+/*
+ * Turns a policy's rules into the kernel's tables: a tree of names, a trie of prefixes, and chains.
  */
 #pragma once
 

@@ -6,12 +6,15 @@
 #include "kernel/instance.h"
 #include "pc/volume.h"
 
-/* Together these fill in all of @fs but its number, its key and `has_secrets`. The second reads
- * /sys. */
+/*
+ * Together these fill in all of @fs but its number, its key and `has_secrets`. The second reads
+ * /sys.
+ */
 void pc_filesystem_describe(const struct pc_mount *mount, struct pc_traced_fs *fs);
 void pc_filesystem_find_fields(struct pc_traced_fs *fs);
 
-/* A name that is the same after a reboot, or on another device. @fd is open on a directory in it.
+/*
+ * A name that is the same after a reboot, or on another device. @fd is open on a directory in it.
  */
 int pc_filesystem_name(const struct pc_instance *instance, const struct pc_mount *mount, int fd,
 		       char **name);

@@ -33,7 +33,8 @@ int pc_labels_subject(const struct pc_labels *labels, int fd, const struct pc_tr
 
 int pc_labels_change(const struct pc_labels *labels, const struct pc_relabel *request);
 
-/* The hash of @name in @object, as the programs have it. That of "" is the object's id in events.
+/*
+ * The hash of @name in @object, as the programs have it. That of "" is the object's id in events.
  */
 uint64_t pc_labels_hash(const struct pc_traced_fs *fs, const struct pc_object *object,
 			const char *name);

@@ -98,7 +98,8 @@ int pc_group_load(struct pc_instance *instance, enum pc_group group, pc_group_tr
 		return pc_fail(ENOTSUP, "%s", refusal);
 	result = load(instance, group, 0, trial);
 
-	/* The kernel would say the same next time, and asking takes longer than a session's start.
+	/*
+	 * The kernel would say the same next time, and asking takes longer than a session's start.
 	 */
 	if (group != PC_GROUP_CORE && is_lasting(result) &&
 	    symlinkat(pc_error_message(), instance->pins, marker) && errno != EEXIST)

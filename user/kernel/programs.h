@@ -24,13 +24,17 @@ struct pc_programs {
 	struct pc_bpf *bpf;
 };
 
-/* Has the kernel verify them. Maps that are missing are made and pinned. Free it after a failure
- * too. */
+/*
+ * Has the kernel verify them. Maps that are missing are made and pinned. Free it after a failure
+ * too.
+ */
 int pc_programs_load(const struct pc_instance *instance, struct pc_programs *set);
 void pc_programs_free(struct pc_programs *set);
 
-/* Pins them in place of all that @directory holds. A hook has its new program before it loses the
- * old. */
+/*
+ * Pins them in place of all that @directory holds. A hook has its new program before it loses the
+ * old.
+ */
 int pc_programs_pin(const struct pc_instance *instance, const struct pc_programs *set,
 		    const char *directory);
 

@@ -11,7 +11,8 @@
 /* Ends the name of a link that holds why this kernel refused a group. */
 #define PC_REFUSED "-refused"
 
-/* Whether this process runs a binary that has been replaced. It must not undo its successor's work.
+/*
+ * Whether this process runs a binary that has been replaced. It must not undo its successor's work.
  */
 bool pc_upgrade_is_behind_us(void);
 

@@ -5,10 +5,10 @@
 #include "nri/wire.h"
 
 enum pc_nri_event {
-	PC_NRI_KNOWN,	 /* from before this conversation; it takes no answer */
-	PC_NRI_STARTING, /* the pod's sandbox has come up, or a container is about to be made or
-			    started */
-	PC_NRI_STOPPED,	 /* the sandbox; it takes no answer */
+	PC_NRI_KNOWN, /* from before this conversation; it takes no answer */
+	/* The pod's sandbox has come up, or a container is about to be made or started. */
+	PC_NRI_STARTING,
+	PC_NRI_STOPPED, /* the sandbox; it takes no answer */
 };
 
 struct pc_nri_notice {

@@ -107,7 +107,8 @@ static void add_port(struct pc_container *c, const char *host, const char *port,
 	pc_vec_push(&c->as_member.ports, published);
 }
 
-/* The files do not have a port that the engine has chosen until the container runs. Its proxy does.
+/*
+ * The files do not have a port that the engine has chosen until the container runs. Its proxy does.
  */
 static int add_ports(struct pc_container *c)
 {

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* Putting a container under the policy of the session that has started it, or under one of its own.
+/*
+ * Putting a container under the policy of the session that has started it, or under one of its own.
  */
 #pragma once
 
@@ -10,6 +11,8 @@ struct pc_hook_options {
 	const char *policy, *config;
 };
 
-/* @state is what an OCI runtime gives its hooks. For a container that has stopped, it only clears
- * up. */
+/*
+ * @state is what an OCI runtime gives its hooks. For a container that has stopped, it only clears
+ * up.
+ */
 int pc_hook(const struct pc_hook_options *options, json_t *state);

@@ -16,7 +16,8 @@ struct call {
 	const char *log, *log_format;
 };
 
-/* Returns whether argv[*at] is that option, and moves on to its value if that is a word of its own.
+/*
+ * Returns whether argv[*at] is that option, and moves on to its value if that is a word of its own.
  */
 static bool take_option(char **argv, int *at, const char *name, const char **value)
 {

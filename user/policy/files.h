@@ -40,6 +40,8 @@ void pc_policy_volume_clear(struct pc_policy_volume *volume);
 /* Leaves out what is the default. */
 json_t *pc_policy_volume_to_json(const struct pc_policy_volume *volume);
 
-/* The pattern in a path of the form pv:PATTERN, which stands for a pod's persistent volumes; or
- * NULL. */
+/*
+ * The pattern in a path of the form pv:PATTERN, which stands for a pod's persistent volumes; or
+ * NULL.
+ */
 const char *pc_policy_persistent_volumes(const char *path);

@@ -103,7 +103,8 @@ bool pc_calls_is_idle(const struct pc_calls *calls, const struct pc_call *call);
 bool pc_calls_is_not_web(const struct pc_calls *calls, const struct pc_call *call);
 bool pc_calls_is_own(const struct pc_calls *calls, const struct pc_call *call);
 
-/* Whether a policy without `resolvers` reaches the call's peer; @unknown if that is not recorded.
+/*
+ * Whether a policy without `resolvers` reaches the call's peer; @unknown if that is not recorded.
  */
 bool pc_calls_is_default_resolver(const struct pc_calls *calls, const struct pc_call *call,
 				  bool unknown);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* Recorded sessions, read one at a time and whole, since a call depends on the lookups before it.
+/*
+ * Recorded sessions, read one at a time and whole, since a call depends on the lookups before it.
  */
 #pragma once
 

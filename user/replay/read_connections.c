@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* `connect`, `server_name` and `flow` events. They bear no connection's id, so they meet by peer.
+/*
+ * `connect`, `server_name` and `flow` events. They bear no connection's id, so they meet by peer.
  */
 #include "replay/reading.h"
 

@@ -41,7 +41,8 @@ struct pc_attachment {
  */
 int pc_attach(const struct pc_attachment *attachment, uint64_t *id);
 
-/* Before pc_host_open: refuses, or warns, if pins would go when the caller's mount namespace does.
+/*
+ * Before pc_host_open: refuses, or warns, if pins would go when the caller's mount namespace does.
  */
 int pc_attach_check_pins(void);
 

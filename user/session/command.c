@@ -103,7 +103,8 @@ static bool is_pending(int signal_number)
 	return !sigpending(&pending) && sigismember(&pending, signal_number);
 }
 
-/* Stops as the command did, so that the caller's shell sees the job stop, and continues it after.
+/*
+ * Stops as the command did, so that the caller's shell sees the job stop, and continues it after.
  */
 static void stop_too(struct pc_command *command, int signal_number)
 {
@@ -142,7 +143,8 @@ static void on_child_change(struct pc_command *command)
 
 static bool is_for_command(const struct signalfd_siginfo *info)
 {
-	/* The terminal signals the whole group, except that a hang-up goes to the session's leader.
+	/*
+	 * The terminal signals the whole group, except that a hang-up goes to the session's leader.
 	 */
 	if (info->ssi_code == SI_KERNEL)
 		return (info->ssi_signo == SIGHUP || info->ssi_signo == SIGCONT) &&

@@ -11,15 +11,16 @@
 struct pc_confinement {
 	bool has_volumes;
 	bool active;
-	bool has_hooks;	  /* so sockets that appear later are closed too */
-	bool is_complete; /* false if a socket was left open, or the kernel cannot guard processes
-			   */
+	bool has_hooks; /* so sockets that appear later are closed too */
+	/* False if a socket was left open, or the kernel cannot guard processes. */
+	bool is_complete;
 	pc_helpers open_sockets;
 	pc_strings closed_sockets;
 	pc_strings hidden; /* directories */
 };
 
-/* The part that needs nothing of the processes: loads the guards, and tells them of `open_sockets`.
+/*
+ * The part that needs nothing of the processes: loads the guards, and tells them of `open_sockets`.
  */
 int pc_confinement_guard(struct pc_confinement *confinement, const struct pc_enclosure *enclosure);
 

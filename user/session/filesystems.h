@@ -19,7 +19,8 @@ struct pc_filesystems {
 	PC_VEC(struct pc_used_filesystem) used;
 };
 
-/* Reads the mounts, through @proc or with -1 through /proc. Those of one earlier view stay valid.
+/*
+ * Reads the mounts, through @proc or with -1 through /proc. Those of one earlier view stay valid.
  */
 int pc_filesystems_look_anew(struct pc_filesystems *filesystems, int proc);
 

@@ -33,7 +33,8 @@ static const struct {
 	{ SCMP_SYS(fcntl64), 2, { INT_IS(1, F_SETSIG), INT_IS(2, SIGSTOP) } },
 };
 
-/* These ioctls, by type and number, would change a file or fill a volume with no label to show it.
+/*
+ * These ioctls, by type and number, would change a file or fill a volume with no label to show it.
  */
 static const unsigned int unlabelled_changes[] = {
 	'f' << 8 | 15,	/* EXT4_IOC_MOVE_EXT */

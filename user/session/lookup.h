@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* Many DNS questions at once, from a process's network namespace, with no name service module
- * loaded. */
+/*
+ * Many DNS questions at once, from a process's network namespace, with no name service module
+ * loaded.
+ */
 #pragma once
 
 #include "base/address.h"

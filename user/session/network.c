@@ -40,7 +40,8 @@ static void add_search_domain(struct pc_network *network, const char *text)
 		pc_vec_push(&network->search, pc_take(domain));
 }
 
-/* glibc's state shows only three servers and six domains, while Go, c-ares and Java use them all.
+/*
+ * glibc's state shows only three servers and six domains, while Go, c-ares and Java use them all.
  */
 static void read_resolv_conf(struct pc_network *network, int proc)
 {

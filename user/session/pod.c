@@ -20,7 +20,8 @@ static bool is_named_after(const char *cgroup, const char *uid)
 	return *uid && !strchr(uid, '/') && strstr(name, uid);
 }
 
-/* Drivers write the parent in different ways, so it is looked for above the sandbox's own cgroup.
+/*
+ * Drivers write the parent in different ways, so it is looked for above the sandbox's own cgroup.
  */
 static int find_cgroup(const json_t *pod, char **cgroup)
 {

@@ -192,7 +192,8 @@ static int add_mount(struct pc_roots *roots, size_t first, size_t count, const c
 	return add_root(roots, &root, strlen(base->path));
 }
 
-/* The kernel's walk ends at a filesystem's root, so each one that is mounted below is a root too.
+/*
+ * The kernel's walk ends at a filesystem's root, so each one that is mounted below is a root too.
  */
 static int add_mounts(struct pc_roots *roots, size_t first)
 {

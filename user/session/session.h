@@ -23,8 +23,10 @@ struct pc_live_session {
 		.files = PC_FILES_INIT \
 	}
 
-/* Checks what can be checked before anything is changed. Borrows @policy until the session is
- * cleared. */
+/*
+ * Checks what can be checked before anything is changed. Borrows @policy until the session is
+ * cleared.
+ */
 int pc_session_prepare(struct pc_live_session *session, const struct pc_policy *policy);
 
 /* Writes the policy to the kernel, under the enclosure's generation. It has no effect there yet. */

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* Looking at the filesystem as another process sees it, so that no link in it leads out of its
- * root. */
+/*
+ * Looking at the filesystem as another process sees it, so that no link in it leads out of its
+ * root.
+ */
 #pragma once
 
 #include "base/memory.h"

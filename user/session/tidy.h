@@ -12,6 +12,7 @@
 int pc_tidy_names(struct pc_host *host, const struct pc_labels *labels, int fd,
 		  const struct pc_traced_fs *fs, const struct pc_subject *directory);
 
-/* The same for a volume's own directory, if it has been changed. An empty one gets a clean label.
+/*
+ * The same for a volume's own directory, if it has been changed. An empty one gets a clean label.
  */
 int pc_tidy_top(struct pc_host *host, int fd, const struct pc_traced_fs *fs, uint32_t home);

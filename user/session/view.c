@@ -124,7 +124,8 @@ int pc_view_enter(const pc_strings *hidden, const pc_strings *sockets)
 	    mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL))
 		return pc_fail(errno,
 			       "cannot make a mount namespace: %m; this needs CAP_SYS_ADMIN");
-	/* What the host mounts here later, such as binfmt_misc on demand, would come unprotected.
+	/*
+	 * What the host mounts here later, such as binfmt_misc on demand, would come unprotected.
 	 */
 	mount(NULL, "/proc", NULL, MS_REC | MS_PRIVATE, NULL);
 	mount(NULL, "/sys", NULL, MS_REC | MS_PRIVATE, NULL);

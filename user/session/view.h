@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* A session's own view of the mounts. It follows the host's later mounts, and changes none of them.
+/*
+ * A session's own view of the mounts. It follows the host's later mounts, and changes none of them.
  */
 #pragma once
 

@@ -24,8 +24,10 @@ int pc_store_set_gap(struct pc_store *store, uint32_t filesystem, uint64_t gap);
 /* Removes what is known of filesystems that lasted only for a boot other than @boot. */
 int pc_store_forget_filesystems(struct pc_store *store, const char *boot);
 
-/* The directories that have been volumes: their paths from the filesystem's root, and handles or
- * "". */
+/*
+ * The directories that have been volumes: their paths from the filesystem's root, and handles or
+ * "".
+ */
 int pc_store_put_home(struct pc_store *store, uint32_t filesystem, const char *path,
 		      const char *handle, bool exists);
 int pc_store_homes(struct pc_store *store, uint32_t filesystem, pc_strings *paths,

@@ -27,7 +27,8 @@ int pc_store_last_place(struct pc_store *store, uint64_t object, json_t **event)
 int pc_store_is_new_exchange(struct pc_store *store, uint64_t reader, uint64_t writer,
 			     int64_t written);
 
-/* {writer, writer_id, foreign, consumed} for the session's chief writers, the most foreign first.
+/*
+ * {writer, writer_id, foreign, consumed} for the session's chief writers, the most foreign first.
  */
 int pc_store_sources(struct pc_store *store, uint64_t session, json_t *rows);
 
@@ -61,7 +62,8 @@ int pc_store_takings_of(struct pc_store *store, uint64_t object, json_t *rows);
 int pc_store_listings(struct pc_store *store, const char *volume, const char *directory,
 		      uint64_t writer, int64_t since, int64_t until, json_t *rows);
 
-/* What a session did from @time on: its first @limit alerts, hosts ({host}), and changes to files.
+/*
+ * What a session did from @time on: its first @limit alerts, hosts ({host}), and changes to files.
  */
 int pc_store_alerts_since(struct pc_store *store, uint64_t session, int64_t time, int64_t limit,
 			  json_t *rows);

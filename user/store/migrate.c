@@ -17,7 +17,8 @@ static const char *const migrations[] = {
 	"CREATE TABLE policies (digest TEXT PRIMARY KEY, document TEXT NOT NULL);"
 	"CREATE TABLE rings (ring TEXT PRIMARY KEY, position INTEGER NOT NULL);",
 
-	/* What events are found by: a path or a host, a file's id, and the session that wrote it.
+	/*
+	 * What events are found by: a path or a host, a file's id, and the session that wrote it.
 	 */
 	"ALTER TABLE events ADD COLUMN subject TEXT;"
 	"ALTER TABLE events ADD COLUMN object INTEGER;"

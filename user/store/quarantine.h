@@ -4,7 +4,8 @@
 
 #include "store/store.h"
 
-/* @entry is a JSON object. Its number is given before the file is moved, so that none is forgotten.
+/*
+ * @entry is a JSON object. Its number is given before the file is moved, so that none is forgotten.
  */
 int pc_store_add_quarantined(struct pc_store *store, const char *volume, const json_t *entry,
 			     int64_t *number);

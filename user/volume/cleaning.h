@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* Moving entries aside, bringing them back, and clearing their labels. None of these deletes data.
+/*
+ * Moving entries aside, bringing them back, and clearing their labels. None of these deletes data.
  */
 #pragma once
 

@@ -52,7 +52,8 @@ typedef int pc_survey_visitor(struct pc_survey *survey, const struct pc_survey_e
 int pc_survey_walk(struct pc_survey *survey, bool children_first, pc_survey_visitor *visit,
 		   void *context);
 
-/* Whether @name in @directory, open as @fd, is a directory of root's alone that no session named.
+/*
+ * Whether @name in @directory, open as @fd, is a directory of root's alone that no session named.
  */
 bool pc_survey_is_private(const struct pc_survey *survey, const struct pc_object *directory,
 			  const char *name, int fd);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* A socket-level balancer, as a network plugin has in place of kube-proxy. It knows two services.
+/*
+ * A socket-level balancer, as a network plugin has in place of kube-proxy. It knows two services.
  */
 #include <linux/bpf.h>
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* Has no libc, so a connect is its very first system call after the socket. Exits with the errno.
+/*
+ * Has no libc, so a connect is its very first system call after the socket. Exits with the errno.
  */
 #include <netinet/in.h>
 #include <sys/syscall.h>
