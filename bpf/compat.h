@@ -47,6 +47,35 @@
 #define pc_container_of(ptr, type, field) \
 	((type *)((char *)(ptr)-bpf_core_field_offset(type, field)))
 
+/*
+ * bpftool 7.1 cannot link two objects that call the same kfunc, so just one file may define this.
+ */
+#ifdef PC_DIRECT_LOADS
+extern void *bpf_rdonly_cast(const void *object, __u32 type) __ksym __weak;
+
+/*
+ * Since 6.2 a cast gives a load that cannot fault, at a fraction of the helper's cost. It is to a
+ * type that begins with a number, so that a pointer too comes back as one.
+ */
+static __always_inline __u64 pc_peek(const void *address, const __u32 size)
+{
+	__u64 value = 0;
+	const void *at;
+
+	if (!bpf_core_enum_value_exists(enum special_kfunc_type, KF_bpf_rdonly_cast)) {
+		bpf_probe_read_kernel(&value, size, address);
+		return value;
+	}
+	at = bpf_rdonly_cast(address, bpf_core_type_id_kernel(struct timespec64));
+	return size == 8 ? *(const __u64 *)at : size == 4 ? *(const __u32 *)at : *(const __u16 *)at;
+}
+
+#define PC_READ(pointer, field) \
+	((typeof((pointer)->field))pc_peek(&(pointer)->field, sizeof(typeof((pointer)->field))))
+#else
+#define PC_READ BPF_CORE_READ
+#endif
+
 /* A global function takes no kernel pointer, and older verifiers see through a cast. */
 static __always_inline __u64 pc_address(const void *pointer)
 {
@@ -72,14 +101,17 @@ static __always_inline struct dentry *pc_first_dentry(struct inode *inode)
 	return alias ? pc_dentry_of_alias(alias) : NULL;
 }
 
-/* i_ino is an unsigned long up to 6.x and a u64 in 7.3: the same on the 64-bit machines we run on.
+/*
+ * i_ino is an unsigned long up to 6.x and a u64 in 7.3: the same on the 64-bit machines we run on.
  */
 static __always_inline struct pc_inode pc_inode_of(struct inode *inode)
 {
+	struct super_block *filesystem = PC_READ(inode, i_sb);
+
 	return (struct pc_inode){
-		.ino = BPF_CORE_READ(inode, i_ino),
-		.dev = BPF_CORE_READ(inode, i_sb, s_dev),
-		.generation = BPF_CORE_READ(inode, i_generation),
+		.ino = PC_READ(inode, i_ino),
+		.dev = PC_READ(filesystem, s_dev),
+		.generation = PC_READ(inode, i_generation),
 	};
 }
 
@@ -105,12 +137,12 @@ static __always_inline struct inode *pc_overlay_upper(struct inode *inode)
 
 	bpf_probe_read_kernel(&upper, sizeof(void *),
 			      (char *)inode + bpf_core_type_size(struct inode));
-	return upper ? BPF_CORE_READ(upper, d_inode) : NULL;
+	return upper ? PC_READ(upper, d_inode) : NULL;
 }
 
-#define PC_TIMESPEC(type, inode, field)                                       \
-	(BPF_CORE_READ((struct type *)(inode), field.tv_sec) * NSEC_PER_SEC + \
-	 BPF_CORE_READ((struct type *)(inode), field.tv_nsec))
+#define PC_TIMESPEC(type, inode, field)                                 \
+	(PC_READ((struct type *)(inode), field.tv_sec) * NSEC_PER_SEC + \
+	 PC_READ((struct type *)(inode), field.tv_nsec))
 
 /* The times were renamed in 6.6 and 6.7, and split in 6.11. Since 6.13 the ctime holds a flag. */
 static __always_inline __s64 pc_inode_ctime(struct inode *inode)
@@ -119,8 +151,8 @@ static __always_inline __s64 pc_inode_ctime(struct inode *inode)
 		return (__s64)PC_TIMESPEC(inode___6_1, inode, i_ctime);
 	if (bpf_core_field_exists(struct inode___6_7, __i_ctime))
 		return (__s64)PC_TIMESPEC(inode___6_7, inode, __i_ctime);
-	return (__s64)(BPF_CORE_READ(inode, i_ctime_sec) * NSEC_PER_SEC +
-		       (BPF_CORE_READ(inode, i_ctime_nsec) & ~I_CTIME_QUERIED));
+	return (__s64)(PC_READ(inode, i_ctime_sec) * NSEC_PER_SEC +
+		       (PC_READ(inode, i_ctime_nsec) & ~I_CTIME_QUERIED));
 }
 
 static __always_inline __s64 pc_inode_mtime(struct inode *inode)
@@ -129,16 +161,15 @@ static __always_inline __s64 pc_inode_mtime(struct inode *inode)
 		return (__s64)PC_TIMESPEC(inode___6_1, inode, i_mtime);
 	if (bpf_core_field_exists(struct inode___6_7, __i_mtime))
 		return (__s64)PC_TIMESPEC(inode___6_7, inode, __i_mtime);
-	return (__s64)(BPF_CORE_READ(inode, i_mtime_sec) * NSEC_PER_SEC +
-		       BPF_CORE_READ(inode, i_mtime_nsec));
+	return (__s64)(PC_READ(inode, i_mtime_sec) * NSEC_PER_SEC + PC_READ(inode, i_mtime_nsec));
 }
 
 /* With PREEMPT_RT the semaphore is another thing, and the answer is no. */
 static __always_inline bool pc_inode_is_locked_by_another(struct inode *inode)
 {
 	return bpf_core_field_exists(inode->i_rwsem.owner) &&
-	       (BPF_CORE_READ(inode, i_rwsem.count.counter) & RWSEM_WRITER_LOCKED) &&
-	       (BPF_CORE_READ(inode, i_rwsem.owner.counter) & ~RWSEM_OWNER_FLAGS) !=
+	       (PC_READ(inode, i_rwsem.count.counter) & RWSEM_WRITER_LOCKED) &&
+	       (PC_READ(inode, i_rwsem.owner.counter) & ~RWSEM_OWNER_FLAGS) !=
 		       bpf_get_current_task();
 }
 
@@ -181,7 +212,8 @@ static __always_inline __u64 pc_skb_netns_cookie(struct __sk_buff *ctx)
 	return BPF_CORE_READ((struct sk_buff *)ctx, sk, __sk_common.skc_net.net, net_cookie);
 }
 
-/* Whether the payload is in pages that the sender can still change: sendfile, splice, MSG_ZEROCOPY.
+/*
+ * Whether the payload is in pages that the sender can still change: sendfile, splice, MSG_ZEROCOPY.
  */
 static __always_inline bool pc_segment_is_zero_copy(struct __sk_buff *ctx)
 {

@@ -32,8 +32,10 @@ static __always_inline bool are_alike(const struct pc_grant *a, const struct pc_
 	return slot < PC_GRANT_OWN_SLOTS ? pc_name_equal(&a->name, &b->name) : a->shape == b->shape;
 }
 
-/* It is small, since learning from an answer over TCP takes nearly all of the stack that 6.1
- * allows. */
+/*
+ * It is small, since learning from an answer over TCP takes nearly all of the stack that 6.1
+ * allows.
+ */
 struct learn_walk {
 	struct pc_work *work;
 	const struct pc_addr *addr;
@@ -48,13 +50,19 @@ static long learn_step(__u32 slot, struct learn_walk *walk)
 	bool alike;
 
 	if (!old)
-		return bpf_map_update_elem(&grants, &key, grant, BPF_NOEXIST) ? PC_NEXT : PC_STOP;
+		return pc_stop_if(
+			pc_learn_anew(walk->work, &grants, &key, &walk->work->new_grants));
 	alike = are_alike(old, grant, slot);
 	if (!alike && old->expires > grant->learned && slot < PC_GRANT_SLOTS - 1)
 		return PC_NEXT;
 	if (alike && old->expires > grant->expires)
 		grant->expires = old->expires;
-	bpf_map_update_elem(&grants, &key, grant, BPF_ANY);
+	if (alike && slot < PC_GRANT_OWN_SLOTS) {
+		old->learned = grant->learned;
+		old->expires = grant->expires;
+	} else {
+		bpf_map_update_elem(&grants, &key, grant, BPF_ANY);
+	}
 	return PC_STOP;
 }
 

@@ -2,6 +2,7 @@
 /* Whether a session may reach an address and port, and what it has learned from DNS. */
 #pragma once
 
+#include <linux/errno.h>
 #include <linux/in.h>
 
 #include "rules.h"
@@ -25,6 +26,19 @@ static __always_inline void pc_judge_destination(struct pc_work *work, const str
 /* The same for a datagram, which may also answer someone who wrote to the socket. */
 int pc_judge_datagram(struct pc_work *work, const struct pc_socket *sock,
 		      const struct pc_endpoint *to);
+
+/* Adds work->grant to @map, or has the answer's event say why not. False if @key is taken. */
+static __always_inline bool pc_learn_anew(struct pc_work *work, void *map, const void *key,
+					  __u32 *added)
+{
+	int error = (int)bpf_map_update_elem(map, key, &work->grant, BPF_NOEXIST);
+
+	if (!error)
+		++*added;
+	else if (error != -EEXIST)
+		work->event.reason = PC_REASON_ANSWERS_FULL;
+	return error != -EEXIST;
+}
 
 /* Records that work->grant's name led to @addr. */
 int pc_learn(struct pc_work *work, const struct pc_addr *addr);

@@ -31,7 +31,8 @@ static __always_inline __u32 take_target(struct pc_work *work, __u32 at)
 {
 	at = pc_dns_read_name(&work->dns.message, at, &work->alias.name);
 	work->alias.session = work->session.id;
-	if (at && work->alias.name.len && work->grant.name.len)
+	if (at && work->alias.name.len && work->grant.name.len &&
+	    !pc_learn_anew(work, &aliases, &work->alias, &work->new_aliases))
 		bpf_map_update_elem(&aliases, &work->alias, &work->grant, BPF_ANY);
 	return at;
 }

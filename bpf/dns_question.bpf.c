@@ -150,27 +150,30 @@ __noinline int pc_dns_type_is_allowed(const struct pc_session *session, __u32 qt
 	return false;
 }
 
-/* Charges a new name to the deciding rule. The fingerprint is keyed, so a session cannot aim
- * for collisions. */
+/*
+ * Charges a new name to the deciding rule. The fingerprint is keyed, so a session cannot aim for
+ * collisions.
+ */
 __noinline int pc_dns_within_budget(struct pc_work *work)
 {
 	struct pc_rule *rule = work ? pc_rule_of(work, work->decision.rule) : NULL;
 	struct pc_mark_key key;
 	__u32 one = 1;
 
-	if (!rule)
-		return false;
+	if (!rule || !rule->max_names)
+		return rule != NULL;
 	key.session = work->session.id;
 	key.mark = work->session.secret;
 	for (int i = 0; i < 32; i++) {
 		key.mark = (key.mark ^ work->dns.counted.words[i]) * 0x9e3779b97f4a7c15ULL;
 		key.mark = (key.mark ^ key.mark >> 29) * (work->session.secret | 1);
 	}
-	if (!rule->max_names || bpf_map_lookup_elem(&counted_names, &key))
+	if (bpf_map_lookup_elem(&counted_names, &key))
 		return true;
 	if (rule->names >= rule->max_names)
 		return false;
-	if (!bpf_map_update_elem(&counted_names, &key, &one, BPF_NOEXIST))
+	/* A name that finds no room counts each time. */
+	if ((int)bpf_map_update_elem(&counted_names, &key, &one, BPF_NOEXIST) != -EEXIST)
 		__sync_fetch_and_add(&rule->names, 1);
 	return true;
 }

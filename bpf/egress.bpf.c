@@ -8,6 +8,7 @@
 #include "flow.h"
 #include "narrow.h"
 #include "renew.h"
+#include "share.h"
 
 enum {
 	DROP,
@@ -67,7 +68,7 @@ __noinline int pc_dns_note_route(const struct pc_work *work, const struct pc_soc
 	key.session = work->session.id;
 	key.socket = sock->cookie;
 	key.from = work->packet.to;
-	return (int)bpf_map_update_elem(&callers, &key, &(__u64){ 0 }, BPF_ANY);
+	return pc_share_hear(&work->session, &key, true);
 }
 
 __noinline int pc_udp_question(struct __sk_buff *skb, struct pc_work *work, struct pc_socket *sock)
@@ -237,7 +238,8 @@ static __always_inline int tcp_egress(struct __sk_buff *skb, struct pc_work *wor
 	return PASS;
 }
 
-/* The first packet since a taint. A denied UDP socket is dealt with as if it had just been named.
+/*
+ * The first packet since a taint. A denied UDP socket is dealt with as if it had just been named.
  */
 __noinline int pc_narrow_packet(struct __sk_buff *skb, struct pc_work *work, struct pc_socket *sock)
 {

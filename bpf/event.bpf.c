@@ -6,47 +6,10 @@
 #include <linux/in.h>
 
 #include "event.h"
-#include "path.h"
 
-#define RATION (PC_RING_SIZE / 64)
-
-/* In a pod, that is the container's. */
-static __always_inline __u32 branch_of(const struct pc_session *session, void *cgroup)
-{
-	__u32 level = BPF_CORE_READ((struct cgroup *)cgroup, level);
-
-	for (__u32 i = 1; i <= PC_SESSION_LEVEL_MAX && i < level; i++)
-		if (pc_cgroup_ancestor_id(cgroup, i) == session->cgroup)
-			return pc_cgroup_ancestor_id(cgroup, i + 1);
-	return 0;
-}
-
-__noinline int pc_actor_refresh(struct pc_work *work, struct pc_actor *actor)
-{
-	struct task_struct *task = bpf_get_current_task_btf();
-
-	if (!work || !actor)
-		return 0;
-	actor->process.uid = task->real_cred->uid.val;
-	if (actor->process.pid == (__u32)task->tgid && actor->exec_id == (__u32)task->self_exec_id)
-		return 0;
-
-	/* Threads, io_uring's workers among them, act for their process. */
-	actor->process.pid = task->tgid;
-	actor->process.ppid = task->group_leader->real_parent->tgid;
-	actor->exec_id = task->self_exec_id;
-	if (work->session.kind == PC_SESSION_ATTACHED)
-		actor->branch = branch_of(&work->session, BPF_CORE_READ(task, cgroups, dfl_cgrp));
-	else
-		actor->branch = 0;
-	bpf_core_read(actor->process.comm, sizeof(actor->process.comm), &task->group_leader->comm);
-
-	pc_path_of_file(work, (__u64)BPF_CORE_READ(task, mm, exe_file), PC_EXE_MAX);
-	actor->exe_cut = !work->path.done;
-	actor->exe_len = pc_path_len(work);
-	bpf_probe_read_kernel(actor->exe, pc_cap(actor->exe_len, PC_EXE_MAX), pc_path_text(work));
-	return 0;
-}
+#define RESERVE (8 << 20)
+#define RATION (RESERVE / 32)
+#define WAKING_STEP (256 << 10)
 
 __noinline int pc_event_begin(struct pc_work *work, __u32 type, const struct pc_actor *actor)
 {
@@ -110,39 +73,55 @@ static __always_inline void report_losses(const struct pc_work *work, struct pc_
 	bpf_ringbuf_submit(event, 0);
 }
 
-/* Once the ring is half full each session gets a ration, so a flood costs only the flooder. */
-static __always_inline bool within_ration(struct pc_tally *tally, __u64 size)
+/* Each session has a ration of the ring's last bytes, so a flood costs only the flooder. */
+static __always_inline bool within_ration(struct pc_tally *tally, __u64 backlog, __u64 size)
 {
-	if (bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) < PC_RING_SIZE / 2) {
-		tally->rationed = 0;
+	if (backlog + RESERVE < bpf_ringbuf_query(&events, BPF_RB_RING_SIZE)) {
+		if (tally->rationed)
+			tally->rationed = 0;
 		return true;
 	}
 	return __sync_fetch_and_add(&tally->rationed, size) < RATION;
+}
+
+/*
+ * Waking the collector costs more than the event. It looks by itself many times a second, so it is
+ * woken only for what it may have to act on, and as a backlog builds up.
+ */
+static __always_inline __u64 waking(const struct pc_event *event, __u64 backlog, __u64 size)
+{
+	bool is_routine = event->verdict == PC_VERDICT_ALLOW &&
+			  (event->type < PC_EVENT_LOST || event->type == PC_EVENT_CONSUME);
+
+	return is_routine && backlog % WAKING_STEP + size < WAKING_STEP ? BPF_RB_NO_WAKEUP :
+									  BPF_RB_FORCE_WAKEUP;
 }
 
 __noinline int pc_event_submit(struct pc_work *work)
 {
 	struct pc_tally *tally = work ? pc_tally_of(&work->session) : NULL;
 	struct pc_event *event;
-	__u64 size;
+	__u64 size, backlog, kind;
 	bool fits;
 
 	if (!tally || work->session.closed)
 		return 0;
 	event = &work->event;
-	if (work->session.kind == PC_SESSION_TRIAL) {
-		__sync_fetch_and_or(&tally->tried, event->type == PC_EVENT_FILE ?
-							   PC_TRIED_FILE_OP(event->file.op) :
-							   PC_TRIED_TYPE(event->type));
+	kind = PC_TRIED_TYPE(event->type);
+	if (event->type == PC_EVENT_FILE)
+		kind = PC_TRIED_FILE_OP(event->file.op);
+	if (!(tally->tried & kind))
+		__sync_fetch_and_or(&tally->tried, kind);
+	if (work->session.kind == PC_SESSION_TRIAL)
 		return 0;
-	}
 	size = sizeof(*event) + pc_cap(work->parts_len, sizeof(work->parts));
-	fits = within_ration(tally, size) || (event->flags & PC_EVENT_URGENT);
+	backlog = bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA);
+	fits = within_ration(tally, backlog, size) || (event->flags & PC_EVENT_URGENT);
 	if (fits && tally->unreported)
 		report_losses(work, tally);
 	event->time = bpf_ktime_get_tai_ns();
 	event->seq = __sync_fetch_and_add(&tally->seq, 1) + 1;
-	if (!fits || bpf_ringbuf_output(&events, event, size, 0))
+	if (!fits || bpf_ringbuf_output(&events, event, size, waking(event, backlog, size)))
 		__sync_fetch_and_add(&tally->unreported, 1);
 	return 0;
 }

@@ -2,10 +2,7 @@
 /* Building an event in the workspace: begin, add parts in the order of pc_part, submit. */
 #pragma once
 
-#include "session.h"
-
-/* Describes the current task, unless @actor already does. Uses work->path. */
-int pc_actor_refresh(struct pc_work *work, struct pc_actor *actor);
+#include "actor.h"
 
 int pc_event_begin(struct pc_work *work, __u32 type, const struct pc_actor *actor);
 
@@ -27,13 +24,6 @@ int pc_event_submit(struct pc_work *work);
 
 /* Begins an event about a socket, with the verdict of work->decision and work->name as subject. */
 int pc_event_begin_net(struct pc_work *work, __u32 type, const struct pc_socket *sock, __u32 proto);
-
-/* Describes the current task in work->actor. */
-static __always_inline void pc_actor_of_current(struct pc_work *work)
-{
-	work->actor.process.pid = 0;
-	pc_actor_refresh(work, &work->actor);
-}
 
 static __always_inline void pc_event_begin_current(struct pc_work *work, __u32 type)
 {

@@ -7,6 +7,7 @@
 
 #include "dns.h"
 #include "renew.h"
+#include "share.h"
 
 __noinline int pc_dns_may_answer(const struct pc_session *session, const struct pc_socket *sock,
 				 const struct pc_endpoint *from)
@@ -31,6 +32,7 @@ static __always_inline bool on_dns(struct __sk_buff *skb, const struct pc_sessio
 				   struct pc_socket *sock, const struct pc_packet *packet)
 {
 	struct pc_work *work __work = NULL;
+	bool delivered = true;
 
 	if (!pc_dns_may_answer(session, sock, &packet->from))
 		return true;
@@ -38,21 +40,24 @@ static __always_inline bool on_dns(struct __sk_buff *skb, const struct pc_sessio
 	if (!work)
 		return session->audit;
 	work->packet = *packet;
-	if (packet->proto == IPPROTO_TCP)
-		return pc_dns_stream_in(skb, work, sock) == PC_SCAN_PASS || session->audit;
-
-	work->dns.message.len = pc_min(packet->len, PC_DNS_MESSAGE_MAX);
-	if (pc_skb_load(skb, packet->payload, work->dns.message.bytes, packet->len,
-			PC_DNS_MESSAGE_MAX))
-		pc_dns_answer(work, sock);
-	return true;
+	work->new_grants = work->new_aliases = 0;
+	if (packet->proto == IPPROTO_TCP) {
+		delivered = pc_dns_stream_in(skb, work, sock) == PC_SCAN_PASS || session->audit;
+	} else {
+		work->dns.message.len = pc_min(packet->len, PC_DNS_MESSAGE_MAX);
+		if (pc_skb_load(skb, packet->payload, work->dns.message.bytes, packet->len,
+				PC_DNS_MESSAGE_MAX))
+			pc_dns_answer(work, sock);
+	}
+	pc_share_spend(session, PC_SHARED_GRANTS, work->new_grants);
+	pc_share_spend(session, PC_SHARED_ALIASES, work->new_aliases);
+	return delivered;
 }
 
 static __always_inline void on_datagram(struct __sk_buff *skb, const struct pc_session *session,
 					struct pc_socket *sock, const struct pc_packet *packet)
 {
 	struct pc_caller_key key = { session->id, sock->cookie, packet->from };
-	__u64 now = bpf_ktime_get_boot_ns();
 	bool from_peer = pc_endpoint_equal(&packet->from, &sock->peer);
 
 	if (from_peer)
@@ -60,8 +65,7 @@ static __always_inline void on_datagram(struct __sk_buff *skb, const struct pc_s
 	/* After a taint, a former peer must not come back as a caller. */
 	if ((!from_peer || sock->inbound) && skb->pkt_type == PACKET_HOST &&
 	    pc_session_is_at_home(session, sock->netns))
-		bpf_map_update_elem(&callers, &key, &now,
-				    sock->began && pc_is_tainted(session) ? BPF_EXIST : BPF_ANY);
+		pc_share_hear(session, &key, !sock->began || !pc_is_tainted(session));
 }
 
 SEC("cgroup_skb/ingress")

@@ -19,7 +19,6 @@
 	PC_MAP(name, BPF_MAP_TYPE_LRU_HASH, entries, 0, key_type, value_type)
 
 #define PC_SESSIONS_MAX 4096
-#define PC_RING_SIZE (16 << 20)
 
 /* Sessions. An attachment's storage holds the id of its session's cgroup. */
 PC_MAP(attachments, BPF_MAP_TYPE_CGROUP_STORAGE, 0, 0, __u64, __u64);
@@ -40,10 +39,13 @@ PC_HASH(open_sockets, 1 << 14, struct pc_inode_key, __u32);
 /* What the kernel learns. A lost entry counts as never learned. */
 PC_HASH(questions, 1 << 15, struct pc_question_key, struct pc_question);
 PC_HASH(gathered, 1 << 12, struct pc_mark_key, struct pc_dns_gathered);
-PC_LRU(grants, 1 << 15, struct pc_grant_key, struct pc_grant);
-PC_LRU(aliases, 1 << 12, struct pc_name_key, struct pc_grant); /* names that allowed ones led to */
-PC_LRU(counted_names, 1 << 15, struct pc_mark_key, __u32);
-PC_LRU(callers, 1 << 12, struct pc_caller_key, __u64);
+PC_HASH(counted_names, 1 << 18, struct pc_mark_key, __u32);
+
+/* Each session has a share of these three; see share.h. An alias is a name that another led to. */
+PC_HASH(grants, 1 << 19, struct pc_grant_key, struct pc_grant);
+PC_HASH(aliases, 1 << 17, struct pc_name_key, struct pc_grant);
+PC_HASH(callers, 1 << 17, struct pc_caller_key, __u64);
+PC_HASH(shares, 3 * PC_SESSIONS_MAX, struct pc_mark_key, struct pc_share);
 
 /* TCP sockets that may hold denied data, by cookie. `detach` has to end them. */
 PC_HASH(refusals, 1 << 16, struct pc_mark_key, __u32);
@@ -57,5 +59,5 @@ PC_MAP(workspaces, BPF_MAP_TYPE_ARRAY, 1, 0, __u32, struct pc_work);
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
-	__uint(max_entries, PC_RING_SIZE);
+	__uint(max_entries, 32 << 20);
 } events SEC(".maps") __weak;

@@ -12,17 +12,15 @@ static long root_step(__u32 i, struct walk *walk)
 {
 	struct pc_file_work *file = &walk->work->file;
 	__u64 dentry = file->site.top;
-	struct pc_inode_key key = {
-		.session = pc_policy_key(&walk->work->session),
-		.inode = pc_inode_in((void *)pc_inode_at(dentry), &file->fs),
-	};
+	struct pc_inode_key key = { pc_policy_key(&walk->work->session) };
+	__u64 parent = pc_subject_climb(&key.inode, &file->fs, dentry);
 	__u32 *root = bpf_map_lookup_elem(&file_roots, &key);
 
 	if (root) {
 		file->site.root = *root;
 		return PC_STOP;
 	}
-	file->site.top = pc_parent_of(dentry);
+	file->site.top = parent;
 	if (file->site.top != dentry)
 		return PC_NEXT;
 	file->site.root = 0;

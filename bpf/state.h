@@ -34,8 +34,7 @@ struct pc_actor {
 	__u16 exe_len;
 	bool exe_cut;
 	__u32 exec_id;
-	__u32 branch; /* of an attached session: the child of its cgroup that the process is in, or
-			 0 */
+	__u32 branch; /* of an attached session: the child cgroup that it is in, or 0 */
 	char exe[PC_EXE_MAX];
 };
 
@@ -44,8 +43,8 @@ struct pc_socket {
 	__u64 sent, received;
 	struct pc_endpoint peer; /* the destination last named, before NAT */
 	struct pc_endpoint local;
-	struct pc_endpoint
-		announced;	     /* UDP: the destination last reported. TCP: after a balancer */
+	/* UDP: the destination last reported. TCP: the peer after a balancer. */
+	struct pc_endpoint announced;
 	struct pc_decision decision; /* on peer */
 	__u32 sent_seq;		     /* TCP: the first byte that has not left yet */
 	__u32 checked_seq;	     /* TCP: the first byte that has not been read yet */
@@ -121,8 +120,14 @@ struct pc_question {
 struct pc_caller_key {
 	__u64 session, socket;
 	struct pc_endpoint from;
-	__u32 is_resolver; /* it is where a question to a resolver really went, and may answer that
-			    */
+	__u32 is_resolver; /* a question to a resolver really went there */
+};
+
+/* What a session has added to one table since its older entries there were last dropped. */
+struct pc_share {
+	__u64 added;
+	__u64 since;
+	__s64 room; /* for a trim; on the stack, the verifier would count it down */
 };
 
 struct pc_packet {
@@ -203,6 +208,7 @@ struct pc_work {
 	struct pc_match match;
 	struct pc_grant grant;
 	struct pc_name_key alias;
+	__u32 new_grants, new_aliases;
 	struct pc_literal literal;
 
 	struct pc_packet packet;
@@ -211,6 +217,7 @@ struct pc_work {
 	bool scan_saw_name;
 
 	struct pc_actor actor;
+	__u64 actor_started;
 	struct pc_file_work file;
 	union {
 		struct pc_path path;

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* Filesystems differ in what tells their files apart for good. That is all here. */
+#define PC_DIRECT_LOADS /* most of what the file programs read, they read here */
+
 #include <linux/limits.h>
 
 #include "subject.h"
@@ -46,10 +48,21 @@ __noinline int pc_subject_read(struct pc_subject *subject, const struct pc_trace
 					      subject->lower ? ~0U : identity.generation };
 	subject->ctime = pc_inode_ctime(inode);
 	subject->mtime = pc_inode_mtime(inode);
-	subject->size = BPF_CORE_READ(inode, i_size);
-	subject->type = BPF_CORE_READ(inode, i_mode) & S_IFMT;
-	subject->open_for_writing = BPF_CORE_READ(inode, i_writecount.counter) > 0;
+	subject->size = PC_READ(inode, i_size);
+	subject->type = PC_READ(inode, i_mode) & S_IFMT;
+	subject->open_for_writing = PC_READ(inode, i_writecount.counter) > 0;
 	return true;
+}
+
+__noinline __u64 pc_subject_climb(struct pc_inode *identity, const struct pc_traced_fs *fs,
+				  __u64 address)
+{
+	struct dentry *dentry = (void *)address;
+
+	if (!identity || !fs)
+		return 0;
+	*identity = pc_inode_in(PC_READ(dentry, d_inode), fs);
+	return (__u64)PC_READ(dentry, d_parent);
 }
 
 __noinline __u64 pc_subject_hash(struct pc_work *work, const struct pc_object *object, __u64 name,

@@ -8,6 +8,9 @@
 /* Returns whether there is an inode at @address. */
 int pc_subject_read(struct pc_subject *subject, const struct pc_traced_fs *fs, __u64 address);
 
+/* Identifies the inode of the dentry at @address, and returns its parent. */
+__u64 pc_subject_climb(struct pc_inode *identity, const struct pc_traced_fs *fs, __u64 address);
+
 /* The hash of @len bytes at @name, as a name in @object. */
 __u64 pc_subject_hash(struct pc_work *work, const struct pc_object *object, __u64 name, __u32 len);
 

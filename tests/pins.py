@@ -9,6 +9,7 @@ from harness import portcullis
 from lab import system
 
 PINS = Path("/sys/fs/bpf/portcullis")
+NOT_BY_SESSION = ("attachments", "dns_streams", "events", "label", "sockets", "workspaces")
 
 
 def pin_dir():
@@ -19,9 +20,10 @@ def pin_dir():
 def leftovers(lab, session_id):
     """What the kernel still has of a session: pins, a cgroup, or entries in a map."""
     found = list(PINS.glob(f"*/sessions/{session_id}")) + list(lab.cgroup.glob(f"*{session_id}"))
-    maps = "sessions tallies rules nodes prefixes hosts questions grants aliases counted_names"
-    maps += " static_grants members member_names job_owners refusals"
-    batch = "".join(f"map dump pinned {pin_dir()}/maps/{name}\n" for name in maps.split())
+    maps = [
+        pin for pin in (pin_dir() / "maps").iterdir() if not pin.name.startswith(NOT_BY_SESSION)
+    ]
+    batch = "".join(f"map dump pinned {pin}\n" for pin in maps)
     dump = system.sh("bpftool", "batch", "file", "-", input=batch)
     return found + ["a map entry"] * any(str(int(session_id, 16) ^ n) in dump for n in range(8))
 

@@ -199,6 +199,10 @@ struct sock_common {
 	unsigned long skc_flags;
 };
 
+enum special_kfunc_type {
+	KF_bpf_rdonly_cast,
+};
+
 enum sock_flags {
 	SOCK_DONE,
 };

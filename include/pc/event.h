@@ -75,6 +75,7 @@ enum pc_reason {
 	PC_REASON_UNWATCHED,
 	PC_REASON_CONTAINER,
 	PC_REASON_UNREAD_PROXY,
+	PC_REASON_ANSWERS_FULL,
 	PC_REASONS,
 };
 
@@ -117,8 +118,7 @@ enum pc_event_flag {
 	PC_EVENT_URGENT = 1 << 11, /* one of a few in a session's life, so it is not rationed */
 	PC_EVENT_AUDIT = 1 << 12,  /* the response had no effect */
 	PC_EVENT_DIRECTORY = 1 << 13,
-	PC_EVENT_OUTSIDE =
-		1 << 14, /* the path is not the volume's, but from the filesystem's root */
+	PC_EVENT_OUTSIDE = 1 << 14, /* the path is from the filesystem's root */
 	PC_EVENT_CHANGED_OUTSIDE = 1 << 15,
 };
 
@@ -143,8 +143,7 @@ struct pc_event_net {
 	__u64 netns, socket; /* cookies */
 	__u64 sent, received;
 	struct pc_endpoint peer; /* as the process named it */
-	struct pc_endpoint
-		wire; /* of a question, after destination NAT; of TCP, the socket's own peer */
+	struct pc_endpoint wire; /* of a question, after NAT; of TCP, the socket's own peer */
 	struct pc_endpoint local;
 	__u16 proto;
 	__u16 target_port; /* asked of a proxy */

@@ -54,15 +54,14 @@ struct pc_label {
 	__u64 version; /* when it last wrote, in CLOCK_TAI */
 	__u32 group;
 	__u32 flags;
-	__u32 count; /* the writer's names, or its open files; in a name's entry, its writer's slot
-		      */
+	/* The writer's names, or its open files; in a name's entry, its writer's slot. */
+	__u32 count;
 	union {
 		struct {
 			__u16 size, mtime; /* digests, in a file's head */
 		};
-		__u32 ignored_by; /* in a directory: a digest of the patterns that these names
-				   * matched there
-				   */
+		/* In a directory: a digest of the patterns that these names matched there. */
+		__u32 ignored_by;
 	};
 
 	/* In the head. The stamp is how the last session left it. */
@@ -77,9 +76,9 @@ PC_ASSERT_SIZE(struct pc_label, 48);
 
 /* Keyed by the filesystem's number. The entry exists once its stored labels have been loaded. */
 struct pc_filesystem {
-	__u64 gap;   /* 0, or the second since which a session's writes may lack their labels */
-	__u64 epoch; /* changes when verdicts may have though no label has, or a walk may have
-			missed a file */
+	__u64 gap; /* 0, or the second since which a session's writes may lack their labels */
+	/* Changes when verdicts may have though no label has, or a walk may have missed a file. */
+	__u64 epoch;
 	__u64 moves; /* of directories */
 	__u64 full;  /* the table had no room */
 };
@@ -97,7 +96,8 @@ struct pc_subject {
 	bool lower;  /* not yet copied up by overlayfs, so it can have no label */
 };
 
-/* User space changes labels through a program, so that a session's own changes are not overwritten.
+/*
+ * User space changes labels through a program, so that a session's own changes are not overwritten.
  */
 enum pc_relabel_op {
 	PC_RELABEL_DROP_NAME, /* unless it has been made anew since `version` */

@@ -99,8 +99,8 @@ struct pc_tally {
 	__u64 unreported;  /* events lost since the last `lost` event */
 	__s64 connections; /* TCP sockets that can still send, orphans included */
 	__s64 questions;   /* DNS questions that await an answer */
-	__u64 rationed;	   /* bytes of events since the ring became half full */
-	__u64 tried;
+	__u64 rationed;	   /* bytes of events in the ring's reserve */
+	__u64 tried;	   /* the kinds of event that it has made */
 };
 PC_ASSERT_SIZE(struct pc_tally, 56);
 

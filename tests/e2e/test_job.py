@@ -309,7 +309,7 @@ def test_lost_events_fail_a_job_that_is_to_fail_on_a_denial(own_instance):
 import socket, sqlite3
 lock = sqlite3.connect("{own_instance}/events.db", 60)
 lock.execute("BEGIN IMMEDIATE")
-for _ in range(60000):
+for _ in range(150000):
     socket.socket(type=socket.SOCK_DGRAM).sendto(b"", ("192.0.2.10", 9))'"""
         return started, w.step(flood), w.step(f"{SUDO} report --format github")
 

@@ -83,18 +83,18 @@ def test_a_flood_past_the_size_limit_expires_its_own_events_and_its_totals_hold(
 
 @pytest.mark.heavy
 def test_with_a_full_disk_and_ring_verdicts_hold_and_losses_are_exact(lab, own_instance):
-    with mounted("x", own_instance, "tmpfs", options="size=64m"):
+    with mounted("x", own_instance, "tmpfs", options="size=128m"):
         s = Session("--quiet", allow=[ALLOWED])
         s.process.send_signal(signal.SIGSTOP)
         with pytest.raises(OSError):
-            write(own_instance / "filler", data=bytes(64 << 20)), write(own_instance / "more")
+            write(own_instance / "filler", data=bytes(128 << 20)), write(own_instance / "more")
         s.process.send_signal(signal.SIGCONT)
-        assert s(lambda: {send(UNLISTED, UDP_PORT) for _ in range(60000)}) == {EPERM}
+        assert s(lambda: {send(UNLISTED, UDP_PORT) for _ in range(150000)}) == {EPERM}
         assert s(connect, ALLOWED, 22) == 0 and not lab.wire.reached(UNLISTED, UDP_PORT)
         wait_for(lambda: "cannot store events for now" in s.stderr)
         os.unlink(own_instance / "filler")
         lost = sum(e["count"] for e in s.events("lost"))
-        assert lost and len(s.events("connect") + s.events("flow")) + lost == 60002
+        assert lost and len(s.events("connect") + s.events("flow")) + lost == 150002
         assert portcullis("unload").returncode == 0
 
 

@@ -17,6 +17,8 @@
 #define MICROSECOND 1000
 #define TICK_US 25000
 #define SWEEP_US 500000
+#define REST_PER_SWEEP 30 /* times its length, which grows with the number of sessions */
+#define REST_MAX (3 * PC_SECOND)
 #define RETRY_US 10000000
 #define PROOF_US 60000000
 #define LAST_WORDS (2 * PC_SECOND)
@@ -47,8 +49,10 @@ static void reload_session(struct pc_agent *a, const struct pc_session_row *row,
 	__policy struct pc_policy *policy = NULL;
 
 	if (is_start) {
-		/* On a host, a restart must change no verdict. On a node, edits apply by
-		 * themselves. */
+		/*
+		 * On a host, a restart must change no verdict. On a node, edits apply by
+		 * themselves.
+		 */
 		if (!pc_reload_choose(row, a->config, &policy) && policy)
 			pc_say("warning: session %s (%s) has an earlier policy of this config, until a reload",
 			       row->name, id);
@@ -184,7 +188,14 @@ static void on_tick(evutil_socket_t fd, short what, void *agent)
 
 static void on_sweep(evutil_socket_t fd, short what, void *agent)
 {
-	pc_sweep(&((struct pc_agent *)agent)->host);
+	int64_t start = pc_clock_now(CLOCK_MONOTONIC), rest;
+	struct pc_agent *a = agent;
+
+	if (start < a->next_sweep)
+		return;
+	pc_sweep(&a->host);
+	rest = REST_PER_SWEEP * (pc_clock_now(CLOCK_MONOTONIC) - start);
+	a->next_sweep = start + (rest < REST_MAX ? rest : REST_MAX);
 }
 
 static void on_retry(evutil_socket_t fd, short what, void *agent)

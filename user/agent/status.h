@@ -28,6 +28,7 @@ struct pc_agent {
 	bool has_proof;	  /* the last live try was denied */
 	bool is_settling; /* systemd waits to hear that a start or a reload is done */
 	bool has_started;
+	int64_t next_sweep;
 };
 
 /* Their context is the pc_agent. */

@@ -13,7 +13,7 @@
 #include "kernel/passes.h"
 #include "store/retention.h"
 
-#define BATCH_MAX 2048
+#define BATCH_MAX 32768
 #define BACKLOG (1 << 20)
 
 struct pc_collector {
@@ -22,6 +22,7 @@ struct pc_collector {
 	struct pc_ring *ring;
 	struct pc_journal *journal;
 	struct pc_legends legends;
+	bool is_behind;
 };
 
 struct pc_collector *pc_collector_new(struct pc_instance *instance, struct pc_store *store)
@@ -124,11 +125,14 @@ static int store_batch(struct pc_collector *c, uint64_t *position)
 
 static int collect(struct pc_collector *c, bool wait)
 {
-	uint64_t position = 0;
+	uint64_t position = 0, end = pc_ring_end(c->ring);
 
+	if (end - pc_ring_start(c->ring) > BACKLOG)
+		PC_TRY(pc_store_expect_bulk(c->store));
 	PC_TRY(pc_store_begin(c->store, wait));
 	PC_TRY(pc_store_end(c->store, store_batch(c, &position)));
 	pc_ring_release(c->ring, position);
+	c->is_behind = position < end;
 	if (pc_ring_end(c->ring) - position > BACKLOG)
 		pc_clock_sleep(2 * PC_MILLISECOND); /* lets other writers have the store */
 	return 0;
@@ -147,8 +151,14 @@ int pc_collector_save_labels(struct pc_collector *c)
 	return save_labels(c, true);
 }
 
+bool pc_collector_is_behind(const struct pc_collector *c)
+{
+	return c->is_behind;
+}
+
 int pc_collector_step(struct pc_collector *c)
 {
+	c->is_behind = false;
 	PC_TRY(open_ring(c));
 	if (pc_journal_is_due(c->journal))
 		PC_TRY(save_labels(c, false));

@@ -18,9 +18,14 @@ void pc_collector_free(struct pc_collector *collector);
 /* NULL while there is none. */
 struct pc_ring *pc_collector_ring(struct pc_collector *collector);
 
-/* Stores one batch, and changed labels if they are due. -EBUSY says that another process is writing
- * to the store. */
+/*
+ * Stores one batch, and changed labels if they are due. -EBUSY says that another process is writing
+ * to the store.
+ */
 int pc_collector_step(struct pc_collector *collector);
+
+/* Whether that step left records that had been there before it. */
+bool pc_collector_is_behind(const struct pc_collector *collector);
 
 /* Stores everything that the ring holds now. */
 int pc_collector_drain(struct pc_collector *collector);

@@ -44,7 +44,7 @@ bool pc_record_is_alert(const struct pc_record *record)
 	if (event->type == PC_EVENT_FOREIGN || event->type == PC_EVENT_SECRET)
 		return event->file.response > PC_RESPOND_LOG;
 	return event->type == PC_EVENT_LOST || event->type == PC_EVENT_TAINT ||
-	       event->reason == PC_REASON_LABELS_FULL ||
+	       event->reason == PC_REASON_LABELS_FULL || event->reason == PC_REASON_ANSWERS_FULL ||
 	       (event->type == PC_EVENT_FILE && !event->file.root) ||
 	       (event->verdict != PC_VERDICT_ALLOW && !pc_reasons[event->reason].harmless);
 }

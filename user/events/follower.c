@@ -6,7 +6,7 @@
 struct pc_follower {
 	struct pc_follow follow;
 	struct event_base *loop;
-	struct event *tick, *ring_ready;
+	struct event *tick, *ring_ready, *go_on;
 	bool has_role, warned, is_failing;
 	uint64_t backlog_end; /* the ring's end at the last tick */
 	int result;
@@ -17,6 +17,7 @@ void pc_follower_resign(struct pc_follower *f)
 	if (!f->has_role)
 		return;
 	event_del(f->ring_ready);
+	event_del(f->go_on);
 	pc_instance_unlock(f->follow.instance, PC_LOCK_COLLECTOR);
 	f->has_role = false;
 }
@@ -34,6 +35,8 @@ static void collect(struct pc_follower *f)
 {
 	int result = pc_collector_step(f->follow.collector);
 
+	if (!result && f->has_role && pc_collector_is_behind(f->follow.collector))
+		event_add(f->go_on, &(struct timeval){ 0 });
 	if (result != -EBUSY)
 		f->is_failing = result;
 	if (result)
@@ -69,8 +72,8 @@ static void seek_role(struct pc_follower *f)
 	if (!ring || f->has_role)
 		return;
 	if (!f->ring_ready)
-		f->ring_ready = pc_must(event_new(f->loop, pc_ring_fd(ring), EV_READ | EV_PERSIST,
-						  on_ring_ready, f));
+		f->ring_ready = pc_must(event_new(f->loop, pc_ring_fd(ring),
+						  EV_READ | EV_PERSIST | EV_ET, on_ring_ready, f));
 	f->has_role = !yields && pc_instance_lock(f->follow.instance, PC_LOCK_COLLECTOR, false);
 	if (f->has_role)
 		event_add(f->ring_ready, NULL);
@@ -85,7 +88,7 @@ static void on_tick(evutil_socket_t fd, short what, void *follower)
 
 	seek_role(f);
 	if (f->has_role)
-		collect(f); /* labels wake nobody */
+		collect(f); /* labels and routine events wake nobody */
 	f->result = pc_follower_poll(f);
 	if (f->result == -EPIPE)
 		event_base_loopbreak(f->loop);
@@ -103,6 +106,7 @@ int pc_follower_new(const struct pc_follow *follow, struct pc_follower **followe
 	if (!f->loop)
 		return pc_fail_errno("cannot make an event loop");
 	f->tick = pc_must(event_new(f->loop, -1, EV_PERSIST, on_tick, f));
+	f->go_on = pc_must(evtimer_new(f->loop, on_ring_ready, f));
 	event_add(f->tick, &(struct timeval){ .tv_usec = TICK_US });
 	*follower = pc_take(f);
 	return 0;
@@ -115,6 +119,8 @@ void pc_follower_free(struct pc_follower *f)
 	pc_follower_resign(f);
 	if (f->ring_ready)
 		event_free(f->ring_ready);
+	if (f->go_on)
+		event_free(f->go_on);
 	if (f->tick)
 		event_free(f->tick);
 	if (f->loop)

@@ -11,7 +11,8 @@
 #include "kernel/ring.h"
 #include "store/quarantine.h"
 
-#define BATCH_MAX 32768
+#define BATCH_MAX 65536
+#define RECENT 16
 #define BACKLOG (1 << 20)
 #define INTERVAL PC_SECOND
 
@@ -67,19 +68,32 @@ static int compare_keys(const void *left, const void *right)
 {
 	const struct pc_label_key *a = left, *b = right;
 
-	return ORDER(a->object.ino, b->object.ino) ?: memcmp(a, b, sizeof(*a));
+	return ORDER(a->object.ino, b->object.ino)		 ?:
+		       ORDER((int64_t)a->slot, (int64_t)b->slot) ?:
+								   memcmp(a, b, sizeof(*a));
+}
+
+typedef PC_VEC(struct pc_label_key) label_keys;
+
+/* One call changes the same few entries several times. */
+static bool is_among_last(const label_keys *keys, const struct pc_label_key *key)
+{
+	for (size_t back = 1; back <= RECENT && back <= keys->len; back++)
+		if (!memcmp(&keys->items[keys->len - back], key, sizeof(*key)))
+			return true;
+	return false;
 }
 
 static int save_batch(struct pc_journal *j, uint64_t end)
 {
-	__vec PC_VEC(struct pc_label_key) keys = { 0 };
+	__vec label_keys keys = { 0 };
 	struct pc_label label;
 	const void *record;
 	size_t len;
 
 	while (keys.len < BATCH_MAX && j->position < end &&
 	       pc_ring_next(j->ring, &j->position, &record, &len))
-		if (len == sizeof(struct pc_label_key))
+		if (len == sizeof(struct pc_label_key) && !is_among_last(&keys, record))
 			pc_vec_push(&keys, *(const struct pc_label_key *)record);
 	if (keys.len)
 		qsort(keys.items, keys.len, sizeof(*keys.items), compare_keys);
@@ -103,13 +117,52 @@ static int clear_filesystem(const void *number, size_t size, const void *value, 
 	return pc_store_clear_labels(store, *(const uint32_t *)number);
 }
 
-static int save_label(const void *key, size_t size, const void *label, void *store)
+struct entry {
+	struct pc_label_key key;
+	struct pc_label label;
+};
+
+/* The store takes entries several times faster in its own order than in the table's. */
+struct copy {
+	struct pc_store *store;
+	PC_VEC(struct entry) entries;
+};
+
+static int flush(struct copy *copy)
 {
-	return pc_store_put_label(store, key, label);
+	if (copy->entries.len)
+		qsort(copy->entries.items, copy->entries.len, sizeof(struct entry), compare_keys);
+	pc_vec_each(entry, &copy->entries)
+		PC_TRY(pc_store_put_label(copy->store, &entry->key, &entry->label));
+	copy->entries.len = 0;
+	return 0;
 }
 
-/* The count of misses that the store has made up for is kept as if it were a ring's position. */
-static int make_up_for_misses(struct pc_journal *j)
+static int copy_label(const void *key, size_t size, const void *label, void *context)
+{
+	struct copy *copy = context;
+
+	pc_vec_push(&copy->entries, (struct entry){ *(const struct pc_label_key *)key,
+						    *(const struct pc_label *)label });
+	return copy->entries.len < BATCH_MAX ? 0 : flush(copy);
+}
+
+static int copy_table(struct pc_journal *j)
+{
+	struct copy copy = { j->store };
+	int result = pc_map_each(j->instance, "label_systems", clear_filesystem, j->store) ?:
+			     pc_map_each(j->instance, "labels", copy_label, &copy)	   ?:
+			     flush(&copy);
+
+	free(copy.entries.items);
+	return result;
+}
+
+/*
+ * Once the journal has missed a change, the whole table is copied at a session's end, and what it
+ * holds until then is of no use. The count of misses made up for is kept like a ring's position.
+ */
+static int make_up_for_misses(struct pc_journal *j, bool now)
 {
 	__free char *name = pc_format("%s/misses", pc_ring_name(j->ring));
 	uint64_t misses, made_up;
@@ -119,9 +172,7 @@ static int make_up_for_misses(struct pc_journal *j)
 	if (misses == made_up)
 		return 0;
 	j->position = pc_ring_end(j->ring);
-	PC_TRY(pc_map_each(j->instance, "label_systems", clear_filesystem, j->store));
-	PC_TRY(pc_map_each(j->instance, "labels", save_label, j->store));
-	return pc_store_set_position(j->store, name, misses);
+	return now ? copy_table(j) ?: pc_store_set_position(j->store, name, misses) : 0;
 }
 
 /* To look at an entry twice does no harm, so the ring's position need not be stored. */
@@ -135,8 +186,7 @@ int pc_journal_save(struct pc_journal *j, bool whole)
 	j->saved_at = pc_clock_now(CLOCK_MONOTONIC);
 	j->position = pc_ring_start(j->ring);
 	end = pc_ring_end(j->ring);
-	if (whole)
-		PC_TRY(make_up_for_misses(j));
+	PC_TRY(make_up_for_misses(j, whole));
 	do
 		PC_TRY(save_batch(j, end));
 	while (whole && j->position < end);

@@ -59,6 +59,8 @@ const struct pc_reason_words pc_reasons[PC_REASONS] = {
 	[PC_REASON_CONTAINER] = { "own_container", "a container of this session" },
 	[PC_REASON_UNREAD_PROXY] = { "unread_proxy",
 				     "what was asked of the proxy before this policy is not known" },
+	[PC_REASON_ANSWERS_FULL] = { "answers_full",
+				     "the table of answers is full, so this one allows no connection" },
 };
 
 const char *const pc_event_types[] = {

@@ -9,6 +9,7 @@
 #include "kernel/anchor.h"
 #include "kernel/cgroup.h"
 #include "kernel/maps.h"
+#include "kernel/purge.h"
 
 int pc_enclosure_check_level(const char *cgroup_path)
 {
@@ -94,6 +95,7 @@ int pc_enclosure_create(struct pc_instance *instance, pid_t beside, struct pc_en
 	PC_TRY(pc_cgroup_of(beside, &parent));
 	PC_TRY(take_id(instance, &id));
 	e = new_handle(instance, id);
+	e->is_own = true;
 	e->cgroup_path = pc_format("%s" PC_CGROUP_PREFIX PC_ID_FORMAT, parent, e->id);
 	PC_TRY(anchor(e, 0));
 	*enclosure = pc_take(e);
@@ -239,6 +241,22 @@ static bool is_detached(const struct pc_enclosure *e)
 	return true;
 }
 
+int pc_enclosure_amend(const struct pc_enclosure *e)
+{
+	__free char *marker = pc_format("%s/amended", e->pin_dir);
+
+	return symlink("yes", marker) && errno != EEXIST ?
+		       pc_fail_errno("cannot create %s", marker) :
+		       0;
+}
+
+static bool is_amended(const struct pc_enclosure *e)
+{
+	__free char *marker = pc_format("%s/amended", e->pin_dir);
+
+	return !faccessat(AT_FDCWD, marker, F_OK, AT_SYMLINK_NOFOLLOW);
+}
+
 int pc_enclosure_destroy(struct pc_enclosure *e)
 {
 	struct pc_tally tally = { 0 };
@@ -260,6 +278,6 @@ int pc_enclosure_destroy(struct pc_enclosure *e)
 	 */
 	if (!is_pinned(e) || (!quiet && !is_detached(e)))
 		return 0;
-	PC_TRY(pc_map_purge(e->instance, e->id));
+	PC_TRY(pc_purge_session(e->instance, e->id, e->is_own && !is_amended(e)));
 	return pc_dir_remove(AT_FDCWD, e->pin_dir);
 }

@@ -12,6 +12,7 @@ struct pc_enclosure {
 	char *cgroup_path;   /* NULL if it is not known */
 	int cgroup;	     /* -1 if it is gone */
 	bool is_borrowed;    /* someone else made the cgroup, and it stays theirs */
+	bool is_own;	     /* this process made the cgroup */
 	uint16_t generation; /* of the policy that is being written */
 	struct pc_nest nest; /* as it was when the enclosure was made */
 };
@@ -28,7 +29,8 @@ static inline uint64_t pc_enclosure_key(const struct pc_enclosure *enclosure)
 int pc_enclosure_create(struct pc_instance *instance, pid_t beside,
 			struct pc_enclosure **enclosure);
 
-/* The same for a cgroup that exists. If a session has it, this fails with -EEXIST and sets @holder.
+/*
+ * The same for a cgroup that exists. If a session has it, this fails with -EEXIST and sets @holder.
  */
 int pc_enclosure_borrow(struct pc_instance *instance, const char *cgroup_path, uint64_t *holder,
 			struct pc_enclosure **enclosure);
@@ -49,6 +51,9 @@ static inline void pc_enclosure_free_at(struct pc_enclosure **enclosure)
 
 /* Puts the cgroup under @settings, whose `id`, `cgroup` and `secret` are filled in here. */
 int pc_enclosure_attach(struct pc_enclosure *enclosure, struct pc_session *settings);
+
+/* Call before writing entries for a session that another process made. */
+int pc_enclosure_amend(const struct pc_enclosure *enclosure);
 
 int pc_enclosure_tally(const struct pc_enclosure *enclosure, struct pc_tally *tally);
 

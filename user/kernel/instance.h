@@ -38,6 +38,8 @@ struct pc_instance {
 	int locks;
 	int pins;    /* -1 if nothing is pinned that this build can use */
 	int loading; /* how often PC_LOCK_LOAD has been taken */
+	struct pc_receipts
+		*receipts; /* NULL, except in a process that will end the session that it starts */
 };
 
 bool pc_bpffs_is_mounted(void);
@@ -68,7 +70,8 @@ bool pc_instance_lock(const struct pc_instance *instance, uint64_t lock, bool wa
 void pc_instance_unlock(const struct pc_instance *instance, uint64_t lock);
 bool pc_instance_is_locked(const struct pc_instance *instance, uint64_t lock);
 
-/* Returns a descriptor that holds the lock beside others who share it. It shows to the caller too.
+/*
+ * Returns a descriptor that holds the lock beside others who share it. It shows to the caller too.
  */
 int pc_instance_share(const struct pc_instance *instance, uint64_t lock);
 

@@ -36,13 +36,6 @@ bool pc_map_set_is_elsewhere(const struct pc_instance *instance, uint32_t id);
 int pc_map_find_session(const struct pc_instance *instance, uint64_t id,
 			struct pc_session *session);
 
-/* Deletes everything that belongs to a session. */
-int pc_map_purge(const struct pc_instance *instance, uint64_t id);
-
-/* The same for one of its policies, and for what a member has brought to any session. */
-int pc_map_purge_policy(const struct pc_instance *instance, uint64_t id, uint16_t generation);
-int pc_map_purge_member(const struct pc_instance *instance, uint64_t cgroup);
-
 /* Waits until every program that runs now has returned. */
 void pc_map_await_programs(void);
 

@@ -9,6 +9,7 @@
 #include "kernel/anchor.h"
 #include "kernel/cgroup.h"
 #include "kernel/maps.h"
+#include "kernel/purge.h"
 
 /* Returns whether it needs links of its own, as it does unless it lies within the session. */
 static int take_place(const struct pc_enclosure *e, const char *anchor, const char *cgroup_path,
@@ -124,7 +125,7 @@ int pc_members_sweep(const struct pc_instance *instance, uint64_t session)
 		if (cgroup >= 0)
 			continue;
 		if (id)
-			PC_TRY(pc_map_purge_member(instance, id));
+			PC_TRY(pc_purge_member(instance, id));
 		if (pc_anchor_is_detached(*anchor))
 			PC_TRY(forget(instance, session, *anchor));
 	}

@@ -57,7 +57,8 @@ static bool is_dentry_pointer(const struct btf *btf, __u32 id)
 		       "dentry");
 }
 
-/* The new or removed name is a function's last dentry argument, or since 6.15 vfs_mkdir's result.
+/*
+ * The new or removed name is a function's last dentry argument, or since 6.15 vfs_mkdir's result.
  */
 static int find_dentry_arg(const struct btf *btf, const char *function)
 {
@@ -112,17 +113,13 @@ static int fit_file_hooks(struct pc_bpf *bpf)
 	return 0;
 }
 
-/* The table keeps the size that it was first made with. */
 static int size_labels(const struct pc_instance *instance, struct pc_bpf *bpf)
 {
 	const char *wanted = getenv("PORTCULLIS_MAX_LABELS") ?: "";
-	__close int pinned = pc_instance_map(instance, "labels");
-	struct bpf_map_info info = { 0 };
 	uint64_t size = PC_LABELS_DEFAULT, journal = JOURNAL_MIN;
 
-	if (pinned >= 0 && !bpf_obj_get_info_by_fd(pinned, &info, &(__u32){ sizeof(info) }))
-		size = info.max_entries;
-	else if (*wanted && (!pc_text_number(wanted, LABELS_MAX, &size) || !size))
+	if (*wanted && faccessat(instance->pins, "maps/labels", F_OK, 0) &&
+	    (!pc_text_number(wanted, LABELS_MAX, &size) || !size))
 		return pc_fail(EINVAL,
 			       "PORTCULLIS_MAX_LABELS is '%.80s'; set it to a number from 1 to %d",
 			       wanted, LABELS_MAX);
@@ -130,6 +127,20 @@ static int size_labels(const struct pc_instance *instance, struct pc_bpf *bpf)
 		journal *= 2;
 	bpf_map__set_max_entries(bpf->maps.label_journal, journal);
 	return bpf_map__set_max_entries(bpf->maps.labels, size);
+}
+
+/* A map keeps the kind and the size that it was made with, by whichever build. */
+static void share_map(struct bpf_map *map, const char *path)
+{
+	__close int pinned = bpf_obj_get(path);
+	struct bpf_map_info info = { 0 };
+
+	bpf_map__set_pin_path(map, path);
+	if (pinned < 0 || bpf_obj_get_info_by_fd(pinned, &info, &(__u32){ sizeof(info) }))
+		return;
+	bpf_map__set_type(map, info.type);
+	bpf_map__set_map_flags(map, info.map_flags);
+	bpf_map__set_max_entries(map, info.max_entries);
 }
 
 static bool is_for_files(const struct bpf_map *map)
@@ -164,16 +175,16 @@ static int prepare(const struct pc_instance *instance, struct pc_bpf *bpf, enum 
 		return pc_fail(-cpus, "cannot count the CPUs; /sys must be mounted");
 	bpf_map__set_max_entries(bpf->maps.workspaces,
 				 cpus * PC_WORKSPACES_PER_CPU + SPARE_WORKSPACES);
+	if (group >= PC_GROUP_LABELS)
+		PC_TRY(size_labels(instance, bpf));
 	bpf_object__for_each_map(map, bpf->obj) {
 		__free char *path = pin_path(instance, map, lane);
 
 		if (is_for_files(map) && group < PC_GROUP_LABELS)
 			bpf_map__set_autocreate(map, false);
 		else if (!bpf_map__is_internal(map))
-			bpf_map__set_pin_path(map, path);
+			share_map(map, path);
 	}
-	if (group >= PC_GROUP_LABELS)
-		PC_TRY(size_labels(instance, bpf));
 	bpf_object__for_each_program(program, bpf->obj)
 		bpf_program__set_autoload(program, group_of(program) == group &&
 							   (!lane || is_in_lanes(program)));

@@ -7,13 +7,27 @@
 
 #include "base/process.h"
 
+/* Mapping all of a ring would take longer than a short session, and count as memory of ours. */
+#define WINDOW (256 << 10)
+#define RECORD_MAX (16 << 10)
+
 struct pc_ring {
 	int fd;
 	char *name;
 	size_t size, page;
 	_Atomic uint64_t *consumer;
-	_Atomic uint64_t *producer; /* a page, then the data twice over, so no record wraps */
+	_Atomic uint64_t *producer;
+	char *window;
+	size_t window_at, window_size;
 };
+
+/* After the two pages of positions comes the data, twice over, so no record wraps. */
+static char *map_window(const struct pc_ring *ring, size_t at)
+{
+	return mmap(ring->window, ring->window_size, PROT_READ,
+		    MAP_SHARED | (ring->window ? MAP_FIXED : 0), ring->fd,
+		    (off_t)(2 * ring->page + at));
+}
 
 int pc_ring_open(const struct pc_instance *instance, const char *map, struct pc_ring **ring)
 {
@@ -29,14 +43,14 @@ int pc_ring_open(const struct pc_instance *instance, const char *map, struct pc_
 	*r = (struct pc_ring){ pc_take_fd(&fd), pc_format("%s/%u", pc_boot_id(), info.id),
 			       info.max_entries, getpagesize() };
 	r->consumer = mmap(NULL, r->page, PROT_READ | PROT_WRITE, MAP_SHARED, r->fd, 0);
-	r->producer =
-		mmap(NULL, r->page + 2 * r->size, PROT_READ, MAP_SHARED, r->fd, (off_t)r->page);
-	if (r->consumer == MAP_FAILED || r->producer == MAP_FAILED) {
+	r->producer = mmap(NULL, r->page, PROT_READ, MAP_SHARED, r->fd, (off_t)r->page);
+	r->window_size = r->size < WINDOW ? 2 * r->size : WINDOW;
+	r->window = map_window(r, 0);
+	if (r->consumer == MAP_FAILED || r->producer == MAP_FAILED || r->window == MAP_FAILED) {
 		result = pc_fail_errno("cannot map the ring buffer");
 		pc_ring_free(r);
 		return result;
 	}
-	madvise(r->producer, r->page + 2 * r->size, MADV_DONTFORK);
 	*ring = r;
 	return 0;
 }
@@ -48,7 +62,9 @@ void pc_ring_free(struct pc_ring *ring)
 	if (ring->consumer != MAP_FAILED)
 		munmap(ring->consumer, ring->page);
 	if (ring->producer != MAP_FAILED)
-		munmap(ring->producer, ring->page + 2 * ring->size);
+		munmap(ring->producer, ring->page);
+	if (ring->window != MAP_FAILED)
+		munmap(ring->window, ring->window_size);
 	close(ring->fd);
 	free(ring->name);
 	free(ring);
@@ -74,9 +90,22 @@ uint64_t pc_ring_end(const struct pc_ring *ring)
 	return *ring->producer;
 }
 
-bool pc_ring_next(const struct pc_ring *ring, uint64_t *position, const void **record, size_t *len)
+static char *look_at(struct pc_ring *ring, uint64_t position)
 {
-	char *at = (char *)ring->producer + ring->page + (*position & (ring->size - 1));
+	size_t at = position & (ring->size - 1);
+
+	if (ring->size >= WINDOW &&
+	    (at < ring->window_at || at + RECORD_MAX > ring->window_at + WINDOW)) {
+		ring->window_at = at & ~(ring->page - 1);
+		if (map_window(ring, ring->window_at) == MAP_FAILED)
+			pc_must(NULL);
+	}
+	return ring->window + (at - ring->window_at);
+}
+
+bool pc_ring_next(struct pc_ring *ring, uint64_t *position, const void **record, size_t *len)
+{
+	char *at = look_at(ring, *position);
 	uint32_t header = atomic_load_explicit((_Atomic uint32_t *)at, memory_order_acquire);
 	uint32_t size = header & ~BPF_RINGBUF_DISCARD_BIT;
 

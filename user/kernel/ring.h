@@ -13,7 +13,7 @@ struct pc_ring;
 int pc_ring_open(const struct pc_instance *instance, const char *map, struct pc_ring **ring);
 void pc_ring_free(struct pc_ring *ring);
 
-/* Readable while the ring holds records. */
+/* For an edge-triggered poll. Routine records wake nobody. */
 int pc_ring_fd(const struct pc_ring *ring);
 
 /* Unique across boots. */
@@ -25,9 +25,9 @@ uint64_t pc_ring_end(const struct pc_ring *ring);
 
 /*
  * Steps over the record at @position. Returns false if it is still being written. A discarded
- * record gives a @len of 0.
+ * record gives a @len of 0. @record lasts until the next call.
  */
-bool pc_ring_next(const struct pc_ring *ring, uint64_t *position, const void **record, size_t *len);
+bool pc_ring_next(struct pc_ring *ring, uint64_t *position, const void **record, size_t *len);
 
 /* Lets the kernel reuse all before @position. */
 void pc_ring_release(struct pc_ring *ring, uint64_t position);

@@ -59,6 +59,7 @@ struct closing {
 	struct pc_session_row *row;
 	bool unwatched;
 	uint64_t seq;
+	struct pc_event_totals *totals;
 };
 
 /* A @count of 0 says that the programs did not see it all, so labels may be missing too. */
@@ -68,6 +69,7 @@ static int record_loss(struct closing *c, uint64_t count, const char *reason)
 
 	json_object_set_new(fields, "count", json_integer((json_int_t)count));
 	PC_TRY(pc_record_own_event(c->host->store, c->row->id, ++c->seq, "lost", fields));
+	PC_TRY(pc_store_get_totals(c->host->store, c->row->id, c->totals));
 	return count ? 0 : pc_doubt_labels(c->host, c->row);
 }
 
@@ -76,12 +78,12 @@ static int record_losses(struct closing *c, const struct pc_tally *tally)
 	const struct pc_backend *backend =
 		pc_backend_named(pc_json_string(c->row->details, "file_backend"));
 	uint64_t misses = json_integer_value(json_object_get(c->row->details, "hook_misses"));
-	struct pc_event_totals stored;
+	struct pc_event_totals *stored = c->totals;
 	uint64_t accounted;
 
-	PC_TRY(pc_store_get_totals(c->host->store, c->row->id, &stored));
-	accounted = stored.events + stored.lost;
-	c->seq = tally && tally->seq > stored.last_seq ? tally->seq : stored.last_seq;
+	PC_TRY(pc_store_get_totals(c->host->store, c->row->id, stored));
+	accounted = stored->events + stored->lost;
+	c->seq = tally && tally->seq > stored->last_seq ? tally->seq : stored->last_seq;
 	if (c->seq > accounted)
 		PC_TRY(record_loss(c, c->seq - accounted, PC_LOST_REASON));
 	if (!tally)
@@ -115,7 +117,6 @@ static int record_end(struct closing *c, const struct pc_enclosure *enclosure,
 	json_t *fields;
 
 	PC_TRY(record_losses(c, pc_enclosure_tally(enclosure, &tally) ? NULL : &tally));
-	PC_TRY(pc_store_get_totals(store, c->row->id, &ending->totals));
 	PC_TRY(pc_store_sources(store, c->row->id, sources));
 	if (c->host->instance->pins >= 0)
 		pc_map_find_session(c->host->instance, c->row->id, &settings);
@@ -146,7 +147,8 @@ static void refresh(struct pc_host *host, struct pc_session_row *row)
 static int finish(struct pc_host *host, struct pc_enclosure *enclosure, struct pc_session_row *row,
 		  struct pc_ending *ending)
 {
-	struct closing closing = { host, row, pc_is_unwatched(host, row, ending->orphaned) };
+	struct closing closing = { host, row, pc_is_unwatched(host, row, ending->orphaned),
+				   .totals = &ending->totals };
 
 	if (!ending->released) {
 		PC_TRY(pc_enclosure_kill(enclosure));

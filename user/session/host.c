@@ -19,8 +19,12 @@ int pc_host_open(struct pc_host *host, bool create)
 	PC_TRY(pc_instance_open(create, &host->instance));
 	PC_TRY(pc_host_open_store(host, create));
 	host->collector = pc_collector_new(host->instance, host->store);
-	pc_sweep(host);
-	return create ? pc_group_load(host->instance, PC_GROUP_CORE, NULL) : 0;
+	if (!create) {
+		pc_sweep(host);
+		return 0;
+	}
+	pc_sweep_before_start(host);
+	return pc_group_load(host->instance, PC_GROUP_CORE, NULL);
 }
 
 void pc_host_close(struct pc_host *host)

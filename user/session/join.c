@@ -97,6 +97,7 @@ int pc_join(struct pc_host *host, uint64_t session, const struct pc_newcomer *ne
 	    j.settings.closed)
 		return pc_fail(ESRCH, "it has ended");
 	PC_TRY(pc_store_get_session(host->store, session, &j.row));
+	PC_TRY(pc_enclosure_amend(j.enclosure));
 	if (strcmp(j.enclosure->cgroup_path, newcomer->cgroup) != 0 ||
 	    pc_session_row_kind(&j.row) != PC_KIND_CONTAINER)
 		is_new = pc_member_join(j.enclosure, newcomer->cgroup, &j.member);

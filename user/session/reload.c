@@ -8,6 +8,7 @@
 #include "kernel/control.h"
 #include "kernel/maps.h"
 #include "kernel/members.h"
+#include "kernel/purge.h"
 #include "kernel/roots.h"
 #include "kernel/upgrade.h"
 #include "policy/copy.h"
@@ -117,8 +118,10 @@ static void warn_of_what_stays(const struct reload *r, const struct pc_policy *g
 		pc_say("warning: the unix sockets that were hidden from its command stay hidden, and only security hooks can close the others");
 }
 
-/* A type that both policies have keeps its place, so a program that reads the list meanwhile finds
- * it. */
+/*
+ * A type that both policies have keeps its place, so a program that reads the list meanwhile finds
+ * it.
+ */
 static void align_record_types(const __u16 *old, __u16 *types)
 {
 	for (int i = 0; i < PC_RECORD_TYPES_MAX; i++) {
@@ -131,8 +134,10 @@ static void align_record_types(const __u16 *old, __u16 *types)
 	}
 }
 
-/* Budgets are per session, so a rule that stays keeps what it has spent. Those that allow come
- * first. */
+/*
+ * Budgets are per session, so a rule that stays keeps what it has spent. Those that allow come
+ * first.
+ */
 static int carry_budget(const void *key, size_t key_size, const void *value, void *context)
 {
 	const struct pc_rule_key *old_key = key;
@@ -166,10 +171,12 @@ static int install(struct reload *r)
 {
 	const struct pc_enclosure *e = r->session->enclosure;
 
-	/* The policy before the present one has stayed for programs that were running at the time.
+	PC_TRY(pc_enclosure_amend(e));
+	/*
+	 * The policy before the present one has stayed for programs that were running at the time.
 	 */
-	PC_TRY(pc_map_purge_policy(e->instance, e->id, e->generation - 2));
-	PC_TRY(pc_map_purge_policy(e->instance, e->id, e->generation));
+	PC_TRY(pc_purge_policy(e->instance, e->id, e->generation - 2));
+	PC_TRY(pc_purge_policy(e->instance, e->id, e->generation));
 	PC_TRY(pc_upgrade_session(e->instance, e->id));
 	r->after = r->before;
 	r->after.file_backend = PC_FILES_NONE;

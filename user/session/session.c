@@ -14,6 +14,7 @@
 #include "events/mask.h"
 #include "kernel/anchor.h"
 #include "kernel/maps.h"
+#include "kernel/receipts.h"
 #include "session/describe.h"
 #include "store/retention.h"
 
@@ -210,6 +211,7 @@ int pc_session_start(struct pc_live_session *s, struct pc_host *host, struct pc_
 		     const char *name, char *const *command)
 {
 	s->host = host;
+	host->instance->receipts = pc_alloc(sizeof(struct pc_receipts));
 	PC_TRY(pc_enclosure_create(host->instance, 0, &s->enclosure));
 	return pc_session_begin(s, policy, &(struct pc_opening){ name, command });
 }

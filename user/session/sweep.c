@@ -29,7 +29,8 @@ static bool first_process_runs(const struct pc_session_row *row)
 				   pc_json_number(row->details, "pid_started"));
 }
 
-/* A container's cannot wait for its cgroup to go: crun removes that only once the keeper has left.
+/*
+ * A container's cannot wait for its cgroup to go: crun removes that only once the keeper has left.
  */
 static bool is_over(const struct pc_enclosure *enclosure, const struct pc_session_row *row)
 {
@@ -77,7 +78,8 @@ static int sweep_live(struct pc_host *host, struct pc_enclosure *enclosure,
 	return pc_finish(host, enclosure, row, &ending);
 }
 
-/* A command that shares the store and not the pins, as in a container, must not end what goes on.
+/*
+ * A command that shares the store and not the pins, as in a container, must not end what goes on.
  */
 static bool is_out_of_sight(const struct pc_host *host, const struct pc_enclosure *enclosure,
 			    const struct pc_session_row *row)
@@ -99,8 +101,10 @@ static int sweep_session(struct pc_host *host, uint64_t id)
 	enclosure = pc_enclosure_find(host->instance, id,
 				      pc_session_row_kind(&row) < PC_KIND_CGROUP ? cgroup : NULL);
 	if (result == -ENOENT) {
-		/* A try, a start cut short, or a deleted store: we cannot tell which process is the
-		 * command. */
+		/*
+		 * A try, a start cut short, or a deleted store: we cannot tell which process is the
+		 * command.
+		 */
 		bool busy = enclosure->cgroup >= 0 && pc_cgroup_is_populated(enclosure->cgroup) &&
 			    !(enclosure->is_borrowed && pc_anchor_is_detached(enclosure->pin_dir));
 
@@ -130,27 +134,42 @@ void pc_sweep_session(struct pc_host *host, uint64_t id)
 		pc_say("cannot clear up session " PC_ID_FORMAT ": %s", id, pc_error_message());
 }
 
-static bool is_listed(const pc_session_rows *rows, uint64_t id)
+static bool is_listed(const pc_store_ids *ids, uint64_t id)
 {
-	pc_vec_each(row, rows)
-		if (row->id == id)
+	pc_vec_each(each, ids)
+		if (*each == id)
 			return true;
 	return false;
 }
 
+static void sweep_live_ones(struct pc_host *host, bool only_with_files, pc_store_ids *live)
+{
+	if (pc_store_list_live(host->store, only_with_files, live))
+		pc_say("cannot look for sessions to clear up: %s", pc_error_message());
+	pc_vec_each(id, live)
+		pc_sweep_session(host, *id);
+}
+
 void pc_sweep(struct pc_host *host)
 {
-	__session_rows pc_session_rows rows = { 0 };
+	__vec pc_store_ids live = { 0 };
 	__strings pc_strings pinned = { 0 };
 
-	if (pc_store_list_sessions(host->store, false, &rows))
-		pc_say("cannot look for sessions to clear up: %s", pc_error_message());
-	pc_vec_each(row, &rows)
-		pc_sweep_session(host, row->id);
+	sweep_live_ones(host, false, &live);
 	if (pc_group_is_loaded(host->instance, PC_GROUP_CORE))
 		pc_dir_list(host->instance->pins, "sessions", DT_DIR, &pinned);
 	pc_vec_each(name, &pinned)
-		if (!is_listed(&rows, strtoull(*name, NULL, 16)))
+		if (!is_listed(&live, strtoull(*name, NULL, 16)))
 			pc_sweep_session(host, strtoull(*name, NULL, 16));
 	pc_instance_reap_abandoned();
+}
+
+void pc_sweep_before_start(struct pc_host *host)
+{
+	__vec pc_store_ids live = { 0 };
+
+	if (pc_instance_is_locked(host->instance, PC_LOCK_AGENT))
+		sweep_live_ones(host, true, &live);
+	else
+		pc_sweep(host);
 }

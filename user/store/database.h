@@ -24,7 +24,7 @@ struct pc_db_cached {
 struct pc_store {
 	sqlite3 *db;
 	char *path;
-	bool is_scratch;
+	bool is_scratch, is_in_bulk;
 	PC_VEC(struct pc_db_cached) cache;
 	int64_t waiting_since, last_commit;
 };

@@ -119,6 +119,21 @@ int pc_store_list_sessions(struct pc_store *store, bool ended_too, pc_session_ro
 	return result;
 }
 
+int pc_store_list_live(struct pc_store *store, bool only_with_files, pc_store_ids *ids)
+{
+	__statement sqlite3_stmt *query = NULL;
+	int result;
+
+	PC_TRY(pc_db_prepare(
+		store, &query,
+		"SELECT id FROM sessions WHERE ended IS NULL AND (NOT ? OR instr(details,"
+		" '\"file_backend\":\"')) ORDER BY rowid",
+		"i", (int64_t)only_with_files));
+	while ((result = pc_db_step(store, query)) > 0)
+		pc_vec_push(ids, (uint64_t)sqlite3_column_int64(query, 0));
+	return result;
+}
+
 static int only_row(struct pc_store *store, sqlite3_stmt *query, struct pc_session_row *row)
 {
 	int result = next_row(store, query, row);

@@ -60,3 +60,8 @@ int pc_store_find_session(struct pc_store *store, const char *name_or_id,
 
 /* The length of the session's name, or with 0, of the longest. */
 int pc_store_name_width(struct pc_store *store, uint64_t session, int *width);
+
+typedef PC_VEC(uint64_t) pc_store_ids;
+
+/* The sessions that have not ended, oldest first, without the cost of reading their details. */
+int pc_store_list_live(struct pc_store *store, bool only_with_files, pc_store_ids *ids);

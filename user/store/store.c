@@ -32,7 +32,8 @@ static int connect_to(struct pc_store *s, const char *state_dir, int access)
 {
 	int fd;
 
-	/* SQLite would make the file readable by all. Its side files copy the mode and the group.
+	/*
+	 * SQLite would make the file readable by all. Its side files copy the mode and the group.
 	 */
 	s->path = pc_format("%s/events.db", state_dir);
 	fd = open(s->path, access | O_CLOEXEC, 0600);
@@ -42,8 +43,10 @@ static int connect_to(struct pc_store *s, const char *state_dir, int access)
 				       "; run this with sudo, or see 'portcullis store --help'" :
 				       "");
 	close(fd);
+	sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0); /* which takes a lock for each allocation */
 	if (sqlite3_open_v2(s->path, &s->db,
-			    access == O_RDONLY ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE,
+			    SQLITE_OPEN_NOMUTEX | (access == O_RDONLY ? SQLITE_OPEN_READONLY :
+									SQLITE_OPEN_READWRITE),
 			    NULL))
 		return pc_db_fail(s);
 	sqlite3_busy_handler(s->db, wait_for_lock, s);
@@ -125,6 +128,16 @@ int pc_store_set_durable(struct pc_store *store, bool durable)
 {
 	return pc_db_execute(store,
 			     durable ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL");
+}
+
+/* Files' ids are random, so each event changes a page of their index. Pages should serve many. */
+int pc_store_expect_bulk(struct pc_store *store)
+{
+	if (store->is_in_bulk)
+		return 0;
+	store->is_in_bulk = true;
+	return pc_db_execute(store, "PRAGMA cache_size = -16384; PRAGMA wal_autocheckpoint = 16384;"
+				    "PRAGMA journal_size_limit = 100663296");
 }
 
 int pc_store_begin(struct pc_store *store, bool wait)

@@ -30,6 +30,9 @@ gid_t pc_store_readers(const struct pc_store *store);
 /* Whether commits wait for the disk. Otherwise a power cut can undo the last few. */
 int pc_store_set_durable(struct pc_store *store, bool durable);
 
+/* From here on, it spends up to 16 MiB of memory on large transactions. */
+int pc_store_expect_bulk(struct pc_store *store);
+
 /* Takes the write lock. Unless @wait, -EBUSY says that another process has it. */
 int pc_store_begin(struct pc_store *store, bool wait);
 

@@ -1,0 +1,82 @@
+# SPDX-License-Identifier: GPL-2.0-only OR MIT
+"""What sessions have in common in the kernel: the tables, and the verifier's budget."""
+
+from errno import ENETUNREACH, EPERM
+
+import pytest
+from floods import SHARE_OF_ADDRESSES, SHARE_OF_ALIASES, address_of, answer_with_news, learn_shares
+from harness import Session, ask, attempt, connect, portcullis, udp
+from lab import dns
+from lab.lab import ALLOWED, CLIENT, SCRIPTED, UDP_PORT
+from lab.pinned import VERIFIER_LIMIT, fill_map, verified_instructions
+from lab.system import sh
+from pins import leftovers, pin_dir
+
+
+def entries(table, session):
+    dump = sh("bpftool", "map", "dump", "pinned", pin_dir() / "maps" / table)
+    return dump.count(str(int(session.id, 16)))
+
+
+def test_a_flood_of_answers_costs_a_session_its_own_oldest_and_nobody_else_any(lab):
+    other = Session(allow=["alias.test:22"])
+    assert other(ask, "alias.test") == 0
+    flooder = Session(allow=["a.test:22"], resolvers=[SCRIPTED])
+    answer_with_news(lab)
+    assert flooder(learn_shares, 5) == {0}
+
+    assert other(connect, "198.51.100.3", 22) == other(ask, "c.cdn.test") == 0
+    assert flooder(connect, address_of(0), 22) == EPERM
+    assert flooder(connect, address_of(4 * SHARE_OF_ADDRESSES), 22) == ENETUNREACH
+    assert flooder(ask, "0.test", dns.A, SCRIPTED) == EPERM
+    assert SHARE_OF_ALIASES <= entries("aliases", flooder) <= 3 * SHARE_OF_ALIASES
+    assert not leftovers(lab, flooder.finish().id)
+
+
+def test_a_flood_of_callers_does_not_keep_another_session_from_replying():
+    def serve(step):
+        with udp() as sock:
+            sock.bind((CLIENT, UDP_PORT))
+            step()
+            caller = sock.recvfrom(1)[1]
+            step()
+            return attempt(sock.sendto, b"reply", caller)
+
+    def be_called(step):
+        with udp() as sock:
+            sock.bind((CLIENT, UDP_PORT + 1))
+            step()
+
+    def call(source, port):
+        with udp() as sock:
+            sock.bind((source, 0))
+            sock.sendto(b"?", (CLIENT, port))
+
+    server, flooded = Session(), Session()
+    with server.stepping(serve) as step, udp() as caller:
+        step()
+        caller.sendto(b"?", (CLIENT, UDP_PORT))
+        step()
+        with flooded.stepping(be_called) as flood:
+            flood()
+            for number in range(4 * SHARE_OF_ALIASES):
+                call(f"127.1.{number >> 8}.{number & 255}", UDP_PORT + 1)
+    assert step.result == 0
+    assert SHARE_OF_ALIASES <= entries("callers", flooded) <= 3 * SHARE_OF_ALIASES
+
+
+@pytest.mark.heavy
+def test_a_full_table_keeps_what_it_has_and_tells_of_what_it_cannot_take(own_instance):
+    early, late = Session(allow=["a.test:22"]), Session(allow=["a.test:22"])
+    assert early(ask, "a.test") == 0
+    fill_map(pin_dir() / "maps/grants")
+    assert early(ask, "a.test") == early(connect, ALLOWED, 22) == 0
+    assert late(ask, "a.test") == 0 and late(connect, ALLOWED, 22) == EPERM
+    assert early.alerts() == [] and late.alerts() == ["answers_full", "no_rule"]
+    assert "the table of answers is full" in late.stderr
+
+
+def test_every_program_takes_under_half_of_the_verifiers_limit():
+    assert portcullis("doctor").returncode == 0
+    counts = verified_instructions(pin_dir())
+    assert "egress" in counts and 0 < max(counts.values()) < VERIFIER_LIMIT / 2, counts
