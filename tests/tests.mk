@@ -12,7 +12,7 @@ TOOLS := $(foreach tool,actionlint helm promtool,$(if $(shell command -v $(tool)
 export PATH := $(PATH):$(TOOLS_DIR)/bin
 
 CLIENTS := $(addprefix $(B)/tests/clients/,resolve-glibc resolve-musl resolve-ares resolve-go \
-	Resolve.class uring first_call balancer.o)
+	Resolve.class uring first_call load balancer.o)
 CLIENT_FLAGS = -std=gnu11 -D_GNU_SOURCE $(WARNINGS)
 
 # Everything in user/ that needs no kernel, and the kernel side's parsers, under the sanitizers.
@@ -23,13 +23,15 @@ TESTED_SRC := $(wildcard user/base/*.c user/policy/*.c user/store/*.c) $(PARSER_
 UNIT_SRC := $(wildcard tests/unit/test_*.c) tests/unit/main.c
 FUZZERS := $(patsubst %.c,$(B)/%,$(wildcard tests/fuzz/*.c))
 FUZZ_SECONDS ?= 60
+SOAK_SECONDS ?= 300
+SOAK = env SOAK_SECONDS=$(SOAK_SECONDS) $(PYTHON) -m pytest -qs --tb=short e2e/test_soak.py
 
 C_FILES = $(shell find bpf include tests user vmlinux -name '*.[ch]')
 SCRIPTS = $(shell find .ci deploy tests -type f -exec awk \
 	'FILENAME ~ /\.(ba)?sh$$/ || /^.!.*[\/ ](ba|da|busybox )?sh( |$$)/ { print FILENAME } { nextfile }' {} +)
 NODE_SCRIPTS = $(shell find deploy -name '*.js')
 
-.PHONY: bench demo test test-k8s test-programs tools fuzz lint lint-code
+.PHONY: bench demo soak test test-k8s test-programs tools fuzz lint lint-code
 
 demo:
 	@deploy/install-packages build lab
@@ -47,9 +49,21 @@ test-k8s:
 	@tests/k8s/run
 
 bench:
-	@deploy/install-packages build lab bench
+	@deploy/install-packages build lab guests bench
+	@$(MAKE) -s -j$(JOBS) all $(B)/tests/clients/load $(B)/peers
+	@cd tests && $(PYTHON) -m bench $(PARTS)
+	@for suite in $(if $(PARTS),,bookworm trixie); do \
+		tests/vm/boot $$suite lsm=lockdown,yama $(PYTHON) -m bench programs hooks || exit; \
+	done
+
+# The guest is there for its clock, and for the security hooks.
+soak:
+	@deploy/install-packages build lab guests test
 	@$(MAKE) -s -j$(JOBS) all
-	@cd tests && $(PYTHON) -m bench.labels && $(PYTHON) -m bench.queries
+	@cd tests && $(SOAK) && vm/boot trixie lsm=lockdown,yama $(SOAK)
+
+$(B)/peers:
+	npm install --silent --ignore-scripts --prefix $@ @anthropic-ai/sandbox-runtime@0.0.78
 
 test-programs: all $(B)/portcullis-gate $(CLIENTS) $(B)/tests/unit/run $(FUZZERS)
 
@@ -91,6 +105,8 @@ $(B)/tests/clients/Resolve.class: tests/lab/clients/Resolve.java
 	javac -Xlint:all -Werror -d $(@D) $<
 $(B)/tests/clients/uring: tests/lab/clients/uring.c
 	$(CC) $(CLIENT_FLAGS) $< -luring -o $@
+$(B)/tests/clients/load: tests/lab/clients/load.c
+	$(CC) $(CLIENT_FLAGS) -O2 $< -lresolv -o $@
 $(B)/tests/clients/balancer.o: tests/lab/clients/balancer.bpf.c
 	$(CLANG) $(BPF_FLAGS) -c $< -o $@
 $(B)/tests/clients/first_call: tests/lab/clients/first_call.c

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 from lab.lab import Lab
-from lab.system import mount, sh
+from lab.system import sh
 
 FILES, PER_DIRECTORY = 1_000_000, 1000
 WRITER = f"""
@@ -36,9 +36,9 @@ def job(name: str, *command: str) -> float:
     return time.monotonic() - start
 
 
-def main() -> None:
+def main(lab: Lab) -> None:
+    print(f"\n{FILES:,} labelled files")
     os.mkdir("cache")
-    mount("bench", "cache", "tmpfs", options="nr_inodes=0")
     job("load", "true")
     empty = table_bytes()
     print(f"writing {FILES:,} files: {job('writer', sys.executable, '-c', WRITER):.1f} s")
@@ -55,13 +55,3 @@ def main() -> None:
     events = sh("portcullis", "tail", "--json", "--session", "reader", "--type", "foreign")
     named = sum(json.loads(line)["writer"] == "writer" for line in events.splitlines())
     print(f"of {len(sample)} files read then, {named} named their writer")
-
-
-if __name__ == "__main__":
-    lab = Lab()
-    try:
-        os.chdir(lab.dir)
-        main()
-    finally:
-        os.chdir("/")
-        lab.close()

@@ -10,10 +10,10 @@ import os
 import sqlite3
 import statistics
 import subprocess
-import tempfile
 import time
 
-from lab.lab import BUILD
+from lab.lab import BUILD, Lab
+from lab.system import sh
 
 JOBS = int(os.environ.get("PORTCULLIS_BENCH_JOBS", 10_000))
 START = int(time.time() - JOBS - 60) * 10**9
@@ -79,7 +79,11 @@ def once(words: list[str]) -> tuple[float, int]:
         return seconds, int(peak.read().split()[-1])
 
 
-def main() -> None:
+def main(lab: Lab) -> None:
+    sh("portcullis", "store", "--max-size", "unlimited")
+    store = os.environ["PORTCULLIS_STATE_DIR"] + "/events.db"
+    fill(store)
+    print(f"\n{JOBS * 1000:,} events in {os.path.getsize(store) >> 20} MiB")
     middle, last = JOBS // 2, JOBS - 30
     file = f"objects/{middle % 256:02x}/{middle}-7"
     since = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(START // 10**9 + middle))
@@ -103,17 +107,3 @@ def main() -> None:
             f"{statistics.median(times):7.0f} ms, at most {max(times):5.0f}; {peak:3} MiB  {line}",
             flush=True,
         )
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory(dir=BUILD) as state:
-        os.environ["PORTCULLIS_STATE_DIR"] = state
-        subprocess.run(
-            [BUILD / "portcullis", "store", "--max-size", "unlimited"],
-            check=True,
-            stdout=subprocess.DEVNULL,
-        )
-        os.chdir(state)
-        fill("events.db")
-        print(f"{JOBS * 1000:,} events in {os.path.getsize('events.db') >> 20} MiB")
-        main()

@@ -1,0 +1,219 @@
+# SPDX-License-Identifier: GPL-2.0-only OR MIT
+"""
+Everything at once, for SOAK_SECONDS, beside steady allowed and denied traffic. The clock is stepped
+only in a guest, whose own it is.
+"""
+
+import collections
+import concurrent.futures
+import contextlib
+import itertools
+import os
+import random
+import signal
+import sqlite3
+import threading
+import time
+from errno import EPERM
+from pathlib import Path
+
+import pytest
+from agent import Agent, write_config
+from attached import Cgroup, policy_file
+from floods import answer_with_news, learn_shares
+from harness import ask, attempt, connect, portcullis, send, start_child, talk, tcp, udp
+from lab import dns, system
+from lab.lab import ALLOWED, SCRIPTED, UDP_PORT, UNLISTED
+from pins import NOT_BY_SESSION, listed, pin_dir
+
+IN_GUEST = Path("/job/run").exists()
+SECONDS = float(os.environ.get("SOAK_SECONDS", 20))
+SEED = int(os.environ.get("SOAK_SEED", 1))
+FEWEST_SESSIONS, FLOOD = (6, 2000) if IN_GUEST else (200, 150_000)
+LABELS = 200
+MS_REMOUNT = 32
+
+
+def steady(looks_up):
+    """Until the file `stop` is there. Returns how many events it has made, and what went wrong."""
+    events, faults = 1, {ask("a.test")} - {0}
+    while not os.path.exists("stop"):
+        with tcp(ALLOWED, 22) as sock:
+            faults |= {talk(sock, b"ping")} - {b"ping"}
+        faults |= {connect(UNLISTED, 22), send(UNLISTED, UDP_PORT), ask("secret.test")} - {EPERM}
+        faults |= {ask("a.test")} - {0} if looks_up else set()
+        events += 5 + looks_up
+        time.sleep(0.01)
+    return events, faults
+
+
+def fill_tables():
+    faults = learn_shares(1 if IN_GUEST else 5) - {0}
+    with udp() as sock:
+        for number in range(2100):
+            attempt(sock.sendto, dns.question("a.test", dns.AAAA, number), (SCRIPTED, 53))
+        for _ in range(FLOOD):
+            faults |= {attempt(sock.sendto, b"secret", (UNLISTED, UDP_PORT))} - {EPERM}
+    return faults
+
+
+class Soak:
+    """Each method that takes no argument does one round of one kind of trouble."""
+
+    def __init__(self, lab, state):
+        self.lab, self.state = lab, state
+        self.random = random.Random(SEED)
+        self.counts = collections.Counter()
+        self.names = itertools.count()
+        self.disk = threading.Lock()  # a new agent needs room
+        self.agent = Agent()
+        self.reloaded = Cgroup().attach(allow=["a.test:22"])
+        self.untouched = Cgroup().attach(allow=["a.test:22"])
+        self.flooder = Cgroup().attach(allow=["a.test"], resolvers=[SCRIPTED])
+
+    def pause(self, longest):
+        time.sleep(self.random.uniform(0, longest))
+
+    def command(self, *words):
+        """A full disk may make it refuse, if it says so."""
+        done = portcullis(*words)
+        is_refused = done.returncode == 125 and "events.db" in done.stderr
+        assert is_refused or done.returncode == 0, done.stderr
+        self.counts[words[0] + " refused" * is_refused] += 1
+
+    def start_and_end_a_session(self):
+        name = next(self.names)
+        script = f"exec 3<>/dev/tcp/a.test/22 && ! echo secret >/dev/udp/{UNLISTED}/{UDP_PORT}"
+        script += f" && touch cache/{name}-{{1..{LABELS}}} && rm cache/{name}-*" * (name % 8 == 0)
+        flags = ["--volume", "cache"] * (name % 8 == 0)
+        self.command("run", "--allow", "a.test:22", *flags, "--", "bash", "-c", script)
+
+    def reload(self):
+        extra = [f"{n}.example.test" for n in range(self.random.randrange(100))]
+        self.command(
+            "reload", self.reloaded.id, "--policy", policy_file(allow=[*extra, "a.test:22"])
+        )
+        self.pause(0.3)
+
+    def kill_the_collector(self):
+        self.pause(2)
+        with self.disk:
+            assert self.agent.stop(signal.SIGKILL) == -signal.SIGKILL
+            self.pause(0.5)
+            self.agent = Agent()
+
+    def fill_the_disk(self):
+        def shrink():
+            usage = os.statvfs(self.state)
+            size = f"nr_blocks={usage.f_blocks - usage.f_bfree}"
+            return not attempt(system.mount, "", self.state, "", MS_REMOUNT, size)
+
+        self.pause(4)
+        with self.disk:
+            system.wait_for(shrink)
+            self.pause(3)
+            system.mount("", self.state, "", MS_REMOUNT, "size=50%")
+
+    def fill_the_tables(self):
+        assert not self.flooder(fill_tables)
+        self.pause(10)
+
+    def step_the_clock(self):
+        for step in (86400, -86400 - 3600, 3600):
+            time.clock_settime(time.CLOCK_REALTIME, time.time() + step)
+            self.pause(2)
+
+    def watch_the_wire(self):
+        wire = self.lab.wire
+        assert not wire.reached(UNLISTED, 22) and not wire.carried(b"secret")
+        del wire.packets[:]
+        self.pause(1)
+
+    def go_on(self, seconds, troubles):
+        deadline = time.monotonic() + seconds
+
+        def repeat(trouble):
+            while time.monotonic() < deadline or self.counts["run"] < FEWEST_SESSIONS:
+                trouble()
+                self.counts[trouble.__name__] += 1
+
+        with concurrent.futures.ThreadPoolExecutor(len(troubles)) as pool:
+            for done in concurrent.futures.as_completed([pool.submit(repeat, t) for t in troubles]):
+                if done.exception():
+                    deadline, self.counts["run"] = 0, FEWEST_SESSIONS
+                    raise done.exception()
+
+    def footprint(self):
+        """Once just the lasting sessions are left: what must not grow, and the agent's KiB."""
+        pins = pin_dir() / "sessions"
+        system.wait_for(lambda: len(listed()) == len(list(pins.iterdir())) == 3)
+        process = Path(f"/proc/{self.agent.process.pid}")
+        descriptors = min(len(os.listdir(process / "fd")) for _ in range(1000))
+        cgroups = [path for path in self.lab.cgroup.iterdir() if path.is_dir()]
+        memory = int((process / "status").read_text().split("VmRSS:")[1].split()[0])
+        return (descriptors, sorted(cgroups)), memory
+
+
+def accounts(state):
+    """For each session: its last number, its rows, those from its traffic, and its losses."""
+    with contextlib.closing(sqlite3.connect(state / "events.db")) as db:
+        rows = db.execute(
+            "SELECT printf('%016x', session), max(seq), count(DISTINCT seq), count(*),"
+            " sum(type IN ('dns', 'connect', 'flow')),"
+            " total(iif(type = 'lost', json_extract(fields, '$.count'), 0))"
+            " FROM events GROUP BY session"
+        )
+        return {session: rest for session, *rest in rows}
+
+
+@pytest.fixture
+def state(monkeypatch, needs):
+    needs("files-hooks", "files-fsnotify")
+    with system.mounted("state", "state", "tmpfs") as path:
+        monkeypatch.setenv("PORTCULLIS_STATE_DIR", str(path))
+        monkeypatch.setenv("PORTCULLIS_MAX_LABELS", str(LABELS))
+        yield path
+
+
+def test_verdicts_and_accounts_hold_and_nothing_grows(lab, state):
+    Path("cache").mkdir()
+    write_config(events="/dev/null", listen="none")
+    answer_with_news(lab)
+    soak = Soak(lab, state)
+    traffic = {
+        cgroup: start_child(lambda: steady(cgroup is soak.reloaded), cgroup.cgroup)
+        for cgroup in (soak.reloaded, soak.untouched)
+    }
+    troubles = [soak.start_and_end_a_session] * (2 if IN_GUEST else 4)
+    troubles += [soak.reload, soak.fill_the_disk, soak.fill_the_tables, soak.watch_the_wire]
+    troubles += [soak.step_the_clock] * IN_GUEST
+
+    soak.go_on(SECONDS / 2, [*troubles, soak.kill_the_collector])
+    soak.go_on(SECONDS / 4, troubles)
+    before, memory_before = soak.footprint()
+    soak.go_on(SECONDS / 4, troubles)
+    after, memory_after = soak.footprint()
+    assert before == after and memory_after < memory_before + 4096
+
+    Path("stop").touch()
+    produced = {cgroup.id: outcome() for cgroup, outcome in traffic.items()}
+    soak.watch_the_wire()
+    for cgroup in (*traffic, soak.flooder):
+        cgroup.remove()
+    system.wait_for(lambda: not listed() and not any((pin_dir() / "sessions").iterdir()))
+    for table in (pin_dir() / "maps").iterdir():
+        if not table.name.startswith(NOT_BY_SESSION):
+            assert system.sh("bpftool", "-j", "map", "dump", "pinned", table).strip() == "[]", table
+
+    sessions = accounts(state)
+    for last, distinct, rows, _, lost in sessions.values():
+        assert last == distinct + lost and distinct == rows
+    for session, (events, faults) in produced.items():
+        *_, kept, lost = sessions[session]
+        unrecorded_reloads = soak.counts["reload refused"] * (session == soak.reloaded.id)
+        assert not faults and events <= kept + lost <= events + unrecorded_reloads
+    stored, lost = (sum(row[column] for row in sessions.values()) for column in (2, 4))
+    print(f"\n{dict(soak.counts)}\nevents stored {stored:,}, lost {lost:,.0f}")
+    print(f"steady traffic: {[sessions[session][3:] for session in produced]} kept and lost")
+    print(f"the agent: {memory_before} KiB, then {memory_after} KiB")
+    assert soak.agent.stop() == 0 and portcullis("unload").returncode == 0
