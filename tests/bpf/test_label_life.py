@@ -88,7 +88,7 @@ def test_labels_do_not_depend_on_events_or_on_the_journal(volume, own_instance, 
     def flood():
         deep = volume.joinpath(*["d" * 255] * 12)
         deep.mkdir(parents=True)
-        for _ in range(3000):
+        for _ in range(10_000):
             os.utime(deep)
         for n in range(count):
             write(volume / str(n))
