@@ -144,7 +144,7 @@ def test_every_rule_is_needed():
     [
         (f"{CURL} http://a.test", ["a.test:80"]),
         (echo("db", 5432), ["db.other.svc.cluster.test:5432"]),
-        (f"{CURL} http://db", ["db.other.svc.cluster.test:80", "db:80"]),
+        (f"{CURL} http://db", ["db.other.svc.cluster.test:80"]),
     ],
     ids=["whole", "short", "short-on-the-web"],
 )
@@ -165,6 +165,15 @@ def test_a_search_list_that_only_the_job_knows_needs_its_steps():
     assert learn(command).allow == ["git.example.test:22"]
     draft = learn(command, "--policy", "draft.yaml")
     assert draft.allow == ["git.example.test:22", "git.no.test:53"]
+    draft.passes(command)
+
+
+@pytest.mark.heavy
+def test_a_short_name_from_such_a_search_gets_a_rule_too():
+    command = f"LOCALDOMAIN=example.test {CURL} http://git"
+    assert learn(command).allow == ["git.example.test:80"]
+    draft = learn(command, "--policy", "draft.yaml")
+    assert draft.allow == ["git.example.test:80", "git:80"]
     draft.passes(command)
 
 

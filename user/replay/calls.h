@@ -59,7 +59,7 @@ struct pc_calls {
 	/*
 	 * What was looked up. `alias_of`: a record of that name pointed here. `goal`: a search was
 	 * on its way to that rule. `step`: a search went on from here; `needed`, if the kernel did
-	 * not know that search. `short`: what the search that ended here began with.
+	 * not know that search.
 	 */
 	json_t *names;
 	json_t *addresses; /* `names` that led there, in order; the `newest`, and its `time` */

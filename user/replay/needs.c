@@ -122,20 +122,6 @@ static void need_tenants(struct pc_needs *needs, const struct pc_calls *calls,
 	}
 }
 
-/* A web client asks the server for the name that it was given, not the one that a search found. */
-static void need_short_name(struct pc_needs *needs, const struct pc_calls *calls,
-			    const struct pc_call *call)
-{
-	__free char *name =
-		pc_strdup(pc_json_string(pc_calls_name(calls, call->peer.name), "short"));
-	struct pc_target target = call->peer;
-
-	target.name = name;
-	if (pc_is_web_port(target.port) && !pc_host_name_normalize(name))
-		set_note(need_rule(needs, PC_DRAFT_ALLOW, &target, call),
-			 "as it was before a search");
-}
-
 static void need_connect(struct pc_needs *needs, const struct pc_calls *calls,
 			 const struct pc_call *call, const json_t *called)
 {
@@ -160,7 +146,6 @@ static void need_connect(struct pc_needs *needs, const struct pc_calls *calls,
 	if (call->unread && call->peer.name) {
 		needs->unread = true;
 		need_tenants(needs, calls, call, called);
-		need_short_name(needs, calls, call);
 	}
 }
 

@@ -44,22 +44,6 @@ static void read_rule(struct pc_calls *calls, const json_t *fields, const struct
 		json_object_set(facts, "alias_of", json_object_get(last, "name"));
 }
 
-/* What the names of one search begin with is what the program asked for. */
-static void infer_short_name(json_t *facts, const char *name, const char *step)
-{
-	const char *known = pc_json_string(facts, "short");
-	size_t len = 0;
-
-	for (size_t at = 0; name[at]; at++) {
-		if (name[at] == '.' && (step[at] == '.' || !step[at]))
-			len = at;
-		if (name[at] != step[at])
-			break;
-	}
-	if (len && (!*known || len < strlen(known)) && !pc_text_starts_with(step, name))
-		json_object_set_new(facts, "short", json_stringn(name, len));
-}
-
 /*
  * A search asks for names with one first label until one exists. The kernel lets the steps toward
  * an allowed name pass, so a step that it did not is from a search list that it does not know.
@@ -80,7 +64,6 @@ static void follow_search(struct pc_calls *calls, const json_t *fields, const st
 		json_t *facts = pc_calls_name(calls, step);
 
 		json_object_set(facts, "step", json_true());
-		infer_short_name(pc_calls_name(calls, name), name, step);
 		if (json_is_true(json_object_get(value, "refused")) && !call->forbidden &&
 		    pc_json_has(fields, "rule"))
 			json_object_set(facts, "needed", json_true());
