@@ -82,6 +82,25 @@ def test_a_flood_past_the_size_limit_expires_its_own_events_and_its_totals_hold(
 
 
 @pytest.mark.heavy
+def test_a_collector_that_gets_little_cpu_commits_as_it_goes(own_instance):
+    s = Session("--quiet", allow=[ALLOWED])
+    s.process.send_signal(signal.SIGSTOP)
+    assert s(lambda: {send(UNLISTED, UDP_PORT) for _ in range(30000)}) == {EPERM}
+    db = sqlite3.connect(own_instance / "events.db")
+
+    def let_it_run_for_a_moment():
+        s.process.send_signal(signal.SIGSTOP)
+        time.sleep(0.3)
+        s.process.send_signal(signal.SIGCONT)
+        time.sleep(0.005)
+        return db.execute("SELECT count(*) FROM events WHERE verdict = 'deny'").fetchone()[0]
+
+    committed = wait_for(let_it_run_for_a_moment)
+    db.close()
+    assert committed < 30000 == len(s.events(verdict="deny"))
+
+
+@pytest.mark.heavy
 def test_with_a_full_disk_and_ring_verdicts_hold_and_losses_are_exact(lab, own_instance):
     with mounted("x", own_instance, "tmpfs", options="size=128m"):
         s = Session("--quiet", allow=[ALLOWED])

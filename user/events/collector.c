@@ -14,6 +14,7 @@
 #include "store/retention.h"
 
 #define BATCH_MAX 32768
+#define BATCH_TIME PC_SECOND /* other writers give up on one that does not commit */
 #define BACKLOG (1 << 20)
 
 struct pc_collector {
@@ -103,6 +104,7 @@ static int store_record(struct pc_collector *c, const struct pc_record *record)
 /* Runs inside a transaction, which keeps other collectors from moving the position. */
 static int store_batch(struct pc_collector *c, uint64_t *position)
 {
+	int64_t deadline = pc_clock_now(CLOCK_MONOTONIC_COARSE) + BATCH_TIME;
 	struct pc_record record = { .tai_offset = pc_clock_tai_offset() };
 	struct pc_store_settings settings;
 	const void *bytes;
@@ -119,6 +121,8 @@ static int store_batch(struct pc_collector *c, uint64_t *position)
 			break;
 		if (pc_record_read(bytes, len, &record))
 			PC_TRY(store_record(c, &record));
+		if (pc_clock_now(CLOCK_MONOTONIC_COARSE) > deadline)
+			break;
 	}
 	return pc_store_set_position(c->store, pc_ring_name(c->ring), *position);
 }
