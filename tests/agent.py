@@ -72,7 +72,10 @@ class Agent:
     def await_notice(self, line):
         notice = ""
         while line not in notice.splitlines():
-            wait_for(lambda: select.select([self.notices], [], [], 0.1)[0] or self.process.poll())
+            wait_for(
+                lambda: select.select([self.notices], [], [], 0.1)[0] or self.process.poll(),
+                5 * PATIENCE,
+            )
             assert select.select([self.notices], [], [], 0)[0], self.log.read_text()
             notice = self.notices.recv(4096).decode()
         return notice

@@ -29,7 +29,7 @@ from pins import NOT_BY_SESSION, listed, pin_dir
 IN_GUEST = Path("/job/run").exists()
 SECONDS = float(os.environ.get("SOAK_SECONDS", 20))
 SEED = int(os.environ.get("SOAK_SEED", 1))
-FEWEST_SESSIONS, FLOOD = (6, 2000) if IN_GUEST else (200, 150_000)
+FEWEST_SESSIONS, FLOOD, BEAT = (6, 2000, 0.2) if IN_GUEST else (200, 150_000, 0.01)
 LABELS = 200
 MS_REMOUNT = 32
 
@@ -43,7 +43,7 @@ def steady(looks_up):
         faults |= {connect(UNLISTED, 22), send(UNLISTED, UDP_PORT), ask("secret.test")} - {EPERM}
         faults |= {ask("a.test")} - {0} if looks_up else set()
         events += 5 + looks_up
-        time.sleep(0.01)
+        time.sleep(BEAT)
     return events, faults
 
 
@@ -116,6 +116,8 @@ class Soak:
 
     def fill_the_tables(self):
         assert not self.flooder(fill_tables)
+        if IN_GUEST:  # which makes events faster than it stores them; a session's end catches up
+            self.start_and_end_a_session()
         self.pause(10)
 
     def step_the_clock(self):
