@@ -72,10 +72,7 @@ class Agent:
     def await_notice(self, line):
         notice = ""
         while line not in notice.splitlines():
-            wait_for(
-                lambda: select.select([self.notices], [], [], 0.1)[0] or self.process.poll(),
-                5 * PATIENCE,
-            )
+            wait_for(lambda: select.select([self.notices], [], [], 0.1)[0] or self.process.poll())
             assert select.select([self.notices], [], [], 0)[0], self.log.read_text()
             notice = self.notices.recv(4096).decode()
         return notice
