@@ -80,6 +80,8 @@ class Soak:
         is_refused = done.returncode == 125 and "events.db" in done.stderr
         assert is_refused or done.returncode == 0, done.stderr
         self.counts[words[0] + " refused" * is_refused] += 1
+        if "in force, but that could not be recorded" in done.stderr:
+            self.counts["reload unrecorded"] += 1
 
     def start_and_end_a_session(self):
         name = next(self.names)
@@ -212,8 +214,10 @@ def test_verdicts_and_accounts_hold_and_nothing_grows(lab, state):
         assert last == distinct + lost and distinct == rows
     for session, (events, faults) in produced.items():
         *_, kept, lost = sessions[session]
-        unrecorded_reloads = soak.counts["reload refused"] * (session == soak.reloaded.id)
-        assert not faults and events <= kept + lost <= events + unrecorded_reloads
+        # The event of an unrecorded reload is lost. A refused one may have made its event.
+        counts = soak.counts if session == soak.reloaded.id else collections.Counter()
+        events += counts["reload unrecorded"]
+        assert not faults and events <= kept + lost <= events + counts["reload refused"]
     stored, lost = (sum(row[column] for row in sessions.values()) for column in (2, 4))
     print(f"\n{dict(soak.counts)}\nevents stored {stored:,}, lost {lost:,.0f}")
     print(f"steady traffic: {[sessions[session][3:] for session in produced]} kept and lost")
