@@ -24,7 +24,7 @@ BPF_FLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -fdebug-prefix-map=$(CURDIR)=
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 
 PARSER_SRC := $(wildcard bpf/parse/*.c)
-BPF_SRC := $(wildcard bpf/*.bpf.c) $(PARSER_SRC)
+BPF_SRC := $(wildcard bpf/*/*.c)
 USER_SRC := $(filter-out user/gate/%,$(wildcard user/*/*.c))
 GATE_SRC := $(wildcard user/gate/*.c user/base/*.c) user/kernel/cgroup.c user/kernel/passes.c user/policy/pattern.c
 BPF_OBJ := $(BPF_SRC:%.c=$(B)/%.o)

@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/*
+ * Events. Each takes the session's next number before it tries the ring, so a loss leaves a gap.
+ * Losses are also counted, and a `lost` event precedes the next one that fits.
+ */
+#include <linux/in.h>
+
+#include "core/event.h"
+
+#define RESERVE (8 << 20)
+#define RATION (RESERVE / 32)
+#define WAKING_STEP (256 << 10)
+
+__noinline int pc_event_begin(struct pc_work *work, __u32 type, const struct pc_actor *actor)
+{
+	if (!work || !actor)
+		return 0;
+	work->event = (struct pc_event){ .session = work->session.id,
+					 .type = type,
+					 .generation = work->session.generation };
+	work->event.process = actor->process;
+	work->event.net.branch = actor->branch;
+	work->event.flags = actor->exe_cut ? PC_EVENT_EXE_CUT : 0;
+	work->parts_len = 0;
+	pc_event_append(work, PC_PART_EXE, actor->exe, actor->exe_len);
+	return 0;
+}
+
+__noinline int pc_event_begin_net(struct pc_work *work, __u32 type, const struct pc_socket *sock,
+				  __u32 proto)
+{
+	struct pc_event *event;
+
+	if (!work || !sock)
+		return 0;
+	event = &work->event;
+	pc_event_begin(work, type, &sock->actor);
+	if (!work->decision.allowed)
+		event->verdict = work->session.audit ? PC_VERDICT_AUDIT : PC_VERDICT_DENY;
+	else if (work->decision.reason == PC_REASON_TAINTED)
+		event->verdict = PC_VERDICT_AUDIT;
+	event->reason = work->decision.reason;
+	event->rule = work->decision.rule;
+	event->generation = work->decision.generation;
+	event->preexisting = sock->preexisting;
+	event->flags |= sock->inbound ? PC_EVENT_INBOUND : 0;
+	event->net.netns = sock->netns;
+	event->net.socket = sock->cookie;
+	event->net.peer = sock->peer;
+	if (proto == IPPROTO_TCP)
+		event->net.wire = sock->announced;
+	event->net.local = sock->local;
+	event->net.proto = proto;
+	pc_event_append(work, PC_PART_SUBJECT, work->name.text, work->name.len);
+	return 0;
+}
+
+static __always_inline void report_losses(const struct pc_work *work, struct pc_tally *tally)
+{
+	struct pc_event *event = bpf_ringbuf_reserve(&events, sizeof(*event), 0);
+
+	if (!event)
+		return;
+	*event = (struct pc_event){ .type = PC_EVENT_LOST };
+	event->session = work->event.session;
+	event->lost = __sync_lock_test_and_set(&tally->unreported, 0);
+	if (!event->lost) {
+		bpf_ringbuf_discard(event, 0);
+		return;
+	}
+	event->time = bpf_ktime_get_tai_ns();
+	event->seq = __sync_fetch_and_add(&tally->seq, 1) + 1;
+	bpf_ringbuf_submit(event, 0);
+}
+
+/* Each session has a ration of the ring's last bytes, so a flood costs only the flooder. */
+static __always_inline bool within_ration(struct pc_tally *tally, __u64 backlog, __u64 size)
+{
+	if (backlog + RESERVE < bpf_ringbuf_query(&events, BPF_RB_RING_SIZE)) {
+		if (tally->rationed)
+			tally->rationed = 0;
+		return true;
+	}
+	return __sync_fetch_and_add(&tally->rationed, size) < RATION;
+}
+
+/*
+ * Waking the collector costs more than the event. It looks by itself many times a second, so it is
+ * woken only for what it may have to act on, and as a backlog builds up.
+ */
+static __always_inline __u64 waking(const struct pc_event *event, __u64 backlog, __u64 size)
+{
+	bool is_routine = event->verdict == PC_VERDICT_ALLOW &&
+			  (event->type < PC_EVENT_LOST || event->type == PC_EVENT_CONSUME);
+
+	return is_routine && backlog % WAKING_STEP + size < WAKING_STEP ? BPF_RB_NO_WAKEUP :
+									  BPF_RB_FORCE_WAKEUP;
+}
+
+__noinline int pc_event_submit(struct pc_work *work)
+{
+	struct pc_tally *tally = work ? pc_tally_of(&work->session) : NULL;
+	struct pc_event *event;
+	__u64 size, backlog, kind;
+	bool fits;
+
+	if (!tally || work->session.closed)
+		return 0;
+	event = &work->event;
+	kind = PC_TRIED_TYPE(event->type);
+	if (event->type == PC_EVENT_FILE)
+		kind = PC_TRIED_FILE_OP(event->file.op);
+	if (!(tally->tried & kind))
+		__sync_fetch_and_or(&tally->tried, kind);
+	if (work->session.kind == PC_SESSION_TRIAL)
+		return 0;
+	size = sizeof(*event) + pc_cap(work->parts_len, sizeof(work->parts));
+	backlog = bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA);
+	fits = within_ration(tally, backlog, size) || (event->flags & PC_EVENT_URGENT);
+	if (fits && tally->unreported)
+		report_losses(work, tally);
+	event->time = bpf_ktime_get_tai_ns();
+	event->seq = __sync_fetch_and_add(&tally->seq, 1) + 1;
+	if (!fits || bpf_ringbuf_output(&events, event, size, waking(event, backlog, size)))
+		__sync_fetch_and_add(&tally->unreported, 1);
+	return 0;
+}

@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* Building an event in the workspace: begin, add parts in the order of pc_part, submit. */
+#pragma once
+
+#include "core/task.h"
+
+int pc_event_begin(struct pc_work *work, __u32 type, const struct pc_actor *actor);
+
+/* Appends to a part, or flags the part as cut. */
+static __always_inline void pc_event_append(struct pc_work *work, const enum pc_part part,
+					    const void *from, __u32 len)
+{
+	if (work->event.len[part] + len > PC_PART_MAX ||
+	    bpf_probe_read_kernel(&work->parts[pc_index(work->parts_len, 2 * PC_PART_MAX)],
+				  pc_cap(len, PC_PART_MAX), from)) {
+		work->event.flags |= PC_EVENT_EXE_CUT << part;
+		return;
+	}
+	work->event.len[part] += len;
+	work->parts_len += len;
+}
+
+int pc_event_submit(struct pc_work *work);
+
+/* Begins an event about a socket, with the verdict of work->decision and work->name as subject. */
+int pc_event_begin_net(struct pc_work *work, __u32 type, const struct pc_socket *sock, __u32 proto);
+
+static __always_inline void pc_event_begin_current(struct pc_work *work, __u32 type)
+{
+	pc_actor_of_current(work);
+	pc_event_begin(work, type, &work->actor);
+}
+
+static __always_inline void pc_decide(struct pc_work *work, bool allowed, __u8 reason, __u32 rule)
+{
+	work->decision = (struct pc_decision){ .allowed = allowed,
+					       .reason = reason,
+					       .rule = rule,
+					       .generation = work->session.generation };
+}
+
+/* Whether what was decided on goes ahead. */
+static __always_inline bool pc_passes(const struct pc_work *work)
+{
+	return work->decision.allowed || work->session.audit;
+}

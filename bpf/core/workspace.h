@@ -1,0 +1,227 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* State that only the kernel side sees. */
+#pragma once
+
+#include "core/compat.h"
+#include "file/state.h"
+#include "parse/dns.h"
+#include "parse/literal.h"
+#include "parse/stream.h"
+#include "pc/event.h"
+
+/* What is read of a connection's payload. */
+enum pc_inspect {
+	PC_INSPECT_NOTHING,
+	PC_INSPECT_DNS,
+	PC_INSPECT_SERVER_NAME,
+	PC_INSPECT_PROXY,
+};
+
+struct pc_decision {
+	__u32 rule;
+	__u8 reason;
+	bool allowed;
+	__u8 inspect;
+	bool metered;
+	bool kept;	  /* by a tainted session */
+	__u16 generation; /* of the policy that made it */
+};
+PC_ASSERT_SIZE(struct pc_decision, 12);
+
+/* The process behind an event. Sockets carry one, since packets also leave from softirq. */
+struct pc_actor {
+	struct pc_process process;
+	__u16 exe_len;
+	bool exe_cut;
+	__u32 exec_id;
+	__u32 branch; /* of an attached session: the child cgroup that it is in, or 0 */
+	char exe[PC_EXE_MAX];
+};
+
+struct pc_socket {
+	__u64 session, cookie, netns;
+	__u64 sent, received;
+	struct pc_endpoint peer; /* the destination last named, before NAT */
+	struct pc_endpoint local;
+	/* UDP: the destination last reported. TCP: the peer after a balancer. */
+	struct pc_endpoint announced;
+	struct pc_decision decision; /* on peer */
+	__u32 sent_seq;		     /* TCP: the first byte that has not left yet */
+	__u32 checked_seq;	     /* TCP: the first byte that has not been read yet */
+	__s32 questions;
+	__u32 target_port;
+	__u32 taint; /* of the session, when `decision` was made */
+
+	/* Threads send on a UDP socket with no lock, so these are whole bytes that are only set. */
+	bool dns; /* it has named port 53, and may send nothing but questions from then on */
+	bool named_other;   /* it has named another port */
+	bool named_several; /* so `peer` and `decision` may change under a reader */
+	bool began;	    /* it has named a destination by a rule */
+	bool freebind;	    /* it may choose any source address */
+	bool strayed;	    /* it has named a destination that is not allowed */
+
+	bool judged; /* TCP: a connect hook has seen peer */
+	bool syn_sent;
+	bool open;	/* a flow is being counted */
+	bool inbound;	/* the peer began it */
+	bool refused;	/* TCP: a denial sticks; only a reset may leave */
+	bool tunnel;	/* the proxy has accepted a CONNECT */
+	bool switched;	/* the server has agreed to an upgrade */
+	bool names_off; /* the proxy's target needs no check of server names */
+	bool name_seen; /* `name` is from the payload */
+
+	bool exempt;	  /* a job's owner made it */
+	bool preexisting; /* its connection is older than the session, and is not counted */
+	bool unjudged;	  /* and has yet to send */
+
+	struct pc_actor actor;
+	struct pc_name name; /* what led to peer, or the server name last seen */
+	struct pc_stream stream;
+};
+
+/* One direction of DNS over TCP, where each message follows its 16-bit length. */
+struct pc_dns_frame {
+	__u32 have; /* the length's two bytes included */
+	__u32 length;
+};
+
+#define PC_DNS_COPY_MAX 512
+
+/* On 7.3, socket storage holds no value of 8 KiB or more. */
+struct pc_dns_stream {
+	__u64 reading; /* a lock on `in` */
+	struct pc_dns_frame out, in;
+	__u32 in_seq;
+	__u8 question[PC_DNS_QUESTION_MAX + PC_DNS_COPY_MAX];
+};
+
+/* So an answer gathers here, for as long as it is incomplete. The key's mark is the socket. */
+struct pc_dns_gathered {
+	__u8 bytes[PC_DNS_MESSAGE_MAX + PC_DNS_COPY_MAX];
+};
+
+struct pc_question_key {
+	__u64 session, socket;
+	__u32 id, qtype;
+	struct pc_name name;
+};
+
+struct pc_question {
+	__u64 asked;
+	struct pc_endpoint resolver;
+	struct pc_decision decision;
+	__u32 shape;
+	__u16 proto;
+	bool reported;		/* with an error for an answer */
+	struct pc_name granter; /* the name whose rules the answer falls under; empty: none */
+};
+
+/* Someone who sent a datagram to a socket, and may be answered. */
+struct pc_caller_key {
+	__u64 session, socket;
+	struct pc_endpoint from;
+	__u32 is_resolver; /* a question to a resolver really went there */
+};
+
+/* What a session has added to one table since its older entries there were last dropped. */
+struct pc_share {
+	__u64 added;
+	__u64 since;
+	__s64 room; /* for a trim; on the stack, the verifier would count it down */
+};
+
+struct pc_packet {
+	struct pc_endpoint from, to;
+	__u32 payload, len; /* offset and length */
+	__u32 seq;	    /* of the first byte of payload */
+	__u8 proto;
+	bool has_options;
+	bool syn, ack, rst, urg;
+};
+
+/* What reading a segment's payload came to. */
+enum pc_scan {
+	PC_SCAN_PASS,
+	PC_SCAN_HOLD, /* drop it for now; TCP sends it again, with whatever was written since */
+	PC_SCAN_DENY, /* reported */
+};
+
+#define PC_SEARCH_CUTS 8
+
+struct pc_match {
+	struct pc_node_key key;
+	__u32 label_len;
+	__u32 chain;
+	__u32 search_step;
+	bool step_is_kept;
+	__u8 cut_count;
+	__u8 cuts[PC_SEARCH_CUTS]; /* lengths of the name without each search domain that ends it */
+};
+
+/* The first rule of each action in a chain. */
+struct pc_found {
+	__u32 allow, deny, proxy;
+	bool kept;
+	bool narrowed; /* it is allowed, but not to a tainted session */
+	__u32 shape;
+	__u32 cursor;
+};
+
+struct pc_path {
+	__u64 dentry, mount, stop;
+	__u32 start; /* the path is built backwards, and ends at PC_PART_MAX */
+	__u32 room;
+	bool done;
+	char text[2 * PC_PART_MAX];
+};
+
+struct pc_dns_work {
+	struct pc_dns_message message;
+	struct pc_dns_record record;
+	struct pc_question_key key;
+	struct pc_question question;
+	struct pc_name counted; /* what the question counts as in a budget of names */
+	struct pc_name chased;	/* where the answer's CNAMEs have led so far */
+	__u32 at, left;
+	__u32 param_at, hint_end, hint_size;
+};
+
+/*
+ * Room for one run of a program; the stack has only 512 bytes. A per-CPU buffer would not do: a
+ * softirq, or preemption, can start a second run on the same CPU, and so change a name between its
+ * reading and its verdict. Each run claims one of these from a pool instead.
+ */
+struct pc_work {
+	__u64 busy;
+	__u64 index;
+	struct pc_session session;
+
+	struct pc_event event;
+	char parts[3 * PC_PART_MAX];
+	__u32 parts_len;
+
+	struct pc_decision decision;
+	struct pc_name name; /* what the decision was about */
+	struct pc_found found, by_name;
+	__u32 rank; /* of by_name */
+	__u64 newest;
+	struct pc_match match;
+	struct pc_grant grant;
+	struct pc_name_key alias;
+	__u32 new_grants, new_aliases;
+	struct pc_literal literal;
+
+	struct pc_packet packet;
+	__u32 scan_at, scan_end; /* offsets in the packet */
+	__u32 scan_outcome;
+	bool scan_saw_name;
+
+	struct pc_actor actor;
+	__u64 actor_started;
+	struct pc_file_work file;
+	union {
+		struct pc_path path;
+		struct pc_dns_work dns;
+		struct pc_relabel request;
+	};
+};

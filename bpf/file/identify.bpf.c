@@ -1,0 +1,25 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/* The program that user space runs to learn how the others know one of its open files. */
+#include "file/inode.h"
+
+SEC("syscall")
+int identify(struct pc_identify *request)
+{
+	struct fdtable *table = bpf_get_current_task_btf()->files->fdt;
+	struct pc_identify answer = *request;
+	struct inode *inode;
+	struct file *file;
+	__u32 fd = answer.fd;
+
+	if (fd >= table->max_fds ||
+	    bpf_probe_read_kernel(&file, sizeof(void *), BPF_CORE_READ(table, fd) + fd) || !file)
+		return 1;
+	inode = BPF_CORE_READ(file, f_path.dentry, d_inode);
+	pc_subject_read(&answer.subject, &answer.fs, (__u64)inode);
+	answer.subject.inode = 0;
+	answer.thread = bpf_get_current_pid_tgid();
+	answer.inode = pc_inode_in(inode, &answer.fs);
+	BPF_CORE_READ_INTO(&answer.uuid, inode, i_sb, s_uuid.b);
+	*request = answer;
+	return 0;
+}

@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/* Filesystems differ in what tells their files apart for good. That is all here. */
+#define PC_DIRECT_LOADS /* most of what the file programs read, they read here */
+
+#include <linux/limits.h>
+
+#include "file/inode.h"
+
+#define NFS_HANDLE_MAX 128
+
+/* struct nfs_fh is a 16-bit size and then the bytes. */
+static __always_inline __u32 nfs_handle_digest(__u64 handle)
+{
+	__u64 digest = 0;
+	__u16 size = 0;
+
+	bpf_probe_read_kernel(&size, sizeof(size), (void *)handle);
+	for (__u32 at = 0; at < NFS_HANDLE_MAX && at < size; at += sizeof(__u64)) {
+		__u64 word = 0;
+
+		bpf_probe_read_kernel(&word, pc_cap(size - at, sizeof(word)),
+				      (void *)(handle + sizeof(size) + at));
+		digest = pc_mix(digest, word);
+	}
+	return digest;
+}
+
+__noinline int pc_subject_read(struct pc_subject *subject, const struct pc_traced_fs *fs,
+			       __u64 address)
+{
+	struct inode *inode = (void *)address, *upper = NULL;
+	struct pc_inode identity;
+
+	if (!subject || !fs || !inode)
+		return false;
+	subject->inode = address;
+	subject->remote = fs->remote;
+	subject->locked = pc_inode_is_locked_by_another(inode);
+	if (fs->kind == PC_FS_OVERLAY)
+		upper = pc_overlay_upper(inode);
+	subject->lower = fs->kind == PC_FS_OVERLAY && !upper;
+	inode = upper ?: inode;
+
+	identity = pc_inode_in(inode, fs);
+	if (fs->kind == PC_FS_NFS && fs->from_inode)
+		identity.generation = nfs_handle_digest(address + fs->from_inode);
+	subject->object = (struct pc_object){ identity.ino, fs->number,
+					      subject->lower ? ~0U : identity.generation };
+	subject->ctime = pc_inode_ctime(inode);
+	subject->mtime = pc_inode_mtime(inode);
+	subject->size = PC_READ(inode, i_size);
+	subject->type = PC_READ(inode, i_mode) & S_IFMT;
+	subject->open_for_writing = PC_READ(inode, i_writecount.counter) > 0;
+	return true;
+}
+
+__noinline __u64 pc_subject_climb(struct pc_inode *identity, const struct pc_traced_fs *fs,
+				  __u64 address)
+{
+	struct dentry *dentry = (void *)address;
+
+	if (!identity || !fs)
+		return 0;
+	*identity = pc_inode_in(PC_READ(dentry, d_inode), fs);
+	return (__u64)PC_READ(dentry, d_parent);
+}
+
+__noinline __u64 pc_subject_hash(struct pc_work *work, const struct pc_object *object, __u64 name,
+				 __u32 len)
+{
+	if (!work || !object)
+		return 0;
+	work->file.name.object = *object;
+	__builtin_memset(work->file.name.words, 0, sizeof(work->file.name.words));
+	bpf_probe_read_kernel(work->file.name.words, pc_cap(len, NAME_MAX), (void *)name);
+	return pc_hash_name(work->file.fs.hash_key, &work->file.name, len);
+}

@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* Reading a file's identity and stamp from its inode. */
+#pragma once
+
+#include "core/session.h"
+#include "file/maps.h"
+
+/* Returns whether there is an inode at @address. */
+int pc_subject_read(struct pc_subject *subject, const struct pc_traced_fs *fs, __u64 address);
+
+/* Identifies the inode of the dentry at @address, and returns its parent. */
+__u64 pc_subject_climb(struct pc_inode *identity, const struct pc_traced_fs *fs, __u64 address);
+
+/* The hash of @len bytes at @name, as a name in @object. */
+__u64 pc_subject_hash(struct pc_work *work, const struct pc_object *object, __u64 name, __u32 len);
+
+static __always_inline struct pc_traced_fs *pc_traced_fs_of(const struct pc_session *session,
+							    __u64 inode)
+{
+	struct pc_mark_key key = { pc_policy_key(session),
+				   BPF_CORE_READ((struct inode *)inode, i_sb, s_dev) };
+
+	return bpf_map_lookup_elem(&file_systems, &key);
+}
+
+/* Stamps and NFS generations are made with this, so it is part of the store's format. */
+static __always_inline __u64 pc_mix(__u64 hash, __u64 word)
+{
+	hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
+	return hash ^ hash >> 29;
+}
+
+static __always_inline __u64 pc_inode_at(__u64 dentry)
+{
+	return (__u64)BPF_CORE_READ((struct dentry *)dentry, d_inode);
+}
+
+static __always_inline __u64 pc_parent_of(__u64 dentry)
+{
+	return (__u64)BPF_CORE_READ((struct dentry *)dentry, d_parent);
+}
+
+static __always_inline struct pc_place pc_place_of(const struct dentry *dentry)
+{
+	return (struct pc_place){ .dentry = (__u64)dentry, .inode = pc_inode_at((__u64)dentry) };
+}
+
+/* The same as a name in its directory, which stays true of a dentry that is negative. */
+static __always_inline struct pc_place pc_entry_of(const struct dentry *dentry)
+{
+	return (struct pc_place){
+		.dentry = pc_parent_of((__u64)dentry),
+		.name = (__u64)BPF_CORE_READ(dentry, d_name.name),
+		.inode = pc_inode_at((__u64)dentry),
+		.name_len = BPF_CORE_READ(dentry, d_name.len),
+	};
+}
+
+/* The dentry of the directory that holds @place. */
+static __always_inline __u64 pc_directory_of(const struct pc_place *place)
+{
+	return place->name ? place->dentry : pc_parent_of(place->dentry);
+}

@@ -1,0 +1,115 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* The table of labels. All of these work on work->file.subject. */
+#pragma once
+
+#include "file/inode.h"
+
+/* How much of a stamp is still as it was before the operation that is being looked at. */
+enum pc_stamp {
+	PC_STAMP_WHOLE,
+	PC_STAMP_BUT_CTIME,
+	PC_STAMP_SIZE,
+};
+
+/* Whether the session's back end sees a change only once it is done. */
+static __always_inline bool pc_is_after_the_fact(const struct pc_work *work)
+{
+	return work->session.file_backend == PC_FILES_FSNOTIFY;
+}
+
+static __always_inline struct pc_label *pc_label_at(const struct pc_object *object, __u64 slot)
+{
+	struct pc_label_key key = { *object, slot };
+
+	return bpf_map_lookup_elem(&labels, &key);
+}
+
+static __always_inline struct pc_label *pc_label_head(const struct pc_work *work)
+{
+	return pc_label_at(&work->file.subject.object, 0);
+}
+
+static __always_inline struct pc_filesystem *pc_label_system(const struct pc_traced_fs *fs)
+{
+	__u32 number = fs->number;
+
+	return bpf_map_lookup_elem(&label_systems, &number);
+}
+
+/* Whether a label may have been lost for the change that @subject last had. */
+static __always_inline bool pc_label_in_gap(const struct pc_traced_fs *fs,
+					    const struct pc_subject *subject)
+{
+	struct pc_filesystem *system = pc_label_system(fs);
+
+	return !system || (system->gap &&
+			   (fs->remote || subject->ctime >= (__s64)(system->gap * NSEC_PER_SEC)));
+}
+
+static __always_inline __u16 pc_label_digest(__u64 value)
+{
+	return pc_mix(0, value) >> 48;
+}
+
+/* A network filesystem learns the times of a change only later, but they are not after now. */
+static __always_inline void pc_label_set_stamp(struct pc_label *head,
+					       const struct pc_file_work *file)
+{
+	const struct pc_subject *subject = &file->subject;
+	__s64 now = file->fs.remote ?
+			    (__s64)(bpf_ktime_get_tai_ns() - file->fs.tai_offset * NSEC_PER_SEC) :
+			    0;
+
+	head->ctime = file->fs.remote && now > subject->ctime ? now : subject->ctime;
+	if (subject->type != S_IFDIR) {
+		head->size = pc_label_digest(subject->size);
+		head->mtime = pc_label_digest(subject->mtime);
+	}
+}
+
+/* Tells the store of a change that has been made. */
+int pc_label_note(const struct pc_object *object, __u64 slot);
+
+/*
+ * Adds work->file.who, or a @blank, unless there is such an entry. If the table is full, it opens a
+ * gap and returns false.
+ */
+int pc_label_insert(struct pc_work *work, __u64 slot, __u32 blank);
+
+/* The doubts that a change from outside would raise, if the stamp shows one; else 0. */
+int pc_label_compare(struct pc_work *work, __u32 stamp);
+
+/* Makes such doubts last. */
+int pc_label_verify(struct pc_work *work, __u32 stamp);
+
+/* Verifies the stamp before a change, and has it excused until it is set again. */
+int pc_label_prepare(struct pc_work *work);
+
+/* Takes the subject as it is now for what the sessions made of it. */
+int pc_label_stamp(struct pc_work *work);
+
+/* Merges work->file.who into its writer's slot. Returns 1 + the slot, or 0 if there is no room. */
+int pc_label_add(struct pc_work *work);
+
+/* Takes @roles from all writers, and ends all doubts. Those who have the file open still count. */
+int pc_label_clear(struct pc_work *work, __u32 roles);
+
+int pc_label_forget(const struct pc_object *object);
+
+/* Makes this session, as it is now, the writer to be added. */
+static __always_inline void pc_label_sign(struct pc_work *work, __u32 roles, __u32 count)
+{
+	work->file.who = (struct pc_label){
+		.writer = work->session.id,
+		.version = bpf_ktime_get_tai_ns(),
+		.group = work->session.group,
+		.flags = roles | (pc_is_tainted(&work->session) ? PC_LABEL_TAINTED : 0),
+		.count = count,
+	};
+}
+
+/* The roles of one who wrote all of @subject. */
+static __always_inline __u32 pc_label_whole(const struct pc_subject *subject)
+{
+	return subject->type == S_IFDIR ? PC_LABEL_TREE : PC_LABEL_CONTENT | PC_LABEL_XATTR;
+}

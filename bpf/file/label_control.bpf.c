@@ -1,0 +1,115 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/* The program through which user space changes a label. */
+#include "file/dir_entry.h"
+#include "file/inherit.h"
+
+static __always_inline int vouch(struct pc_work *work, __u32 home)
+{
+	work->file.site = (struct pc_site){ .root = 1 };
+	work->file.volume.home = home;
+	if (!pc_origin_adopt(work, 0))
+		return !work->file.subject.lower;
+	pc_label_clear(work, PC_LABEL_ROLES);
+	return pc_label_stamp(work);
+}
+
+static __always_inline int doubt(struct pc_work *work, __u32 home)
+{
+	work->file.who = (struct pc_label){ .flags = PC_LABEL_DOUBTS, .home = home };
+	pc_label_set_stamp(&work->file.who, &work->file);
+	if (!pc_label_insert(work, 0, false))
+		return 1;
+	pc_label_verify(work, PC_STAMP_WHOLE);
+	return pc_label_note(&work->file.subject.object, 0);
+}
+
+static __always_inline int move_gap(struct pc_filesystem *system, const struct pc_relabel *request)
+{
+	__u64 epoch;
+
+	if (!system)
+		return 0;
+	epoch = __sync_fetch_and_add(&system->epoch, 1);
+	if (request->op == PC_RELABEL_CLOSE_GAP && epoch == request->version)
+		system->gap = system->full = 0;
+	if (request->op == PC_RELABEL_OPEN_GAP && (!system->gap || request->version < system->gap))
+		system->gap = request->version;
+	return 0;
+}
+
+static __always_inline int add_name(struct pc_work *work, const struct pc_relabel *request)
+{
+	work->file.who = (struct pc_label){ .flags = PC_LABEL_UNKNOWN, .home = request->home };
+	if (!pc_label_insert(work, 0, false))
+		return 1;
+	work->file.who = request->label;
+	return pc_names_put(work, request->slot);
+}
+
+static __always_inline int add_writer(struct pc_work *work, const struct pc_relabel *request)
+{
+	struct pc_label *who = &work->file.who;
+
+	*who = (struct pc_label){ .flags = request->label.flags & PC_LABEL_DOUBTS,
+				  .home = request->home };
+	pc_label_set_stamp(who, &work->file);
+	if (!pc_label_insert(work, 0, false))
+		return 1;
+	*who = request->label;
+	who->flags = (who->flags & PC_LABEL_TAINTED) | pc_label_whole(&work->file.subject);
+	return !pc_label_add(work);
+}
+
+static __always_inline int stamp(struct pc_work *work, __u32 flags)
+{
+	struct pc_label *head = pc_label_head(work);
+
+	if (head)
+		__sync_fetch_and_or(&head->flags, flags);
+	return pc_label_stamp(work);
+}
+
+static __always_inline int drop_name(struct pc_work *work, const struct pc_relabel *request)
+{
+	struct pc_label *entry = pc_label_at(&work->file.subject.object, request->slot);
+
+	return entry && entry->version == request->version ? pc_names_drop(work, request->slot, 0) :
+							     0;
+}
+
+/* Returns 1 if there is no room. */
+SEC("syscall")
+int labels_change(struct pc_relabel *context)
+{
+	struct pc_work *work __work = pc_work_claim(&(struct pc_session){ 0 });
+	const struct pc_relabel *request;
+
+	if (!work)
+		return 1;
+	bpf_probe_read_kernel(&work->request, sizeof(*context), context);
+	request = &work->request;
+	work->file.subject = request->subject;
+	work->file.subject.inode = 0;
+	work->file.fs = (struct pc_traced_fs){ .number = request->subject.object.filesystem,
+					       .remote = request->subject.remote };
+	switch (request->op) {
+	case PC_RELABEL_DROP_NAME:
+		return drop_name(work, request);
+	case PC_RELABEL_ADD_NAME:
+		return add_name(work, request);
+	case PC_RELABEL_ADD_WRITER:
+		return add_writer(work, request);
+	case PC_RELABEL_VERIFY:
+		return pc_label_verify(work, PC_STAMP_WHOLE);
+	case PC_RELABEL_STAMP:
+		return stamp(work, request->label.flags);
+	case PC_RELABEL_FORGET:
+		return pc_label_forget(&work->file.subject.object);
+	case PC_RELABEL_VOUCH:
+		return vouch(work, request->home);
+	case PC_RELABEL_DOUBT:
+		return doubt(work, request->home);
+	default:
+		return move_gap(pc_label_system(&work->file.fs), request);
+	}
+}

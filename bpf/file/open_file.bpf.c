@@ -1,0 +1,207 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/*
+ * Every read and write call of a session comes here. A read is judged again only when the file or
+ * its label has changed. From its first write to its close, an open file holds its writer's slot.
+ */
+#include <linux/errno.h>
+
+#include "file/change.h"
+#include "file/inherit.h"
+#include "file/open_file.h"
+#include "file/writer_lookup.h"
+
+/* Before 6.5, overlayfs goes on through a file of the layer that bears the overlay's path. */
+static __always_inline bool place_of(__u64 f_path, struct pc_place *place)
+{
+	struct file *file = pc_container_of(f_path, struct file, f_path);
+	struct inode *inode = BPF_CORE_READ(file, f_inode);
+
+	*place = pc_place_of(BPF_CORE_READ(file, f_path.dentry));
+	if (place->inode != (__u64)inode)
+		*place = pc_place_of(pc_first_dentry(inode));
+	return place->inode;
+}
+
+/* Sums up all that a verdict on the file rests on, or gives 0 where that would take a search. */
+__noinline __u64 pc_open_file_state(const struct pc_traced_fs *fs, __u64 inode, __u64 session)
+{
+	struct pc_filesystem *system = fs ? pc_label_system(fs) : NULL;
+	struct pc_subject subject = { 0 };
+	struct pc_label *head;
+	__u64 state = inode;
+
+	if (!system || !pc_subject_read(&subject, fs, inode))
+		return state;
+	state = pc_mix(pc_mix(state, system->epoch), system->gap);
+	head = pc_label_at(&subject.object, 0);
+	if (!session)
+		return head ? 0 : state;
+	if (!head)
+		return pc_mix(state, subject.ctime);
+	if ((head->flags & PC_LABEL_MORE) || subject.locked || head->busy)
+		return 0;
+	state = pc_mix(pc_mix(state, head->flags), head->writer);
+	if (head->count && subject.type != S_IFDIR)
+		return head->writer == session ? state : 0;
+	return pc_mix(pc_mix(pc_mix(state, head->version), subject.ctime), subject.size);
+}
+
+/* A verdict does not outlast its policy. */
+static __always_inline __u64 state_of(const struct pc_session *session,
+				      const struct pc_traced_fs *fs, __u64 inode, __u64 reader)
+{
+	__u64 state = pc_open_file_state(fs, inode, reader);
+
+	return state ? state + session->generation : 0;
+}
+
+static __always_inline bool is_settled(const struct pc_mark_key *key, __u64 state)
+{
+	__u64 *settled = bpf_map_lookup_elem(&file_verdicts, key);
+
+	return state && settled && *settled == state;
+}
+
+__noinline int pc_open_file_read(const struct pc_session *session, __u64 f_path, __u32 op)
+{
+	struct pc_mark_key key = { .mark = PC_FOR_READING(f_path) };
+	struct pc_traced_fs *fs;
+	struct pc_place place;
+	__u64 state;
+	int error;
+
+	if (!session || !place_of(f_path, &place))
+		return 0;
+	fs = pc_traced_fs_of(session, place.inode);
+	if (!fs)
+		return 0;
+	key.session = session->id;
+	state = state_of(session, fs, place.inode, session->id);
+	if (is_settled(&key, state))
+		return 0;
+	error = pc_consume(session, op, &place);
+	if (!error && state)
+		bpf_map_update_elem(&file_verdicts, &key, &state, BPF_ANY);
+	return error;
+}
+
+static __always_inline void sign(const struct pc_session *session, struct pc_label *label)
+{
+	label->version = bpf_ktime_get_tai_ns();
+	__sync_fetch_and_or(&label->flags,
+			    PC_LABEL_CONTENT | (pc_is_tainted(session) ? PC_LABEL_TAINTED : 0));
+}
+
+static __always_inline void hold(struct pc_work *work, const struct pc_mark_key *key, __u32 use)
+{
+	struct pc_hold held = { { work->file.subject.object }, work->file.place.inode };
+	__u32 slot = 0;
+
+	if (pc_origin_adopt(work, pc_directory_of(&work->file.place))) {
+		pc_label_verify(work, PC_STAMP_WHOLE);
+		pc_label_sign(work, use == PC_USE_MAY_WRITE ? 0 : PC_LABEL_CONTENT, 1);
+		slot = pc_label_add(work);
+	}
+	/*
+	 * If this finds no room, the slot stays held: its writer counts, and the stamp goes stale.
+	 */
+	held.key.slot = slot - 1;
+	bpf_map_update_elem(&file_holds, key, &held, BPF_ANY);
+}
+
+/* Returns 1 if the file is in no volume. */
+__noinline int pc_open_file_first_write(const struct pc_session *session,
+					const struct pc_place *place, __u64 f_path, __u32 use)
+{
+	struct pc_work *work __work = session && place ? pc_site_claim(session, place) : NULL;
+	struct pc_mark_key key = { .mark = f_path };
+	struct pc_hold *held;
+	bool can_deny;
+
+	if (!work)
+		return session && !session->audit ? -ENOBUFS : 0;
+	if (!pc_site_find(work))
+		return 1;
+	key.session = work->session.id;
+	can_deny = work->session.file_backend == PC_FILES_HOOKS;
+	if (!can_deny || !pc_file_write_is_denied(work)) {
+		held = bpf_map_lookup_elem(&file_holds, &key);
+		if (!held || held->inode != work->file.place.inode)
+			hold(work, &key, use);
+		if (use == PC_USE_MAY_WRITE && !work->file.opened_gap)
+			return 0;
+	}
+	pc_site_describe(work);
+	pc_site_begin_event(work, PC_EVENT_FILE, PC_OP_WRITE);
+	return pc_file_submit(work, can_deny);
+}
+
+__noinline int pc_open_file_write(const struct pc_session *session, __u64 f_path, __u32 use)
+{
+	struct pc_mark_key key = { .mark = f_path };
+	struct pc_traced_fs *fs;
+	struct pc_label *label;
+	struct pc_place place;
+	struct pc_hold *held;
+	__u64 state;
+	int result;
+
+	if (!session || !place_of(f_path, &place))
+		return 0;
+	fs = pc_traced_fs_of(session, place.inode);
+	if (!fs || !fs->number)
+		return 0;
+	key.session = session->id;
+	held = bpf_map_lookup_elem(&file_holds, &key);
+	if (!held || held->inode != place.inode || !held->wrote ||
+	    held->generation != session->generation || session->taint == PC_TAINT_CUT) {
+		key.mark = PC_FOR_WRITING(f_path);
+		state = state_of(session, fs, place.inode, 0);
+		if (is_settled(&key, state))
+			return 0;
+		result = pc_open_file_first_write(session, &place, f_path, use);
+		if (result > 0 && state)
+			bpf_map_update_elem(&file_verdicts, &key, &state, BPF_ANY);
+		if (result)
+			return result < 0 ? result : 0;
+		key.mark = f_path;
+		held = bpf_map_lookup_elem(&file_holds, &key);
+	}
+	if (!held || use == PC_USE_MAY_WRITE)
+		return 0;
+	held->wrote = true;
+	held->generation = session->generation;
+	held->mapped |= use == PC_USE_MAP;
+	label = bpf_map_lookup_elem(&labels, &held->key);
+	if (label)
+		sign(session, label);
+	return 0;
+}
+
+__noinline int pc_open_file_close(const struct pc_session *session, __u64 f_path)
+{
+	struct pc_mark_key key = { session ? session->id : 0, f_path };
+	struct pc_hold *held = bpf_map_lookup_elem(&file_holds, &key);
+	struct pc_work *work __work = NULL;
+	struct pc_label *label;
+	struct pc_place place;
+
+	if (!session || !held)
+		return 0;
+	place_of(f_path, &place);
+	label = held->inode == place.inode ? bpf_map_lookup_elem(&labels, &held->key) : NULL;
+	work = label ? pc_site_claim(session, &place) : NULL;
+	if (work) {
+		/* A last write may have landed after someone else emptied the file. */
+		if (held->mapped)
+			sign(session, label);
+		else if (held->wrote)
+			__sync_fetch_and_or(&label->flags, PC_LABEL_CONTENT);
+		pc_subject_read(&work->file.subject, &work->file.fs, place.inode);
+		pc_label_stamp(work);
+		__sync_fetch_and_sub(&label->count, 1);
+		pc_label_note(&held->key.object, held->key.slot);
+	}
+	bpf_map_delete_elem(&file_holds, &key);
+	return 0;
+}

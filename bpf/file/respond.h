@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* The response to a foreign read or a secret. A denial is left in work->file.error. */
+#pragma once
+
+#include "file/volume_lookup.h"
+
+/* Whether this @version of the subject has not been reported for the session yet. */
+int pc_respond_is_news(struct pc_work *work, __u64 version);
+
+/* Responds, and submits the event that has been begun. */
+int pc_respond(struct pc_work *work, __u32 response, __u32 audit);
+
+/* Responds to what has been reported before. */
+int pc_respond_again(struct pc_work *work, __u32 response, __u32 audit);
+
+/* Returns whether the session's taint was lower than @level. */
+static __always_inline bool pc_taint_raise(struct pc_work *work, __u32 level)
+{
+	struct pc_session *session = pc_session_of(work->session.id);
+
+	work->session.taint = work->session.taint > level ? work->session.taint : level;
+	for (int i = 0; session && i < PC_TAINT_CUT; i++) {
+		__u32 before = session->taint;
+
+		if (before >= level)
+			break;
+		if (__sync_val_compare_and_swap(&session->taint, before, level) == before)
+			return true;
+	}
+	return false;
+}

@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* What the file programs keep, in a workspace and in maps of their own. */
+#pragma once
+
+#include "core/compat.h"
+#include "pc/glob.h"
+#include "pc/label.h"
+#include "pc/volume.h"
+
+/* A name in a directory, and what it leads to. Without a name, it is the dentry's own. */
+struct pc_place {
+	__u64 dentry;
+	__u64 name;
+	__u64 inode;
+	__u32 name_len;
+};
+
+#define PC_COVERS_MAX 4
+
+/* What can be said of a file that has no label. */
+struct pc_origin {
+	struct pc_label covers[PC_COVERS_MAX]; /* those who moved in a tree that holds it */
+	__u32 count;
+	__u32 doubts;
+	__u64 dentry;
+	struct pc_subject above;
+};
+
+/* Where a place lies, for this session. */
+struct pc_site {
+	__u64 top;    /* the root's dentry */
+	__u32 root;   /* 0: in no volume */
+	bool outside; /* it is the volume's by its label alone */
+};
+
+struct pc_file_work {
+	struct pc_traced_fs fs;
+	struct pc_place place;
+	struct pc_place step; /* of a walk upward from it */
+	struct pc_site site;
+	struct pc_volume volume;
+	struct pc_subject subject;
+	struct pc_origin origin;
+	struct pc_label who;   /* the writer that is being added, or consumed */
+	struct pc_label blank; /* never written */
+	struct pc_hashed_name name;
+	struct pc_glob_state glob;
+	struct pc_secret secret;
+	__u32 ignores_beside, ignores_below; /* digests of `ignore`, as it applies there */
+	__u32 op;
+	__u32 spare; /* not on the stack, where 6.1 takes a loop's first value for all its rounds */
+	__s32 error;
+	bool ignored;
+	bool opened_gap;
+	bool changed_outside;
+};
+
+/* An open file through which a session can change a labelled one. */
+struct pc_hold {
+	struct pc_label_key key;
+	__u64 inode;
+	bool wrote;
+	bool mapped;
+	__u16 generation; /* of the policy that let it write */
+};

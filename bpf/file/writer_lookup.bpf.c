@@ -1,0 +1,184 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/*
+ * Each writer of what a session takes is judged on its own. It is foreign unless its group is the
+ * session's or trusted, and even then if it was tainted when it wrote.
+ */
+#include <linux/errno.h>
+
+#include "file/inherit.h"
+#include "file/respond.h"
+#include "file/secret.h"
+#include "file/writer_lookup.h"
+
+/* A file that its writer still has open may be changing through a mapping. */
+static __always_inline bool wrote_tainted(const struct pc_file_work *file)
+{
+	struct pc_session *writer;
+
+	if (file->who.flags & PC_LABEL_TAINTED)
+		return true;
+	writer = file->who.count && file->subject.type != S_IFDIR ?
+			 pc_session_of(file->who.writer) :
+			 NULL;
+	return writer && pc_is_tainted(writer);
+}
+
+static __always_inline __u8 standing_of_writer(const struct pc_work *work)
+{
+	const struct pc_file_work *file = &work->file;
+	struct pc_mark_key key = { pc_policy_key(&work->session),
+				   PC_TRUST_MARK(file->site.root, file->who.group) };
+
+	if (file->ignored || (file->op == PC_CONSUME_LIST && file->who.ignored_by &&
+			      file->who.ignored_by == file->ignores_below))
+		return PC_REASON_IGNORED;
+	if (bpf_map_lookup_elem(&label_distrusted, &(__u64){ file->who.writer }))
+		return PC_REASON_DISTRUSTED;
+	if (wrote_tainted(file))
+		return PC_REASON_TAINTED_WRITER;
+	if (file->who.group && file->who.group == work->session.group)
+		return PC_REASON_OWN_GROUP;
+	return bpf_map_lookup_elem(&file_marks, &key) ? PC_REASON_TRUSTED : PC_REASON_UNTRUSTED;
+}
+
+/* Reports work->file.who, once for each version, and responds if it is foreign. */
+__noinline int pc_consume_from(struct pc_work *work, __u32 reason)
+{
+	bool foreign = reason != PC_REASON_IGNORED && reason != PC_REASON_OWN_GROUP &&
+		       reason != PC_REASON_TRUSTED && reason != PC_REASON_UNKNOWN_TRUSTED;
+	struct pc_file_work *file;
+	__u64 version;
+
+	if (!work)
+		return 0;
+	file = &work->file;
+	version = pc_mix(pc_mix(file->who.writer, file->who.version ?: file->subject.ctime),
+			 reason << 1 | (file->op == PC_CONSUME_GETXATTR));
+	if (!pc_respond_is_news(work, version)) {
+		if (foreign)
+			pc_respond_again(work, file->volume.foreign, file->volume.audit);
+		return 0;
+	}
+	pc_site_begin_event(work, foreign ? PC_EVENT_FOREIGN : PC_EVENT_CONSUME, file->op);
+	work->event.reason = reason;
+	work->event.flags |= file->changed_outside ? PC_EVENT_CHANGED_OUTSIDE : 0;
+	work->event.file.writer = file->who.writer;
+	work->event.file.written = file->who.version;
+	return foreign ? pc_respond(work, file->volume.foreign, file->volume.audit) :
+			 pc_event_submit(work);
+}
+
+struct walk {
+	struct pc_work *work;
+};
+
+static __always_inline void take(struct pc_work *work, const struct pc_label *label)
+{
+	work->file.who = *label;
+	if (label->writer != work->session.id)
+		pc_consume_from(work, standing_of_writer(work));
+}
+
+static long slot_step(__u32 slot, struct walk *walk)
+{
+	struct pc_file_work *file = &walk->work->file;
+	struct pc_label *label = pc_label_at(&file->subject.object, slot);
+
+	if (!label)
+		return PC_STOP;
+	if (file->op == PC_CONSUME_GETXATTR ?
+		    label->flags & (PC_LABEL_XATTR | PC_LABEL_TREE) :
+		    label->count || (label->flags & (PC_LABEL_CONTENT | PC_LABEL_TREE)))
+		take(walk->work, label);
+	return pc_stop_if(!(label->flags & PC_LABEL_MORE));
+}
+
+static long cover_step(__u32 i, struct walk *walk)
+{
+	struct pc_label *cover = &walk->work->file.origin.covers[pc_index(i, PC_COVERS_MAX)];
+
+	cover->count = 0;
+	take(walk->work, cover);
+	return PC_NEXT;
+}
+
+/* Call after pc_site_find. */
+__noinline int pc_consume_writers(struct pc_work *work)
+{
+	struct walk walk = { work };
+	struct pc_file_work *file;
+	struct pc_label *head;
+	__u32 doubts;
+
+	if (!work)
+		return 0;
+	file = &work->file;
+	head = pc_label_head(work);
+	if (head) {
+		doubts = pc_label_compare(work, PC_STAMP_WHOLE) | (head->flags & PC_LABEL_DOUBTS);
+	} else {
+		pc_origin_find(work, pc_directory_of(&file->place));
+		doubts = file->origin.doubts;
+	}
+	file->changed_outside = doubts & PC_LABEL_UNKNOWN;
+	/*
+	 * Another node's events may yet name the writer, so there it is recorded even if trusted.
+	 */
+	if (!file->volume.unknown_is_foreign && !file->fs.remote)
+		doubts &= ~PC_LABEL_UNKNOWN;
+	if (!head && !file->origin.count && !doubts)
+		return 0;
+
+	pc_site_describe(work);
+	file->ignored = pc_site_is_ignored(work);
+	if (head)
+		bpf_loop(PC_LABEL_SLOTS_MAX, slot_step, &walk, 0);
+	else
+		bpf_loop(file->origin.count, cover_step, &walk, 0);
+	file->who = (struct pc_label){ 0 };
+	file->changed_outside &= head != NULL;
+	if (doubts && !file->ignored)
+		pc_consume_from(work, doubts & PC_LABEL_UNRECORDED    ? PC_REASON_UNRECORDED :
+				      file->volume.unknown_is_foreign ? PC_REASON_UNKNOWN_WRITER :
+									PC_REASON_UNKNOWN_TRUSTED);
+	return 0;
+}
+
+__noinline int pc_consume(const struct pc_session *session, __u32 op, const struct pc_place *place)
+{
+	struct pc_work *work __work = NULL;
+
+	if (!session || !place || !pc_traced_fs_of(session, place->inode))
+		return 0;
+	work = pc_site_claim(session, place);
+	if (!work)
+		return session->audit ? 0 : -ENOBUFS;
+	work->file.op = op;
+	if (pc_secret_find(work))
+		pc_secret_read(work);
+	if (!work->file.error && pc_site_find(work))
+		pc_consume_writers(work);
+	return work->file.error;
+}
+
+__noinline int pc_consume_move(struct pc_work *work, __u32 op, const struct pc_place *to,
+			       __u32 new_root)
+{
+	struct pc_place from;
+	__u32 new_secret;
+
+	if (!work || !to)
+		return 0;
+	from = work->file.place;
+	work->file.op = PC_CONSUME_LINK;
+	work->file.place = *to;
+	work->file.place.inode = 0;
+	new_secret = pc_secret_find(work) ? work->file.secret.number : 0;
+	work->file.place = from;
+	if (pc_secret_find(work) && work->file.secret.number != new_secret)
+		pc_secret_read(work);
+	if (!work->file.error && pc_site_find(work) &&
+	    (op == PC_OP_LINK || (!work->file.site.outside && work->file.site.root != new_root)))
+		pc_consume_writers(work);
+	return work->file.error;
+}

@@ -1,0 +1,235 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/*
+ * The verdict on an address and port. In order:
+ *
+ *   1. Port 53 reaches the resolvers and nothing else.
+ *   2. A deny rule for the address denies.
+ *   3. A deny rule for a name that led to the address denies, unless another such name is allowed.
+ *   4. A proxy rule, then an allow rule for the address, then one for such a name, allows.
+ *   5. A port that one of the session's containers has published is allowed.
+ *   6. An address of the session's own network namespace follows `loopback`.
+ *   7. The address of one of its containers is allowed.
+ *
+ * To a tainted session, the rules in 4 count only as far as it keeps them, and 6 is `own` at most.
+ */
+#include "net/destination.h"
+
+struct grant_walk {
+	struct pc_work *work;
+	const struct pc_addr *addr;
+	__u64 now;
+	__u32 proto, port;
+};
+
+static __always_inline struct pc_grant_key grant_key(const struct grant_walk *walk, __u32 slot)
+{
+	return (struct pc_grant_key){ walk->work->session.id, *walk->addr, slot };
+}
+
+static __always_inline bool are_alike(const struct pc_grant *a, const struct pc_grant *b,
+				      __u32 slot)
+{
+	return slot < PC_GRANT_OWN_SLOTS ? pc_name_equal(&a->name, &b->name) : a->shape == b->shape;
+}
+
+/*
+ * It is small, since learning from an answer over TCP takes nearly all of the stack that 6.1
+ * allows.
+ */
+struct learn_walk {
+	struct pc_work *work;
+	const struct pc_addr *addr;
+};
+
+/* Takes the first slot that is free, expired or of its like; else the last one. */
+static long learn_step(__u32 slot, struct learn_walk *walk)
+{
+	struct pc_grant_key key = { walk->work->session.id, *walk->addr, slot };
+	struct pc_grant *grant = &walk->work->grant;
+	struct pc_grant *old = bpf_map_lookup_elem(&grants, &key);
+	bool alike;
+
+	if (!old)
+		return pc_stop_if(
+			pc_learn_anew(walk->work, &grants, &key, &walk->work->new_grants));
+	alike = are_alike(old, grant, slot);
+	if (!alike && old->expires > grant->learned && slot < PC_GRANT_SLOTS - 1)
+		return PC_NEXT;
+	if (alike && old->expires > grant->expires)
+		grant->expires = old->expires;
+	if (alike && slot < PC_GRANT_OWN_SLOTS) {
+		old->learned = grant->learned;
+		old->expires = grant->expires;
+	} else {
+		bpf_map_update_elem(&grants, &key, grant, BPF_ANY);
+	}
+	return PC_STOP;
+}
+
+__noinline int pc_learn(struct pc_work *work, const struct pc_addr *addr)
+{
+	struct learn_walk walk = { work, addr };
+	__u64 expires;
+
+	work = walk.work = pc_work_for_maps(work);
+	if (!work || !addr)
+		return 0;
+	expires = work->grant.expires;
+	bpf_loop(PC_GRANT_SLOTS, learn_step, &walk, 0);
+	work->grant.expires = expires;
+	return 0;
+}
+
+/* Of the names that led to one address, the highest rank decides, and the newest among equals. */
+enum rank {
+	RANK_NONE,
+	RANK_NAMED,
+	RANK_NARROWED,
+	RANK_EXPIRED,
+	RANK_DENIED,
+	RANK_SPENT,
+	RANK_METERED, /* a connection can come under a meter later, but never leaves one */
+	RANK_ALLOWED,
+	RANK_PROXY,
+};
+
+static __always_inline enum rank rank_of(struct pc_work *work, bool expired)
+{
+	if (work->found.deny)
+		return RANK_DENIED;
+	if (!work->found.allow && !work->found.proxy)
+		return work->found.narrowed ? RANK_NARROWED : RANK_NAMED;
+	if (work->found.proxy) /* whose clients seldom look it up twice */
+		return RANK_PROXY;
+	if (expired)
+		return RANK_EXPIRED;
+	pc_decide_found(work, true);
+	if (!work->decision.allowed)
+		return RANK_SPENT;
+	return work->decision.metered ? RANK_METERED : RANK_ALLOWED;
+}
+
+static __always_inline long recall(void *map, __u32 slot, struct grant_walk *walk)
+{
+	struct pc_grant_key key = grant_key(walk, slot);
+	struct pc_grant *grant = bpf_map_lookup_elem(map, &key);
+	struct pc_work *work = walk->work;
+	enum rank rank;
+
+	if (!grant)
+		return PC_STOP;
+	work->grant = *grant;
+	pc_find_name_rules(work, &work->grant.name, walk->proto, walk->port);
+	rank = rank_of(work, work->grant.expires <= walk->now);
+	if (rank > work->rank || (rank == work->rank && work->grant.learned > work->newest)) {
+		work->rank = rank;
+		work->newest = work->grant.learned;
+		work->by_name = work->found;
+		work->name = work->grant.name;
+	}
+	return PC_NEXT;
+}
+
+static long learned_step(__u32 slot, struct grant_walk *walk)
+{
+	return recall(&grants, slot, walk);
+}
+
+static long static_step(__u32 slot, struct grant_walk *walk)
+{
+	return recall(&static_grants, slot, walk);
+}
+
+static __always_inline void decide_loopback(struct pc_work *work)
+{
+	if (work->session.loopback == PC_LOOPBACK_ALLOW && !pc_is_tainted(&work->session))
+		pc_decide(work, true, PC_REASON_LOOPBACK_ALLOW, 0);
+	else if (work->session.loopback != PC_LOOPBACK_DENY)
+		pc_decide(work, true, PC_REASON_LOOPBACK_OWN, 0);
+	else
+		pc_decide(work, false, PC_REASON_LOOPBACK_DENY, 0);
+}
+
+__noinline int pc_port_is_published(const struct pc_session *session, const struct pc_endpoint *to,
+				    __u32 proto)
+{
+	__u64 role = proto == PC_TCP ? PC_MEMBER_TCP_PORT : PC_MEMBER_UDP_PORT;
+
+	return session && to &&
+	       (pc_member_has(session, role, NULL, to->port) ||
+		pc_member_has(session, role, &to->addr, to->port));
+}
+
+__noinline int pc_judge_destination_at(struct pc_work *work, const struct pc_endpoint *to,
+				       __u32 proto, __u64 now)
+{
+	struct grant_walk walk = { .work = work, .now = now, .proto = proto };
+	bool name_grants, by_name;
+
+	if (!work || !to)
+		return 0;
+	pc_name_clear(&work->name);
+	if (to->port == PC_DNS_PORT) {
+		bool resolver = pc_addr_is_resolver(&work->session, &to->addr);
+
+		pc_decide(work, resolver, resolver ? PC_REASON_RESOLVER : PC_REASON_NOT_RESOLVER,
+			  0);
+		work->decision.inspect = PC_INSPECT_DNS;
+		return 0;
+	}
+
+	walk.addr = &to->addr;
+	walk.port = to->port;
+	work->rank = RANK_NONE;
+	bpf_loop(PC_GRANT_SLOTS, static_step, &walk, 0);
+	bpf_loop(PC_GRANT_SLOTS, learned_step, &walk, 0);
+	name_grants = work->rank >= RANK_SPENT && !pc_addr_is_special(&to->addr);
+
+	pc_find_address_rules(work, to, proto);
+	if (work->found.deny)
+		by_name = false;
+	else if (work->rank == RANK_DENIED)
+		by_name = true;
+	else
+		by_name = name_grants && !work->found.proxy &&
+			  (work->rank == RANK_PROXY || !work->found.allow);
+	if (by_name)
+		work->found = work->by_name;
+	pc_decide_found(work, by_name);
+
+	if (work->decision.rule)
+		return 0;
+	if (pc_addr_is_local(&work->session, &to->addr) &&
+	    !pc_port_is_published(&work->session, to, proto))
+		decide_loopback(work);
+	else if (pc_addr_is_own(&work->session, &to->addr))
+		pc_decide(work, true, PC_REASON_CONTAINER, 0);
+	else if (work->rank >= RANK_SPENT)
+		work->decision.reason = PC_REASON_SPECIAL_ADDRESS;
+	else if (work->rank == RANK_EXPIRED)
+		work->decision.reason = PC_REASON_EXPIRED;
+	else if (work->rank == RANK_NARROWED)
+		work->decision.reason = pc_taint_reason(&work->session);
+	return 0;
+}
+
+__noinline int pc_judge_datagram(struct pc_work *work, const struct pc_socket *sock,
+				 const struct pc_endpoint *to)
+{
+	struct pc_caller_key key = { 0 };
+	__u64 *heard;
+
+	if (!work || !sock || !to)
+		return 0;
+	pc_judge_destination(work, to, PC_UDP);
+	if (work->decision.rule || work->decision.inspect == PC_INSPECT_DNS ||
+	    work->session.taint == PC_TAINT_CUT)
+		return 0;
+	key.session = work->session.id;
+	key.socket = sock->cookie;
+	key.from = *to;
+	heard = bpf_map_lookup_elem(&callers, &key);
+	if (heard && bpf_ktime_get_boot_ns() - *heard < PC_CALLER_NS)
+		pc_decide(work, true, PC_REASON_INBOUND, 0);
+	return 0;
+}

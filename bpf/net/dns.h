@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* Questions and answers, one whole message at a time. The message is in work->dns.message. */
+#pragma once
+
+#include "net/destination.h"
+#include "net/packet.h"
+
+/* Judges a question. @fault is a reason that denies it already, or 0. Returns whether it may go. */
+int pc_dns_question(struct pc_work *work, struct pc_socket *sock, __u32 fault);
+
+/* Learns from an answer that came from a resolver, if this socket asked for it. */
+int pc_dns_answer(struct pc_work *work, struct pc_socket *sock);
+
+/* Reports and forgets the socket's questions that were asked before @before and never answered. */
+int pc_dns_give_up(struct pc_work *work, struct pc_socket *sock, __u64 before);
+
+/* DNS over TCP. Both return a pc_scan; the first reads from work->scan_at to work->scan_end. */
+int pc_dns_stream_out(struct __sk_buff *skb, struct pc_work *work, struct pc_socket *sock);
+int pc_dns_stream_in(struct __sk_buff *skb, struct pc_work *work, struct pc_socket *sock);
+
+/* Begins the event for the question in work->dns.key. */
+static __always_inline void pc_dns_begin_event(struct pc_work *work, const struct pc_socket *sock,
+					       const struct pc_question *question)
+{
+	work->decision = question->decision;
+	work->name = work->dns.key.name;
+	pc_event_begin_net(work, PC_EVENT_DNS, sock, question->proto);
+	work->event.net.peer = question->resolver;
+	work->event.net.qtype = work->dns.key.qtype;
+}
+
+/* Fills work->dns.key from the message. Returns the offset after the question, or 0. */
+static __always_inline __u32 pc_dns_read_key(struct pc_work *work, const struct pc_socket *sock)
+{
+	struct pc_question_key *key = &work->dns.key;
+	__u16 qtype;
+	__u32 end = pc_dns_read_question(&work->dns.message, &key->name, &qtype);
+
+	key->session = work->session.id;
+	key->socket = sock->cookie;
+	key->id = pc_dns_u16(&work->dns.message, PC_DNS_ID);
+	key->qtype = qtype;
+	return end;
+}
+
+static __always_inline void pc_dns_count_questions(struct pc_work *work, struct pc_socket *sock,
+						   int change)
+{
+	struct pc_tally *tally = pc_tally_of(&work->session);
+
+	__sync_fetch_and_add(&sock->questions, change);
+	if (tally)
+		__sync_fetch_and_add(&tally->questions, change);
+}
+
+static __always_inline struct pc_grant *pc_dns_alias_of(struct pc_work *work,
+							const struct pc_name *name)
+{
+	struct pc_grant *alias;
+
+	work->alias.session = work->session.id;
+	work->alias.name = *name;
+	alias = bpf_map_lookup_elem(&aliases, &work->alias);
+	return alias && alias->expires > bpf_ktime_get_boot_ns() ? alias : NULL;
+}

@@ -1,0 +1,300 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/*
+ * Which questions may leave. One that does is remembered, so that only its own answer can teach
+ * anything, and is reported when that answer comes or when its socket closes.
+ */
+#include "net/dns.h"
+
+#define QUESTIONS_MAX 2048 /* open at once in one session */
+#define PATIENCE_NS (10 * NSEC_PER_SEC)
+#define SERVICE_LABEL_MAX 16 /* RFC 6335, with the underscore */
+
+static __always_inline bool resolvable(const struct pc_work *work)
+{
+	return work->found.allow || work->found.proxy;
+}
+
+static __always_inline void find_rules(struct pc_work *work, const struct pc_name *name,
+				       __u32 start, __u32 end)
+{
+	pc_match_name(work, name, start, end);
+	pc_find_rules(work, work->match.chain, 0, 0);
+}
+
+/* Returns the offset after a label such as _https that begins at @at, or @at if there is none. */
+__noinline int pc_dns_skip_service(const struct pc_name *name, __u32 at)
+{
+	if (!name || pc_name_at(name, at) != '_')
+		return (int)at;
+	for (__u32 i = 1; i <= SERVICE_LABEL_MAX; i++)
+		if (pc_name_at(name, at + i) == '.')
+			return (int)(at + i + 1);
+	return (int)at;
+}
+
+static __always_inline void copy_part(struct pc_name *to, const struct pc_name *from, __u32 start,
+				      __u32 end)
+{
+	pc_name_clear(to);
+	to->len = end - start;
+	bpf_probe_read_kernel(to->text, pc_cap(to->len, PC_NAME_MAX),
+			      &from->bytes[pc_index(start, sizeof(*from))]);
+}
+
+/* The rule for the question's name up to @end, or for what that is an alias of; or 0. */
+static __always_inline __u32 rule_of_stem(struct pc_work *work, __u32 start, __u32 end)
+{
+	struct pc_grant *alias;
+
+	copy_part(&work->dns.counted, &work->dns.key.name, 0, end);
+	find_rules(work, &work->dns.counted, start, end);
+	alias = resolvable(work) || work->found.deny ? NULL :
+						       pc_dns_alias_of(work, &work->dns.counted);
+	if (alias)
+		find_rules(work, &alias->name, 0, alias->name.len);
+	return work->found.allow ?: work->found.proxy;
+}
+
+/* The rule that a search is on its way to when it tries this name, or 0. Call after a match. */
+static __always_inline __u32 search_goal(struct pc_work *work, __u32 start)
+{
+	__u32 count = work->match.cut_count;
+	__u32 step = work->match.search_step;
+	__u64 cuts = 0;
+
+	if (pc_is_tainted(&work->session) &&
+	    pc_taint_takes(&work->session, work->match.step_is_kept))
+		step = 0;
+
+	for (int i = 0; i < PC_SEARCH_CUTS; i++)
+		cuts |= (__u64)work->match.cuts[i] << 8 * i;
+	for (__u32 i = 0; i < PC_SEARCH_CUTS && i < count; i++) {
+		__u32 rule = rule_of_stem(work, start, (cuts >> 8 * i) & 0xff);
+
+		if (rule)
+			return rule;
+	}
+	work->dns.counted = work->dns.key.name;
+	return step;
+}
+
+/* Its address needs no grant, and its name teaches none. */
+static __always_inline bool is_container(struct pc_work *work, const struct pc_name *name)
+{
+	work->alias.session = work->session.id;
+	work->alias.name = *name;
+	return bpf_map_lookup_elem(&member_names, &work->alias);
+}
+
+/* Sets the decision and the granter. Returns whether the name counts against a budget. */
+__noinline int pc_dns_judge_name(struct pc_work *work)
+{
+	struct pc_name *name, *granter;
+	struct pc_grant *alias;
+	__u32 start = 0, goal;
+	bool chosen = true;
+
+	work = pc_work_for_maps(work);
+	if (!work)
+		return false;
+	name = &work->dns.key.name;
+	granter = &work->dns.question.granter;
+	*granter = *name;
+	work->dns.counted = *name;
+	find_rules(work, name, 0, name->len);
+
+	if (!resolvable(work) && !work->found.deny && is_container(work, name)) {
+		pc_name_clear(granter);
+		pc_decide(work, true, PC_REASON_CONTAINER, 0);
+		return false;
+	}
+	/* _service._proto.name is a question about the name. */
+	if (!resolvable(work) && !work->found.deny &&
+	    (work->dns.key.qtype == PC_DNS_SRV || work->dns.key.qtype == PC_DNS_SVCB ||
+	     work->dns.key.qtype == PC_DNS_HTTPS)) {
+		start = pc_dns_skip_service(name, pc_dns_skip_service(name, 0));
+		find_rules(work, name, start, name->len);
+		copy_part(granter, name, start, name->len);
+	}
+	if (!resolvable(work) && !work->found.deny) {
+		bool narrowed = work->found.narrowed;
+
+		alias = pc_dns_alias_of(work, name);
+		goal = alias ? 0 : search_goal(work, start);
+		if (alias) {
+			*granter = alias->name;
+			find_rules(work, granter, 0, granter->len);
+			chosen = false;
+		} else if (goal) {
+			pc_name_clear(granter);
+			pc_decide(work, true, PC_REASON_SEARCH, goal);
+			return true;
+		} else {
+			work->found =
+				(struct pc_found){ .narrowed = narrowed || work->found.narrowed };
+		}
+	}
+	work->dns.question.shape = work->found.shape;
+	if (resolvable(work))
+		pc_decide_allowed(work, work->found.allow ?: work->found.proxy);
+	else
+		pc_decide_found(work, true);
+	return chosen;
+}
+
+__noinline int pc_dns_type_is_allowed(const struct pc_session *session, __u32 qtype)
+{
+	for (int i = 0; session && qtype && i < PC_RECORD_TYPES_MAX; i++)
+		if (session->record_types[i] == qtype)
+			return true;
+	return false;
+}
+
+/*
+ * Charges a new name to the deciding rule. The fingerprint is keyed, so a session cannot aim for
+ * collisions.
+ */
+__noinline int pc_dns_within_budget(struct pc_work *work)
+{
+	struct pc_rule *rule = work ? pc_rule_of(work, work->decision.rule) : NULL;
+	struct pc_mark_key key;
+	__u32 one = 1;
+
+	if (!rule || !rule->max_names)
+		return rule != NULL;
+	key.session = work->session.id;
+	key.mark = work->session.secret;
+	for (int i = 0; i < 32; i++) {
+		key.mark = (key.mark ^ work->dns.counted.words[i]) * 0x9e3779b97f4a7c15ULL;
+		key.mark = (key.mark ^ key.mark >> 29) * (work->session.secret | 1);
+	}
+	if (bpf_map_lookup_elem(&counted_names, &key))
+		return true;
+	if (rule->names >= rule->max_names)
+		return false;
+	/* A name that finds no room counts each time. */
+	if ((int)bpf_map_update_elem(&counted_names, &key, &one, BPF_NOEXIST) != -EEXIST)
+		__sync_fetch_and_add(&rule->names, 1);
+	return true;
+}
+
+struct give_up {
+	struct pc_work *work;
+	struct pc_socket *sock;
+	__u64 before;
+};
+
+static long give_up_step(void *map, struct pc_question_key *key, struct pc_question *question,
+			 struct give_up *g)
+{
+	bool reported = question->reported;
+
+	if (key->socket != g->sock->cookie || question->asked >= g->before)
+		return PC_NEXT;
+	bpf_probe_read_kernel(&g->work->dns.key, sizeof(*key), key);
+	pc_dns_begin_event(g->work, g->sock, question);
+	g->work->event.flags |= PC_EVENT_UNANSWERED;
+	if (bpf_map_delete_elem(&questions, &g->work->dns.key))
+		return PC_NEXT;
+	pc_dns_count_questions(g->work, g->sock, -1);
+	if (!reported)
+		pc_event_submit(g->work);
+	return g->sock->questions > 0 ? PC_NEXT : PC_STOP;
+}
+
+__noinline int pc_dns_give_up(struct pc_work *work, struct pc_socket *sock, __u64 before)
+{
+	struct give_up g = { pc_work_for_maps(work), sock, before };
+
+	if (g.work && sock && sock->questions > 0)
+		bpf_for_each_map_elem(&questions, give_up_step, &g, 0);
+	return 0;
+}
+
+static __always_inline bool has_room(struct pc_work *work)
+{
+	struct pc_tally *tally = pc_tally_of(&work->session);
+
+	return tally && tally->questions < QUESTIONS_MAX;
+}
+
+static __always_inline bool remember(struct pc_work *work, struct pc_socket *sock)
+{
+	if (bpf_map_lookup_elem(&questions, &work->dns.key))
+		return true; /* a retry, or the same question for a second resolver */
+	if (!has_room(work) ||
+	    bpf_map_update_elem(&questions, &work->dns.key, &work->dns.question, BPF_NOEXIST))
+		return false;
+	pc_dns_count_questions(work, sock, 1);
+	return true;
+}
+
+static __always_inline void judge(struct pc_work *work)
+{
+	bool budgeted = pc_dns_judge_name(work);
+
+	if (!work->decision.allowed)
+		return;
+	if (!pc_dns_type_is_allowed(&work->session, work->dns.key.qtype))
+		pc_decide(work, false, PC_REASON_RECORD_TYPE, 0);
+	else if (budgeted && !pc_dns_within_budget(work))
+		pc_decide(work, false, PC_REASON_MAX_NAMES, work->decision.rule);
+}
+
+/*
+ * The collector's reply must not become a way out. It goes only to an address of this host. And if
+ * the client has gone, the kernel quotes the reply to the resolver in an ICMP error, so it is a
+ * header alone, without the name.
+ */
+static __always_inline void ask_for_reply(struct pc_work *work, const struct pc_socket *sock)
+{
+	if (!pc_session_is_at_home(&work->session, sock->netns) ||
+	    !pc_addr_is_own(&work->session, &work->packet.from.addr))
+		return;
+	work->event.flags |= PC_EVENT_REPLY;
+	work->event.net.local = work->packet.from;
+	work->event.net.wire = work->packet.to;
+	pc_event_append(work, PC_PART_DETAIL, work->dns.message.bytes, PC_DNS_HEADER);
+}
+
+__noinline int pc_dns_question(struct pc_work *work, struct pc_socket *sock, __u32 fault)
+{
+	struct pc_question *question;
+	__u32 end;
+
+	work = pc_work_for_maps(work);
+	if (!work || !sock)
+		return false;
+	question = &work->dns.question;
+	question->asked = bpf_ktime_get_boot_ns();
+	if (!has_room(work) && question->asked > PATIENCE_NS)
+		pc_dns_give_up(work, sock, question->asked - PATIENCE_NS);
+
+	question->proto = work->packet.proto;
+	question->resolver = sock->peer;
+	question->reported = false;
+	end = pc_dns_read_key(work, sock);
+	if (!fault && !pc_dns_is_plain_question(&work->dns.message, end))
+		fault = PC_REASON_BAD_QUESTION;
+	if (fault)
+		pc_decide(work, false, fault, 0);
+	else
+		judge(work);
+
+	/* In audit mode an unlisted name is followed too, so that its connects bear the name. */
+	question->decision = work->decision;
+	if (!fault && pc_passes(work)) {
+		if (remember(work, sock))
+			return true;
+		pc_decide(work, false, PC_REASON_TOO_MANY_QUESTIONS, 0);
+		question->decision = work->decision;
+	}
+
+	pc_dns_begin_event(work, sock, question);
+	if (!work->session.audit && question->proto == IPPROTO_TCP)
+		work->event.flags |= PC_EVENT_RESET;
+	else if (!work->session.audit && end && fault != PC_REASON_NOT_RESOLVER)
+		ask_for_reply(work, sock);
+	pc_event_submit(work);
+	return work->session.audit;
+}

@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* Sockets that are older than their session's policy: from before an attach, or before a reload. */
+#pragma once
+
+#include "net/packet.h"
+#include "net/server_name.h"
+
+static __always_inline bool pc_socket_is_outdated(const struct pc_session *session,
+						  const struct pc_socket *sock)
+{
+	return sock->unjudged || sock->decision.generation != session->generation;
+}
+
+/* What is known of @sk, unless that is left from an earlier session on the same cgroup. */
+static __always_inline struct pc_socket *pc_socket_of(const struct pc_session *session, void *sk)
+{
+	struct pc_socket *sock = sk ? bpf_sk_storage_get(&sockets, sk, NULL, 0) : NULL;
+
+	return sock && sock->session == session->id ? sock : NULL;
+}
+
+int pc_socket_wipe(struct pc_socket *sock);
+
+/* The same, or else a blank record. */
+static __always_inline struct pc_socket *pc_socket_claim(const struct pc_session *session, void *sk)
+{
+	struct pc_socket *sock =
+		bpf_sk_storage_get(&sockets, sk, NULL, BPF_SK_STORAGE_GET_F_CREATE);
+
+	if (sock && sock->session && sock->session != session->id)
+		pc_socket_wipe(sock);
+	if (sock)
+		sock->session = session->id;
+	return sock;
+}
+
+/* Makes a record for the packet's socket, which was there before the session. */
+int pc_socket_inherit(struct __sk_buff *skb, const struct pc_session *session);
+
+static __always_inline struct pc_socket *pc_socket_of_packet(struct __sk_buff *skb,
+							     const struct pc_session *session)
+{
+	struct pc_socket *sock = pc_socket_of(session, pc_packet_sk(skb));
+
+	if (sock || session->kind != PC_SESSION_ATTACHED)
+		return sock;
+	pc_socket_inherit(skb, session);
+	return pc_socket_of(session, pc_packet_sk(skb));
+}
+
+/*
+ * Judges the socket's peer by the present policy, in work->decision, and makes that its verdict.
+ * The reason PC_REASON_LOOPBACK_OWN is provisional, as it is from pc_judge_destination.
+ */
+int pc_socket_renew(struct pc_work *work, struct pc_socket *sock, __u32 proto);
