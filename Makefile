@@ -26,7 +26,8 @@ SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 PARSER_SRC := $(wildcard bpf/parse/*.c)
 BPF_SRC := $(wildcard bpf/*/*.c)
 USER_SRC := $(filter-out user/gate/%,$(wildcard user/*/*.c))
-GATE_SRC := $(wildcard user/gate/*.c user/base/*.c) user/kernel/cgroup.c user/kernel/passes.c user/policy/pattern.c
+GATE_SRC := $(wildcard user/gate/*.c user/base/*.c) $(addprefix user/sys/,cgroup.c mounts.c process.c) \
+	user/loader/admitted_pods.c user/policy/pattern.c
 BPF_OBJ := $(BPF_SRC:%.c=$(B)/%.o)
 USER_OBJ := $(USER_SRC:%.c=$(B)/%.o) $(B)/nri.pb-c.o
 
@@ -48,15 +49,15 @@ $(B)/portcullis.skel.h: $(B)/portcullis.bpf.o
 $(B)/portcullis.digest.h: $(B)/portcullis.bpf.o
 	echo "#define PC_BPF_DIGEST \"$$(sha256sum < $< | cut -c1-16)\"" > $@
 
-$(B)/%.pb-c.c $(B)/%.pb-c.h: user/nri/%.proto
+$(B)/%.pb-c.c $(B)/%.pb-c.h: user/kubernetes/%.proto
 	@mkdir -p $(@D)
 	protoc-c --proto_path=$(<D) --c_out=$(B) $<
 $(B)/nri.pb-c.o: $(B)/nri.pb-c.c
 	$(CC) $(CPPFLAGS) $(CFLAGS) -c $< -o $@
 
-$(B)/user/nri/plugin.o $(B)/sanitized/user/nri/plugin.o: $(B)/nri.pb-c.h
-$(B)/user/kernel/programs.o: $(B)/portcullis.skel.h
-$(B)/user/kernel/instance.o: $(B)/portcullis.digest.h
+$(B)/user/kubernetes/nri_plugin.o $(B)/sanitized/user/kubernetes/nri_plugin.o: $(B)/nri.pb-c.h
+$(B)/user/loader/programs.o: $(B)/portcullis.skel.h
+$(B)/user/loader/instance.o: $(B)/portcullis.digest.h
 $(B)/user/report/html.o: $(wildcard user/report/page/*)
 $(patsubst %.c,$(B)/%.o,$(shell grep -l PC_VERSION $(USER_SRC))): Makefile
 

@@ -18,8 +18,8 @@ CLIENT_FLAGS = -std=gnu11 -D_GNU_SOURCE $(WARNINGS)
 # Everything in user/ that needs no kernel, and the kernel side's parsers, under the sanitizers.
 TEST_FLAGS = $(USER_FLAGS) -Ibpf -Itests
 TESTED_SRC := $(wildcard user/base/*.c user/policy/*.c user/store/*.c) $(PARSER_SRC) \
-	$(addprefix user/events/,decode.c mask.c render.c vocabulary.c) user/session/environment.c \
-	user/nri/wire.c user/nri/plugin.c tests/unit/parsers.c
+	$(addprefix user/events/,decode.c mask.c render.c vocabulary.c) user/confine/environment.c \
+	user/sys/process.c user/kubernetes/nri_wire.c user/kubernetes/nri_plugin.c tests/unit/parsers.c
 UNIT_SRC := $(wildcard tests/unit/test_*.c) tests/unit/main.c
 FUZZERS := $(patsubst %.c,$(B)/%,$(wildcard tests/fuzz/*.c))
 FUZZ_SECONDS ?= 60

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "fuzz/fuzz.h"
-#include "nri/plugin.h"
+#include "kubernetes/nri_plugin.h"
 
 static void answer(const struct pc_nri_notice *notice, void *plugin)
 {

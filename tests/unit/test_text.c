@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "base/clock.h"
 #include "base/text.h"
-#include "session/environment.h"
+#include "confine/environment.h"
 #include "unit/unit.h"
 
 TEST(escaping_leaves_text_and_disarms_the_rest)

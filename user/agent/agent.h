@@ -2,7 +2,7 @@
 /* The long-running collector of a host. No session's verdicts depend on it. */
 #pragma once
 
-#include "agent/pods.h"
+#include "kubernetes/pod_admission.h"
 
 /* Returns once it is told to stop. Without a @config_path it takes the default, if that exists. */
 int pc_agent_run(const char *config_path, const struct pc_pod_settings *node);

@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
-#include "kernel/cgroup.h"
 #include "policy/pattern.h"
+#include "sys/cgroup.h"
 
 struct claim {
 	uint64_t id;

@@ -2,8 +2,8 @@
 /* Finding the cgroups that a config's rules name, as they appear, and having them attached. */
 #pragma once
 
-#include "agent/errands.h"
 #include "policy/config.h"
+#include "sys/command_queue.h"
 
 struct pc_cgroup_watch;
 

@@ -4,7 +4,7 @@
 
 #include <event2/buffer.h>
 
-#include "agent/pods.h"
+#include "kubernetes/pod_admission.h"
 #include "store/events.h"
 
 #define PC_METRICS_TYPES 32

@@ -8,8 +8,8 @@
 #include "agent/http.h"
 #include "agent/metrics.h"
 #include "agent/output.h"
-#include "agent/pods.h"
-#include "events/follower.h"
+#include "collector/follower.h"
+#include "kubernetes/pod_admission.h"
 
 struct pc_agent {
 	const char *given_path;

@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
-#include "base/process.h"
 #include "base/text.h"
+#include "sys/process.h"
 
 #define PAYLOAD_MAX (32 << 20)
 

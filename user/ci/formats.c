@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "kernel/enclosure.h"
+#include "cgroup/session_cgroup.h"
 #include "report/formats.h"
 
 /* GitHub's runner keeps ten annotations of a level from each step, and a summary of 1 MiB. */

@@ -3,8 +3,8 @@
 
 #include <inttypes.h>
 
+#include "cgroup/session_cgroup.h"
 #include "ci/session.h"
-#include "kernel/enclosure.h"
 #include "replay/learn.h"
 #include "report/summary.h"
 

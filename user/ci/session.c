@@ -2,8 +2,8 @@
 #include "ci/session.h"
 
 #include "base/json.h"
-#include "base/process.h"
-#include "kernel/nest.h"
+#include "cgroup/nesting.h"
+#include "sys/process.h"
 
 void pc_ci_session_mark(json_t *details, const char *provider, bool fail_on_deny)
 {

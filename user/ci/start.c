@@ -5,9 +5,9 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "cgroup/session_cgroup.h"
 #include "ci/caller.h"
 #include "ci/session.h"
-#include "kernel/enclosure.h"
 #include "policy/config.h"
 #include "policy/reader.h"
 #include "session/attach.h"

@@ -8,11 +8,11 @@
 
 #include "base/text.h"
 #include "cli/policy_options.h"
-#include "kernel/anchor.h"
-#include "kernel/cgroup.h"
+#include "kubernetes/pod_session.h"
+#include "loader/link_pins.h"
 #include "policy/config.h"
 #include "session/detach.h"
-#include "session/pod.h"
+#include "sys/cgroup.h"
 
 struct options {
 	struct pc_policy_options policy;

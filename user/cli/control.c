@@ -4,12 +4,12 @@
 #include <stddef.h>
 #include <string.h>
 
+#include "actions/intervene.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "cgroup/control.h"
+#include "cgroup/session_cgroup.h"
 #include "cli/command.h"
-#include "events/intervene.h"
-#include "kernel/control.h"
-#include "kernel/enclosure.h"
 #include "session/host.h"
 #include "store/lineage.h"
 

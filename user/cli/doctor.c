@@ -3,14 +3,14 @@
 #include <string.h>
 #include <sys/utsname.h>
 
-#include "base/mounts.h"
 #include "base/text.h"
+#include "cgroup/probe.h"
 #include "cli/command.h"
-#include "kernel/backend.h"
-#include "kernel/cgroup.h"
-#include "kernel/trial.h"
-#include "session/confine.h"
+#include "confine/confine.h"
+#include "files/backend.h"
 #include "session/host.h"
+#include "sys/cgroup.h"
+#include "sys/mounts.h"
 
 struct options {
 	bool json;

@@ -2,7 +2,7 @@
 /* The file of `run --events`. */
 #pragma once
 
-#include "session/identity.h"
+#include "confine/identity.h"
 #include "store/store.h"
 
 struct pc_events_file {

@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "events/vocabulary.h"
-#include "forensics/places.h"
+#include "forensics/path_query.h"
 #include "policy/rule.h"
 #include "store/sessions.h"
 

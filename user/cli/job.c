@@ -5,12 +5,12 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "cgroup/session_cgroup.h"
 #include "ci/formats.h"
 #include "ci/session.h"
 #include "ci/start.h"
 #include "cli/command.h"
 #include "cli/source.h"
-#include "kernel/enclosure.h"
 #include "policy/config.h"
 #include "session/detach.h"
 

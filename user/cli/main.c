@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "cli/command.h"
-#include "kernel/cgroup.h"
+#include "sys/cgroup.h"
 
 static const struct pc_cli_command *const commands[] = {
 	&pc_cli_run,

@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "cli/filter.h"
-#include "events/follower.h"
+#include "collector/follower.h"
 #include "events/render.h"
 #include "store/sessions.h"
 

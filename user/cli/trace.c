@@ -5,8 +5,8 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/source.h"
-#include "forensics/drawing.h"
 #include "forensics/lineage.h"
+#include "forensics/trace_output.h"
 
 #include "store/sessions.h"
 

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include <stddef.h>
 
+#include "actions/intervene.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "cli/command.h"
-#include "events/intervene.h"
 #include "session/detach.h"
 
 #define KEEPER_PATIENCE PC_SECOND

@@ -5,12 +5,12 @@
 #include <sys/random.h>
 #include <sys/utsname.h>
 
+#include "actions/intervene.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "events/decode.h"
-#include "events/intervene.h"
-#include "volume/cleaning.h"
+#include "volume/quarantine.h"
 
 struct options {
 	pc_strings writers;

@@ -10,8 +10,8 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "forensics/conduct.h"
-#include "forensics/history.h"
+#include "forensics/activity.h"
+#include "forensics/path_history.h"
 #include "store/lineage.h"
 #include "store/retention.h"
 #include "store/sessions.h"

@@ -14,10 +14,10 @@
 
 #include "base/file.h"
 #include "base/json.h"
-#include "kernel/cgroup.h"
-#include "kernel/instance.h"
-#include "kernel/passes.h"
+#include "loader/admitted_pods.h"
+#include "loader/instance.h"
 #include "policy/pattern.h"
+#include "sys/cgroup.h"
 
 #define SELF "/proc/self/exe"
 #define EXEMPT "exempt"

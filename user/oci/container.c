@@ -5,7 +5,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "kernel/cgroup.h"
+#include "sys/cgroup.h"
 
 #define JSON_MAX (16 << 20)
 

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "kernel/netns.h"
+#include "sys/netns.h"
 
 #define CONFIG "config.v2.json"
 #define SHORT_ID 12

@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "base/process.h"
 #include "oci/container.h"
+#include "sys/process.h"
 
 struct pc_docker {
 	bool is_engines; /* Docker has started it, for a client */

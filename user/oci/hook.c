@@ -5,12 +5,12 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "kernel/cgroup.h"
-#include "kernel/maps.h"
-#include "oci/client.h"
+#include "loader/maps.h"
+#include "oci/docker_client.h"
 #include "policy/config.h"
 #include "policy/reader.h"
 #include "session/attach.h"
+#include "sys/cgroup.h"
 
 #define SHORT_ID 12
 

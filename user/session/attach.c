@@ -4,15 +4,15 @@
 #include <string.h>
 
 #include "base/json.h"
-#include "base/process.h"
-#include "kernel/anchor.h"
-#include "kernel/cgroup.h"
-#include "kernel/maps.h"
-#include "kernel/trial.h"
+#include "cgroup/probe.h"
+#include "loader/link_pins.h"
+#include "loader/maps.h"
+#include "net/open_connections.h"
 #include "policy/copy.h"
-#include "session/earlier.h"
 #include "session/keeper.h"
 #include "session/sweep.h"
+#include "sys/cgroup.h"
+#include "sys/process.h"
 
 /* The oldest process in a cgroup is the least likely to have made namespaces of its own. */
 static pid_t find_first_process(const char *cgroup)

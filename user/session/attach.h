@@ -2,7 +2,7 @@
 /* Sessions for processes that someone else starts: a cgroup that exists, a container, a CI job. */
 #pragma once
 
-#include "kernel/nest.h"
+#include "cgroup/nesting.h"
 #include "policy/policy.h"
 #include "session/host.h"
 #include "store/sessions.h"

@@ -4,8 +4,8 @@
 
 #include <signal.h>
 
-#include "events/follower.h"
-#include "session/identity.h"
+#include "collector/follower.h"
+#include "confine/identity.h"
 #include "session/session.h"
 
 struct pc_command {

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "session/detach.h"
 
-#include "kernel/control.h"
-#include "kernel/maps.h"
-#include "kernel/reset.h"
+#include "cgroup/control.h"
+#include "loader/maps.h"
+#include "net/reset.h"
 #include "session/finish.h"
 
 /*

@@ -3,13 +3,13 @@
 
 #include <string.h>
 
+#include "actions/intervene.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "events/decode.h"
-#include "events/intervene.h"
-#include "kernel/backend.h"
-#include "kernel/maps.h"
-#include "kernel/reset.h"
+#include "files/backend.h"
+#include "loader/maps.h"
+#include "net/reset.h"
 #include "store/lineage.h"
 
 #define FILE_CLOCK_LAG (20 * PC_MILLISECOND)

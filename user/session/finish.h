@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/clock.h"
-#include "kernel/enclosure.h"
+#include "cgroup/session_cgroup.h"
 #include "session/host.h"
 #include "store/events.h"
 #include "store/sessions.h"

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "session/host.h"
 
-#include "kernel/load.h"
+#include "loader/load.h"
 #include "session/sweep.h"
 
 int pc_host_open_store(struct pc_host *host, bool create)

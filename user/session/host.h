@@ -2,7 +2,7 @@
 /* The handles that a command holds on this host's instance. */
 #pragma once
 
-#include "events/collector.h"
+#include "collector/collector.h"
 
 struct pc_host {
 	struct pc_instance *instance;

@@ -3,13 +3,13 @@
 
 #include <string.h>
 
+#include "actions/intervene.h"
+#include "cgroup/members.h"
 #include "events/decode.h"
-#include "events/intervene.h"
-#include "kernel/maps.h"
-#include "kernel/members.h"
-#include "kernel/netns.h"
+#include "loader/maps.h"
 #include "session/attach.h"
 #include "session/session.h"
+#include "sys/netns.h"
 
 struct joining {
 	struct pc_host *host;

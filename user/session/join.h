@@ -5,7 +5,7 @@
 #include "base/address.h"
 #include "base/json.h"
 #include "session/host.h"
-#include "session/sight.h"
+#include "sys/mount_view.h"
 
 struct pc_published_port {
 	struct pc_addr addr; /* all zeros for every address of the host */

@@ -12,11 +12,11 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "events/follower.h"
-#include "kernel/cgroup.h"
-#include "kernel/maps.h"
-#include "kernel/roots.h"
+#include "collector/follower.h"
+#include "files/root_maps.h"
+#include "loader/maps.h"
 #include "session/sweep.h"
+#include "sys/cgroup.h"
 
 #define REPORT_FD 3
 #define LOOK_US 100000

@@ -3,17 +3,17 @@
 
 #include <string.h>
 
-#include "base/process.h"
-#include "events/intervene.h"
-#include "kernel/control.h"
-#include "kernel/maps.h"
-#include "kernel/members.h"
-#include "kernel/purge.h"
-#include "kernel/roots.h"
-#include "kernel/upgrade.h"
+#include "actions/intervene.h"
+#include "cgroup/control.h"
+#include "cgroup/members.h"
+#include "files/root_maps.h"
+#include "loader/maps.h"
+#include "loader/purge.h"
+#include "loader/upgrade.h"
 #include "policy/copy.h"
 #include "session/describe.h"
 #include "session/keeper.h"
+#include "sys/process.h"
 
 struct request {
 	uint64_t id;

@@ -6,17 +6,17 @@
 #include <string.h>
 #include <sys/utsname.h>
 
+#include "actions/intervene.h"
 #include "base/clock.h"
-#include "base/process.h"
 #include "base/text.h"
 #include "events/decode.h"
-#include "events/intervene.h"
 #include "events/mask.h"
-#include "kernel/anchor.h"
-#include "kernel/maps.h"
-#include "kernel/receipts.h"
+#include "loader/link_pins.h"
+#include "loader/maps.h"
+#include "loader/written_keys.h"
 #include "session/describe.h"
 #include "store/retention.h"
+#include "sys/process.h"
 
 struct helper_search {
 	struct pc_live_session *session;

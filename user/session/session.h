@@ -2,10 +2,10 @@
 /* The loader: everything that has to be in place before a session's first process exists. */
 #pragma once
 
-#include "session/confine.h"
-#include "session/files.h"
+#include "confine/confine.h"
+#include "files/install.h"
+#include "net/network.h"
 #include "session/finish.h"
-#include "session/network.h"
 
 struct pc_live_session {
 	enum pc_kind kind;

@@ -5,14 +5,14 @@
 #include <string.h>
 
 #include "base/file.h"
-#include "base/process.h"
 #include "base/text.h"
-#include "kernel/anchor.h"
-#include "kernel/cgroup.h"
-#include "kernel/load.h"
-#include "kernel/maps.h"
-#include "kernel/members.h"
+#include "cgroup/members.h"
+#include "loader/link_pins.h"
+#include "loader/load.h"
+#include "loader/maps.h"
 #include "session/finish.h"
+#include "sys/cgroup.h"
+#include "sys/process.h"
 
 static const char *const reasons[] = {
 	[PC_KIND_RUN] = "ended by a sweep, as its owner was gone",

@@ -1,0 +1,110 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "cgroup/nesting.h"
+
+#include <string.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "loader/link_pins.h"
+#include "sys/cgroup.h"
+
+struct ranked {
+	uint64_t id;
+	size_t depth;
+};
+
+struct survey {
+	struct pc_nest *nest;
+	const char *cgroup_path;
+	PC_VEC(struct ranked) outer;
+};
+
+static void survey_session(struct survey *s, const char *own, uint64_t id)
+{
+	__strings pc_strings anchors = { 0 };
+	bool is_outer = false, is_inner = false;
+	size_t depth = 0;
+
+	pc_anchor_list_all(own, &anchors);
+	pc_vec_each(anchor, &anchors) {
+		__free char *path = pc_anchor_cgroup_path(*anchor);
+		bool above = path && pc_path_is_within(s->cgroup_path, path);
+		bool below = path && pc_path_is_within(path, s->cgroup_path);
+		__close int cgroup = above || below ? pc_anchor_open_cgroup(*anchor) : -1;
+
+		depth = depth ?: strlen(path ?: "");
+		if (cgroup < 0)
+			continue;
+		s->nest->lanes |= 1U << (pc_anchor_lane(*anchor) % PC_LANES);
+		s->nest->here = above && below ? id : s->nest->here;
+		is_outer |= above;
+		is_inner |= !above;
+	}
+	if (is_outer)
+		pc_vec_push(&s->outer, (struct ranked){ id, depth });
+	else if (is_inner)
+		pc_vec_push(&s->nest->inner, id);
+}
+
+static int compare_depths(const void *left, const void *right)
+{
+	const struct ranked *a = left, *b = right;
+
+	return (a->depth > b->depth) - (a->depth < b->depth);
+}
+
+void pc_nest_survey(const struct pc_instance *instance, const char *cgroup_path,
+		    struct pc_nest *nest)
+{
+	struct survey s = { nest, cgroup_path };
+	__strings pc_strings names = { 0 };
+
+	pc_dir_list(instance->pins, "sessions", DT_DIR, &names);
+	pc_vec_each(name, &names) {
+		__free char *own = pc_format("%s/sessions/%s", instance->pin_dir, *name);
+
+		survey_session(&s, own, strtoull(*name, NULL, 16));
+	}
+	if (s.outer.len)
+		qsort(s.outer.items, s.outer.len, sizeof(*s.outer.items), compare_depths);
+	pc_vec_each(session, &s.outer)
+		pc_vec_push(&nest->outer, session->id);
+	free(s.outer.items);
+}
+
+void pc_nest_clear(struct pc_nest *nest)
+{
+	free(nest->outer.items);
+	free(nest->inner.items);
+	*nest = (struct pc_nest){ 0 };
+}
+
+bool pc_nest_is_in(const struct pc_nest *nest, uint64_t session)
+{
+	pc_vec_each(id, &nest->outer)
+		if (*id == session)
+			return true;
+	return false;
+}
+
+int pc_nest_pick_lane(const struct pc_nest *nest, int wanted)
+{
+	if (!(nest->lanes >> wanted & 1))
+		return wanted;
+	for (int lane = 0; lane < PC_LANES; lane++)
+		if (!(nest->lanes >> lane & 1))
+			return lane;
+	return pc_fail(ELOOP, "sessions cannot be nested more than %d deep", PC_LANES);
+}
+
+int pc_sessions_of_process(const struct pc_instance *instance, pid_t pid, pc_session_ids *ids)
+{
+	__nest struct pc_nest nest = { 0 };
+	__free char *path = NULL;
+
+	PC_TRY(pc_cgroup_of(pid, &path));
+	pc_nest_survey(instance, path, &nest);
+	pc_vec_each(id, &nest.outer)
+		pc_vec_push(ids, *id);
+	return 0;
+}

@@ -1,0 +1,161 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "collector/annotate.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "events/render.h"
+#include "events/vocabulary.h"
+#include "policy/glob.h"
+#include "store/lineage.h"
+
+#define SOON (60 * PC_SECOND)
+#define CHAIN_MAX 16
+
+struct note {
+	struct pc_store *store;
+	struct pc_legends *legends;
+	const struct pc_event *event;
+	struct pc_event_row *row;
+	json_t *fields;
+};
+
+static void add_finding(struct note *n, enum pc_finding finding)
+{
+	n->row->alert = true;
+	json_object_set_new(n->fields, "finding", json_string(pc_findings[finding].code));
+	if (pc_findings[finding].text)
+		json_object_set_new(n->fields, "reason", json_string(pc_findings[finding].text));
+}
+
+/* The fields that say what was taken. */
+static json_t *taking_of(const json_t *fields)
+{
+	static const char *const keys[] = { "op",      "volume", "path",      "path_hex",
+					    "outside", "writer", "writer_id", "reason_code" };
+	json_t *taking = json_object();
+
+	for (size_t i = 0; i < PC_COUNT(keys); i++)
+		json_object_set(taking, keys[i], json_object_get(fields, keys[i]));
+	return taking;
+}
+
+static int restore_path(struct note *n)
+{
+	json_auto_t *last = NULL;
+
+	PC_TRY(pc_store_last_place(n->store, n->event->file.object, &last));
+	json_object_set(n->fields, "path", json_object_get(last, "path"));
+	json_object_set(n->fields, "path_hex", json_object_get(last, "path_hex"));
+	return 0;
+}
+
+static char *tell_link(const json_t *link)
+{
+	const char *code = pc_json_string(link, "reason_code");
+	__free char *taking = NULL;
+
+	if (!strcmp(code, pc_reasons[PC_REASON_UNWATCHED].code))
+		return pc_strdup(pc_reasons[PC_REASON_UNWATCHED].text);
+	if (strcmp(code, pc_reasons[PC_REASON_SECRET].code) != 0)
+		return pc_render_subject("foreign", link);
+	taking = pc_render_subject("secret", link);
+	return pc_format("%s, a secret", taking);
+}
+
+/* The chain goes on through the writer's own taint, if that is why its work is foreign. */
+static int explain_taint(struct note *n)
+{
+	json_auto_t *earlier = NULL, *chain = json_pack("[o]", taking_of(n->fields));
+	const json_t *links;
+	__free char *cause = NULL;
+	size_t len;
+	FILE *out;
+
+	if (n->event->reason == PC_REASON_TAINTED_WRITER)
+		PC_TRY(pc_store_taint_of(n->store, n->event->file.writer, &earlier));
+	links = json_object_get(earlier, "chain");
+	for (size_t i = 0; i < json_array_size(links) && i < CHAIN_MAX - 1; i++)
+		json_array_append(chain, json_array_get(links, i));
+	out = pc_must(open_memstream(&cause, &len));
+	for (size_t i = 0; i < json_array_size(chain); i++) {
+		__free char *link = tell_link(json_array_get(chain, i));
+
+		fprintf(out, "%s%s", i ? ", which was tainted by: " : "", link);
+	}
+	fclose(out);
+	json_object_set_new(n->fields, "cause", pc_json_text(cause));
+	json_object_set(n->fields, "chain", chain);
+	return 0;
+}
+
+static int look_for_exchange(struct note *n)
+{
+	int64_t written = n->row->time - (int64_t)(n->event->time - n->event->file.written);
+	int found =
+		pc_store_is_new_exchange(n->store, n->row->session, n->event->file.writer, written);
+
+	if (found > 0)
+		add_finding(n, PC_FINDING_EXCHANGE);
+	return found;
+}
+
+static int look_before_denial(struct note *n)
+{
+	json_auto_t *last = NULL;
+
+	PC_TRY(pc_store_last_foreign(n->store, n->row->session, &last));
+	if (last && n->row->time - pc_json_number(last, "at") <= SOON) {
+		add_finding(n, PC_FINDING_AFTER_FOREIGN);
+		json_object_set_new(n->fields, "after_foreign", taking_of(last));
+	}
+	return 0;
+}
+
+static int check_name(struct note *n)
+{
+	const char *path = pc_json_string(n->fields, "path");
+	const struct pc_glob *expected;
+	int op = n->event->file.op;
+
+	if (op != PC_OP_CREATE && op != PC_OP_MKDIR && op != PC_OP_RENAME && op != PC_OP_LINK &&
+	    op != PC_OP_SYMLINK)
+		return 0;
+	PC_TRY(pc_legends_expected(n->legends, n->store, n->event, &expected));
+	if (!expected || n->event->verdict == PC_VERDICT_DENY)
+		return 0;
+	if ((n->event->flags & PC_EVENT_SUBJECT_CUT) ||
+	    !(pc_glob_covers(expected, path) ||
+	      (op == PC_OP_MKDIR && pc_glob_leads_through(expected, path))))
+		add_finding(n, PC_FINDING_UNEXPECTED_NAME);
+	return 0;
+}
+
+int pc_annotate(struct pc_store *store, struct pc_legends *legends, const struct pc_event *event,
+		struct pc_event_row *row, json_t *fields)
+{
+	struct note n = { store, legends, event, row, fields };
+	json_t *writer;
+
+	if (event->flags & PC_EVENT_OUTSIDE)
+		PC_TRY(restore_path(&n));
+	if (pc_json_has(fields, "writer_id")) {
+		PC_TRY(pc_legends_name(legends, store, event->file.writer, &writer));
+		json_object_set(fields, "writer", writer);
+	}
+	switch (event->type) {
+	case PC_EVENT_FILE:
+		return check_name(&n);
+	case PC_EVENT_TAINT:
+		return explain_taint(&n);
+	case PC_EVENT_FOREIGN:
+		return event->file.writer ? look_for_exchange(&n) : 0;
+	case PC_EVENT_DNS:
+	case PC_EVENT_CONNECT:
+	case PC_EVENT_SERVER_NAME:
+		return row->alert ? look_before_denial(&n) : 0;
+	default:
+		return 0;
+	}
+}

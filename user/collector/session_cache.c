@@ -1,0 +1,105 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "collector/session_cache.h"
+
+#include "base/text.h"
+#include "policy/glob.h"
+#include "policy/policy.h"
+#include "store/sessions.h"
+
+#define KNOWN_MAX 1024
+
+void pc_legends_clear(struct pc_legends *legends)
+{
+	pc_vec_each(known, &legends->known) {
+		for (size_t i = 0; i < json_array_size(known->legend.roots); i++)
+			free(known->expected[i]);
+		free(known->expected);
+		json_decref(known->name);
+		json_decref(known->legend.rules);
+		json_decref(known->legend.roots);
+		json_decref(known->legend.respond);
+	}
+	free(legends->known.items);
+	*legends = (struct pc_legends){ 0 };
+}
+
+static int read_session(struct pc_store *store, struct pc_known_session *known)
+{
+	__session_row struct pc_session_row row = { 0 };
+	json_auto_t *policy = NULL;
+	int result = pc_store_get_session(store, known->id, &row);
+
+	if (result)
+		return result == -ENOENT ? 0 : result;
+	PC_TRY(pc_store_get_generation(store, known->id, known->generation, row.details));
+	PC_TRY(pc_store_get_policy(store, pc_json_string(row.details, "policy_digest"), &policy));
+	known->legend.pod = pc_json_number(row.details, "pod_cgroup");
+	known->name = pc_json_text(row.name);
+	known->legend.roots = json_incref(json_object_get(row.details, "roots"));
+	known->expected = pc_alloc((json_array_size(known->legend.roots) + 1) * sizeof(void *));
+	known->legend.respond = json_incref(json_object_get(policy, "respond"));
+	known->legend.rules = json_array();
+	for (size_t i = 0; i < PC_COUNT(pc_list_names); i++)
+		json_array_extend(
+			known->legend.rules,
+			json_object_get(json_object_get(policy, "network"), pc_list_names[i]));
+	return 0;
+}
+
+static int find(struct pc_legends *legends, struct pc_store *store, uint64_t session,
+		uint16_t generation, struct pc_known_session *found)
+{
+	pc_vec_each(known, &legends->known) {
+		if (known->id == session && known->generation == generation) {
+			*found = *known;
+			return 0;
+		}
+	}
+	if (legends->known.len == KNOWN_MAX)
+		pc_legends_clear(legends);
+	*found = (struct pc_known_session){ session, generation };
+	PC_TRY(read_session(store, found));
+	pc_vec_push(&legends->known, *found);
+	return 0;
+}
+
+int pc_legends_get(struct pc_legends *legends, struct pc_store *store, const struct pc_event *event,
+		   struct pc_legend *legend)
+{
+	struct pc_known_session known;
+
+	PC_TRY(find(legends, store, event->session, event->generation, &known));
+	*legend = known.legend;
+	return 0;
+}
+
+int pc_legends_name(struct pc_legends *legends, struct pc_store *store, uint64_t session,
+		    json_t **name)
+{
+	struct pc_known_session known;
+
+	PC_TRY(find(legends, store, session, 0, &known));
+	*name = known.name ?: json_null();
+	return 0;
+}
+
+int pc_legends_expected(struct pc_legends *legends, struct pc_store *store,
+			const struct pc_event *event, const struct pc_glob **glob)
+{
+	__strings pc_strings patterns = { 0 };
+	struct pc_known_session known;
+	uint32_t root = event->file.root;
+	const json_t *list;
+
+	PC_TRY(find(legends, store, event->session, event->generation, &known));
+	list = json_object_get(json_array_get(known.legend.roots, root - 1), "expect");
+	*glob = NULL;
+	if (!list || !known.expected)
+		return 0;
+	for (size_t i = 0; !known.expected[root - 1] && i < json_array_size(list); i++)
+		pc_vec_push(&patterns, pc_strdup(json_string_value(json_array_get(list, i))));
+	if (patterns.len)
+		PC_TRY(pc_glob_compile(&patterns, "", &known.expected[root - 1]));
+	*glob = known.expected[root - 1];
+	return 0;
+}

@@ -1,0 +1,160 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "confine/confine.h"
+
+#include <linux/landlock.h>
+#include <linux/major.h>
+#include <string.h>
+#include <sys/capability.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "cgroup/probe.h"
+#include "confine/mount_ns.h"
+#include "confine/seccomp.h"
+#include "loader/load.h"
+
+/* From Linux 6.12's landlock.h. */
+#define LANDLOCK_ABI_WITH_SCOPES 6
+#define SCOPE_ABSTRACT_UNIX_SOCKET 1
+#define SCOPE_SIGNAL 2
+
+struct scoped_ruleset {
+	uint64_t handled_access_fs, handled_access_net, scoped;
+};
+
+bool pc_landlock_has_scopes(void)
+{
+	return syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION) >=
+	       LANDLOCK_ABI_WITH_SCOPES;
+}
+
+static int check_not_hidden(const struct pc_confinement *c, const char *what, const char *path)
+{
+	__free char *real = realpath(path, NULL);
+
+	pc_vec_each(hidden, &c->hidden)
+		if (real && pc_path_is_within(real, *hidden))
+			return pc_fail(
+				EINVAL,
+				"%s %s lies in the state directory, which a session cannot see; use another, or another PORTCULLIS_STATE_DIR",
+				what, real);
+	return 0;
+}
+
+int pc_confinement_guard(struct pc_confinement *c, const struct pc_enclosure *enclosure)
+{
+	c->has_hooks = !pc_group_load(enclosure->instance, PC_GROUP_GUARD, pc_trial_guard);
+	return pc_helpers_leave_open(&c->open_sockets, enclosure);
+}
+
+int pc_confinement_plan(struct pc_confinement *c, const struct pc_policy *policy,
+			const struct pc_instance *instance)
+{
+	bool guarded = c->has_hooks || pc_landlock_has_scopes();
+
+	if (!guarded)
+		pc_say("warning: this kernel has neither Landlock scopes nor usable security hooks, so the session can signal and trace its user's other processes");
+	c->active = true;
+	c->has_volumes = policy->volumes.len;
+	c->is_complete = guarded && !policy->sockets.len;
+	if (strcmp(instance->state_dir, PC_DEFAULT_STATE_DIR) != 0 &&
+	    !pc_path_is_within(instance->state_dir, PC_DEFAULT_STATE_DIR) &&
+	    !access(PC_DEFAULT_STATE_DIR, F_OK))
+		pc_vec_push(&c->hidden, pc_strdup(PC_DEFAULT_STATE_DIR));
+	pc_vec_push(&c->hidden, pc_strdup(instance->state_dir));
+	PC_TRY(check_not_hidden(c, "the working directory", "."));
+	pc_vec_each(volume, &policy->volumes)
+		PC_TRY(check_not_hidden(c, "the volume", volume->path));
+	return pc_helpers_list_others(&c->open_sockets, &c->closed_sockets);
+}
+
+void pc_confinement_clear(struct pc_confinement *c)
+{
+	pc_helpers_clear(&c->open_sockets);
+	pc_strings_clear(&c->closed_sockets);
+	pc_strings_clear(&c->hidden);
+}
+
+static bool is_network_socket(int fd)
+{
+	int family;
+
+	return !getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &family, &(socklen_t){ sizeof(family) }) &&
+	       family != AF_UNIX;
+}
+
+/*
+ * A socket made outside the cgroup passes none of its programs, and a directory leads around the
+ * mounts that we cover. Files, terminals, /dev/null and pipes, such as make's job server, stay.
+ */
+static int close_inherited(void)
+{
+	__strings pc_strings numbers = { 0 };
+
+	pc_dir_list(AT_FDCWD, "/proc/self/fd", DT_UNKNOWN, &numbers);
+	pc_vec_each(number, &numbers) {
+		int fd = (int)strtol(*number, NULL, 10);
+		struct stat file;
+
+		if (fstat(fd, &file))
+			continue;
+		if (fd <= STDERR_FILENO && (is_network_socket(fd) || S_ISDIR(file.st_mode)))
+			return pc_fail(
+				EBADF,
+				"descriptor %d is a network socket or a directory, which would lead around the policy; put a pipe in between, as with cat",
+				fd);
+		if (fd > STDERR_FILENO && !S_ISREG(file.st_mode) && !S_ISFIFO(file.st_mode) &&
+		    !isatty(fd) && !(S_ISCHR(file.st_mode) && major(file.st_rdev) == MEM_MAJOR))
+			fcntl(fd, F_SETFD, FD_CLOEXEC);
+	}
+	return 0;
+}
+
+/* Any Landlock domain also keeps ptrace and /proc/PID/root within itself. */
+static int scope_processes(void)
+{
+	struct scoped_ruleset rules = { .scoped = SCOPE_ABSTRACT_UNIX_SOCKET | SCOPE_SIGNAL };
+	__close int ruleset = -1;
+
+	if (!pc_landlock_has_scopes())
+		return 0;
+	ruleset = (int)syscall(SYS_landlock_create_ruleset, &rules, sizeof(rules), 0);
+	if (ruleset < 0 || syscall(SYS_landlock_restrict_self, ruleset, 0))
+		return pc_fail_errno("cannot enter a Landlock domain");
+	return 0;
+}
+
+/* What installing packages and changing users takes. Set-user-ID programs can gain no more. */
+static int limit_capabilities(void)
+{
+	static const cap_value_t kept[] = {
+		CAP_AUDIT_WRITE,      CAP_CHOWN,      CAP_DAC_OVERRIDE, CAP_FOWNER,
+		CAP_FSETID,	      CAP_IPC_LOCK,   CAP_KILL,		CAP_MKNOD,
+		CAP_NET_BIND_SERVICE, CAP_SETFCAP,    CAP_SETGID,	CAP_SETPCAP,
+		CAP_SETUID,	      CAP_SYS_CHROOT, CAP_SYS_RESOURCE,
+	};
+	cap_t sets = pc_must(cap_get_proc());
+	uint64_t mask = 0;
+	int failed = cap_clear_flag(sets, CAP_INHERITABLE) || cap_set_proc(sets);
+
+	cap_free(sets);
+	for (size_t i = 0; i < PC_COUNT(kept); i++)
+		mask |= 1ULL << kept[i];
+	for (cap_value_t cap = 0; !failed && cap < cap_max_bits(); cap++)
+		failed = !(mask >> cap & 1) && cap_drop_bound(cap);
+	return failed ? pc_fail_errno("cannot drop capabilities") : 0;
+}
+
+int pc_confinement_enter(const struct pc_confinement *c)
+{
+	if (!c->active)
+		return 0;
+	PC_TRY(close_inherited());
+	PC_TRY(pc_view_enter(&c->hidden, &c->closed_sockets));
+	PC_TRY(scope_processes());
+	PC_TRY(pc_filter_install(c->has_volumes));
+	return limit_capabilities();
+}

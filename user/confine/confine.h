@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/*
+ * What keeps a command, even one that is root, from stepping around its policy or undoing it.
+ * docs/threat-model.md lists each door and what closes it.
+ */
+#pragma once
+
+#include "confine/unix_sockets.h"
+#include "policy/policy.h"
+
+struct pc_confinement {
+	bool has_volumes;
+	bool active;
+	bool has_hooks; /* so sockets that appear later are closed too */
+	/* False if a socket was left open, or the kernel cannot guard processes. */
+	bool is_complete;
+	pc_helpers open_sockets;
+	pc_strings closed_sockets;
+	pc_strings hidden; /* directories */
+};
+
+/*
+ * The part that needs nothing of the processes: loads the guards, and tells them of `open_sockets`.
+ */
+int pc_confinement_guard(struct pc_confinement *confinement, const struct pc_enclosure *enclosure);
+
+/* Then, for a command that we start: decides what it is to hide and close. */
+int pc_confinement_plan(struct pc_confinement *confinement, const struct pc_policy *policy,
+			const struct pc_instance *instance);
+void pc_confinement_clear(struct pc_confinement *confinement);
+
+/* The part that the new process does to itself, while it is still root. */
+int pc_confinement_enter(const struct pc_confinement *confinement);
+
+/* Whether Landlock can keep signals and abstract sockets within a session (Linux 6.12). */
+bool pc_landlock_has_scopes(void);

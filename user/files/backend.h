@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* The two ways to trace files, and the choice between them. */
+#pragma once
+
+#include "loader/load.h"
+#include "pc/tables.h"
+
+struct pc_backend {
+	const char *name;
+	enum pc_file_backend id;
+	enum pc_group group;
+	pc_group_trial *trial;
+	const char *limits; /* for people */
+};
+
+/* The better one first. */
+extern const struct pc_backend pc_backends[2];
+
+/* Loads the first back end that passes its live try, or the one in PORTCULLIS_FILE_BACKEND. */
+int pc_backend_choose(struct pc_instance *instance, const struct pc_backend **backend);
+
+/* NULL if there is none of that name. */
+const struct pc_backend *pc_backend_named(const char *name);

@@ -1,0 +1,212 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "files/install.h"
+
+#include <string.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "files/label_repair.h"
+#include "files/root_maps.h"
+#include "files/tidy.h"
+#include "policy/document.h"
+#include "policy/glob.h"
+
+static enum pc_response response_of(const struct pc_root *root)
+{
+	return root->volume ? root->volume->foreign : root->secret->read;
+}
+
+static bool audits(const struct pc_policy *policy, const struct pc_root *root)
+{
+	return root->volume ? pc_policy_audits(policy, root->volume) : policy->audit;
+}
+
+static bool enforces(const struct pc_policy *policy, const struct pc_root *root)
+{
+	return response_of(root) >= PC_RESPOND_TAINT && !audits(policy, root);
+}
+
+int pc_files_open(struct pc_files *files, const struct pc_policy *policy,
+		  const struct pc_sight *sight)
+{
+	PC_TRY(pc_roots_open(&files->roots, policy, sight));
+	pc_vec_each(root, &files->roots.list) {
+		const struct pc_used_filesystem *fs = pc_root_filesystem(&files->roots, root);
+
+		if (root->volume && fs->traced.remote && enforces(policy, root) &&
+		    !root->volume->has_unknown)
+			return pc_fail_at(
+				&root->volume->origin,
+				"%s is on %s, where other machines write unseen; say what 'foreign: %s' makes of their files, with 'unknown: foreign' or 'unknown: trust'",
+				root->path, fs->mount->type, pc_response_names[response_of(root)]);
+	}
+	return 0;
+}
+
+void pc_files_clear(struct pc_files *files)
+{
+	pc_roots_clear(&files->roots);
+	pc_watch_clear(&files->watch);
+}
+
+bool pc_files_need_holding(const struct pc_files *files)
+{
+	pc_vec_each(fs, &files->roots.filesystems.used)
+		if (files->backend->id == PC_FILES_FSNOTIFY || fs->traced.kind == PC_FS_OVERLAY)
+			return true;
+	return false;
+}
+
+void pc_files_let_go(struct pc_files *files)
+{
+	pc_vec_each(root, &files->roots.list) {
+		if (pc_root_filesystem(&files->roots, root)->traced.kind == PC_FS_OVERLAY)
+			continue;
+		pc_close_at(&root->fd);
+		pc_close_at(&root->directory);
+	}
+}
+
+#define ONLY_AFTERWARDS \
+	"this kernel's fsnotify back end sees a call only once it is done, so it cannot"
+
+static int check_needs_no_hooks(const struct pc_policy *policy, const struct pc_root *root)
+{
+	const struct pc_origin *origin =
+		root->volume ? &root->volume->origin : &root->secret->origin;
+
+	if (audits(policy, root))
+		return 0;
+	if (response_of(root) == PC_RESPOND_DENY)
+		return pc_fail_at(origin, ONLY_AFTERWARDS " deny a read; use '%s: kill' or 'taint'",
+				  root->volume ? "foreign" : "read");
+	if (root->volume && root->volume->write_denied)
+		return pc_fail_at(
+			origin, ONLY_AFTERWARDS
+			" enforce 'write: deny'; mount the volume read-only, or give it 'mode: audit'");
+	return 0;
+}
+
+static int watch_filesystems(struct pc_files *files, const struct pc_policy *policy,
+			     const struct pc_enclosure *enclosure)
+{
+	bool counts_on_it = false;
+
+	pc_vec_each(root, &files->roots.list) {
+		PC_TRY(check_needs_no_hooks(policy, root));
+		counts_on_it |= enforces(policy, root);
+	}
+	pc_vec_each(fs, &files->roots.filesystems.used) {
+		int result = pc_watch_add(&files->watch, enclosure, fs->fd);
+
+		if (result < 0)
+			return pc_context(result, "cannot trace %s", fs->path);
+		if (result && fs->has_volumes)
+			pc_say("warning: on the filesystem of %s, this kernel does not report changes of a file's attributes",
+			       fs->path);
+	}
+	return counts_on_it ? pc_roots_depend_on_caller(enclosure, true) : 0;
+}
+
+static uint32_t digest_of_patterns(const pc_strings *patterns)
+{
+	uint32_t digest = 0;
+
+	pc_vec_each(pattern, patterns)
+		digest += pc_text_digest(*pattern);
+	return patterns->len ? digest | 1 : 0;
+}
+
+struct installer {
+	struct pc_files *files;
+	const struct pc_policy *policy;
+	struct pc_host *host;
+	const struct pc_enclosure *enclosure;
+	struct pc_volume strictest;
+};
+
+static void make_stricter(struct pc_volume *strictest, const struct pc_volume *volume)
+{
+	if (volume->audit)
+		return;
+	strictest->audit = false;
+	strictest->write_denied |= volume->write_denied;
+	strictest->unknown_is_foreign |= volume->unknown_is_foreign;
+	if (volume->foreign > strictest->foreign)
+		strictest->foreign = volume->foreign;
+}
+
+static int install_volume(struct installer *in, const struct pc_root *root, uint32_t number)
+{
+	const struct pc_used_filesystem *used = pc_root_filesystem(&in->files->roots, root);
+	const struct pc_traced_fs *fs = &used->traced;
+	const struct pc_policy_volume *stated = root->volume;
+	struct pc_volume volume = {
+		.home = pc_filesystem_home(used, root->inside),
+		.ignore = digest_of_patterns(&stated->ignore),
+		.foreign = stated->foreign,
+		.audit = audits(in->policy, root),
+		.write_denied = stated->write_denied,
+		.unknown_is_foreign = stated->unknown_is_foreign,
+	};
+	__free char *handle = pc_file_handle(root->fd);
+	__free struct pc_glob *ignores = NULL;
+	uint32_t group;
+
+	PC_TRY(pc_roots_add_volume(in->enclosure, root->fd, fs, number, &volume));
+	PC_TRY(pc_store_put_home(in->host->store, fs->number, root->inside, handle, true));
+	make_stricter(&in->strictest, &volume);
+	if (volume.ignore) {
+		PC_TRY(pc_glob_compile(&stated->ignore, root->prefix, &ignores));
+		PC_TRY(pc_roots_add_ignores(in->enclosure, number, ignores));
+	}
+	pc_vec_each(name, &stated->trust) {
+		PC_TRY(pc_store_group(in->host->store, *name, &group));
+		PC_TRY(pc_roots_add_trust(in->enclosure, number, group));
+	}
+	return pc_tidy_top(in->host, root->fd, fs, volume.home);
+}
+
+static int install_secret(struct installer *in, const struct pc_root *root, uint32_t number)
+{
+	const struct pc_traced_fs *fs = &pc_root_filesystem(&in->files->roots, root)->traced;
+	struct pc_secret secret = { number, root->secret->read, audits(in->policy, root) };
+
+	if (root->fd >= 0)
+		PC_TRY(pc_roots_add_secret(in->enclosure, root->fd, fs, NULL, &secret));
+	if (root->directory >= 0)
+		PC_TRY(pc_roots_add_secret(in->enclosure, root->directory, fs,
+					   strrchr(root->path, '/') + 1, &secret));
+	return pc_roots_add_secret(in->enclosure, -1, fs, NULL, &secret);
+}
+
+int pc_files_install(struct pc_files *files, const struct pc_policy *policy, struct pc_host *host,
+		     const struct pc_enclosure *enclosure, struct pc_session *settings)
+{
+	struct installer in = { files, policy, host, enclosure, { .audit = true } };
+
+	if (!files->roots.list.len)
+		return 0;
+	PC_TRY(pc_backend_choose(host->instance, &files->backend));
+	settings->file_backend = files->backend->id;
+	if (files->backend->id == PC_FILES_FSNOTIFY)
+		PC_TRY(watch_filesystems(files, policy, enclosure));
+	if (policy->group)
+		PC_TRY(pc_store_group(host->store, policy->group, &settings->group));
+	PC_TRY(pc_filesystems_restore(&files->roots.filesystems, host));
+	pc_vec_each(fs, &files->roots.filesystems.used) {
+		if (fs->has_volumes && pc_mend(host, &files->roots.filesystems, fs))
+			pc_say("warning: labels have been lost on the filesystem of %s, so files that have none may count as foreign: %s",
+			       fs->path, pc_error_message());
+		PC_TRY(pc_roots_add_filesystem(enclosure, fs->fd, &fs->traced));
+	}
+	pc_vec_each(root, &files->roots.list) {
+		uint32_t number = root - files->roots.list.items + 1;
+		int result = root->volume ? install_volume(&in, root, number) :
+					    install_secret(&in, root, number);
+
+		if (result)
+			return pc_context(result, "cannot trace %s", root->path);
+	}
+	return pc_roots_add_volume(enclosure, -1, NULL, PC_ROOT_UNKNOWN, &in.strictest);
+}

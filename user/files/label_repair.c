@@ -1,0 +1,172 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "files/label_repair.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "files/tidy.h"
+#include "files/walk.h"
+#include "loader/maps.h"
+
+struct mender {
+	struct pc_host *host;
+	const struct pc_filesystems *filesystems;
+	const struct pc_used_filesystem *used;
+	struct pc_labels labels;
+	struct pc_filesystem system; /* as it was at the start */
+	int64_t started;
+	uint32_t home;
+	PC_VEC(struct pc_object) found;
+};
+
+static void clear_mender(struct mender *m)
+{
+	pc_labels_close(&m->labels);
+	free(m->found.items);
+}
+
+/* Returns a descriptor, or -ESTALE if the directory is gone. */
+static int open_home(const struct mender *m, const char *inside, const char *handle)
+{
+	if (*handle)
+		return pc_dir_open_handle(m->used->fd, handle);
+	pc_vec_each(mount, &m->filesystems->mounts.list) {
+		__free char *path = pc_mount_path_to(mount, m->used->mount->device, inside);
+		const char *top = path && !*path ? "/" : path;
+		int fd = top ? open(top, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) : -1;
+
+		if (top && fd < 0)
+			return -ESTALE;
+		if (top && pc_mounts_find(&m->filesystems->mounts, top) == mount)
+			return fd;
+		pc_close_at(&fd);
+	}
+	return pc_fail(ENOENT, "its volume %s/ is not mounted here", inside);
+}
+
+static int walk_homes(struct mender *m, pc_walk_visitor *visit)
+{
+	__strings pc_strings paths = { 0 }, handles = { 0 };
+	uint32_t number = m->used->traced.number;
+
+	PC_TRY(pc_store_homes(m->host->store, number, &paths, &handles));
+	for (size_t i = 0; i < paths.len; i++) {
+		__close int fd = open_home(m, paths.items[i], handles.items[i]);
+		__free char *top = pc_format("/proc/self/fd/%d/.", fd);
+
+		m->home = pc_filesystem_home(m->used, paths.items[i]);
+		if (fd == -ESTALE)
+			PC_TRY(pc_store_put_home(m->host->store, number, paths.items[i],
+						 handles.items[i], false));
+		else
+			PC_TRY(fd < 0 ?
+				       fd :
+				       pc_walk(&m->labels, top, &m->used->traced, false, visit, m));
+	}
+	return 0;
+}
+
+static int note_file(const struct pc_walk_entry *entry, void *context)
+{
+	struct mender *m = context;
+
+	if (!entry->labelled)
+		return 0;
+	pc_vec_push(&m->found, entry->subject.object);
+	if (entry->subject.type == S_IFDIR)
+		PC_TRY(pc_tidy_names(m->host, &m->labels, entry->fd, &m->used->traced,
+				     &entry->subject));
+	return 0;
+}
+
+static int compare_objects(const void *a, const void *b)
+{
+	return memcmp(a, b, sizeof(struct pc_object));
+}
+
+/* A file that a session has moved during the walk may have been missed, and has a newer stamp. */
+static int forget_if_gone(const struct pc_label_key *key, const struct pc_label *label,
+			  void *context)
+{
+	struct mender *m = context;
+	struct pc_relabel request = { { key->object },
+				      key->slot,
+				      label->version,
+				      key->slot ? PC_RELABEL_DROP_NAME : PC_RELABEL_FORGET };
+	struct pc_label head;
+
+	if ((key->slot && !(key->slot & PC_SLOT_OF_NAME)) ||
+	    (m->found.len && bsearch(&key->object, m->found.items, m->found.len,
+				     sizeof(key->object), compare_objects)) ||
+	    (pc_labels_get(&m->labels, &(struct pc_label_key){ key->object }, &head) &&
+	     (head.ctime >= m->started || (head.flags & PC_LABEL_LEFT))))
+		return 0;
+	return pc_labels_change(&m->labels, &request);
+}
+
+static int read_system(const struct mender *m, struct pc_filesystem *system)
+{
+	return pc_map_get(m->host->instance, "label_systems", &m->used->traced.number, system);
+}
+
+/* Another machine's clock cannot tell which files have moved. */
+static int prune(struct mender *m)
+{
+	struct pc_filesystem now;
+
+	PC_TRY(pc_collector_save_labels(m->host->collector));
+	PC_TRY(walk_homes(m, note_file));
+	PC_TRY(read_system(m, &now));
+	if (now.moves != m->system.moves || m->used->traced.remote)
+		return 0;
+	if (m->found.len)
+		qsort(m->found.items, m->found.len, sizeof(*m->found.items), compare_objects);
+	return pc_store_each_label(m->host->store, m->used->traced.number, NULL, forget_if_gone, m);
+}
+
+/* A directory that has changed may have been moved in, with all that is in it. */
+static int doubt_file(const struct pc_walk_entry *entry, void *context)
+{
+	struct mender *m = context;
+	const struct pc_subject *subject = &entry->subject;
+	bool changed =
+		m->used->traced.remote || subject->ctime >= (int64_t)m->system.gap * PC_SECOND;
+	bool stale = !entry->labelled || entry->head.ctime != subject->ctime;
+	bool below = entry->file->fts_level && entry->file->fts_parent->fts_number;
+
+	entry->file->fts_number =
+		entry->file->fts_level &&
+		(below || (changed && (stale || (entry->head.flags & PC_LABEL_UNRECORDED))));
+	if (!stale || subject->lower || !(changed || below))
+		return 0;
+	return pc_labels_change(&m->labels, &(struct pc_relabel){ *subject, .op = PC_RELABEL_DOUBT,
+								  .home = m->home });
+}
+
+int pc_mend(struct pc_host *host, const struct pc_filesystems *filesystems,
+	    const struct pc_used_filesystem *used)
+{
+	__cleanup(clear_mender) struct mender m = { host, filesystems, used, PC_LABELS_INIT };
+	struct pc_relabel close = { .subject.object.filesystem = used->traced.number,
+				    .op = PC_RELABEL_CLOSE_GAP };
+
+	PC_TRY(read_system(&m, &m.system));
+	if (!m.system.gap)
+		return 0;
+	m.started = pc_clock_now(CLOCK_REALTIME_COARSE);
+	PC_TRY(pc_labels_open(&m.labels, host->instance));
+	if (m.system.full)
+		PC_TRY(prune(&m));
+	PC_TRY(read_system(&m, &m.system));
+	PC_TRY(walk_homes(&m, doubt_file));
+
+	close.version = m.system.epoch;
+	PC_TRY(pc_labels_change(&m.labels, &close));
+	PC_TRY(read_system(&m, &m.system));
+	if (m.system.gap)
+		return pc_fail(EAGAIN, "they kept changing, and the next session will try again");
+	PC_TRY(pc_collector_save_labels(host->collector));
+	return pc_store_set_gap(host->store, used->traced.number, 0);
+}

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* The kernel's table of labels, from user space. */
+#pragma once
+
+#include "loader/instance.h"
+#include "pc/tables.h"
+
+struct pc_labels {
+	int table, identify, change;
+};
+
+#define PC_LABELS_INIT     \
+	{                  \
+		-1, -1, -1 \
+	}
+
+/* PC_GROUP_LABELS has to be loaded. Close it after a failure too. */
+int pc_labels_open(struct pc_labels *labels, const struct pc_instance *instance);
+void pc_labels_close(struct pc_labels *labels);
+
+#define __labels __cleanup(pc_labels_close)
+
+/* Returns whether there is such an entry. */
+bool pc_labels_get(const struct pc_labels *labels, const struct pc_label_key *key,
+		   struct pc_label *label);
+
+/* For filling the table from the store. Returns whether there was room. */
+bool pc_labels_put(const struct pc_labels *labels, const struct pc_label_key *key,
+		   const struct pc_label *label);
+
+int pc_labels_subject(const struct pc_labels *labels, int fd, const struct pc_traced_fs *fs,
+		      struct pc_subject *subject);
+
+int pc_labels_change(const struct pc_labels *labels, const struct pc_relabel *request);
+
+/*
+ * The hash of @name in @object, as the programs have it. That of "" is the object's id in events.
+ */
+uint64_t pc_labels_hash(const struct pc_traced_fs *fs, const struct pc_object *object,
+			const char *name);

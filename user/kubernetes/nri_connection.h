@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* The connection to the runtime, which is made again whenever it ends. */
+#pragma once
+
+#include <event2/event.h>
+
+#include "kubernetes/nri_plugin.h"
+
+struct pc_nri_link;
+
+/* What an answer needs to find its way, however long it takes. */
+typedef uint64_t pc_nri_ticket;
+
+/* @notice is NULL when a new conversation begins. */
+typedef void pc_nri_listener(const struct pc_nri_notice *notice, pc_nri_ticket ticket,
+			     void *context);
+
+/* Borrows @path. */
+struct pc_nri_link *pc_nri_link_new(struct event_base *loop, const char *path,
+				    pc_nri_listener *listener, void *context);
+void pc_nri_link_free(struct pc_nri_link *link);
+
+/* Whether the runtime has told all its pods, and will ask before it starts another. */
+bool pc_nri_link_is_up(const struct pc_nri_link *link);
+
+/* Does nothing if that conversation has ended, or for the ticket 0. */
+void pc_nri_link_answer(struct pc_nri_link *link, pc_nri_ticket ticket, const char *refusal);

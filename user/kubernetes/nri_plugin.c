@@ -1,0 +1,251 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "kubernetes/nri_plugin.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "nri.pb-c.h"
+
+#define SERVICE "nri.pkg.api.v1alpha1."
+
+/* gRPC's. */
+enum status {
+	OK,
+	INVALID_ARGUMENT = 3,
+	FAILED_PRECONDITION = 9,
+	UNIMPLEMENTED = 12,
+};
+
+static const struct {
+	const char *method;
+	int number;
+	enum pc_nri_event event;
+} events[] = {
+	{ "RunPodSandbox", 1, PC_NRI_STARTING },   { "StopPodSandbox", 2, PC_NRI_STOPPED },
+	{ "RemovePodSandbox", 3, PC_NRI_STOPPED }, { "CreateContainer", 4, PC_NRI_STARTING },
+	{ "StartContainer", 6, PC_NRI_STARTING },
+};
+
+static void free_message_at(void *pointer)
+{
+	protobuf_c_message_free_unpacked(*(ProtobufCMessage **)pointer, NULL);
+}
+
+#define __message __cleanup(free_message_at)
+
+static ProtobufCBinaryData pack(const ProtobufCMessage *message)
+{
+	size_t len = message ? protobuf_c_message_get_packed_size(message) : 0;
+	ProtobufCBinaryData packed = { len, pc_alloc(len + 1) };
+
+	if (message)
+		protobuf_c_message_pack(message, packed.data);
+	return packed;
+}
+
+static void send_message(struct pc_nri_plugin *p, struct pc_wire_frame frame,
+			 const ProtobufCMessage *message)
+{
+	ProtobufCBinaryData packed = pack(message);
+
+	frame.body = packed.data;
+	frame.len = packed.len;
+	pc_wire_write(p->output, &frame);
+	free(packed.data);
+}
+
+static void respond(struct pc_nri_plugin *p, uint32_t stream, enum status code, const char *text,
+		    const ProtobufCMessage *payload)
+{
+	__free char *plain = pc_text_escape(text, strlen(text));
+	Pc__Outcome outcome = PC__OUTCOME__INIT;
+	Pc__Status status = PC__STATUS__INIT;
+
+	status.code = code;
+	status.message = plain;
+	outcome.status = &status;
+	outcome.payload = pack(payload);
+	send_message(p, (struct pc_wire_frame){ PC_WIRE_PLUGIN, PC_WIRE_OUTCOME, stream },
+		     &outcome.base);
+	free(outcome.payload.data);
+}
+
+void pc_nri_plugin_answer(struct pc_nri_plugin *p, uint32_t stream, const char *refusal)
+{
+	respond(p, stream, refusal ? FAILED_PRECONDITION : OK, refusal ?: "", NULL);
+}
+
+void pc_nri_plugin_begin(struct pc_nri_plugin *p)
+{
+	Pc__Registration registration = PC__REGISTRATION__INIT;
+	Pc__Call call = PC__CALL__INIT;
+
+	p->wire = pc_wire_new();
+	registration.name = "portcullis";
+	registration.index = "10";
+	call.service = SERVICE "Runtime";
+	call.method = "RegisterPlugin";
+	call.payload = pack(&registration.base);
+	send_message(p, (struct pc_wire_frame){ PC_WIRE_RUNTIME, PC_WIRE_CALL, 1 }, &call.base);
+	free(call.payload.data);
+}
+
+void pc_nri_plugin_clear(struct pc_nri_plugin *p)
+{
+	pc_wire_clear(&p->wire);
+	free(pc_take(p->runtime));
+	p->is_synchronized = false;
+}
+
+static pid_t pid_from(uint32_t number)
+{
+	return number > INT32_MAX ? 0 : (pid_t)number;
+}
+
+static void tell(struct pc_nri_plugin *p, enum pc_nri_event event, const Pc__Pod *pod,
+		 const Pc__Container *container, uint32_t stream)
+{
+	json_t *labels = json_object();
+	json_auto_t *facts =
+		json_pack("{s:o,s:o,s:o,s:o,s:o,s:o,s:i}", "id", pc_json_text(pod->id), "name",
+			  pc_json_text(pod->name), "uid", pc_json_text(pod->uid), "namespace",
+			  pc_json_text(pod->namespace_name), "labels", labels, "cgroup_parent",
+			  pc_json_text(pod->on_linux ? pod->on_linux->cgroup_parent : ""), "pid",
+			  pid_from(pod->pid));
+
+	for (size_t i = 0; i < pod->n_labels; i++)
+		json_object_set_new(labels, pod->labels[i]->key,
+				    pc_json_text(pod->labels[i]->value));
+	p->notify(&(struct pc_nri_notice){ event, facts, container ? container->name : NULL,
+					   container ? pid_from(container->pid) : 0, stream },
+		  p->context);
+}
+
+/* These return false if the payload is not what the method takes. */
+static bool configure(struct pc_nri_plugin *p, uint32_t stream, ProtobufCBinaryData payload)
+{
+	__message Pc__Runtime *runtime = pc__runtime__unpack(NULL, payload.len, payload.data);
+	Pc__Subscription subscription = PC__SUBSCRIPTION__INIT;
+
+	if (!runtime)
+		return false;
+	free(p->runtime);
+	p->runtime = pc_format("%.80s %.80s", runtime->name, runtime->version);
+	for (size_t i = 0; i < PC_COUNT(events); i++)
+		subscription.events |= 1 << (events[i].number - 1);
+	respond(p, stream, OK, "", &subscription.base);
+	return true;
+}
+
+/* A long inventory comes in parts. Its containers come with nothing of their pods but the id. */
+static bool synchronize(struct pc_nri_plugin *p, uint32_t stream, ProtobufCBinaryData payload)
+{
+	__message Pc__Inventory *all = pc__inventory__unpack(NULL, payload.len, payload.data);
+	Pc__Receipt receipt = PC__RECEIPT__INIT;
+
+	if (!all)
+		return false;
+	receipt.more = all->more;
+	respond(p, stream, OK, "", &receipt.base);
+	for (size_t i = 0; i < all->n_pods; i++)
+		tell(p, PC_NRI_KNOWN, all->pods[i], NULL, 0);
+	for (size_t i = 0; i < all->n_containers; i++) {
+		Pc__Pod pod = PC__POD__INIT;
+
+		pod.id = all->containers[i]->pod_id;
+		tell(p, PC_NRI_KNOWN, &pod, all->containers[i], 0);
+	}
+	p->is_synchronized |= !all->more;
+	return true;
+}
+
+static void handle(struct pc_nri_plugin *p, uint32_t stream, size_t kind, const Pc__Pod *pod,
+		   const Pc__Container *container)
+{
+	if (events[kind].event != PC_NRI_STARTING)
+		pc_nri_plugin_answer(p, stream, NULL);
+	tell(p, events[kind].event, pod, container, stream);
+}
+
+static bool handle_method(struct pc_nri_plugin *p, uint32_t stream, size_t kind,
+			  ProtobufCBinaryData payload)
+{
+	__message Pc__Subject *subject = pc__subject__unpack(NULL, payload.len, payload.data);
+
+	if (!subject || !subject->pod)
+		return false;
+	handle(p, stream, kind, subject->pod, subject->container);
+	return true;
+}
+
+static bool handle_change(struct pc_nri_plugin *p, uint32_t stream, ProtobufCBinaryData payload)
+{
+	__message Pc__Change *change = pc__change__unpack(NULL, payload.len, payload.data);
+
+	if (!change || !change->pod)
+		return false;
+	for (size_t i = 0; i < PC_COUNT(events); i++) {
+		if (events[i].number == change->event) {
+			handle(p, stream, i, change->pod, change->container);
+			return true;
+		}
+	}
+	pc_nri_plugin_answer(p, stream, NULL);
+	return true;
+}
+
+static enum status dispatch(struct pc_nri_plugin *p, uint32_t stream, const Pc__Call *call)
+{
+	if (strcmp(call->service, SERVICE "Plugin") != 0)
+		return UNIMPLEMENTED;
+	if (!strcmp(call->method, "Configure"))
+		return configure(p, stream, call->payload) ? OK : INVALID_ARGUMENT;
+	if (!strcmp(call->method, "Synchronize"))
+		return synchronize(p, stream, call->payload) ? OK : INVALID_ARGUMENT;
+	if (!strcmp(call->method, "StateChange"))
+		return handle_change(p, stream, call->payload) ? OK : INVALID_ARGUMENT;
+	for (size_t i = 0; i < PC_COUNT(events); i++)
+		if (!strcmp(call->method, events[i].method))
+			return handle_method(p, stream, i, call->payload) ? OK : INVALID_ARGUMENT;
+	return UNIMPLEMENTED;
+}
+
+static void serve(struct pc_nri_plugin *p, const struct pc_wire_frame *frame)
+{
+	__message Pc__Call *call = pc__call__unpack(NULL, frame->len, frame->body);
+	enum status status = call ? dispatch(p, frame->stream, call) : INVALID_ARGUMENT;
+
+	if (status)
+		respond(p, frame->stream, status,
+			status == UNIMPLEMENTED ? "portcullis has no such method" :
+						  "portcullis cannot read this request",
+			NULL);
+}
+
+/* Registering is our only call. */
+static int check_outcome(const struct pc_wire_frame *frame)
+{
+	__message Pc__Outcome *outcome = pc__outcome__unpack(NULL, frame->len, frame->body);
+
+	if (!outcome)
+		return pc_fail(EPROTO, "its reply cannot be read");
+	if (outcome->status && outcome->status->code)
+		return pc_fail(EACCES, "it refuses the plugin: %.300s", outcome->status->message);
+	return 0;
+}
+
+int pc_nri_plugin_read(struct pc_nri_plugin *p, struct evbuffer *input)
+{
+	struct pc_wire_frame frame;
+	int result;
+
+	while ((result = pc_wire_read(&p->wire, input, &frame)) > 0) {
+		__free uint8_t *body __attribute__((unused)) = frame.body;
+
+		if (frame.channel == PC_WIRE_PLUGIN && frame.type == PC_WIRE_CALL)
+			serve(p, &frame);
+		else if (frame.channel == PC_WIRE_RUNTIME && frame.type == PC_WIRE_OUTCOME)
+			PC_TRY(check_outcome(&frame));
+	}
+	return result;
+}

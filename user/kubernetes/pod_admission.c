@@ -1,0 +1,247 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "kubernetes/pod_admission.h"
+
+#include <string.h>
+
+#include "base/file.h"
+#include "kubernetes/nri_connection.h"
+#include "kubernetes/pod_session.h"
+#include "loader/admitted_pods.h"
+#include "policy/pattern.h"
+
+/* A pod to deal with, and what to do once that is done. */
+struct admission {
+	struct pc_pod_watch *watch;
+	json_t *pod;
+	char *container;
+	pid_t pid;
+	pc_nri_ticket ticket;
+};
+
+struct pc_pod_watch {
+	const struct pc_pod_settings *settings;
+	const struct pc_config *config;
+	struct pc_host *host;
+	struct pc_errands *errands;
+	struct pc_nri_link *link;
+	json_t *pods; /* those that run, by the ids of their sandboxes */
+	struct pc_pod_counts counts;
+};
+
+static char *pass_of(const struct pc_pod_watch *w, const json_t *pod)
+{
+	return pc_pass_path(w->host->instance->pin_dir, pc_json_number(pod, "cgroup_id"));
+}
+
+static bool is_exempt(const struct pc_pod_watch *w, const json_t *pod)
+{
+	pc_vec_each(pattern, &w->settings->exempt)
+		if (pc_pattern_matches(*pattern, pc_json_string(pod, "namespace")))
+			return true;
+	return false;
+}
+
+/*
+ * The gate has named a container by the time that it starts, if the runtime calls the gate at all.
+ */
+static void name_container(const struct admission *a, const char *pass)
+{
+	if (a->container && a->pid && pc_pass_add_container(pass, a->pid, a->container) > 0 &&
+	    a->ticket && !a->watch->counts.ungated++)
+		pc_say("warning: the runtime does not call the gate, so pods can start with no policy while the agent is away");
+}
+
+/* Takes @a over. */
+static void conclude(struct admission *a, const char *failure)
+{
+	struct pc_pod_watch *w = a->watch;
+	__free char *pass = pass_of(w, a->pod);
+
+	if (!failure)
+		name_container(a, pass);
+	else if (a->ticket)
+		w->counts.refusals++;
+	if (failure)
+		pc_say("%s the pod %s/%s: %s", a->ticket ? "refused" : "cannot attach",
+		       pc_json_string(a->pod, "namespace"), pc_json_string(a->pod, "name"),
+		       failure);
+	json_object_set_new(a->pod, "has_failed", json_boolean(failure && !a->ticket));
+	if (failure && a->ticket && !a->container)
+		json_object_del(w->pods, pc_json_string(a->pod, "id"));
+	pc_nri_link_answer(w->link, a->ticket, failure);
+	json_decref(a->pod);
+	free(a->container);
+	free(a);
+}
+
+static void grant(struct admission *a, pid_t sandbox)
+{
+	__free char *pass = pass_of(a->watch, a->pod);
+
+	conclude(a, pc_pass_grant(pass, pc_json_string(a->pod, "cgroup_path"), sandbox) ?
+			    pc_error_message() :
+			    NULL);
+}
+
+static void on_attached(uint64_t tag, const char *failure, void *admission)
+{
+	struct admission *a = admission;
+
+	if (failure)
+		conclude(a, failure);
+	else
+		grant(a, (pid_t)pc_json_number(a->pod, "pid"));
+}
+
+static void have_attached(struct admission *a)
+{
+	json_auto_t *told = json_copy(a->pod);
+	__free char *text = NULL;
+
+	if (!a->ticket)
+		json_object_set_new(told, "running", json_true());
+	text = pc_json_dump(told);
+	pc_errands_add(a->watch->errands,
+		       (const char *[]){ "attach", "--pod", text, "--config",
+					 pc_config_path(a->watch->config), NULL },
+		       on_attached, 0, a);
+}
+
+/* A pod that has a session keeps it, whatever the config says by now. */
+static void decide(struct admission *a)
+{
+	__free char *pass = pass_of(a->watch, a->pod), *refusal = NULL;
+	__policy struct pc_policy *policy = NULL;
+	pid_t sandbox = pc_pass_sandbox(pass);
+	int result = sandbox > 0 ? 0 : pc_pod_choose(a->pod, a->watch->config, &policy);
+
+	if (sandbox == pc_json_number(a->pod, "pid")) {
+		conclude(a, NULL);
+	} else if (sandbox <= 0 && !result && !policy) {
+		grant(a, 0);
+	} else if (result && a->ticket) {
+		refusal = pc_format("portcullis: %s", pc_error_message());
+		pc_pass_revoke(pass);
+		conclude(a, refusal);
+	} else {
+		if (sandbox <= 0)
+			pc_pass_revoke(pass);
+		have_attached(a);
+	}
+}
+
+static void admit(struct pc_pod_watch *w, json_t *pod, const struct pc_nri_notice *notice,
+		  pc_nri_ticket ticket)
+{
+	struct admission *a = pc_alloc(sizeof(*a));
+	int result = pc_pod_locate(pod, w->settings->kubelet_dir);
+	__free char *refusal = pc_format("portcullis: %s", pc_error_message());
+
+	*a = (struct admission){ w, json_incref(pod), .ticket = ticket };
+	if (notice && notice->container) {
+		a->container = pc_strdup(notice->container);
+		a->pid = notice->pid;
+	}
+	if (result) /* An inventory has sandboxes that have stopped. */
+		conclude(a, result == -ESRCH && !ticket ? NULL : refusal);
+	else
+		decide(a);
+}
+
+/* Errands are done in order, so this follows the pod's own. */
+static void on_known_container(struct pc_pod_watch *w, const struct pc_nri_notice *notice)
+{
+	json_t *pod = json_object_get(w->pods, pc_json_string(notice->pod, "id"));
+
+	if (pod && notice->pid)
+		admit(w, pod, notice, 0);
+}
+
+static void on_notice(const struct pc_nri_notice *notice, pc_nri_ticket ticket, void *watch)
+{
+	struct pc_pod_watch *w = watch;
+
+	if (!notice) {
+		json_object_clear(w->pods);
+	} else if (notice->event == PC_NRI_STOPPED) {
+		json_object_del(w->pods, pc_json_string(notice->pod, "id"));
+	} else if (notice->event == PC_NRI_KNOWN && notice->container) {
+		on_known_container(w, notice);
+	} else if (is_exempt(w, notice->pod)) {
+		pc_nri_link_answer(w->link, ticket, NULL);
+	} else {
+		json_object_set(w->pods, pc_json_string(notice->pod, "id"), notice->pod);
+		admit(w, notice->pod, notice, ticket);
+	}
+}
+
+struct pc_pod_watch *pc_pod_watch_new(struct event_base *loop,
+				      const struct pc_pod_settings *settings, struct pc_host *host,
+				      struct pc_errands *errands)
+{
+	struct pc_pod_watch *w = pc_alloc(sizeof(*w));
+
+	*w = (struct pc_pod_watch){ settings,
+				    NULL,
+				    host,
+				    errands,
+				    pc_nri_link_new(loop, settings->nri, on_notice, w),
+				    json_object() };
+	return w;
+}
+
+void pc_pod_watch_free(struct pc_pod_watch *w)
+{
+	if (!w)
+		return;
+	pc_nri_link_free(w->link);
+	json_decref(w->pods);
+	free(w);
+}
+
+static bool has_failed(const json_t *pod)
+{
+	return json_is_true(json_object_get(pod, "has_failed"));
+}
+
+static void admit_running(struct pc_pod_watch *w, bool all)
+{
+	const char *id;
+	json_t *pod;
+
+	json_object_foreach(w->pods, id, pod)
+		if (all || has_failed(pod))
+			admit(w, pod, NULL, 0);
+}
+
+void pc_pod_watch_use(struct pc_pod_watch *w, const struct pc_config *config)
+{
+	w->config = config;
+	admit_running(w, true);
+}
+
+void pc_pod_watch_retry(struct pc_pod_watch *w)
+{
+	__strings pc_strings stale = { 0 };
+
+	if (pc_errands_are_done(w->errands))
+		admit_running(w, false);
+	pc_passes_list_stale(w->host->instance->pin_dir, &stale);
+	/* Their last events still need the containers' names. */
+	if (!stale.len || pc_collector_drain(w->host->collector))
+		return;
+	pc_vec_each(pass, &stale)
+		pc_dir_remove(AT_FDCWD, *pass);
+}
+
+struct pc_pod_counts pc_pod_watch_count(const struct pc_pod_watch *w)
+{
+	struct pc_pod_counts counts = w->counts;
+	const char *id;
+	json_t *pod;
+
+	counts.is_connected = pc_nri_link_is_up(w->link);
+	json_object_foreach(w->pods, id, pod)
+		counts.unattached += has_failed(pod);
+	return counts;
+}

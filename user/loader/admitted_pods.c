@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "loader/admitted_pods.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "sys/cgroup.h"
+
+char *pc_pass_path(const char *pin_dir, uint64_t pod_cgroup)
+{
+	return pc_format("%s/passes/%" PRIu64, pin_dir, pod_cgroup);
+}
+
+static char *read_entry(const char *pass, const char *name)
+{
+	__free char *link = pc_format("%s/%s", pass, name);
+
+	return pc_file_read_link(AT_FDCWD, link);
+}
+
+static int put_entry(const char *pass, const char *name, const char *text)
+{
+	__free char *link = pc_format("%s/%s", pass, name);
+
+	return pc_file_put_link(link, text);
+}
+
+int pc_pass_grant(const char *pass, const char *cgroup_path, pid_t sandbox)
+{
+	__free char *number = pc_format("%d", sandbox);
+
+	PC_TRY(pc_dir_create(pass, 0700));
+	PC_TRY(put_entry(pass, "cgroup", cgroup_path));
+	return put_entry(pass, "sandbox", number);
+}
+
+void pc_pass_revoke(const char *pass)
+{
+	__free char *link = pc_format("%s/sandbox", pass);
+
+	unlink(link);
+}
+
+pid_t pc_pass_sandbox(const char *pass)
+{
+	__free char *number = read_entry(pass, "sandbox");
+
+	return number ? (pid_t)strtol(number, NULL, 10) : -ENOENT;
+}
+
+int pc_pass_add_container(const char *pass, pid_t pid, const char *name)
+{
+	__free char *pod = read_entry(pass, "cgroup"), *own = NULL, *entry = NULL, *known = NULL;
+	struct stat branch;
+	char *below;
+
+	PC_TRY(pc_cgroup_of(pid, &own));
+	if (!pod || !pc_path_is_within(own, pod) || !strcmp(own, pod))
+		return pc_fail(ESRCH, "the container %s is not in its pod's cgroup", name);
+	below = own + strlen(pod) + 1;
+	below[strcspn(below, "/")] = 0;
+	if (stat(own, &branch))
+		return pc_fail_errno("cannot find %s", own);
+	entry = pc_format("%" PRIu32, (uint32_t)branch.st_ino);
+	known = read_entry(pass, entry);
+	return known ? 0 : put_entry(pass, entry, name) ?: 1;
+}
+
+char *pc_pass_container(const char *pass, uint32_t branch)
+{
+	__free char *entry = pc_format("%" PRIu32, branch);
+
+	return read_entry(pass, entry);
+}
+
+void pc_passes_list_stale(const char *pin_dir, pc_strings *passes)
+{
+	__free char *directory = pc_format("%s/passes", pin_dir);
+	__strings pc_strings ids = { 0 };
+
+	pc_dir_list(AT_FDCWD, directory, DT_DIR, &ids);
+	pc_vec_each(id, &ids) {
+		__free char *link = pc_format("%s/%s/cgroup", directory, *id);
+		struct stat cgroup;
+
+		if (stat(link, &cgroup) || cgroup.st_ino != strtoull(*id, NULL, 10))
+			pc_vec_push(passes, pc_format("%s/%s", directory, *id));
+	}
+}

@@ -1,0 +1,190 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "loader/link_pins.h"
+
+#include <bpf/bpf.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "loader/load.h"
+#include "loader/maps.h"
+#include "sys/cgroup.h"
+
+/*
+ * The cgroup may be busy, so the order matters. A question is let out only once its answer will be
+ * read, and a connect is judged only once its packets are, and answers have been learned from.
+ */
+static const struct {
+	const char *program;
+	enum bpf_attach_type type;
+} hooks[] = {
+	{ "sock_release", BPF_CGROUP_INET_SOCK_RELEASE },
+	{ "set_option", BPF_CGROUP_SETSOCKOPT },
+	{ "ingress", BPF_CGROUP_INET_INGRESS },
+	{ "sendmsg4", BPF_CGROUP_UDP4_SENDMSG },
+	{ "sendmsg6", BPF_CGROUP_UDP6_SENDMSG },
+	{ "egress", BPF_CGROUP_INET_EGRESS },
+	{ "tcp_state", BPF_CGROUP_SOCK_OPS },
+	{ "connect4", BPF_CGROUP_INET4_CONNECT },
+	{ "connect6", BPF_CGROUP_INET6_CONNECT },
+	{ "sock_create", BPF_CGROUP_INET_SOCK_CREATE },
+	{ "block_devices", BPF_CGROUP_DEVICE },
+};
+
+static bool put_number(int directory, const char *name, uint64_t number)
+{
+	__free char *text = pc_format("%" PRIu64, number);
+
+	return !number || !symlinkat(text, directory, name);
+}
+
+static uint64_t get_number(const char *anchor, const char *name)
+{
+	__free char *path = pc_format("%s/%s", anchor, name);
+	__free char *text = pc_file_read_link(AT_FDCWD, path);
+
+	return text ? strtoull(text, NULL, 10) : 0;
+}
+
+/* The path comes last, so a borrowed cgroup is never taken for one that a sweep may remove. */
+int pc_anchor_create(const char *anchor, const char *cgroup_path, uint64_t borrowed, int lane)
+{
+	__close int directory =
+		mkdir(anchor, 0700) ? -1 : open(anchor, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	if (directory < 0 || !put_number(directory, "borrowed", borrowed) ||
+	    !put_number(directory, "lane", lane) || symlinkat(cgroup_path, directory, "cgroup"))
+		return pc_fail_errno("cannot create %s", anchor);
+	return 0;
+}
+
+char *pc_anchor_cgroup_path(const char *anchor)
+{
+	__free char *link = pc_format("%s/cgroup", anchor);
+
+	return pc_file_read_link(AT_FDCWD, link);
+}
+
+int pc_anchor_open_cgroup(const char *anchor)
+{
+	__free char *link = pc_format("%s/cgroup", anchor);
+	__close int cgroup = open(link, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	uint64_t borrowed = cgroup < 0 ? 0 : pc_anchor_borrowed(anchor), id;
+
+	if (borrowed && (pc_cgroup_id(cgroup, &id) || id != borrowed))
+		return -1;
+	return pc_take_fd(&cgroup);
+}
+
+uint64_t pc_anchor_borrowed(const char *anchor)
+{
+	return get_number(anchor, "borrowed");
+}
+
+int pc_anchor_lane(const char *anchor)
+{
+	return (int)get_number(anchor, "lane");
+}
+
+void pc_anchor_list_members(const char *anchor, pc_strings *anchors)
+{
+	__free char *members = pc_format("%s/members", anchor);
+	__strings pc_strings names = { 0 };
+
+	pc_dir_list(AT_FDCWD, members, DT_DIR, &names);
+	pc_vec_each(name, &names)
+		pc_vec_push(anchors, pc_format("%s/%s", members, *name));
+}
+
+void pc_anchor_list_all(const char *anchor, pc_strings *anchors)
+{
+	pc_vec_push(anchors, pc_strdup(anchor));
+	pc_anchor_list_members(anchor, anchors);
+}
+
+static int open_program(const struct pc_instance *instance, int lane, size_t hook)
+{
+	__free char *directory = pc_lane_name("core", lane);
+
+	return pc_instance_get(instance, directory, hooks[hook].program);
+}
+
+static int open_link(const char *anchor, const char *program)
+{
+	__free char *path = pc_format("%s/%s", anchor, program);
+
+	return bpf_obj_get(path);
+}
+
+static int attach_hook(const struct pc_instance *instance, const char *anchor, int lane, int cgroup,
+		       size_t hook)
+{
+	__free char *path = pc_format("%s/%s", anchor, hooks[hook].program);
+	__close int program = open_program(instance, lane, hook);
+	__close int link = -1;
+
+	PC_TRY(program);
+	link = bpf_link_create(program, cgroup, hooks[hook].type, NULL);
+	if (link < 0)
+		return pc_fail(
+			errno,
+			"cannot attach the %s program to the cgroup: %m; this needs CAP_NET_ADMIN, and no exclusive program on it or above",
+			hooks[hook].program);
+	return bpf_obj_pin(link, path) ? pc_fail_errno("cannot pin %s", path) : 0;
+}
+
+/* The storage comes into being with the first link, whose program does nothing without it. */
+int pc_anchor_attach(struct pc_instance *instance, const char *anchor, int cgroup, uint64_t session)
+{
+	int lane = pc_anchor_lane(anchor);
+	__free char *storage = pc_lane_name("attachments", lane);
+	uint64_t id;
+
+	PC_TRY(pc_cgroup_id(cgroup, &id));
+	PC_TRY(pc_lane_load(instance, lane));
+	PC_TRY(attach_hook(instance, anchor, lane, cgroup, 0));
+	PC_TRY(pc_map_put(instance, storage, &id, &session));
+	for (size_t hook = 1; hook < PC_COUNT(hooks); hook++)
+		PC_TRY(attach_hook(instance, anchor, lane, cgroup, hook));
+	return 0;
+}
+
+int pc_anchor_update(const struct pc_instance *instance, const char *anchor)
+{
+	int lane = pc_anchor_lane(anchor);
+
+	for (size_t hook = 0; hook < PC_COUNT(hooks); hook++) {
+		__close int link = open_link(anchor, hooks[hook].program);
+		__close int program = link < 0 ? -1 : open_program(instance, lane, hook);
+
+		if (link < 0)
+			continue;
+		PC_TRY(program);
+		if (bpf_link_update(link, program, NULL) && errno != ENOLINK)
+			return pc_fail_errno("cannot replace %s/%s", anchor, hooks[hook].program);
+	}
+	return 0;
+}
+
+int pc_anchor_detach(const char *anchor)
+{
+	for (size_t hook = PC_COUNT(hooks); hook--;) {
+		__close int link = open_link(anchor, hooks[hook].program);
+
+		if (link < 0 ? errno != ENOENT : bpf_link_detach(link) != 0)
+			return pc_fail_errno("cannot detach %s/%s", anchor, hooks[hook].program);
+	}
+	pc_map_await_programs();
+	return 0;
+}
+
+bool pc_anchor_is_detached(const char *anchor)
+{
+	__close int link = open_link(anchor, "egress");
+	struct bpf_link_info info = { 0 };
+	__u32 size = sizeof(info);
+
+	if (link < 0)
+		return errno == ENOENT;
+	return !bpf_obj_get_info_by_fd(link, &info, &size) && !info.cgroup.cgroup_id;
+}

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* One group of the BPF object's programs, fitted to this kernel and to the instance's maps. */
+#pragma once
+
+#include "loader/instance.h"
+
+enum pc_group {
+	PC_GROUP_CORE,
+	PC_GROUP_GUARD,
+	PC_GROUP_LABELS, /* with the maps that the file programs use */
+	PC_GROUP_FILE_HOOKS,
+	PC_GROUP_FILE_FSNOTIFY,
+	PC_GROUPS,
+};
+
+const char *pc_group_name(enum pc_group group);
+
+/* What a lane calls its copy of a map, or of the core. */
+char *pc_lane_name(const char *name, int lane);
+
+struct pc_programs {
+	enum pc_group group;
+	int lane; /* 0, unless it is the core */
+	struct pc_bpf *bpf;
+};
+
+/*
+ * Has the kernel verify them. Maps that are missing are made and pinned. Free it after a failure
+ * too.
+ */
+int pc_programs_load(const struct pc_instance *instance, struct pc_programs *set);
+void pc_programs_free(struct pc_programs *set);
+
+/*
+ * Pins them in place of all that @directory holds. A hook has its new program before it loses the
+ * old.
+ */
+int pc_programs_pin(const struct pc_instance *instance, const struct pc_programs *set,
+		    const char *directory);
+
+bool pc_has_capability(int capability);

@@ -1,0 +1,148 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "loader/purge.h"
+
+#include <bpf/bpf.h>
+#include <stddef.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "loader/maps.h"
+#include "loader/written_keys.h"
+#include "pc/event.h"
+
+#define ALWAYS UINT64_MAX
+#define LOOKUPS PC_TRIED_TYPE(PC_EVENT_DNS)
+#define READS                                                                \
+	(PC_TRIED_TYPE(PC_EVENT_FOREIGN) | PC_TRIED_TYPE(PC_EVENT_CONSUME) | \
+	 PC_TRIED_TYPE(PC_EVENT_SECRET))
+
+/* The entries of one map that hold a session's id at some offset of their key or value. */
+struct search {
+	const char *map;
+	size_t offset;
+	bool in_value;
+	bool of_policy; /* the id is a policy key */
+	uint64_t after; /* receipts do not suffice once the session has made such events */
+};
+
+/* The session goes first: without it, the programs deny and learn nothing more. */
+static const struct search searches[] = {
+	{ "sessions", offsetof(struct pc_session, id), .in_value = true, .after = ALWAYS },
+	{ "file_systems", .of_policy = true },
+	{ "file_roots", .of_policy = true },
+	{ "file_volumes", .of_policy = true },
+	{ "file_marks", .of_policy = true },
+	{ "file_ignores", .of_policy = true },
+	{ "file_secrets", .of_policy = true },
+	{ "file_holds", .after = ALWAYS },
+	{ "file_verdicts", .after = ALWAYS },
+	{ "file_reported", .after = READS },
+	{ "file_earlier", .after = ALWAYS },
+	{ "file_owners", .in_value = true, .after = ALWAYS },
+	{ "prefixes", offsetof(struct pc_prefix_key, session), .of_policy = true },
+	{ "nodes", .of_policy = true },
+	{ "rules", .of_policy = true },
+	{ "hosts" }, /* the first policy's share their keys with the session's own */
+	{ "open_sockets", .of_policy = true },
+	{ "questions", .after = LOOKUPS },
+	{ "gathered", .after = ALWAYS },
+	{ "grants", .after = LOOKUPS },
+	{ "static_grants" },
+	{ "aliases", .after = LOOKUPS },
+	{ "counted_names", .after = LOOKUPS },
+	{ "callers", .after = ALWAYS },
+	{ "shares", .after = ALWAYS },
+	{ "job_owners" },
+	{ "members" },
+	{ "member_names" },
+	{ "refusals" },
+	{ "tallies" },
+};
+
+struct matches {
+	const struct search *search;
+	uint64_t id, ignored;
+	size_t key_size;
+	PC_VEC(uint8_t) keys;
+};
+
+static int match(const void *key, size_t key_size, const void *value, void *context)
+{
+	struct matches *matches = context;
+	const uint8_t *holder = matches->search->in_value ? value : key;
+	uint64_t id;
+
+	memcpy(&id, holder + matches->search->offset, sizeof(id));
+	if ((id ^ matches->id) & ~matches->ignored)
+		return 0;
+	matches->key_size = key_size;
+	for (size_t at = 0; at < key_size; at++)
+		pc_vec_push(&matches->keys, ((const uint8_t *)key)[at]);
+	return 0;
+}
+
+static void clear_matches(struct matches *matches)
+{
+	free(matches->keys.items);
+}
+
+/* A map that is missing belongs to programs that have not been loaded. */
+static int purge(const struct pc_instance *instance, const struct search *search, uint64_t id,
+		 uint64_t ignored, const struct pc_receipts *receipts)
+{
+	__cleanup(clear_matches) struct matches matches = { search, id, ignored };
+	__close int fd = pc_instance_map(instance, search->map);
+
+	if (fd < 0)
+		return fd == -ENOENT ? 0 : fd;
+	if (!receipts)
+		PC_TRY(pc_map_each(instance, search->map, match, &matches));
+	else
+		pc_vec_each(receipt, &receipts->list)
+			if (!strcmp(receipt->map, search->map))
+				match(receipt->key, receipt->key_size, receipt->key, &matches);
+	for (size_t at = 0; at < matches.keys.len; at += matches.key_size)
+		if (bpf_map_delete_elem(fd, matches.keys.items + at) && errno != ENOENT)
+			return pc_fail_errno("cannot clear the kernel's table of %s", search->map);
+	return 0;
+}
+
+int pc_purge_session(const struct pc_instance *instance, uint64_t id, bool is_all_ours)
+{
+	const struct pc_receipts *receipts = instance->receipts;
+	struct pc_session session = { 0 };
+	struct pc_tally tally = { 0 };
+	bool is_known = !pc_map_find_session(instance, id, &session) &&
+			!pc_map_get(instance, "tallies", &id, &tally);
+	bool had_files = !is_known || session.file_backend || session.generation ||
+			 (receipts && !is_all_ours);
+	/* An open question has yet to make its event. */
+	uint64_t events = tally.tried | (tally.questions ? LOOKUPS : 0);
+
+	if (!is_known || !is_all_ours || session.kind != PC_SESSION_RUN ||
+	    (receipts && receipts->are_partial) || !pc_instance_is_current(instance))
+		receipts = NULL;
+	for (const struct search *each = searches; each < searches + PC_COUNT(searches); each++)
+		if (had_files || !pc_text_starts_with(each->map, "file_"))
+			PC_TRY(purge(instance, each, id, PC_GENERATION_MASK,
+				     each->after == ALWAYS || (each->after & events) ? NULL :
+										       receipts));
+	return 0;
+}
+
+int pc_purge_policy(const struct pc_instance *instance, uint64_t id, uint16_t generation)
+{
+	uint64_t key = PC_POLICY_KEY(id, generation);
+
+	for (size_t i = 0; i < PC_COUNT(searches); i++)
+		if (searches[i].of_policy)
+			PC_TRY(purge(instance, &searches[i], key, 0, NULL));
+	return generation ? purge(instance, &(struct search){ "hosts" }, key, 0, NULL) : 0;
+}
+
+int pc_purge_member(const struct pc_instance *instance, uint64_t cgroup)
+{
+	PC_TRY(purge(instance, &(struct search){ "members", .in_value = true }, cgroup, 0, NULL));
+	return purge(instance, &(struct search){ "member_names", .in_value = true }, cgroup, 0,
+		     NULL);
+}

@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "loader/upgrade.h"
+
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "cgroup/nesting.h"
+#include "loader/link_pins.h"
+#include "loader/programs.h"
+
+typedef PC_VEC(struct pc_programs) sets;
+
+static void clear_sets(sets *all)
+{
+	pc_vec_each(set, all)
+		pc_programs_free(set);
+	free(all->items);
+}
+
+bool pc_upgrade_is_behind_us(void)
+{
+	struct stat program;
+
+	return !stat("/proc/self/exe", &program) && !program.st_nlink;
+}
+
+static char *directory_of(const struct pc_instance *instance, const struct pc_programs *set)
+{
+	__free char *name = pc_lane_name(pc_group_name(set->group), set->lane);
+
+	return pc_format("%s/%s", instance->pin_dir, name);
+}
+
+static int load_if_pinned(const struct pc_instance *instance, struct pc_programs set, sets *all)
+{
+	__free char *directory = directory_of(instance, &set);
+
+	if (access(directory, F_OK))
+		return 0;
+	pc_vec_push(all, set);
+	return pc_programs_load(instance, &all->items[all->len - 1]);
+}
+
+/* Nothing lasts in a workspace, so each build has its own, of its own size. */
+static int load_all(const struct pc_instance *instance, sets *all)
+{
+	unlinkat(instance->pins, "maps/workspaces", 0);
+	for (enum pc_group group = 0; group < PC_GROUPS; group++) {
+		__free char *marker = pc_format("%s" PC_REFUSED, pc_group_name(group));
+
+		unlinkat(instance->pins, marker, 0);
+		PC_TRY(load_if_pinned(instance, (struct pc_programs){ group }, all));
+	}
+	for (int lane = 1; lane < PC_LANES; lane++)
+		PC_TRY(load_if_pinned(instance, (struct pc_programs){ PC_GROUP_CORE, lane }, all));
+	return 0;
+}
+
+int pc_upgrade_session(const struct pc_instance *instance, uint64_t session)
+{
+	__free char *own = pc_instance_anchor(instance, session);
+	__strings pc_strings anchors = { 0 };
+
+	pc_anchor_list_all(own, &anchors);
+	pc_vec_each(anchor, &anchors)
+		PC_TRY(pc_anchor_update(instance, *anchor));
+	return 0;
+}
+
+int pc_upgrade(const struct pc_instance *instance)
+{
+	__cleanup(clear_sets) sets all = { 0 };
+	__strings pc_strings sessions = { 0 };
+	int result = load_all(instance, &all);
+
+	if (result)
+		return pc_context(
+			result,
+			"cannot replace the programs of another portcullis version, which stay in force until 'portcullis unload'");
+	pc_vec_each(set, &all) {
+		__free char *directory = directory_of(instance, set);
+
+		PC_TRY(pc_programs_pin(instance, set, directory));
+	}
+	pc_dir_list(instance->pins, "sessions", DT_DIR, &sessions);
+	pc_vec_each(id, &sessions)
+		PC_TRY(pc_upgrade_session(instance, strtoull(*id, NULL, 16)));
+	return pc_instance_set_current(instance);
+}

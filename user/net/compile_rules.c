@@ -1,0 +1,282 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "net/compile_rules.h"
+
+#include <assert.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "loader/maps.h"
+
+/*
+ * The rules written for one name or prefix. Its tail is later joined to the enclosing one's chain.
+ */
+struct own_rules {
+	uint32_t head, tail;
+	uint32_t shape;
+};
+
+struct node_rules {
+	struct own_rules exact, below;
+};
+
+struct numbered {
+	const struct pc_policy_rule *rule;
+	uint32_t number;
+};
+
+struct compiler {
+	uint64_t session;
+	PC_VEC(struct numbered) sources;
+	PC_VEC(struct pc_rule_key) rule_keys;
+	PC_VEC(struct pc_rule) rules;
+	json_t *node_ids; /* by name */
+	PC_VEC(struct pc_node_key) node_keys;
+	PC_VEC(struct pc_node) nodes;
+	PC_VEC(struct node_rules) node_rules;
+	PC_VEC(struct pc_prefix_key) prefix_keys;
+	PC_VEC(uint32_t) prefix_chains;
+};
+
+static void clear_compiler(struct compiler *c)
+{
+	json_decref(c->node_ids);
+	free(c->sources.items);
+	free(c->rule_keys.items);
+	free(c->rules.items);
+	free(c->node_keys.items);
+	free(c->nodes.items);
+	free(c->node_rules.items);
+	free(c->prefix_keys.items);
+	free(c->prefix_chains.items);
+}
+
+static struct pc_rule *rule_at(const struct compiler *c, uint32_t number)
+{
+	return &c->rules.items[number - 1];
+}
+
+static void add_rule(struct compiler *c, const struct pc_policy_rule *source, enum pc_list list)
+{
+	static const uint8_t actions[] = {
+		[PC_LIST_ALLOW] = PC_ALLOW,
+		[PC_LIST_DENY] = PC_DENY,
+		[PC_LIST_PROXIES] = PC_PROXY,
+		[PC_LIST_TAINTED] = PC_KEEP,
+	};
+	struct pc_rule rule = {
+		.max_upload = source->max_upload,
+		.max_names = source->max_names,
+		.low = source->low,
+		.high = source->high,
+		.protos = source->protos,
+		.action = actions[list],
+		.flags = (source->web_ports ? PC_RULE_WEB_PORTS : 0) |
+			 (source->unchecked ? PC_RULE_UNCHECKED : 0) |
+			 (source->metered ? PC_RULE_METERED : 0),
+	};
+
+	pc_vec_push(&c->rules, rule);
+	pc_vec_push(&c->rule_keys, (struct pc_rule_key){ c->session, c->rules.len });
+	pc_vec_push(&c->sources, (struct numbered){ source, c->rules.len });
+}
+
+/* Rules that differ only in their names have one shape, unless each has its own meter. */
+static uint32_t shape_of(const struct pc_rule *rule, uint32_t number)
+{
+	uint64_t bits = (uint64_t)rule->low << 48 | (uint64_t)rule->high << 32 |
+			rule->protos << 30 | rule->action << 28 | rule->flags << 24;
+
+	bits |= rule->flags & PC_RULE_METERED ? number : 0;
+	bits = (bits ^ bits >> 31) * 0x9e3779b97f4a7c15;
+	return (bits ^ bits >> 29) * 0xbf58476d1ce4e5b9 >> 32;
+}
+
+static void append(struct compiler *c, struct own_rules *own, uint32_t number)
+{
+	if (own->tail)
+		rule_at(c, own->tail)->next = number;
+	else
+		own->head = number;
+	own->tail = number;
+	own->shape += shape_of(rule_at(c, number), number);
+}
+
+/* Returns the chain of @own followed by @inherited. */
+static uint32_t join(struct compiler *c, const struct own_rules *own, uint32_t inherited)
+{
+	if (!own->head)
+		return inherited;
+	rule_at(c, own->tail)->next = inherited;
+	rule_at(c, own->head)->shape = own->shape + (inherited ? rule_at(c, inherited)->shape : 0);
+	return own->head;
+}
+
+/* Returns the index of a name's node. Nodes are made after their parents. */
+static size_t node_for(struct compiler *c, const char *name)
+{
+	json_t *known = json_object_get(c->node_ids, name);
+	struct pc_node_key key = { .session = c->session };
+	size_t len = strcspn(name, ".");
+
+	if (known)
+		return json_integer_value(known) - 1;
+	if (name[len])
+		key.parent = node_for(c, name + len + 1) + 1;
+	for (size_t i = 0; i < len; i++)
+		key.label[i] = name[len - 1 - i];
+	pc_vec_push(&c->node_keys, key);
+	pc_vec_push(&c->nodes, (struct pc_node){ .id = c->node_keys.len });
+	pc_vec_push(&c->node_rules, (struct node_rules){ 0 });
+	json_object_set_new_nocheck(c->node_ids, name, json_integer((json_int_t)c->nodes.len));
+	return c->nodes.len - 1;
+}
+
+/* Valid until the next node is made. */
+static struct pc_node *node_named(struct compiler *c, const char *name)
+{
+	size_t at = node_for(c, name);
+
+	assert(c->nodes.items);
+	return &c->nodes.items[at];
+}
+
+static void mark_step(struct compiler *c, const char *name, const struct numbered *goal)
+{
+	bool kept = rule_at(c, goal->number)->action == PC_KEEP;
+	struct pc_node *node;
+
+	if (strlen(name) > PC_NAME_MAX)
+		return;
+	node = node_named(c, name);
+	if (kept && goal->rule->wildcard)
+		node->steps_below_are_kept = true;
+	else if (kept)
+		node->step_is_kept = true;
+	else if (goal->rule->wildcard)
+		node->steps_below = goal->number;
+	else
+		node->step = goal->number;
+}
+
+/*
+ * A client that asks for `db` reaches an allowed db.second.example only after db.first.example, and
+ * maybe after plain db. (The kernel itself knows the other case, an allowed name with a search
+ * domain added.) A wildcard gets no bare step: `*.dev` is not ours because `*.dev.svc.example` is.
+ */
+static void add_search_steps(struct compiler *c, const struct numbered *goal,
+			     const pc_strings *search)
+{
+	const char *name = goal->rule->name;
+
+	pc_vec_each(domain, search) {
+		ssize_t len = (ssize_t)strlen(name) - (ssize_t)strlen(*domain); /* with its dot */
+
+		if (len < 0 || strcmp(name + len, *domain) != 0 ||
+		    (len ? name[len - 1] != '.' : !goal->rule->wildcard))
+			continue;
+		for (char **earlier = search->items; earlier < domain; earlier++) {
+			__free char *step = pc_format("%.*s%s", (int)len, name, *earlier);
+
+			mark_step(c, step, goal);
+		}
+		if (!goal->rule->wildcard) {
+			__free char *bare = pc_must(strndup(name, len - 1));
+
+			mark_step(c, bare, goal);
+		}
+	}
+}
+
+static void build_names(struct compiler *c, const pc_strings *search)
+{
+	pc_vec_each(source, &c->sources) {
+		struct node_rules *own;
+		size_t at;
+
+		if (!source->rule->name)
+			continue;
+		at = node_for(c, source->rule->name);
+		own = &c->node_rules.items[at];
+		append(c, source->rule->wildcard ? &own->below : &own->exact, source->number);
+		if (source->rule->list != PC_LIST_DENY)
+			add_search_steps(c, source, search);
+	}
+	pc_vec_each(domain, search)
+		node_named(c, *domain)->is_search_domain = true;
+	pc_vec_each(key, &c->node_keys) {
+		size_t i = key - c->node_keys.items;
+		uint64_t parent = key->parent;
+		uint32_t inherited = parent ? c->nodes.items[parent - 1].below : 0;
+
+		c->nodes.items[i].exact = join(c, &c->node_rules.items[i].exact, inherited);
+		c->nodes.items[i].below = join(c, &c->node_rules.items[i].below, inherited);
+	}
+}
+
+static int compare_prefixes(const struct pc_policy_rule *a, const struct pc_policy_rule *b)
+{
+	return pc_addr_is_v4(&a->addr) - pc_addr_is_v4(&b->addr)		   ?:
+		       memcmp(a->addr.bytes, b->addr.bytes, sizeof(a->addr.bytes)) ?:
+		       (int)a->bits - (int)b->bits;
+}
+
+static int compare_numbered(const void *left, const void *right)
+{
+	const struct numbered *a = left, *b = right;
+
+	return compare_prefixes(a->rule, b->rule) ?: (int)a->number - (int)b->number;
+}
+
+/* In sorted order, the prefixes that enclose the current one form a stack. */
+static void build_prefixes(struct compiler *c)
+{
+	__vec PC_VEC(struct numbered) sorted = { 0 };
+	struct numbered enclosing[129];
+	size_t depth = 0;
+
+	pc_vec_each(source, &c->sources)
+		if (!source->rule->name)
+			pc_vec_push(&sorted, *source);
+	if (sorted.len)
+		qsort(sorted.items, sorted.len, sizeof(*sorted.items), compare_numbered);
+	for (size_t i = 0; i < sorted.len;) {
+		const struct pc_policy_rule *prefix = sorted.items[i].rule;
+		struct pc_prefix_key key = { PC_PREFIX_FIXED_BITS + prefix->bits, c->session,
+					     pc_addr_is_v4(&prefix->addr), prefix->addr };
+		struct own_rules own = { 0 };
+		uint32_t chain;
+
+		for (; i < sorted.len && !compare_prefixes(prefix, sorted.items[i].rule); i++)
+			append(c, &own, sorted.items[i].number);
+		while (depth && !pc_rule_matches_addr(enclosing[depth - 1].rule, &prefix->addr))
+			depth--;
+		chain = join(c, &own, depth ? enclosing[depth - 1].number : 0);
+		enclosing[depth++] = (struct numbered){ prefix, chain };
+		pc_vec_push(&c->prefix_keys, key);
+		pc_vec_push(&c->prefix_chains, chain);
+	}
+}
+
+int pc_compile_rules(const struct pc_instance *instance, uint64_t key,
+		     const struct pc_policy *policy, const pc_strings *search)
+{
+	__cleanup(clear_compiler) struct compiler c = { key, .node_ids = json_object() };
+	bool keeps_any = false;
+
+	for (enum pc_list list = 0; list < PC_LISTS; list++)
+		pc_vec_each(rule, &policy->rules)
+			if (rule->list == list) {
+				add_rule(&c, rule, list);
+				keeps_any = list == PC_LIST_TAINTED;
+			}
+	/* What is kept may be reachable only through a proxy, whose targets are judged anyway. */
+	pc_vec_each(rule, &policy->rules)
+		if (keeps_any && rule->list == PC_LIST_PROXIES)
+			add_rule(&c, rule, PC_LIST_TAINTED);
+	build_names(&c, search);
+	build_prefixes(&c);
+	PC_TRY(pc_map_put_many(instance, "rules", c.rule_keys.items, c.rules.items, c.rules.len));
+	PC_TRY(pc_map_put_many(instance, "nodes", c.node_keys.items, c.nodes.items, c.nodes.len));
+	return pc_map_put_many(instance, "prefixes", c.prefix_keys.items, c.prefix_chains.items,
+			       c.prefix_keys.len);
+}

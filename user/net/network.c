@@ -1,0 +1,221 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "net/network.h"
+
+#include <resolv.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "loader/maps.h"
+#include "net/compile_rules.h"
+#include "policy/explain.h"
+#include "sys/netns.h"
+
+#define BLANKS " \t\r"
+#define SEARCH_MAX 32
+#define FILE_MAX (64 << 20)
+#define HOSTS_KEPT 256
+
+/* NULL if it is missing, or something that could keep us waiting. */
+static char *read_regular(int proc, const char *path)
+{
+	__close int fd = open(path, O_PATH | O_CLOEXEC);
+	__free char *again = pc_format("self/fd/%d", fd);
+	struct stat file;
+	char *text;
+
+	if (fd < 0 || fstat(fd, &file) || !S_ISREG(file.st_mode) || !file.st_size)
+		return NULL;
+	return pc_file_read(proc, again, FILE_MAX, &text, NULL) ? NULL : text;
+}
+
+static void add_search_domain(struct pc_network *network, const char *text)
+{
+	__free char *domain = pc_strdup(text);
+
+	if (network->search.len < SEARCH_MAX && !pc_host_name_normalize(domain) &&
+	    !pc_strings_contain(&network->search, domain))
+		pc_vec_push(&network->search, pc_take(domain));
+}
+
+/*
+ * glibc's state shows only three servers and six domains, while Go, c-ares and Java use them all.
+ */
+static void read_resolv_conf(struct pc_network *network, int proc)
+{
+	__free char *text = read_regular(proc, _PATH_RESCONF);
+	struct pc_addr addr;
+	char *rest = text, *line;
+
+	while ((line = strsep(&rest, "\n"))) {
+		char *words, *key, *value;
+
+		line[strcspn(line, "#;%")] = 0; /* comments, and an IPv6 address's zone */
+		key = strtok_r(line, BLANKS, &words);
+		if (key && (!strcmp(key, "search") || !strcmp(key, "domain"))) {
+			pc_strings_clear(&network->search);
+			while ((value = strtok_r(NULL, BLANKS, &words)))
+				add_search_domain(network, value);
+		} else if (key && !strcmp(key, "nameserver")) {
+			value = strtok_r(NULL, BLANKS, &words);
+			if (value && pc_addr_parse(value, &addr))
+				pc_vec_push(&network->resolvers, addr);
+		}
+	}
+}
+
+static void read_hosts(struct pc_network *network, int proc)
+{
+	__free char *text = read_regular(proc, "/etc/hosts");
+	char *rest = text, *line;
+
+	while ((line = strsep(&rest, "\n"))) {
+		struct pc_addr addr;
+		char *words, *word;
+
+		line[strcspn(line, "#")] = 0;
+		word = strtok_r(line, BLANKS, &words);
+		if (!word || !pc_addr_parse(word, &addr) || pc_addr_is_special(&addr))
+			continue;
+		while ((word = strtok_r(NULL, BLANKS, &words)))
+			if (!pc_host_name_normalize(word))
+				pc_vec_push(&network->hosts,
+					    (struct pc_static_name){ addr, pc_strdup(word) });
+	}
+}
+
+static int read_files(int proc, void *network)
+{
+	read_resolv_conf(network, proc);
+	read_hosts(network, proc);
+	return 0;
+}
+
+int pc_network_read(struct pc_network *network, const struct pc_sight *sight)
+{
+	struct __res_state libc = { 0 };
+
+	PC_TRY(pc_sight_visit(sight, read_files, network));
+	if (!network->resolvers.len)
+		pc_vec_push(&network->resolvers, pc_addr_from_v4(htonl(INADDR_LOOPBACK)));
+	pc_vec_each(addr, &network->resolvers)
+		pc_addr_resolve_unspecified(addr);
+	if (!pc_sight_is_own(sight))
+		return 0;
+	/* libc also takes domains from LOCALDOMAIN and from the host's own name. */
+	if (res_ninit(&libc))
+		return pc_fail_errno("cannot read the resolver's settings");
+	for (char **domain = libc.dnsrch; *domain; domain++)
+		add_search_domain(network, *domain);
+	res_nclose(&libc);
+	return 0;
+}
+
+void pc_network_clear(struct pc_network *network)
+{
+	pc_vec_each(host, &network->hosts)
+		free(host->name);
+	free(network->hosts.items);
+	free(network->resolvers.items);
+	pc_strings_clear(&network->search);
+	*network = (struct pc_network){ 0 };
+}
+
+json_t *pc_network_to_json(const struct pc_network *network)
+{
+	json_t *hosts = json_array();
+
+	pc_vec_each(host, &network->hosts)
+		if (json_array_size(hosts) < HOSTS_KEPT)
+			json_array_append_new(hosts, json_pack("{s:s,s:s}", "addr",
+							       pc_addr_format(&host->addr).text,
+							       "name", host->name));
+	return json_pack("{s:o,s:o,s:o}", "resolvers", pc_addrs_to_json(&network->resolvers),
+			 "search", pc_json_strings(&network->search), "hosts", hosts);
+}
+
+void pc_network_from_json(struct pc_network *network, const json_t *kept)
+{
+	struct pc_addr addr;
+	json_t *item;
+	size_t i;
+
+	pc_network_clear(network);
+	json_array_foreach(json_object_get(kept, "resolvers"), i, item)
+		if (pc_addr_parse(json_string_value(item) ?: "", &addr))
+			pc_vec_push(&network->resolvers, addr);
+	json_array_foreach(json_object_get(kept, "search"), i, item)
+		add_search_domain(network, json_string_value(item) ?: "");
+	json_array_foreach(json_object_get(kept, "hosts"), i, item)
+		if (pc_addr_parse(pc_json_string(item, "addr"), &addr))
+			pc_vec_push(&network->hosts,
+				    (struct pc_static_name){
+					    addr, pc_strdup(pc_json_string(item, "name")) });
+}
+
+const pc_addrs *pc_network_resolvers(const struct pc_network *network,
+				     const struct pc_policy *policy)
+{
+	return policy->resolvers.len ? &policy->resolvers : &network->resolvers;
+}
+
+static int flag_host(const struct pc_enclosure *e, uint64_t owner, struct pc_addr addr,
+		     uint32_t flag)
+{
+	struct pc_host_key key = { owner, addr };
+	uint32_t flags = 0;
+	int result;
+
+	pc_addr_resolve_unspecified(&key.addr);
+	result = pc_map_get(e->instance, "hosts", &key, &flags);
+	if (result && result != -ENOENT)
+		return result;
+	flags |= flag;
+	return pc_map_put(e->instance, "hosts", &key, &flags);
+}
+
+int pc_network_settle(pid_t pid, const struct pc_enclosure *e, struct pc_session *settings)
+{
+	__vec pc_addrs own = { 0 };
+	uint64_t cookie;
+
+	PC_TRY(pc_netns_cookie(pid, &cookie));
+	settings->netns = cookie;
+	PC_TRY(pc_netns_addresses(pid, &own));
+	pc_vec_each(addr, &own)
+		PC_TRY(flag_host(e, e->id, *addr, PC_HOST_LOCAL));
+	return 0;
+}
+
+/* Takes the address's next free slot, if it has one. */
+int pc_network_grant(const struct pc_enclosure *e, const struct pc_addr *addr, const char *name,
+		     uint64_t duration)
+{
+	const char *map = duration ? "grants" : "static_grants";
+	uint64_t now = duration ? pc_clock_now(CLOCK_BOOTTIME) : 0;
+	struct pc_grant wanted = { now, duration ? now + duration : UINT64_MAX }, found;
+	struct pc_grant_key key = { e->id, *addr };
+
+	wanted.name.len = strlen(name);
+	memcpy(wanted.name.text, name, wanted.name.len);
+	while (!pc_map_get(e->instance, map, &key, &found))
+		if (!memcmp(found.name.bytes, wanted.name.bytes, sizeof(found.name.bytes)) ||
+		    ++key.slot == PC_GRANT_SLOTS)
+			return 0;
+	return pc_map_put(e->instance, map, &key, &wanted);
+}
+
+int pc_network_install(const struct pc_network *network, const struct pc_policy *policy,
+		       const struct pc_enclosure *e)
+{
+	PC_TRY(pc_compile_rules(e->instance, pc_enclosure_key(e), policy, &network->search));
+	pc_vec_each(addr, pc_network_resolvers(network, policy))
+		PC_TRY(flag_host(e, pc_enclosure_key(e), *addr, PC_HOST_RESOLVER));
+	/* A name in /etc/hosts is never asked of a resolver, so the kernel would not learn it. */
+	pc_vec_each(host, &network->hosts)
+		if (policy->audit || pc_policy_explain_lookup(policy, host->name).rule)
+			PC_TRY(pc_network_grant(e, &host->addr, host->name, 0));
+	return 0;
+}

@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "net/reset.h"
+
+#include <linux/netlink.h>
+#include <string.h>
+
+#include "loader/link_pins.h"
+#include "loader/maps.h"
+#include "sys/netns.h"
+#include "sys/sock_diag.h"
+
+int pc_reset_connection(const struct pc_event *event)
+{
+	const struct pc_event_net *net = &event->net;
+	__close int fd = pc_netns_socket(net->netns, (pid_t)event->process.pid, AF_NETLINK,
+					 SOCK_RAW, NETLINK_SOCK_DIAG);
+	const struct pc_endpoint *peer = net->wire.port ? &net->wire : &net->peer;
+	bool v4 = pc_addr_is_v4(&peer->addr);
+	size_t size = v4 ? 4 : 16;
+	struct inet_diag_sockid id = {
+		.idiag_sport = htons(net->local.port),
+		.idiag_dport = htons(peer->port),
+		.idiag_cookie = { net->socket, net->socket >> 32 },
+	};
+
+	PC_TRY(fd);
+	memcpy(id.idiag_src, net->local.addr.bytes + 16 - size, size);
+	memcpy(id.idiag_dst, peer->addr.bytes + 16 - size, size);
+	return pc_sockets_destroy(fd, v4 ? AF_INET : AF_INET6, &id);
+}
+
+typedef bool socket_test(const struct pc_found_socket *found, const void *context);
+
+static int reset_where(pid_t pid, socket_test *test, const void *context)
+{
+	__close int diag = pc_sockets_open(pid);
+	__vec pc_found_sockets sockets = { 0 };
+
+	if (diag < 0)
+		return diag == -ESRCH ? 0 : diag;
+	PC_TRY(pc_sockets_list(diag, IPPROTO_TCP, &sockets));
+	pc_vec_each(found, &sockets)
+		if (test(found, context))
+			PC_TRY(pc_sockets_destroy(diag, found->family, &found->id));
+	return 0;
+}
+
+static bool was_made_in(const struct pc_found_socket *found, const void *cgroups)
+{
+	return pc_cgroup_is_among(cgroups, found->cgroup);
+}
+
+int pc_reset_cgroups(const pc_cgroup_ids *cgroups)
+{
+	return reset_where(0, was_made_in, cgroups);
+}
+
+static bool was_refused(const struct pc_found_socket *found, const void *enclosure)
+{
+	const struct pc_enclosure *e = enclosure;
+
+	return !pc_map_get(e->instance, "refusals", &(struct pc_mark_key){ e->id, found->cookie },
+			   &(uint32_t){ 0 });
+}
+
+int pc_reset_refused(const struct pc_enclosure *e)
+{
+	__strings pc_strings anchors = { 0 };
+	__vec pc_pids samples = { 0 };
+
+	pc_vec_push(&samples, 0);
+	pc_anchor_list_all(e->pin_dir, &anchors);
+	pc_vec_each(anchor, &anchors) {
+		__free char *path = pc_anchor_cgroup_path(*anchor);
+
+		if (path)
+			pc_netns_sample(path, &samples);
+	}
+	pc_vec_each(pid, &samples)
+		PC_TRY(reset_where(*pid, was_refused, e));
+	return 0;
+}

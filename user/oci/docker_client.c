@@ -1,0 +1,260 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "oci/docker_client.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
+
+#include "base/file.h"
+#include "base/text.h"
+
+#define CALLER_LABEL "portcullis.caller"
+#define OWNERS_FILE "portcullis-sessions"
+#define SHORTEST_ID 4
+#define NOT_IT (-1)
+#define BY_LABEL 100
+
+struct search {
+	const struct pc_instance *instance;
+	const struct pc_docker *docker;
+	const struct pc_container *container;
+
+	/* The best so far. */
+	int score;
+	pid_t client;
+	pc_session_ids *sessions;
+	bool is_tied;
+};
+
+/* A socket that has been accepted has its listener's name. */
+static pid_t peer_of(int process, int number)
+{
+	__close int fd = (int)syscall(SYS_pidfd_getfd, process, number, 0);
+	struct sockaddr_un name = { 0 };
+	struct ucred peer = { 0 };
+	int listens = 1;
+
+	if (fd < 0 || getsockname(fd, (struct sockaddr *)&name, &(socklen_t){ sizeof(name) }) ||
+	    name.sun_family != AF_UNIX || !*name.sun_path ||
+	    getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listens, &(socklen_t){ sizeof(listens) }) ||
+	    listens)
+		return 0;
+	getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) });
+	return peer.pid;
+}
+
+static int list_clients(pid_t engine, pc_pids *clients)
+{
+	__close int process = (int)syscall(SYS_pidfd_open, engine, 0);
+	__close int probe = (int)syscall(SYS_pidfd_getfd, process, STDERR_FILENO, 0);
+	__free char *directory = pc_format("/proc/%d/fd", engine);
+	__strings pc_strings numbers = { 0 };
+
+	if (probe < 0 && errno == EPERM)
+		return pc_fail_errno("cannot see who is connected to Docker");
+	pc_dir_list(AT_FDCWD, directory, DT_LNK, &numbers);
+	pc_vec_each(number, &numbers) {
+		__free char *link = pc_format("%s/%s", directory, *number);
+		__free char *kind = pc_file_read_link(AT_FDCWD, link);
+		pid_t peer = kind && pc_text_starts_with(kind, "socket:") ?
+				     peer_of(process, (int)strtol(*number, NULL, 10)) :
+				     0;
+
+		if (peer > 0 && peer != engine)
+			pc_vec_push(clients, peer);
+	}
+	return 0;
+}
+
+static bool has_any(const pc_strings *words, const char *const *wanted)
+{
+	pc_vec_each(word, words)
+		if (pc_text_choice(*word, wanted) >= 0)
+			return true;
+	return false;
+}
+
+static int count_mentions(const struct pc_container *c, const pc_strings *words)
+{
+	const json_t *labels = c->as_member.labels;
+	int count = 0;
+
+	pc_vec_each(word, words) {
+		const char *value =
+			pc_text_starts_with(*word, "--name=") ? strchr(*word, '=') + 1 : *word;
+
+		count += *value &&
+			 (pc_json_is(labels, "container_name", value) ||
+			  pc_json_is(labels, "image", value) ||
+			  (strlen(value) >= SHORTEST_ID && pc_text_starts_with(c->id, value)));
+	}
+	return count;
+}
+
+static bool ends_with_command(const struct pc_docker *d, const pc_strings *words)
+{
+	const json_t *command = json_object_get(json_object_get(d->config, "Config"), "Cmd");
+	size_t len = json_array_size(command);
+
+	for (size_t i = 0; i < len && len < words->len; i++)
+		if (strcmp(words->items[words->len - len + i],
+			   json_string_value(json_array_get(command, i)) ?: "") != 0)
+			return false;
+	return len && len < words->len;
+}
+
+static bool works_in_project(const struct pc_container *c, pid_t client)
+{
+	__free char *link = pc_format("/proc/%d/cwd", client);
+	__free char *directory = pc_file_read_link(AT_FDCWD, link);
+
+	return directory &&
+	       pc_json_is(c->labels, "com.docker.compose.project.working_dir", directory);
+}
+
+/* One `docker run` starts one container, and may stay connected for long. This link names it. */
+static char *credit_path(const struct pc_instance *instance, pid_t client)
+{
+	struct pc_process_stat stat = { 0 };
+
+	pc_process_stat(client, &stat);
+	return pc_format("%s/clients/%d-%" PRIu64, instance->pin_dir, client, stat.started);
+}
+
+static bool has_run_another(const struct search *s, pid_t client)
+{
+	__free char *path = credit_path(s->instance, client);
+	__free char *id = pc_file_read_link(AT_FDCWD, path);
+
+	return id && strcmp(id, s->container->id) != 0;
+}
+
+static int credit(const struct search *s)
+{
+	__free char *directory = pc_format("%s/clients", s->instance->pin_dir),
+		    *path = credit_path(s->instance, s->client);
+	__strings pc_strings names = { 0 };
+
+	pc_dir_list(AT_FDCWD, directory, DT_LNK, &names);
+	pc_vec_each(name, &names) {
+		__free char *old = pc_format("%s/%s", directory, *name);
+		char *rest;
+		pid_t pid = (pid_t)strtol(*name, &rest, 10);
+
+		if (!pc_process_is_alive(pid, strtoull(rest + (*rest == '-'), NULL, 10)))
+			unlink(old);
+	}
+	PC_TRY(pc_dir_create(directory, 0700));
+	return pc_file_put_link(path, s->container->id);
+}
+
+/* Nothing is known of what other programs than `docker` do, so they are never ruled out. */
+static int score_of(const struct search *s, pid_t client)
+{
+	static const char *const starts[] = { "run", "start", "restart", NULL };
+	static const char *const builds[] = { "build", "buildx", "compose", NULL };
+	__strings pc_strings words = { 0 };
+	int mentions;
+
+	pc_process_words(client, &words);
+	if (!words.len || !strcmp(basename(words.items[0]), "libnetwork-setkey"))
+		return NOT_IT;
+	mentions = count_mentions(s->container, &words);
+	if (!strcmp(basename(words.items[0]), "docker") && !has_any(&words, builds) &&
+	    (!mentions || !has_any(&words, starts) ||
+	     (pc_strings_contain(&words, "run") && has_run_another(s, client))))
+		return NOT_IT;
+	if (!s->docker->directory)
+		return has_any(&words, builds);
+	return mentions + ends_with_command(s->docker, &words) +
+	       works_in_project(s->container, client);
+}
+
+static uint64_t innermost(const pc_session_ids *ids)
+{
+	return ids->len ? ids->items[ids->len - 1] : 0;
+}
+
+/* The label cannot choose a session, only one among those that are connected. */
+static bool is_labelled_for(const struct search *s, const pc_session_ids *ids)
+{
+	__vec pc_session_ids callers = { 0 };
+	uint64_t pid;
+
+	return pc_text_number(pc_json_string(s->container->labels, CALLER_LABEL), INT32_MAX,
+			      &pid) &&
+	       pid && !pc_sessions_of_process(s->instance, (pid_t)pid, &callers) &&
+	       innermost(&callers) == innermost(ids);
+}
+
+/* Between equals, a client in a session wins over one outside. */
+static void consider(struct search *s, pid_t client)
+{
+	__vec pc_session_ids ids = { 0 };
+	int score = score_of(s, client);
+
+	if (score == NOT_IT || pc_sessions_of_process(s->instance, client, &ids))
+		return;
+	score = 2 * (score + (is_labelled_for(s, &ids) ? BY_LABEL : 0)) + (ids.len > 0);
+	if (score == s->score)
+		s->is_tied |= innermost(&ids) != innermost(s->sessions);
+	if (score <= s->score)
+		return;
+	*s = (struct search){ s->instance, s->docker, s->container, score, client, s->sessions };
+	s->sessions->len = 0;
+	pc_vec_each(id, &ids)
+		pc_vec_push(s->sessions, *id);
+}
+
+/* The engine restarts a container by itself. The link goes when the container is removed. */
+static bool recall_owners(const struct search *s)
+{
+	__free char *path = pc_format("%s/" OWNERS_FILE, s->docker->directory);
+	__free char *known = pc_file_read_link(AT_FDCWD, path);
+	char *rest = known, *id;
+
+	if (!known || s->score >= 2) /* a client has named it */
+		return false;
+	s->sessions->len = 0;
+	while ((id = strsep(&rest, " ")) && *id)
+		pc_vec_push(s->sessions, strtoull(id, NULL, 16));
+	return true;
+}
+
+static int note_owners(const struct search *s)
+{
+	__free char *path = pc_format("%s/" OWNERS_FILE, s->docker->directory),
+		    *text = pc_strdup("");
+
+	unlink(path);
+	pc_vec_each(id, s->sessions) {
+		__free char *earlier = text;
+
+		text = pc_format("%s" PC_ID_FORMAT " ", earlier, *id);
+	}
+	return *text ? pc_file_put_link(path, text) : 0;
+}
+
+int pc_client_find_sessions(const struct pc_instance *instance, const struct pc_docker *docker,
+			    const struct pc_container *container, pc_session_ids *sessions)
+{
+	struct search s = { instance, docker, container, NOT_IT, .sessions = sessions };
+	__vec pc_pids engines = { 0 }, clients = { 0 };
+
+	pc_docker_find_processes("dockerd", &engines);
+	pc_vec_each(engine, &engines)
+		PC_TRY(list_clients(*engine, &clients));
+	pc_vec_each(client, &clients)
+		consider(&s, *client);
+	if (docker->directory && recall_owners(&s))
+		return 0;
+	if (s.is_tied)
+		return pc_fail(
+			EBUSY,
+			"several sessions are asking Docker for something like this at once; try again, or tell them apart with --label " CALLER_LABEL
+			"=$$");
+	if (s.client)
+		PC_TRY(credit(&s));
+	return docker->directory ? note_owners(&s) : 0;
+}

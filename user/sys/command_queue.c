@@ -1,0 +1,131 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "sys/command_queue.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+#include "base/file.h"
+
+struct errand {
+	pc_strings argv;
+	pc_errand_done *done;
+	uint64_t tag;
+	void *context;
+};
+
+struct pc_errands {
+	PC_VEC(struct errand) queue;
+	size_t next; /* the one that runs, if any does */
+	pid_t running;
+	int words; /* its standard error */
+	struct event *child_ended;
+};
+
+static int spawn(struct pc_errands *e)
+{
+	const struct errand *errand = &e->queue.items[e->next];
+	posix_spawn_file_actions_t actions;
+	int error;
+
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+	e->words = memfd_create("errand", MFD_CLOEXEC);
+	if (e->words >= 0)
+		posix_spawn_file_actions_adddup2(&actions, e->words, STDERR_FILENO);
+	error = posix_spawn(&e->running, "/proc/self/exe", &actions, NULL, errand->argv.items,
+			    environ);
+	posix_spawn_file_actions_destroy(&actions);
+	if (error)
+		pc_say("cannot start 'portcullis %s': %s", errand->argv.items[1], strerror(error));
+	return -error;
+}
+
+/* Passes on what it has said, and returns the last line. */
+static char *take_words(struct pc_errands *e)
+{
+	__free char *path = pc_format("/proc/self/fd/%d", e->words), *text = NULL;
+	char *rest = pc_file_read(AT_FDCWD, path, SIZE_MAX, &text, NULL) ? NULL : text;
+	const char *line, *last = "portcullis: the command that was to do it has failed";
+
+	pc_close_at(&e->words);
+	while ((line = strsep(&rest, "\n")))
+		if (*line)
+			pc_say_plain(last = line);
+	return pc_strdup(last);
+}
+
+static void conclude(struct pc_errands *e, bool succeeded)
+{
+	struct errand errand = e->queue.items[e->next++];
+	__free char *last_words = take_words(e);
+
+	e->running = 0;
+	if (e->next == e->queue.len)
+		e->next = e->queue.len = 0;
+	errand.done(errand.tag, succeeded ? NULL : last_words, errand.context);
+	pc_strings_clear(&errand.argv);
+}
+
+static void start_next(struct pc_errands *e)
+{
+	while (!e->running && e->next < e->queue.len)
+		if (spawn(e))
+			conclude(e, false);
+}
+
+/* As the first process of a container, we are also given the keepers to bury. */
+static void on_child_ended(evutil_socket_t number, short what, void *errands)
+{
+	struct pc_errands *e = errands;
+	int status;
+	pid_t pid;
+
+	while ((pid = waitpid(-1, &status, WNOHANG)) > 0)
+		if (pid == e->running)
+			conclude(e, !status);
+	start_next(e);
+}
+
+struct pc_errands *pc_errands_new(struct event_base *loop)
+{
+	struct pc_errands *e = pc_alloc(sizeof(*e));
+
+	e->words = -1;
+	e->child_ended = pc_must(evsignal_new(loop, SIGCHLD, on_child_ended, e));
+	event_add(e->child_ended, NULL);
+	return e;
+}
+
+void pc_errands_free(struct pc_errands *e)
+{
+	if (!e)
+		return;
+	for (size_t i = e->next; i < e->queue.len; i++)
+		pc_strings_clear(&e->queue.items[i].argv);
+	free(e->queue.items);
+	pc_close_at(&e->words);
+	event_free(e->child_ended);
+	free(e);
+}
+
+void pc_errands_add(struct pc_errands *e, const char *const *words, pc_errand_done *done,
+		    uint64_t tag, void *context)
+{
+	struct errand errand = { .done = done, .tag = tag, .context = context };
+
+	pc_vec_push(&errand.argv, pc_strdup("portcullis"));
+	for (; *words; words++)
+		pc_vec_push(&errand.argv, pc_strdup(*words));
+	pc_vec_push(&errand.argv, NULL);
+	pc_vec_push(&e->queue, errand);
+	start_next(e);
+}
+
+bool pc_errands_are_done(const struct pc_errands *e)
+{
+	return !e->queue.len;
+}

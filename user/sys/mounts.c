@@ -1,0 +1,129 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "sys/mounts.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/text.h"
+
+/* mountinfo writes blanks and backslashes in paths as \ooo. */
+static char *unescape(char *path)
+{
+	char *out = path;
+
+	for (const char *in = path; *in; in++) {
+		if (in[0] == '\\' && strspn(in + 1, "01234567") >= 3) {
+			*out++ = (char)((in[1] - '0') << 6 | (in[2] - '0') << 3 | (in[3] - '0'));
+			in += 3;
+		} else {
+			*out++ = *in;
+		}
+	}
+	*out = 0;
+	return path;
+}
+
+/* ID PARENT DEVICE ROOT POINT OPTIONS [TAG...] - TYPE SOURCE OPTIONS */
+static bool parse_line(char *line, struct pc_mount *mount)
+{
+	char *tail = strstr(line, " - "), *fields[5];
+
+	if (!tail)
+		return false;
+	tail += 3;
+	mount->type = strsep(&tail, " ");
+	mount->source = tail ? unescape(strsep(&tail, " ")) : "";
+	mount->options = tail ?: "";
+	for (size_t i = 0; i < PC_COUNT(fields); i++) {
+		fields[i] = strsep(&line, " ");
+		if (!fields[i])
+			return false;
+	}
+	mount->id = strtoull(fields[0], NULL, 10);
+	mount->device = fields[2];
+	mount->root = unescape(fields[3]);
+	mount->point = unescape(fields[4]);
+	return true;
+}
+
+int pc_mounts_read(struct pc_mounts *mounts)
+{
+	return pc_mounts_read_at(AT_FDCWD, "/proc/self/mountinfo", mounts);
+}
+
+int pc_mounts_read_at(int dir, const char *mountinfo, struct pc_mounts *mounts)
+{
+	struct pc_mount mount;
+	char *rest, *line;
+
+	PC_TRY(pc_file_read(dir, mountinfo, SIZE_MAX, &mounts->text, NULL));
+	rest = mounts->text;
+	while ((line = strsep(&rest, "\n")))
+		if (parse_line(line, &mount))
+			pc_vec_push(&mounts->list, mount);
+	return 0;
+}
+
+void pc_mounts_clear(struct pc_mounts *mounts)
+{
+	free(mounts->list.items);
+	free(mounts->text);
+}
+
+bool pc_mount_is_visible(const struct pc_mount *mount)
+{
+	struct statx found;
+
+	return !statx(AT_FDCWD, mount->point, AT_NO_AUTOMOUNT | AT_STATX_DONT_SYNC, STATX_MNT_ID,
+		      &found) &&
+	       found.stx_mnt_id == mount->id;
+}
+
+/* What follows @directory in @path: nothing, or a slash and more. */
+static const char *below(const char *path, const char *directory)
+{
+	return strcmp(directory, "/") ? path + strlen(directory) : path + !path[1];
+}
+
+const struct pc_mount *pc_mounts_find(const struct pc_mounts *mounts, const char *path)
+{
+	struct statx found;
+
+	if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_MNT_ID, &found))
+		return NULL;
+	pc_vec_each(mount, &mounts->list)
+		if (mount->id == found.stx_mnt_id)
+			return mount;
+	return NULL;
+}
+
+char *pc_mount_path_inside(const struct pc_mount *mount, const char *path)
+{
+	return pc_format("%s%s", below(mount->root, "/"), below(path, mount->point));
+}
+
+char *pc_mount_path_to(const struct pc_mount *mount, const char *device, const char *inside)
+{
+	if (strcmp(mount->device, device) != 0 || !pc_path_is_within(inside, mount->root) ||
+	    !pc_mount_is_visible(mount))
+		return NULL;
+	return pc_format("%s%s", below(mount->point, "/"),
+			 *inside ? below(inside, mount->root) : "");
+}
+
+void pc_mounts_find_aliases(const struct pc_mounts *mounts, const char *path, pc_strings *aliases)
+{
+	const struct pc_mount *own = pc_mounts_find(mounts, path);
+	__free char *inside = own ? pc_mount_path_inside(own, path) : NULL;
+
+	pc_vec_push(aliases, pc_strdup(path));
+	if (!own)
+		return;
+	pc_vec_each(mount, &mounts->list) {
+		char *alias = mount == own ? NULL : pc_mount_path_to(mount, own->device, inside);
+
+		if (alias)
+			pc_vec_push(aliases, alias);
+	}
+}

@@ -1,0 +1,309 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "volume/listing.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "files/label_repair.h"
+#include "loader/load.h"
+#include "store/lineage.h"
+#include "store/quarantine.h"
+#include "store/sessions.h"
+
+static void choose_volume(struct pc_survey *s, const json_t *volume, const char *below)
+{
+	free(s->top);
+	free(s->name);
+	free(s->below);
+	s->top = pc_strdup(pc_json_string(volume, "path"));
+	s->name = pc_strdup(pc_json_string(volume, "name"));
+	s->below = pc_path_tidy(below);
+}
+
+/* Links are followed only until the path is in a volume. Of nested ones, the outer will do. */
+static void find_by_path(struct pc_survey *s, const json_t *volumes, const char *operand)
+{
+	__free char *here = getcwd(NULL, 0);
+	__free char *path = pc_format("%s/%s/", *operand == '/' || !here ? "" : here, operand);
+	json_t *volume;
+	size_t i;
+
+	for (char *slash = path; !s->top && (slash = strchr(slash + 1, '/'));) {
+		__free char *start = pc_must(strndup(path, slash - path)),
+			    *real = realpath(start, NULL);
+
+		json_array_foreach(volumes, i, volume)
+			if (real && !strcmp(real, pc_json_string(volume, "path")))
+				choose_volume(s, volume, slash);
+	}
+}
+
+static int find_volume(struct pc_survey *s, const char *operand)
+{
+	json_auto_t *volumes = json_array();
+	json_t *volume;
+	size_t i;
+
+	PC_TRY(pc_store_volumes(s->host->store, volumes));
+	json_array_foreach(volumes, i, volume) {
+		const char *name = pc_json_string(volume, "name"),
+			   *path = pc_json_string(volume, "path");
+		const char *rest =
+			pc_text_starts_with(operand, name) ? operand + strlen(name) : "x";
+
+		if ((*rest && *rest != ':') || access(path, F_OK))
+			continue;
+		if (s->top && strcmp(s->top, path) != 0)
+			return pc_fail(EINVAL,
+				       "both %s and %s have been named '%s'; give the directory",
+				       s->top, path, name);
+		choose_volume(s, volume, rest + (*rest == ':'));
+	}
+	if (!s->top)
+		find_by_path(s, volumes, operand);
+	if (!s->top)
+		return pc_fail(
+			EINVAL,
+			"%s is in no volume that a session has had; give one's directory or name",
+			operand);
+	return 0;
+}
+
+static int note_distrusted(struct pc_survey *s)
+{
+	json_auto_t *rows = json_array();
+	json_t *row;
+	size_t i;
+
+	PC_TRY(pc_store_distrusted(s->host->store, rows));
+	json_array_foreach(rows, i, row)
+		json_object_set_new(s->sessions, pc_json_string(row, "id"),
+				    json_pack("{s:b}", "distrusted", true));
+	return 0;
+}
+
+int pc_survey_open(struct pc_survey *s, struct pc_host *host, const char *operand)
+{
+	struct pc_used_filesystem *used;
+	__free char *inside = NULL;
+
+	s->host = host;
+	s->sessions = json_object();
+	PC_TRY(find_volume(s, operand));
+	s->top_fd = open(s->top, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	if (s->top_fd < 0)
+		return pc_fail_errno("cannot open %s", s->top);
+	PC_TRY(pc_filesystems_add(&s->filesystems, s->top, s->top_fd));
+	used = s->filesystems.used.items;
+	used->has_volumes = true;
+	PC_TRY(pc_group_load(host->instance, PC_GROUP_CORE, NULL));
+	PC_TRY(pc_group_load(host->instance, PC_GROUP_LABELS, NULL));
+	PC_TRY(pc_filesystems_restore(&s->filesystems, host));
+	if (pc_mend(host, &s->filesystems, used))
+		pc_say("warning: labels have been lost here, and some files may be unrecorded: %s",
+		       pc_error_message());
+	inside = pc_filesystems_inside(&s->filesystems, s->top);
+	s->fs = used->traced;
+	s->home = pc_filesystem_home(used, inside);
+	PC_TRY(note_distrusted(s));
+	return pc_labels_open(&s->labels, host->instance);
+}
+
+void pc_survey_clear(struct pc_survey *s)
+{
+	free(s->choice.writers.items);
+	free(s->top);
+	free(s->name);
+	free(s->below);
+	pc_close_at(&s->top_fd);
+	pc_filesystems_clear(&s->filesystems);
+	pc_labels_close(&s->labels);
+	json_decref(s->sessions);
+}
+
+static json_t *describe_writer(struct pc_survey *s, const struct pc_label *label, const char *part)
+{
+	json_auto_t *id = pc_json_from_id(label->writer);
+	json_t *known = json_object_get(s->sessions, json_string_value(id));
+	__session_row struct pc_session_row row = { 0 };
+
+	if (!known) {
+		known = json_object();
+		json_object_set_new(s->sessions, json_string_value(id), known);
+	}
+	if (!json_object_get(known, "session")) {
+		pc_store_get_session(s->host->store, label->writer, &row);
+		json_object_set_new(known, "session",
+				    row.name ? pc_json_text(row.name) : json_null());
+	}
+	return json_pack(
+		"{s:O,s:O,s:s,s:s,s:b,s:b}", "session", json_object_get(known, "session"),
+		"session_id", id, "part", part, "written",
+		pc_time_format((int64_t)label->version - s->fs.tai_offset * PC_SECOND).text,
+		"tainted", label->flags & PC_LABEL_TAINTED, "distrusted",
+		pc_json_has(known, "distrusted"));
+}
+
+static struct pc_label_key name_key(const struct pc_survey *s, const struct pc_object *directory,
+				    const char *name)
+{
+	return (struct pc_label_key){ *directory,
+				      PC_SLOT_OF_NAME | pc_labels_hash(&s->fs, directory, name) };
+}
+
+bool pc_survey_is_private(const struct pc_survey *s, const struct pc_object *directory,
+			  const char *name, int fd)
+{
+	struct pc_label_key key = name_key(s, directory, name);
+	struct pc_label label;
+	struct stat found;
+
+	return !fstat(fd, &found) && S_ISDIR(found.st_mode) && !found.st_uid &&
+	       !(found.st_mode & 077) && !pc_labels_get(&s->labels, &key, &label);
+}
+
+/* A directory that the walk is in. */
+struct level {
+	struct pc_object object;
+	pc_covers covers; /* writers of all below it that has no label */
+	struct pc_survey_entry entry;
+};
+
+struct walker {
+	struct pc_survey *survey;
+	bool children_first, found;
+	pc_survey_visitor *visit;
+	void *context;
+	size_t top_len;
+	PC_VEC(struct level) levels;
+};
+
+static void leave_levels(struct walker *w, size_t depth)
+{
+	while (w->levels.len > depth) {
+		free(w->levels.items[--w->levels.len].covers.items);
+		json_decref(w->levels.items[w->levels.len].entry.description);
+	}
+}
+
+static void add_own_writers(struct pc_survey *s, const struct pc_walk_entry *file, json_t *writers,
+			    pc_covers *covers)
+{
+	struct pc_label_key key = { file->subject.object };
+	struct pc_label label;
+
+	for (; pc_labels_get(&s->labels, &key, &label); key.slot++) {
+		if ((label.flags & PC_LABEL_ROLES) ||
+		    (label.count && file->subject.type != S_IFDIR))
+			json_array_append_new(writers, describe_writer(s, &label, "content"));
+		if (label.flags & PC_LABEL_TREE)
+			pc_vec_push(covers, label);
+	}
+}
+
+static const char *type_name(uint32_t type)
+{
+	return type == S_IFDIR ? "directory" :
+	       type == S_IFLNK ? "symlink" :
+	       type == S_IFREG ? "file" :
+				 "other";
+}
+
+static struct level look_at(struct walker *w, const struct pc_walk_entry *file, const char *path)
+{
+	const struct level *parent = w->levels.len ? &w->levels.items[w->levels.len - 1] : NULL;
+	struct level level = { file->subject.object,
+			       .entry.covers = parent ? parent->covers : (pc_covers){ 0 } };
+	struct pc_survey_entry *entry = &level.entry;
+	struct pc_survey *s = w->survey;
+	json_t *writers = json_array();
+	bool changed = s->fs.remote ? file->subject.ctime > file->head.ctime :
+				      file->subject.ctime != file->head.ctime;
+	bool unknown = !file->labelled ? !entry->covers.len :
+					 (file->head.flags & PC_LABEL_UNKNOWN) ||
+						 (changed && !file->subject.open_for_writing);
+
+	pc_vec_each(cover, &entry->covers) {
+		pc_vec_push(&level.covers, *cover);
+		if (!file->labelled)
+			json_array_append_new(writers, describe_writer(s, cover, "content"));
+	}
+	add_own_writers(s, file, writers, &level.covers);
+	if (parent) {
+		entry->name_key = name_key(s, &parent->object, file->file->fts_name);
+		if (pc_labels_get(&s->labels, &entry->name_key, &entry->name))
+			json_array_append_new(writers, describe_writer(s, &entry->name, "name"));
+	}
+	entry->description = json_pack("{s:s}", "volume", s->name);
+	pc_text_set(entry->description, "path", path, strlen(path));
+	json_object_update_new(
+		entry->description,
+		json_pack("{s:s,s:o,s:b,s:b}", "type", type_name(file->subject.type), "writers",
+			  writers, "unknown", unknown, "unrecorded",
+			  file->labelled && (file->head.flags & PC_LABEL_UNRECORDED)));
+	entry->name_is_chosen = pc_choice_takes_part(&s->choice, entry->description, true);
+	entry->content_is_chosen = pc_choice_takes_part(&s->choice, entry->description, false);
+	return level;
+}
+
+/* One further down is that of a nested volume, unless it came in with a session's tree. */
+static bool is_quarantine(const struct walker *w, const struct pc_walk_entry *file)
+{
+	const FTSENT *found = file->file;
+	const struct level *parent;
+
+	if (!found->fts_level || !pc_text_starts_with(found->fts_name, PC_QUARANTINE_NAME))
+		return false;
+	parent = &w->levels.items[found->fts_level - 1];
+	return (found->fts_level == 1 || !parent->covers.len) &&
+	       pc_survey_is_private(w->survey, &parent->object, found->fts_name, file->fd);
+}
+
+static int step(const struct pc_walk_entry *file, void *context)
+{
+	struct walker *w = context;
+	const FTSENT *found = file->file;
+	const char *below = w->survey->below,
+		   *path = found->fts_level ? found->fts_path + w->top_len : ".";
+	bool within = !strcmp(below, ".") || pc_path_is_within(path, below);
+	bool leaving = found->fts_info == FTS_DP, directory = leaving || found->fts_info == FTS_D;
+	struct pc_survey_entry *entry;
+
+	if (is_quarantine(w, file) ||
+	    (found->fts_level && !within && !pc_path_is_within(below, path)))
+		return 1;
+	w->found |= within;
+	leave_levels(w, found->fts_level + leaving);
+	if (!leaving) {
+		struct level level = look_at(w, file, path);
+
+		pc_vec_push(&w->levels, level);
+	}
+	entry = &w->levels.items[w->levels.len - 1].entry;
+	entry->file = file;
+	entry->path = path;
+	if (!within || (directory && leaving != w->children_first) ||
+	    !(entry->name_is_chosen || entry->content_is_chosen))
+		return 0;
+	return w->visit(w->survey, entry, w->context);
+}
+
+int pc_survey_walk(struct pc_survey *s, bool children_first, pc_survey_visitor *visit,
+		   void *context)
+{
+	__free char *top = pc_format("/proc/self/fd/%d/.", s->top_fd);
+	struct walker w = { s, children_first, false, visit, context, strlen(top) + 1 };
+	int result = pc_walk(&s->labels, top, &s->fs, true, step, &w);
+
+	leave_levels(&w, 0);
+	free(w.levels.items);
+	if (!result && !w.found)
+		return pc_fail(ENOENT,
+			       "%s has no %s; links and mounts in a volume are not followed",
+			       s->top, s->below);
+	return result;
+}

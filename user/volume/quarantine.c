@@ -1,0 +1,334 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/*
+ * An entry is moved aside by a rename, so it keeps its inode and with it its label. It goes to the
+ * state directory, which no session can see, or if that is on another mount, to a directory of
+ * root's at the volume's top. There it is known by a number, so its name tells nothing any more.
+ */
+#include "volume/quarantine.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/openat2.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "files/tidy.h"
+#include "store/quarantine.h"
+
+struct cleaner {
+	struct pc_survey *survey;
+	const struct pc_cleaning *cleaning;
+	int aside;
+	char *aside_path;
+};
+
+static void clear_cleaner(struct cleaner *c)
+{
+	pc_close_at(&c->aside);
+	free(c->aside_path);
+}
+
+#define __cleaner __cleanup(clear_cleaner)
+
+static int relabel(struct pc_survey *s, int fd, struct pc_relabel request)
+{
+	PC_TRY(pc_labels_subject(&s->labels, fd, &s->fs, &request.subject));
+	return pc_labels_change(&s->labels, &request);
+}
+
+/* Our own changes must not look like ones from outside, nor hide any. */
+static int verify(struct pc_survey *s, int fd)
+{
+	return relabel(s, fd, (struct pc_relabel){ .op = PC_RELABEL_VERIFY });
+}
+
+static int stamp(struct pc_survey *s, int fd)
+{
+	return relabel(s, fd, (struct pc_relabel){ .op = PC_RELABEL_STAMP });
+}
+
+static int open_private(const char *path)
+{
+	__close int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	struct stat found;
+
+	if (fd < 0 || fstat(fd, &found))
+		return pc_fail_errno("cannot open %s", path);
+	if (found.st_uid || (found.st_mode & 077))
+		return pc_fail(EPERM, "%s is not root's alone; move it away", path);
+	return pc_take_fd(&fd);
+}
+
+/* Sessions may have taken the first names. */
+static int make_aside_in_volume(struct cleaner *c)
+{
+	struct pc_survey *s = c->survey;
+	struct pc_subject top;
+
+	PC_TRY(pc_labels_subject(&s->labels, s->top_fd, &s->fs, &top));
+	for (unsigned int i = 0;; i++) {
+		/* A precision of 0 prints nothing for 0. */
+		__free char *name = pc_format(PC_QUARANTINE_NAME "%.0u", i);
+		__close int fd = -1;
+		bool made;
+
+		PC_TRY(verify(s, s->top_fd));
+		made = !mkdirat(s->top_fd, name, 0700);
+		if (!made && errno != EEXIST)
+			return pc_fail_errno("cannot make %s/%s", s->top, name);
+		PC_TRY(stamp(s, s->top_fd));
+		fd = openat(s->top_fd, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+		if (pc_survey_is_private(s, &top.object, name, fd)) {
+			c->aside_path = pc_format("%s/%s", s->top, name);
+			return pc_take_fd(&fd);
+		}
+		if (made)
+			return pc_fail(EPERM, "%s/%s cannot be made root's alone", s->top, name);
+	}
+}
+
+static int make_aside(struct cleaner *c)
+{
+	struct pc_survey *s = c->survey;
+	const char *state = s->host->instance->state_dir;
+
+	if (pc_mounts_find(&s->filesystems.mounts, state) !=
+	    pc_mounts_find(&s->filesystems.mounts, s->top))
+		return make_aside_in_volume(c);
+	c->aside_path = pc_format("%s/quarantine", state);
+	if (mkdir(c->aside_path, 0700) && errno != EEXIST)
+		return pc_fail_errno("cannot make %s", c->aside_path);
+	return open_private(c->aside_path);
+}
+
+/* Away from the tree that it was moved in with, a file needs a label of its own. */
+static int inherit_covers(struct pc_survey *s, const struct pc_survey_entry *entry)
+{
+	const struct pc_subject *subject = &entry->file->subject;
+	struct pc_relabel request = { .op = PC_RELABEL_ADD_WRITER, .home = s->home };
+	uint32_t doubts = subject->type == S_IFDIR ? 0 : PC_LABEL_UNKNOWN;
+
+	if (entry->file->labelled || subject->lower)
+		return 0;
+	pc_vec_each(cover, &entry->covers)
+		if (subject->mtime + s->fs.tai_offset * PC_SECOND <= (int64_t)cover->version)
+			doubts = 0;
+	pc_vec_each(cover, &entry->covers) {
+		request.label = (struct pc_label){ cover->writer, cover->version, cover->group,
+						   (cover->flags & PC_LABEL_TAINTED) | doubts };
+		PC_TRY(relabel(s, entry->file->fd, request));
+	}
+	return 0;
+}
+
+static int drop_name(struct pc_survey *s, const struct pc_survey_entry *entry)
+{
+	struct pc_relabel request = { { entry->name_key.object },
+				      entry->name_key.slot,
+				      entry->name.version,
+				      PC_RELABEL_DROP_NAME };
+
+	return entry->name.writer ? pc_labels_change(&s->labels, &request) : 0;
+}
+
+/* An entry's id, and the label of its name, which has to come back with it. */
+static json_t *record_of(const struct cleaner *c, const struct pc_survey_entry *entry)
+{
+	const struct pc_label *name = &entry->name;
+	json_t *record = json_copy(entry->description);
+
+	json_object_update_new(record,
+			       json_pack("{s:s,s:I,s:[I,I,I,I]}", "aside", c->aside_path, "ino",
+					 (json_int_t)entry->file->subject.object.ino, "name_label",
+					 (json_int_t)name->writer, (json_int_t)name->version,
+					 (json_int_t)name->group, (json_int_t)name->flags));
+	return record;
+}
+
+/* The walk has made the entry's directory the working one. */
+static int move_aside(struct cleaner *c, const struct pc_survey_entry *entry)
+{
+	struct pc_survey *s = c->survey;
+	__close int directory = open(".", O_PATH | O_CLOEXEC);
+	json_auto_t *record = NULL;
+	__free char *name = NULL;
+	int64_t number;
+
+	if (c->aside < 0)
+		PC_TRY(c->aside = make_aside(c));
+	PC_TRY(inherit_covers(s, entry));
+	record = record_of(c, entry);
+	PC_TRY(pc_store_add_quarantined(s->host->store, s->top, record, &number));
+	name = pc_format("%" PRId64, number);
+	PC_TRY(verify(s, directory) ?: verify(s, entry->file->fd));
+	if (renameat2(directory, entry->file->file->fts_name, c->aside, name, RENAME_NOREPLACE)) {
+		__free char *cause = pc_strdup(strerror(errno));
+
+		PC_TRY(pc_store_remove_quarantined(s->host->store, number));
+		return c->cleaning->tell(entry->description, cause, c->cleaning->context);
+	}
+	PC_TRY(drop_name(s, entry) ?: stamp(s, directory));
+	PC_TRY(relabel(
+		s, entry->file->fd,
+		(struct pc_relabel){ .op = PC_RELABEL_STAMP, .label.flags = PC_LABEL_LEFT }));
+	return c->cleaning->tell(entry->description, NULL, c->cleaning->context);
+}
+
+/* In a dry run, a directory counts as empty if all in it would have been moved. */
+static int quarantine_entry(struct pc_survey *s, const struct pc_survey_entry *entry, void *context)
+{
+	struct cleaner *c = context;
+	FTSENT *file = entry->file->file;
+	__strings pc_strings left = { 0 };
+
+	if (!file->fts_level)
+		return 0;
+	if (entry->file->subject.type == S_IFDIR)
+		pc_dir_list(entry->file->fd, ".", DT_UNKNOWN, &left);
+	if ((int64_t)left.len > file->fts_number)
+		return c->cleaning->tell(entry->description, "", c->cleaning->context);
+	if (!c->cleaning->dry_run)
+		return move_aside(c, entry);
+	file->fts_parent->fts_number++;
+	return c->cleaning->tell(entry->description, NULL, c->cleaning->context);
+}
+
+int pc_volume_quarantine(struct pc_survey *survey, const struct pc_cleaning *cleaning)
+{
+	__cleaner struct cleaner c = { survey, cleaning, -1 };
+
+	return pc_survey_walk(survey, true, quarantine_entry, &c);
+}
+
+static int accept_entry(struct pc_survey *s, const struct pc_survey_entry *entry, void *context)
+{
+	const struct pc_cleaning *cleaning = context;
+	struct pc_relabel vouch = { entry->file->subject, .op = PC_RELABEL_VOUCH, .home = s->home };
+	const json_t *description = entry->description;
+
+	if (!json_array_size(json_object_get(description, "writers")) &&
+	    !json_is_true(json_object_get(description, "unknown")) &&
+	    !json_is_true(json_object_get(description, "unrecorded")))
+		return 0;
+	if (entry->content_is_chosen && !pc_choice_takes_wholly(&s->choice, description))
+		return cleaning->tell(
+			description,
+			"it has other writers; choose them too, or give its path alone",
+			cleaning->context);
+	if (!cleaning->dry_run && entry->content_is_chosen)
+		PC_TRY(pc_labels_change(&s->labels, &vouch));
+	if (!cleaning->dry_run && entry->content_is_chosen && entry->file->subject.type == S_IFDIR)
+		PC_TRY(pc_tidy_names(s->host, &s->labels, entry->file->fd, &s->fs,
+				     &entry->file->subject));
+	if (!cleaning->dry_run && entry->name_is_chosen)
+		PC_TRY(drop_name(s, entry));
+	return cleaning->tell(description, NULL, cleaning->context);
+}
+
+int pc_volume_accept(struct pc_survey *survey, const struct pc_cleaning *cleaning)
+{
+	PC_TRY(pc_collector_save_labels(survey->host->collector));
+	return pc_survey_walk(survey, false, accept_entry, (void *)cleaning);
+}
+
+/* The directories above a chosen entry come too, if they are in quarantine. */
+int pc_volume_quarantined(struct pc_survey *s, json_t *entries)
+{
+	json_auto_t *all = json_array(), *needed = json_object();
+	json_t *entry;
+	size_t i;
+
+	PC_TRY(pc_store_quarantined(s->host->store, s->top, all));
+	json_array_foreach(all, i, entry) {
+		__free char *path = pc_text_exact(entry, "path");
+		char *slash;
+
+		if (!pc_choice_takes(&s->choice, entry) ||
+		    (strcmp(s->below, ".") != 0 && !pc_path_is_within(path, s->below)))
+			continue;
+		json_object_set_new(entry, "chosen", json_true());
+		while ((slash = strrchr(path, '/'))) {
+			*slash = 0;
+			json_object_set_new_nocheck(needed, path, json_true());
+		}
+	}
+	json_array_foreach(all, i, entry) {
+		__free char *path = pc_text_exact(entry, "path");
+
+		if (!json_object_del(entry, "chosen") || json_object_get(needed, path))
+			json_array_append(entries, entry);
+	}
+	return 0;
+}
+
+static int restore_name(struct pc_survey *s, int directory, const char *name, const json_t *entry)
+{
+	const json_t *saved = json_object_get(entry, "name_label");
+	struct pc_relabel request = { .op = PC_RELABEL_ADD_NAME, .home = s->home };
+	json_int_t writer = 0, version = 0, group = 0, flags = 0;
+
+	json_unpack((json_t *)saved, "[I,I,I,I]", &writer, &version, &group, &flags);
+	if (!writer)
+		return 0;
+	PC_TRY(pc_labels_subject(&s->labels, directory, &s->fs, &request.subject));
+	request.slot = PC_SLOT_OF_NAME | pc_labels_hash(&s->fs, &request.subject.object, name);
+	request.label = (struct pc_label){ writer, version, group, flags,
+					   .child = pc_json_number(entry, "ino") };
+	return pc_labels_change(&s->labels, &request);
+}
+
+/* Returns 1, with a message, if this entry cannot be brought back. */
+static int bring_back(struct cleaner *c, const json_t *entry)
+{
+	struct pc_survey *s = c->survey;
+	struct open_how beneath = { O_PATH | O_DIRECTORY | O_CLOEXEC, 0,
+				    RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS };
+	__free char *path = pc_text_exact(entry, "path"), *parent = pc_format("./%s", path);
+	__free char *number = pc_format("%" PRId64, pc_json_number(entry, "number"));
+	const char *place = pc_json_string(entry, "aside"), *name = basename(path);
+	__close int aside = open_private(place), directory = -1, file = -1;
+	struct pc_subject subject;
+	struct stat taken;
+
+	*strrchr(parent, '/') = 0;
+	file = openat(aside, number, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	if (file < 0 || pc_labels_subject(&s->labels, file, &s->fs, &subject) ||
+	    (int64_t)subject.object.ino != pc_json_number(entry, "ino"))
+		return -pc_fail(1, "it is no longer at %s/%s", place, number);
+	directory = (int)syscall(SYS_openat2, s->top_fd, parent, &beneath, sizeof(beneath));
+	if (directory < 0 && !(c->cleaning->dry_run && errno == ENOENT))
+		return -pc_fail(1, "its directory is gone, or is now a link");
+	if (directory >= 0 && !fstatat(directory, name, &taken, AT_SYMLINK_NOFOLLOW))
+		return -pc_fail(1, "something else has its name now");
+	if (c->cleaning->dry_run)
+		return 0;
+
+	/* The name is labelled first, so that it is never there without its writer. */
+	PC_TRY(verify(s, directory) ?: verify(s, file) ?: restore_name(s, directory, name, entry));
+	if (renameat2(aside, number, directory, name, RENAME_NOREPLACE))
+		return -pc_fail(1, "%m");
+	PC_TRY(stamp(s, directory) ?: stamp(s, file));
+	return pc_store_remove_quarantined(s->host->store, pc_json_number(entry, "number"));
+}
+
+int pc_volume_restore(struct pc_survey *survey, const struct pc_cleaning *cleaning)
+{
+	__cleaner struct cleaner c = { survey, cleaning, -1 };
+	json_auto_t *entries = json_array();
+	json_t *entry;
+	size_t i;
+
+	PC_TRY(pc_volume_quarantined(survey, entries));
+	json_array_foreach(entries, i, entry) {
+		int stays = bring_back(&c, entry);
+		__free char *problem = stays ? pc_strdup(pc_error_message()) : NULL;
+
+		PC_TRY(stays);
+		PC_TRY(cleaning->tell(entry, problem, cleaning->context));
+	}
+	return 0;
+}
