@@ -7,15 +7,15 @@ SEC("syscall")
 int control(struct pc_control *request)
 {
 	struct pc_session *session = pc_session_of(request->session);
-	struct pc_tally *tally = session ? pc_tally_of(session) : NULL;
+	struct pc_counters *counters = session ? pc_counters_of(session) : NULL;
 
-	if (!tally)
+	if (!counters)
 		return 1;
 	if (request->cut) {
 		session->taint = PC_TAINT_CUT;
 		session->audit = false;
 	} else {
-		request->seq = __sync_fetch_and_add(&tally->seq, 1) + 1;
+		request->seq = __sync_fetch_and_add(&counters->seq, 1) + 1;
 	}
 	return 0;
 }

@@ -11,18 +11,18 @@
 #define RATION (RESERVE / 32)
 #define WAKING_STEP (256 << 10)
 
-__noinline int pc_event_begin(struct pc_work *work, __u32 type, const struct pc_actor *actor)
+__noinline int pc_event_begin(struct pc_work *work, __u32 type, const struct pc_task_info *task)
 {
-	if (!work || !actor)
+	if (!work || !task)
 		return 0;
 	work->event = (struct pc_event){ .session = work->session.id,
 					 .type = type,
 					 .generation = work->session.generation };
-	work->event.process = actor->process;
-	work->event.net.branch = actor->branch;
-	work->event.flags = actor->exe_cut ? PC_EVENT_EXE_CUT : 0;
+	work->event.process = task->process;
+	work->event.net.child_cgroup = task->child_cgroup;
+	work->event.flags = task->exe_cut ? PC_EVENT_EXE_CUT : 0;
 	work->parts_len = 0;
-	pc_event_append(work, PC_PART_EXE, actor->exe, actor->exe_len);
+	pc_event_append(work, PC_PART_EXE, task->exe, task->exe_len);
 	return 0;
 }
 
@@ -34,7 +34,7 @@ __noinline int pc_event_begin_net(struct pc_work *work, __u32 type, const struct
 	if (!work || !sock)
 		return 0;
 	event = &work->event;
-	pc_event_begin(work, type, &sock->actor);
+	pc_event_begin(work, type, &sock->task);
 	if (!work->decision.allowed)
 		event->verdict = work->session.audit ? PC_VERDICT_AUDIT : PC_VERDICT_DENY;
 	else if (work->decision.reason == PC_REASON_TAINTED)
@@ -55,7 +55,7 @@ __noinline int pc_event_begin_net(struct pc_work *work, __u32 type, const struct
 	return 0;
 }
 
-static __always_inline void report_losses(const struct pc_work *work, struct pc_tally *tally)
+static __always_inline void report_losses(const struct pc_work *work, struct pc_counters *counters)
 {
 	struct pc_event *event = bpf_ringbuf_reserve(&events, sizeof(*event), 0);
 
@@ -63,25 +63,25 @@ static __always_inline void report_losses(const struct pc_work *work, struct pc_
 		return;
 	*event = (struct pc_event){ .type = PC_EVENT_LOST };
 	event->session = work->event.session;
-	event->lost = __sync_lock_test_and_set(&tally->unreported, 0);
+	event->lost = __sync_lock_test_and_set(&counters->unreported, 0);
 	if (!event->lost) {
 		bpf_ringbuf_discard(event, 0);
 		return;
 	}
 	event->time = bpf_ktime_get_tai_ns();
-	event->seq = __sync_fetch_and_add(&tally->seq, 1) + 1;
+	event->seq = __sync_fetch_and_add(&counters->seq, 1) + 1;
 	bpf_ringbuf_submit(event, 0);
 }
 
 /* Each session has a ration of the ring's last bytes, so a flood costs only the flooder. */
-static __always_inline bool within_ration(struct pc_tally *tally, __u64 backlog, __u64 size)
+static __always_inline bool within_ration(struct pc_counters *counters, __u64 backlog, __u64 size)
 {
 	if (backlog + RESERVE < bpf_ringbuf_query(&events, BPF_RB_RING_SIZE)) {
-		if (tally->rationed)
-			tally->rationed = 0;
+		if (counters->rationed)
+			counters->rationed = 0;
 		return true;
 	}
-	return __sync_fetch_and_add(&tally->rationed, size) < RATION;
+	return __sync_fetch_and_add(&counters->rationed, size) < RATION;
 }
 
 /*
@@ -99,29 +99,29 @@ static __always_inline __u64 waking(const struct pc_event *event, __u64 backlog,
 
 __noinline int pc_event_submit(struct pc_work *work)
 {
-	struct pc_tally *tally = work ? pc_tally_of(&work->session) : NULL;
+	struct pc_counters *counters = work ? pc_counters_of(&work->session) : NULL;
 	struct pc_event *event;
 	__u64 size, backlog, kind;
 	bool fits;
 
-	if (!tally || work->session.closed)
+	if (!counters || work->session.closed)
 		return 0;
 	event = &work->event;
-	kind = PC_TRIED_TYPE(event->type);
+	kind = PC_SEEN_TYPE(event->type);
 	if (event->type == PC_EVENT_FILE)
-		kind = PC_TRIED_FILE_OP(event->file.op);
-	if (!(tally->tried & kind))
-		__sync_fetch_and_or(&tally->tried, kind);
-	if (work->session.kind == PC_SESSION_TRIAL)
+		kind = PC_SEEN_FILE_OP(event->file.op);
+	if (!(counters->seen & kind))
+		__sync_fetch_and_or(&counters->seen, kind);
+	if (work->session.kind == PC_SESSION_PROBE)
 		return 0;
 	size = sizeof(*event) + pc_cap(work->parts_len, sizeof(work->parts));
 	backlog = bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA);
-	fits = within_ration(tally, backlog, size) || (event->flags & PC_EVENT_URGENT);
-	if (fits && tally->unreported)
-		report_losses(work, tally);
+	fits = within_ration(counters, backlog, size) || (event->flags & PC_EVENT_URGENT);
+	if (fits && counters->unreported)
+		report_losses(work, counters);
 	event->time = bpf_ktime_get_tai_ns();
-	event->seq = __sync_fetch_and_add(&tally->seq, 1) + 1;
+	event->seq = __sync_fetch_and_add(&counters->seq, 1) + 1;
 	if (!fits || bpf_ringbuf_output(&events, event, size, waking(event, backlog, size)))
-		__sync_fetch_and_add(&tally->unreported, 1);
+		__sync_fetch_and_add(&counters->unreported, 1);
 	return 0;
 }

@@ -4,7 +4,7 @@
 
 #include "core/task.h"
 
-int pc_event_begin(struct pc_work *work, __u32 type, const struct pc_actor *actor);
+int pc_event_begin(struct pc_work *work, __u32 type, const struct pc_task_info *task);
 
 /* Appends to a part, or flags the part as cut. */
 static __always_inline void pc_event_append(struct pc_work *work, const enum pc_part part,
@@ -27,8 +27,8 @@ int pc_event_begin_net(struct pc_work *work, __u32 type, const struct pc_socket 
 
 static __always_inline void pc_event_begin_current(struct pc_work *work, __u32 type)
 {
-	pc_actor_of_current(work);
-	pc_event_begin(work, type, &work->actor);
+	pc_task_describe(work);
+	pc_event_begin(work, type, &work->task);
 }
 
 static __always_inline void pc_decide(struct pc_work *work, bool allowed, __u8 reason, __u32 rule)

@@ -23,7 +23,7 @@
 /* Sessions. An attachment's storage holds the id of its session's cgroup. */
 PC_MAP(attachments, BPF_MAP_TYPE_CGROUP_STORAGE, 0, 0, __u64, __u64);
 PC_HASH(sessions, PC_SESSIONS_MAX, __u64, struct pc_session);
-PC_HASH(tallies, PC_SESSIONS_MAX, __u64, struct pc_tally);
+PC_HASH(tallies, PC_SESSIONS_MAX, __u64, struct pc_counters);
 PC_HASH(job_owners, PC_SESSIONS_MAX, __u64, struct pc_job_owner);
 PC_HASH(members, 1 << 16, struct pc_member_key, __u64);
 PC_HASH(member_names, 1 << 14, struct pc_name_key, __u64);
@@ -38,19 +38,20 @@ PC_HASH(open_sockets, 1 << 14, struct pc_inode_key, __u32);
 
 /* What the kernel learns. A lost entry counts as never learned. */
 PC_HASH(questions, 1 << 15, struct pc_question_key, struct pc_question);
-PC_HASH(gathered, 1 << 12, struct pc_mark_key, struct pc_dns_gathered);
-PC_HASH(counted_names, 1 << 18, struct pc_mark_key, __u32);
+PC_HASH(gathered, 1 << 12, struct pc_id_key, struct pc_dns_gathered);
+PC_HASH(counted_names, 1 << 18, struct pc_id_key, __u32);
 
-/* Each session has a share of these three; see share.h. An alias is a name that another led to. */
+/* Each session has a quota in these three; see net/quota.h. An alias is a name that another led to.
+ */
 PC_HASH(grants, 1 << 19, struct pc_grant_key, struct pc_grant);
 PC_HASH(aliases, 1 << 17, struct pc_name_key, struct pc_grant);
 PC_HASH(callers, 1 << 17, struct pc_caller_key, __u64);
-PC_HASH(shares, 3 * PC_SESSIONS_MAX, struct pc_mark_key, struct pc_share);
+PC_HASH(shares, 3 * PC_SESSIONS_MAX, struct pc_id_key, struct pc_quota);
 
 /* TCP sockets that may hold denied data, by cookie. `detach` has to end them. */
-PC_HASH(refusals, 1 << 16, struct pc_mark_key, __u32);
+PC_HASH(refusals, 1 << 16, struct pc_id_key, __u32);
 
-/* Sessions that nest have different copies of these two; see user/kernel/nest.h. */
+/* Sessions that nest have different copies of these two; see user/cgroup/nesting.h. */
 PC_MAP(sockets, BPF_MAP_TYPE_SK_STORAGE, 0, BPF_F_NO_PREALLOC | BPF_F_CLONE, int, struct pc_socket);
 PC_MAP(dns_streams, BPF_MAP_TYPE_SK_STORAGE, 0, BPF_F_NO_PREALLOC, int, struct pc_dns_stream);
 

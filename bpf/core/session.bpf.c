@@ -40,7 +40,7 @@ __noinline __u64 pc_session_tracing_files(void)
 	return 0;
 }
 
-__noinline int pc_session_is_at_home(const struct pc_session *session, __u64 netns)
+__noinline int pc_session_has_netns(const struct pc_session *session, __u64 netns)
 {
 	return session &&
 	       (netns == session->netns || pc_member_has(session, PC_MEMBER_NETWORK, NULL, netns));
@@ -68,7 +68,7 @@ __noinline int pc_work_reserve(const struct pc_session *session)
 {
 	/* Each CPU starts at its own few. The array's tail is a reserve for all of them. */
 	struct claim claim = { .start = bpf_get_smp_processor_id() * PC_WORKSPACES_PER_CPU };
-	struct pc_tally *tally;
+	struct pc_counters *counters;
 	struct pc_work *work;
 	__u32 index;
 
@@ -82,10 +82,10 @@ __noinline int pc_work_reserve(const struct pc_session *session)
 		work->session = *session;
 		return (int)claim.index;
 	}
-	tally = pc_tally_of(session);
-	if (tally) {
-		__sync_fetch_and_add(&tally->seq, 1);
-		__sync_fetch_and_add(&tally->unreported, 1);
+	counters = pc_counters_of(session);
+	if (counters) {
+		__sync_fetch_and_add(&counters->seq, 1);
+		__sync_fetch_and_add(&counters->unreported, 1);
 	}
 	return 0;
 }

@@ -60,9 +60,9 @@ static __always_inline bool pc_member_has(const struct pc_session *session, __u6
 }
 
 /* In a network namespace of its own making, a session could play the resolver, or any caller. */
-int pc_session_is_at_home(const struct pc_session *session, __u64 netns);
+int pc_session_has_netns(const struct pc_session *session, __u64 netns);
 
-static __always_inline struct pc_tally *pc_tally_of(const struct pc_session *session)
+static __always_inline struct pc_counters *pc_counters_of(const struct pc_session *session)
 {
 	__u64 id = session->id;
 
@@ -72,9 +72,9 @@ static __always_inline struct pc_tally *pc_tally_of(const struct pc_session *ses
 /* NULL once the session has been cleared away. */
 static __always_inline struct pc_session *pc_session_of(__u64 id)
 {
-	struct pc_tally *tally = bpf_map_lookup_elem(&tallies, &id);
+	struct pc_counters *counters = bpf_map_lookup_elem(&tallies, &id);
 
-	return tally ? bpf_map_lookup_elem(&sessions, &tally->cgroup) : NULL;
+	return counters ? bpf_map_lookup_elem(&sessions, &counters->cgroup) : NULL;
 }
 
 static __always_inline bool pc_is_tainted(const struct pc_session *session)

@@ -4,7 +4,7 @@
 #include "core/path.h"
 
 /* In a pod, that is the container's. */
-static __always_inline __u32 branch_of(const struct pc_session *session, void *cgroup)
+static __always_inline __u32 child_cgroup_of(const struct pc_session *session, void *cgroup)
 {
 	__u32 level = BPF_CORE_READ((struct cgroup *)cgroup, level);
 
@@ -14,61 +14,61 @@ static __always_inline __u32 branch_of(const struct pc_session *session, void *c
 	return 0;
 }
 
-static __always_inline bool is_described(const struct pc_actor *actor,
+static __always_inline bool is_described(const struct pc_task_info *info,
 					 const struct task_struct *task)
 {
-	return actor->process.pid == (__u32)task->tgid &&
-	       actor->exec_id == (__u32)task->self_exec_id;
+	return info->process.pid == (__u32)task->tgid && info->exec_id == (__u32)task->self_exec_id;
 }
 
 /* All but its executable. */
-static __always_inline void describe(const struct pc_work *work, struct pc_actor *actor,
+static __always_inline void describe(const struct pc_work *work, struct pc_task_info *info,
 				     struct task_struct *task)
 {
 	/* Threads, io_uring's workers among them, act for their process. */
-	actor->process.pid = task->tgid;
-	actor->process.ppid = task->group_leader->real_parent->tgid;
-	actor->exec_id = task->self_exec_id;
+	info->process.pid = task->tgid;
+	info->process.ppid = task->group_leader->real_parent->tgid;
+	info->exec_id = task->self_exec_id;
 	if (work->session.kind == PC_SESSION_ATTACHED)
-		actor->branch = branch_of(&work->session, BPF_CORE_READ(task, cgroups, dfl_cgrp));
+		info->child_cgroup =
+			child_cgroup_of(&work->session, BPF_CORE_READ(task, cgroups, dfl_cgrp));
 	else
-		actor->branch = 0;
-	bpf_core_read(actor->process.comm, sizeof(actor->process.comm), &task->group_leader->comm);
+		info->child_cgroup = 0;
+	bpf_core_read(info->process.comm, sizeof(info->process.comm), &task->group_leader->comm);
 }
 
-__noinline int pc_actor_of_current(struct pc_work *work)
+__noinline int pc_task_describe(struct pc_work *work)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct pc_actor *actor;
+	struct pc_task_info *info;
 	bool is_same;
 
 	if (!work)
 		return 0;
 	/* A workspace tends to serve one process many times over, and the path is the dear part. */
-	actor = &work->actor;
-	is_same = is_described(actor, task) &&
-		  work->actor_started == task->group_leader->start_boottime;
-	actor->process.uid = task->real_cred->uid.val;
-	describe(work, actor, task);
+	info = &work->task;
+	is_same = is_described(info, task) &&
+		  work->task_started == task->group_leader->start_boottime;
+	info->process.uid = task->real_cred->uid.val;
+	describe(work, info, task);
 	if (is_same)
 		return 0;
-	work->actor_started = task->group_leader->start_boottime;
+	work->task_started = task->group_leader->start_boottime;
 	pc_path_of_file(work, (__u64)BPF_CORE_READ(task, mm, exe_file), PC_EXE_MAX);
-	actor->exe_cut = !work->path.done;
-	actor->exe_len = pc_path_len(work);
-	bpf_probe_read_kernel(actor->exe, pc_cap(actor->exe_len, PC_EXE_MAX), pc_path_text(work));
+	info->exe_cut = !work->path.done;
+	info->exe_len = pc_path_len(work);
+	bpf_probe_read_kernel(info->exe, pc_cap(info->exe_len, PC_EXE_MAX), pc_path_text(work));
 	return 0;
 }
 
-__noinline int pc_actor_refresh(struct pc_work *work, struct pc_actor *actor)
+__noinline int pc_task_refresh(struct pc_work *work, struct pc_task_info *info)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 
-	if (!work || !actor)
+	if (!work || !info)
 		return 0;
-	actor->process.uid = task->real_cred->uid.val;
-	if (is_described(actor, task))
+	info->process.uid = task->real_cred->uid.val;
+	if (is_described(info, task))
 		return 0;
-	pc_actor_of_current(work);
-	return (int)bpf_probe_read_kernel(actor, sizeof(*actor), &work->actor);
+	pc_task_describe(work);
+	return (int)bpf_probe_read_kernel(info, sizeof(*info), &work->task);
 }

@@ -3,8 +3,8 @@
 
 #include "core/session.h"
 
-/* Describes the current task in work->actor. Uses work->path. */
-int pc_actor_of_current(struct pc_work *work);
+/* Describes the current task in work->task. Uses work->path. */
+int pc_task_describe(struct pc_work *work);
 
-/* The same in @actor too, unless that does already. */
-int pc_actor_refresh(struct pc_work *work, struct pc_actor *actor);
+/* The same in @info too, unless that does already. */
+int pc_task_refresh(struct pc_work *work, struct pc_task_info *info);

@@ -29,12 +29,12 @@ struct pc_decision {
 PC_ASSERT_SIZE(struct pc_decision, 12);
 
 /* The process behind an event. Sockets carry one, since packets also leave from softirq. */
-struct pc_actor {
+struct pc_task_info {
 	struct pc_process process;
 	__u16 exe_len;
 	bool exe_cut;
 	__u32 exec_id;
-	__u32 branch; /* of an attached session: the child cgroup that it is in, or 0 */
+	__u32 child_cgroup; /* of an attached session: the child cgroup that it is in, or 0 */
 	char exe[PC_EXE_MAX];
 };
 
@@ -58,7 +58,7 @@ struct pc_socket {
 	bool named_several; /* so `peer` and `decision` may change under a reader */
 	bool began;	    /* it has named a destination by a rule */
 	bool freebind;	    /* it may choose any source address */
-	bool strayed;	    /* it has named a destination that is not allowed */
+	bool named_denied;  /* it has named a destination that is not allowed */
 
 	bool judged; /* TCP: a connect hook has seen peer */
 	bool syn_sent;
@@ -74,7 +74,7 @@ struct pc_socket {
 	bool preexisting; /* its connection is older than the session, and is not counted */
 	bool unjudged;	  /* and has yet to send */
 
-	struct pc_actor actor;
+	struct pc_task_info task;
 	struct pc_name name; /* what led to peer, or the server name last seen */
 	struct pc_stream stream;
 };
@@ -95,7 +95,7 @@ struct pc_dns_stream {
 	__u8 question[PC_DNS_QUESTION_MAX + PC_DNS_COPY_MAX];
 };
 
-/* So an answer gathers here, for as long as it is incomplete. The key's mark is the socket. */
+/* So an answer gathers here, for as long as it is incomplete. The key's id is the socket. */
 struct pc_dns_gathered {
 	__u8 bytes[PC_DNS_MESSAGE_MAX + PC_DNS_COPY_MAX];
 };
@@ -124,7 +124,7 @@ struct pc_caller_key {
 };
 
 /* What a session has added to one table since its older entries there were last dropped. */
-struct pc_share {
+struct pc_quota {
 	__u64 added;
 	__u64 since;
 	__s64 room; /* for a trim; on the stack, the verifier would count it down */
@@ -150,7 +150,7 @@ enum pc_scan {
 
 struct pc_match {
 	struct pc_node_key key;
-	__u32 label_len;
+	__u32 part_len;
 	__u32 chain;
 	__u32 search_step;
 	bool step_is_kept;
@@ -216,8 +216,8 @@ struct pc_work {
 	__u32 scan_outcome;
 	bool scan_saw_name;
 
-	struct pc_actor actor;
-	__u64 actor_started;
+	struct pc_task_info task;
+	__u64 task_started;
 	struct pc_file_work file;
 	union {
 		struct pc_path path;

@@ -86,7 +86,7 @@ static long alias_step(__u32 i, struct alias_walk *walk)
 	work->file.place = pc_place_of(pc_dentry_of_alias(node));
 	if (!i)
 		walk->source = work->file.place.dentry;
-	if (!pc_secret_find(work) && (!pc_site_find(work) || work->file.site.outside))
+	if (!pc_secret_find(work) && (!pc_volume_lookup(work) || work->file.lookup.outside))
 		return PC_NEXT;
 	walk->source = work->file.place.dentry;
 	return PC_STOP;
@@ -96,7 +96,7 @@ static long alias_step(__u32 i, struct alias_walk *walk)
 __noinline __u64 pc_fsnotify_consume_link(const struct pc_session *session,
 					  const struct pc_place *link)
 {
-	struct pc_work *work __work = session && link ? pc_site_claim(session, link) : NULL;
+	struct pc_work *work __work = session && link ? pc_file_claim(session, link) : NULL;
 	struct alias_walk walk = { work };
 	struct inode *inode;
 
@@ -106,7 +106,7 @@ __noinline __u64 pc_fsnotify_consume_link(const struct pc_session *session,
 	walk.node = BPF_CORE_READ(inode, i_dentry.first);
 	bpf_loop(ALIASES_MAX, alias_step, &walk, 0);
 	work->file.place = walk.source ? pc_place_of((void *)walk.source) : *link;
-	pc_consume_move(work, PC_OP_LINK, link, 0);
+	pc_writer_check_move(work, PC_OP_LINK, link, 0);
 	return walk.source;
 }
 

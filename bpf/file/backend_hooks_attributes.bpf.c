@@ -53,7 +53,7 @@ static __always_inline int consume(__u32 op, struct dentry *dentry)
 	if (!session)
 		return 0;
 	place = pc_place_of(dentry);
-	return pc_hook_verdict(pc_consume(session, op, &place));
+	return pc_hook_verdict(pc_writer_check(session, op, &place));
 }
 
 #define CONSUME_HOOK(name, op)                           \

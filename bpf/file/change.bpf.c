@@ -34,73 +34,73 @@ __noinline int pc_file_submit(struct pc_work *work, __u32 can_deny)
 
 static __always_inline int report(struct pc_work *work, __u32 op, bool can_deny)
 {
-	pc_site_describe(work);
-	pc_site_begin_event(work, PC_EVENT_FILE, op);
+	pc_file_describe(work);
+	pc_file_begin_event(work, PC_EVENT_FILE, op);
 	return pc_file_submit(work, can_deny);
 }
 
-static __always_inline void prepare_subject(struct pc_work *work)
+static __always_inline void prepare_inode(struct pc_work *work)
 {
-	if (work->file.place.inode && pc_origin_adopt(work, pc_directory_of(&work->file.place)))
+	if (work->file.place.inode && pc_label_ensure(work, pc_directory_of(&work->file.place)))
 		pc_label_prepare(work);
 }
 
 __noinline int pc_file_permit(const struct pc_session *session, __u32 op,
 			      const struct pc_place *place)
 {
-	struct pc_work *work __work = session && place ? pc_site_claim(session, place) : NULL;
+	struct pc_work *work __work = session && place ? pc_file_claim(session, place) : NULL;
 	bool on_name = pc_op_is_on_name(op);
 
 	if (!work)
 		return 0;
-	pc_site_find(work);
-	if (pc_file_write_is_denied(work) && !(on_name && work->file.site.outside))
+	pc_volume_lookup(work);
+	if (pc_file_write_is_denied(work) && !(on_name && work->file.lookup.outside))
 		return report(work, op, true);
 	if (op == PC_OP_WRITE)
 		return 0;
 	if (op != PC_OP_RMDIR && (op != PC_OP_UNLINK || pc_label_head(work)))
-		prepare_subject(work);
-	return on_name ? pc_names_prepare(work) : 0;
+		prepare_inode(work);
+	return on_name ? pc_dir_entry_prepare(work) : 0;
 }
 
 static __always_inline __u32 root_of_name(const struct pc_work *work)
 {
-	return work->file.site.outside ? 0 : work->file.site.root;
+	return work->file.lookup.outside ? 0 : work->file.lookup.root;
 }
 
 __noinline int pc_file_permit_move(const struct pc_session *session, __u32 op,
 				   const struct pc_place *place, const struct pc_place *to)
 {
-	struct pc_work *work __work = session && place ? pc_site_claim(session, place) : NULL;
+	struct pc_work *work __work = session && place ? pc_file_claim(session, place) : NULL;
 	__u32 new_root;
 
 	if (!work || !to)
 		return 0;
 	work->file.place = *to;
-	pc_site_find(work);
+	pc_volume_lookup(work);
 	new_root = root_of_name(work);
 	if (new_root && pc_file_write_is_denied(work))
 		return report(work, op, true);
 	if (pc_label_head(work))
-		prepare_subject(work);
-	pc_names_prepare(work);
+		prepare_inode(work);
+	pc_dir_entry_prepare(work);
 
 	work->file.place = *place;
-	pc_site_find(work);
+	pc_volume_lookup(work);
 	if (op == PC_OP_RENAME && root_of_name(work) && pc_file_write_is_denied(work))
 		return report(work, op, true);
 	/* A link would be a way to write. This error has tools copy, as from a read-only mount. */
 	if (op == PC_OP_LINK && pc_file_write_is_denied(work)) {
-		pc_site_describe(work);
-		pc_site_begin_event(work, PC_EVENT_FILE, op);
+		pc_file_describe(work);
+		pc_file_begin_event(work, PC_EVENT_FILE, op);
 		work->event.reason = PC_REASON_LINK_OUT;
 		pc_file_submit(work, true);
 		return -EXDEV;
 	}
-	prepare_subject(work);
+	prepare_inode(work);
 	if (op == PC_OP_RENAME)
-		pc_names_prepare(work);
-	return pc_consume_move(work, op, to, new_root);
+		pc_dir_entry_prepare(work);
+	return pc_writer_check_move(work, op, to, new_root);
 }
 
 static __always_inline void sign(struct pc_work *work, __u32 roles)
@@ -109,14 +109,14 @@ static __always_inline void sign(struct pc_work *work, __u32 roles)
 	pc_label_add(work);
 }
 
-static __always_inline void label_subject(struct pc_work *work, __u32 change)
+static __always_inline void label_inode(struct pc_work *work, __u32 change)
 {
 	__u32 op = change & PC_CHANGE_OP;
 	bool is_new = op == PC_OP_CREATE || op == PC_OP_MKDIR || op == PC_OP_SYMLINK;
-	bool emptied = op == PC_OP_TRUNCATE && !work->file.subject.size;
+	bool emptied = op == PC_OP_TRUNCATE && !work->file.stat.size;
 	bool adopted = !pc_label_head(work);
 
-	if (!pc_origin_adopt(work, is_new ? 0 : pc_directory_of(&work->file.place)))
+	if (!pc_label_ensure(work, is_new ? 0 : pc_directory_of(&work->file.place)))
 		return;
 	if (op == PC_OP_ATTR && pc_is_after_the_fact(work) && !adopted)
 		pc_label_verify(work,
@@ -136,17 +136,17 @@ static __always_inline void label_subject(struct pc_work *work, __u32 change)
  */
 static __always_inline void label_arrival(struct pc_work *work, bool from_outside)
 {
-	struct pc_filesystem *system = pc_label_system(&work->file.fs);
+	struct pc_filesystem *system = pc_filesystem_of(&work->file.fs);
 	struct pc_label *head = pc_label_head(work);
 	bool signs = root_of_name(work) && (from_outside || pc_is_tainted(&work->session));
 
 	if (head && !root_of_name(work)) {
 		__sync_fetch_and_or(&head->flags, PC_LABEL_LEFT);
-		pc_label_note(&work->file.subject.object, 0);
+		pc_label_mark_dirty(&work->file.stat.object, 0);
 	}
-	if (signs && pc_origin_adopt(work, 0))
-		sign(work, pc_label_whole(&work->file.subject));
-	if (!system || work->file.subject.type != S_IFDIR)
+	if (signs && pc_label_ensure(work, 0))
+		sign(work, pc_label_whole(&work->file.stat));
+	if (!system || work->file.stat.type != S_IFDIR)
 		return;
 	__sync_fetch_and_add(&system->moves, 1);
 	if (signs || system->gap)
@@ -156,27 +156,27 @@ static __always_inline void label_arrival(struct pc_work *work, bool from_outsid
 __noinline int pc_file_changed(const struct pc_session *session, __u32 change,
 			       const struct pc_place *place)
 {
-	struct pc_work *work __work = session && place ? pc_site_claim(session, place) : NULL;
+	struct pc_work *work __work = session && place ? pc_file_claim(session, place) : NULL;
 	__u32 op = change & PC_CHANGE_OP;
 	bool removes = op == PC_OP_UNLINK || op == PC_OP_RMDIR;
 	struct pc_label *head;
 
 	if (!work)
 		return 0;
-	pc_site_find(work);
+	pc_volume_lookup(work);
 	head = pc_label_head(work); /* a link's source was adopted where it is */
 	if (op == PC_OP_LINK)
-		label_arrival(work, !head || head->home != work->file.volume.home);
+		label_arrival(work, !head || head->volume_id != work->file.volume.volume_id);
 	else if (!removes && place->inode)
-		label_subject(work, change);
+		label_inode(work, change);
 	if (removes)
-		pc_names_remove(work, false);
+		pc_dir_entry_remove(work, false);
 	else if (pc_op_is_on_name(op))
-		pc_names_add(work);
+		pc_dir_entry_add(work);
 
-	if (!(pc_op_is_on_name(op) ? root_of_name(work) : work->file.site.root))
+	if (!(pc_op_is_on_name(op) ? root_of_name(work) : work->file.lookup.root))
 		return 0;
-	pc_subject_read(&work->file.subject, &work->file.fs, work->file.place.inode);
+	pc_inode_read(&work->file.stat, &work->file.fs, work->file.place.inode);
 	return report(work, op, false);
 }
 
@@ -187,16 +187,16 @@ static __always_inline void leave(struct pc_work *work, __u32 new_root)
 
 	if (labelled && pc_is_after_the_fact(work))
 		pc_label_verify(work, PC_STAMP_BUT_CTIME);
-	if (labelled && root_of_name(work) && file->subject.type == S_IFDIR)
-		pc_origin_inherit(work, file->place.dentry);
-	pc_origin_adopt(work, file->place.dentry);
+	if (labelled && root_of_name(work) && file->stat.type == S_IFDIR)
+		pc_inherit_writers(work, file->place.dentry);
+	pc_label_ensure(work, file->place.dentry);
 	pc_label_stamp(work);
 
 	/* To each volume, a move between two is a move across its own edge. */
 	if (root_of_name(work) && root_of_name(work) != new_root) {
-		pc_site_describe(work);
-		pc_site_begin_event(work, PC_EVENT_FILE,
-				    file->subject.type == S_IFDIR ? PC_OP_RMDIR : PC_OP_UNLINK);
+		pc_file_describe(work);
+		pc_file_begin_event(work, PC_EVENT_FILE,
+				    file->stat.type == S_IFDIR ? PC_OP_RMDIR : PC_OP_UNLINK);
 		work->event.flags |= PC_EVENT_MOVED_OUT;
 		pc_file_submit(work, false);
 	}
@@ -205,40 +205,40 @@ static __always_inline void leave(struct pc_work *work, __u32 new_root)
 __noinline int pc_file_renamed(const struct pc_session *session, const struct pc_place *from,
 			       const struct pc_place *to)
 {
-	struct pc_work *work __work = session && to ? pc_site_claim(session, to) : NULL;
+	struct pc_work *work __work = session && to ? pc_file_claim(session, to) : NULL;
 	__u32 old_root, new_root;
 	__u64 old_top;
 
 	if (!work || !from)
 		return 0;
-	pc_site_find(work);
+	pc_volume_lookup(work);
 	new_root = root_of_name(work);
 
 	work->file.place = *from;
-	pc_site_find(work);
+	pc_volume_lookup(work);
 	old_root = root_of_name(work);
-	old_top = work->file.site.top;
+	old_top = work->file.lookup.top;
 	leave(work, new_root);
-	pc_names_remove(work, true);
+	pc_dir_entry_remove(work, true);
 	if (pc_is_after_the_fact(work))
-		pc_consume_move(work, PC_OP_RENAME, to, new_root);
+		pc_writer_check_move(work, PC_OP_RENAME, to, new_root);
 
 	work->file.place = *to;
-	pc_site_find(work);
+	pc_volume_lookup(work);
 	label_arrival(work, old_root != new_root);
-	pc_origin_adopt(work, to->dentry);
-	pc_names_add(work);
+	pc_label_ensure(work, to->dentry);
+	pc_dir_entry_add(work);
 	if (!new_root)
 		return 0;
 
-	pc_subject_read(&work->file.subject, &work->file.fs, to->inode);
-	pc_site_describe(work);
-	pc_site_begin_event(work, PC_EVENT_FILE, PC_OP_RENAME);
+	pc_inode_read(&work->file.stat, &work->file.fs, to->inode);
+	pc_file_describe(work);
+	pc_file_begin_event(work, PC_EVENT_FILE, PC_OP_RENAME);
 	if (old_root == new_root) {
 		work->file.place = *from;
-		work->file.site.top = old_top;
-		pc_site_trace_path(work);
-		pc_site_add_path(work, PC_PART_DETAIL);
+		work->file.lookup.top = old_top;
+		pc_volume_build_path(work);
+		pc_file_add_path(work, PC_PART_DETAIL);
 	} else {
 		work->event.flags |= PC_EVENT_MOVED_IN;
 	}
@@ -248,15 +248,15 @@ __noinline int pc_file_renamed(const struct pc_session *session, const struct pc
 __noinline int pc_file_relinked(const struct pc_session *session, __u64 inode, __u64 source)
 {
 	struct pc_place place = { .dentry = source, .inode = inode };
-	struct pc_work *work __work = session ? pc_site_claim(session, &place) : NULL;
+	struct pc_work *work __work = session ? pc_file_claim(session, &place) : NULL;
 
 	if (!work)
 		return 0;
 	if (source) {
-		pc_site_find(work);
-		return pc_origin_adopt(work, pc_parent_of(source));
+		pc_volume_lookup(work);
+		return pc_label_ensure(work, pc_parent_of(source));
 	}
-	pc_subject_read(&work->file.subject, &work->file.fs, inode);
+	pc_inode_read(&work->file.stat, &work->file.fs, inode);
 	if (pc_is_after_the_fact(work))
 		pc_label_verify(work, PC_STAMP_BUT_CTIME);
 	return pc_label_stamp(work);
@@ -265,11 +265,10 @@ __noinline int pc_file_relinked(const struct pc_session *session, __u64 inode, _
 __noinline int pc_file_gone(const struct pc_session *session, __u64 inode)
 {
 	struct pc_traced_fs *fs = session ? pc_traced_fs_of(session, inode) : NULL;
-	struct pc_subject subject = { 0 };
+	struct pc_inode_stat stat = { 0 };
 
 	/* Where subvolumes cannot be told apart, the label may be another file's too. */
-	if (!fs || (fs->kind == PC_FS_BTRFS && !fs->from_inode) ||
-	    !pc_subject_read(&subject, fs, inode))
+	if (!fs || (fs->kind == PC_FS_BTRFS && !fs->from_inode) || !pc_inode_read(&stat, fs, inode))
 		return 0;
-	return pc_label_forget(&subject.object);
+	return pc_label_forget(&stat.object);
 }

@@ -53,7 +53,7 @@ static __always_inline struct pc_session *pc_file_session(enum pc_file_backend b
 /* A session that is cut off writes to no volume. */
 static __always_inline bool pc_file_write_is_denied(const struct pc_work *work)
 {
-	return work->file.site.root &&
+	return work->file.lookup.root &&
 	       (work->session.taint == PC_TAINT_CUT ||
 		(work->file.volume.write_denied && !work->file.volume.audit));
 }

@@ -11,22 +11,22 @@ static __always_inline bool enter_directory(struct pc_work *work)
 {
 	__u64 directory = work->file.place.dentry;
 
-	return pc_subject_read(&work->file.subject, &work->file.fs, pc_inode_at(directory)) &&
-	       pc_origin_adopt(work, pc_parent_of(directory));
+	return pc_inode_read(&work->file.stat, &work->file.fs, pc_inode_at(directory)) &&
+	       pc_label_ensure(work, pc_parent_of(directory));
 }
 
 static __always_inline __u64 slot_of_name(struct pc_work *work)
 {
-	return PC_SLOT_OF_NAME | pc_subject_hash(work, &work->file.subject.object,
-						 work->file.place.name, work->file.place.name_len);
+	return PC_SLOT_OF_NAME | pc_inode_hash(work, &work->file.stat.object, work->file.place.name,
+					       work->file.place.name_len);
 }
 
-__noinline int pc_names_prepare(struct pc_work *work)
+__noinline int pc_dir_entry_prepare(struct pc_work *work)
 {
 	return work && enter_directory(work) ? pc_label_prepare(work) : 0;
 }
 
-__noinline int pc_names_drop(struct pc_work *work, __u64 slot, __u64 child)
+__noinline int pc_dir_entry_drop(struct pc_work *work, __u64 slot, __u64 child)
 {
 	struct pc_label_key key = { .slot = slot };
 	struct pc_label *entry, *counter;
@@ -34,7 +34,7 @@ __noinline int pc_names_drop(struct pc_work *work, __u64 slot, __u64 child)
 
 	if (!work)
 		return 0;
-	key.object = work->file.subject.object;
+	key.object = work->file.stat.object;
 	entry = bpf_map_lookup_elem(&labels, &key);
 	if (!entry || (child && entry->child && entry->child != child))
 		return 0;
@@ -44,11 +44,11 @@ __noinline int pc_names_drop(struct pc_work *work, __u64 slot, __u64 child)
 	counter = pc_label_at(&key.object, counted);
 	if (counter && counter->count)
 		__sync_fetch_and_sub(&counter->count, 1);
-	pc_label_note(&key.object, counted);
-	return pc_label_note(&key.object, slot);
+	pc_label_mark_dirty(&key.object, counted);
+	return pc_label_mark_dirty(&key.object, slot);
 }
 
-__noinline int pc_names_put(struct pc_work *work, __u64 slot)
+__noinline int pc_dir_entry_put(struct pc_work *work, __u64 slot)
 {
 	__u32 counted;
 
@@ -56,43 +56,43 @@ __noinline int pc_names_put(struct pc_work *work, __u64 slot)
 		return 0;
 	work->file.who.count = 1;
 	counted = pc_label_add(work);
-	pc_names_drop(work, slot, 0);
+	pc_dir_entry_drop(work, slot, 0);
 
 	/* If the entry does not fit, the count is never lowered. */
 	work->file.who.count = counted - 1;
 	if (counted && pc_label_insert(work, slot, false))
-		pc_label_note(&work->file.subject.object, slot);
+		pc_label_mark_dirty(&work->file.stat.object, slot);
 	return 0;
 }
 
-__noinline int pc_names_add(struct pc_work *work)
+__noinline int pc_dir_entry_add(struct pc_work *work)
 {
 	__u64 child;
 
 	if (!work)
 		return 0;
-	child = work->file.place.inode ? work->file.subject.object.ino : 0;
+	child = work->file.place.inode ? work->file.stat.object.ino : 0;
 	if (!enter_directory(work))
 		return 0;
 	pc_label_sign(work, 0, 0);
 	work->file.who.child = child;
 	if (work->file.volume.ignore)
-		pc_site_trace_path(work);
-	if (pc_site_is_ignored(work))
+		pc_volume_build_path(work);
+	if (pc_volume_ignores(work))
 		work->file.who.ignored_by = work->file.ignores_beside;
-	pc_names_put(work, slot_of_name(work));
+	pc_dir_entry_put(work, slot_of_name(work));
 	return pc_label_stamp(work);
 }
 
-__noinline int pc_names_remove(struct pc_work *work, __u32 if_same)
+__noinline int pc_dir_entry_remove(struct pc_work *work, __u32 if_same)
 {
 	__u64 child;
 
 	if (!work)
 		return 0;
-	child = if_same ? work->file.subject.object.ino : 0;
+	child = if_same ? work->file.stat.object.ino : 0;
 	if (!enter_directory(work))
 		return 0;
-	pc_names_drop(work, slot_of_name(work), child);
+	pc_dir_entry_drop(work, slot_of_name(work), child);
 	return pc_label_stamp(work);
 }

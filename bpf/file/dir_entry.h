@@ -1,21 +1,22 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
- * Who made each name in a directory. The name is work->file.place, and both overwrite the subject.
+ * Who made each name in a directory. The name is work->file.place, and these overwrite
+ * work->file.stat.
  */
 #pragma once
 
 #include "file/volume_lookup.h"
 
 /* pc_label_prepare for the directory. */
-int pc_names_prepare(struct pc_work *work);
+int pc_dir_entry_prepare(struct pc_work *work);
 
-int pc_names_add(struct pc_work *work);
+int pc_dir_entry_add(struct pc_work *work);
 
 /* With @if_same, a name that has since been given to another file stays, as in an exchange. */
-int pc_names_remove(struct pc_work *work, __u32 if_same);
+int pc_dir_entry_remove(struct pc_work *work, __u32 if_same);
 
-/* Removes an entry of the directory that is the subject, if @child is 0 or the entry's. */
-int pc_names_drop(struct pc_work *work, __u64 slot, __u64 child);
+/* Removes an entry of the directory in work->file.stat, if @child is 0 or the entry's. */
+int pc_dir_entry_drop(struct pc_work *work, __u64 slot, __u64 child);
 
 /* Gives such an entry to work->file.who. */
-int pc_names_put(struct pc_work *work, __u64 slot);
+int pc_dir_entry_put(struct pc_work *work, __u64 slot);

@@ -15,8 +15,8 @@ int identify(struct pc_identify *request)
 	    bpf_probe_read_kernel(&file, sizeof(void *), BPF_CORE_READ(table, fd) + fd) || !file)
 		return 1;
 	inode = BPF_CORE_READ(file, f_path.dentry, d_inode);
-	pc_subject_read(&answer.subject, &answer.fs, (__u64)inode);
-	answer.subject.inode = 0;
+	pc_inode_read(&answer.stat, &answer.fs, (__u64)inode);
+	answer.stat.address = 0;
 	answer.thread = bpf_get_current_pid_tgid();
 	answer.inode = pc_inode_in(inode, &answer.fs);
 	BPF_CORE_READ_INTO(&answer.uuid, inode, i_sb, s_uuid.b);

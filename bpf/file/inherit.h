@@ -1,17 +1,18 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* Files that have no label yet. These work on work->file.subject, in the volume at its site. */
+/* Files that have no label yet. These work on work->file.stat, in the volume that it was looked up
+ * in. */
 #pragma once
 
 #include "file/label.h"
 
-/* Fills in work->file.origin. @directory is the dentry that holds the subject. */
-int pc_origin_find(struct pc_work *work, __u64 directory);
+/* Fills in work->file.inherited. @directory is the dentry that holds the file. */
+int pc_inherit_find(struct pc_work *work, __u64 directory);
 
-/* Makes those who moved in a tree above the subject its own writers. */
-int pc_origin_inherit(struct pc_work *work, __u64 directory);
+/* Makes those who moved in a tree above the file its own writers. */
+int pc_inherit_writers(struct pc_work *work, __u64 directory);
 
 /*
- * Sees that the subject has a label, and returns whether it has. A @directory of 0 says that all in
- * it is this session's; otherwise its origin goes into the label.
+ * Sees that the file has a label, and returns whether it has. A @directory of 0 says that all in
+ * it is this session's; otherwise what it inherits goes into the label.
  */
-int pc_origin_adopt(struct pc_work *work, __u64 directory);
+int pc_label_ensure(struct pc_work *work, __u64 directory);

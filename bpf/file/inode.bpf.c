@@ -25,37 +25,37 @@ static __always_inline __u32 nfs_handle_digest(__u64 handle)
 	return digest;
 }
 
-__noinline int pc_subject_read(struct pc_subject *subject, const struct pc_traced_fs *fs,
-			       __u64 address)
+__noinline int pc_inode_read(struct pc_inode_stat *stat, const struct pc_traced_fs *fs,
+			     __u64 address)
 {
 	struct inode *inode = (void *)address, *upper = NULL;
 	struct pc_inode identity;
 
-	if (!subject || !fs || !inode)
+	if (!stat || !fs || !inode)
 		return false;
-	subject->inode = address;
-	subject->remote = fs->remote;
-	subject->locked = pc_inode_is_locked_by_another(inode);
+	stat->address = address;
+	stat->remote = fs->remote;
+	stat->locked = pc_inode_is_locked_by_another(inode);
 	if (fs->kind == PC_FS_OVERLAY)
 		upper = pc_overlay_upper(inode);
-	subject->lower = fs->kind == PC_FS_OVERLAY && !upper;
+	stat->lower = fs->kind == PC_FS_OVERLAY && !upper;
 	inode = upper ?: inode;
 
 	identity = pc_inode_in(inode, fs);
 	if (fs->kind == PC_FS_NFS && fs->from_inode)
 		identity.generation = nfs_handle_digest(address + fs->from_inode);
-	subject->object = (struct pc_object){ identity.ino, fs->number,
-					      subject->lower ? ~0U : identity.generation };
-	subject->ctime = pc_inode_ctime(inode);
-	subject->mtime = pc_inode_mtime(inode);
-	subject->size = PC_READ(inode, i_size);
-	subject->type = PC_READ(inode, i_mode) & S_IFMT;
-	subject->open_for_writing = PC_READ(inode, i_writecount.counter) > 0;
+	stat->object = (struct pc_object){ identity.ino, fs->number,
+					   stat->lower ? ~0U : identity.generation };
+	stat->ctime = pc_inode_ctime(inode);
+	stat->mtime = pc_inode_mtime(inode);
+	stat->size = PC_READ(inode, i_size);
+	stat->type = PC_READ(inode, i_mode) & S_IFMT;
+	stat->open_for_writing = PC_READ(inode, i_writecount.counter) > 0;
 	return true;
 }
 
-__noinline __u64 pc_subject_climb(struct pc_inode *identity, const struct pc_traced_fs *fs,
-				  __u64 address)
+__noinline __u64 pc_inode_climb(struct pc_inode *identity, const struct pc_traced_fs *fs,
+				__u64 address)
 {
 	struct dentry *dentry = (void *)address;
 
@@ -65,8 +65,8 @@ __noinline __u64 pc_subject_climb(struct pc_inode *identity, const struct pc_tra
 	return (__u64)PC_READ(dentry, d_parent);
 }
 
-__noinline __u64 pc_subject_hash(struct pc_work *work, const struct pc_object *object, __u64 name,
-				 __u32 len)
+__noinline __u64 pc_inode_hash(struct pc_work *work, const struct pc_object *object, __u64 name,
+			       __u32 len)
 {
 	if (!work || !object)
 		return 0;

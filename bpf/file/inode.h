@@ -6,19 +6,19 @@
 #include "file/maps.h"
 
 /* Returns whether there is an inode at @address. */
-int pc_subject_read(struct pc_subject *subject, const struct pc_traced_fs *fs, __u64 address);
+int pc_inode_read(struct pc_inode_stat *stat, const struct pc_traced_fs *fs, __u64 address);
 
 /* Identifies the inode of the dentry at @address, and returns its parent. */
-__u64 pc_subject_climb(struct pc_inode *identity, const struct pc_traced_fs *fs, __u64 address);
+__u64 pc_inode_climb(struct pc_inode *identity, const struct pc_traced_fs *fs, __u64 address);
 
 /* The hash of @len bytes at @name, as a name in @object. */
-__u64 pc_subject_hash(struct pc_work *work, const struct pc_object *object, __u64 name, __u32 len);
+__u64 pc_inode_hash(struct pc_work *work, const struct pc_object *object, __u64 name, __u32 len);
 
 static __always_inline struct pc_traced_fs *pc_traced_fs_of(const struct pc_session *session,
 							    __u64 inode)
 {
-	struct pc_mark_key key = { pc_policy_key(session),
-				   BPF_CORE_READ((struct inode *)inode, i_sb, s_dev) };
+	struct pc_id_key key = { pc_policy_key(session),
+				 BPF_CORE_READ((struct inode *)inode, i_sb, s_dev) };
 
 	return bpf_map_lookup_elem(&file_systems, &key);
 }

@@ -10,7 +10,7 @@
 /* File times come from a clock that lags by up to a tick. */
 #define TICK_MAX_NS 20000000
 
-__noinline int pc_label_note(const struct pc_object *object, __u64 slot)
+__noinline int pc_label_mark_dirty(const struct pc_object *object, __u64 slot)
 {
 	struct pc_label_key key = { .slot = slot };
 	__u64 *misses;
@@ -33,15 +33,15 @@ __noinline int pc_label_insert(struct pc_work *work, __u64 slot, __u32 blank)
 	long error;
 
 	work = pc_work_for_maps(work);
-	if (!work || work->file.fs.number == PC_FILESYSTEM_OF_TRIALS)
+	if (!work || work->file.fs.number == PC_FILESYSTEM_OF_PROBES)
 		return false;
-	key = (struct pc_label_key){ work->file.subject.object, slot };
+	key = (struct pc_label_key){ work->file.stat.object, slot };
 	error = bpf_map_update_elem(&labels, &key, blank ? &work->file.blank : &work->file.who,
 				    BPF_NOEXIST);
 	if (!(int)error || (int)error == -EEXIST)
 		return true;
 
-	system = pc_label_system(&work->file.fs);
+	system = pc_filesystem_of(&work->file.fs);
 	if (!system)
 		return false;
 	system->full = true;
@@ -67,7 +67,7 @@ static __always_inline long next_slot(const struct pc_label *label)
 
 static long holder_step(__u32 slot, struct slot_walk *walk)
 {
-	struct pc_label *label = pc_label_at(&walk->work->file.subject.object, slot);
+	struct pc_label *label = pc_label_at(&walk->work->file.stat.object, slot);
 
 	if (!label)
 		return PC_STOP;
@@ -92,51 +92,51 @@ static __always_inline bool is_busy(__u32 busy)
 static __always_inline bool differs(const struct pc_label *head, const struct pc_file_work *file,
 				    __u32 stamp)
 {
-	const struct pc_subject *subject = &file->subject;
+	const struct pc_inode_stat *stat = &file->stat;
 
 	if (stamp == PC_STAMP_WHOLE && !is_busy(head->busy) &&
-	    (file->fs.remote ? subject->ctime > head->ctime : subject->ctime != head->ctime))
+	    (file->fs.remote ? stat->ctime > head->ctime : stat->ctime != head->ctime))
 		return true;
-	return subject->type != S_IFDIR && (head->size != pc_label_digest(subject->size) ||
-					    (stamp != PC_STAMP_SIZE && !file->fs.remote &&
-					     head->mtime != pc_label_digest(subject->mtime)));
+	return stat->type != S_IFDIR && (head->size != pc_label_digest(stat->size) ||
+					 (stamp != PC_STAMP_SIZE && !file->fs.remote &&
+					  head->mtime != pc_label_digest(stat->mtime)));
 }
 
 static __always_inline void read_again(struct pc_file_work *file)
 {
-	pc_subject_read(&file->subject, &file->fs, file->subject.inode);
+	pc_inode_read(&file->stat, &file->fs, file->stat.address);
 }
 
 __noinline int pc_label_compare(struct pc_work *work, __u32 stamp)
 {
 	struct slot_walk walk = { work };
 	struct pc_label *head = work ? pc_label_head(work) : NULL;
-	struct pc_subject *subject;
+	struct pc_inode_stat *stat;
 
 	if (!head)
 		return 0;
-	subject = &work->file.subject;
-	if (subject->locked || !differs(head, &work->file, stamp))
+	stat = &work->file.stat;
+	if (stat->locked || !differs(head, &work->file, stamp))
 		return 0;
 	/* No hook follows a store into a mapping, so the stamp waits for the close. */
-	if (subject->open_for_writing)
+	if (stat->open_for_writing)
 		bpf_loop(PC_LABEL_SLOTS_MAX, holder_step, &walk, 0);
 	/* Another session may have finished a change in the meantime. */
 	if (!walk.found)
 		read_again(&work->file);
-	if (walk.found || subject->locked || !differs(head, &work->file, stamp))
+	if (walk.found || stat->locked || !differs(head, &work->file, stamp))
 		return 0;
-	return pc_label_in_gap(&work->file.fs, subject) ? PC_LABEL_DOUBTS : PC_LABEL_UNKNOWN;
+	return pc_label_in_gap(&work->file.fs, stat) ? PC_LABEL_UNCERTAIN : PC_LABEL_UNKNOWN;
 }
 
 __noinline int pc_label_verify(struct pc_work *work, __u32 stamp)
 {
-	__u32 doubts = pc_label_compare(work, stamp);
-	struct pc_label *head = work && doubts ? pc_label_head(work) : NULL;
+	__u32 uncertain = pc_label_compare(work, stamp);
+	struct pc_label *head = work && uncertain ? pc_label_head(work) : NULL;
 
 	if (!head)
 		return 0;
-	__sync_fetch_and_or(&head->flags, doubts);
+	__sync_fetch_and_or(&head->flags, uncertain);
 	return pc_label_stamp(work);
 }
 
@@ -166,14 +166,14 @@ __noinline int pc_label_stamp(struct pc_work *work)
 	busy = head->busy;
 	if (busy)
 		head->busy = is_busy(busy - 1) ? busy - 1 : 0;
-	return pc_label_note(&work->file.subject.object, 0);
+	return pc_label_mark_dirty(&work->file.stat.object, 0);
 }
 
 /* A directory keeps apart the names that a writer made before its taint, and those it ignores. */
 static __always_inline bool is_for(const struct pc_label *label, const struct pc_file_work *file)
 {
 	return label->writer == file->who.writer &&
-	       (file->subject.type != S_IFDIR ||
+	       (file->stat.type != S_IFDIR ||
 		(label->ignored_by == file->who.ignored_by &&
 		 !((label->flags ^ file->who.flags) & PC_LABEL_TAINTED)));
 }
@@ -186,7 +186,7 @@ static __always_inline bool is_spare(const struct pc_label *label)
 /* Looks for the writer's slot, and else for the first that is spare or missing. */
 static long find_step(__u32 slot, struct slot_walk *walk)
 {
-	struct pc_label *label = pc_label_at(&walk->work->file.subject.object, slot);
+	struct pc_label *label = pc_label_at(&walk->work->file.stat.object, slot);
 
 	if (label && is_for(label, &walk->work->file)) {
 		walk->found = slot + 1;
@@ -199,12 +199,12 @@ static long find_step(__u32 slot, struct slot_walk *walk)
 
 static __always_inline bool append_slot(struct pc_work *work, __u32 slot)
 {
-	struct pc_label *last = pc_label_at(&work->file.subject.object, slot - 1);
+	struct pc_label *last = pc_label_at(&work->file.stat.object, slot - 1);
 
 	if (!last || !pc_label_insert(work, slot, true))
 		return false;
 	__sync_fetch_and_or(&last->flags, PC_LABEL_MORE);
-	pc_label_note(&work->file.subject.object, slot - 1);
+	pc_label_mark_dirty(&work->file.stat.object, slot - 1);
 	return true;
 }
 
@@ -219,7 +219,7 @@ static long claim_step(__u32 try, struct slot_walk *walk)
 	bpf_loop(PC_LABEL_SLOTS_MAX, find_step, walk, 0);
 	if (walk->found || !walk->work->file.spare)
 		return PC_STOP;
-	label = pc_label_at(&file->subject.object, walk->work->file.spare - 1);
+	label = pc_label_at(&file->stat.object, walk->work->file.spare - 1);
 	if (!label)
 		return pc_stop_if(!append_slot(walk->work, walk->work->file.spare - 1));
 	before = label->writer;
@@ -227,7 +227,7 @@ static long claim_step(__u32 try, struct slot_walk *walk)
 	    __sync_val_compare_and_swap(&label->writer, before, file->who.writer) != before)
 		return PC_NEXT;
 	label->group = file->who.group;
-	if (file->subject.type == S_IFDIR)
+	if (file->stat.type == S_IFDIR)
 		label->ignored_by = file->who.ignored_by;
 	__sync_fetch_and_and(&label->flags, ~PC_LABEL_TAINTED);
 	walk->found = walk->work->file.spare;
@@ -244,17 +244,17 @@ __noinline int pc_label_add(struct pc_work *work)
 	if (!head)
 		return 0;
 	bpf_loop(CLAIM_TRIES, claim_step, &walk, 0);
-	label = walk.found ? pc_label_at(&work->file.subject.object, walk.found - 1) : NULL;
+	label = walk.found ? pc_label_at(&work->file.stat.object, walk.found - 1) : NULL;
 	if (!label) {
 		__sync_fetch_and_or(
 			&head->flags,
 			PC_LABEL_UNRECORDED |
 				(work->file.who.flags & PC_LABEL_TREE ? PC_LABEL_HAS_TREE : 0));
-		pc_label_note(&work->file.subject.object, 0);
+		pc_label_mark_dirty(&work->file.stat.object, 0);
 		return 0;
 	}
 	/* An open file alone is no new version of what the writer wrote before. */
-	if (work->file.subject.type == S_IFDIR || (work->file.who.flags & PC_LABEL_ROLES) ||
+	if (work->file.stat.type == S_IFDIR || (work->file.who.flags & PC_LABEL_ROLES) ||
 	    !(label->flags & PC_LABEL_ROLES)) {
 		label->version = work->file.who.version;
 		__sync_fetch_and_or(&label->flags, work->file.who.flags);
@@ -262,21 +262,20 @@ __noinline int pc_label_add(struct pc_work *work)
 	__sync_fetch_and_add(&label->count, work->file.who.count);
 	if (work->file.who.flags & PC_LABEL_TREE)
 		__sync_fetch_and_or(&head->flags, PC_LABEL_HAS_TREE);
-	pc_label_note(&work->file.subject.object, walk.found - 1);
+	pc_label_mark_dirty(&work->file.stat.object, walk.found - 1);
 	return (int)walk.found;
 }
 
 static long clear_step(__u32 slot, struct slot_walk *walk)
 {
-	struct pc_label *label = pc_label_at(&walk->work->file.subject.object, slot);
+	struct pc_label *label = pc_label_at(&walk->work->file.stat.object, slot);
 
 	if (!label)
 		return PC_STOP;
-	if (label->count && walk->work->file.subject.type != S_IFDIR &&
-	    !pc_session_of(label->writer))
+	if (label->count && walk->work->file.stat.type != S_IFDIR && !pc_session_of(label->writer))
 		label->count = 0;
-	__sync_fetch_and_and(&label->flags, ~(walk->roles | PC_LABEL_DOUBTS));
-	pc_label_note(&walk->work->file.subject.object, slot);
+	__sync_fetch_and_and(&label->flags, ~(walk->roles | PC_LABEL_UNCERTAIN));
+	pc_label_mark_dirty(&walk->work->file.stat.object, slot);
 	return next_slot(label);
 }
 
@@ -294,7 +293,7 @@ static long forget_step(__u32 slot, struct pc_label_key *key)
 	key->slot = slot;
 	if (bpf_map_delete_elem(&labels, key))
 		return PC_STOP;
-	pc_label_note(&key->object, slot);
+	pc_label_mark_dirty(&key->object, slot);
 	return PC_NEXT;
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* The table of labels. All of these work on work->file.subject. */
+/* The table of labels. All of these work on work->file.stat. */
 #pragma once
 
 #include "file/inode.h"
@@ -26,24 +26,24 @@ static __always_inline struct pc_label *pc_label_at(const struct pc_object *obje
 
 static __always_inline struct pc_label *pc_label_head(const struct pc_work *work)
 {
-	return pc_label_at(&work->file.subject.object, 0);
+	return pc_label_at(&work->file.stat.object, 0);
 }
 
-static __always_inline struct pc_filesystem *pc_label_system(const struct pc_traced_fs *fs)
+static __always_inline struct pc_filesystem *pc_filesystem_of(const struct pc_traced_fs *fs)
 {
 	__u32 number = fs->number;
 
 	return bpf_map_lookup_elem(&label_systems, &number);
 }
 
-/* Whether a label may have been lost for the change that @subject last had. */
+/* Whether a label may have been lost for the change that @stat last had. */
 static __always_inline bool pc_label_in_gap(const struct pc_traced_fs *fs,
-					    const struct pc_subject *subject)
+					    const struct pc_inode_stat *stat)
 {
-	struct pc_filesystem *system = pc_label_system(fs);
+	struct pc_filesystem *system = pc_filesystem_of(fs);
 
-	return !system || (system->gap &&
-			   (fs->remote || subject->ctime >= (__s64)(system->gap * NSEC_PER_SEC)));
+	return !system ||
+	       (system->gap && (fs->remote || stat->ctime >= (__s64)(system->gap * NSEC_PER_SEC)));
 }
 
 static __always_inline __u16 pc_label_digest(__u64 value)
@@ -55,20 +55,20 @@ static __always_inline __u16 pc_label_digest(__u64 value)
 static __always_inline void pc_label_set_stamp(struct pc_label *head,
 					       const struct pc_file_work *file)
 {
-	const struct pc_subject *subject = &file->subject;
+	const struct pc_inode_stat *stat = &file->stat;
 	__s64 now = file->fs.remote ?
 			    (__s64)(bpf_ktime_get_tai_ns() - file->fs.tai_offset * NSEC_PER_SEC) :
 			    0;
 
-	head->ctime = file->fs.remote && now > subject->ctime ? now : subject->ctime;
-	if (subject->type != S_IFDIR) {
-		head->size = pc_label_digest(subject->size);
-		head->mtime = pc_label_digest(subject->mtime);
+	head->ctime = file->fs.remote && now > stat->ctime ? now : stat->ctime;
+	if (stat->type != S_IFDIR) {
+		head->size = pc_label_digest(stat->size);
+		head->mtime = pc_label_digest(stat->mtime);
 	}
 }
 
 /* Tells the store of a change that has been made. */
-int pc_label_note(const struct pc_object *object, __u64 slot);
+int pc_label_mark_dirty(const struct pc_object *object, __u64 slot);
 
 /*
  * Adds work->file.who, or a @blank, unless there is such an entry. If the table is full, it opens a
@@ -76,22 +76,23 @@ int pc_label_note(const struct pc_object *object, __u64 slot);
  */
 int pc_label_insert(struct pc_work *work, __u64 slot, __u32 blank);
 
-/* The doubts that a change from outside would raise, if the stamp shows one; else 0. */
+/* The PC_LABEL_UNCERTAIN flags for a change from outside, if the stamp shows one; else 0. */
 int pc_label_compare(struct pc_work *work, __u32 stamp);
 
-/* Makes such doubts last. */
+/* Sets those flags for good. */
 int pc_label_verify(struct pc_work *work, __u32 stamp);
 
 /* Verifies the stamp before a change, and has it excused until it is set again. */
 int pc_label_prepare(struct pc_work *work);
 
-/* Takes the subject as it is now for what the sessions made of it. */
+/* Takes the file as it is now for what the sessions made of it. */
 int pc_label_stamp(struct pc_work *work);
 
 /* Merges work->file.who into its writer's slot. Returns 1 + the slot, or 0 if there is no room. */
 int pc_label_add(struct pc_work *work);
 
-/* Takes @roles from all writers, and ends all doubts. Those who have the file open still count. */
+/* Takes @roles from all writers, and clears PC_LABEL_UNCERTAIN. Those who have the file open still
+ * count. */
 int pc_label_clear(struct pc_work *work, __u32 roles);
 
 int pc_label_forget(const struct pc_object *object);
@@ -108,8 +109,8 @@ static __always_inline void pc_label_sign(struct pc_work *work, __u32 roles, __u
 	};
 }
 
-/* The roles of one who wrote all of @subject. */
-static __always_inline __u32 pc_label_whole(const struct pc_subject *subject)
+/* The roles of one who wrote all of @stat. */
+static __always_inline __u32 pc_label_whole(const struct pc_inode_stat *stat)
 {
-	return subject->type == S_IFDIR ? PC_LABEL_TREE : PC_LABEL_CONTENT | PC_LABEL_XATTR;
+	return stat->type == S_IFDIR ? PC_LABEL_TREE : PC_LABEL_CONTENT | PC_LABEL_XATTR;
 }

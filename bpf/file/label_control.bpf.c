@@ -3,24 +3,24 @@
 #include "file/dir_entry.h"
 #include "file/inherit.h"
 
-static __always_inline int vouch(struct pc_work *work, __u32 home)
+static __always_inline int accept(struct pc_work *work, __u32 volume_id)
 {
-	work->file.site = (struct pc_site){ .root = 1 };
-	work->file.volume.home = home;
-	if (!pc_origin_adopt(work, 0))
-		return !work->file.subject.lower;
+	work->file.lookup = (struct pc_volume_match){ .root = 1 };
+	work->file.volume.volume_id = volume_id;
+	if (!pc_label_ensure(work, 0))
+		return !work->file.stat.lower;
 	pc_label_clear(work, PC_LABEL_ROLES);
 	return pc_label_stamp(work);
 }
 
-static __always_inline int doubt(struct pc_work *work, __u32 home)
+static __always_inline int mark_lost(struct pc_work *work, __u32 volume_id)
 {
-	work->file.who = (struct pc_label){ .flags = PC_LABEL_DOUBTS, .home = home };
+	work->file.who = (struct pc_label){ .flags = PC_LABEL_UNCERTAIN, .volume_id = volume_id };
 	pc_label_set_stamp(&work->file.who, &work->file);
 	if (!pc_label_insert(work, 0, false))
 		return 1;
 	pc_label_verify(work, PC_STAMP_WHOLE);
-	return pc_label_note(&work->file.subject.object, 0);
+	return pc_label_mark_dirty(&work->file.stat.object, 0);
 }
 
 static __always_inline int move_gap(struct pc_filesystem *system, const struct pc_relabel *request)
@@ -39,24 +39,25 @@ static __always_inline int move_gap(struct pc_filesystem *system, const struct p
 
 static __always_inline int add_name(struct pc_work *work, const struct pc_relabel *request)
 {
-	work->file.who = (struct pc_label){ .flags = PC_LABEL_UNKNOWN, .home = request->home };
+	work->file.who =
+		(struct pc_label){ .flags = PC_LABEL_UNKNOWN, .volume_id = request->volume_id };
 	if (!pc_label_insert(work, 0, false))
 		return 1;
 	work->file.who = request->label;
-	return pc_names_put(work, request->slot);
+	return pc_dir_entry_put(work, request->slot);
 }
 
 static __always_inline int add_writer(struct pc_work *work, const struct pc_relabel *request)
 {
 	struct pc_label *who = &work->file.who;
 
-	*who = (struct pc_label){ .flags = request->label.flags & PC_LABEL_DOUBTS,
-				  .home = request->home };
+	*who = (struct pc_label){ .flags = request->label.flags & PC_LABEL_UNCERTAIN,
+				  .volume_id = request->volume_id };
 	pc_label_set_stamp(who, &work->file);
 	if (!pc_label_insert(work, 0, false))
 		return 1;
 	*who = request->label;
-	who->flags = (who->flags & PC_LABEL_TAINTED) | pc_label_whole(&work->file.subject);
+	who->flags = (who->flags & PC_LABEL_TAINTED) | pc_label_whole(&work->file.stat);
 	return !pc_label_add(work);
 }
 
@@ -71,10 +72,11 @@ static __always_inline int stamp(struct pc_work *work, __u32 flags)
 
 static __always_inline int drop_name(struct pc_work *work, const struct pc_relabel *request)
 {
-	struct pc_label *entry = pc_label_at(&work->file.subject.object, request->slot);
+	struct pc_label *entry = pc_label_at(&work->file.stat.object, request->slot);
 
-	return entry && entry->version == request->version ? pc_names_drop(work, request->slot, 0) :
-							     0;
+	return entry && entry->version == request->version ?
+		       pc_dir_entry_drop(work, request->slot, 0) :
+		       0;
 }
 
 /* Returns 1 if there is no room. */
@@ -88,10 +90,10 @@ int labels_change(struct pc_relabel *context)
 		return 1;
 	bpf_probe_read_kernel(&work->request, sizeof(*context), context);
 	request = &work->request;
-	work->file.subject = request->subject;
-	work->file.subject.inode = 0;
-	work->file.fs = (struct pc_traced_fs){ .number = request->subject.object.filesystem,
-					       .remote = request->subject.remote };
+	work->file.stat = request->stat;
+	work->file.stat.address = 0;
+	work->file.fs = (struct pc_traced_fs){ .number = request->stat.object.filesystem,
+					       .remote = request->stat.remote };
 	switch (request->op) {
 	case PC_RELABEL_DROP_NAME:
 		return drop_name(work, request);
@@ -104,12 +106,12 @@ int labels_change(struct pc_relabel *context)
 	case PC_RELABEL_STAMP:
 		return stamp(work, request->label.flags);
 	case PC_RELABEL_FORGET:
-		return pc_label_forget(&work->file.subject.object);
-	case PC_RELABEL_VOUCH:
-		return vouch(work, request->home);
-	case PC_RELABEL_DOUBT:
-		return doubt(work, request->home);
+		return pc_label_forget(&work->file.stat.object);
+	case PC_RELABEL_ACCEPT:
+		return accept(work, request->volume_id);
+	case PC_RELABEL_MARK_LOST:
+		return mark_lost(work, request->volume_id);
 	default:
-		return move_gap(pc_label_system(&work->file.fs), request);
+		return move_gap(pc_filesystem_of(&work->file.fs), request);
 	}
 }

@@ -5,11 +5,11 @@
 #include "core/maps.h"
 
 /* Policy, written by the loader. */
-PC_HASH(file_systems, 1 << 14, struct pc_mark_key, struct pc_traced_fs);
+PC_HASH(file_systems, 1 << 14, struct pc_id_key, struct pc_traced_fs);
 PC_HASH(file_roots, 1 << 14, struct pc_inode_key, __u32);
-PC_HASH(file_volumes, 1 << 14, struct pc_mark_key, struct pc_volume);
-PC_HASH(file_marks, 1 << 16, struct pc_mark_key, __u32); /* trusted groups, and homes */
-PC_HASH(file_ignores, 1 << 14, struct pc_mark_key, struct pc_glob);
+PC_HASH(file_volumes, 1 << 14, struct pc_id_key, struct pc_volume);
+PC_HASH(file_marks, 1 << 16, struct pc_id_key, __u32); /* trusted groups, and homes */
+PC_HASH(file_ignores, 1 << 14, struct pc_id_key, struct pc_glob);
 PC_HASH(file_secrets, 1 << 15, struct pc_inode_key, struct pc_secret);
 
 /* The instance's own. The loader sizes the table and its journal. No label is ever evicted. */
@@ -25,8 +25,8 @@ struct {
 PC_MAP(label_misses, BPF_MAP_TYPE_ARRAY, 1, 0, __u32, __u64);
 
 /* Open files, by the address of their f_path. A lost verdict is only worked out again. */
-PC_HASH(file_holds, 1 << 16, struct pc_mark_key, struct pc_hold);
-PC_LRU(file_verdicts, 1 << 14, struct pc_mark_key, __u64);
+PC_HASH(file_holds, 1 << 16, struct pc_id_key, struct pc_hold);
+PC_LRU(file_verdicts, 1 << 14, struct pc_id_key, __u64);
 
 /* What each session has been reported to consume. When it is full, events repeat. */
-PC_HASH(file_reported, 1 << 20, struct pc_mark_key, __u32);
+PC_HASH(file_reported, 1 << 20, struct pc_id_key, __u32);

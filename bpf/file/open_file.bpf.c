@@ -25,25 +25,25 @@ static __always_inline bool place_of(__u64 f_path, struct pc_place *place)
 /* Sums up all that a verdict on the file rests on, or gives 0 where that would take a search. */
 __noinline __u64 pc_open_file_state(const struct pc_traced_fs *fs, __u64 inode, __u64 session)
 {
-	struct pc_filesystem *system = fs ? pc_label_system(fs) : NULL;
-	struct pc_subject subject = { 0 };
+	struct pc_filesystem *system = fs ? pc_filesystem_of(fs) : NULL;
+	struct pc_inode_stat stat = { 0 };
 	struct pc_label *head;
 	__u64 state = inode;
 
-	if (!system || !pc_subject_read(&subject, fs, inode))
+	if (!system || !pc_inode_read(&stat, fs, inode))
 		return state;
 	state = pc_mix(pc_mix(state, system->epoch), system->gap);
-	head = pc_label_at(&subject.object, 0);
+	head = pc_label_at(&stat.object, 0);
 	if (!session)
 		return head ? 0 : state;
 	if (!head)
-		return pc_mix(state, subject.ctime);
-	if ((head->flags & PC_LABEL_MORE) || subject.locked || head->busy)
+		return pc_mix(state, stat.ctime);
+	if ((head->flags & PC_LABEL_MORE) || stat.locked || head->busy)
 		return 0;
 	state = pc_mix(pc_mix(state, head->flags), head->writer);
-	if (head->count && subject.type != S_IFDIR)
+	if (head->count && stat.type != S_IFDIR)
 		return head->writer == session ? state : 0;
-	return pc_mix(pc_mix(pc_mix(state, head->version), subject.ctime), subject.size);
+	return pc_mix(pc_mix(pc_mix(state, head->version), stat.ctime), stat.size);
 }
 
 /* A verdict does not outlast its policy. */
@@ -55,7 +55,7 @@ static __always_inline __u64 state_of(const struct pc_session *session,
 	return state ? state + session->generation : 0;
 }
 
-static __always_inline bool is_settled(const struct pc_mark_key *key, __u64 state)
+static __always_inline bool is_settled(const struct pc_id_key *key, __u64 state)
 {
 	__u64 *settled = bpf_map_lookup_elem(&file_verdicts, key);
 
@@ -64,7 +64,7 @@ static __always_inline bool is_settled(const struct pc_mark_key *key, __u64 stat
 
 __noinline int pc_open_file_read(const struct pc_session *session, __u64 f_path, __u32 op)
 {
-	struct pc_mark_key key = { .mark = PC_FOR_READING(f_path) };
+	struct pc_id_key key = { .id = PC_FOR_READING(f_path) };
 	struct pc_traced_fs *fs;
 	struct pc_place place;
 	__u64 state;
@@ -79,7 +79,7 @@ __noinline int pc_open_file_read(const struct pc_session *session, __u64 f_path,
 	state = state_of(session, fs, place.inode, session->id);
 	if (is_settled(&key, state))
 		return 0;
-	error = pc_consume(session, op, &place);
+	error = pc_writer_check(session, op, &place);
 	if (!error && state)
 		bpf_map_update_elem(&file_verdicts, &key, &state, BPF_ANY);
 	return error;
@@ -92,12 +92,12 @@ static __always_inline void sign(const struct pc_session *session, struct pc_lab
 			    PC_LABEL_CONTENT | (pc_is_tainted(session) ? PC_LABEL_TAINTED : 0));
 }
 
-static __always_inline void hold(struct pc_work *work, const struct pc_mark_key *key, __u32 use)
+static __always_inline void hold(struct pc_work *work, const struct pc_id_key *key, __u32 use)
 {
-	struct pc_hold held = { { work->file.subject.object }, work->file.place.inode };
+	struct pc_hold held = { { work->file.stat.object }, work->file.place.inode };
 	__u32 slot = 0;
 
-	if (pc_origin_adopt(work, pc_directory_of(&work->file.place))) {
+	if (pc_label_ensure(work, pc_directory_of(&work->file.place))) {
 		pc_label_verify(work, PC_STAMP_WHOLE);
 		pc_label_sign(work, use == PC_USE_MAY_WRITE ? 0 : PC_LABEL_CONTENT, 1);
 		slot = pc_label_add(work);
@@ -113,14 +113,14 @@ static __always_inline void hold(struct pc_work *work, const struct pc_mark_key 
 __noinline int pc_open_file_first_write(const struct pc_session *session,
 					const struct pc_place *place, __u64 f_path, __u32 use)
 {
-	struct pc_work *work __work = session && place ? pc_site_claim(session, place) : NULL;
-	struct pc_mark_key key = { .mark = f_path };
+	struct pc_work *work __work = session && place ? pc_file_claim(session, place) : NULL;
+	struct pc_id_key key = { .id = f_path };
 	struct pc_hold *held;
 	bool can_deny;
 
 	if (!work)
 		return session && !session->audit ? -ENOBUFS : 0;
-	if (!pc_site_find(work))
+	if (!pc_volume_lookup(work))
 		return 1;
 	key.session = work->session.id;
 	can_deny = work->session.file_backend == PC_FILES_HOOKS;
@@ -131,14 +131,14 @@ __noinline int pc_open_file_first_write(const struct pc_session *session,
 		if (use == PC_USE_MAY_WRITE && !work->file.opened_gap)
 			return 0;
 	}
-	pc_site_describe(work);
-	pc_site_begin_event(work, PC_EVENT_FILE, PC_OP_WRITE);
+	pc_file_describe(work);
+	pc_file_begin_event(work, PC_EVENT_FILE, PC_OP_WRITE);
 	return pc_file_submit(work, can_deny);
 }
 
 __noinline int pc_open_file_write(const struct pc_session *session, __u64 f_path, __u32 use)
 {
-	struct pc_mark_key key = { .mark = f_path };
+	struct pc_id_key key = { .id = f_path };
 	struct pc_traced_fs *fs;
 	struct pc_label *label;
 	struct pc_place place;
@@ -155,7 +155,7 @@ __noinline int pc_open_file_write(const struct pc_session *session, __u64 f_path
 	held = bpf_map_lookup_elem(&file_holds, &key);
 	if (!held || held->inode != place.inode || !held->wrote ||
 	    held->generation != session->generation || session->taint == PC_TAINT_CUT) {
-		key.mark = PC_FOR_WRITING(f_path);
+		key.id = PC_FOR_WRITING(f_path);
 		state = state_of(session, fs, place.inode, 0);
 		if (is_settled(&key, state))
 			return 0;
@@ -164,7 +164,7 @@ __noinline int pc_open_file_write(const struct pc_session *session, __u64 f_path
 			bpf_map_update_elem(&file_verdicts, &key, &state, BPF_ANY);
 		if (result)
 			return result < 0 ? result : 0;
-		key.mark = f_path;
+		key.id = f_path;
 		held = bpf_map_lookup_elem(&file_holds, &key);
 	}
 	if (!held || use == PC_USE_MAY_WRITE)
@@ -180,7 +180,7 @@ __noinline int pc_open_file_write(const struct pc_session *session, __u64 f_path
 
 __noinline int pc_open_file_close(const struct pc_session *session, __u64 f_path)
 {
-	struct pc_mark_key key = { session ? session->id : 0, f_path };
+	struct pc_id_key key = { session ? session->id : 0, f_path };
 	struct pc_hold *held = bpf_map_lookup_elem(&file_holds, &key);
 	struct pc_work *work __work = NULL;
 	struct pc_label *label;
@@ -190,17 +190,17 @@ __noinline int pc_open_file_close(const struct pc_session *session, __u64 f_path
 		return 0;
 	place_of(f_path, &place);
 	label = held->inode == place.inode ? bpf_map_lookup_elem(&labels, &held->key) : NULL;
-	work = label ? pc_site_claim(session, &place) : NULL;
+	work = label ? pc_file_claim(session, &place) : NULL;
 	if (work) {
 		/* A last write may have landed after someone else emptied the file. */
 		if (held->mapped)
 			sign(session, label);
 		else if (held->wrote)
 			__sync_fetch_and_or(&label->flags, PC_LABEL_CONTENT);
-		pc_subject_read(&work->file.subject, &work->file.fs, place.inode);
+		pc_inode_read(&work->file.stat, &work->file.fs, place.inode);
 		pc_label_stamp(work);
 		__sync_fetch_and_sub(&label->count, 1);
-		pc_label_note(&held->key.object, held->key.slot);
+		pc_label_mark_dirty(&held->key.object, held->key.slot);
 	}
 	bpf_map_delete_elem(&file_holds, &key);
 	return 0;

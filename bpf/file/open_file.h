@@ -25,12 +25,12 @@ int pc_open_file_close(const struct pc_session *session, __u64 f_path);
 static __always_inline void pc_open_file_begin(const struct pc_session *session, __u64 f_path,
 					       __u32 mode)
 {
-	struct pc_mark_key key = { session->id, PC_FOR_READING(f_path) };
+	struct pc_id_key key = { session->id, PC_FOR_READING(f_path) };
 
 	bpf_map_delete_elem(&file_verdicts, &key);
 	if (!(mode & FMODE_WRITE))
 		return;
 	bpf_map_delete_elem(&file_holds, &key);
-	key.mark = PC_FOR_WRITING(f_path);
+	key.id = PC_FOR_WRITING(f_path);
 	bpf_map_delete_elem(&file_verdicts, &key);
 }

@@ -9,18 +9,18 @@
 
 #define SIGKILL 9
 
-__noinline int pc_respond_is_news(struct pc_work *work, __u64 version)
+__noinline int pc_respond_is_unreported(struct pc_work *work, __u64 version)
 {
 	const struct pc_object *object;
-	struct pc_mark_key key;
+	struct pc_id_key key;
 
 	if (!work)
 		return false;
-	object = &work->file.subject.object;
+	object = &work->file.stat.object;
 	key.session = work->session.id;
-	key.mark = pc_mix(pc_mix(work->session.secret, object->ino),
-			  (__u64)object->filesystem << 32 | object->generation);
-	key.mark = pc_mix(key.mark, version) + work->session.generation;
+	key.id = pc_mix(pc_mix(work->session.secret, object->ino),
+			(__u64)object->filesystem << 32 | object->generation);
+	key.id = pc_mix(key.id, version) + work->session.generation;
 	return (int)bpf_map_update_elem(&file_reported, &key, &(__u32){ 1 }, BPF_NOEXIST) !=
 	       -EEXIST;
 }

@@ -4,8 +4,8 @@
 
 #include "file/volume_lookup.h"
 
-/* Whether this @version of the subject has not been reported for the session yet. */
-int pc_respond_is_news(struct pc_work *work, __u64 version);
+/* Whether this @version of the file has not been reported for the session yet. */
+int pc_respond_is_unreported(struct pc_work *work, __u64 version);
 
 /* Responds, and submits the event that has been begun. */
 int pc_respond(struct pc_work *work, __u32 response, __u32 audit);

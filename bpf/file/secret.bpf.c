@@ -17,7 +17,7 @@ static __always_inline struct pc_secret *secret_at(const struct pc_work *work,
 				   &(struct pc_inode_key){ pc_policy_key(&work->session), inode });
 }
 
-/* Events give the path below the secret, so the site's top is the last directory that was left. */
+/* Events give the path below the secret, so lookup.top is the last directory that was left. */
 static long climb_step(__u32 i, struct climb *climb)
 {
 	struct pc_work *work = climb->work;
@@ -29,8 +29,8 @@ static long climb_step(__u32 i, struct climb *climb)
 	if (!secret || !secret->number) {
 		secret = secret_at(work, named);
 		if (secret && secret->has_names) {
-			named.ino = pc_subject_hash(work, &(struct pc_object){ named.ino },
-						    at->name, at->name_len);
+			named.ino = pc_inode_hash(work, &(struct pc_object){ named.ino }, at->name,
+						  at->name_len);
 			secret = secret_at(work, named);
 		} else {
 			secret = NULL;
@@ -41,7 +41,7 @@ static long climb_step(__u32 i, struct climb *climb)
 		climb->done = true;
 		return PC_STOP;
 	}
-	work->file.site.top = at->dentry;
+	work->file.lookup.top = at->dentry;
 	climb->done = above == at->inode;
 	if (climb->done)
 		return PC_STOP;
@@ -60,12 +60,12 @@ __noinline int pc_secret_find(struct pc_work *work)
 	if (!work->file.step.name)
 		work->file.step = pc_entry_of((void *)work->file.step.dentry);
 	work->file.secret.number = 0;
-	work->file.site = (struct pc_site){ 0 };
+	work->file.lookup = (struct pc_volume_match){ 0 };
 	bpf_loop(PC_DEPTH_MAX, climb_step, &climb, 0);
 	strictest = climb.done ? NULL : secret_at(work, PC_SECRET_UNKNOWN);
 	if (strictest)
 		work->file.secret = *strictest;
-	work->file.site.root = work->file.secret.number;
+	work->file.lookup.root = work->file.secret.number;
 	return work->file.secret.number != 0;
 }
 
@@ -77,16 +77,16 @@ __noinline int pc_secret_read(struct pc_work *work)
 	if (!work)
 		return 0;
 	file = &work->file;
-	pc_subject_read(&file->subject, &file->fs, file->place.inode);
-	if (!pc_respond_is_news(work, pc_mix(file->secret.number, file->subject.mtime)))
+	pc_inode_read(&file->stat, &file->fs, file->place.inode);
+	if (!pc_respond_is_unreported(work, pc_mix(file->secret.number, file->stat.mtime)))
 		return pc_respond_again(work, file->secret.response, file->secret.audit);
 
 	/* With no top, the place is the secret itself, and has no path below it. */
 	place = file->place;
-	if (!file->site.top)
+	if (!file->lookup.top)
 		file->place = (struct pc_place){ .inode = place.inode };
-	pc_site_describe(work);
-	pc_site_begin_event(work, PC_EVENT_SECRET, file->op);
+	pc_file_describe(work);
+	pc_file_begin_event(work, PC_EVENT_SECRET, file->op);
 	file->place = place;
 	work->event.reason = PC_REASON_SECRET;
 	return pc_respond(work, file->secret.response, file->secret.audit);

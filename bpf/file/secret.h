@@ -4,7 +4,8 @@
 
 #include "file/volume_lookup.h"
 
-/* Returns whether it is a secret or below one. That one is then work->file.secret, and the site. */
+/* Returns whether it is a secret or below one. That one is then work->file.secret, and
+ * work->file.lookup. */
 int pc_secret_find(struct pc_work *work);
 
 /* Reports the reading of the secret just found, and responds. */

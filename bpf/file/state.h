@@ -15,19 +15,20 @@ struct pc_place {
 	__u32 name_len;
 };
 
-#define PC_COVERS_MAX 4
+#define PC_TREE_WRITERS_MAX 4
 
 /* What can be said of a file that has no label. */
-struct pc_origin {
-	struct pc_label covers[PC_COVERS_MAX]; /* those who moved in a tree that holds it */
+struct pc_inherited {
+	struct pc_label
+		tree_writers[PC_TREE_WRITERS_MAX]; /* those who moved in a tree that holds it */
 	__u32 count;
-	__u32 doubts;
+	__u32 uncertain;
 	__u64 dentry;
-	struct pc_subject above;
+	struct pc_inode_stat above;
 };
 
 /* Where a place lies, for this session. */
-struct pc_site {
+struct pc_volume_match {
 	__u64 top;    /* the root's dentry */
 	__u32 root;   /* 0: in no volume */
 	bool outside; /* it is the volume's by its label alone */
@@ -37,10 +38,10 @@ struct pc_file_work {
 	struct pc_traced_fs fs;
 	struct pc_place place;
 	struct pc_place step; /* of a walk upward from it */
-	struct pc_site site;
+	struct pc_volume_match lookup;
 	struct pc_volume volume;
-	struct pc_subject subject;
-	struct pc_origin origin;
+	struct pc_inode_stat stat;
+	struct pc_inherited inherited;
 	struct pc_label who;   /* the writer that is being added, or consumed */
 	struct pc_label blank; /* never written */
 	struct pc_hashed_name name;

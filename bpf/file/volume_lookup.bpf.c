@@ -11,33 +11,33 @@ struct walk {
 static long root_step(__u32 i, struct walk *walk)
 {
 	struct pc_file_work *file = &walk->work->file;
-	__u64 dentry = file->site.top;
+	__u64 dentry = file->lookup.top;
 	struct pc_inode_key key = { pc_policy_key(&walk->work->session) };
-	__u64 parent = pc_subject_climb(&key.inode, &file->fs, dentry);
+	__u64 parent = pc_inode_climb(&key.inode, &file->fs, dentry);
 	__u32 *root = bpf_map_lookup_elem(&file_roots, &key);
 
 	if (root) {
-		file->site.root = *root;
+		file->lookup.root = *root;
 		return PC_STOP;
 	}
-	file->site.top = parent;
-	if (file->site.top != dentry)
+	file->lookup.top = parent;
+	if (file->lookup.top != dentry)
 		return PC_NEXT;
-	file->site.root = 0;
+	file->lookup.root = 0;
 	return PC_STOP;
 }
 
 static __always_inline __u32 root_by_label(const struct pc_work *work)
 {
 	struct pc_label *head = pc_label_head(work);
-	struct pc_mark_key key = { pc_policy_key(&work->session),
-				   PC_HOME_MARK(head ? head->home : 0) };
+	struct pc_id_key key = { pc_policy_key(&work->session),
+				 PC_VOLUME_ID(head ? head->volume_id : 0) };
 	__u32 *root = head ? bpf_map_lookup_elem(&file_marks, &key) : NULL;
 
 	return root ? *root : 0;
 }
 
-__noinline int pc_site_find(struct pc_work *work)
+__noinline int pc_volume_lookup(struct pc_work *work)
 {
 	struct walk walk = { work };
 	struct pc_file_work *file;
@@ -47,21 +47,22 @@ __noinline int pc_site_find(struct pc_work *work)
 	if (!work)
 		return false;
 	file = &work->file;
-	exists = pc_subject_read(&file->subject, &file->fs, file->place.inode);
-	file->site = (struct pc_site){ file->place.dentry, file->fs.number ? PC_ROOT_UNKNOWN : 0 };
+	exists = pc_inode_read(&file->stat, &file->fs, file->place.inode);
+	file->lookup = (struct pc_volume_match){ file->place.dentry,
+						 file->fs.number ? PC_ROOT_UNKNOWN : 0 };
 	if (file->fs.number)
 		bpf_loop(PC_DEPTH_MAX, root_step, &walk, 0);
-	if (!file->site.root && exists) {
-		file->site.root = root_by_label(work);
-		file->site.outside = true;
+	if (!file->lookup.root && exists) {
+		file->lookup.root = root_by_label(work);
+		file->lookup.outside = true;
 	}
 	volume = bpf_map_lookup_elem(
 		&file_volumes,
-		&(struct pc_mark_key){ pc_policy_key(&work->session), file->site.root });
+		&(struct pc_id_key){ pc_policy_key(&work->session), file->lookup.root });
 	if (volume)
 		file->volume = *volume;
 	else
-		file->site.root = 0;
+		file->lookup.root = 0;
 	return volume != NULL;
 }
 
@@ -97,18 +98,18 @@ static long match_step(__u32 i, struct match *match)
 	return PC_NEXT;
 }
 
-__noinline int pc_site_is_ignored(struct pc_work *work)
+__noinline int pc_volume_ignores(struct pc_work *work)
 {
 	struct match match = { work };
 
 	if (!work)
 		return false;
 	work->file.ignores_below = 0;
-	if (!work->file.volume.ignore || work->file.site.outside)
+	if (!work->file.volume.ignore || work->file.lookup.outside)
 		return false;
 	match.glob = bpf_map_lookup_elem(
 		&file_ignores,
-		&(struct pc_mark_key){ pc_policy_key(&work->session), work->file.site.root });
+		&(struct pc_id_key){ pc_policy_key(&work->session), work->file.lookup.root });
 	if (!match.glob || !work->path.done)
 		return false;
 	work->file.glob = match.glob->start;
@@ -118,21 +119,21 @@ __noinline int pc_site_is_ignored(struct pc_work *work)
 	return work->file.glob.covered;
 }
 
-__noinline int pc_site_begin_event(struct pc_work *work, __u32 type, __u32 op)
+__noinline int pc_file_begin_event(struct pc_work *work, __u32 type, __u32 op)
 {
 	struct pc_file_work *file;
 
 	if (!work)
 		return 0;
 	file = &work->file;
-	pc_event_begin(work, type, &work->actor);
+	pc_event_begin(work, type, &work->task);
 	work->event.file.op = op;
-	work->event.file.root = file->site.root == PC_ROOT_UNKNOWN ? 0 : file->site.root;
+	work->event.file.root = file->lookup.root == PC_ROOT_UNKNOWN ? 0 : file->lookup.root;
 	if (file->place.inode) {
-		work->event.file.object = pc_subject_hash(work, &file->subject.object, 0, 0);
-		work->event.flags |= file->subject.type == S_IFDIR ? PC_EVENT_DIRECTORY : 0;
+		work->event.file.object = pc_inode_hash(work, &file->stat.object, 0, 0);
+		work->event.flags |= file->stat.type == S_IFDIR ? PC_EVENT_DIRECTORY : 0;
 	}
-	work->event.flags |= file->site.outside ? PC_EVENT_OUTSIDE : 0;
-	pc_site_add_path(work, PC_PART_SUBJECT);
+	work->event.flags |= file->lookup.outside ? PC_EVENT_OUTSIDE : 0;
+	pc_file_add_path(work, PC_PART_SUBJECT);
 	return 0;
 }

@@ -7,7 +7,7 @@
 #include "file/inode.h"
 
 /* Claims a workspace for @place, if that is on a filesystem that the session traces. */
-static __always_inline struct pc_work *pc_site_claim(const struct pc_session *session,
+static __always_inline struct pc_work *pc_file_claim(const struct pc_session *session,
 						     const struct pc_place *place)
 {
 	struct pc_traced_fs *fs =
@@ -24,29 +24,29 @@ static __always_inline struct pc_work *pc_site_claim(const struct pc_session *se
 }
 
 /*
- * Sets work->file.site and its volume, and reads the place's inode as the subject. Returns whether
- * it is in a volume, by its path or by its label.
+ * Sets work->file.lookup and its volume, and reads the place's inode into work->file.stat. Returns
+ * whether it is in a volume, by its path or by its label.
  */
-int pc_site_find(struct pc_work *work);
+int pc_volume_lookup(struct pc_work *work);
 
 /* Puts the place's path in work->path. */
-static __always_inline void pc_site_trace_path(struct pc_work *work)
+static __always_inline void pc_volume_build_path(struct pc_work *work)
 {
-	pc_path_below(work, &work->file.place, work->file.site.top);
+	pc_path_below(work, &work->file.place, work->file.lookup.top);
 }
 
 /* The same, and describes the current task, as events need both. */
-static __always_inline void pc_site_describe(struct pc_work *work)
+static __always_inline void pc_file_describe(struct pc_work *work)
 {
-	pc_actor_of_current(work);
-	pc_site_trace_path(work);
+	pc_task_describe(work);
+	pc_volume_build_path(work);
 }
 
 /* These take the path from work->path. */
-int pc_site_is_ignored(struct pc_work *work);
-int pc_site_begin_event(struct pc_work *work, __u32 type, __u32 op);
+int pc_volume_ignores(struct pc_work *work);
+int pc_file_begin_event(struct pc_work *work, __u32 type, __u32 op);
 
-static __always_inline void pc_site_add_path(struct pc_work *work, const enum pc_part part)
+static __always_inline void pc_file_add_path(struct pc_work *work, const enum pc_part part)
 {
 	if (!work->path.done)
 		work->event.flags |= PC_EVENT_EXE_CUT << part;

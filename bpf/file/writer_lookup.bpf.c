@@ -17,17 +17,16 @@ static __always_inline bool wrote_tainted(const struct pc_file_work *file)
 
 	if (file->who.flags & PC_LABEL_TAINTED)
 		return true;
-	writer = file->who.count && file->subject.type != S_IFDIR ?
-			 pc_session_of(file->who.writer) :
-			 NULL;
+	writer = file->who.count && file->stat.type != S_IFDIR ? pc_session_of(file->who.writer) :
+								 NULL;
 	return writer && pc_is_tainted(writer);
 }
 
-static __always_inline __u8 standing_of_writer(const struct pc_work *work)
+static __always_inline __u8 judge_writer(const struct pc_work *work)
 {
 	const struct pc_file_work *file = &work->file;
-	struct pc_mark_key key = { pc_policy_key(&work->session),
-				   PC_TRUST_MARK(file->site.root, file->who.group) };
+	struct pc_id_key key = { pc_policy_key(&work->session),
+				 PC_TRUST_ID(file->lookup.root, file->who.group) };
 
 	if (file->ignored || (file->op == PC_CONSUME_LIST && file->who.ignored_by &&
 			      file->who.ignored_by == file->ignores_below))
@@ -42,7 +41,7 @@ static __always_inline __u8 standing_of_writer(const struct pc_work *work)
 }
 
 /* Reports work->file.who, once for each version, and responds if it is foreign. */
-__noinline int pc_consume_from(struct pc_work *work, __u32 reason)
+__noinline int pc_writer_report(struct pc_work *work, __u32 reason)
 {
 	bool foreign = reason != PC_REASON_IGNORED && reason != PC_REASON_OWN_GROUP &&
 		       reason != PC_REASON_TRUSTED && reason != PC_REASON_UNKNOWN_TRUSTED;
@@ -52,14 +51,14 @@ __noinline int pc_consume_from(struct pc_work *work, __u32 reason)
 	if (!work)
 		return 0;
 	file = &work->file;
-	version = pc_mix(pc_mix(file->who.writer, file->who.version ?: file->subject.ctime),
+	version = pc_mix(pc_mix(file->who.writer, file->who.version ?: file->stat.ctime),
 			 reason << 1 | (file->op == PC_CONSUME_GETXATTR));
-	if (!pc_respond_is_news(work, version)) {
+	if (!pc_respond_is_unreported(work, version)) {
 		if (foreign)
 			pc_respond_again(work, file->volume.foreign, file->volume.audit);
 		return 0;
 	}
-	pc_site_begin_event(work, foreign ? PC_EVENT_FOREIGN : PC_EVENT_CONSUME, file->op);
+	pc_file_begin_event(work, foreign ? PC_EVENT_FOREIGN : PC_EVENT_CONSUME, file->op);
 	work->event.reason = reason;
 	work->event.flags |= file->changed_outside ? PC_EVENT_CHANGED_OUTSIDE : 0;
 	work->event.file.writer = file->who.writer;
@@ -76,13 +75,13 @@ static __always_inline void take(struct pc_work *work, const struct pc_label *la
 {
 	work->file.who = *label;
 	if (label->writer != work->session.id)
-		pc_consume_from(work, standing_of_writer(work));
+		pc_writer_report(work, judge_writer(work));
 }
 
 static long slot_step(__u32 slot, struct walk *walk)
 {
 	struct pc_file_work *file = &walk->work->file;
-	struct pc_label *label = pc_label_at(&file->subject.object, slot);
+	struct pc_label *label = pc_label_at(&file->stat.object, slot);
 
 	if (!label)
 		return PC_STOP;
@@ -93,76 +92,79 @@ static long slot_step(__u32 slot, struct walk *walk)
 	return pc_stop_if(!(label->flags & PC_LABEL_MORE));
 }
 
-static long cover_step(__u32 i, struct walk *walk)
+static long tree_writer_step(__u32 i, struct walk *walk)
 {
-	struct pc_label *cover = &walk->work->file.origin.covers[pc_index(i, PC_COVERS_MAX)];
+	struct pc_label *tree_writer =
+		&walk->work->file.inherited.tree_writers[pc_index(i, PC_TREE_WRITERS_MAX)];
 
-	cover->count = 0;
-	take(walk->work, cover);
+	tree_writer->count = 0;
+	take(walk->work, tree_writer);
 	return PC_NEXT;
 }
 
-/* Call after pc_site_find. */
-__noinline int pc_consume_writers(struct pc_work *work)
+/* Call after pc_volume_lookup. */
+__noinline int pc_writer_lookup(struct pc_work *work)
 {
 	struct walk walk = { work };
 	struct pc_file_work *file;
 	struct pc_label *head;
-	__u32 doubts;
+	__u32 uncertain;
 
 	if (!work)
 		return 0;
 	file = &work->file;
 	head = pc_label_head(work);
 	if (head) {
-		doubts = pc_label_compare(work, PC_STAMP_WHOLE) | (head->flags & PC_LABEL_DOUBTS);
+		uncertain =
+			pc_label_compare(work, PC_STAMP_WHOLE) | (head->flags & PC_LABEL_UNCERTAIN);
 	} else {
-		pc_origin_find(work, pc_directory_of(&file->place));
-		doubts = file->origin.doubts;
+		pc_inherit_find(work, pc_directory_of(&file->place));
+		uncertain = file->inherited.uncertain;
 	}
-	file->changed_outside = doubts & PC_LABEL_UNKNOWN;
+	file->changed_outside = uncertain & PC_LABEL_UNKNOWN;
 	/*
 	 * Another node's events may yet name the writer, so there it is recorded even if trusted.
 	 */
 	if (!file->volume.unknown_is_foreign && !file->fs.remote)
-		doubts &= ~PC_LABEL_UNKNOWN;
-	if (!head && !file->origin.count && !doubts)
+		uncertain &= ~PC_LABEL_UNKNOWN;
+	if (!head && !file->inherited.count && !uncertain)
 		return 0;
 
-	pc_site_describe(work);
-	file->ignored = pc_site_is_ignored(work);
+	pc_file_describe(work);
+	file->ignored = pc_volume_ignores(work);
 	if (head)
 		bpf_loop(PC_LABEL_SLOTS_MAX, slot_step, &walk, 0);
 	else
-		bpf_loop(file->origin.count, cover_step, &walk, 0);
+		bpf_loop(file->inherited.count, tree_writer_step, &walk, 0);
 	file->who = (struct pc_label){ 0 };
 	file->changed_outside &= head != NULL;
-	if (doubts && !file->ignored)
-		pc_consume_from(work, doubts & PC_LABEL_UNRECORDED    ? PC_REASON_UNRECORDED :
-				      file->volume.unknown_is_foreign ? PC_REASON_UNKNOWN_WRITER :
-									PC_REASON_UNKNOWN_TRUSTED);
+	if (uncertain && !file->ignored)
+		pc_writer_report(work, uncertain & PC_LABEL_UNRECORDED ? PC_REASON_UNRECORDED :
+				       file->volume.unknown_is_foreign ? PC_REASON_UNKNOWN_WRITER :
+									 PC_REASON_UNKNOWN_TRUSTED);
 	return 0;
 }
 
-__noinline int pc_consume(const struct pc_session *session, __u32 op, const struct pc_place *place)
+__noinline int pc_writer_check(const struct pc_session *session, __u32 op,
+			       const struct pc_place *place)
 {
 	struct pc_work *work __work = NULL;
 
 	if (!session || !place || !pc_traced_fs_of(session, place->inode))
 		return 0;
-	work = pc_site_claim(session, place);
+	work = pc_file_claim(session, place);
 	if (!work)
 		return session->audit ? 0 : -ENOBUFS;
 	work->file.op = op;
 	if (pc_secret_find(work))
 		pc_secret_read(work);
-	if (!work->file.error && pc_site_find(work))
-		pc_consume_writers(work);
+	if (!work->file.error && pc_volume_lookup(work))
+		pc_writer_lookup(work);
 	return work->file.error;
 }
 
-__noinline int pc_consume_move(struct pc_work *work, __u32 op, const struct pc_place *to,
-			       __u32 new_root)
+__noinline int pc_writer_check_move(struct pc_work *work, __u32 op, const struct pc_place *to,
+				    __u32 new_root)
 {
 	struct pc_place from;
 	__u32 new_secret;
@@ -177,8 +179,9 @@ __noinline int pc_consume_move(struct pc_work *work, __u32 op, const struct pc_p
 	work->file.place = from;
 	if (pc_secret_find(work) && work->file.secret.number != new_secret)
 		pc_secret_read(work);
-	if (!work->file.error && pc_site_find(work) &&
-	    (op == PC_OP_LINK || (!work->file.site.outside && work->file.site.root != new_root)))
-		pc_consume_writers(work);
+	if (!work->file.error && pc_volume_lookup(work) &&
+	    (op == PC_OP_LINK ||
+	     (!work->file.lookup.outside && work->file.lookup.root != new_root)))
+		pc_writer_lookup(work);
 	return work->file.error;
 }

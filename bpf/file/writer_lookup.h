@@ -5,10 +5,10 @@
 #include "file/volume_lookup.h"
 
 /* @op is a pc_consume_op. */
-int pc_consume(const struct pc_session *session, __u32 op, const struct pc_place *place);
+int pc_writer_check(const struct pc_session *session, __u32 op, const struct pc_place *place);
 
 /*
  * work->file.place gets the name @to, at the root @new_root, by the pc_file_op @op. A link consumes
  * it, and so does a rename that takes it out of its volume or away from the secrets.
  */
-int pc_consume_move(struct pc_work *work, __u32 op, const struct pc_place *to, __u32 new_root);
+int pc_writer_check_move(struct pc_work *work, __u32 op, const struct pc_place *to, __u32 new_root);

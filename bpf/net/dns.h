@@ -15,8 +15,8 @@ int pc_dns_answer(struct pc_work *work, struct pc_socket *sock);
 int pc_dns_give_up(struct pc_work *work, struct pc_socket *sock, __u64 before);
 
 /* DNS over TCP. Both return a pc_scan; the first reads from work->scan_at to work->scan_end. */
-int pc_dns_stream_out(struct __sk_buff *skb, struct pc_work *work, struct pc_socket *sock);
-int pc_dns_stream_in(struct __sk_buff *skb, struct pc_work *work, struct pc_socket *sock);
+int pc_dns_tcp_out(struct __sk_buff *skb, struct pc_work *work, struct pc_socket *sock);
+int pc_dns_tcp_in(struct __sk_buff *skb, struct pc_work *work, struct pc_socket *sock);
 
 /* Begins the event for the question in work->dns.key. */
 static __always_inline void pc_dns_begin_event(struct pc_work *work, const struct pc_socket *sock,
@@ -46,11 +46,11 @@ static __always_inline __u32 pc_dns_read_key(struct pc_work *work, const struct 
 static __always_inline void pc_dns_count_questions(struct pc_work *work, struct pc_socket *sock,
 						   int change)
 {
-	struct pc_tally *tally = pc_tally_of(&work->session);
+	struct pc_counters *counters = pc_counters_of(&work->session);
 
 	__sync_fetch_and_add(&sock->questions, change);
-	if (tally)
-		__sync_fetch_and_add(&tally->questions, change);
+	if (counters)
+		__sync_fetch_and_add(&counters->questions, change);
 }
 
 static __always_inline struct pc_grant *pc_dns_alias_of(struct pc_work *work,

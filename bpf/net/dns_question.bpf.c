@@ -7,7 +7,7 @@
 
 #define QUESTIONS_MAX 2048 /* open at once in one session */
 #define PATIENCE_NS (10 * NSEC_PER_SEC)
-#define SERVICE_LABEL_MAX 16 /* RFC 6335, with the underscore */
+#define SERVICE_PART_MAX 16 /* RFC 6335, with the underscore */
 
 static __always_inline bool resolvable(const struct pc_work *work)
 {
@@ -21,12 +21,12 @@ static __always_inline void find_rules(struct pc_work *work, const struct pc_nam
 	pc_find_rules(work, work->match.chain, 0, 0);
 }
 
-/* Returns the offset after a label such as _https that begins at @at, or @at if there is none. */
+/* Returns the offset after a part such as _https that begins at @at, or @at if there is none. */
 __noinline int pc_dns_skip_service(const struct pc_name *name, __u32 at)
 {
 	if (!name || pc_name_at(name, at) != '_')
 		return (int)at;
-	for (__u32 i = 1; i <= SERVICE_LABEL_MAX; i++)
+	for (__u32 i = 1; i <= SERVICE_PART_MAX; i++)
 		if (pc_name_at(name, at + i) == '.')
 			return (int)(at + i + 1);
 	return (int)at;
@@ -157,16 +157,16 @@ __noinline int pc_dns_type_is_allowed(const struct pc_session *session, __u32 qt
 __noinline int pc_dns_within_budget(struct pc_work *work)
 {
 	struct pc_rule *rule = work ? pc_rule_of(work, work->decision.rule) : NULL;
-	struct pc_mark_key key;
+	struct pc_id_key key;
 	__u32 one = 1;
 
 	if (!rule || !rule->max_names)
 		return rule != NULL;
 	key.session = work->session.id;
-	key.mark = work->session.secret;
+	key.id = work->session.secret;
 	for (int i = 0; i < 32; i++) {
-		key.mark = (key.mark ^ work->dns.counted.words[i]) * 0x9e3779b97f4a7c15ULL;
-		key.mark = (key.mark ^ key.mark >> 29) * (work->session.secret | 1);
+		key.id = (key.id ^ work->dns.counted.words[i]) * 0x9e3779b97f4a7c15ULL;
+		key.id = (key.id ^ key.id >> 29) * (work->session.secret | 1);
 	}
 	if (bpf_map_lookup_elem(&counted_names, &key))
 		return true;
@@ -213,9 +213,9 @@ __noinline int pc_dns_give_up(struct pc_work *work, struct pc_socket *sock, __u6
 
 static __always_inline bool has_room(struct pc_work *work)
 {
-	struct pc_tally *tally = pc_tally_of(&work->session);
+	struct pc_counters *counters = pc_counters_of(&work->session);
 
-	return tally && tally->questions < QUESTIONS_MAX;
+	return counters && counters->questions < QUESTIONS_MAX;
 }
 
 static __always_inline bool remember(struct pc_work *work, struct pc_socket *sock)
@@ -248,7 +248,7 @@ static __always_inline void judge(struct pc_work *work)
  */
 static __always_inline void ask_for_reply(struct pc_work *work, const struct pc_socket *sock)
 {
-	if (!pc_session_is_at_home(&work->session, sock->netns) ||
+	if (!pc_session_has_netns(&work->session, sock->netns) ||
 	    !pc_addr_is_own(&work->session, &work->packet.from.addr))
 		return;
 	work->event.flags |= PC_EVENT_REPLY;

@@ -95,8 +95,7 @@ static long answer_step(__u32 i, struct stream_walk *walk)
 	return PC_NEXT;
 }
 
-__noinline int pc_dns_stream_out(struct __sk_buff *skb, struct pc_work *work,
-				 struct pc_socket *sock)
+__noinline int pc_dns_tcp_out(struct __sk_buff *skb, struct pc_work *work, struct pc_socket *sock)
 {
 	struct stream_walk walk = { skb, work, sock, pc_packet_storage(skb, &dns_streams) };
 
@@ -112,7 +111,7 @@ static __always_inline int take_segment(struct stream_walk *walk)
 	struct pc_dns_stream *stream = walk->stream;
 	struct pc_work *work = walk->work;
 	struct pc_packet *packet = &work->packet;
-	struct pc_mark_key key = { work->session.id, walk->sock->cookie };
+	struct pc_id_key key = { work->session.id, walk->sock->cookie };
 	__s32 seen;
 
 	if (packet->syn && !walk->sock->received)
@@ -140,7 +139,7 @@ static __always_inline int take_segment(struct stream_walk *walk)
 	return PC_SCAN_PASS;
 }
 
-__noinline int pc_dns_stream_in(struct __sk_buff *skb, struct pc_work *work, struct pc_socket *sock)
+__noinline int pc_dns_tcp_in(struct __sk_buff *skb, struct pc_work *work, struct pc_socket *sock)
 {
 	struct stream_walk walk = { skb, work, sock, pc_packet_storage(skb, &dns_streams) };
 	int outcome;

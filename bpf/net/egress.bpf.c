@@ -35,7 +35,7 @@ static __always_inline bool source_is_forged(const struct __sk_buff *skb, struct
 		return true;
 	return (stays_local(skb) || sock->freebind) &&
 	       !pc_addr_equal(&from->addr, &work->packet.to.addr) &&
-	       pc_session_is_at_home(&work->session, sock->netns) &&
+	       pc_session_has_netns(&work->session, sock->netns) &&
 	       !pc_addr_is_own(&work->session, &from->addr);
 }
 
@@ -61,14 +61,14 @@ __noinline int pc_dns_note_route(const struct pc_work *work, const struct pc_soc
 {
 	struct pc_caller_key key = { .is_resolver = true };
 
-	if (!work || !sock || sock->strayed || sock->named_other ||
+	if (!work || !sock || sock->named_denied || sock->named_other ||
 	    sock->decision.reason != PC_REASON_RESOLVER ||
 	    pc_endpoint_equal(&work->packet.to, &sock->peer))
 		return 0;
 	key.session = work->session.id;
 	key.socket = sock->cookie;
 	key.from = work->packet.to;
-	return pc_share_hear(&work->session, &key, true);
+	return pc_quota_note_caller(&work->session, &key, true);
 }
 
 __noinline int pc_udp_question(struct __sk_buff *skb, struct pc_work *work, struct pc_socket *sock)
@@ -86,7 +86,7 @@ __noinline int pc_udp_question(struct __sk_buff *skb, struct pc_work *work, stru
 		message->len = 0;
 
 	/* NAT may have changed the header, which matters unless only resolvers were named. */
-	if ((sock->strayed || sock->named_other) &&
+	if ((sock->named_denied || sock->named_other) &&
 	    (packet->to.port != PC_DNS_PORT ||
 	     !pc_addr_is_resolver(&work->session, &packet->to.addr)))
 		fault = PC_REASON_NOT_RESOLVER;
@@ -111,9 +111,9 @@ static __always_inline const struct pc_endpoint *judge_datagram(struct pc_work *
 {
 	const struct pc_endpoint *header = &work->packet.to;
 
-	if (sock->named_several || sock->strayed || !pc_endpoint_equal(header, &sock->peer)) {
+	if (sock->named_several || sock->named_denied || !pc_endpoint_equal(header, &sock->peer)) {
 		pc_judge_datagram(work, sock, header);
-		if (work->decision.allowed || work->decision.rule || sock->strayed)
+		if (work->decision.allowed || work->decision.rule || sock->named_denied)
 			return header;
 	}
 	work->decision = sock->decision;
@@ -153,7 +153,7 @@ static __always_inline int refuse(const struct pc_work *work, struct pc_socket *
 	sock->refused = !work->session.audit;
 	if (sock->refused && work->session.kind == PC_SESSION_ATTACHED)
 		bpf_map_update_elem(&refusals,
-				    &(struct pc_mark_key){ work->session.id, sock->cookie },
+				    &(struct pc_id_key){ work->session.id, sock->cookie },
 				    &(__u32){ 1 }, BPF_ANY);
 	return work->session.audit ? PASS : DROP;
 }
@@ -208,7 +208,7 @@ static __always_inline int tcp_inspect(struct __sk_buff *skb, struct pc_work *wo
 		work->scan_at = packet->payload + seen;
 		work->scan_end = packet->payload + packet->len;
 		outcome = sock->decision.inspect == PC_INSPECT_DNS ?
-				  pc_dns_stream_out(skb, work, sock) :
+				  pc_dns_tcp_out(skb, work, sock) :
 				  pc_server_name_scan(skb, work, sock);
 		sock->checked_seq = packet->seq + work->scan_at - packet->payload;
 	}
@@ -241,7 +241,7 @@ static __always_inline int tcp_egress(struct __sk_buff *skb, struct pc_work *wor
 /*
  * The first packet since a taint. A denied UDP socket is dealt with as if it had just been named.
  */
-__noinline int pc_narrow_packet(struct __sk_buff *skb, struct pc_work *work, struct pc_socket *sock)
+__noinline int pc_taint_packet(struct __sk_buff *skb, struct pc_work *work, struct pc_socket *sock)
 {
 	bool tcp;
 
@@ -249,14 +249,14 @@ __noinline int pc_narrow_packet(struct __sk_buff *skb, struct pc_work *work, str
 		return DROP;
 	tcp = work->packet.proto == IPPROTO_TCP;
 	if (!sock->dns && (sock->decision.allowed || sock->open)) {
-		pc_narrow_socket(work, sock);
+		pc_socket_apply_taint(work, sock);
 		if (tcp)
 			pc_confirm_packet(skb, work, sock, PC_TCP);
 		if (tcp && !work->decision.allowed &&
 		    pc_refuse_packet(work, sock, IPPROTO_TCP) == DROP)
 			return DROP;
 		if (!tcp) {
-			sock->strayed |= sock->named_several || !work->decision.allowed;
+			sock->named_denied |= sock->named_several || !work->decision.allowed;
 			sock->decision = work->decision;
 		}
 	}
@@ -265,18 +265,20 @@ __noinline int pc_narrow_packet(struct __sk_buff *skb, struct pc_work *work, str
 }
 
 /* The first packet since an attach or a reload. A UDP socket's verdict is applied further on. */
-__noinline int pc_renew_packet(struct __sk_buff *skb, struct pc_work *work, struct pc_socket *sock)
+__noinline int pc_revalidate_packet(struct __sk_buff *skb, struct pc_work *work,
+				    struct pc_socket *sock)
 {
 	bool first;
 
 	if (!work || !sock)
 		return DROP;
 	first = sock->unjudged;
-	pc_socket_renew(work, sock, work->packet.proto == IPPROTO_TCP ? PC_TCP : PC_UDP);
+	pc_socket_revalidate(work, sock, work->packet.proto == IPPROTO_TCP ? PC_TCP : PC_UDP);
 	if (!sock->peer.port)
 		return PASS;
 	if (work->packet.proto != IPPROTO_TCP) {
-		sock->strayed |= (sock->named_several && !sock->dns) || !work->decision.allowed;
+		sock->named_denied |=
+			(sock->named_several && !sock->dns) || !work->decision.allowed;
 		return PASS;
 	}
 	if (first) {
@@ -305,9 +307,11 @@ static __always_inline int slow_path(struct __sk_buff *skb, const struct pc_sess
 		pc_decide(work, false, PC_REASON_IP_OPTIONS, 0);
 		return pc_refuse_packet(work, sock, pc_socket_protocol(skb));
 	}
-	if (pc_socket_is_outdated(&work->session, sock) && pc_renew_packet(skb, work, sock) == DROP)
+	if (pc_socket_predates_policy(&work->session, sock) &&
+	    pc_revalidate_packet(skb, work, sock) == DROP)
 		return DROP;
-	if (pc_socket_is_stale(&work->session, sock) && pc_narrow_packet(skb, work, sock) == DROP)
+	if (pc_socket_predates_taint(&work->session, sock) &&
+	    pc_taint_packet(skb, work, sock) == DROP)
 		return DROP;
 	if (packet->proto == IPPROTO_UDP)
 		return pc_udp_egress(skb, work, sock);
@@ -339,8 +343,8 @@ static __always_inline int judge_packet(struct __sk_buff *skb)
 	if (protocol == IPPROTO_UDP || packet.has_options)
 		return slow_path(skb, session, sock, &packet);
 
-	if ((packet.syn && !packet.ack) || pc_socket_is_stale(session, sock) ||
-	    pc_socket_is_outdated(session, sock) ||
+	if ((packet.syn && !packet.ack) || pc_socket_predates_taint(session, sock) ||
+	    pc_socket_predates_policy(session, sock) ||
 	    (packet.len && (sock->decision.inspect || sock->decision.metered)))
 		verdict = slow_path(skb, session, sock, &packet);
 	fresh = fresh_bytes(sock, &packet);

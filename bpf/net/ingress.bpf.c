@@ -14,7 +14,7 @@ __noinline int pc_dns_may_answer(const struct pc_session *session, const struct 
 {
 	struct pc_caller_key key = { .is_resolver = true };
 
-	if (!session || !sock || !from || !pc_session_is_at_home(session, sock->netns))
+	if (!session || !sock || !from || !pc_session_has_netns(session, sock->netns))
 		return false;
 	if (from->port == PC_DNS_PORT && pc_addr_is_resolver(session, &from->addr))
 		return true;
@@ -42,15 +42,15 @@ static __always_inline bool on_dns(struct __sk_buff *skb, const struct pc_sessio
 	work->packet = *packet;
 	work->new_grants = work->new_aliases = 0;
 	if (packet->proto == IPPROTO_TCP) {
-		delivered = pc_dns_stream_in(skb, work, sock) == PC_SCAN_PASS || session->audit;
+		delivered = pc_dns_tcp_in(skb, work, sock) == PC_SCAN_PASS || session->audit;
 	} else {
 		work->dns.message.len = pc_min(packet->len, PC_DNS_MESSAGE_MAX);
 		if (pc_skb_load(skb, packet->payload, work->dns.message.bytes, packet->len,
 				PC_DNS_MESSAGE_MAX))
 			pc_dns_answer(work, sock);
 	}
-	pc_share_spend(session, PC_SHARED_GRANTS, work->new_grants);
-	pc_share_spend(session, PC_SHARED_ALIASES, work->new_aliases);
+	pc_quota_charge(session, PC_QUOTA_GRANTS, work->new_grants);
+	pc_quota_charge(session, PC_QUOTA_ALIASES, work->new_aliases);
 	return delivered;
 }
 
@@ -64,8 +64,8 @@ static __always_inline void on_datagram(struct __sk_buff *skb, const struct pc_s
 		__sync_fetch_and_add(&sock->received, packet->len);
 	/* After a taint, a former peer must not come back as a caller. */
 	if ((!from_peer || sock->inbound) && skb->pkt_type == PACKET_HOST &&
-	    pc_session_is_at_home(session, sock->netns))
-		pc_share_hear(session, &key, !sock->began || !pc_is_tainted(session));
+	    pc_session_has_netns(session, sock->netns))
+		pc_quota_note_caller(session, &key, !sock->began || !pc_is_tainted(session));
 }
 
 SEC("cgroup_skb/ingress")

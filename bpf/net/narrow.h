@@ -4,8 +4,8 @@
 
 #include "net/rules.h"
 
-static __always_inline bool pc_socket_is_stale(const struct pc_session *session,
-					       const struct pc_socket *sock)
+static __always_inline bool pc_socket_predates_taint(const struct pc_session *session,
+						     const struct pc_socket *sock)
 {
 	return pc_is_tainted(session) && sock->taint != session->taint;
 }
@@ -15,7 +15,8 @@ static __always_inline bool pc_socket_is_stale(const struct pc_session *session,
  * address and every name asked on it are kept. The reason PC_REASON_LOOPBACK_OWN is provisional, as
  * it is from pc_judge_destination.
  */
-static __always_inline void pc_narrow_socket(struct pc_work *work, const struct pc_socket *sock)
+static __always_inline void pc_socket_apply_taint(struct pc_work *work,
+						  const struct pc_socket *sock)
 {
 	if (!pc_taint_takes(&work->session, sock->inbound || sock->decision.kept) ||
 	    sock->decision.reason == PC_REASON_CONTAINER)

@@ -1,18 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "net/quota.h"
 
-#define SHARE_OF_GRANTS 8192
-#define SHARE_OF_OTHERS 2048
+#define QUOTA_OF_GRANTS 8192
+#define QUOTA_OF_OTHERS 2048
 
 struct trim {
 	__u64 session;
 	__u64 before;
-	struct pc_share *share;
+	struct pc_quota *quota;
 };
 
 static __always_inline long trim_entry(void *map, const void *key, bool is_old, struct trim *trim)
 {
-	if (is_old || --trim->share->room < 0)
+	if (is_old || --trim->quota->room < 0)
 		bpf_map_delete_elem(map, key);
 	return PC_NEXT;
 }
@@ -38,38 +38,38 @@ static long other_step(void *map, __u64 *session, __u64 *renewed, struct trim *t
 					   PC_NEXT;
 }
 
-__noinline int pc_share_spend(const struct pc_session *session, __u32 table, __u32 count)
+__noinline int pc_quota_charge(const struct pc_session *session, __u32 table, __u32 count)
 {
-	__u64 size = table == PC_SHARED_GRANTS ? SHARE_OF_GRANTS : SHARE_OF_OTHERS;
-	struct pc_mark_key key = { session ? session->id : 0, table };
-	struct pc_share *share;
+	__u64 size = table == PC_QUOTA_GRANTS ? QUOTA_OF_GRANTS : QUOTA_OF_OTHERS;
+	struct pc_id_key key = { session ? session->id : 0, table };
+	struct pc_quota *quota;
 	struct trim trim;
 
 	if (!session || !count)
 		return 0;
 	if (!bpf_map_lookup_elem(&shares, &key))
-		bpf_map_update_elem(&shares, &key, &(struct pc_share){ 0 }, BPF_NOEXIST);
-	share = bpf_map_lookup_elem(&shares, &key);
-	if (!share || __sync_fetch_and_add(&share->added, count) + count < size ||
-	    __sync_lock_test_and_set(&share->added, 0) < size)
+		bpf_map_update_elem(&shares, &key, &(struct pc_quota){ 0 }, BPF_NOEXIST);
+	quota = bpf_map_lookup_elem(&shares, &key);
+	if (!quota || __sync_fetch_and_add(&quota->added, count) + count < size ||
+	    __sync_lock_test_and_set(&quota->added, 0) < size)
 		return 0;
-	trim = (struct trim){ session->id, share->since, share };
-	share->room = (__s64)(2 * size);
-	share->since = bpf_ktime_get_boot_ns();
+	trim = (struct trim){ session->id, quota->since, quota };
+	quota->room = (__s64)(2 * size);
+	quota->since = bpf_ktime_get_boot_ns();
 	/* The barriers keep the calls apart, as 6.1 wants one map at each. */
-	if (table == PC_SHARED_GRANTS)
+	if (table == PC_QUOTA_GRANTS)
 		bpf_for_each_map_elem(&grants, grant_step, &trim, 0);
 	barrier_var(table);
-	if (table == PC_SHARED_ALIASES)
+	if (table == PC_QUOTA_ALIASES)
 		bpf_for_each_map_elem(&aliases, other_step, &trim, 0);
 	barrier_var(table);
-	if (table == PC_SHARED_CALLERS)
+	if (table == PC_QUOTA_CALLERS)
 		bpf_for_each_map_elem(&callers, other_step, &trim, 0);
 	return 0;
 }
 
-__noinline int pc_share_hear(const struct pc_session *session, const struct pc_caller_key *key,
-			     __u32 may_add)
+__noinline int pc_quota_note_caller(const struct pc_session *session,
+				    const struct pc_caller_key *key, __u32 may_add)
 {
 	__u64 now = bpf_ktime_get_boot_ns(), *heard;
 	struct pc_caller_key copy;
@@ -81,6 +81,6 @@ __noinline int pc_share_hear(const struct pc_session *session, const struct pc_c
 	if (heard)
 		*heard = now;
 	else if (may_add && !bpf_map_update_elem(&callers, &copy, &now, BPF_NOEXIST))
-		pc_share_spend(session, PC_SHARED_CALLERS, 1);
+		pc_quota_charge(session, PC_QUOTA_CALLERS, 1);
 	return 0;
 }

@@ -68,7 +68,7 @@ __noinline int pc_socket_inherit(struct __sk_buff *skb, const struct pc_session 
 }
 
 /* Says what is read of a TCP connection from here on, now that work->decision allows its peer. */
-static __always_inline void renew_reading(struct pc_work *work, struct pc_socket *sock)
+static __always_inline void revalidate_reading(struct pc_work *work, struct pc_socket *sock)
 {
 	__u8 wanted = work->decision.inspect;
 	bool kept = work->decision.kept;
@@ -91,7 +91,7 @@ static __always_inline void renew_reading(struct pc_work *work, struct pc_socket
 	}
 }
 
-__noinline int pc_socket_renew(struct pc_work *work, struct pc_socket *sock, __u32 proto)
+__noinline int pc_socket_revalidate(struct pc_work *work, struct pc_socket *sock, __u32 proto)
 {
 	if (!work || !sock)
 		return 0;
@@ -103,7 +103,7 @@ __noinline int pc_socket_renew(struct pc_work *work, struct pc_socket *sock, __u
 		if (!sock->name.len)
 			sock->name = work->name;
 		if (proto == PC_TCP && work->decision.allowed)
-			renew_reading(work, sock);
+			revalidate_reading(work, sock);
 	}
 	sock->decision = work->decision;
 	sock->unjudged = false;

@@ -5,8 +5,8 @@
 #include "net/packet.h"
 #include "net/server_name.h"
 
-static __always_inline bool pc_socket_is_outdated(const struct pc_session *session,
-						  const struct pc_socket *sock)
+static __always_inline bool pc_socket_predates_policy(const struct pc_session *session,
+						      const struct pc_socket *sock)
 {
 	return sock->unjudged || sock->decision.generation != session->generation;
 }
@@ -52,4 +52,4 @@ static __always_inline struct pc_socket *pc_socket_of_packet(struct __sk_buff *s
  * Judges the socket's peer by the present policy, in work->decision, and makes that its verdict.
  * The reason PC_REASON_LOOPBACK_OWN is provisional, as it is from pc_judge_destination.
  */
-int pc_socket_renew(struct pc_work *work, struct pc_socket *sock, __u32 proto);
+int pc_socket_revalidate(struct pc_work *work, struct pc_socket *sock, __u32 proto);

@@ -10,7 +10,7 @@ struct name_walk {
 	__u32 start, end;
 };
 
-/* Takes one byte from the right. At a dot, and at the name's start, it descends by one label. */
+/* Takes one byte from the right. At a dot, and at the name's start, it descends by one part. */
 static long name_step(__u32 i, struct name_walk *walk)
 {
 	struct pc_match *match = &walk->work->match;
@@ -20,8 +20,8 @@ static long name_step(__u32 i, struct name_walk *walk)
 	struct pc_node *node;
 
 	if (!last && c != '.') {
-		/* A label that is too long fills the last byte, which is zero in every node. */
-		match->key.label[pc_cap(match->label_len++, PC_LABEL_MAX)] = c;
+		/* A part that is too long fills the last byte, which is zero in every node. */
+		match->key.part[pc_cap(match->part_len++, PC_NAME_PART_MAX)] = c;
 		return PC_NEXT;
 	}
 	node = bpf_map_lookup_elem(&nodes, &match->key);
@@ -39,8 +39,8 @@ static long name_step(__u32 i, struct name_walk *walk)
 	if (node->is_search_domain && match->cut_count < PC_SEARCH_CUTS)
 		match->cuts[pc_index(match->cut_count++, PC_SEARCH_CUTS)] = left - 1;
 	match->key.parent = node->id;
-	match->label_len = 0;
-	__builtin_memset(match->key.label, 0, sizeof(match->key.label));
+	match->part_len = 0;
+	__builtin_memset(match->key.part, 0, sizeof(match->key.part));
 	return PC_NEXT;
 }
 

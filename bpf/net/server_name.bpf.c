@@ -52,7 +52,7 @@ __noinline int pc_judge_requested_name(struct pc_work *work, __u32 port)
 	return 0;
 }
 
-/* Returns 0 unless @name is the first labels of @full; then 1 for one label, and 2 for more. */
+/* Returns 0 unless @name is the first parts of @full; then 1 for one part, and 2 for more. */
 __noinline int pc_name_begins(const struct pc_name *name, const struct pc_name *full)
 {
 	__u32 differs = 0, dots = 0;
@@ -69,14 +69,14 @@ __noinline int pc_name_begins(const struct pc_name *name, const struct pc_name *
 /*
  * A client that has found db.example.com by searching for `db` calls the server `db`. If work->name
  * has no rule and is short for @led in that way, it becomes @led. Where a wildcard covers a whole
- * search domain, any other site's name could be put before that, so there it has to be one label.
+ * search domain, any other site's name could be put before that, so there it has to be one part.
  */
 __noinline int pc_complete_name(struct pc_work *work, const struct pc_name *led)
 {
-	int labels = work && led ? pc_name_begins(&work->name, led) : 0;
+	int parts = work && led ? pc_name_begins(&work->name, led) : 0;
 	bool was_searched = false;
 
-	if (!work || !led || !labels)
+	if (!work || !led || !parts)
 		return 0;
 	pc_match_name(work, led, 0, led->len);
 	for (int i = 0; i < PC_SEARCH_CUTS; i++)
@@ -84,7 +84,7 @@ __noinline int pc_complete_name(struct pc_work *work, const struct pc_name *led)
 	pc_match_name(work, &work->name, 0, work->name.len);
 	if (!was_searched || work->match.chain)
 		return 0;
-	if (labels > 1 && !work->match.search_step) {
+	if (parts > 1 && !work->match.search_step) {
 		pc_match_name(work, led, work->name.len, led->len);
 		if (work->match.chain)
 			return 0;

@@ -23,7 +23,7 @@ static __always_inline struct pc_socket *adopt(void *ctx, struct bpf_sock *sk, s
 		return NULL;
 	sock->cookie = bpf_get_socket_cookie(ctx);
 	sock->netns = bpf_get_netns_cookie(ctx);
-	pc_actor_refresh(work, &sock->actor);
+	pc_task_refresh(work, &sock->task);
 	return sock;
 }
 
@@ -158,10 +158,10 @@ __noinline int pc_udp_address(struct pc_work *work, struct pc_socket *sock,
 	if (sock->open && pc_endpoint_equal(to, &sock->peer) && sock->decision.rule &&
 	    sock->decision.allowed)
 		return PROCEED; /* a flow that was allowed outlives its grant */
-	if (sock->named_other &&
-	    (pc_socket_is_stale(&work->session, sock) ||
-	     (pc_socket_is_outdated(&work->session, sock) && !pc_endpoint_equal(to, &sock->peer))))
-		sock->strayed = true;
+	if (sock->named_other && (pc_socket_predates_taint(&work->session, sock) ||
+				  (pc_socket_predates_policy(&work->session, sock) &&
+				   !pc_endpoint_equal(to, &sock->peer))))
+		sock->named_denied = true;
 
 	pc_judge_datagram(work, sock, to);
 	decision = work->decision;
@@ -180,7 +180,7 @@ __noinline int pc_udp_address(struct pc_work *work, struct pc_socket *sock,
 	if (decision.rule)
 		sock->began = true;
 	if (!decision.allowed)
-		sock->strayed = true;
+		sock->named_denied = true;
 	if (sock->peer.port && !pc_endpoint_equal(to, &sock->peer))
 		sock->named_several = true;
 	set_peer(work, sock, to);

@@ -10,10 +10,10 @@
 
 static __always_inline void count(const struct pc_session *session, int change)
 {
-	struct pc_tally *tally = pc_tally_of(session);
+	struct pc_counters *counters = pc_counters_of(session);
 
-	if (tally)
-		__sync_fetch_and_add(&tally->connections, change);
+	if (counters)
+		__sync_fetch_and_add(&counters->connections, change);
 }
 
 static __always_inline void read_ends(struct bpf_sock_ops *ops, struct pc_endpoint *local,
@@ -82,9 +82,9 @@ static __always_inline void closed(const struct pc_session *session, struct pc_s
 	struct pc_work *work __work = pc_work_claim(session);
 
 	if (sock->dns)
-		bpf_map_delete_elem(&gathered, &(struct pc_mark_key){ session->id, sock->cookie });
+		bpf_map_delete_elem(&gathered, &(struct pc_id_key){ session->id, sock->cookie });
 	if (sock->refused)
-		bpf_map_delete_elem(&refusals, &(struct pc_mark_key){ session->id, sock->cookie });
+		bpf_map_delete_elem(&refusals, &(struct pc_id_key){ session->id, sock->cookie });
 	sock->received = received;
 	if (work)
 		pc_flow_finish(work, sock, IPPROTO_TCP);

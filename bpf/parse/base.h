@@ -71,7 +71,7 @@ static __always_inline int pc_hex_value(__u8 c)
 }
 
 /* @c is in lower case. */
-static __always_inline bool pc_is_label_char(__u8 c)
+static __always_inline bool pc_is_name_char(__u8 c)
 {
 	return (c >= 'a' && c <= 'z') || pc_is_digit(c) || c == '-' || c == '_';
 }

@@ -14,12 +14,12 @@ static long name_step(__u32 i, struct reader *r)
 	if (m->at >= m->len)
 		return PC_STOP;
 	c = pc_dns_u8(m, m->at++);
-	if (m->label_left) {
+	if (m->part_left) {
 		c = pc_lower(c);
-		m->label_left--;
-		if (!pc_is_label_char(c))
+		m->part_left--;
+		if (!pc_is_name_char(c))
 			m->name_odd = true;
-		/* A dot inside a label must never pass for a boundary between two. */
+		/* A dot inside a part must never pass for a boundary between two. */
 		return pc_name_append(r->name, c == '.' ? '?' : c) ? PC_NEXT : PC_STOP;
 	}
 	if (c >= 0xc0 && m->at < m->len) {
@@ -35,9 +35,9 @@ static long name_step(__u32 i, struct reader *r)
 		m->name_done = r->name->len <= PC_NAME_MAX;
 		return PC_STOP;
 	}
-	if (c > PC_LABEL_MAX)
+	if (c > PC_NAME_PART_MAX)
 		return PC_STOP;
-	m->label_left = c;
+	m->part_left = c;
 	return !r->name->len || pc_name_append(r->name, '.') ? PC_NEXT : PC_STOP;
 }
 
@@ -49,9 +49,9 @@ __noinline int pc_dns_read_name(struct pc_dns_message *m, __u32 at, struct pc_na
 		return 0;
 	pc_name_clear(name);
 	m->at = at;
-	m->label_left = m->name_end = 0;
+	m->part_left = m->name_end = 0;
 	m->name_done = m->name_odd = false;
-	/* 255 bytes and a pointer before each of 127 labels; a loop of pointers runs out here. */
+	/* 255 bytes and a pointer before each of 127 parts; a loop of pointers runs out here. */
 	bpf_loop(384, name_step, &reader, 0);
 	return m->name_done ? (int)m->name_end : 0;
 }

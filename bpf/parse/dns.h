@@ -54,7 +54,7 @@ struct pc_dns_message {
 
 	/* Loop state is kept here, not on the stack, so that the verifier tracks none of it. */
 	__u32 at;
-	__u32 label_left;
+	__u32 part_left;
 	__u32 name_end; /* the offset after the last name read */
 	bool name_done;
 	bool name_odd; /* it was compressed, or holds bytes that no host name does */

@@ -70,7 +70,7 @@ struct pc_stream {
 static __always_inline bool pc_stream_append_name(struct pc_stream *s, __u8 c)
 {
 	c = pc_lower(c);
-	return (pc_is_label_char(c) || c == '.' || c == ':') && pc_name_append(&s->name, c);
+	return (pc_is_name_char(c) || c == '.' || c == ':') && pc_name_append(&s->name, c);
 }
 
 static __always_inline int pc_stream_finish_name(struct pc_stream *s, int result)

@@ -149,7 +149,7 @@ struct pc_event_net {
 	__u16 target_port; /* asked of a proxy */
 	__u16 qtype;
 	__u16 rcode;
-	__u32 branch; /* set in events of every type; see pc_actor */
+	__u32 child_cgroup; /* set in events of every type; see pc_task_info */
 };
 
 struct pc_event_file {

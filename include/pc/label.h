@@ -9,7 +9,7 @@
 
 #define PC_LABELS_DEFAULT (1 << 22)
 #define PC_LABEL_SLOTS_MAX (1 << 14)
-#define PC_FILESYSTEM_OF_TRIALS 1 /* nothing on it is labelled */
+#define PC_FILESYSTEM_OF_PROBES 1 /* nothing on it is labelled */
 
 /* A file, by numbers that outlast a mount. The store gives each filesystem its own. */
 struct pc_object {
@@ -46,7 +46,7 @@ enum pc_label_flag {
 };
 
 #define PC_LABEL_ROLES (PC_LABEL_CONTENT | PC_LABEL_XATTR | PC_LABEL_TREE)
-#define PC_LABEL_DOUBTS (PC_LABEL_UNKNOWN | PC_LABEL_UNRECORDED)
+#define PC_LABEL_UNCERTAIN (PC_LABEL_UNKNOWN | PC_LABEL_UNRECORDED)
 
 /* With its key and the map's own header, this just fills a 128-byte slab. */
 struct pc_label {
@@ -69,8 +69,8 @@ struct pc_label {
 		__s64 ctime;
 		__u64 child; /* in a name's entry: the inode that it was given to */
 	};
-	__u32 home; /* the volume that it was last seen in */
-	__u32 busy; /* changes that await their stamp, and in the upper bits, until when */
+	__u32 volume_id; /* the volume that it was last seen in */
+	__u32 busy;	 /* changes that await their stamp, and in the upper bits, until when */
 };
 PC_ASSERT_SIZE(struct pc_label, 48);
 
@@ -84,9 +84,9 @@ struct pc_filesystem {
 };
 
 /* A file as it is now. */
-struct pc_subject {
+struct pc_inode_stat {
 	struct pc_object object;
-	__u64 inode; /* its address; 0 to and from user space */
+	__u64 address; /* of the inode; 0 to and from user space */
 	__s64 ctime, mtime;
 	__u64 size;
 	__u32 type;
@@ -102,22 +102,23 @@ struct pc_subject {
 enum pc_relabel_op {
 	PC_RELABEL_DROP_NAME, /* unless it has been made anew since `version` */
 	PC_RELABEL_ADD_NAME,
-	PC_RELABEL_ADD_WRITER, /* of all of it; the doubts in `label` go to a new head */
+	PC_RELABEL_ADD_WRITER, /* of all of it; PC_LABEL_UNCERTAIN in `label` goes to a new head */
 	PC_RELABEL_VERIFY,
 	PC_RELABEL_STAMP, /* and add the flags of `label` */
 	PC_RELABEL_FORGET,
-	PC_RELABEL_VOUCH, /* as it is, it has no writer, known or unknown; its names keep theirs */
-	PC_RELABEL_DOUBT, /* it has no label, or one that is out of date, and a gap is to blame */
+	PC_RELABEL_ACCEPT, /* as it is, it has no writer, known or unknown; its names keep theirs */
+	PC_RELABEL_MARK_LOST, /* it has no label, or one that is out of date, and a gap is to blame
+			       */
 	PC_RELABEL_OPEN_GAP,  /* its filesystem has one since `version` */
 	PC_RELABEL_CLOSE_GAP, /* unless its epoch is no longer `version` */
 	PC_RELABEL_NEW_EPOCH,
 };
 
 struct pc_relabel {
-	struct pc_subject subject;
+	struct pc_inode_stat stat;
 	__u64 slot, version;
 	__u32 op;
-	__u32 home;
+	__u32 volume_id;
 	struct pc_label label;
 };
 

@@ -9,7 +9,7 @@
 #define PC_ASSERT_SIZE(type, size) _Static_assert(sizeof(type) == (size), #type " changed size")
 
 #define PC_NAME_MAX 253
-#define PC_LABEL_MAX 63
+#define PC_NAME_PART_MAX 63
 #define PC_DNS_PORT 53
 
 /* A set of transport protocols. */

@@ -41,7 +41,7 @@ enum pc_taint {
 
 enum pc_session_kind {
 	PC_SESSION_RUN,
-	PC_SESSION_TRIAL,    /* a live try: events only set bits in pc_tally.tried */
+	PC_SESSION_PROBE,    /* a feature probe: events only set bits in pc_counters.seen */
 	PC_SESSION_ATTACHED, /* its cgroup may have had sockets before it */
 	PC_SESSION_JOB,	     /* one of its processes is a pc_job_owner */
 };
@@ -89,20 +89,20 @@ struct pc_job_owner {
 	__u64 pid;
 };
 
-#define PC_TRIED_TYPE(type) (1ULL << (type))
-#define PC_TRIED_FILE_OP(op) (1ULL << (32 + (op)))
+#define PC_SEEN_TYPE(type) (1ULL << (type))
+#define PC_SEEN_FILE_OP(op) (1ULL << (32 + (op)))
 
 /* Keyed by session id. Only the kernel changes it once it exists. */
-struct pc_tally {
+struct pc_counters {
 	__u64 cgroup;
 	__u64 seq;	   /* the last number given to an event */
 	__u64 unreported;  /* events lost since the last `lost` event */
 	__s64 connections; /* TCP sockets that can still send, orphans included */
 	__s64 questions;   /* DNS questions that await an answer */
 	__u64 rationed;	   /* bytes of events in the ring's reserve */
-	__u64 tried;	   /* the kinds of event that it has made */
+	__u64 seen;	   /* the kinds of event that it has made */
 };
-PC_ASSERT_SIZE(struct pc_tally, 56);
+PC_ASSERT_SIZE(struct pc_counters, 56);
 
 enum pc_action {
 	PC_ALLOW,
@@ -153,14 +153,14 @@ static inline bool pc_rule_covers_all(const struct pc_rule *rule)
 }
 
 /*
- * Names are a tree of labels, so they are compared whole and not by a digest. (An LPM trie cannot
- * hold a 253-byte name beside a session id.) The kernel reads names from the right, so a label is
- * stored backwards.
+ * Names are a tree of their parts, so they are compared whole and not by a digest. (An LPM trie
+ * cannot hold a 253-byte name beside a session id.) The kernel reads names from the right, so a
+ * part is stored backwards.
  */
 struct pc_node_key {
 	__u64 session;
 	__u64 parent; /* 0: the root */
-	__u8 label[PC_LABEL_MAX + 1];
+	__u8 part[PC_NAME_PART_MAX + 1];
 };
 PC_ASSERT_SIZE(struct pc_node_key, 80);
 
@@ -245,9 +245,9 @@ struct pc_inode {
 };
 
 /* Keys whatever a session has by number or by digest. */
-struct pc_mark_key {
+struct pc_id_key {
 	__u64 session;
-	__u64 mark;
+	__u64 id;
 };
 
 /* Volume roots, whose __u32 value is the root's number from 1; secrets; unix sockets left open. */
@@ -263,7 +263,7 @@ struct pc_identify {
 	__s32 fd;
 	__u32 thread; /* the caller, in the first pid namespace */
 	struct pc_inode inode;
-	struct pc_subject subject;
+	struct pc_inode_stat stat;
 	__u8 uuid[16]; /* of the filesystem */
 };
 

@@ -21,7 +21,7 @@ enum pc_fs_kind {
 	PC_FS_NFS,     /* there are no generations, but file handles */
 };
 
-/* A filesystem that holds a volume or a secret. The key's mark is its device. */
+/* A filesystem that holds a volume or a secret. The key's id is its device. */
 struct pc_traced_fs {
 	__u64 hash_key[2];
 	__u32 number; /* in labels; 0 if it holds no volume */
@@ -40,9 +40,9 @@ struct pc_traced_fs {
 };
 PC_ASSERT_SIZE(struct pc_traced_fs, 32);
 
-/* The policy at one root. The key's mark is the root's number. */
+/* The policy at one root. The key's id is the root's number. */
 struct pc_volume {
-	__u32 home;
+	__u32 volume_id;
 	__u32 ignore; /* a digest of the patterns; 0 if there are none */
 	__u8 foreign; /* a pc_response */
 	bool audit;
@@ -51,11 +51,11 @@ struct pc_volume {
 };
 PC_ASSERT_SIZE(struct pc_volume, 12);
 
-/* The mark of a group that is trusted at a root. */
-#define PC_TRUST_MARK(root, group) ((__u64)(root) << 32 | (group))
+/* The key's id for a group that is trusted at a root. */
+#define PC_TRUST_ID(root, group) ((__u64)(root) << 32 | (group))
 
-/* The mark of a volume's home, which leads to its root's number. */
-#define PC_HOME_MARK(home) PC_TRUST_MARK(~0U, home)
+/* The key's id for a volume, which leads to its root's number. */
+#define PC_VOLUME_ID(volume_id) PC_TRUST_ID(~0U, volume_id)
 
 /*
  * A file or directory is a secret by its inode. It is one by its name too, so that it stays one

@@ -76,7 +76,7 @@ TEST(bad_rules_name_the_remedy)
 	ASSERT_HOLDS(proxy, "one TCP port");
 }
 
-TEST(names_and_labels_have_their_limits)
+TEST(names_and_their_parts_have_limits)
 {
 	char name[256] = "";
 

@@ -28,9 +28,9 @@ static void clear_agent(struct pc_agent *a)
 	pc_vec_each(event, &a->events)
 		event_free(*event);
 	free(a->events.items);
-	pc_pod_watch_free(a->pods);
+	pc_pod_admission_free(a->pods);
 	pc_cgroup_watch_free(a->cgroups);
-	pc_errands_free(a->errands);
+	pc_command_queue_free(a->commands);
 	pc_http_free(a->http);
 	pc_output_free(a->output);
 	pc_follower_free(a->follower);
@@ -61,10 +61,10 @@ static void reload_session(struct pc_agent *a, const struct pc_session_row *row,
 		       pc_error_message());
 		a->metrics.reload_failures++;
 	} else if (policy) {
-		pc_errands_add(a->errands,
-			       (const char *[]){ "reload", id, "--config",
-						 pc_config_path(a->config), NULL },
-			       on_reloaded, row->id, a);
+		pc_command_queue_add(a->commands,
+				     (const char *[]){ "reload", id, "--config",
+						       pc_config_path(a->config), NULL },
+				     on_reloaded, row->id, a);
 	}
 }
 
@@ -124,7 +124,7 @@ static int adopt(struct pc_agent *a, struct pc_config **config)
 	reload_sessions(a, !old && !a->pods);
 	pc_cgroup_watch_use(a->cgroups, a->config);
 	if (a->pods)
-		pc_pod_watch_use(a->pods, a->config);
+		pc_pod_admission_use(a->pods, a->config);
 	return 0;
 }
 
@@ -175,8 +175,8 @@ static void on_tick(evutil_socket_t fd, short what, void *agent)
 
 	while (write_events(a) && pc_clock_now(CLOCK_MONOTONIC) < deadline)
 		;
-	if (!a->is_settling || !pc_errands_are_done(a->errands) ||
-	    (a->pods && !pc_pod_watch_count(a->pods).is_connected))
+	if (!a->is_settling || !pc_command_queue_are_done(a->commands) ||
+	    (a->pods && !pc_pod_admission_count(a->pods).is_connected))
 		return;
 	status = a->metrics.config_is_good ? "the config is in force" :
 					     "the last config was refused";
@@ -204,7 +204,7 @@ static void on_retry(evutil_socket_t fd, short what, void *agent)
 
 	pc_cgroup_watch_retry(a->cgroups);
 	if (a->pods)
-		pc_pod_watch_retry(a->pods);
+		pc_pod_admission_retry(a->pods);
 }
 
 /* The kubelet replaces all files of a ConfigMap in one step, whichever has changed. */
@@ -223,7 +223,7 @@ static void on_proof(evutil_socket_t fd, short what, void *agent)
 {
 	struct pc_agent *a = agent;
 
-	a->has_proof = !pc_trial_connect(a->host.instance);
+	a->has_proof = !pc_probe_connect(a->host.instance);
 	if (!a->has_proof)
 		pc_say("not ready: %s", pc_error_message());
 }
@@ -291,10 +291,10 @@ static int open_parts(struct pc_agent *a)
 	loop = pc_follower_loop(a->follower);
 	schedule(a);
 	a->http = pc_http_new(loop, pc_status_pages, a);
-	a->errands = pc_errands_new(loop);
+	a->commands = pc_command_queue_new(loop);
 	if (a->node->nri)
-		a->pods = pc_pod_watch_new(loop, a->node, &a->host, a->errands);
-	return pc_cgroup_watch_new(loop, a->errands, &a->cgroups);
+		a->pods = pc_pod_admission_new(loop, a->node, &a->host, a->commands);
+	return pc_cgroup_watch_new(loop, a->commands, &a->cgroups);
 }
 
 /* A restart after a bad edit goes on with the config that was in force before it. */
@@ -335,7 +335,7 @@ int pc_agent_run(const char *config_path, const struct pc_pod_settings *node)
 	}
 	PC_TRY(pc_privileges_drop());
 	PC_TRY(open_parts(&a));
-	PC_TRY(pc_trial_connect(a.host.instance));
+	PC_TRY(pc_probe_connect(a.host.instance));
 	a.has_proof = true;
 	PC_TRY(adopt(&a, &config));
 	PC_TRY(pc_follower_run(a.follower));

@@ -15,7 +15,7 @@ struct claim {
 };
 
 struct pc_cgroup_watch {
-	struct pc_errands *errands;
+	struct pc_command_queue *commands;
 	const struct pc_config *config;
 	char *top; /* the hierarchy's directory */
 	int inotify;
@@ -54,10 +54,10 @@ static void consider(struct pc_cgroup_watch *w, const char *name, const char *pa
 	else
 		pc_vec_push(&w->claims, (struct claim){ directory.st_ino, .is_seen = true });
 	if (!claim || (claim->has_failed && w->is_retrying))
-		pc_errands_add(w->errands,
-			       (const char *[]){ "attach", "--cgroup", path, "--config",
-						 pc_config_path(w->config), NULL },
-			       on_attached, directory.st_ino, w);
+		pc_command_queue_add(w->commands,
+				     (const char *[]){ "attach", "--cgroup", path, "--config",
+						       pc_config_path(w->config), NULL },
+				     on_attached, directory.st_ino, w);
 }
 
 /* The cgroup @name matches the beginning of a pattern, of which @rest is left. */
@@ -107,7 +107,7 @@ static void on_changed(evutil_socket_t fd, short what, void *watch)
 	scan(watch);
 }
 
-int pc_cgroup_watch_new(struct event_base *loop, struct pc_errands *errands,
+int pc_cgroup_watch_new(struct event_base *loop, struct pc_command_queue *commands,
 			struct pc_cgroup_watch **watch)
 {
 	__close int inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
@@ -118,7 +118,7 @@ int pc_cgroup_watch_new(struct event_base *loop, struct pc_errands *errands,
 		return pc_fail_errno("cannot watch for new cgroups");
 	PC_TRY(pc_cgroup_path("/", &top));
 	w = pc_alloc(sizeof(*w));
-	*w = (struct pc_cgroup_watch){ errands, .top = top, .inotify = pc_take_fd(&inotify) };
+	*w = (struct pc_cgroup_watch){ commands, .top = top, .inotify = pc_take_fd(&inotify) };
 	w->changed = pc_must(event_new(loop, w->inotify, EV_READ | EV_PERSIST, on_changed, w));
 	event_add(w->changed, NULL);
 	*watch = w;
@@ -145,7 +145,7 @@ void pc_cgroup_watch_use(struct pc_cgroup_watch *w, const struct pc_config *conf
 
 void pc_cgroup_watch_retry(struct pc_cgroup_watch *w)
 {
-	w->is_retrying = pc_errands_are_done(w->errands);
+	w->is_retrying = pc_command_queue_are_done(w->commands);
 	scan(w);
 	w->is_retrying = false;
 }

@@ -8,7 +8,7 @@
 struct pc_cgroup_watch;
 
 /* Borrows both. */
-int pc_cgroup_watch_new(struct event_base *loop, struct pc_errands *errands,
+int pc_cgroup_watch_new(struct event_base *loop, struct pc_command_queue *commands,
 			struct pc_cgroup_watch **watch);
 void pc_cgroup_watch_free(struct pc_cgroup_watch *watch);
 

@@ -3,7 +3,7 @@
 
 static struct pc_pod_counts count_pods(const struct pc_agent *a)
 {
-	return a->pods ? pc_pod_watch_count(a->pods) : (struct pc_pod_counts){ 0 };
+	return a->pods ? pc_pod_admission_count(a->pods) : (struct pc_pod_counts){ 0 };
 }
 
 static size_t count_unattached(const struct pc_agent *a)

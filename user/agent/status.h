@@ -20,12 +20,12 @@ struct pc_agent {
 	struct pc_follower *follower;
 	struct pc_output *output;
 	struct pc_http *http;
-	struct pc_errands *errands;
+	struct pc_command_queue *commands;
 	struct pc_cgroup_watch *cgroups;
-	struct pc_pod_watch *pods; /* may be NULL */
+	struct pc_pod_admission *pods; /* may be NULL */
 	struct pc_metrics metrics;
 	PC_VEC(struct event *) events;
-	bool has_proof;	  /* the last live try was denied */
+	bool has_proof;	  /* the last probe was denied */
 	bool is_settling; /* systemd waits to hear that a start or a reload is done */
 	bool has_started;
 	int64_t next_sweep;

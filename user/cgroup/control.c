@@ -57,14 +57,14 @@ typedef int cgroup_visitor(int cgroup, const char *file, const char *text);
 static int each_cgroup(const struct pc_instance *instance, uint64_t session, cgroup_visitor *visit,
 		       const char *file, const char *text)
 {
-	__free char *own = pc_instance_anchor(instance, session);
-	__strings pc_strings anchors = { 0 };
+	__free char *own = pc_instance_session_dir(instance, session);
+	__strings pc_strings pin_dirs = { 0 };
 	bool found = false;
 	int result = 0;
 
-	pc_anchor_list_all(own, &anchors);
-	pc_vec_each(anchor, &anchors) {
-		__close int cgroup = pc_anchor_open_cgroup(*anchor);
+	pc_link_pins_list_all(own, &pin_dirs);
+	pc_vec_each(pin_dir, &pin_dirs) {
+		__close int cgroup = pc_link_pins_open_cgroup(*pin_dir);
 		int outcome = cgroup < 0 ? 0 : visit(cgroup, file, text);
 
 		found |= cgroup >= 0;

@@ -12,122 +12,123 @@
 #include "sys/cgroup.h"
 
 /* Returns whether it needs links of its own, as it does unless it lies within the session. */
-static int take_place(const struct pc_enclosure *e, const char *anchor, const char *cgroup_path,
-		      uint64_t id)
+static int claim_nest_slot(const struct pc_session_cgroup *cg, const char *pin_dir,
+			   const char *cgroup_path, uint64_t id)
 {
-	__free char *members = pc_format("%s/members", e->pin_dir);
+	__free char *members = pc_format("%s/members", cg->pin_dir);
 	__nest struct pc_nest nest = { 0 };
-	int lane = pc_anchor_lane(e->pin_dir);
+	int nest_slot = pc_link_pins_lane(cg->pin_dir);
 
-	pc_nest_survey(e->instance, cgroup_path, &nest);
-	if (!pc_nest_is_in(&nest, e->id))
-		lane = pc_nest_pick_lane(&nest, lane);
-	PC_TRY(lane);
+	pc_nest_find(cg->instance, cgroup_path, &nest);
+	if (!pc_nest_is_in(&nest, cg->session))
+		nest_slot = pc_nest_pick_slot(&nest, nest_slot);
+	PC_TRY(nest_slot);
 	if (mkdir(members, 0700) && errno != EEXIST)
 		return pc_fail_errno("cannot create %s", members);
-	PC_TRY(pc_anchor_create(anchor, cgroup_path, id, lane));
-	return !pc_nest_is_in(&nest, e->id);
+	PC_TRY(pc_link_pins_create(pin_dir, cgroup_path, id, nest_slot));
+	return !pc_nest_is_in(&nest, cg->session);
 }
 
 /* Tracing programs find one session at a cgroup: the first that it joins. */
-static int link_up(const struct pc_enclosure *e, const char *anchor, int cgroup, uint64_t id)
+static int attach_member(const struct pc_session_cgroup *cg, const char *pin_dir, int cgroup,
+			 uint64_t id)
 {
 	struct pc_session session, other;
 
-	PC_TRY(pc_map_find_session(e->instance, e->id, &session));
-	if (session.file_backend && !pc_map_get(e->instance, "sessions", &id, &other))
+	PC_TRY(pc_map_find_session(cg->instance, cg->session, &session));
+	if (session.file_backend && !pc_map_get(cg->instance, "sessions", &id, &other))
 		return pc_fail(
 			EBUSY,
 			"it has volumes or secrets, which cannot be traced in a container that session " PC_ID_FORMAT
 			" has",
 			(uint64_t)other.id);
-	PC_TRY(pc_map_add(e->instance, "sessions", &id,
+	PC_TRY(pc_map_add(cg->instance, "sessions", &id,
 			  &(struct pc_session){ session.id, session.cgroup }));
-	return pc_anchor_attach(e->instance, anchor, cgroup, session.cgroup);
+	return pc_link_pins_attach(cg->instance, pin_dir, cgroup, session.cgroup);
 }
 
-static int forget(const struct pc_instance *instance, uint64_t session, const char *anchor)
+static int forget(const struct pc_instance *instance, uint64_t session, const char *pin_dir)
 {
-	uint64_t id = pc_anchor_borrowed(anchor);
+	uint64_t id = pc_link_pins_borrowed(pin_dir);
 	struct pc_session entry;
 
 	if (!pc_map_get(instance, "sessions", &id, &entry) && entry.id == session &&
 	    entry.cgroup != id)
 		PC_TRY(pc_map_put(instance, "sessions", &id, NULL));
-	return pc_dir_remove(AT_FDCWD, anchor);
+	return pc_dir_remove(AT_FDCWD, pin_dir);
 }
 
-int pc_member_join(const struct pc_enclosure *e, const char *cgroup_path, uint64_t *member)
+int pc_member_join(const struct pc_session_cgroup *cg, const char *cgroup_path, uint64_t *member)
 {
 	__close int cgroup = open(cgroup_path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	__free char *anchor = NULL;
+	__free char *pin_dir = NULL;
 	int result;
 
-	PC_TRY(pc_enclosure_check_level(cgroup_path));
+	PC_TRY(pc_session_cgroup_check_level(cgroup_path));
 	PC_TRY(pc_cgroup_id(cgroup, member));
-	anchor = pc_format("%s/members/%" PRIu64, e->pin_dir, *member);
-	if (!access(anchor, F_OK))
+	pin_dir = pc_format("%s/members/%" PRIu64, cg->pin_dir, *member);
+	if (!access(pin_dir, F_OK))
 		return 0;
-	pc_instance_lock(e->instance, PC_LOCK_NEST, true);
-	result = take_place(e, anchor, cgroup_path, *member);
-	pc_instance_unlock(e->instance, PC_LOCK_NEST);
+	pc_instance_lock(cg->instance, PC_LOCK_NEST, true);
+	result = claim_nest_slot(cg, pin_dir, cgroup_path, *member);
+	pc_instance_unlock(cg->instance, PC_LOCK_NEST);
 	if (result > 0)
-		result = link_up(e, anchor, cgroup, *member);
+		result = attach_member(cg, pin_dir, cgroup, *member);
 	if (result)
-		forget(e->instance, e->id, anchor);
+		forget(cg->instance, cg->session, pin_dir);
 	return result ?: 1;
 }
 
-int pc_member_add(const struct pc_enclosure *e, uint64_t member, enum pc_member_role role,
+int pc_member_add(const struct pc_session_cgroup *cg, uint64_t member, enum pc_member_role role,
 		  const struct pc_addr *addr, uint64_t number)
 {
-	struct pc_member_key key = { e->id, .number = number, .role = role };
+	struct pc_member_key key = { cg->session, .number = number, .role = role };
 
 	if (addr)
 		key.addr = *addr;
-	return pc_map_add(e->instance, "members", &key, &member);
+	return pc_map_add(cg->instance, "members", &key, &member);
 }
 
-int pc_member_add_name(const struct pc_enclosure *e, uint64_t member, const char *name)
+int pc_member_add_name(const struct pc_session_cgroup *cg, uint64_t member, const char *name)
 {
-	struct pc_name_key key = { e->id, { .len = strnlen(name, PC_NAME_MAX) } };
+	struct pc_name_key key = { cg->session, { .len = strnlen(name, PC_NAME_MAX) } };
 
 	memcpy(key.name.text, name, key.name.len);
-	return pc_map_put(e->instance, "member_names", &key, &member);
+	return pc_map_put(cg->instance, "member_names", &key, &member);
 }
 
-static int drop_resolver(const void *key, size_t key_size, const void *value, void *enclosure)
+static int drop_resolver(const void *key, size_t key_size, const void *value, void *context)
 {
 	const struct pc_member_key *found = key;
-	const struct pc_enclosure *e = enclosure;
+	const struct pc_session_cgroup *cg = context;
 
-	if (found->session != e->id || found->role != PC_MEMBER_RESOLVER)
+	if (found->session != cg->session || found->role != PC_MEMBER_RESOLVER)
 		return 0;
-	return pc_map_put(e->instance, "members", key, NULL);
+	return pc_map_put(cg->instance, "members", key, NULL);
 }
 
-int pc_members_drop_resolvers(const struct pc_enclosure *e)
+int pc_members_drop_resolvers(const struct pc_session_cgroup *cg)
 {
-	return pc_map_each(e->instance, "members", drop_resolver, (void *)e);
+	return pc_map_each(cg->instance, "members", drop_resolver, (void *)cg);
 }
 
 /* Its address may be another container's at once, but its links stay while a socket can send. */
 int pc_members_sweep(const struct pc_instance *instance, uint64_t session)
 {
-	__free char *own = pc_instance_anchor(instance, session);
-	__strings pc_strings anchors = { 0 };
+	__free char *own = pc_instance_session_dir(instance, session);
+	__strings pc_strings pin_dirs = { 0 };
 
-	pc_anchor_list_members(own, &anchors);
-	pc_vec_each(anchor, &anchors) {
-		__close int cgroup = pc_anchor_open_cgroup(*anchor);
-		uint64_t id = pc_anchor_borrowed(*anchor);
+	pc_link_pins_list_members(own, &pin_dirs);
+	pc_vec_each(pin_dir, &pin_dirs) {
+		__close int cgroup = pc_link_pins_open_cgroup(*pin_dir);
+		uint64_t id = pc_link_pins_borrowed(*pin_dir);
 
 		if (cgroup >= 0)
 			continue;
 		if (id)
 			PC_TRY(pc_purge_member(instance, id));
-		if (pc_anchor_is_detached(*anchor))
-			PC_TRY(forget(instance, session, *anchor));
+		if (pc_link_pins_is_detached(*pin_dir))
+			PC_TRY(forget(instance, session, *pin_dir));
 	}
 	return 0;
 }

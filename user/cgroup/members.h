@@ -8,16 +8,16 @@
 
 #include "cgroup/session_cgroup.h"
 
-/* @enclosure is the session's. Returns 1 if it is new. Call with PC_LOCK_CHANGE. */
-int pc_member_join(const struct pc_enclosure *enclosure, const char *cgroup_path, uint64_t *member);
+/* @cg is the session's. Returns 1 if it is new. Call with PC_LOCK_CHANGE. */
+int pc_member_join(const struct pc_session_cgroup *cg, const char *cgroup_path, uint64_t *member);
 
 /* What the container brings, for as long as its cgroup is there; with a @member of 0, for good. */
-int pc_member_add(const struct pc_enclosure *enclosure, uint64_t member, enum pc_member_role role,
+int pc_member_add(const struct pc_session_cgroup *cg, uint64_t member, enum pc_member_role role,
 		  const struct pc_addr *addr, uint64_t number);
-int pc_member_add_name(const struct pc_enclosure *enclosure, uint64_t member, const char *name);
+int pc_member_add_name(const struct pc_session_cgroup *cg, uint64_t member, const char *name);
 
 /* Takes the resolvers of all members away. */
-int pc_members_drop_resolvers(const struct pc_enclosure *enclosure);
+int pc_members_drop_resolvers(const struct pc_session_cgroup *cg);
 
 /* Clears away those whose cgroups are gone. Call with PC_LOCK_CHANGE. */
 int pc_members_sweep(const struct pc_instance *instance, uint64_t session);

@@ -13,29 +13,29 @@ struct ranked {
 	size_t depth;
 };
 
-struct survey {
+struct search {
 	struct pc_nest *nest;
 	const char *cgroup_path;
 	PC_VEC(struct ranked) outer;
 };
 
-static void survey_session(struct survey *s, const char *own, uint64_t id)
+static void consider_session(struct search *s, const char *own, uint64_t id)
 {
-	__strings pc_strings anchors = { 0 };
+	__strings pc_strings pin_dirs = { 0 };
 	bool is_outer = false, is_inner = false;
 	size_t depth = 0;
 
-	pc_anchor_list_all(own, &anchors);
-	pc_vec_each(anchor, &anchors) {
-		__free char *path = pc_anchor_cgroup_path(*anchor);
+	pc_link_pins_list_all(own, &pin_dirs);
+	pc_vec_each(pin_dir, &pin_dirs) {
+		__free char *path = pc_link_pins_cgroup_path(*pin_dir);
 		bool above = path && pc_path_is_within(s->cgroup_path, path);
 		bool below = path && pc_path_is_within(path, s->cgroup_path);
-		__close int cgroup = above || below ? pc_anchor_open_cgroup(*anchor) : -1;
+		__close int cgroup = above || below ? pc_link_pins_open_cgroup(*pin_dir) : -1;
 
 		depth = depth ?: strlen(path ?: "");
 		if (cgroup < 0)
 			continue;
-		s->nest->lanes |= 1U << (pc_anchor_lane(*anchor) % PC_LANES);
+		s->nest->slots |= 1U << (pc_link_pins_lane(*pin_dir) % PC_NEST_SLOTS);
 		s->nest->here = above && below ? id : s->nest->here;
 		is_outer |= above;
 		is_inner |= !above;
@@ -53,17 +53,16 @@ static int compare_depths(const void *left, const void *right)
 	return (a->depth > b->depth) - (a->depth < b->depth);
 }
 
-void pc_nest_survey(const struct pc_instance *instance, const char *cgroup_path,
-		    struct pc_nest *nest)
+void pc_nest_find(const struct pc_instance *instance, const char *cgroup_path, struct pc_nest *nest)
 {
-	struct survey s = { nest, cgroup_path };
+	struct search s = { nest, cgroup_path };
 	__strings pc_strings names = { 0 };
 
 	pc_dir_list(instance->pins, "sessions", DT_DIR, &names);
 	pc_vec_each(name, &names) {
 		__free char *own = pc_format("%s/sessions/%s", instance->pin_dir, *name);
 
-		survey_session(&s, own, strtoull(*name, NULL, 16));
+		consider_session(&s, own, strtoull(*name, NULL, 16));
 	}
 	if (s.outer.len)
 		qsort(s.outer.items, s.outer.len, sizeof(*s.outer.items), compare_depths);
@@ -87,14 +86,14 @@ bool pc_nest_is_in(const struct pc_nest *nest, uint64_t session)
 	return false;
 }
 
-int pc_nest_pick_lane(const struct pc_nest *nest, int wanted)
+int pc_nest_pick_slot(const struct pc_nest *nest, int wanted)
 {
-	if (!(nest->lanes >> wanted & 1))
+	if (!(nest->slots >> wanted & 1))
 		return wanted;
-	for (int lane = 0; lane < PC_LANES; lane++)
-		if (!(nest->lanes >> lane & 1))
-			return lane;
-	return pc_fail(ELOOP, "sessions cannot be nested more than %d deep", PC_LANES);
+	for (int nest_slot = 0; nest_slot < PC_NEST_SLOTS; nest_slot++)
+		if (!(nest->slots >> nest_slot & 1))
+			return nest_slot;
+	return pc_fail(ELOOP, "sessions cannot be nested more than %d deep", PC_NEST_SLOTS);
 }
 
 int pc_sessions_of_process(const struct pc_instance *instance, pid_t pid, pc_session_ids *ids)
@@ -103,7 +102,7 @@ int pc_sessions_of_process(const struct pc_instance *instance, pid_t pid, pc_ses
 	__free char *path = NULL;
 
 	PC_TRY(pc_cgroup_of(pid, &path));
-	pc_nest_survey(instance, path, &nest);
+	pc_nest_find(instance, path, &nest);
 	pc_vec_each(id, &nest.outer)
 		pc_vec_push(ids, *id);
 	return 0;

@@ -63,7 +63,7 @@ json_t *pc_ci_facts_json(const struct pc_ci_provider *provider, const struct pc_
 				 fork_word(facts), "event", facts->event));
 }
 
-json_t *pc_ci_facts_labels(const struct pc_ci_facts *facts)
+json_t *pc_ci_facts_tags(const struct pc_ci_facts *facts)
 {
 	return pc_must(json_pack("{s:s,s:s,s:s*,s:s,s:s,s:s,s:s,s:s}", "run_url", facts->url,
 				 "commit", facts->commit, "head_commit", facts->head_commit,
@@ -78,7 +78,7 @@ char *pc_ci_facts_group(const struct pc_ci_facts *facts)
 	char digest[SHA256_DIGEST_STRING_LENGTH];
 	int kept = GROUP_KEPT;
 
-	if (!pc_policy_check_label(group))
+	if (!pc_policy_check_name(group))
 		return pc_take(group);
 	SHA256Data((const uint8_t *)group, strlen(group), digest);
 	while ((group[kept] & 0xc0) == 0x80)

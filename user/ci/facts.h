@@ -32,7 +32,7 @@ int pc_ci_facts_read(const struct pc_ci_provider *provider, struct pc_ci_facts *
 json_t *pc_ci_facts_json(const struct pc_ci_provider *provider, const struct pc_ci_facts *facts);
 
 /* What each event carries. */
-json_t *pc_ci_facts_labels(const struct pc_ci_facts *facts);
+json_t *pc_ci_facts_tags(const struct pc_ci_facts *facts);
 
 /* Two jobs get the same group only if server, repository, ref and fork are all the same. */
 char *pc_ci_facts_group(const struct pc_ci_facts *facts);

@@ -11,12 +11,12 @@
 /* The kernel reports a loss with the session's next event, which may not have come yet. */
 static int count_unreported(struct pc_host *host, const struct pc_session_row *row, uint64_t *lost)
 {
-	__enclosure struct pc_enclosure *enclosure =
-		pc_enclosure_find(host->instance, row->id, NULL);
-	struct pc_tally tally;
+	__session_cgroup struct pc_session_cgroup *cg =
+		pc_session_cgroup_find(host->instance, row->id, NULL);
+	struct pc_counters counters;
 
-	PC_TRY(pc_enclosure_tally(enclosure, &tally));
-	*lost = tally.unreported;
+	PC_TRY(pc_session_cgroup_counters(cg, &counters));
+	*lost = counters.unreported;
 	return 0;
 }
 

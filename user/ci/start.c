@@ -18,7 +18,7 @@ struct start {
 	pid_t owner;
 	struct pc_ci_facts facts;
 	struct pc_choice choice;
-	json_t *labels; /* NULL until the facts are read */
+	json_t *tags; /* NULL until the facts are read */
 	json_t *details;
 };
 
@@ -26,7 +26,7 @@ static void clear_start(struct start *s)
 {
 	pc_ci_facts_clear(&s->facts);
 	pc_policy_free(s->choice.policy);
-	json_decref(s->labels);
+	json_decref(s->tags);
 	json_decref(s->details);
 }
 
@@ -69,18 +69,17 @@ static int choose_from_config(struct start *s)
 
 static int attach(const struct start *s, const struct pc_policy *policy, uint64_t *id)
 {
-	const char *name = s->labels ? s->facts.name : "";
+	const char *name = s->tags ? s->facts.name : "";
 
 	pc_ci_session_mark(s->details, s->provider->name,
 			   s->request->fail_on_deny || s->choice.fail_on_deny);
-	return pc_attach(
-		&(struct pc_attachment){ .policy = policy,
-					 .name = pc_policy_check_label(name) ? "job" : name,
-					 .labels = s->labels,
-					 .details = s->details,
-					 .owner = s->owner,
-					 .moves_owner = s->provider->moves_owner },
-		id);
+	return pc_attach(&(struct pc_attachment){ .policy = policy,
+						  .name = pc_policy_check_name(name) ? "job" : name,
+						  .tags = s->tags,
+						  .details = s->details,
+						  .owner = s->owner,
+						  .moves_owner = s->provider->moves_owner },
+			 id);
 }
 
 static int start_session(struct start *s, uint64_t *id)
@@ -88,7 +87,7 @@ static int start_session(struct start *s, uint64_t *id)
 	struct pc_policy *policy;
 
 	PC_TRY(pc_ci_facts_read(s->provider, &s->facts));
-	s->labels = pc_ci_facts_labels(&s->facts);
+	s->tags = pc_ci_facts_tags(&s->facts);
 	PC_TRY(s->request->policy ? choose_from_file(s) : choose_from_config(s));
 	policy = s->choice.policy;
 	if (!policy) {

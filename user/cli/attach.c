@@ -57,7 +57,7 @@ static int check_options(const struct options *options)
 		return pc_fail(EINVAL, "attach needs either --cgroup DIR or --service UNIT");
 	if (options->config && pc_policy_options_are_given(&options->policy))
 		return pc_fail(EINVAL, "with --config, the config alone decides on the policy");
-	if (options->name && pc_policy_check_label(options->name))
+	if (options->name && pc_policy_check_name(options->name))
 		return pc_context(-EINVAL, "--name");
 	return 0;
 }
@@ -80,7 +80,7 @@ static int attach(void *parsed, char **operands)
 	const struct options *options = parsed;
 	__free char *directory = NULL, *cgroup = NULL, *path = NULL;
 	__policy struct pc_policy *policy = NULL;
-	json_auto_t *details = NULL, *labels = NULL;
+	json_auto_t *details = NULL, *tags = NULL;
 	const char *name;
 	uint64_t id;
 	int result;
@@ -102,11 +102,11 @@ static int attach(void *parsed, char **operands)
 	}
 	name = options->name ?: options->service ?: basename(cgroup);
 	if (!strcmp(strrchr(cgroup, '.') ?: "", ".service"))
-		labels = json_pack("{s:o}", "unit",
-				   pc_json_text(options->service ?: basename(cgroup)));
+		tags = json_pack("{s:o}", "unit",
+				 pc_json_text(options->service ?: basename(cgroup)));
 	PC_TRY(pc_attach(
-		&(struct pc_attachment){ policy, pc_policy_check_label(name) ? "cgroup" : name,
-					 labels, details, path,
+		&(struct pc_attachment){ policy, pc_policy_check_name(name) ? "cgroup" : name, tags,
+					 details, path,
 					 .may_exist = options->config || options->service },
 		&id));
 	printf(PC_ID_FORMAT "\n", id);
@@ -116,9 +116,9 @@ static int attach(void *parsed, char **operands)
 /* An `attach` that was killed may have pinned it, and not recorded it. */
 static bool is_stray(const struct pc_instance *instance, const char *id)
 {
-	__free char *anchor = pc_instance_anchor(instance, strtoull(id, NULL, 16));
+	__free char *pin_dir = pc_instance_session_dir(instance, strtoull(id, NULL, 16));
 
-	return !strcmp(basename(anchor), id) && pc_anchor_borrowed(anchor);
+	return !strcmp(basename(pin_dir), id) && pc_link_pins_borrowed(pin_dir);
 }
 
 static int detach(void *options, char **operands)
@@ -169,7 +169,7 @@ const struct pc_cli_command pc_cli_attach = {
 			  "let this config choose the policy" },
 			{ "name", 0, "NAME", PC_OPTION_VALUE, AT(name),
 			  "name the session (default: the cgroup's own name)" },
-			PC_GROUP_OPTION,
+			PC_PROGS_OPTION,
 			{ NULL },
 		},
 	.options_size = sizeof(struct options),

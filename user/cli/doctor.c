@@ -38,55 +38,55 @@ static int try_programs(struct pc_host *host)
 
 static int try_connect(struct pc_host *host)
 {
-	return pc_trial_connect(host->instance);
+	return pc_probe_connect(host->instance);
 }
 
 static int try_dns(struct pc_host *host)
 {
-	return pc_trial_dns(host->instance);
+	return pc_probe_dns(host->instance);
 }
 
 static int try_server_names(struct pc_host *host)
 {
-	return pc_trial_server_name(host->instance);
+	return pc_probe_server_name(host->instance);
 }
 
 static int try_reset(struct pc_host *host)
 {
-	return pc_trial_reset(host->instance);
+	return pc_probe_reset(host->instance);
 }
 
 /* A group is tried when it is loaded; one that already was is tried again. */
-static int try_group(struct pc_host *host, enum pc_group group, pc_group_trial *trial)
+static int try_group(struct pc_host *host, enum pc_prog_group group, pc_prog_group_probe *probe)
 {
-	if (group > PC_GROUP_LABELS)
-		PC_TRY(pc_group_load(host->instance, PC_GROUP_LABELS, NULL));
-	if (pc_group_is_loaded(host->instance, group))
-		return trial(host->instance);
-	return pc_group_load(host->instance, group, trial);
+	if (group > PC_PROGS_LABELS)
+		PC_TRY(pc_prog_group_load(host->instance, PC_PROGS_LABELS, NULL));
+	if (pc_prog_group_is_loaded(host->instance, group))
+		return probe(host->instance);
+	return pc_prog_group_load(host->instance, group, probe);
 }
 
 static int try_file_hooks(struct pc_host *host)
 {
-	return try_group(host, PC_GROUP_FILE_HOOKS, pc_trial_file_hooks);
+	return try_group(host, PC_PROGS_FILE_HOOKS, pc_probe_file_hooks);
 }
 
 static int try_file_fsnotify(struct pc_host *host)
 {
-	return try_group(host, PC_GROUP_FILE_FSNOTIFY, pc_trial_file_fsnotify);
+	return try_group(host, PC_PROGS_FILE_FSNOTIFY, pc_probe_file_fsnotify);
 }
 
 static int try_guard(struct pc_host *host)
 {
-	return try_group(host, PC_GROUP_GUARD, pc_trial_guard);
+	return try_group(host, PC_PROGS_GUARD, pc_probe_guard);
 }
 
 static int try_skips(struct pc_host *host)
 {
 	uint64_t skips = 0;
 
-	for (enum pc_group group = PC_GROUP_GUARD; group <= PC_GROUP_FILE_FSNOTIFY; group++)
-		skips += pc_group_misses(host->instance, group);
+	for (enum pc_prog_group group = PC_PROGS_GUARD; group <= PC_PROGS_FILE_FSNOTIFY; group++)
+		skips += pc_prog_group_misses(host->instance, group);
 	return skips ? pc_fail(EAGAIN, "the kernel has skipped a hook %llu times",
 			       (unsigned long long)skips) :
 		       0;

@@ -106,7 +106,7 @@ static int resolve_path(struct pc_filter *filter, const char *argument, struct p
 	json_t *place;
 	size_t i;
 
-	PC_TRY(pc_places_find(store, argument, places));
+	PC_TRY(pc_path_query_resolve(store, argument, places));
 	json_array_foreach(places, i, place)
 		if (!path || strlen(pc_json_string(place, "path")) < strlen(path))
 			path = pc_json_string(place, "path");

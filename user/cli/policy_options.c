@@ -15,7 +15,7 @@ static int add_options(struct pc_policy *policy, const struct pc_policy_options 
 		PC_TRY(pc_policy_add_volume(
 			policy, &(struct pc_policy_volume){ .path = pc_strdup(*path) }));
 	if (options->group) {
-		if (pc_policy_check_label(options->group))
+		if (pc_policy_check_name(options->group))
 			return pc_context(-EINVAL, "--group");
 		free(policy->group);
 		policy->group = pc_strdup(options->group);

@@ -46,7 +46,7 @@ static int learn(void *parsed, char **operands)
 	return fputs(text, stdout) < 0 ? pc_fail_errno("cannot write to standard output") : 0;
 }
 
-struct tally {
+struct counters {
 	bool json;
 	size_t jobs, broken, incomplete;
 };
@@ -83,12 +83,12 @@ static void print_outcome(const json_t *outcome)
 
 static void count_outcome(json_t *outcome, void *context)
 {
-	struct tally *tally = context;
+	struct counters *counters = context;
 
-	tally->jobs++;
-	tally->broken += json_is_true(json_object_get(outcome, "broken"));
-	tally->incomplete += json_array_size(json_object_get(outcome, "gaps")) > 0;
-	if (tally->json)
+	counters->jobs++;
+	counters->broken += json_is_true(json_object_get(outcome, "broken"));
+	counters->incomplete += json_array_size(json_object_get(outcome, "gaps")) > 0;
+	if (counters->json)
 		pc_cli_print_json(json_incref(outcome));
 	else
 		print_outcome(outcome);
@@ -99,7 +99,7 @@ static int test(void *parsed, char **operands)
 	const struct options *options = parsed;
 	__policy struct pc_policy *policy = NULL;
 	json_auto_t *warnings = json_array();
-	struct tally tally = { options->json };
+	struct counters counters = { options->json };
 	__host struct pc_host host = { 0 };
 	__jobs struct pc_jobs jobs = { 0 };
 
@@ -110,15 +110,15 @@ static int test(void *parsed, char **operands)
 	warn_of(warnings);
 	if (policy->audit)
 		pc_say("the policy is in audit mode; this tells what it would do if enforced");
-	PC_TRY(pc_replay(&jobs, policy, count_outcome, &tally));
+	PC_TRY(pc_replay(&jobs, policy, count_outcome, &counters));
 	if (!options->json) {
-		printf("%zu of %zu %s would break", tally.broken, tally.jobs,
-		       tally.jobs == 1 ? "job" : "jobs");
-		if (tally.incomplete)
-			printf("; the record of %zu is incomplete", tally.incomplete);
+		printf("%zu of %zu %s would break", counters.broken, counters.jobs,
+		       counters.jobs == 1 ? "job" : "jobs");
+		if (counters.incomplete)
+			printf("; the record of %zu is incomplete", counters.incomplete);
 		putchar('\n');
 	}
-	return tally.broken > 0;
+	return counters.broken > 0;
 }
 
 #define AT(field) offsetof(struct options, field)

@@ -48,7 +48,7 @@ static const char *session_name(const struct run *run)
 {
 	const char *program = basename(run->argv[0]);
 
-	return run->options->name ?: pc_policy_check_label(program) ? "session" : program;
+	return run->options->name ?: pc_policy_check_name(program) ? "session" : program;
 }
 
 static void tell_sources(const struct run *run)
@@ -132,7 +132,7 @@ static int conclude(struct run *run, struct pc_follower *follower, int status, b
 	struct pc_ending ending = { .status = status };
 	int64_t expired = 0;
 	bool complete = went_well(
-		run, pc_finish(&run->host, run->session.enclosure, &run->session.row, &ending));
+		run, pc_finish(&run->host, run->session.cgroup, &run->session.row, &ending));
 
 	run->concluding = true;
 	complete &= went_well(run, pc_follower_poll(follower));
@@ -184,7 +184,7 @@ static int run_command(void *parsed, char **operands)
 
 	if (result)
 		return result;
-	if (options->name && pc_policy_check_label(options->name))
+	if (options->name && pc_policy_check_name(options->name))
 		return pc_context(-EINVAL, "--name");
 	PC_TRY(pc_identity_resolve(&run.identity, options->user, options->env_file));
 	PC_TRY(pc_session_prepare(&run.session, run.policy));
@@ -210,7 +210,7 @@ const struct pc_cli_command pc_cli_run = {
 			PC_POLICY_OPTIONS,
 			{ "name", 0, "NAME", PC_OPTION_VALUE, AT(name),
 			  "name the session (default: CMD)" },
-			PC_GROUP_OPTION,
+			PC_PROGS_OPTION,
 			{ "user", 0, "USER", PC_OPTION_VALUE, AT(user), "run CMD as USER[:GROUP]" },
 			{ "env-file", 0, "FILE", PC_OPTION_VALUE, AT(env_file),
 			  "set CMD's variables from NAME=value lines, or 'env -0'" },

@@ -85,7 +85,7 @@ static int trace(void *parsed, char **operands)
 	else if (!strcmp(format, "json"))
 		pc_cli_print_json(json_incref(result));
 	else
-		(strcmp(format, "dot") ? pc_draw_tree : pc_draw_dot)(stdout, result);
+		(strcmp(format, "dot") ? pc_trace_print_tree : pc_trace_print_dot)(stdout, result);
 	return 0;
 }
 

@@ -134,46 +134,46 @@ static int tell(const json_t *entry, const char *problem, void *context)
 	return job->action && !job->options->dry_run ? record(job, entry) : 0;
 }
 
-static int list_entry(struct pc_survey *survey, const struct pc_survey_entry *entry, void *job)
+static int list_entry(struct pc_listing *listing, const struct pc_listing_entry *entry, void *job)
 {
 	return tell(entry->description, NULL, job);
 }
 
-static int list(struct pc_survey *survey, const struct pc_cleaning *cleaning)
+static int list(struct pc_listing *listing, const struct pc_volume_change *change)
 {
-	const struct job *job = cleaning->context;
+	const struct job *job = change->context;
 	json_auto_t *entries = json_array();
 
 	if (!job->options->quarantined)
-		return pc_survey_walk(survey, false, list_entry, cleaning->context);
-	PC_TRY(pc_volume_quarantined(survey, entries));
+		return pc_listing_walk(listing, false, list_entry, change->context);
+	PC_TRY(pc_volume_quarantined(listing, entries));
 	for (size_t i = 0; i < json_array_size(entries); i++)
-		PC_TRY(tell(json_array_get(entries, i), NULL, cleaning->context));
+		PC_TRY(tell(json_array_get(entries, i), NULL, change->context));
 	return 0;
 }
 
-typedef int deed_fn(struct pc_survey *survey, const struct pc_cleaning *cleaning);
+typedef int deed_fn(struct pc_listing *listing, const struct pc_volume_change *change);
 
 static int do_operand(struct job *job, const char *operand, deed_fn *deed)
 {
 	const struct options *options = job->options;
-	__survey struct pc_survey survey = PC_SURVEY_INIT;
+	__listing struct pc_listing listing = PC_LISTING_INIT;
 
-	survey.choice =
-		(struct pc_choice){ .tainted = options->tainted, .unknown = options->unknown };
+	listing.selection =
+		(struct pc_selection){ .tainted = options->tainted, .unknown = options->unknown };
 	pc_vec_each(name, &options->writers) {
 		__session_row struct pc_session_row row = { 0 };
 
 		PC_TRY(pc_store_find_session(job->host.store, *name, &row));
-		pc_vec_push(&survey.choice.writers, row.id);
+		pc_vec_push(&listing.selection.writers, row.id);
 	}
-	PC_TRY(pc_survey_open(&survey, &job->host, operand));
-	if (deed == pc_volume_quarantine && !strcmp(survey.below, ".") && !options->writers.len &&
+	PC_TRY(pc_listing_open(&listing, &job->host, operand));
+	if (deed == pc_volume_quarantine && !strcmp(listing.below, ".") && !options->writers.len &&
 	    !options->tainted && !options->unknown)
 		return pc_fail(
 			EINVAL,
 			"that would empty the volume; choose with --writer, --tainted, --unknown, or a path in it");
-	return deed(&survey, &(struct pc_cleaning){ options->dry_run, tell, job });
+	return deed(&listing, &(struct pc_volume_change){ options->dry_run, tell, job });
 }
 
 static int do_all(struct job given, char **operands, deed_fn *deed)

@@ -15,7 +15,7 @@
 
 struct note {
 	struct pc_store *store;
-	struct pc_legends *legends;
+	struct pc_session_cache *cache;
 	const struct pc_event *event;
 	struct pc_event_row *row;
 	json_t *fields;
@@ -122,7 +122,7 @@ static int check_name(struct note *n)
 	if (op != PC_OP_CREATE && op != PC_OP_MKDIR && op != PC_OP_RENAME && op != PC_OP_LINK &&
 	    op != PC_OP_SYMLINK)
 		return 0;
-	PC_TRY(pc_legends_expected(n->legends, n->store, n->event, &expected));
+	PC_TRY(pc_session_cache_expected(n->cache, n->store, n->event, &expected));
 	if (!expected || n->event->verdict == PC_VERDICT_DENY)
 		return 0;
 	if ((n->event->flags & PC_EVENT_SUBJECT_CUT) ||
@@ -132,16 +132,16 @@ static int check_name(struct note *n)
 	return 0;
 }
 
-int pc_annotate(struct pc_store *store, struct pc_legends *legends, const struct pc_event *event,
-		struct pc_event_row *row, json_t *fields)
+int pc_annotate(struct pc_store *store, struct pc_session_cache *cache,
+		const struct pc_event *event, struct pc_event_row *row, json_t *fields)
 {
-	struct note n = { store, legends, event, row, fields };
+	struct note n = { store, cache, event, row, fields };
 	json_t *writer;
 
 	if (event->flags & PC_EVENT_OUTSIDE)
 		PC_TRY(restore_path(&n));
 	if (pc_json_has(fields, "writer_id")) {
-		PC_TRY(pc_legends_name(legends, store, event->file.writer, &writer));
+		PC_TRY(pc_session_cache_name(cache, store, event->file.writer, &writer));
 		json_object_set(fields, "writer", writer);
 	}
 	switch (event->type) {

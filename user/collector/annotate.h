@@ -6,5 +6,5 @@
 #include "store/events.h"
 
 /* Adds to @fields, and may make @row an alert. */
-int pc_annotate(struct pc_store *store, struct pc_legends *legends, const struct pc_event *event,
-		struct pc_event_row *row, json_t *fields);
+int pc_annotate(struct pc_store *store, struct pc_session_cache *cache,
+		const struct pc_event *event, struct pc_event_row *row, json_t *fields);

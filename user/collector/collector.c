@@ -21,8 +21,8 @@ struct pc_collector {
 	struct pc_instance *instance;
 	struct pc_store *store;
 	struct pc_ring *ring;
-	struct pc_journal *journal;
-	struct pc_legends legends;
+	struct pc_label_journal *journal;
+	struct pc_session_cache cache;
 	bool is_behind;
 };
 
@@ -32,7 +32,7 @@ struct pc_collector *pc_collector_new(struct pc_instance *instance, struct pc_st
 
 	collector->instance = instance;
 	collector->store = store;
-	collector->journal = pc_journal_new(instance, store);
+	collector->journal = pc_label_journal_new(instance, store);
 	return collector;
 }
 
@@ -40,8 +40,8 @@ void pc_collector_free(struct pc_collector *c)
 {
 	if (!c)
 		return;
-	pc_legends_clear(&c->legends);
-	pc_journal_free(c->journal);
+	pc_session_cache_clear(&c->cache);
+	pc_label_journal_free(c->journal);
 	pc_ring_free(c->ring);
 	free(c);
 }
@@ -51,12 +51,12 @@ static int open_ring(struct pc_collector *c)
 	if (c->ring)
 		return 0;
 	PC_TRY(pc_instance_find_pins(c->instance));
-	if (!pc_group_is_loaded(c->instance, PC_GROUP_CORE))
+	if (!pc_prog_group_is_loaded(c->instance, PC_PROGS_CORE))
 		return 0;
 	return pc_ring_open(c->instance, "events", &c->ring);
 }
 
-struct pc_journal *pc_collector_journal(struct pc_collector *c)
+struct pc_label_journal *pc_collector_journal(struct pc_collector *c)
 {
 	return c->journal;
 }
@@ -69,8 +69,8 @@ struct pc_ring *pc_collector_ring(struct pc_collector *c)
 static void name_container(const struct pc_collector *c, uint64_t pod, const struct pc_event *event,
 			   json_t *fields)
 {
-	__free char *pass = pc_pass_path(c->instance->pin_dir, pod);
-	__free char *name = pc_pass_container(pass, event->net.branch);
+	__free char *admission = pc_admitted_pod_path(c->instance->pin_dir, pod);
+	__free char *name = pc_admitted_pod_container(admission, event->net.child_cgroup);
 
 	json_object_set_new(fields, "container", name ? pc_json_text(name) : json_null());
 }
@@ -86,16 +86,16 @@ static int store_record(struct pc_collector *c, const struct pc_record *record)
 		.verdict = pc_verdicts[event->verdict],
 		.alert = pc_record_is_alert(record),
 	};
-	struct pc_legend legend;
+	struct pc_session_info info;
 	json_auto_t *fields = NULL, *respond = NULL;
 
 	pc_courtesy_serve(c->instance, record);
-	PC_TRY(pc_legends_get(&c->legends, c->store, event, &legend));
-	fields = pc_record_fields(record, &legend);
-	if (legend.pod)
-		name_container(c, legend.pod, event, fields);
-	respond = json_incref(legend.respond);
-	PC_TRY(pc_annotate(c->store, &c->legends, event, &row, fields));
+	PC_TRY(pc_session_cache_get(&c->cache, c->store, event, &info));
+	fields = pc_record_fields(record, &info);
+	if (info.pod)
+		name_container(c, info.pod, event, fields);
+	respond = json_incref(info.respond);
+	PC_TRY(pc_annotate(c->store, &c->cache, event, &row, fields));
 	PC_TRY(pc_store_add_event(c->store, &row, fields));
 	return respond && row.alert ? pc_intervene_by_policy(c->instance, c->store, respond, &row) :
 				      0;
@@ -145,8 +145,8 @@ static int collect(struct pc_collector *c, bool wait)
 static int save_labels(struct pc_collector *c, bool whole)
 {
 	PC_TRY(pc_store_begin(c->store, whole));
-	PC_TRY(pc_store_end(c->store, pc_journal_save(c->journal, whole)));
-	pc_journal_release(c->journal);
+	PC_TRY(pc_store_end(c->store, pc_label_journal_save(c->journal, whole)));
+	pc_label_journal_release(c->journal);
 	return 0;
 }
 
@@ -164,7 +164,7 @@ int pc_collector_step(struct pc_collector *c)
 {
 	c->is_behind = false;
 	PC_TRY(open_ring(c));
-	if (pc_journal_is_due(c->journal))
+	if (pc_label_journal_is_due(c->journal))
 		PC_TRY(save_labels(c, false));
 	return c->ring && pc_ring_start(c->ring) < pc_ring_end(c->ring) ? collect(c, false) : 0;
 }

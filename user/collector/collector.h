@@ -33,4 +33,4 @@ int pc_collector_drain(struct pc_collector *collector);
 /* Stores every change to the labels so far. */
 int pc_collector_save_labels(struct pc_collector *collector);
 
-struct pc_journal *pc_collector_journal(struct pc_collector *collector);
+struct pc_label_journal *pc_collector_journal(struct pc_collector *collector);

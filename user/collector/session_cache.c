@@ -8,19 +8,19 @@
 
 #define KNOWN_MAX 1024
 
-void pc_legends_clear(struct pc_legends *legends)
+void pc_session_cache_clear(struct pc_session_cache *cache)
 {
-	pc_vec_each(known, &legends->known) {
-		for (size_t i = 0; i < json_array_size(known->legend.roots); i++)
+	pc_vec_each(known, &cache->known) {
+		for (size_t i = 0; i < json_array_size(known->info.roots); i++)
 			free(known->expected[i]);
 		free(known->expected);
 		json_decref(known->name);
-		json_decref(known->legend.rules);
-		json_decref(known->legend.roots);
-		json_decref(known->legend.respond);
+		json_decref(known->info.rules);
+		json_decref(known->info.roots);
+		json_decref(known->info.respond);
 	}
-	free(legends->known.items);
-	*legends = (struct pc_legends){ 0 };
+	free(cache->known.items);
+	*cache = (struct pc_session_cache){ 0 };
 }
 
 static int read_session(struct pc_store *store, struct pc_known_session *known)
@@ -33,66 +33,66 @@ static int read_session(struct pc_store *store, struct pc_known_session *known)
 		return result == -ENOENT ? 0 : result;
 	PC_TRY(pc_store_get_generation(store, known->id, known->generation, row.details));
 	PC_TRY(pc_store_get_policy(store, pc_json_string(row.details, "policy_digest"), &policy));
-	known->legend.pod = pc_json_number(row.details, "pod_cgroup");
+	known->info.pod = pc_json_number(row.details, "pod_cgroup");
 	known->name = pc_json_text(row.name);
-	known->legend.roots = json_incref(json_object_get(row.details, "roots"));
-	known->expected = pc_alloc((json_array_size(known->legend.roots) + 1) * sizeof(void *));
-	known->legend.respond = json_incref(json_object_get(policy, "respond"));
-	known->legend.rules = json_array();
+	known->info.roots = json_incref(json_object_get(row.details, "roots"));
+	known->expected = pc_alloc((json_array_size(known->info.roots) + 1) * sizeof(void *));
+	known->info.respond = json_incref(json_object_get(policy, "respond"));
+	known->info.rules = json_array();
 	for (size_t i = 0; i < PC_COUNT(pc_list_names); i++)
 		json_array_extend(
-			known->legend.rules,
+			known->info.rules,
 			json_object_get(json_object_get(policy, "network"), pc_list_names[i]));
 	return 0;
 }
 
-static int find(struct pc_legends *legends, struct pc_store *store, uint64_t session,
+static int find(struct pc_session_cache *cache, struct pc_store *store, uint64_t session,
 		uint16_t generation, struct pc_known_session *found)
 {
-	pc_vec_each(known, &legends->known) {
+	pc_vec_each(known, &cache->known) {
 		if (known->id == session && known->generation == generation) {
 			*found = *known;
 			return 0;
 		}
 	}
-	if (legends->known.len == KNOWN_MAX)
-		pc_legends_clear(legends);
+	if (cache->known.len == KNOWN_MAX)
+		pc_session_cache_clear(cache);
 	*found = (struct pc_known_session){ session, generation };
 	PC_TRY(read_session(store, found));
-	pc_vec_push(&legends->known, *found);
+	pc_vec_push(&cache->known, *found);
 	return 0;
 }
 
-int pc_legends_get(struct pc_legends *legends, struct pc_store *store, const struct pc_event *event,
-		   struct pc_legend *legend)
+int pc_session_cache_get(struct pc_session_cache *cache, struct pc_store *store,
+			 const struct pc_event *event, struct pc_session_info *info)
 {
 	struct pc_known_session known;
 
-	PC_TRY(find(legends, store, event->session, event->generation, &known));
-	*legend = known.legend;
+	PC_TRY(find(cache, store, event->session, event->generation, &known));
+	*info = known.info;
 	return 0;
 }
 
-int pc_legends_name(struct pc_legends *legends, struct pc_store *store, uint64_t session,
-		    json_t **name)
+int pc_session_cache_name(struct pc_session_cache *cache, struct pc_store *store, uint64_t session,
+			  json_t **name)
 {
 	struct pc_known_session known;
 
-	PC_TRY(find(legends, store, session, 0, &known));
+	PC_TRY(find(cache, store, session, 0, &known));
 	*name = known.name ?: json_null();
 	return 0;
 }
 
-int pc_legends_expected(struct pc_legends *legends, struct pc_store *store,
-			const struct pc_event *event, const struct pc_glob **glob)
+int pc_session_cache_expected(struct pc_session_cache *cache, struct pc_store *store,
+			      const struct pc_event *event, const struct pc_glob **glob)
 {
 	__strings pc_strings patterns = { 0 };
 	struct pc_known_session known;
 	uint32_t root = event->file.root;
 	const json_t *list;
 
-	PC_TRY(find(legends, store, event->session, event->generation, &known));
-	list = json_object_get(json_array_get(known.legend.roots, root - 1), "expect");
+	PC_TRY(find(cache, store, event->session, event->generation, &known));
+	list = json_object_get(json_array_get(known.info.roots, root - 1), "expect");
 	*glob = NULL;
 	if (!list || !known.expected)
 		return 0;

@@ -44,10 +44,10 @@ static int check_not_hidden(const struct pc_confinement *c, const char *what, co
 	return 0;
 }
 
-int pc_confinement_guard(struct pc_confinement *c, const struct pc_enclosure *enclosure)
+int pc_confinement_guard(struct pc_confinement *c, const struct pc_session_cgroup *cg)
 {
-	c->has_hooks = !pc_group_load(enclosure->instance, PC_GROUP_GUARD, pc_trial_guard);
-	return pc_helpers_leave_open(&c->open_sockets, enclosure);
+	c->has_hooks = !pc_prog_group_load(cg->instance, PC_PROGS_GUARD, pc_probe_guard);
+	return pc_unix_sockets_leave_open(&c->open_sockets, cg);
 }
 
 int pc_confinement_plan(struct pc_confinement *c, const struct pc_policy *policy,
@@ -68,12 +68,12 @@ int pc_confinement_plan(struct pc_confinement *c, const struct pc_policy *policy
 	PC_TRY(check_not_hidden(c, "the working directory", "."));
 	pc_vec_each(volume, &policy->volumes)
 		PC_TRY(check_not_hidden(c, "the volume", volume->path));
-	return pc_helpers_list_others(&c->open_sockets, &c->closed_sockets);
+	return pc_unix_sockets_list_others(&c->open_sockets, &c->closed_sockets);
 }
 
 void pc_confinement_clear(struct pc_confinement *c)
 {
-	pc_helpers_clear(&c->open_sockets);
+	pc_unix_sockets_clear(&c->open_sockets);
 	pc_strings_clear(&c->closed_sockets);
 	pc_strings_clear(&c->hidden);
 }
@@ -153,8 +153,8 @@ int pc_confinement_enter(const struct pc_confinement *c)
 	if (!c->active)
 		return 0;
 	PC_TRY(close_inherited());
-	PC_TRY(pc_view_enter(&c->hidden, &c->closed_sockets));
+	PC_TRY(pc_mount_ns_enter(&c->hidden, &c->closed_sockets));
 	PC_TRY(scope_processes());
-	PC_TRY(pc_filter_install(c->has_volumes));
+	PC_TRY(pc_seccomp_install(c->has_volumes));
 	return limit_capabilities();
 }

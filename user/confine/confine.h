@@ -14,7 +14,7 @@ struct pc_confinement {
 	bool has_hooks; /* so sockets that appear later are closed too */
 	/* False if a socket was left open, or the kernel cannot guard processes. */
 	bool is_complete;
-	pc_helpers open_sockets;
+	pc_unix_sockets open_sockets;
 	pc_strings closed_sockets;
 	pc_strings hidden; /* directories */
 };
@@ -22,7 +22,7 @@ struct pc_confinement {
 /*
  * The part that needs nothing of the processes: loads the guards, and tells them of `open_sockets`.
  */
-int pc_confinement_guard(struct pc_confinement *confinement, const struct pc_enclosure *enclosure);
+int pc_confinement_guard(struct pc_confinement *confinement, const struct pc_session_cgroup *cg);
 
 /* Then, for a command that we start: decides what it is to hide and close. */
 int pc_confinement_plan(struct pc_confinement *confinement, const struct pc_policy *policy,

@@ -42,7 +42,7 @@ static int hide(const char *path)
  * Hides a directory by every path, and keeps those above it from being renamed. A directory with a
  * mount on it anywhere in the namespace cannot be, so they are stacked up beneath the cover.
  */
-static int hide_and_anchor(const struct pc_mounts *mounts, const char *path)
+static int hide_and_fix_in_place(const struct pc_mounts *mounts, const char *path)
 {
 	__strings pc_strings aliases = { 0 };
 	__free char *above = pc_strdup(path);
@@ -115,7 +115,7 @@ static int protect(const struct pc_mount *m)
 	return 0;
 }
 
-int pc_view_enter(const pc_strings *hidden, const pc_strings *sockets)
+int pc_mount_ns_enter(const pc_strings *hidden, const pc_strings *sockets)
 {
 	__mounts struct pc_mounts mounts = { 0 };
 	__free char *directory = getcwd(NULL, 0);
@@ -136,7 +136,7 @@ int pc_view_enter(const pc_strings *hidden, const pc_strings *sockets)
 	pc_vec_each(path, sockets)
 		PC_TRY(check_cover(mount("/dev/null", *path, NULL, MS_BIND, NULL), *path));
 	pc_vec_each(path, hidden)
-		PC_TRY(hide_and_anchor(&mounts, *path));
+		PC_TRY(hide_and_fix_in_place(&mounts, *path));
 
 	/* The working directory may be in something that has just been covered. */
 	if (directory && chdir(directory) && errno != EACCES)

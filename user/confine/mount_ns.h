@@ -10,4 +10,4 @@
  * Enters new mount and cgroup namespaces, in which cgroup filesystems show only the caller's own
  * subtree, the kernel's controls are read-only, and bpffs, @hidden and @sockets are covered.
  */
-int pc_view_enter(const pc_strings *hidden, const pc_strings *sockets);
+int pc_mount_ns_enter(const pc_strings *hidden, const pc_strings *sockets);

@@ -80,7 +80,7 @@ static int load(scmp_filter_ctx filter, bool has_volumes)
 	return seccomp_load(filter);
 }
 
-int pc_filter_install(bool has_volumes)
+int pc_seccomp_install(bool has_volumes)
 {
 	scmp_filter_ctx filter = pc_must(seccomp_init(SCMP_ACT_ALLOW));
 	int result = load(filter, has_volumes);

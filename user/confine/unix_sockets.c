@@ -23,47 +23,47 @@ static const char *const harmless[] = {
 };
 
 struct sorter {
-	const pc_helpers *open;
+	const pc_unix_sockets *open;
 	pc_strings *closed;
 };
 
-bool pc_helpers_add(pc_helpers *helpers, const char *path)
+bool pc_unix_sockets_add(pc_unix_sockets *sockets, const char *path)
 {
 	__close int fd = open(path, O_PATH | O_CLOEXEC);
 	struct stat file;
 
 	if (fd < 0 || fstat(fd, &file) || !S_ISSOCK(file.st_mode))
 		return false;
-	pc_vec_push(helpers, (struct pc_helper){ pc_take_fd(&fd), file.st_dev, file.st_ino });
+	pc_vec_push(sockets, (struct pc_unix_socket){ pc_take_fd(&fd), file.st_dev, file.st_ino });
 	return true;
 }
 
-void pc_helpers_find(pc_helpers *helpers, const pc_strings *wanted)
+void pc_unix_sockets_find(pc_unix_sockets *sockets, const pc_strings *wanted)
 {
 	for (size_t i = 0; i < PC_COUNT(harmless); i++)
-		pc_helpers_add(helpers, harmless[i]);
+		pc_unix_sockets_add(sockets, harmless[i]);
 	pc_vec_each(path, wanted)
-		if (!pc_helpers_add(helpers, *path))
+		if (!pc_unix_sockets_add(sockets, *path))
 			pc_say("warning: network.sockets names %s, but there is no socket there",
 			       *path);
 }
 
-void pc_helpers_clear(pc_helpers *helpers)
+void pc_unix_sockets_clear(pc_unix_sockets *sockets)
 {
-	pc_vec_each(helper, helpers)
-		close(helper->fd);
-	free(helpers->items);
-	*helpers = (pc_helpers){ 0 };
+	pc_vec_each(each, sockets)
+		close(each->fd);
+	free(sockets->items);
+	*sockets = (pc_unix_sockets){ 0 };
 }
 
-int pc_helpers_leave_open(const pc_helpers *helpers, const struct pc_enclosure *e)
+int pc_unix_sockets_leave_open(const pc_unix_sockets *sockets, const struct pc_session_cgroup *cg)
 {
-	pc_vec_each(helper, helpers) {
+	pc_vec_each(each, sockets) {
 		struct pc_identify known;
 
-		PC_TRY(pc_map_identify(e->instance, helper->fd, NULL, &known));
-		PC_TRY(pc_map_put(e->instance, "open_sockets",
-				  &(struct pc_inode_key){ pc_enclosure_key(e), known.inode },
+		PC_TRY(pc_map_identify(cg->instance, each->fd, NULL, &known));
+		PC_TRY(pc_map_put(cg->instance, "open_sockets",
+				  &(struct pc_inode_key){ pc_session_cgroup_key(cg), known.inode },
 				  &(uint32_t){ 1 }));
 	}
 	return 0;
@@ -148,9 +148,9 @@ static int consider_mounts(struct sorter *s)
 	return 0;
 }
 
-int pc_helpers_list_others(const pc_helpers *helpers, pc_strings *others)
+int pc_unix_sockets_list_others(const pc_unix_sockets *sockets, pc_strings *others)
 {
-	struct sorter s = { helpers, others };
+	struct sorter s = { sockets, others };
 
 	consider_tree(&s, "/run", 0, RUN_DEPTH);
 	PC_TRY(consider_bound(&s));

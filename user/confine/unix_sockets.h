@@ -7,24 +7,24 @@
 
 #include "cgroup/session_cgroup.h"
 
-struct pc_helper {
+struct pc_unix_socket {
 	int fd;
 	dev_t device;
 	ino_t inode;
 };
 
 /* Those that stay open. */
-typedef PC_VEC(struct pc_helper) pc_helpers;
+typedef PC_VEC(struct pc_unix_socket) pc_unix_sockets;
 
 /* Adds the few, and @wanted. */
-void pc_helpers_find(pc_helpers *helpers, const pc_strings *wanted);
+void pc_unix_sockets_find(pc_unix_sockets *sockets, const pc_strings *wanted);
 
 /* Returns whether there is a socket at @path. */
-bool pc_helpers_add(pc_helpers *helpers, const char *path);
-void pc_helpers_clear(pc_helpers *helpers);
+bool pc_unix_sockets_add(pc_unix_sockets *sockets, const char *path);
+void pc_unix_sockets_clear(pc_unix_sockets *sockets);
 
 /* Tells the kernel of them. */
-int pc_helpers_leave_open(const pc_helpers *helpers, const struct pc_enclosure *enclosure);
+int pc_unix_sockets_leave_open(const pc_unix_sockets *sockets, const struct pc_session_cgroup *cg);
 
 /* Appends the paths of all other sockets that are to be found now. */
-int pc_helpers_list_others(const pc_helpers *helpers, pc_strings *others);
+int pc_unix_sockets_list_others(const pc_unix_sockets *sockets, pc_strings *others);

@@ -14,7 +14,7 @@
 struct decoder {
 	const struct pc_event *event;
 	const struct pc_record *record;
-	const struct pc_legend *legend;
+	const struct pc_session_info *info;
 	json_t *fields;
 };
 
@@ -78,7 +78,7 @@ static void set_part(struct decoder *d, const char *key, enum pc_part part)
 static void set_reason(struct decoder *d)
 {
 	const struct pc_reason_words *words = &pc_reasons[d->event->reason];
-	const json_t *entry = json_array_get(d->legend->rules, d->event->rule - 1);
+	const json_t *entry = json_array_get(d->info->rules, d->event->rule - 1);
 	const char *rule =
 		json_string_value(json_is_object(entry) ? json_object_get(entry, "host") : entry);
 
@@ -227,7 +227,7 @@ static void set_path(struct decoder *d, const char *key, enum pc_part part, cons
 static const char *set_place(struct decoder *d, const char *op)
 {
 	const struct pc_event *event = d->event;
-	json_t *root = json_array_get(d->legend->roots, event->file.root - 1);
+	json_t *root = json_array_get(d->info->roots, event->file.root - 1);
 	const char *prefix = pc_json_string(root, "prefix");
 
 	if (event->reason != PC_REASON_SECRET)
@@ -287,7 +287,7 @@ json_t *pc_event_fields_new(const char *reason)
 			 pc_reasons[PC_REASON_NONE].code, "pid", "ppid", "uid", "comm", "exe");
 }
 
-json_t *pc_record_fields(const struct pc_record *record, const struct pc_legend *legend)
+json_t *pc_record_fields(const struct pc_record *record, const struct pc_session_info *info)
 {
 	static void (*const decoders[PC_EVENT_TYPES])(struct decoder *) = {
 		[PC_EVENT_EXEC] = decode_exec,
@@ -301,7 +301,7 @@ json_t *pc_record_fields(const struct pc_record *record, const struct pc_legend 
 		[PC_EVENT_SECRET] = decode_consumption,
 		[PC_EVENT_TAINT] = decode_consumption,
 	};
-	struct decoder d = { record->event, record, legend };
+	struct decoder d = { record->event, record, info };
 
 	if (d.event->type == PC_EVENT_LOST) {
 		d.fields = pc_event_fields_new(PC_LOST_REASON);

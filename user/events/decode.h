@@ -16,7 +16,7 @@ struct pc_record {
 };
 
 /* What the numbers in a session's records stand for. Each may be NULL. */
-struct pc_legend {
+struct pc_session_info {
 	uint64_t pod;	 /* the id of its cgroup, if the session is a pod's */
 	json_t *rules;	 /* as in the policy's document */
 	json_t *roots;	 /* of {volume, prefix, expect}; a secret has only a prefix */
@@ -27,7 +27,7 @@ struct pc_legend {
 bool pc_record_read(const void *bytes, size_t len, struct pc_record *record);
 
 bool pc_record_is_alert(const struct pc_record *record);
-json_t *pc_record_fields(const struct pc_record *record, const struct pc_legend *legend);
+json_t *pc_record_fields(const struct pc_record *record, const struct pc_session_info *info);
 
 /* The common fields of an event that no process caused. */
 json_t *pc_event_fields_new(const char *reason);

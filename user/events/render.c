@@ -35,8 +35,7 @@ static char *quote(const char *text)
 int pc_render_json(const struct pc_event_row *event, void *file)
 {
 	__free char *node = quote(event->node), *session = quote(event->session_name);
-	bool is_labelled =
-		event->labels && *event->labels && strcmp(event->type, "session_start") != 0;
+	bool is_tagged = event->tags && *event->tags && strcmp(event->type, "session_start") != 0;
 
 	/*
 	 * The stored fields are an object that is never empty; these go in front of its first key.
@@ -47,8 +46,8 @@ int pc_render_json(const struct pc_event_row *event, void *file)
 		"\",\"seq\":%" PRIu64 ",\"type\":\"%s\",\"verdict\":\"%s\",\"alert\":%s,%s%s%s%s\n",
 		PC_SCHEMA_VERSION, pc_time_format(event->time).text, node, session, event->session,
 		event->seq, event->type, event->verdict, event->alert ? "true" : "false",
-		is_labelled ? "\"labels\":" : "", is_labelled ? event->labels : "",
-		is_labelled ? "," : "", *event->fields ? event->fields + 1 : ""));
+		is_tagged ? "\"labels\":" : "", is_tagged ? event->tags : "", is_tagged ? "," : "",
+		*event->fields ? event->fields + 1 : ""));
 }
 
 json_t *pc_render_fields(const struct pc_event_row *event)

@@ -8,15 +8,15 @@
 struct pc_backend {
 	const char *name;
 	enum pc_file_backend id;
-	enum pc_group group;
-	pc_group_trial *trial;
+	enum pc_prog_group group;
+	pc_prog_group_probe *probe;
 	const char *limits; /* for people */
 };
 
 /* The better one first. */
 extern const struct pc_backend pc_backends[2];
 
-/* Loads the first back end that passes its live try, or the one in PORTCULLIS_FILE_BACKEND. */
+/* Loads the first back end that passes its probe, or the one in PORTCULLIS_FILE_BACKEND. */
 int pc_backend_choose(struct pc_instance *instance, const struct pc_backend **backend);
 
 /* NULL if there is none of that name. */

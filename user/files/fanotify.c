@@ -47,16 +47,16 @@ static int borrow_from(const struct pc_instance *instance, const char *session, 
 	return pc_take_fd(&group);
 }
 
-static int open_group(const struct pc_enclosure *e, size_t kind)
+static int open_group(const struct pc_session_cgroup *cg, size_t kind)
 {
 	__strings pc_strings sessions = { 0 };
-	__free char *link = pc_format("%s/%s", e->pin_dir, kinds[kind].link), *holder = NULL;
+	__free char *link = pc_format("%s/%s", cg->pin_dir, kinds[kind].link), *holder = NULL;
 	__close int group = -1;
 
-	pc_dir_list(e->instance->pins, "sessions", DT_DIR, &sessions);
+	pc_dir_list(cg->instance->pins, "sessions", DT_DIR, &sessions);
 	pc_vec_each(session, &sessions)
 		if (group < 0)
-			group = borrow_from(e->instance, *session, kinds[kind].link);
+			group = borrow_from(cg->instance, *session, kinds[kind].link);
 	if (group < 0)
 		group = fanotify_init(FAN_CLASS_NOTIF | FAN_CLOEXEC | kinds[kind].flags, O_RDONLY);
 	if (group < 0)
@@ -66,15 +66,15 @@ static int open_group(const struct pc_enclosure *e, size_t kind)
 	return pc_take_fd(&group);
 }
 
-int pc_watch_add(struct pc_watch *watch, const struct pc_enclosure *enclosure, int fd)
+int pc_fanotify_add(struct pc_fanotify *fanotify, const struct pc_session_cgroup *cg, int fd)
 {
 	__free char *path = pc_format("/proc/self/fd/%d", fd);
 
 	for (size_t kind = 0; kind < PC_COUNT(kinds); kind++) {
-		if (watch->groups[kind] < 0)
-			watch->groups[kind] = open_group(enclosure, kind);
-		PC_TRY(watch->groups[kind]);
-		if (!fanotify_mark(watch->groups[kind],
+		if (fanotify->groups[kind] < 0)
+			fanotify->groups[kind] = open_group(cg, kind);
+		PC_TRY(fanotify->groups[kind]);
+		if (!fanotify_mark(fanotify->groups[kind],
 				   FAN_MARK_ADD | FAN_MARK_FILESYSTEM | FAN_MARK_IGNORED_MASK |
 					   FAN_MARK_IGNORED_SURV_MODIFY,
 				   kinds[kind].events, AT_FDCWD, path))
@@ -83,8 +83,8 @@ int pc_watch_add(struct pc_watch *watch, const struct pc_enclosure *enclosure, i
 	return pc_fail_errno("cannot watch its filesystem with fanotify");
 }
 
-void pc_watch_clear(struct pc_watch *watch)
+void pc_fanotify_clear(struct pc_fanotify *fanotify)
 {
 	for (size_t kind = 0; kind < PC_COUNT(kinds); kind++)
-		pc_close_at(&watch->groups[kind]);
+		pc_close_at(&fanotify->groups[kind]);
 }

@@ -9,11 +9,11 @@
 
 #include "cgroup/session_cgroup.h"
 
-struct pc_watch {
+struct pc_fanotify {
 	int groups[2]; /* with file handles, and without for filesystems that have none */
 };
 
-#define PC_WATCH_INIT          \
+#define PC_FANOTIFY_INIT       \
 	{                      \
 		{              \
 			-1, -1 \
@@ -21,5 +21,5 @@ struct pc_watch {
 	}
 
 /* Watches the filesystem of @fd. Returns 1 if `attr` events will be missing on it. */
-int pc_watch_add(struct pc_watch *watch, const struct pc_enclosure *enclosure, int fd);
-void pc_watch_clear(struct pc_watch *watch);
+int pc_fanotify_add(struct pc_fanotify *fanotify, const struct pc_session_cgroup *cg, int fd);
+void pc_fanotify_clear(struct pc_fanotify *fanotify);

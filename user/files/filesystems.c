@@ -7,7 +7,7 @@
 #include "files/filesystem.h"
 #include "sys/process.h"
 
-int pc_filesystems_look_anew(struct pc_filesystems *f, int proc)
+int pc_filesystems_read_mounts(struct pc_filesystems *f, int proc)
 {
 	pc_mounts_clear(&f->earlier);
 	f->earlier = f->mounts;
@@ -50,7 +50,7 @@ static int restore(struct pc_used_filesystem *used, struct pc_host *host)
 	PC_TRY(pc_store_filesystem(host->store, name, boot, used->traced.from_inode != 0, &row));
 	used->traced.number = row.number;
 	memcpy(used->traced.hash_key, row.hash_key, sizeof(row.hash_key));
-	return pc_journal_restore(pc_collector_journal(host->collector), &row);
+	return pc_label_journal_restore(pc_collector_journal(host->collector), &row);
 }
 
 static int number_all(struct pc_filesystems *f, struct pc_host *host)
@@ -74,7 +74,7 @@ int pc_filesystems_restore(struct pc_filesystems *f, struct pc_host *host)
 	return pc_store_end(host->store, number_all(f, host));
 }
 
-uint32_t pc_filesystem_home(const struct pc_used_filesystem *used, const char *inside)
+uint32_t pc_filesystem_volume_id(const struct pc_used_filesystem *used, const char *inside)
 {
 	return pc_text_digest(inside) ^ used->traced.number;
 }

@@ -22,7 +22,7 @@ struct pc_filesystems {
 /*
  * Reads the mounts, through @proc or with -1 through /proc. Those of one earlier view stay valid.
  */
-int pc_filesystems_look_anew(struct pc_filesystems *filesystems, int proc);
+int pc_filesystems_read_mounts(struct pc_filesystems *filesystems, int proc);
 
 /* Returns the index in `used` of the one that holds @path, which @fd is open on. */
 int pc_filesystems_add(struct pc_filesystems *filesystems, const char *path, int fd);
@@ -35,7 +35,7 @@ int pc_filesystems_restore(struct pc_filesystems *filesystems, struct pc_host *h
 char *pc_filesystems_inside(const struct pc_filesystems *filesystems, const char *path);
 
 /* The number that stands in labels for the volume at such a path. */
-uint32_t pc_filesystem_home(const struct pc_used_filesystem *used, const char *inside);
+uint32_t pc_filesystem_volume_id(const struct pc_used_filesystem *used, const char *inside);
 
 /* The numbers of those with volumes. */
 json_t *pc_filesystems_to_json(const struct pc_filesystems *filesystems);

@@ -27,9 +27,9 @@ static bool enforces(const struct pc_policy *policy, const struct pc_root *root)
 }
 
 int pc_files_open(struct pc_files *files, const struct pc_policy *policy,
-		  const struct pc_sight *sight)
+		  const struct pc_mount_view *view)
 {
-	PC_TRY(pc_roots_open(&files->roots, policy, sight));
+	PC_TRY(pc_roots_open(&files->roots, policy, view));
 	pc_vec_each(root, &files->roots.list) {
 		const struct pc_used_filesystem *fs = pc_root_filesystem(&files->roots, root);
 
@@ -46,7 +46,7 @@ int pc_files_open(struct pc_files *files, const struct pc_policy *policy,
 void pc_files_clear(struct pc_files *files)
 {
 	pc_roots_clear(&files->roots);
-	pc_watch_clear(&files->watch);
+	pc_fanotify_clear(&files->fanotify);
 }
 
 bool pc_files_need_holding(const struct pc_files *files)
@@ -57,7 +57,7 @@ bool pc_files_need_holding(const struct pc_files *files)
 	return false;
 }
 
-void pc_files_let_go(struct pc_files *files)
+void pc_files_release(struct pc_files *files)
 {
 	pc_vec_each(root, &files->roots.list) {
 		if (pc_root_filesystem(&files->roots, root)->traced.kind == PC_FS_OVERLAY)
@@ -88,7 +88,7 @@ static int check_needs_no_hooks(const struct pc_policy *policy, const struct pc_
 }
 
 static int watch_filesystems(struct pc_files *files, const struct pc_policy *policy,
-			     const struct pc_enclosure *enclosure)
+			     const struct pc_session_cgroup *cg)
 {
 	bool counts_on_it = false;
 
@@ -97,7 +97,7 @@ static int watch_filesystems(struct pc_files *files, const struct pc_policy *pol
 		counts_on_it |= enforces(policy, root);
 	}
 	pc_vec_each(fs, &files->roots.filesystems.used) {
-		int result = pc_watch_add(&files->watch, enclosure, fs->fd);
+		int result = pc_fanotify_add(&files->fanotify, cg, fs->fd);
 
 		if (result < 0)
 			return pc_context(result, "cannot trace %s", fs->path);
@@ -105,7 +105,7 @@ static int watch_filesystems(struct pc_files *files, const struct pc_policy *pol
 			pc_say("warning: on the filesystem of %s, this kernel does not report changes of a file's attributes",
 			       fs->path);
 	}
-	return counts_on_it ? pc_roots_depend_on_caller(enclosure, true) : 0;
+	return counts_on_it ? pc_roots_depend_on_caller(cg, true) : 0;
 }
 
 static uint32_t digest_of_patterns(const pc_strings *patterns)
@@ -121,7 +121,7 @@ struct installer {
 	struct pc_files *files;
 	const struct pc_policy *policy;
 	struct pc_host *host;
-	const struct pc_enclosure *enclosure;
+	const struct pc_session_cgroup *cgroup;
 	struct pc_volume strictest;
 };
 
@@ -142,7 +142,7 @@ static int install_volume(struct installer *in, const struct pc_root *root, uint
 	const struct pc_traced_fs *fs = &used->traced;
 	const struct pc_policy_volume *stated = root->volume;
 	struct pc_volume volume = {
-		.home = pc_filesystem_home(used, root->inside),
+		.volume_id = pc_filesystem_volume_id(used, root->inside),
 		.ignore = digest_of_patterns(&stated->ignore),
 		.foreign = stated->foreign,
 		.audit = audits(in->policy, root),
@@ -153,18 +153,18 @@ static int install_volume(struct installer *in, const struct pc_root *root, uint
 	__free struct pc_glob *ignores = NULL;
 	uint32_t group;
 
-	PC_TRY(pc_roots_add_volume(in->enclosure, root->fd, fs, number, &volume));
-	PC_TRY(pc_store_put_home(in->host->store, fs->number, root->inside, handle, true));
+	PC_TRY(pc_roots_add_volume(in->cgroup, root->fd, fs, number, &volume));
+	PC_TRY(pc_store_put_volume_dir(in->host->store, fs->number, root->inside, handle, true));
 	make_stricter(&in->strictest, &volume);
 	if (volume.ignore) {
 		PC_TRY(pc_glob_compile(&stated->ignore, root->prefix, &ignores));
-		PC_TRY(pc_roots_add_ignores(in->enclosure, number, ignores));
+		PC_TRY(pc_roots_add_ignores(in->cgroup, number, ignores));
 	}
 	pc_vec_each(name, &stated->trust) {
 		PC_TRY(pc_store_group(in->host->store, *name, &group));
-		PC_TRY(pc_roots_add_trust(in->enclosure, number, group));
+		PC_TRY(pc_roots_add_trust(in->cgroup, number, group));
 	}
-	return pc_tidy_top(in->host, root->fd, fs, volume.home);
+	return pc_label_prune_root(in->host, root->fd, fs, volume.volume_id);
 }
 
 static int install_secret(struct installer *in, const struct pc_root *root, uint32_t number)
@@ -173,32 +173,32 @@ static int install_secret(struct installer *in, const struct pc_root *root, uint
 	struct pc_secret secret = { number, root->secret->read, audits(in->policy, root) };
 
 	if (root->fd >= 0)
-		PC_TRY(pc_roots_add_secret(in->enclosure, root->fd, fs, NULL, &secret));
+		PC_TRY(pc_roots_add_secret(in->cgroup, root->fd, fs, NULL, &secret));
 	if (root->directory >= 0)
-		PC_TRY(pc_roots_add_secret(in->enclosure, root->directory, fs,
+		PC_TRY(pc_roots_add_secret(in->cgroup, root->directory, fs,
 					   strrchr(root->path, '/') + 1, &secret));
-	return pc_roots_add_secret(in->enclosure, -1, fs, NULL, &secret);
+	return pc_roots_add_secret(in->cgroup, -1, fs, NULL, &secret);
 }
 
 int pc_files_install(struct pc_files *files, const struct pc_policy *policy, struct pc_host *host,
-		     const struct pc_enclosure *enclosure, struct pc_session *settings)
+		     const struct pc_session_cgroup *cg, struct pc_session *settings)
 {
-	struct installer in = { files, policy, host, enclosure, { .audit = true } };
+	struct installer in = { files, policy, host, cg, { .audit = true } };
 
 	if (!files->roots.list.len)
 		return 0;
 	PC_TRY(pc_backend_choose(host->instance, &files->backend));
 	settings->file_backend = files->backend->id;
 	if (files->backend->id == PC_FILES_FSNOTIFY)
-		PC_TRY(watch_filesystems(files, policy, enclosure));
+		PC_TRY(watch_filesystems(files, policy, cg));
 	if (policy->group)
 		PC_TRY(pc_store_group(host->store, policy->group, &settings->group));
 	PC_TRY(pc_filesystems_restore(&files->roots.filesystems, host));
 	pc_vec_each(fs, &files->roots.filesystems.used) {
-		if (fs->has_volumes && pc_mend(host, &files->roots.filesystems, fs))
+		if (fs->has_volumes && pc_label_repair(host, &files->roots.filesystems, fs))
 			pc_say("warning: labels have been lost on the filesystem of %s, so files that have none may count as foreign: %s",
 			       fs->path, pc_error_message());
-		PC_TRY(pc_roots_add_filesystem(enclosure, fs->fd, &fs->traced));
+		PC_TRY(pc_roots_add_filesystem(cg, fs->fd, &fs->traced));
 	}
 	pc_vec_each(root, &files->roots.list) {
 		uint32_t number = root - files->roots.list.items + 1;
@@ -208,5 +208,5 @@ int pc_files_install(struct pc_files *files, const struct pc_policy *policy, str
 		if (result)
 			return pc_context(result, "cannot trace %s", root->path);
 	}
-	return pc_roots_add_volume(enclosure, -1, NULL, PC_ROOT_UNKNOWN, &in.strictest);
+	return pc_roots_add_volume(cg, -1, NULL, PC_ROOT_UNKNOWN, &in.strictest);
 }

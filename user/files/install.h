@@ -9,25 +9,25 @@
 struct pc_files {
 	struct pc_roots roots;
 	const struct pc_backend *backend; /* NULL with no volumes and no secrets */
-	struct pc_watch watch;
+	struct pc_fanotify fanotify;
 };
 
-#define PC_FILES_INIT                  \
-	{                              \
-		.watch = PC_WATCH_INIT \
+#define PC_FILES_INIT                        \
+	{                                    \
+		.fanotify = PC_FANOTIFY_INIT \
 	}
 
 /* Checks what can be checked before anything is changed. Borrows from @policy. */
 int pc_files_open(struct pc_files *files, const struct pc_policy *policy,
-		  const struct pc_sight *sight);
+		  const struct pc_mount_view *view);
 void pc_files_clear(struct pc_files *files);
 
 /* Chooses a back end and tells the kernel. Sets the back end and the group in @settings. */
 int pc_files_install(struct pc_files *files, const struct pc_policy *policy, struct pc_host *host,
-		     const struct pc_enclosure *enclosure, struct pc_session *settings);
+		     const struct pc_session_cgroup *cg, struct pc_session *settings);
 
 /* Whether, once installed, they are traced only while a process keeps @files open. */
 bool pc_files_need_holding(const struct pc_files *files);
 
 /* Closes what need not be held, so that volumes can be unmounted. */
-void pc_files_let_go(struct pc_files *files);
+void pc_files_release(struct pc_files *files);

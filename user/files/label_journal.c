@@ -16,7 +16,7 @@
 #define BACKLOG (1 << 20)
 #define INTERVAL PC_SECOND
 
-struct pc_journal {
+struct pc_label_journal {
 	struct pc_instance *instance;
 	struct pc_store *store;
 	struct pc_ring *ring;
@@ -25,16 +25,16 @@ struct pc_journal {
 	int64_t saved_at;
 };
 
-struct pc_journal *pc_journal_new(struct pc_instance *instance, struct pc_store *store)
+struct pc_label_journal *pc_label_journal_new(struct pc_instance *instance, struct pc_store *store)
 {
-	struct pc_journal *j = pc_alloc(sizeof(*j));
+	struct pc_label_journal *j = pc_alloc(sizeof(*j));
 
-	*j = (struct pc_journal){ instance, store, .labels = PC_LABELS_INIT,
-				  .saved_at = pc_clock_now(CLOCK_MONOTONIC) };
+	*j = (struct pc_label_journal){ instance, store, .labels = PC_LABELS_INIT,
+					.saved_at = pc_clock_now(CLOCK_MONOTONIC) };
 	return j;
 }
 
-void pc_journal_free(struct pc_journal *j)
+void pc_label_journal_free(struct pc_label_journal *j)
 {
 	if (!j)
 		return;
@@ -44,9 +44,9 @@ void pc_journal_free(struct pc_journal *j)
 }
 
 /* Returns whether there is a table. */
-static int open_table(struct pc_journal *j)
+static int open_table(struct pc_label_journal *j)
 {
-	if (!j->ring && pc_group_is_loaded(j->instance, PC_GROUP_LABELS)) {
+	if (!j->ring && pc_prog_group_is_loaded(j->instance, PC_PROGS_LABELS)) {
 		pc_labels_close(&j->labels);
 		PC_TRY(pc_labels_open(&j->labels, j->instance));
 		PC_TRY(pc_ring_open(j->instance, "label_journal", &j->ring));
@@ -54,7 +54,7 @@ static int open_table(struct pc_journal *j)
 	return j->ring != NULL;
 }
 
-bool pc_journal_is_due(struct pc_journal *j)
+bool pc_label_journal_is_due(struct pc_label_journal *j)
 {
 	uint64_t backlog = open_table(j) > 0 ? pc_ring_end(j->ring) - pc_ring_start(j->ring) : 0;
 
@@ -84,7 +84,7 @@ static bool is_among_last(const label_keys *keys, const struct pc_label_key *key
 	return false;
 }
 
-static int save_batch(struct pc_journal *j, uint64_t end)
+static int save_batch(struct pc_label_journal *j, uint64_t end)
 {
 	__vec label_keys keys = { 0 };
 	struct pc_label label;
@@ -147,7 +147,7 @@ static int copy_label(const void *key, size_t size, const void *label, void *con
 	return copy->entries.len < BATCH_MAX ? 0 : flush(copy);
 }
 
-static int copy_table(struct pc_journal *j)
+static int copy_table(struct pc_label_journal *j)
 {
 	struct copy copy = { j->store };
 	int result = pc_map_each(j->instance, "label_systems", clear_filesystem, j->store) ?:
@@ -162,7 +162,7 @@ static int copy_table(struct pc_journal *j)
  * Once the journal has missed a change, the whole table is copied at a session's end, and what it
  * holds until then is of no use. The count of misses made up for is kept like a ring's position.
  */
-static int make_up_for_misses(struct pc_journal *j, bool now)
+static int make_up_for_misses(struct pc_label_journal *j, bool now)
 {
 	__free char *name = pc_format("%s/misses", pc_ring_name(j->ring));
 	uint64_t misses, made_up;
@@ -176,7 +176,7 @@ static int make_up_for_misses(struct pc_journal *j, bool now)
 }
 
 /* To look at an entry twice does no harm, so the ring's position need not be stored. */
-int pc_journal_save(struct pc_journal *j, bool whole)
+int pc_label_journal_save(struct pc_label_journal *j, bool whole)
 {
 	int result = open_table(j);
 	uint64_t end;
@@ -193,7 +193,7 @@ int pc_journal_save(struct pc_journal *j, bool whole)
 	return pc_map_each(j->instance, "label_systems", save_gap, j->store);
 }
 
-void pc_journal_release(struct pc_journal *j)
+void pc_label_journal_release(struct pc_label_journal *j)
 {
 	if (j->ring)
 		pc_ring_release(j->ring, j->position);
@@ -209,7 +209,7 @@ static int restore_label(const struct pc_label_key *key, const struct pc_label *
 		"its stored labels do not fit the kernel's table: %m; run 'portcullis unload', and set PORTCULLIS_MAX_LABELS higher");
 }
 
-static int restore_distrust(struct pc_journal *j)
+static int restore_distrust(struct pc_label_journal *j)
 {
 	json_auto_t *rows = json_array();
 
@@ -223,12 +223,12 @@ static int restore_distrust(struct pc_journal *j)
 
 static int begin_epoch(const void *number, size_t size, const void *value, void *labels)
 {
-	return pc_labels_change(labels, &(struct pc_relabel){ .subject.object.filesystem =
-								      *(const uint32_t *)number,
-							      .op = PC_RELABEL_NEW_EPOCH });
+	return pc_labels_change(
+		labels, &(struct pc_relabel){ .stat.object.filesystem = *(const uint32_t *)number,
+					      .op = PC_RELABEL_NEW_EPOCH });
 }
 
-int pc_journal_distrust(struct pc_journal *j, uint64_t session, bool distrusted)
+int pc_label_journal_distrust(struct pc_label_journal *j, uint64_t session, bool distrusted)
 {
 	int result = open_table(j);
 
@@ -241,7 +241,7 @@ int pc_journal_distrust(struct pc_journal *j, uint64_t session, bool distrusted)
 	return pc_map_each(j->instance, "label_systems", begin_epoch, &j->labels);
 }
 
-int pc_journal_restore(struct pc_journal *j, const struct pc_filesystem_row *filesystem)
+int pc_label_journal_restore(struct pc_label_journal *j, const struct pc_filesystem_row *filesystem)
 {
 	struct pc_filesystem system = { .gap = filesystem->gap };
 	int result = pc_map_get(j->instance, "label_systems", &filesystem->number, &system);
@@ -254,9 +254,9 @@ int pc_journal_restore(struct pc_journal *j, const struct pc_filesystem_row *fil
 	return pc_map_put(j->instance, "label_systems", &filesystem->number, &system);
 }
 
-int pc_journal_open_gap(struct pc_journal *j, uint32_t filesystem, uint64_t since)
+int pc_label_journal_open_gap(struct pc_label_journal *j, uint32_t filesystem, uint64_t since)
 {
-	struct pc_relabel request = { .subject.object.filesystem = filesystem,
+	struct pc_relabel request = { .stat.object.filesystem = filesystem,
 				      .version = since,
 				      .op = PC_RELABEL_OPEN_GAP };
 	int result = open_table(j);

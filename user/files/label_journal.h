@@ -9,26 +9,28 @@
 #include "loader/instance.h"
 #include "store/labels.h"
 
-struct pc_journal;
+struct pc_label_journal;
 
 /* Borrows both. The table need not exist yet. */
-struct pc_journal *pc_journal_new(struct pc_instance *instance, struct pc_store *store);
-void pc_journal_free(struct pc_journal *journal);
+struct pc_label_journal *pc_label_journal_new(struct pc_instance *instance, struct pc_store *store);
+void pc_label_journal_free(struct pc_label_journal *journal);
 
 /* Whether enough has changed, or long enough ago, to be worth saving. */
-bool pc_journal_is_due(struct pc_journal *journal);
+bool pc_label_journal_is_due(struct pc_label_journal *journal);
 
 /* Saves one batch, or with @whole all that has changed so far. */
-int pc_journal_save(struct pc_journal *journal, bool whole);
+int pc_label_journal_save(struct pc_label_journal *journal, bool whole);
 
 /* Call once what was saved has been committed. */
-void pc_journal_release(struct pc_journal *journal);
+void pc_label_journal_release(struct pc_label_journal *journal);
 
 /* Puts a filesystem's labels into the kernel, unless they are there. */
-int pc_journal_restore(struct pc_journal *journal, const struct pc_filesystem_row *filesystem);
+int pc_label_journal_restore(struct pc_label_journal *journal,
+			     const struct pc_filesystem_row *filesystem);
 
 /* From the second @since on, writes to the filesystem may lack their labels. */
-int pc_journal_open_gap(struct pc_journal *journal, uint32_t filesystem, uint64_t since);
+int pc_label_journal_open_gap(struct pc_label_journal *journal, uint32_t filesystem,
+			      uint64_t since);
 
 /* Makes all that the session wrote foreign, in the kernel and the store, or takes that back. */
-int pc_journal_distrust(struct pc_journal *journal, uint64_t session, bool distrusted);
+int pc_label_journal_distrust(struct pc_label_journal *journal, uint64_t session, bool distrusted);

@@ -10,25 +10,25 @@
 #include "files/walk.h"
 #include "loader/maps.h"
 
-struct mender {
+struct repair {
 	struct pc_host *host;
 	const struct pc_filesystems *filesystems;
 	const struct pc_used_filesystem *used;
 	struct pc_labels labels;
 	struct pc_filesystem system; /* as it was at the start */
 	int64_t started;
-	uint32_t home;
+	uint32_t volume_id;
 	PC_VEC(struct pc_object) found;
 };
 
-static void clear_mender(struct mender *m)
+static void clear_repair(struct repair *m)
 {
 	pc_labels_close(&m->labels);
 	free(m->found.items);
 }
 
 /* Returns a descriptor, or -ESTALE if the directory is gone. */
-static int open_home(const struct mender *m, const char *inside, const char *handle)
+static int open_volume(const struct repair *m, const char *inside, const char *handle)
 {
 	if (*handle)
 		return pc_dir_open_handle(m->used->fd, handle);
@@ -46,20 +46,20 @@ static int open_home(const struct mender *m, const char *inside, const char *han
 	return pc_fail(ENOENT, "its volume %s/ is not mounted here", inside);
 }
 
-static int walk_homes(struct mender *m, pc_walk_visitor *visit)
+static int walk_volumes(struct repair *m, pc_walk_visitor *visit)
 {
 	__strings pc_strings paths = { 0 }, handles = { 0 };
 	uint32_t number = m->used->traced.number;
 
-	PC_TRY(pc_store_homes(m->host->store, number, &paths, &handles));
+	PC_TRY(pc_store_volume_dirs(m->host->store, number, &paths, &handles));
 	for (size_t i = 0; i < paths.len; i++) {
-		__close int fd = open_home(m, paths.items[i], handles.items[i]);
+		__close int fd = open_volume(m, paths.items[i], handles.items[i]);
 		__free char *top = pc_format("/proc/self/fd/%d/.", fd);
 
-		m->home = pc_filesystem_home(m->used, paths.items[i]);
+		m->volume_id = pc_filesystem_volume_id(m->used, paths.items[i]);
 		if (fd == -ESTALE)
-			PC_TRY(pc_store_put_home(m->host->store, number, paths.items[i],
-						 handles.items[i], false));
+			PC_TRY(pc_store_put_volume_dir(m->host->store, number, paths.items[i],
+						       handles.items[i], false));
 		else
 			PC_TRY(fd < 0 ?
 				       fd :
@@ -70,14 +70,14 @@ static int walk_homes(struct mender *m, pc_walk_visitor *visit)
 
 static int note_file(const struct pc_walk_entry *entry, void *context)
 {
-	struct mender *m = context;
+	struct repair *m = context;
 
 	if (!entry->labelled)
 		return 0;
-	pc_vec_push(&m->found, entry->subject.object);
-	if (entry->subject.type == S_IFDIR)
-		PC_TRY(pc_tidy_names(m->host, &m->labels, entry->fd, &m->used->traced,
-				     &entry->subject));
+	pc_vec_push(&m->found, entry->stat.object);
+	if (entry->stat.type == S_IFDIR)
+		PC_TRY(pc_label_prune_names(m->host, &m->labels, entry->fd, &m->used->traced,
+					    &entry->stat));
 	return 0;
 }
 
@@ -90,7 +90,7 @@ static int compare_objects(const void *a, const void *b)
 static int forget_if_gone(const struct pc_label_key *key, const struct pc_label *label,
 			  void *context)
 {
-	struct mender *m = context;
+	struct repair *m = context;
 	struct pc_relabel request = { { key->object },
 				      key->slot,
 				      label->version,
@@ -106,18 +106,18 @@ static int forget_if_gone(const struct pc_label_key *key, const struct pc_label 
 	return pc_labels_change(&m->labels, &request);
 }
 
-static int read_system(const struct mender *m, struct pc_filesystem *system)
+static int read_system(const struct repair *m, struct pc_filesystem *system)
 {
 	return pc_map_get(m->host->instance, "label_systems", &m->used->traced.number, system);
 }
 
 /* Another machine's clock cannot tell which files have moved. */
-static int prune(struct mender *m)
+static int prune(struct repair *m)
 {
 	struct pc_filesystem now;
 
 	PC_TRY(pc_collector_save_labels(m->host->collector));
-	PC_TRY(walk_homes(m, note_file));
+	PC_TRY(walk_volumes(m, note_file));
 	PC_TRY(read_system(m, &now));
 	if (now.moves != m->system.moves || m->used->traced.remote)
 		return 0;
@@ -127,29 +127,28 @@ static int prune(struct mender *m)
 }
 
 /* A directory that has changed may have been moved in, with all that is in it. */
-static int doubt_file(const struct pc_walk_entry *entry, void *context)
+static int mark_if_lost(const struct pc_walk_entry *entry, void *context)
 {
-	struct mender *m = context;
-	const struct pc_subject *subject = &entry->subject;
-	bool changed =
-		m->used->traced.remote || subject->ctime >= (int64_t)m->system.gap * PC_SECOND;
-	bool stale = !entry->labelled || entry->head.ctime != subject->ctime;
+	struct repair *m = context;
+	const struct pc_inode_stat *stat = &entry->stat;
+	bool changed = m->used->traced.remote || stat->ctime >= (int64_t)m->system.gap * PC_SECOND;
+	bool stale = !entry->labelled || entry->head.ctime != stat->ctime;
 	bool below = entry->file->fts_level && entry->file->fts_parent->fts_number;
 
 	entry->file->fts_number =
 		entry->file->fts_level &&
 		(below || (changed && (stale || (entry->head.flags & PC_LABEL_UNRECORDED))));
-	if (!stale || subject->lower || !(changed || below))
+	if (!stale || stat->lower || !(changed || below))
 		return 0;
-	return pc_labels_change(&m->labels, &(struct pc_relabel){ *subject, .op = PC_RELABEL_DOUBT,
-								  .home = m->home });
+	return pc_labels_change(&m->labels, &(struct pc_relabel){ *stat, .op = PC_RELABEL_MARK_LOST,
+								  .volume_id = m->volume_id });
 }
 
-int pc_mend(struct pc_host *host, const struct pc_filesystems *filesystems,
-	    const struct pc_used_filesystem *used)
+int pc_label_repair(struct pc_host *host, const struct pc_filesystems *filesystems,
+		    const struct pc_used_filesystem *used)
 {
-	__cleanup(clear_mender) struct mender m = { host, filesystems, used, PC_LABELS_INIT };
-	struct pc_relabel close = { .subject.object.filesystem = used->traced.number,
+	__cleanup(clear_repair) struct repair m = { host, filesystems, used, PC_LABELS_INIT };
+	struct pc_relabel close = { .stat.object.filesystem = used->traced.number,
 				    .op = PC_RELABEL_CLOSE_GAP };
 
 	PC_TRY(read_system(&m, &m.system));
@@ -160,7 +159,7 @@ int pc_mend(struct pc_host *host, const struct pc_filesystems *filesystems,
 	if (m.system.full)
 		PC_TRY(prune(&m));
 	PC_TRY(read_system(&m, &m.system));
-	PC_TRY(walk_homes(&m, doubt_file));
+	PC_TRY(walk_volumes(&m, mark_if_lost));
 
 	close.version = m.system.epoch;
 	PC_TRY(pc_labels_change(&m.labels, &close));

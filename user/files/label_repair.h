@@ -9,5 +9,5 @@
 #include "files/filesystems.h"
 
 /* Does nothing if there is no gap. On failure it stays open. */
-int pc_mend(struct pc_host *host, const struct pc_filesystems *filesystems,
-	    const struct pc_used_filesystem *used);
+int pc_label_repair(struct pc_host *host, const struct pc_filesystems *filesystems,
+		    const struct pc_used_filesystem *used);

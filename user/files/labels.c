@@ -34,13 +34,13 @@ bool pc_labels_put(const struct pc_labels *labels, const struct pc_label_key *ke
 	return !bpf_map_update_elem(labels->table, key, label, BPF_ANY);
 }
 
-int pc_labels_subject(const struct pc_labels *labels, int fd, const struct pc_traced_fs *fs,
-		      struct pc_subject *subject)
+int pc_labels_stat(const struct pc_labels *labels, int fd, const struct pc_traced_fs *fs,
+		   struct pc_inode_stat *stat)
 {
 	struct pc_identify file;
 
 	PC_TRY(pc_map_identify_by(labels->identify, fd, fs, &file));
-	*subject = file.subject;
+	*stat = file.stat;
 	return 0;
 }
 

@@ -14,7 +14,7 @@ struct pc_labels {
 		-1, -1, -1 \
 	}
 
-/* PC_GROUP_LABELS has to be loaded. Close it after a failure too. */
+/* PC_PROGS_LABELS has to be loaded. Close it after a failure too. */
 int pc_labels_open(struct pc_labels *labels, const struct pc_instance *instance);
 void pc_labels_close(struct pc_labels *labels);
 
@@ -28,8 +28,8 @@ bool pc_labels_get(const struct pc_labels *labels, const struct pc_label_key *ke
 bool pc_labels_put(const struct pc_labels *labels, const struct pc_label_key *key,
 		   const struct pc_label *label);
 
-int pc_labels_subject(const struct pc_labels *labels, int fd, const struct pc_traced_fs *fs,
-		      struct pc_subject *subject);
+int pc_labels_stat(const struct pc_labels *labels, int fd, const struct pc_traced_fs *fs,
+		   struct pc_inode_stat *stat);
 
 int pc_labels_change(const struct pc_labels *labels, const struct pc_relabel *request);
 

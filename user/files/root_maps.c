@@ -4,79 +4,81 @@
 #include "files/labels.h"
 #include "loader/maps.h"
 
-static int put_marked(const struct pc_enclosure *e, const char *map, uint64_t mark,
-		      const void *value)
+static int put_by_id(const struct pc_session_cgroup *cg, const char *map, uint64_t id,
+		     const void *value)
 {
-	return pc_map_put(e->instance, map, &(struct pc_mark_key){ pc_enclosure_key(e), mark },
+	return pc_map_put(cg->instance, map, &(struct pc_id_key){ pc_session_cgroup_key(cg), id },
 			  value);
 }
 
-int pc_roots_add_filesystem(const struct pc_enclosure *e, int fd, const struct pc_traced_fs *fs)
+int pc_roots_add_filesystem(const struct pc_session_cgroup *cg, int fd,
+			    const struct pc_traced_fs *fs)
 {
 	struct pc_identify file;
 
-	PC_TRY(pc_map_identify(e->instance, fd, fs, &file));
-	return put_marked(e, "file_systems", file.inode.dev, fs);
+	PC_TRY(pc_map_identify(cg->instance, fd, fs, &file));
+	return put_by_id(cg, "file_systems", file.inode.dev, fs);
 }
 
-int pc_roots_add_volume(const struct pc_enclosure *e, int fd, const struct pc_traced_fs *fs,
+int pc_roots_add_volume(const struct pc_session_cgroup *cg, int fd, const struct pc_traced_fs *fs,
 			uint32_t number, const struct pc_volume *volume)
 {
 	struct pc_identify file;
 
-	PC_TRY(put_marked(e, "file_volumes", number, volume));
+	PC_TRY(put_by_id(cg, "file_volumes", number, volume));
 	if (fd < 0)
 		return 0;
-	PC_TRY(pc_map_identify(e->instance, fd, fs, &file));
-	PC_TRY(put_marked(e, "file_marks", PC_HOME_MARK(volume->home), &number));
-	return pc_map_put(e->instance, "file_roots",
-			  &(struct pc_inode_key){ pc_enclosure_key(e), file.inode }, &number);
+	PC_TRY(pc_map_identify(cg->instance, fd, fs, &file));
+	PC_TRY(put_by_id(cg, "file_marks", PC_VOLUME_ID(volume->volume_id), &number));
+	return pc_map_put(cg->instance, "file_roots",
+			  &(struct pc_inode_key){ pc_session_cgroup_key(cg), file.inode }, &number);
 }
 
-int pc_roots_add_ignores(const struct pc_enclosure *e, uint32_t number, const struct pc_glob *glob)
+int pc_roots_add_ignores(const struct pc_session_cgroup *cg, uint32_t number,
+			 const struct pc_glob *glob)
 {
-	return put_marked(e, "file_ignores", number, glob);
+	return put_by_id(cg, "file_ignores", number, glob);
 }
 
-int pc_roots_add_trust(const struct pc_enclosure *e, uint32_t number, uint32_t group)
+int pc_roots_add_trust(const struct pc_session_cgroup *cg, uint32_t number, uint32_t group)
 {
-	return put_marked(e, "file_marks", PC_TRUST_MARK(number, group), &number);
+	return put_by_id(cg, "file_marks", PC_TRUST_ID(number, group), &number);
 }
 
 /* One inode can be named twice, and can be both a secret and the directory of another. */
-static int merge_secret(const struct pc_enclosure *e, struct pc_inode inode,
+static int merge_secret(const struct pc_session_cgroup *cg, struct pc_inode inode,
 			struct pc_secret secret)
 {
-	struct pc_inode_key key = { pc_enclosure_key(e), inode };
+	struct pc_inode_key key = { pc_session_cgroup_key(cg), inode };
 	struct pc_secret old = { 0 };
 	bool has_names;
 
-	pc_map_get(e->instance, "file_secrets", &key, &old);
+	pc_map_get(cg->instance, "file_secrets", &key, &old);
 	has_names = old.has_names || secret.has_names;
 	if (old.number && (!secret.number || old.response >= secret.response))
 		secret = old;
 	secret.has_names = has_names;
-	return pc_map_put(e->instance, "file_secrets", &key, &secret);
+	return pc_map_put(cg->instance, "file_secrets", &key, &secret);
 }
 
-int pc_roots_add_secret(const struct pc_enclosure *e, int fd, const struct pc_traced_fs *fs,
+int pc_roots_add_secret(const struct pc_session_cgroup *cg, int fd, const struct pc_traced_fs *fs,
 			const char *name, const struct pc_secret *secret)
 {
 	struct pc_identify file = { .inode = PC_SECRET_UNKNOWN };
 
 	if (fd >= 0)
-		PC_TRY(pc_map_identify(e->instance, fd, fs, &file));
+		PC_TRY(pc_map_identify(cg->instance, fd, fs, &file));
 	if (name) {
-		PC_TRY(merge_secret(e, file.inode, (struct pc_secret){ .has_names = true }));
+		PC_TRY(merge_secret(cg, file.inode, (struct pc_secret){ .has_names = true }));
 		file.inode.ino = pc_labels_hash(fs, &(struct pc_object){ file.inode.ino }, name);
 	}
-	return merge_secret(e, file.inode, *secret);
+	return merge_secret(cg, file.inode, *secret);
 }
 
-int pc_roots_depend_on_caller(const struct pc_enclosure *e, bool depends)
+int pc_roots_depend_on_caller(const struct pc_session_cgroup *cg, bool depends)
 {
 	struct pc_identify file; /* any will do */
 
-	PC_TRY(pc_map_identify(e->instance, e->instance->locks, NULL, &file));
-	return pc_map_put(e->instance, "file_owners", &file.thread, depends ? &e->id : NULL);
+	PC_TRY(pc_map_identify(cg->instance, cg->instance->locks, NULL, &file));
+	return pc_map_put(cg->instance, "file_owners", &file.thread, depends ? &cg->session : NULL);
 }

@@ -5,19 +5,19 @@
 #include "cgroup/session_cgroup.h"
 #include "pc/glob.h"
 
-int pc_roots_add_filesystem(const struct pc_enclosure *enclosure, int fd,
+int pc_roots_add_filesystem(const struct pc_session_cgroup *cg, int fd,
 			    const struct pc_traced_fs *fs);
 
 /* With an @fd of -1, @number is PC_ROOT_UNKNOWN. */
-int pc_roots_add_volume(const struct pc_enclosure *enclosure, int fd, const struct pc_traced_fs *fs,
+int pc_roots_add_volume(const struct pc_session_cgroup *cg, int fd, const struct pc_traced_fs *fs,
 			uint32_t number, const struct pc_volume *volume);
-int pc_roots_add_ignores(const struct pc_enclosure *enclosure, uint32_t number,
+int pc_roots_add_ignores(const struct pc_session_cgroup *cg, uint32_t number,
 			 const struct pc_glob *glob);
-int pc_roots_add_trust(const struct pc_enclosure *enclosure, uint32_t number, uint32_t group);
+int pc_roots_add_trust(const struct pc_session_cgroup *cg, uint32_t number, uint32_t group);
 
 /* With a @name, the secret is whatever has that name in the directory @fd. -1 is as above. */
-int pc_roots_add_secret(const struct pc_enclosure *enclosure, int fd, const struct pc_traced_fs *fs,
+int pc_roots_add_secret(const struct pc_session_cgroup *cg, int fd, const struct pc_traced_fs *fs,
 			const char *name, const struct pc_secret *secret);
 
 /* Has the session tainted if the calling thread ends first, or takes that back. */
-int pc_roots_depend_on_caller(const struct pc_enclosure *enclosure, bool depends);
+int pc_roots_depend_on_caller(const struct pc_session_cgroup *cg, bool depends);

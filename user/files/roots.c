@@ -215,7 +215,7 @@ static int add_mounts(struct pc_roots *roots, size_t first)
 	return 0;
 }
 
-struct pass {
+struct search {
 	struct pc_roots *roots;
 	const struct pc_policy *policy;
 	const char *pod_volumes;
@@ -223,34 +223,35 @@ struct pass {
 	pc_strings *found; /* paths that need not be in this view, as another one has them */
 };
 
-static bool is_skipped(const struct pass *pass, const char *path)
+static bool is_skipped(const struct search *search, const char *path)
 {
 	if (!access(path, F_OK)) {
-		pc_vec_push(pass->found, pc_strdup(path));
+		pc_vec_push(search->found, pc_strdup(path));
 		return false;
 	}
-	return pass->skips_missing || pc_strings_contain(pass->found, path);
+	return search->skips_missing || pc_strings_contain(search->found, path);
 }
 
-static int add_stated(const struct pass *pass, const struct pc_policy_volume *volume)
+static int add_stated(const struct search *search, const struct pc_policy_volume *volume)
 {
 	if (pc_policy_persistent_volumes(volume->path))
-		return add_persistent(pass->roots, volume, pass->pod_volumes);
-	return is_skipped(pass, volume->path) ? 0 : add_volume(pass->roots, volume, volume->path);
+		return add_persistent(search->roots, volume, search->pod_volumes);
+	return is_skipped(search, volume->path) ? 0 :
+						  add_volume(search->roots, volume, volume->path);
 }
 
 static int add_all(int proc, void *context)
 {
-	const struct pass *pass = context;
-	struct pc_roots *roots = pass->roots;
+	const struct search *search = context;
+	struct pc_roots *roots = search->roots;
 	size_t first = roots->list.len;
 
-	PC_TRY(pc_filesystems_look_anew(&roots->filesystems, proc));
-	pc_vec_each(volume, &pass->policy->volumes)
-		if (add_stated(pass, volume))
+	PC_TRY(pc_filesystems_read_mounts(&roots->filesystems, proc));
+	pc_vec_each(volume, &search->policy->volumes)
+		if (add_stated(search, volume))
 			return pc_context(-EINVAL, "cannot use the volume %s", volume->path);
-	pc_vec_each(secret, &pass->policy->secrets)
-		if (!is_skipped(pass, secret->path) && add_secret(roots, secret))
+	pc_vec_each(secret, &search->policy->secrets)
+		if (!is_skipped(search, secret->path) && add_secret(roots, secret))
 			return pc_context(-EINVAL, "cannot watch for the secret %s", secret->path);
 	return add_mounts(roots, first);
 }
@@ -272,21 +273,21 @@ static void find_on_host(const struct pc_roots *roots, struct pc_root *root)
 
 /* An image decides what a container's paths mean, so the host's own count as well. */
 int pc_roots_open(struct pc_roots *roots, const struct pc_policy *policy,
-		  const struct pc_sight *sight)
+		  const struct pc_mount_view *view)
 {
 	__strings pc_strings found = { 0 };
-	struct pass pass = { roots, policy, sight->pod_volumes, sight->is_container, &found };
+	struct search search = { roots, policy, view->pod_volumes, view->is_container, &found };
 
 	if (!policy->volumes.len && !policy->secrets.len)
 		return 0;
-	PC_TRY(pc_sight_visit(sight, add_all, &pass));
-	pass.skips_missing = false;
-	if (sight->is_container)
-		PC_TRY(pc_sight_visit(&(struct pc_sight){ 0 }, add_all, &pass));
-	else if (sight->pod_volumes)
+	PC_TRY(pc_mount_view_visit(view, add_all, &search));
+	search.skips_missing = false;
+	if (view->is_container)
+		PC_TRY(pc_mount_view_visit(&(struct pc_mount_view){ 0 }, add_all, &search));
+	else if (view->pod_volumes)
 		return 0; /* those paths are the node's already */
-	else if (!pc_sight_is_own(sight))
-		PC_TRY(pc_filesystems_look_anew(&roots->filesystems, -1));
+	else if (!pc_mount_view_is_own(view))
+		PC_TRY(pc_filesystems_read_mounts(&roots->filesystems, -1));
 	pc_vec_each(root, &roots->list)
 		find_on_host(roots, root);
 	return 0;

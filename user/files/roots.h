@@ -31,7 +31,7 @@ struct pc_roots {
 
 /* Borrows from @policy. */
 int pc_roots_open(struct pc_roots *roots, const struct pc_policy *policy,
-		  const struct pc_sight *sight);
+		  const struct pc_mount_view *view);
 void pc_roots_clear(struct pc_roots *roots);
 
 static inline struct pc_used_filesystem *pc_root_filesystem(const struct pc_roots *roots,

@@ -27,8 +27,8 @@ static int compare_slots(const void *slot, const void *name)
 }
 
 /* The labels are read before the directory, so a name that is made meanwhile keeps its own. */
-int pc_tidy_names(struct pc_host *host, const struct pc_labels *labels, int fd,
-		  const struct pc_traced_fs *fs, const struct pc_subject *directory)
+int pc_label_prune_names(struct pc_host *host, const struct pc_labels *labels, int fd,
+			 const struct pc_traced_fs *fs, const struct pc_inode_stat *directory)
 {
 	__vec names labelled = { 0 };
 	__closedir DIR *listing = NULL;
@@ -61,22 +61,23 @@ int pc_tidy_names(struct pc_host *host, const struct pc_labels *labels, int fd,
 	return empty;
 }
 
-int pc_tidy_top(struct pc_host *host, int fd, const struct pc_traced_fs *fs, uint32_t home)
+int pc_label_prune_root(struct pc_host *host, int fd, const struct pc_traced_fs *fs,
+			uint32_t volume_id)
 {
 	__labels struct pc_labels labels = PC_LABELS_INIT;
-	struct pc_relabel vouch = { .op = PC_RELABEL_VOUCH, .home = home };
+	struct pc_relabel accept = { .op = PC_RELABEL_ACCEPT, .volume_id = volume_id };
 	struct pc_label head;
 	int result;
 
 	PC_TRY(pc_labels_open(&labels, host->instance));
-	PC_TRY(pc_labels_subject(&labels, fd, fs, &vouch.subject));
-	if (pc_labels_get(&labels, &(struct pc_label_key){ vouch.subject.object }, &head)) {
-		if (head.ctime == vouch.subject.ctime)
+	PC_TRY(pc_labels_stat(&labels, fd, fs, &accept.stat));
+	if (pc_labels_get(&labels, &(struct pc_label_key){ accept.stat.object }, &head)) {
+		if (head.ctime == accept.stat.ctime)
 			return 0;
 		PC_TRY(pc_collector_save_labels(host->collector));
 	}
-	result = pc_tidy_names(host, &labels, fd, fs, &vouch.subject);
+	result = pc_label_prune_names(host, &labels, fd, fs, &accept.stat);
 	if (result > 0)
-		result = pc_labels_change(&labels, &vouch);
+		result = pc_labels_change(&labels, &accept);
 	return result == -ENOSPC ? 0 : result;
 }

@@ -9,10 +9,11 @@
  * Drops the labels of names that the directory @fd no longer has. Returns whether it is empty. The
  * store's labels have to be up to date.
  */
-int pc_tidy_names(struct pc_host *host, const struct pc_labels *labels, int fd,
-		  const struct pc_traced_fs *fs, const struct pc_subject *directory);
+int pc_label_prune_names(struct pc_host *host, const struct pc_labels *labels, int fd,
+			 const struct pc_traced_fs *fs, const struct pc_inode_stat *directory);
 
 /*
  * The same for a volume's own directory, if it has been changed. An empty one gets a clean label.
  */
-int pc_tidy_top(struct pc_host *host, int fd, const struct pc_traced_fs *fs, uint32_t home);
+int pc_label_prune_root(struct pc_host *host, int fd, const struct pc_traced_fs *fs,
+			uint32_t volume_id);

@@ -40,9 +40,9 @@ int pc_walk(const struct pc_labels *labels, const char *path, const struct pc_tr
 		PC_TRY(pc_map_identify_by(labels->identify, fd, fs, &known));
 		mount = file->fts_level ? mount : found.stx_mnt_id;
 		entry.fd = fd;
-		entry.subject = known.subject;
-		entry.labelled = pc_labels_get(
-			labels, &(struct pc_label_key){ known.subject.object }, &entry.head);
+		entry.stat = known.stat;
+		entry.labelled = pc_labels_get(labels, &(struct pc_label_key){ known.stat.object },
+					       &entry.head);
 		if (found.stx_mnt_id == mount)
 			PC_TRY(skip = visit(&entry, context));
 		if (skip) {

@@ -9,7 +9,7 @@
 struct pc_walk_entry {
 	FTSENT *file; /* a directory comes before what is in it; its fts_number is the visitor's */
 	int fd;	      /* O_PATH */
-	struct pc_subject subject;
+	struct pc_inode_stat stat;
 	bool labelled;
 	struct pc_label head;
 };

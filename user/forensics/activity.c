@@ -15,8 +15,8 @@
 #define LOOKED_AT 40
 #define SHOWN 5
 
-void pc_conduct_add_gap(json_t *trace, const json_t *described, uint64_t session,
-			const char *reason)
+void pc_activity_add_gap(json_t *trace, const json_t *described, uint64_t session,
+			 const char *reason)
 {
 	json_t *id = pc_json_from_id(session);
 	json_t *name =
@@ -40,7 +40,7 @@ static int add_losses(struct pc_store *store, json_t *trace, json_t *described, 
 			"%" PRId64 " of its events have expired, or are not in these files",
 			expired);
 
-		pc_conduct_add_gap(trace, described, session, reason);
+		pc_activity_add_gap(trace, described, session, reason);
 	}
 	PC_TRY(pc_store_losses(store, session, losses));
 	json_array_foreach(losses, i, loss) {
@@ -48,12 +48,12 @@ static int add_losses(struct pc_store *store, json_t *trace, json_t *described, 
 		__free char *reason =
 			pc_format("lost %s: %s", count, pc_json_string(loss, "reason"));
 
-		pc_conduct_add_gap(trace, described, session, reason);
+		pc_activity_add_gap(trace, described, session, reason);
 	}
 	return 0;
 }
 
-int pc_conduct_describe(struct pc_store *store, json_t *trace, json_t *described, uint64_t session)
+int pc_activity_describe(struct pc_store *store, json_t *trace, json_t *described, uint64_t session)
 {
 	__session_row struct pc_session_row row = { 0 };
 	json_auto_t *id = pc_json_from_id(session), *taint = NULL;
@@ -73,8 +73,8 @@ int pc_conduct_describe(struct pc_store *store, json_t *trace, json_t *described
 	json_object_set(described, json_string_value(id), description);
 	json_array_append_new(json_object_get(trace, "sessions"), description);
 	if (result)
-		pc_conduct_add_gap(trace, described, session,
-				   "its events have expired, or are not in these files");
+		pc_activity_add_gap(trace, described, session,
+				    "its events have expired, or are not in these files");
 	return add_losses(store, trace, described, session);
 }
 
@@ -107,7 +107,7 @@ static char *tell_alert(const json_t *event)
 			 lookup ? "lookup of" : type, subject);
 }
 
-int pc_conduct_since(struct pc_store *store, json_t *description, int64_t time)
+int pc_activity_since(struct pc_store *store, json_t *description, int64_t time)
 {
 	json_auto_t *alerts = json_array(), *hosts = json_array(), *changes = json_array();
 	json_t *then =

@@ -133,8 +133,8 @@ static int follow_files(struct tracer *t, uint64_t session, int64_t time)
 				     pc_json_number(other, "count") };
 
 		if (!hint.far)
-			pc_conduct_add_gap(t->trace, t->described, session,
-					   "took files whose writer is not known");
+			pc_activity_add_gap(t->trace, t->described, session,
+					    "took files whose writer is not known");
 		else if (!t->request->exposed_only ||
 			 !json_object_get(t->expanded, pc_json_string(other, "id")))
 			push_lead(t, hint, pc_json_number(other, "at"));
@@ -184,9 +184,9 @@ static int expand(struct tracer *t, uint64_t session, int64_t time)
 	json_auto_t *id = pc_json_from_id(session);
 
 	json_object_set_new(t->expanded, json_string_value(id), json_true());
-	PC_TRY(pc_conduct_describe(t->store, t->trace, t->described, session));
+	PC_TRY(pc_activity_describe(t->store, t->trace, t->described, session));
 	if (t->down && !t->request->exposed_only)
-		PC_TRY(pc_conduct_since(
+		PC_TRY(pc_activity_since(
 			t->store, json_object_get(t->described, json_string_value(id)), time));
 	PC_TRY(follow_files(t, session, time));
 	return follow_hosts(t, session, time);
@@ -214,7 +214,7 @@ static int follow_edge(struct tracer *t, const struct lead *lead)
 	json_array_append_new(json_object_get(t->trace, "edges"), edge);
 	if (followed)
 		return expand(t, pc_json_id(edge, far), t->down ? lead->order : -lead->order);
-	return pc_conduct_describe(t->store, t->trace, t->described, pc_json_id(edge, far));
+	return pc_activity_describe(t->store, t->trace, t->described, pc_json_id(edge, far));
 }
 
 static int follow_leads(struct tracer *t)
@@ -233,7 +233,7 @@ static int follow_leads(struct tracer *t)
 }
 
 /* Labels also name writers whose own events are gone, and tell of later writes to an open file. */
-static void lead_to_writers(struct tracer *t, const struct pc_history *history)
+static void lead_to_writers(struct tracer *t, const struct pc_path_history *history)
 {
 	json_auto_t *last = json_object();
 	const char *id;
@@ -263,7 +263,7 @@ static void lead_to_writers(struct tracer *t, const struct pc_history *history)
 		     pc_json_number(event, "at"));
 }
 
-static void lead_to_readers(struct tracer *t, const struct pc_history *history)
+static void lead_to_readers(struct tracer *t, const struct pc_path_history *history)
 {
 	json_auto_t *led = json_object();
 	json_t *event;
@@ -282,7 +282,7 @@ static void lead_to_readers(struct tracer *t, const struct pc_history *history)
 	}
 }
 
-static void describe_path(struct tracer *t, const struct pc_history *history)
+static void describe_path(struct tracer *t, const struct pc_path_history *history)
 {
 	json_t *subject = json_copy(json_array_get(history->places, 0)), *event;
 	bool unknown = false;
@@ -317,7 +317,7 @@ static void describe_path(struct tracer *t, const struct pc_history *history)
 		add_gap(t, "only its newest changes were followed");
 }
 
-static int trace_one_way(struct tracer *t, const struct pc_history *history, bool down)
+static int trace_one_way(struct tracer *t, const struct pc_path_history *history, bool down)
 {
 	t->down = down;
 	t->sharers = 0;
@@ -352,7 +352,7 @@ static int add_store_gaps(struct tracer *t, int64_t since)
 }
 
 /* A session whose read was among its lost events is in no edge. */
-static int add_losers(struct tracer *t, const struct pc_history *history)
+static int add_losers(struct tracer *t, const struct pc_path_history *history)
 {
 	json_auto_t *volumes = json_array(), *losers = json_array();
 	__session_row struct pc_session_row row = { 0 };
@@ -368,8 +368,8 @@ static int add_losers(struct tracer *t, const struct pc_history *history)
 	names = pc_json_dump(volumes);
 	PC_TRY(pc_store_losers(t->store, names, since, LOSERS_MAX, losers));
 	json_array_foreach(losers, i, item)
-		PC_TRY(pc_conduct_describe(t->store, t->trace, t->described,
-					   pc_json_id(item, "id")));
+		PC_TRY(pc_activity_describe(t->store, t->trace, t->described,
+					    pc_json_id(item, "id")));
 	if (json_array_size(losers) == LOSERS_MAX)
 		add_gap(t, "more sessions have lost events than are shown");
 	return add_store_gaps(t, since);
@@ -386,10 +386,10 @@ int pc_lineage_trace(struct pc_store *store, const struct pc_lineage_request *re
 		json_object(),
 		.expanded = json_object(),
 	};
-	__history struct pc_history history = { 0 };
+	__path_history struct pc_path_history history = { 0 };
 
 	if (request->path) {
-		PC_TRY(pc_history_read(store, request->path, &history));
+		PC_TRY(pc_path_history_read(store, request->path, &history));
 		describe_path(&t, &history);
 	}
 	if (!request->exposed_only)

@@ -17,7 +17,7 @@
 
 struct reader {
 	struct pc_store *store;
-	struct pc_history *history;
+	struct pc_path_history *history;
 	json_t *seen;	 /* a set of events and objects */
 	json_t *roots;	 /* of each session, by its id */
 	json_t *parents; /* {volume, path}: each directory that the path has been in */
@@ -26,7 +26,7 @@ struct reader {
 	int renames;
 };
 
-void pc_history_clear(struct pc_history *history)
+void pc_path_history_clear(struct pc_path_history *history)
 {
 	json_decref(history->places);
 	json_decref(history->changes);
@@ -259,15 +259,16 @@ static int read_listings(struct reader *r)
 	return 0;
 }
 
-int pc_history_read(struct pc_store *store, const char *argument, struct pc_history *history)
+int pc_path_history_read(struct pc_store *store, const char *argument,
+			 struct pc_path_history *history)
 {
 	json_auto_t *seen = json_object(), *roots = json_object(), *parents = json_array();
 	struct reader r = { store, history, seen, roots, parents };
 	json_t *place;
 	size_t i;
 
-	*history = (struct pc_history){ json_array(), json_array(), json_array() };
-	PC_TRY(pc_places_find(store, argument, history->places));
+	*history = (struct pc_path_history){ json_array(), json_array(), json_array() };
+	PC_TRY(pc_path_query_resolve(store, argument, history->places));
 	if (!json_array_size(history->places))
 		return pc_fail(
 			EINVAL,

@@ -8,7 +8,7 @@
 #include "store/store.h"
 
 /* Arrays of events, as in store/lineage.h, oldest first. */
-struct pc_history {
+struct pc_path_history {
 	json_t *places;	 /* {volume, path, top}: what the argument may mean */
 	json_t *changes; /* `file` events */
 	json_t *takings; /* `foreign` and `consume`: the first of each pair of sessions */
@@ -16,10 +16,11 @@ struct pc_history {
 };
 
 /* @argument is a path on the host, or VOLUME:PATH. Clear @history after a failure too. */
-int pc_history_read(struct pc_store *store, const char *argument, struct pc_history *history);
-void pc_history_clear(struct pc_history *history);
+int pc_path_history_read(struct pc_store *store, const char *argument,
+			 struct pc_path_history *history);
+void pc_path_history_clear(struct pc_path_history *history);
 
-#define __history __cleanup(pc_history_clear)
+#define __path_history __cleanup(pc_path_history_clear)
 
 /* Whether a `file` event makes its session a writer of the name or the content. */
 bool pc_change_is_write(const json_t *event);

@@ -31,7 +31,7 @@ static void add_places_of_host_path(json_t *places, const json_t *volumes, const
 }
 
 /* Sessions can have different names for one directory, and one name for different ones. */
-int pc_places_find(struct pc_store *store, const char *argument, json_t *places)
+int pc_path_query_resolve(struct pc_store *store, const char *argument, json_t *places)
 {
 	json_auto_t *volumes = json_array();
 	__free char *real = pc_path_resolve(argument, false);

@@ -8,4 +8,4 @@
  * @argument is a path on the host, or VOLUME:PATH. Appends {volume, path, top} for each volume that
  * has it. `top` is the volume's directory, or "" for any of that name.
  */
-int pc_places_find(struct pc_store *store, const char *argument, json_t *places);
+int pc_path_query_resolve(struct pc_store *store, const char *argument, json_t *places);

@@ -132,7 +132,7 @@ static void draw_half(struct drawing *d, bool down, const char *id, const char *
 	draw_branches(d, down, id, "");
 }
 
-void pc_draw_tree(FILE *out, const json_t *trace)
+void pc_trace_print_tree(FILE *out, const json_t *trace)
 {
 	__cleanup(clear_drawing) struct drawing d = begin_drawing(out, trace);
 	const json_t *subject = json_object_get(trace, "subject");
@@ -163,7 +163,7 @@ void pc_draw_tree(FILE *out, const json_t *trace)
 }
 
 /* Graphviz reads backslashes and entities even between quotes. */
-static void put_label(FILE *out, const char *text)
+static void put_caption(FILE *out, const char *text)
 {
 	fputs("label=\"", out);
 	for (; *text; text++) {
@@ -182,14 +182,14 @@ static void draw_dot_edge(FILE *out, const json_t *edge)
 	fprintf(out, "\t\"%s\" -> \"%s\" [",
 		pc_json_has(edge, "from") ? pc_json_string(edge, "from") : "path",
 		pc_json_has(edge, "to") ? pc_json_string(edge, "to") : "path");
-	put_label(out, how);
+	put_caption(out, how);
 	fprintf(out, "%s];\n",
 		is(edge, "kind", "shared") || pc_json_has(edge, "inferred") ? ", style=dashed" :
 		is(edge, "kind", "foreign")				    ? ", color=firebrick" :
 									      "");
 }
 
-void pc_draw_dot(FILE *out, const json_t *trace)
+void pc_trace_print_dot(FILE *out, const json_t *trace)
 {
 	const json_t *subject = json_object_get(trace, "subject");
 	__free char *place = pc_render_place(subject);
@@ -199,14 +199,14 @@ void pc_draw_dot(FILE *out, const json_t *trace)
 	fputs("strict digraph lineage {\n\trankdir=LR;\n\tnode [shape=box];\n", out);
 	if (!pc_json_has(subject, "session_id")) {
 		fputs("\t\"path\" [shape=note, ", out);
-		put_label(out, place);
+		put_caption(out, place);
 		fputs("];\n", out);
 	}
 	json_array_foreach(json_object_get(trace, "sessions"), i, item) {
 		__free char *title = title_of(item);
 
 		fprintf(out, "\t\"%s\" [", pc_json_string(item, "session_id"));
-		put_label(out, title);
+		put_caption(out, title);
 		fputs(pc_json_has(item, "tainted") ? ", style=filled, fillcolor=mistyrose];\n" :
 						     "];\n",
 		      out);
@@ -217,7 +217,7 @@ void pc_draw_dot(FILE *out, const json_t *trace)
 		__free char *reason = pc_text_get(item, "reason");
 
 		fprintf(out, "\tgap%zu [shape=plaintext, ", i);
-		put_label(out, reason);
+		put_caption(out, reason);
 		fputs("];\n", out);
 		if (pc_json_has(item, "session_id"))
 			fprintf(out, "\tgap%zu -> \"%s\" [style=dotted, arrowhead=none];\n", i,

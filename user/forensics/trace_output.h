@@ -4,5 +4,5 @@
 
 #include "base/memory.h"
 
-void pc_draw_tree(FILE *out, const json_t *trace);
-void pc_draw_dot(FILE *out, const json_t *trace);
+void pc_trace_print_tree(FILE *out, const json_t *trace);
+void pc_trace_print_dot(FILE *out, const json_t *trace);

@@ -72,10 +72,10 @@ static char *find_pass_at(const char *cgroup_path)
 		pc_dir_list(AT_FDCWD, PC_PIN_ROOT, DT_DIR, &instances);
 	pc_vec_each(name, &instances) {
 		__free char *pins = pc_format(PC_PIN_ROOT "/%s", *name);
-		__free char *pass = pc_pass_path(pins, cgroup.st_ino);
+		__free char *admission = pc_admitted_pod_path(pins, cgroup.st_ino);
 
-		if (pc_pass_sandbox(pass) >= 0)
-			return pc_take(pass);
+		if (pc_admitted_pod_sandbox(admission) >= 0)
+			return pc_take(admission);
 	}
 	return NULL;
 }
@@ -85,7 +85,7 @@ static int check(const json_t *state)
 	const json_t *annotations = json_object_get(state, "annotations");
 	const char *namespace = pc_json_string(annotations, CRI "sandbox-namespace");
 	pid_t pid = (pid_t)pc_json_number(state, "pid");
-	__free char *cgroup = NULL, *pass = NULL;
+	__free char *cgroup = NULL, *admission = NULL;
 	char *slash;
 
 	if (pid <= 0)
@@ -93,16 +93,17 @@ static int check(const json_t *state)
 	if (is_exempt(namespace))
 		return 0;
 	PC_TRY(pc_cgroup_of(pid, &cgroup));
-	while (!pass && (slash = strrchr(cgroup, '/')) && slash != cgroup) {
+	while (!admission && (slash = strrchr(cgroup, '/')) && slash != cgroup) {
 		*slash = 0;
-		pass = find_pass_at(cgroup);
+		admission = find_pass_at(cgroup);
 	}
-	if (!pass)
+	if (!admission)
 		return pc_fail(
 			EAGAIN,
 			"this node's agent has not admitted the pod %s/%s; it will start once the agent runs and has its policy",
 			namespace, pc_json_string(annotations, CRI "sandbox-name"));
-	if (pc_pass_add_container(pass, pid, pc_json_string(annotations, CRI "container-name")) < 0)
+	if (pc_admitted_pod_add_container(admission, pid,
+					  pc_json_string(annotations, CRI "container-name")) < 0)
 		pc_say("warning: %s", pc_error_message());
 	return 0;
 }

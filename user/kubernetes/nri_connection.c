@@ -8,7 +8,7 @@
 
 #define RETRY_US 250000
 
-struct pc_nri_link {
+struct pc_nri_connection {
 	const char *path;
 	pc_nri_listener *listener;
 	void *context;
@@ -19,14 +19,14 @@ struct pc_nri_link {
 	bool has_complained;
 };
 
-static void hang_up(struct pc_nri_link *l)
+static void hang_up(struct pc_nri_connection *l)
 {
 	pc_nri_plugin_clear(&l->plugin);
 	if (l->socket)
 		bufferevent_free(pc_take(l->socket));
 }
 
-static void try_later(struct pc_nri_link *l, const char *cause)
+static void try_later(struct pc_nri_connection *l, const char *cause)
 {
 	if (!l->has_complained)
 		pc_say("no connection to the runtime at %s: %s; trying again", l->path, cause);
@@ -37,7 +37,7 @@ static void try_later(struct pc_nri_link *l, const char *cause)
 
 static void on_notice(const struct pc_nri_notice *notice, void *link)
 {
-	const struct pc_nri_link *l = link;
+	const struct pc_nri_connection *l = link;
 
 	l->listener(notice,
 		    notice->event == PC_NRI_STARTING ?
@@ -48,12 +48,12 @@ static void on_notice(const struct pc_nri_notice *notice, void *link)
 
 static void on_input(struct bufferevent *socket, void *link)
 {
-	struct pc_nri_link *l = link;
-	bool was_up = pc_nri_link_is_up(l);
+	struct pc_nri_connection *l = link;
+	bool was_up = pc_nri_connection_is_up(l);
 
 	if (pc_nri_plugin_read(&l->plugin, bufferevent_get_input(socket))) {
 		try_later(l, pc_error_message());
-	} else if (!was_up && pc_nri_link_is_up(l)) {
+	} else if (!was_up && pc_nri_connection_is_up(l)) {
 		pc_say("connected to %s", l->plugin.runtime ?: "the runtime");
 		l->has_complained = false;
 	}
@@ -68,7 +68,7 @@ static void dial(evutil_socket_t unused, short what, void *link)
 {
 	__close int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	struct sockaddr_un to = { AF_UNIX };
-	struct pc_nri_link *l = link;
+	struct pc_nri_connection *l = link;
 
 	snprintf(to.sun_path, sizeof(to.sun_path), "%s", l->path);
 	if (fd < 0 || connect(fd, (struct sockaddr *)&to, sizeof(to))) {
@@ -86,17 +86,18 @@ static void dial(evutil_socket_t unused, short what, void *link)
 	pc_nri_plugin_begin(&l->plugin);
 }
 
-struct pc_nri_link *pc_nri_link_new(struct event_base *loop, const char *path,
-				    pc_nri_listener *listener, void *context)
+struct pc_nri_connection *pc_nri_connection_new(struct event_base *loop, const char *path,
+						pc_nri_listener *listener, void *context)
 {
-	struct pc_nri_link *l = pc_alloc(sizeof(*l));
+	struct pc_nri_connection *l = pc_alloc(sizeof(*l));
 
-	*l = (struct pc_nri_link){ path, listener, context, pc_must(evtimer_new(loop, dial, l)) };
+	*l = (struct pc_nri_connection){ path, listener, context,
+					 pc_must(evtimer_new(loop, dial, l)) };
 	event_active(l->retry, EV_TIMEOUT, 0);
 	return l;
 }
 
-void pc_nri_link_free(struct pc_nri_link *l)
+void pc_nri_connection_free(struct pc_nri_connection *l)
 {
 	if (!l)
 		return;
@@ -105,12 +106,13 @@ void pc_nri_link_free(struct pc_nri_link *l)
 	free(l);
 }
 
-bool pc_nri_link_is_up(const struct pc_nri_link *l)
+bool pc_nri_connection_is_up(const struct pc_nri_connection *l)
 {
 	return l->plugin.is_synchronized;
 }
 
-void pc_nri_link_answer(struct pc_nri_link *l, pc_nri_ticket ticket, const char *refusal)
+void pc_nri_connection_answer(struct pc_nri_connection *l, pc_nri_ticket ticket,
+			      const char *refusal)
 {
 	if (l->socket && ticket >> 32 == l->conversation)
 		pc_nri_plugin_answer(&l->plugin, (uint32_t)ticket, refusal);

@@ -6,7 +6,7 @@
 
 #include "kubernetes/nri_plugin.h"
 
-struct pc_nri_link;
+struct pc_nri_connection;
 
 /* What an answer needs to find its way, however long it takes. */
 typedef uint64_t pc_nri_ticket;
@@ -16,12 +16,13 @@ typedef void pc_nri_listener(const struct pc_nri_notice *notice, pc_nri_ticket t
 			     void *context);
 
 /* Borrows @path. */
-struct pc_nri_link *pc_nri_link_new(struct event_base *loop, const char *path,
-				    pc_nri_listener *listener, void *context);
-void pc_nri_link_free(struct pc_nri_link *link);
+struct pc_nri_connection *pc_nri_connection_new(struct event_base *loop, const char *path,
+						pc_nri_listener *listener, void *context);
+void pc_nri_connection_free(struct pc_nri_connection *link);
 
 /* Whether the runtime has told all its pods, and will ask before it starts another. */
-bool pc_nri_link_is_up(const struct pc_nri_link *link);
+bool pc_nri_connection_is_up(const struct pc_nri_connection *link);
 
 /* Does nothing if that conversation has ended, or for the ticket 0. */
-void pc_nri_link_answer(struct pc_nri_link *link, pc_nri_ticket ticket, const char *refusal);
+void pc_nri_connection_answer(struct pc_nri_connection *link, pc_nri_ticket ticket,
+			      const char *refusal);

@@ -43,14 +43,14 @@ static ProtobufCBinaryData pack(const ProtobufCMessage *message)
 	return packed;
 }
 
-static void send_message(struct pc_nri_plugin *p, struct pc_wire_frame frame,
+static void send_message(struct pc_nri_plugin *p, struct pc_nri_wire_frame frame,
 			 const ProtobufCMessage *message)
 {
 	ProtobufCBinaryData packed = pack(message);
 
 	frame.body = packed.data;
 	frame.len = packed.len;
-	pc_wire_write(p->output, &frame);
+	pc_nri_wire_write(p->output, &frame);
 	free(packed.data);
 }
 
@@ -65,7 +65,8 @@ static void respond(struct pc_nri_plugin *p, uint32_t stream, enum status code, 
 	status.message = plain;
 	outcome.status = &status;
 	outcome.payload = pack(payload);
-	send_message(p, (struct pc_wire_frame){ PC_WIRE_PLUGIN, PC_WIRE_OUTCOME, stream },
+	send_message(p,
+		     (struct pc_nri_wire_frame){ PC_NRI_WIRE_PLUGIN, PC_NRI_WIRE_OUTCOME, stream },
 		     &outcome.base);
 	free(outcome.payload.data);
 }
@@ -80,19 +81,20 @@ void pc_nri_plugin_begin(struct pc_nri_plugin *p)
 	Pc__Registration registration = PC__REGISTRATION__INIT;
 	Pc__Call call = PC__CALL__INIT;
 
-	p->wire = pc_wire_new();
+	p->wire = pc_nri_wire_new();
 	registration.name = "portcullis";
 	registration.index = "10";
 	call.service = SERVICE "Runtime";
 	call.method = "RegisterPlugin";
 	call.payload = pack(&registration.base);
-	send_message(p, (struct pc_wire_frame){ PC_WIRE_RUNTIME, PC_WIRE_CALL, 1 }, &call.base);
+	send_message(p, (struct pc_nri_wire_frame){ PC_NRI_WIRE_RUNTIME, PC_NRI_WIRE_CALL, 1 },
+		     &call.base);
 	free(call.payload.data);
 }
 
 void pc_nri_plugin_clear(struct pc_nri_plugin *p)
 {
-	pc_wire_clear(&p->wire);
+	pc_nri_wire_clear(&p->wire);
 	free(pc_take(p->runtime));
 	p->is_synchronized = false;
 }
@@ -105,17 +107,16 @@ static pid_t pid_from(uint32_t number)
 static void tell(struct pc_nri_plugin *p, enum pc_nri_event event, const Pc__Pod *pod,
 		 const Pc__Container *container, uint32_t stream)
 {
-	json_t *labels = json_object();
+	json_t *tags = json_object();
 	json_auto_t *facts =
 		json_pack("{s:o,s:o,s:o,s:o,s:o,s:o,s:i}", "id", pc_json_text(pod->id), "name",
 			  pc_json_text(pod->name), "uid", pc_json_text(pod->uid), "namespace",
-			  pc_json_text(pod->namespace_name), "labels", labels, "cgroup_parent",
+			  pc_json_text(pod->namespace_name), "labels", tags, "cgroup_parent",
 			  pc_json_text(pod->on_linux ? pod->on_linux->cgroup_parent : ""), "pid",
 			  pid_from(pod->pid));
 
 	for (size_t i = 0; i < pod->n_labels; i++)
-		json_object_set_new(labels, pod->labels[i]->key,
-				    pc_json_text(pod->labels[i]->value));
+		json_object_set_new(tags, pod->labels[i]->key, pc_json_text(pod->labels[i]->value));
 	p->notify(&(struct pc_nri_notice){ event, facts, container ? container->name : NULL,
 					   container ? pid_from(container->pid) : 0, stream },
 		  p->context);
@@ -141,12 +142,12 @@ static bool configure(struct pc_nri_plugin *p, uint32_t stream, ProtobufCBinaryD
 static bool synchronize(struct pc_nri_plugin *p, uint32_t stream, ProtobufCBinaryData payload)
 {
 	__message Pc__Inventory *all = pc__inventory__unpack(NULL, payload.len, payload.data);
-	Pc__Receipt receipt = PC__RECEIPT__INIT;
+	Pc__Receipt entry = PC__RECEIPT__INIT;
 
 	if (!all)
 		return false;
-	receipt.more = all->more;
-	respond(p, stream, OK, "", &receipt.base);
+	entry.more = all->more;
+	respond(p, stream, OK, "", &entry.base);
 	for (size_t i = 0; i < all->n_pods; i++)
 		tell(p, PC_NRI_KNOWN, all->pods[i], NULL, 0);
 	for (size_t i = 0; i < all->n_containers; i++) {
@@ -210,7 +211,7 @@ static enum status dispatch(struct pc_nri_plugin *p, uint32_t stream, const Pc__
 	return UNIMPLEMENTED;
 }
 
-static void serve(struct pc_nri_plugin *p, const struct pc_wire_frame *frame)
+static void serve(struct pc_nri_plugin *p, const struct pc_nri_wire_frame *frame)
 {
 	__message Pc__Call *call = pc__call__unpack(NULL, frame->len, frame->body);
 	enum status status = call ? dispatch(p, frame->stream, call) : INVALID_ARGUMENT;
@@ -223,7 +224,7 @@ static void serve(struct pc_nri_plugin *p, const struct pc_wire_frame *frame)
 }
 
 /* Registering is our only call. */
-static int check_outcome(const struct pc_wire_frame *frame)
+static int check_outcome(const struct pc_nri_wire_frame *frame)
 {
 	__message Pc__Outcome *outcome = pc__outcome__unpack(NULL, frame->len, frame->body);
 
@@ -236,15 +237,15 @@ static int check_outcome(const struct pc_wire_frame *frame)
 
 int pc_nri_plugin_read(struct pc_nri_plugin *p, struct evbuffer *input)
 {
-	struct pc_wire_frame frame;
+	struct pc_nri_wire_frame frame;
 	int result;
 
-	while ((result = pc_wire_read(&p->wire, input, &frame)) > 0) {
+	while ((result = pc_nri_wire_read(&p->wire, input, &frame)) > 0) {
 		__free uint8_t *body __attribute__((unused)) = frame.body;
 
-		if (frame.channel == PC_WIRE_PLUGIN && frame.type == PC_WIRE_CALL)
+		if (frame.channel == PC_NRI_WIRE_PLUGIN && frame.type == PC_NRI_WIRE_CALL)
 			serve(p, &frame);
-		else if (frame.channel == PC_WIRE_RUNTIME && frame.type == PC_WIRE_OUTCOME)
+		else if (frame.channel == PC_NRI_WIRE_RUNTIME && frame.type == PC_NRI_WIRE_OUTCOME)
 			PC_TRY(check_outcome(&frame));
 	}
 	return result;

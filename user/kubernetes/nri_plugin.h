@@ -24,7 +24,7 @@ struct pc_nri_plugin {
 	void *context;
 	struct evbuffer *output;
 
-	struct pc_wire wire;
+	struct pc_nri_wire wire;
 	char *runtime; /* its name and version, once it has told them */
 	bool is_synchronized;
 };

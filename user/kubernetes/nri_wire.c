@@ -14,20 +14,20 @@ struct frame_header {
 	uint8_t type, flags;
 } __attribute__((packed));
 
-struct pc_wire pc_wire_new(void)
+struct pc_nri_wire pc_nri_wire_new(void)
 {
-	return (struct pc_wire){ { pc_must(evbuffer_new()), pc_must(evbuffer_new()) } };
+	return (struct pc_nri_wire){ { pc_must(evbuffer_new()), pc_must(evbuffer_new()) } };
 }
 
-void pc_wire_clear(struct pc_wire *wire)
+void pc_nri_wire_clear(struct pc_nri_wire *wire)
 {
 	for (size_t i = 0; i < PC_COUNT(wire->channels); i++)
 		if (wire->channels[i])
 			evbuffer_free(pc_take(wire->channels[i]));
 }
 
-static int take_frame(struct evbuffer *bytes, enum pc_wire_channel channel,
-		      struct pc_wire_frame *frame)
+static int take_frame(struct evbuffer *bytes, enum pc_nri_wire_channel channel,
+		      struct pc_nri_wire_frame *frame)
 {
 	struct frame_header header;
 	size_t len;
@@ -39,14 +39,14 @@ static int take_frame(struct evbuffer *bytes, enum pc_wire_channel channel,
 		return pc_fail(EPROTO, "a message has %zu bytes", len);
 	if (evbuffer_get_length(bytes) < sizeof(header) + len)
 		return 0;
-	*frame = (struct pc_wire_frame){ channel, header.type, ntohl(header.stream),
-					 pc_alloc(len + 1), len };
+	*frame = (struct pc_nri_wire_frame){ channel, header.type, ntohl(header.stream),
+					     pc_alloc(len + 1), len };
 	evbuffer_drain(bytes, sizeof(header));
 	evbuffer_remove(bytes, frame->body, len);
 	return 1;
 }
 
-static int take_piece(struct pc_wire *wire, struct evbuffer *input)
+static int take_piece(struct pc_nri_wire *wire, struct evbuffer *input)
 {
 	struct piece_header header;
 	uint32_t channel, len;
@@ -55,7 +55,7 @@ static int take_piece(struct pc_wire *wire, struct evbuffer *input)
 		return 0;
 	channel = ntohl(header.channel);
 	len = ntohl(header.len);
-	if (channel < PC_WIRE_PLUGIN || channel > PC_WIRE_RUNTIME ||
+	if (channel < PC_NRI_WIRE_PLUGIN || channel > PC_NRI_WIRE_RUNTIME ||
 	    len > BODY_MAX + sizeof(struct frame_header))
 		return pc_fail(EPROTO,
 			       "a piece has %u bytes for channel %u; this is not NRI's socket", len,
@@ -67,13 +67,14 @@ static int take_piece(struct pc_wire *wire, struct evbuffer *input)
 	return 1;
 }
 
-int pc_wire_read(struct pc_wire *wire, struct evbuffer *input, struct pc_wire_frame *frame)
+int pc_nri_wire_read(struct pc_nri_wire *wire, struct evbuffer *input,
+		     struct pc_nri_wire_frame *frame)
 {
 	int result;
 
 	do {
-		for (enum pc_wire_channel channel = PC_WIRE_PLUGIN; channel <= PC_WIRE_RUNTIME;
-		     channel++) {
+		for (enum pc_nri_wire_channel channel = PC_NRI_WIRE_PLUGIN;
+		     channel <= PC_NRI_WIRE_RUNTIME; channel++) {
 			result = take_frame(wire->channels[channel - 1], channel, frame);
 			if (result)
 				return result;
@@ -82,7 +83,7 @@ int pc_wire_read(struct pc_wire *wire, struct evbuffer *input, struct pc_wire_fr
 	return result;
 }
 
-void pc_wire_write(struct evbuffer *output, const struct pc_wire_frame *frame)
+void pc_nri_wire_write(struct evbuffer *output, const struct pc_nri_wire_frame *frame)
 {
 	struct frame_header inner = { htonl(frame->len), htonl(frame->stream), frame->type };
 	struct piece_header outer = { htonl(frame->channel), htonl(sizeof(inner) + frame->len) };

@@ -11,29 +11,29 @@
 
 /* A pod to deal with, and what to do once that is done. */
 struct admission {
-	struct pc_pod_watch *watch;
+	struct pc_pod_admission *watch;
 	json_t *pod;
 	char *container;
 	pid_t pid;
 	pc_nri_ticket ticket;
 };
 
-struct pc_pod_watch {
+struct pc_pod_admission {
 	const struct pc_pod_settings *settings;
 	const struct pc_config *config;
 	struct pc_host *host;
-	struct pc_errands *errands;
-	struct pc_nri_link *link;
+	struct pc_command_queue *commands;
+	struct pc_nri_connection *link;
 	json_t *pods; /* those that run, by the ids of their sandboxes */
 	struct pc_pod_counts counts;
 };
 
-static char *pass_of(const struct pc_pod_watch *w, const json_t *pod)
+static char *pass_of(const struct pc_pod_admission *w, const json_t *pod)
 {
-	return pc_pass_path(w->host->instance->pin_dir, pc_json_number(pod, "cgroup_id"));
+	return pc_admitted_pod_path(w->host->instance->pin_dir, pc_json_number(pod, "cgroup_id"));
 }
 
-static bool is_exempt(const struct pc_pod_watch *w, const json_t *pod)
+static bool is_exempt(const struct pc_pod_admission *w, const json_t *pod)
 {
 	pc_vec_each(pattern, &w->settings->exempt)
 		if (pc_pattern_matches(*pattern, pc_json_string(pod, "namespace")))
@@ -44,21 +44,22 @@ static bool is_exempt(const struct pc_pod_watch *w, const json_t *pod)
 /*
  * The gate has named a container by the time that it starts, if the runtime calls the gate at all.
  */
-static void name_container(const struct admission *a, const char *pass)
+static void name_container(const struct admission *a, const char *admission)
 {
-	if (a->container && a->pid && pc_pass_add_container(pass, a->pid, a->container) > 0 &&
-	    a->ticket && !a->watch->counts.ungated++)
+	if (a->container && a->pid &&
+	    pc_admitted_pod_add_container(admission, a->pid, a->container) > 0 && a->ticket &&
+	    !a->watch->counts.ungated++)
 		pc_say("warning: the runtime does not call the gate, so pods can start with no policy while the agent is away");
 }
 
 /* Takes @a over. */
 static void conclude(struct admission *a, const char *failure)
 {
-	struct pc_pod_watch *w = a->watch;
-	__free char *pass = pass_of(w, a->pod);
+	struct pc_pod_admission *w = a->watch;
+	__free char *admission = pass_of(w, a->pod);
 
 	if (!failure)
-		name_container(a, pass);
+		name_container(a, admission);
 	else if (a->ticket)
 		w->counts.refusals++;
 	if (failure)
@@ -68,7 +69,7 @@ static void conclude(struct admission *a, const char *failure)
 	json_object_set_new(a->pod, "has_failed", json_boolean(failure && !a->ticket));
 	if (failure && a->ticket && !a->container)
 		json_object_del(w->pods, pc_json_string(a->pod, "id"));
-	pc_nri_link_answer(w->link, a->ticket, failure);
+	pc_nri_connection_answer(w->link, a->ticket, failure);
 	json_decref(a->pod);
 	free(a->container);
 	free(a);
@@ -76,9 +77,9 @@ static void conclude(struct admission *a, const char *failure)
 
 static void grant(struct admission *a, pid_t sandbox)
 {
-	__free char *pass = pass_of(a->watch, a->pod);
+	__free char *admission = pass_of(a->watch, a->pod);
 
-	conclude(a, pc_pass_grant(pass, pc_json_string(a->pod, "cgroup_path"), sandbox) ?
+	conclude(a, pc_admitted_pod_add(admission, pc_json_string(a->pod, "cgroup_path"), sandbox) ?
 			    pc_error_message() :
 			    NULL);
 }
@@ -101,18 +102,18 @@ static void have_attached(struct admission *a)
 	if (!a->ticket)
 		json_object_set_new(told, "running", json_true());
 	text = pc_json_dump(told);
-	pc_errands_add(a->watch->errands,
-		       (const char *[]){ "attach", "--pod", text, "--config",
-					 pc_config_path(a->watch->config), NULL },
-		       on_attached, 0, a);
+	pc_command_queue_add(a->watch->commands,
+			     (const char *[]){ "attach", "--pod", text, "--config",
+					       pc_config_path(a->watch->config), NULL },
+			     on_attached, 0, a);
 }
 
 /* A pod that has a session keeps it, whatever the config says by now. */
 static void decide(struct admission *a)
 {
-	__free char *pass = pass_of(a->watch, a->pod), *refusal = NULL;
+	__free char *admission = pass_of(a->watch, a->pod), *refusal = NULL;
 	__policy struct pc_policy *policy = NULL;
-	pid_t sandbox = pc_pass_sandbox(pass);
+	pid_t sandbox = pc_admitted_pod_sandbox(admission);
 	int result = sandbox > 0 ? 0 : pc_pod_choose(a->pod, a->watch->config, &policy);
 
 	if (sandbox == pc_json_number(a->pod, "pid")) {
@@ -121,16 +122,16 @@ static void decide(struct admission *a)
 		grant(a, 0);
 	} else if (result && a->ticket) {
 		refusal = pc_format("portcullis: %s", pc_error_message());
-		pc_pass_revoke(pass);
+		pc_admitted_pod_remove(admission);
 		conclude(a, refusal);
 	} else {
 		if (sandbox <= 0)
-			pc_pass_revoke(pass);
+			pc_admitted_pod_remove(admission);
 		have_attached(a);
 	}
 }
 
-static void admit(struct pc_pod_watch *w, json_t *pod, const struct pc_nri_notice *notice,
+static void admit(struct pc_pod_admission *w, json_t *pod, const struct pc_nri_notice *notice,
 		  pc_nri_ticket ticket)
 {
 	struct admission *a = pc_alloc(sizeof(*a));
@@ -148,8 +149,8 @@ static void admit(struct pc_pod_watch *w, json_t *pod, const struct pc_nri_notic
 		decide(a);
 }
 
-/* Errands are done in order, so this follows the pod's own. */
-static void on_known_container(struct pc_pod_watch *w, const struct pc_nri_notice *notice)
+/* Commands are run in order, so this follows the pod's own. */
+static void on_known_container(struct pc_pod_admission *w, const struct pc_nri_notice *notice)
 {
 	json_t *pod = json_object_get(w->pods, pc_json_string(notice->pod, "id"));
 
@@ -159,7 +160,7 @@ static void on_known_container(struct pc_pod_watch *w, const struct pc_nri_notic
 
 static void on_notice(const struct pc_nri_notice *notice, pc_nri_ticket ticket, void *watch)
 {
-	struct pc_pod_watch *w = watch;
+	struct pc_pod_admission *w = watch;
 
 	if (!notice) {
 		json_object_clear(w->pods);
@@ -168,33 +169,34 @@ static void on_notice(const struct pc_nri_notice *notice, pc_nri_ticket ticket, 
 	} else if (notice->event == PC_NRI_KNOWN && notice->container) {
 		on_known_container(w, notice);
 	} else if (is_exempt(w, notice->pod)) {
-		pc_nri_link_answer(w->link, ticket, NULL);
+		pc_nri_connection_answer(w->link, ticket, NULL);
 	} else {
 		json_object_set(w->pods, pc_json_string(notice->pod, "id"), notice->pod);
 		admit(w, notice->pod, notice, ticket);
 	}
 }
 
-struct pc_pod_watch *pc_pod_watch_new(struct event_base *loop,
-				      const struct pc_pod_settings *settings, struct pc_host *host,
-				      struct pc_errands *errands)
+struct pc_pod_admission *pc_pod_admission_new(struct event_base *loop,
+					      const struct pc_pod_settings *settings,
+					      struct pc_host *host,
+					      struct pc_command_queue *commands)
 {
-	struct pc_pod_watch *w = pc_alloc(sizeof(*w));
+	struct pc_pod_admission *w = pc_alloc(sizeof(*w));
 
-	*w = (struct pc_pod_watch){ settings,
-				    NULL,
-				    host,
-				    errands,
-				    pc_nri_link_new(loop, settings->nri, on_notice, w),
-				    json_object() };
+	*w = (struct pc_pod_admission){ settings,
+					NULL,
+					host,
+					commands,
+					pc_nri_connection_new(loop, settings->nri, on_notice, w),
+					json_object() };
 	return w;
 }
 
-void pc_pod_watch_free(struct pc_pod_watch *w)
+void pc_pod_admission_free(struct pc_pod_admission *w)
 {
 	if (!w)
 		return;
-	pc_nri_link_free(w->link);
+	pc_nri_connection_free(w->link);
 	json_decref(w->pods);
 	free(w);
 }
@@ -204,7 +206,7 @@ static bool has_failed(const json_t *pod)
 	return json_is_true(json_object_get(pod, "has_failed"));
 }
 
-static void admit_running(struct pc_pod_watch *w, bool all)
+static void admit_running(struct pc_pod_admission *w, bool all)
 {
 	const char *id;
 	json_t *pod;
@@ -214,33 +216,33 @@ static void admit_running(struct pc_pod_watch *w, bool all)
 			admit(w, pod, NULL, 0);
 }
 
-void pc_pod_watch_use(struct pc_pod_watch *w, const struct pc_config *config)
+void pc_pod_admission_use(struct pc_pod_admission *w, const struct pc_config *config)
 {
 	w->config = config;
 	admit_running(w, true);
 }
 
-void pc_pod_watch_retry(struct pc_pod_watch *w)
+void pc_pod_admission_retry(struct pc_pod_admission *w)
 {
 	__strings pc_strings stale = { 0 };
 
-	if (pc_errands_are_done(w->errands))
+	if (pc_command_queue_are_done(w->commands))
 		admit_running(w, false);
-	pc_passes_list_stale(w->host->instance->pin_dir, &stale);
+	pc_admitted_pods_list_stale(w->host->instance->pin_dir, &stale);
 	/* Their last events still need the containers' names. */
 	if (!stale.len || pc_collector_drain(w->host->collector))
 		return;
-	pc_vec_each(pass, &stale)
-		pc_dir_remove(AT_FDCWD, *pass);
+	pc_vec_each(admission, &stale)
+		pc_dir_remove(AT_FDCWD, *admission);
 }
 
-struct pc_pod_counts pc_pod_watch_count(const struct pc_pod_watch *w)
+struct pc_pod_counts pc_pod_admission_count(const struct pc_pod_admission *w)
 {
 	struct pc_pod_counts counts = w->counts;
 	const char *id;
 	json_t *pod;
 
-	counts.is_connected = pc_nri_link_is_up(w->link);
+	counts.is_connected = pc_nri_connection_is_up(w->link);
 	json_object_foreach(w->pods, id, pod)
 		counts.unattached += has_failed(pod);
 	return counts;

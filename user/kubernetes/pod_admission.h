@@ -20,18 +20,19 @@ struct pc_pod_counts {
 	uint64_t refusals, ungated;
 };
 
-struct pc_pod_watch;
+struct pc_pod_admission;
 
 /* Borrows all. */
-struct pc_pod_watch *pc_pod_watch_new(struct event_base *loop,
-				      const struct pc_pod_settings *settings, struct pc_host *host,
-				      struct pc_errands *errands);
-void pc_pod_watch_free(struct pc_pod_watch *watch);
+struct pc_pod_admission *pc_pod_admission_new(struct event_base *loop,
+					      const struct pc_pod_settings *settings,
+					      struct pc_host *host,
+					      struct pc_command_queue *commands);
+void pc_pod_admission_free(struct pc_pod_admission *watch);
 
 /* Borrows @config until the next call. Running pods that it selects are attached. */
-void pc_pod_watch_use(struct pc_pod_watch *watch, const struct pc_config *config);
+void pc_pod_admission_use(struct pc_pod_admission *watch, const struct pc_config *config);
 
 /* Tries again what has failed, and clears up after pods that are gone. */
-void pc_pod_watch_retry(struct pc_pod_watch *watch);
+void pc_pod_admission_retry(struct pc_pod_admission *watch);
 
-struct pc_pod_counts pc_pod_watch_count(const struct pc_pod_watch *watch);
+struct pc_pod_counts pc_pod_admission_count(const struct pc_pod_admission *watch);

@@ -85,19 +85,19 @@ static int attach(const json_t *pod, const struct pc_config *config, const struc
 	__free char *name =
 		pc_format("%s/%s", pc_json_string(pod, "namespace"), pc_json_string(pod, "name"));
 	json_auto_t *facts = facts_of(pod), *details = pc_config_details(config, facts);
-	json_auto_t *labels =
+	json_auto_t *tags =
 		json_pack("{s:s,s:s,s:s}", "namespace", pc_json_string(pod, "namespace"), "pod",
 			  pc_json_string(pod, "name"), "pod_uid", pc_json_string(pod, "uid"));
 
 	json_object_set(details, "pod_cgroup", json_object_get(pod, "cgroup_id"));
-	return pc_attach(
-		&(struct pc_attachment){ policy, pc_policy_check_label(name) ? "pod" : name, labels,
-					 details, pc_json_string(pod, "cgroup_path"),
-					 .may_exist = true,
-					 .container = (pid_t)pc_json_number(pod, "pid"),
-					 .command = (char *[]){ NULL }, .has_raw_sockets = true,
-					 .pod_volumes = pc_json_string(pod, "volumes") },
-		&(uint64_t){ 0 });
+	return pc_attach(&(struct pc_attachment){ policy, pc_policy_check_name(name) ? "pod" : name,
+						  tags, details, pc_json_string(pod, "cgroup_path"),
+						  .may_exist = true,
+						  .container = (pid_t)pc_json_number(pod, "pid"),
+						  .command = (char *[]){ NULL },
+						  .has_raw_sockets = true,
+						  .pod_volumes = pc_json_string(pod, "volumes") },
+			 &(uint64_t){ 0 });
 }
 
 static int shut_in(const json_t *pod, const struct pc_config *config)
@@ -118,7 +118,7 @@ static int follow_sandbox(const json_t *pod)
 	struct pc_session session;
 
 	PC_TRY(pc_host_open(&host, true));
-	pc_nest_survey(host.instance, pc_json_string(pod, "cgroup_path"), &nest);
+	pc_nest_find(host.instance, pc_json_string(pod, "cgroup_path"), &nest);
 	if (!nest.here || pc_map_find_session(host.instance, nest.here, &session) || session.closed)
 		return false;
 	/* Whoever is still attaching it holds this. */

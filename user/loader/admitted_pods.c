@@ -9,52 +9,53 @@
 #include "base/text.h"
 #include "sys/cgroup.h"
 
-char *pc_pass_path(const char *pin_dir, uint64_t pod_cgroup)
+char *pc_admitted_pod_path(const char *pin_dir, uint64_t pod_cgroup)
 {
 	return pc_format("%s/passes/%" PRIu64, pin_dir, pod_cgroup);
 }
 
-static char *read_entry(const char *pass, const char *name)
+static char *read_entry(const char *admission, const char *name)
 {
-	__free char *link = pc_format("%s/%s", pass, name);
+	__free char *link = pc_format("%s/%s", admission, name);
 
 	return pc_file_read_link(AT_FDCWD, link);
 }
 
-static int put_entry(const char *pass, const char *name, const char *text)
+static int put_entry(const char *admission, const char *name, const char *text)
 {
-	__free char *link = pc_format("%s/%s", pass, name);
+	__free char *link = pc_format("%s/%s", admission, name);
 
 	return pc_file_put_link(link, text);
 }
 
-int pc_pass_grant(const char *pass, const char *cgroup_path, pid_t sandbox)
+int pc_admitted_pod_add(const char *admission, const char *cgroup_path, pid_t sandbox)
 {
 	__free char *number = pc_format("%d", sandbox);
 
-	PC_TRY(pc_dir_create(pass, 0700));
-	PC_TRY(put_entry(pass, "cgroup", cgroup_path));
-	return put_entry(pass, "sandbox", number);
+	PC_TRY(pc_dir_create(admission, 0700));
+	PC_TRY(put_entry(admission, "cgroup", cgroup_path));
+	return put_entry(admission, "sandbox", number);
 }
 
-void pc_pass_revoke(const char *pass)
+void pc_admitted_pod_remove(const char *admission)
 {
-	__free char *link = pc_format("%s/sandbox", pass);
+	__free char *link = pc_format("%s/sandbox", admission);
 
 	unlink(link);
 }
 
-pid_t pc_pass_sandbox(const char *pass)
+pid_t pc_admitted_pod_sandbox(const char *admission)
 {
-	__free char *number = read_entry(pass, "sandbox");
+	__free char *number = read_entry(admission, "sandbox");
 
 	return number ? (pid_t)strtol(number, NULL, 10) : -ENOENT;
 }
 
-int pc_pass_add_container(const char *pass, pid_t pid, const char *name)
+int pc_admitted_pod_add_container(const char *admission, pid_t pid, const char *name)
 {
-	__free char *pod = read_entry(pass, "cgroup"), *own = NULL, *entry = NULL, *known = NULL;
-	struct stat branch;
+	__free char *pod = read_entry(admission, "cgroup"), *own = NULL, *entry = NULL,
+		    *known = NULL;
+	struct stat child_cgroup;
 	char *below;
 
 	PC_TRY(pc_cgroup_of(pid, &own));
@@ -62,21 +63,21 @@ int pc_pass_add_container(const char *pass, pid_t pid, const char *name)
 		return pc_fail(ESRCH, "the container %s is not in its pod's cgroup", name);
 	below = own + strlen(pod) + 1;
 	below[strcspn(below, "/")] = 0;
-	if (stat(own, &branch))
+	if (stat(own, &child_cgroup))
 		return pc_fail_errno("cannot find %s", own);
-	entry = pc_format("%" PRIu32, (uint32_t)branch.st_ino);
-	known = read_entry(pass, entry);
-	return known ? 0 : put_entry(pass, entry, name) ?: 1;
+	entry = pc_format("%" PRIu32, (uint32_t)child_cgroup.st_ino);
+	known = read_entry(admission, entry);
+	return known ? 0 : put_entry(admission, entry, name) ?: 1;
 }
 
-char *pc_pass_container(const char *pass, uint32_t branch)
+char *pc_admitted_pod_container(const char *admission, uint32_t child_cgroup)
 {
-	__free char *entry = pc_format("%" PRIu32, branch);
+	__free char *entry = pc_format("%" PRIu32, child_cgroup);
 
-	return read_entry(pass, entry);
+	return read_entry(admission, entry);
 }
 
-void pc_passes_list_stale(const char *pin_dir, pc_strings *passes)
+void pc_admitted_pods_list_stale(const char *pin_dir, pc_strings *admissions)
 {
 	__free char *directory = pc_format("%s/passes", pin_dir);
 	__strings pc_strings ids = { 0 };
@@ -87,6 +88,6 @@ void pc_passes_list_stale(const char *pin_dir, pc_strings *passes)
 		struct stat cgroup;
 
 		if (stat(link, &cgroup) || cgroup.st_ino != strtoull(*id, NULL, 10))
-			pc_vec_push(passes, pc_format("%s/%s", directory, *id));
+			pc_vec_push(admissions, pc_format("%s/%s", directory, *id));
 	}
 }

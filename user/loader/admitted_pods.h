@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
- * A pass says that the agent has dealt with a pod: it is under its policy, or is to have none. The
- * gate lets only such pods start containers. Passes are among the pins, so they go when those do.
+ * The record of the pods that the agent has admitted: each is under its policy, or is to have none.
+ * The gate lets only such pods start containers. The record is among the pins, and goes with them.
  *
  *     passes/<id of the pod's cgroup>/
  *         cgroup -> its path           sandbox -> that process's id, if the pod has a session
@@ -11,21 +11,21 @@
 
 #include "base/memory.h"
 
-/* Where the pass is, or would be. */
-char *pc_pass_path(const char *pin_dir, uint64_t pod_cgroup);
+/* Where the pod's record is, or would be. */
+char *pc_admitted_pod_path(const char *pin_dir, uint64_t pod_cgroup);
 
 /* @sandbox is 0 for a pod that is to have no policy. */
-int pc_pass_grant(const char *pass, const char *cgroup_path, pid_t sandbox);
-void pc_pass_revoke(const char *pass);
+int pc_admitted_pod_add(const char *admission, const char *cgroup_path, pid_t sandbox);
+void pc_admitted_pod_remove(const char *admission);
 
-/* Returns what it was granted with, or -ENOENT. Sets no message. */
-pid_t pc_pass_sandbox(const char *pass);
+/* Returns the @sandbox that it was added with, or -ENOENT. Sets no message. */
+pid_t pc_admitted_pod_sandbox(const char *admission);
 
 /* Returns whether the container, whose process @pid is, had no name in it so far. */
-int pc_pass_add_container(const char *pass, pid_t pid, const char *name);
+int pc_admitted_pod_add_container(const char *admission, pid_t pid, const char *name);
 
-/* @branch is as in an event. NULL if it is not known. */
-char *pc_pass_container(const char *pass, uint32_t branch);
+/* @child_cgroup is as in an event. NULL if it is not known. */
+char *pc_admitted_pod_container(const char *admission, uint32_t child_cgroup);
 
 /* Appends those whose cgroups are gone. */
-void pc_passes_list_stale(const char *pin_dir, pc_strings *passes);
+void pc_admitted_pods_list_stale(const char *pin_dir, pc_strings *admissions);

@@ -53,17 +53,17 @@ static int mount_bpffs(void)
 }
 
 /* Ends a session that has no process left. It reads no map, so it suits any version's pins. */
-static bool release_if_idle(const char *anchor)
+static bool release_if_idle(const char *pin_dir)
 {
-	__free char *cgroup = pc_anchor_cgroup_path(anchor);
-	__close int fd = pc_anchor_open_cgroup(anchor);
+	__free char *cgroup = pc_link_pins_cgroup_path(pin_dir);
+	__close int fd = pc_link_pins_open_cgroup(pin_dir);
 	int64_t deadline = pc_clock_now(CLOCK_MONOTONIC) + DETACH_PATIENCE;
 
-	if (fd >= 0 && pc_anchor_borrowed(anchor))
-		return pc_anchor_is_detached(anchor);
+	if (fd >= 0 && pc_link_pins_borrowed(pin_dir))
+		return pc_link_pins_is_detached(pin_dir);
 	if (fd >= 0 && cgroup && (pc_cgroup_is_populated(fd) || pc_cgroup_remove(cgroup)))
 		return false;
-	while (!pc_anchor_is_detached(anchor)) {
+	while (!pc_link_pins_is_detached(pin_dir)) {
 		if (pc_clock_now(CLOCK_MONOTONIC) > deadline)
 			return false;
 		pc_clock_sleep(5 * PC_MILLISECOND);
@@ -84,11 +84,11 @@ static int remove_pins(const char *pin_dir)
 	pc_dir_list(directory, "sessions", DT_DIR, &sessions);
 	pc_vec_each(id, &sessions) {
 		__free char *path = pc_format("%s/sessions/%s", pin_dir, *id);
-		__strings pc_strings anchors = { 0 };
+		__strings pc_strings pin_dirs = { 0 };
 
-		pc_anchor_list_all(path, &anchors);
-		pc_vec_each(anchor, &anchors)
-			if (!release_if_idle(*anchor))
+		pc_link_pins_list_all(path, &pin_dirs);
+		pc_vec_each(each, &pin_dirs)
+			if (!release_if_idle(*each))
 				return pc_fail(EBUSY,
 					       "session %s is still using them; let it end first",
 					       *id);
@@ -218,11 +218,11 @@ void pc_instance_free(struct pc_instance *instance)
 	pc_close_at(&instance->pins);
 	free(instance->state_dir);
 	free(instance->pin_dir);
-	pc_receipts_free(instance->receipts);
+	pc_written_keys_free(instance->written);
 	free(instance);
 }
 
-char *pc_instance_anchor(const struct pc_instance *instance, uint64_t session)
+char *pc_instance_session_dir(const struct pc_instance *instance, uint64_t session)
 {
 	return pc_format("%s/sessions/" PC_ID_FORMAT, instance->pin_dir, session);
 }

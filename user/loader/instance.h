@@ -5,8 +5,8 @@
  *     /sys/fs/bpf/portcullis/<digest of the state directory's path>/
  *         state -> that path          version -> digest of the programs
  *         maps/                       one directory for each group in load.h
- *         sessions/<id>/              see anchor.h
- *         passes/                     see passes.h
+ *         sessions/<id>/              see link_pins.h
+ *         passes/                     see admitted_pods.h
  *
  * Every process that uses the pins holds a shared flock on their directory, and removing them takes
  * an exclusive one.
@@ -38,8 +38,8 @@ struct pc_instance {
 	int locks;
 	int pins;    /* -1 if nothing is pinned that this build can use */
 	int loading; /* how often PC_LOCK_LOAD has been taken */
-	struct pc_receipts
-		*receipts; /* NULL, except in a process that will end the session that it starts */
+	struct pc_written_keys
+		*written; /* NULL, except in a process that will end the session that it starts */
 };
 
 bool pc_bpffs_is_mounted(void);
@@ -79,7 +79,7 @@ int pc_instance_share(const struct pc_instance *instance, uint64_t lock);
 bool pc_instance_is_busy(const struct pc_instance *instance);
 
 /* The directory of a session's pins. */
-char *pc_instance_anchor(const struct pc_instance *instance, uint64_t session);
+char *pc_instance_session_dir(const struct pc_instance *instance, uint64_t session);
 
 /* These return a new descriptor for something pinned. */
 int pc_instance_get(const struct pc_instance *instance, const char *directory, const char *name);

@@ -38,89 +38,91 @@ static bool put_number(int directory, const char *name, uint64_t number)
 	return !number || !symlinkat(text, directory, name);
 }
 
-static uint64_t get_number(const char *anchor, const char *name)
+static uint64_t get_number(const char *pin_dir, const char *name)
 {
-	__free char *path = pc_format("%s/%s", anchor, name);
+	__free char *path = pc_format("%s/%s", pin_dir, name);
 	__free char *text = pc_file_read_link(AT_FDCWD, path);
 
 	return text ? strtoull(text, NULL, 10) : 0;
 }
 
 /* The path comes last, so a borrowed cgroup is never taken for one that a sweep may remove. */
-int pc_anchor_create(const char *anchor, const char *cgroup_path, uint64_t borrowed, int lane)
+int pc_link_pins_create(const char *pin_dir, const char *cgroup_path, uint64_t borrowed,
+			int nest_slot)
 {
 	__close int directory =
-		mkdir(anchor, 0700) ? -1 : open(anchor, O_PATH | O_DIRECTORY | O_CLOEXEC);
+		mkdir(pin_dir, 0700) ? -1 : open(pin_dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
 	if (directory < 0 || !put_number(directory, "borrowed", borrowed) ||
-	    !put_number(directory, "lane", lane) || symlinkat(cgroup_path, directory, "cgroup"))
-		return pc_fail_errno("cannot create %s", anchor);
+	    !put_number(directory, "lane", nest_slot) ||
+	    symlinkat(cgroup_path, directory, "cgroup"))
+		return pc_fail_errno("cannot create %s", pin_dir);
 	return 0;
 }
 
-char *pc_anchor_cgroup_path(const char *anchor)
+char *pc_link_pins_cgroup_path(const char *pin_dir)
 {
-	__free char *link = pc_format("%s/cgroup", anchor);
+	__free char *link = pc_format("%s/cgroup", pin_dir);
 
 	return pc_file_read_link(AT_FDCWD, link);
 }
 
-int pc_anchor_open_cgroup(const char *anchor)
+int pc_link_pins_open_cgroup(const char *pin_dir)
 {
-	__free char *link = pc_format("%s/cgroup", anchor);
+	__free char *link = pc_format("%s/cgroup", pin_dir);
 	__close int cgroup = open(link, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	uint64_t borrowed = cgroup < 0 ? 0 : pc_anchor_borrowed(anchor), id;
+	uint64_t borrowed = cgroup < 0 ? 0 : pc_link_pins_borrowed(pin_dir), id;
 
 	if (borrowed && (pc_cgroup_id(cgroup, &id) || id != borrowed))
 		return -1;
 	return pc_take_fd(&cgroup);
 }
 
-uint64_t pc_anchor_borrowed(const char *anchor)
+uint64_t pc_link_pins_borrowed(const char *pin_dir)
 {
-	return get_number(anchor, "borrowed");
+	return get_number(pin_dir, "borrowed");
 }
 
-int pc_anchor_lane(const char *anchor)
+int pc_link_pins_lane(const char *pin_dir)
 {
-	return (int)get_number(anchor, "lane");
+	return (int)get_number(pin_dir, "lane");
 }
 
-void pc_anchor_list_members(const char *anchor, pc_strings *anchors)
+void pc_link_pins_list_members(const char *pin_dir, pc_strings *pin_dirs)
 {
-	__free char *members = pc_format("%s/members", anchor);
+	__free char *members = pc_format("%s/members", pin_dir);
 	__strings pc_strings names = { 0 };
 
 	pc_dir_list(AT_FDCWD, members, DT_DIR, &names);
 	pc_vec_each(name, &names)
-		pc_vec_push(anchors, pc_format("%s/%s", members, *name));
+		pc_vec_push(pin_dirs, pc_format("%s/%s", members, *name));
 }
 
-void pc_anchor_list_all(const char *anchor, pc_strings *anchors)
+void pc_link_pins_list_all(const char *pin_dir, pc_strings *pin_dirs)
 {
-	pc_vec_push(anchors, pc_strdup(anchor));
-	pc_anchor_list_members(anchor, anchors);
+	pc_vec_push(pin_dirs, pc_strdup(pin_dir));
+	pc_link_pins_list_members(pin_dir, pin_dirs);
 }
 
-static int open_program(const struct pc_instance *instance, int lane, size_t hook)
+static int open_program(const struct pc_instance *instance, int nest_slot, size_t hook)
 {
-	__free char *directory = pc_lane_name("core", lane);
+	__free char *directory = pc_nest_slot_name("core", nest_slot);
 
 	return pc_instance_get(instance, directory, hooks[hook].program);
 }
 
-static int open_link(const char *anchor, const char *program)
+static int open_link(const char *pin_dir, const char *program)
 {
-	__free char *path = pc_format("%s/%s", anchor, program);
+	__free char *path = pc_format("%s/%s", pin_dir, program);
 
 	return bpf_obj_get(path);
 }
 
-static int attach_hook(const struct pc_instance *instance, const char *anchor, int lane, int cgroup,
-		       size_t hook)
+static int attach_hook(const struct pc_instance *instance, const char *pin_dir, int nest_slot,
+		       int cgroup, size_t hook)
 {
-	__free char *path = pc_format("%s/%s", anchor, hooks[hook].program);
-	__close int program = open_program(instance, lane, hook);
+	__free char *path = pc_format("%s/%s", pin_dir, hooks[hook].program);
+	__close int program = open_program(instance, nest_slot, hook);
 	__close int link = -1;
 
 	PC_TRY(program);
@@ -134,53 +136,54 @@ static int attach_hook(const struct pc_instance *instance, const char *anchor, i
 }
 
 /* The storage comes into being with the first link, whose program does nothing without it. */
-int pc_anchor_attach(struct pc_instance *instance, const char *anchor, int cgroup, uint64_t session)
+int pc_link_pins_attach(struct pc_instance *instance, const char *pin_dir, int cgroup,
+			uint64_t session)
 {
-	int lane = pc_anchor_lane(anchor);
-	__free char *storage = pc_lane_name("attachments", lane);
+	int nest_slot = pc_link_pins_lane(pin_dir);
+	__free char *storage = pc_nest_slot_name("attachments", nest_slot);
 	uint64_t id;
 
 	PC_TRY(pc_cgroup_id(cgroup, &id));
-	PC_TRY(pc_lane_load(instance, lane));
-	PC_TRY(attach_hook(instance, anchor, lane, cgroup, 0));
+	PC_TRY(pc_nest_slot_load(instance, nest_slot));
+	PC_TRY(attach_hook(instance, pin_dir, nest_slot, cgroup, 0));
 	PC_TRY(pc_map_put(instance, storage, &id, &session));
 	for (size_t hook = 1; hook < PC_COUNT(hooks); hook++)
-		PC_TRY(attach_hook(instance, anchor, lane, cgroup, hook));
+		PC_TRY(attach_hook(instance, pin_dir, nest_slot, cgroup, hook));
 	return 0;
 }
 
-int pc_anchor_update(const struct pc_instance *instance, const char *anchor)
+int pc_link_pins_update(const struct pc_instance *instance, const char *pin_dir)
 {
-	int lane = pc_anchor_lane(anchor);
+	int nest_slot = pc_link_pins_lane(pin_dir);
 
 	for (size_t hook = 0; hook < PC_COUNT(hooks); hook++) {
-		__close int link = open_link(anchor, hooks[hook].program);
-		__close int program = link < 0 ? -1 : open_program(instance, lane, hook);
+		__close int link = open_link(pin_dir, hooks[hook].program);
+		__close int program = link < 0 ? -1 : open_program(instance, nest_slot, hook);
 
 		if (link < 0)
 			continue;
 		PC_TRY(program);
 		if (bpf_link_update(link, program, NULL) && errno != ENOLINK)
-			return pc_fail_errno("cannot replace %s/%s", anchor, hooks[hook].program);
+			return pc_fail_errno("cannot replace %s/%s", pin_dir, hooks[hook].program);
 	}
 	return 0;
 }
 
-int pc_anchor_detach(const char *anchor)
+int pc_link_pins_detach(const char *pin_dir)
 {
 	for (size_t hook = PC_COUNT(hooks); hook--;) {
-		__close int link = open_link(anchor, hooks[hook].program);
+		__close int link = open_link(pin_dir, hooks[hook].program);
 
 		if (link < 0 ? errno != ENOENT : bpf_link_detach(link) != 0)
-			return pc_fail_errno("cannot detach %s/%s", anchor, hooks[hook].program);
+			return pc_fail_errno("cannot detach %s/%s", pin_dir, hooks[hook].program);
 	}
 	pc_map_await_programs();
 	return 0;
 }
 
-bool pc_anchor_is_detached(const char *anchor)
+bool pc_link_pins_is_detached(const char *pin_dir)
 {
-	__close int link = open_link(anchor, "egress");
+	__close int link = open_link(pin_dir, "egress");
 	struct bpf_link_info info = { 0 };
 	__u32 size = sizeof(info);
 

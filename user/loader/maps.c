@@ -39,7 +39,7 @@ int pc_map_put(const struct pc_instance *instance, const char *map, const void *
 	PC_TRY(fd);
 	if (!value)
 		return bpf_map_delete_elem(fd, key) && errno != ENOENT ? write_failure(map) : 0;
-	pc_receipts_add(instance->receipts, map, fd, key, 1);
+	pc_written_keys_add(instance->written, map, fd, key, 1);
 	return bpf_map_update_elem(fd, key, value, BPF_ANY) ? write_failure(map) : 0;
 }
 
@@ -49,7 +49,7 @@ int pc_map_add(const struct pc_instance *instance, const char *map, const void *
 	__close int fd = pc_instance_map(instance, map);
 
 	PC_TRY(fd);
-	pc_receipts_add(instance->receipts, map, fd, key, 1);
+	pc_written_keys_add(instance->written, map, fd, key, 1);
 	return bpf_map_update_elem(fd, key, value, BPF_NOEXIST) && errno != EEXIST ?
 		       write_failure(map) :
 		       0;
@@ -64,7 +64,7 @@ int pc_map_put_many(const struct pc_instance *instance, const char *map, const v
 		return 0;
 	fd = pc_instance_map(instance, map);
 	PC_TRY(fd);
-	pc_receipts_add(instance->receipts, map, fd, keys, count);
+	pc_written_keys_add(instance->written, map, fd, keys, count);
 	return bpf_map_update_batch(fd, keys, values, &(__u32){ count }, NULL) ?
 		       write_failure(map) :
 		       0;
@@ -118,9 +118,9 @@ bool pc_map_set_is_elsewhere(const struct pc_instance *instance, uint32_t id)
 
 int pc_map_find_session(const struct pc_instance *instance, uint64_t id, struct pc_session *session)
 {
-	struct pc_tally tally;
-	int result = pc_map_get(instance, "tallies", &id, &tally) ?:
-			     pc_map_get(instance, "sessions", &tally.cgroup, session);
+	struct pc_counters counters;
+	int result = pc_map_get(instance, "tallies", &id, &counters) ?:
+			     pc_map_get(instance, "sessions", &counters.cgroup, session);
 
 	return result == -ENOENT ? pc_fail(ENOENT, "the kernel does not know the session") : result;
 }

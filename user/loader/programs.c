@@ -21,11 +21,11 @@ static const struct {
 	const char *name;
 	const char *prefix; /* of its programs' names; the core has all the rest */
 } groups[] = {
-	[PC_GROUP_CORE] = { "core" },
-	[PC_GROUP_GUARD] = { "guard", "guard_" },
-	[PC_GROUP_LABELS] = { "labels", "labels_" },
-	[PC_GROUP_FILE_HOOKS] = { "files-hooks", "hook_" },
-	[PC_GROUP_FILE_FSNOTIFY] = { "files-fsnotify", "fsnotify_" },
+	[PC_PROGS_CORE] = { "core" },
+	[PC_PROGS_GUARD] = { "guard", "guard_" },
+	[PC_PROGS_LABELS] = { "labels", "labels_" },
+	[PC_PROGS_FILE_HOOKS] = { "files-hooks", "hook_" },
+	[PC_PROGS_FILE_FSNOTIFY] = { "files-fsnotify", "fsnotify_" },
 };
 
 /* libbpf's print callback takes no context. */
@@ -39,13 +39,13 @@ static int keep_message(enum libbpf_print_level level, const char *format, va_li
 	return libbpf_log && level == LIBBPF_WARN ? vfprintf(libbpf_log, format, args) : 0;
 }
 
-static enum pc_group group_of(const struct bpf_program *program)
+static enum pc_prog_group group_of(const struct bpf_program *program)
 {
 	for (size_t i = 0; i < PC_COUNT(groups); i++)
 		if (groups[i].prefix &&
 		    pc_text_starts_with(bpf_program__name(program), groups[i].prefix))
 			return i;
-	return PC_GROUP_CORE;
+	return PC_PROGS_CORE;
 }
 
 static bool is_dentry_pointer(const struct btf *btf, __u32 id)
@@ -149,23 +149,23 @@ static bool is_for_files(const struct bpf_map *map)
 	       pc_text_starts_with(bpf_map__name(map), "label");
 }
 
-static char *pin_path(const struct pc_instance *instance, const struct bpf_map *map, int lane)
+static char *pin_path(const struct pc_instance *instance, const struct bpf_map *map, int nest_slot)
 {
-	bool is_per_lane = bpf_map__type(map) == BPF_MAP_TYPE_SK_STORAGE ||
+	bool is_per_slot = bpf_map__type(map) == BPF_MAP_TYPE_SK_STORAGE ||
 			   bpf_map__type(map) == BPF_MAP_TYPE_CGROUP_STORAGE;
-	__free char *name = pc_lane_name(bpf_map__name(map), is_per_lane ? lane : 0);
+	__free char *name = pc_nest_slot_name(bpf_map__name(map), is_per_slot ? nest_slot : 0);
 
 	return pc_format("%s/maps/%s", instance->pin_dir, name);
 }
 
-static bool is_in_lanes(const struct bpf_program *program)
+static bool is_in_every_slot(const struct bpf_program *program)
 {
 	return bpf_program__type(program) != BPF_PROG_TYPE_TRACING &&
 	       bpf_program__type(program) != BPF_PROG_TYPE_SYSCALL;
 }
 
-static int prepare(const struct pc_instance *instance, struct pc_bpf *bpf, enum pc_group group,
-		   int lane)
+static int prepare(const struct pc_instance *instance, struct pc_bpf *bpf, enum pc_prog_group group,
+		   int nest_slot)
 {
 	int cpus = libbpf_num_possible_cpus();
 	struct bpf_program *program;
@@ -175,20 +175,21 @@ static int prepare(const struct pc_instance *instance, struct pc_bpf *bpf, enum 
 		return pc_fail(-cpus, "cannot count the CPUs; /sys must be mounted");
 	bpf_map__set_max_entries(bpf->maps.workspaces,
 				 cpus * PC_WORKSPACES_PER_CPU + SPARE_WORKSPACES);
-	if (group >= PC_GROUP_LABELS)
+	if (group >= PC_PROGS_LABELS)
 		PC_TRY(size_labels(instance, bpf));
 	bpf_object__for_each_map(map, bpf->obj) {
-		__free char *path = pin_path(instance, map, lane);
+		__free char *path = pin_path(instance, map, nest_slot);
 
-		if (is_for_files(map) && group < PC_GROUP_LABELS)
+		if (is_for_files(map) && group < PC_PROGS_LABELS)
 			bpf_map__set_autocreate(map, false);
 		else if (!bpf_map__is_internal(map))
 			share_map(map, path);
 	}
 	bpf_object__for_each_program(program, bpf->obj)
-		bpf_program__set_autoload(program, group_of(program) == group &&
-							   (!lane || is_in_lanes(program)));
-	return group == PC_GROUP_FILE_HOOKS ? fit_file_hooks(bpf) : 0;
+		bpf_program__set_autoload(program,
+					  group_of(program) == group &&
+						  (!nest_slot || is_in_every_slot(program)));
+	return group == PC_PROGS_FILE_HOOKS ? fit_file_hooks(bpf) : 0;
 }
 
 bool pc_has_capability(int capability)
@@ -201,7 +202,7 @@ bool pc_has_capability(int capability)
 	return has == CAP_SET;
 }
 
-static int explain_refusal(const struct pc_instance *instance, enum pc_group group, int error,
+static int explain_refusal(const struct pc_instance *instance, enum pc_prog_group group, int error,
 			   const char *log)
 {
 	__free char *path = pc_format("%s/%s.log", instance->state_dir, groups[group].name);
@@ -210,7 +211,7 @@ static int explain_refusal(const struct pc_instance *instance, enum pc_group gro
 	if (access("/sys/kernel/btf/vmlinux", R_OK))
 		return pc_fail(error,
 			       "this kernel has no BTF; use one built with CONFIG_DEBUG_INFO_BTF");
-	if ((error == EPERM && group == PC_GROUP_CORE) ||
+	if ((error == EPERM && group == PC_PROGS_CORE) ||
 	    !(pc_has_capability(CAP_PERFMON) || pc_has_capability(CAP_SYS_ADMIN)))
 		return pc_fail(
 			error,
@@ -233,12 +234,12 @@ static int explain_refusal(const struct pc_instance *instance, enum pc_group gro
 		strerror(error), path);
 }
 
-char *pc_lane_name(const char *name, int lane)
+char *pc_nest_slot_name(const char *name, int nest_slot)
 {
-	return lane ? pc_format("%s-%d", name, lane) : pc_strdup(name);
+	return nest_slot ? pc_format("%s-%d", name, nest_slot) : pc_strdup(name);
 }
 
-const char *pc_group_name(enum pc_group group)
+const char *pc_prog_group_name(enum pc_prog_group group)
 {
 	return groups[group].name;
 }
@@ -273,7 +274,7 @@ int pc_programs_load(const struct pc_instance *instance, struct pc_programs *set
 	set->bpf = pc_bpf__open();
 	if (!set->bpf)
 		return pc_fail_errno("cannot open the BPF object");
-	PC_TRY(prepare(instance, set->bpf, set->group, set->lane));
+	PC_TRY(prepare(instance, set->bpf, set->group, set->nest_slot));
 	return logged(instance, set, load_all, NULL);
 }
 

@@ -4,23 +4,23 @@
 
 #include "loader/instance.h"
 
-enum pc_group {
-	PC_GROUP_CORE,
-	PC_GROUP_GUARD,
-	PC_GROUP_LABELS, /* with the maps that the file programs use */
-	PC_GROUP_FILE_HOOKS,
-	PC_GROUP_FILE_FSNOTIFY,
-	PC_GROUPS,
+enum pc_prog_group {
+	PC_PROGS_CORE,
+	PC_PROGS_GUARD,
+	PC_PROGS_LABELS, /* with the maps that the file programs use */
+	PC_PROGS_FILE_HOOKS,
+	PC_PROGS_FILE_FSNOTIFY,
+	PC_PROG_GROUPS,
 };
 
-const char *pc_group_name(enum pc_group group);
+const char *pc_prog_group_name(enum pc_prog_group group);
 
-/* What a lane calls its copy of a map, or of the core. */
-char *pc_lane_name(const char *name, int lane);
+/* What a nest slot calls its copy of a map, or of the core. */
+char *pc_nest_slot_name(const char *name, int nest_slot);
 
 struct pc_programs {
-	enum pc_group group;
-	int lane; /* 0, unless it is the core */
+	enum pc_prog_group group;
+	int nest_slot; /* 0, unless it is the core */
 	struct pc_bpf *bpf;
 };
 

@@ -11,10 +11,10 @@
 #include "pc/event.h"
 
 #define ALWAYS UINT64_MAX
-#define LOOKUPS PC_TRIED_TYPE(PC_EVENT_DNS)
-#define READS                                                                \
-	(PC_TRIED_TYPE(PC_EVENT_FOREIGN) | PC_TRIED_TYPE(PC_EVENT_CONSUME) | \
-	 PC_TRIED_TYPE(PC_EVENT_SECRET))
+#define LOOKUPS PC_SEEN_TYPE(PC_EVENT_DNS)
+#define READS                                                              \
+	(PC_SEEN_TYPE(PC_EVENT_FOREIGN) | PC_SEEN_TYPE(PC_EVENT_CONSUME) | \
+	 PC_SEEN_TYPE(PC_EVENT_SECRET))
 
 /* The entries of one map that hold a session's id at some offset of their key or value. */
 struct search {
@@ -22,7 +22,7 @@ struct search {
 	size_t offset;
 	bool in_value;
 	bool of_policy; /* the id is a policy key */
-	uint64_t after; /* receipts do not suffice once the session has made such events */
+	uint64_t after; /* our written keys do not suffice once the session has made such events */
 };
 
 /* The session goes first: without it, the programs deny and learn nothing more. */
@@ -88,19 +88,19 @@ static void clear_matches(struct matches *matches)
 
 /* A map that is missing belongs to programs that have not been loaded. */
 static int purge(const struct pc_instance *instance, const struct search *search, uint64_t id,
-		 uint64_t ignored, const struct pc_receipts *receipts)
+		 uint64_t ignored, const struct pc_written_keys *written)
 {
 	__cleanup(clear_matches) struct matches matches = { search, id, ignored };
 	__close int fd = pc_instance_map(instance, search->map);
 
 	if (fd < 0)
 		return fd == -ENOENT ? 0 : fd;
-	if (!receipts)
+	if (!written)
 		PC_TRY(pc_map_each(instance, search->map, match, &matches));
 	else
-		pc_vec_each(receipt, &receipts->list)
-			if (!strcmp(receipt->map, search->map))
-				match(receipt->key, receipt->key_size, receipt->key, &matches);
+		pc_vec_each(entry, &written->list)
+			if (!strcmp(entry->map, search->map))
+				match(entry->key, entry->key_size, entry->key, &matches);
 	for (size_t at = 0; at < matches.keys.len; at += matches.key_size)
 		if (bpf_map_delete_elem(fd, matches.keys.items + at) && errno != ENOENT)
 			return pc_fail_errno("cannot clear the kernel's table of %s", search->map);
@@ -109,24 +109,24 @@ static int purge(const struct pc_instance *instance, const struct search *search
 
 int pc_purge_session(const struct pc_instance *instance, uint64_t id, bool is_all_ours)
 {
-	const struct pc_receipts *receipts = instance->receipts;
+	const struct pc_written_keys *written = instance->written;
 	struct pc_session session = { 0 };
-	struct pc_tally tally = { 0 };
+	struct pc_counters counters = { 0 };
 	bool is_known = !pc_map_find_session(instance, id, &session) &&
-			!pc_map_get(instance, "tallies", &id, &tally);
+			!pc_map_get(instance, "tallies", &id, &counters);
 	bool had_files = !is_known || session.file_backend || session.generation ||
-			 (receipts && !is_all_ours);
+			 (written && !is_all_ours);
 	/* An open question has yet to make its event. */
-	uint64_t events = tally.tried | (tally.questions ? LOOKUPS : 0);
+	uint64_t events = counters.seen | (counters.questions ? LOOKUPS : 0);
 
 	if (!is_known || !is_all_ours || session.kind != PC_SESSION_RUN ||
-	    (receipts && receipts->are_partial) || !pc_instance_is_current(instance))
-		receipts = NULL;
+	    (written && written->are_partial) || !pc_instance_is_current(instance))
+		written = NULL;
 	for (const struct search *each = searches; each < searches + PC_COUNT(searches); each++)
 		if (had_files || !pc_text_starts_with(each->map, "file_"))
 			PC_TRY(purge(instance, each, id, PC_GENERATION_MASK,
 				     each->after == ALWAYS || (each->after & events) ? NULL :
-										       receipts));
+										       written));
 	return 0;
 }
 

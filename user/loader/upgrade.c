@@ -26,7 +26,7 @@ bool pc_upgrade_is_behind_us(void)
 
 static char *directory_of(const struct pc_instance *instance, const struct pc_programs *set)
 {
-	__free char *name = pc_lane_name(pc_group_name(set->group), set->lane);
+	__free char *name = pc_nest_slot_name(pc_prog_group_name(set->group), set->nest_slot);
 
 	return pc_format("%s/%s", instance->pin_dir, name);
 }
@@ -45,25 +45,26 @@ static int load_if_pinned(const struct pc_instance *instance, struct pc_programs
 static int load_all(const struct pc_instance *instance, sets *all)
 {
 	unlinkat(instance->pins, "maps/workspaces", 0);
-	for (enum pc_group group = 0; group < PC_GROUPS; group++) {
-		__free char *marker = pc_format("%s" PC_REFUSED, pc_group_name(group));
+	for (enum pc_prog_group group = 0; group < PC_PROG_GROUPS; group++) {
+		__free char *marker = pc_format("%s" PC_REFUSED, pc_prog_group_name(group));
 
 		unlinkat(instance->pins, marker, 0);
 		PC_TRY(load_if_pinned(instance, (struct pc_programs){ group }, all));
 	}
-	for (int lane = 1; lane < PC_LANES; lane++)
-		PC_TRY(load_if_pinned(instance, (struct pc_programs){ PC_GROUP_CORE, lane }, all));
+	for (int nest_slot = 1; nest_slot < PC_NEST_SLOTS; nest_slot++)
+		PC_TRY(load_if_pinned(instance, (struct pc_programs){ PC_PROGS_CORE, nest_slot },
+				      all));
 	return 0;
 }
 
 int pc_upgrade_session(const struct pc_instance *instance, uint64_t session)
 {
-	__free char *own = pc_instance_anchor(instance, session);
-	__strings pc_strings anchors = { 0 };
+	__free char *own = pc_instance_session_dir(instance, session);
+	__strings pc_strings pin_dirs = { 0 };
 
-	pc_anchor_list_all(own, &anchors);
-	pc_vec_each(anchor, &anchors)
-		PC_TRY(pc_anchor_update(instance, *anchor));
+	pc_link_pins_list_all(own, &pin_dirs);
+	pc_vec_each(pin_dir, &pin_dirs)
+		PC_TRY(pc_link_pins_update(instance, *pin_dir));
 	return 0;
 }
 

@@ -4,31 +4,31 @@
 #include <bpf/bpf.h>
 #include <string.h>
 
-#define RECEIPTS_MAX 4096
+#define WRITTEN_KEYS_MAX 4096
 
-void pc_receipts_add(struct pc_receipts *receipts, const char *map, int fd, const void *keys,
-		     size_t count)
+void pc_written_keys_add(struct pc_written_keys *written, const char *map, int fd, const void *keys,
+			 size_t count)
 {
 	struct bpf_map_info info = { 0 };
 
-	if (!receipts)
+	if (!written)
 		return;
-	receipts->are_partial |= receipts->list.len + count > RECEIPTS_MAX ||
-				 bpf_obj_get_info_by_fd(fd, &info, &(__u32){ sizeof(info) });
-	for (size_t i = 0, size = info.key_size; !receipts->are_partial && i < count; i++)
-		pc_vec_push(&receipts->list,
-			    (struct pc_receipt){
+	written->are_partial |= written->list.len + count > WRITTEN_KEYS_MAX ||
+				bpf_obj_get_info_by_fd(fd, &info, &(__u32){ sizeof(info) });
+	for (size_t i = 0, size = info.key_size; !written->are_partial && i < count; i++)
+		pc_vec_push(&written->list,
+			    (struct pc_written_key){
 				    map,
 				    memcpy(pc_alloc(size), (const char *)keys + i * size, size),
 				    size });
 }
 
-void pc_receipts_free(struct pc_receipts *receipts)
+void pc_written_keys_free(struct pc_written_keys *written)
 {
-	if (!receipts)
+	if (!written)
 		return;
-	pc_vec_each(receipt, &receipts->list)
-		free(receipt->key);
-	free(receipts->list.items);
-	free(receipts);
+	pc_vec_each(entry, &written->list)
+		free(entry->key);
+	free(written->list.items);
+	free(written);
 }

@@ -6,18 +6,18 @@
 
 #include "base/memory.h"
 
-struct pc_receipt {
+struct pc_written_key {
 	const char *map;
 	void *key;
 	size_t key_size;
 };
 
-struct pc_receipts {
-	PC_VEC(struct pc_receipt) list;
+struct pc_written_keys {
+	PC_VEC(struct pc_written_key) list;
 	bool are_partial;
 };
 
-/* @fd is open on @map, whose name has to last. With no @receipts, this does nothing. */
-void pc_receipts_add(struct pc_receipts *receipts, const char *map, int fd, const void *keys,
-		     size_t count);
-void pc_receipts_free(struct pc_receipts *receipts);
+/* @fd is open on @map, whose name has to last. With no @written, this does nothing. */
+void pc_written_keys_add(struct pc_written_keys *written, const char *map, int fd, const void *keys,
+			 size_t count);
+void pc_written_keys_free(struct pc_written_keys *written);

@@ -123,7 +123,7 @@ static size_t node_for(struct compiler *c, const char *name)
 	if (name[len])
 		key.parent = node_for(c, name + len + 1) + 1;
 	for (size_t i = 0; i < len; i++)
-		key.label[i] = name[len - 1 - i];
+		key.part[i] = name[len - 1 - i];
 	pc_vec_push(&c->node_keys, key);
 	pc_vec_push(&c->nodes, (struct pc_node){ .id = c->node_keys.len });
 	pc_vec_push(&c->node_rules, (struct node_rules){ 0 });

@@ -93,16 +93,16 @@ static int read_files(int proc, void *network)
 	return 0;
 }
 
-int pc_network_read(struct pc_network *network, const struct pc_sight *sight)
+int pc_network_read(struct pc_network *network, const struct pc_mount_view *view)
 {
 	struct __res_state libc = { 0 };
 
-	PC_TRY(pc_sight_visit(sight, read_files, network));
+	PC_TRY(pc_mount_view_visit(view, read_files, network));
 	if (!network->resolvers.len)
 		pc_vec_push(&network->resolvers, pc_addr_from_v4(htonl(INADDR_LOOPBACK)));
 	pc_vec_each(addr, &network->resolvers)
 		pc_addr_resolve_unspecified(addr);
-	if (!pc_sight_is_own(sight))
+	if (!pc_mount_view_is_own(view))
 		return 0;
 	/* libc also takes domains from LOCALDOMAIN and from the host's own name. */
 	if (res_ninit(&libc))
@@ -161,7 +161,7 @@ const pc_addrs *pc_network_resolvers(const struct pc_network *network,
 	return policy->resolvers.len ? &policy->resolvers : &network->resolvers;
 }
 
-static int flag_host(const struct pc_enclosure *e, uint64_t owner, struct pc_addr addr,
+static int flag_host(const struct pc_session_cgroup *cg, uint64_t owner, struct pc_addr addr,
 		     uint32_t flag)
 {
 	struct pc_host_key key = { owner, addr };
@@ -169,14 +169,14 @@ static int flag_host(const struct pc_enclosure *e, uint64_t owner, struct pc_add
 	int result;
 
 	pc_addr_resolve_unspecified(&key.addr);
-	result = pc_map_get(e->instance, "hosts", &key, &flags);
+	result = pc_map_get(cg->instance, "hosts", &key, &flags);
 	if (result && result != -ENOENT)
 		return result;
 	flags |= flag;
-	return pc_map_put(e->instance, "hosts", &key, &flags);
+	return pc_map_put(cg->instance, "hosts", &key, &flags);
 }
 
-int pc_network_settle(pid_t pid, const struct pc_enclosure *e, struct pc_session *settings)
+int pc_network_set_netns(pid_t pid, const struct pc_session_cgroup *cg, struct pc_session *settings)
 {
 	__vec pc_addrs own = { 0 };
 	uint64_t cookie;
@@ -185,37 +185,37 @@ int pc_network_settle(pid_t pid, const struct pc_enclosure *e, struct pc_session
 	settings->netns = cookie;
 	PC_TRY(pc_netns_addresses(pid, &own));
 	pc_vec_each(addr, &own)
-		PC_TRY(flag_host(e, e->id, *addr, PC_HOST_LOCAL));
+		PC_TRY(flag_host(cg, cg->session, *addr, PC_HOST_LOCAL));
 	return 0;
 }
 
 /* Takes the address's next free slot, if it has one. */
-int pc_network_grant(const struct pc_enclosure *e, const struct pc_addr *addr, const char *name,
-		     uint64_t duration)
+int pc_network_grant(const struct pc_session_cgroup *cg, const struct pc_addr *addr,
+		     const char *name, uint64_t duration)
 {
 	const char *map = duration ? "grants" : "static_grants";
 	uint64_t now = duration ? pc_clock_now(CLOCK_BOOTTIME) : 0;
 	struct pc_grant wanted = { now, duration ? now + duration : UINT64_MAX }, found;
-	struct pc_grant_key key = { e->id, *addr };
+	struct pc_grant_key key = { cg->session, *addr };
 
 	wanted.name.len = strlen(name);
 	memcpy(wanted.name.text, name, wanted.name.len);
-	while (!pc_map_get(e->instance, map, &key, &found))
+	while (!pc_map_get(cg->instance, map, &key, &found))
 		if (!memcmp(found.name.bytes, wanted.name.bytes, sizeof(found.name.bytes)) ||
 		    ++key.slot == PC_GRANT_SLOTS)
 			return 0;
-	return pc_map_put(e->instance, map, &key, &wanted);
+	return pc_map_put(cg->instance, map, &key, &wanted);
 }
 
 int pc_network_install(const struct pc_network *network, const struct pc_policy *policy,
-		       const struct pc_enclosure *e)
+		       const struct pc_session_cgroup *cg)
 {
-	PC_TRY(pc_compile_rules(e->instance, pc_enclosure_key(e), policy, &network->search));
+	PC_TRY(pc_compile_rules(cg->instance, pc_session_cgroup_key(cg), policy, &network->search));
 	pc_vec_each(addr, pc_network_resolvers(network, policy))
-		PC_TRY(flag_host(e, pc_enclosure_key(e), *addr, PC_HOST_RESOLVER));
+		PC_TRY(flag_host(cg, pc_session_cgroup_key(cg), *addr, PC_HOST_RESOLVER));
 	/* A name in /etc/hosts is never asked of a resolver, so the kernel would not learn it. */
 	pc_vec_each(host, &network->hosts)
 		if (policy->audit || pc_policy_explain_lookup(policy, host->name).rule)
-			PC_TRY(pc_network_grant(e, &host->addr, host->name, 0));
+			PC_TRY(pc_network_grant(cg, &host->addr, host->name, 0));
 	return 0;
 }

@@ -18,7 +18,7 @@ struct pc_network {
 };
 
 /* Reads resolv.conf as libc does, and /etc/hosts. */
-int pc_network_read(struct pc_network *network, const struct pc_sight *sight);
+int pc_network_read(struct pc_network *network, const struct pc_mount_view *view);
 void pc_network_clear(struct pc_network *network);
 
 /* A session may change those files once it runs, so a reload takes what was kept of them. */
@@ -31,11 +31,12 @@ const pc_addrs *pc_network_resolvers(const struct pc_network *network,
 
 /* Writes the policy's rules to the kernel, and the names and resolvers that go with them. */
 int pc_network_install(const struct pc_network *network, const struct pc_policy *policy,
-		       const struct pc_enclosure *enclosure);
+		       const struct pc_session_cgroup *cg);
 
 /* Makes the network namespace of process @pid, or with 0 our own, the session's. */
-int pc_network_settle(pid_t pid, const struct pc_enclosure *enclosure, struct pc_session *settings);
+int pc_network_set_netns(pid_t pid, const struct pc_session_cgroup *cg,
+			 struct pc_session *settings);
 
 /* Says that @name led to @addr, for so many nanoseconds; with 0, for good. */
-int pc_network_grant(const struct pc_enclosure *enclosure, const struct pc_addr *addr,
+int pc_network_grant(const struct pc_session_cgroup *cg, const struct pc_addr *addr,
 		     const char *name, uint64_t duration);

@@ -13,16 +13,16 @@
 #define LOOKUPS_MAX 2048
 #define LIFETIME 60 /* seconds, in place of an answer's own */
 
-static int find_peers(const struct pc_enclosure *e, pid_t pid, pc_addrs *peers)
+static int find_peers(const struct pc_session_cgroup *cg, pid_t pid, pc_addrs *peers)
 {
-	__close int diag = pc_sockets_open(pid);
+	__close int diag = pc_sock_diag_open(pid);
 	__vec pc_found_sockets sockets = { 0 };
 	__vec pc_cgroup_ids cgroups = { 0 };
 
 	PC_TRY(diag);
-	PC_TRY(pc_sockets_list(diag, IPPROTO_TCP, &sockets));
-	PC_TRY(pc_sockets_list(diag, IPPROTO_UDP, &sockets));
-	pc_cgroup_collect_ids(e->cgroup_path, &cgroups);
+	PC_TRY(pc_sock_diag_list(diag, IPPROTO_TCP, &sockets));
+	PC_TRY(pc_sock_diag_list(diag, IPPROTO_UDP, &sockets));
+	pc_cgroup_collect_ids(cg->path, &cgroups);
 	pc_vec_each(found, &sockets)
 		if (found->peer.port && found->peer.port != NS_DEFAULTPORT &&
 		    peers->len < LOOKUPS_MAX && !pc_addr_is_special(&found->peer.addr) &&
@@ -33,42 +33,42 @@ static int find_peers(const struct pc_enclosure *e, pid_t pid, pc_addrs *peers)
 }
 
 /* Returns false if there are too many. */
-static bool add_name(pc_lookups *lookups, const char *name)
+static bool add_name(pc_dns_queries *lookups, const char *name)
 {
 	pc_vec_each(lookup, lookups)
 		if (!strcmp(lookup->name, name))
 			return true;
 	if (lookups->len >= LOOKUPS_MAX)
 		return false;
-	pc_vec_push(lookups, (struct pc_lookup){ pc_strdup(name), ns_t_a });
-	pc_vec_push(lookups, (struct pc_lookup){ pc_strdup(name), ns_t_aaaa });
+	pc_vec_push(lookups, (struct pc_dns_query){ pc_strdup(name), ns_t_a });
+	pc_vec_push(lookups, (struct pc_dns_query){ pc_strdup(name), ns_t_aaaa });
 	return true;
 }
 
 /* A wildcard has no name to ask for. Whoever has an address names it, so that name is asked too. */
-static void add_reverse_names(pc_lookups *lookups, const pc_addrs *peers,
+static void add_reverse_names(pc_dns_queries *lookups, const pc_addrs *peers,
 			      const struct pc_policy *policy, const pc_addrs *resolvers, pid_t pid)
 {
-	__cleanup(pc_lookups_clear) pc_lookups reverse = { 0 };
+	__cleanup(pc_dns_queries_clear) pc_dns_queries reverse = { 0 };
 
 	pc_vec_each(peer, peers)
-		pc_vec_push(&reverse, (struct pc_lookup){ pc_lookup_reverse_name(peer), ns_t_ptr });
-	pc_lookups_ask(&reverse, pid, resolvers);
+		pc_vec_push(&reverse, (struct pc_dns_query){ pc_dns_reverse_name(peer), ns_t_ptr });
+	pc_dns_queries_ask(&reverse, pid, resolvers);
 	pc_vec_each(lookup, &reverse)
 		if (lookup->target && !pc_host_name_normalize(lookup->target) &&
 		    pc_policy_explain_lookup(policy, lookup->target).allowed)
 			add_name(lookups, lookup->target);
 }
 
-int pc_earlier_grant(const struct pc_network *network, const struct pc_policy *policy,
-		     const struct pc_enclosure *e, pid_t pid)
+int pc_open_connections_grant(const struct pc_network *network, const struct pc_policy *policy,
+			      const struct pc_session_cgroup *cg, pid_t pid)
 {
 	const pc_addrs *resolvers = pc_network_resolvers(network, policy);
-	__cleanup(pc_lookups_clear) pc_lookups lookups = { 0 };
+	__cleanup(pc_dns_queries_clear) pc_dns_queries lookups = { 0 };
 	bool has_wildcards = false, is_whole = true;
 	__vec pc_addrs peers = { 0 };
 
-	PC_TRY(find_peers(e, pid, &peers));
+	PC_TRY(find_peers(cg, pid, &peers));
 	if (!peers.len)
 		return 0;
 	pc_vec_each(rule, &policy->rules) {
@@ -79,11 +79,11 @@ int pc_earlier_grant(const struct pc_network *network, const struct pc_policy *p
 	}
 	if (has_wildcards)
 		add_reverse_names(&lookups, &peers, policy, resolvers, pid);
-	if (pc_lookups_ask(&lookups, pid, resolvers) || !is_whole)
+	if (pc_dns_queries_ask(&lookups, pid, resolvers) || !is_whole)
 		pc_say("warning: not every allowed name could be looked up, so connections that are open already may be cut");
 	pc_vec_each(lookup, &lookups)
 		pc_vec_each(addr, &lookup->addresses)
-			PC_TRY(pc_network_grant(e, addr, lookup->name,
+			PC_TRY(pc_network_grant(cg, addr, lookup->name,
 						(LIFETIME + policy->dns_grace) * PC_SECOND));
 	return 0;
 }

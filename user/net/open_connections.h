@@ -8,5 +8,5 @@
 #include "net/network.h"
 
 /* @pid is a process in the session's network namespace. */
-int pc_earlier_grant(const struct pc_network *network, const struct pc_policy *policy,
-		     const struct pc_enclosure *enclosure, pid_t pid);
+int pc_open_connections_grant(const struct pc_network *network, const struct pc_policy *policy,
+			      const struct pc_session_cgroup *cg, pid_t pid);

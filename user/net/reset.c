@@ -26,22 +26,22 @@ int pc_reset_connection(const struct pc_event *event)
 	PC_TRY(fd);
 	memcpy(id.idiag_src, net->local.addr.bytes + 16 - size, size);
 	memcpy(id.idiag_dst, peer->addr.bytes + 16 - size, size);
-	return pc_sockets_destroy(fd, v4 ? AF_INET : AF_INET6, &id);
+	return pc_sock_diag_destroy(fd, v4 ? AF_INET : AF_INET6, &id);
 }
 
 typedef bool socket_test(const struct pc_found_socket *found, const void *context);
 
 static int reset_where(pid_t pid, socket_test *test, const void *context)
 {
-	__close int diag = pc_sockets_open(pid);
+	__close int diag = pc_sock_diag_open(pid);
 	__vec pc_found_sockets sockets = { 0 };
 
 	if (diag < 0)
 		return diag == -ESRCH ? 0 : diag;
-	PC_TRY(pc_sockets_list(diag, IPPROTO_TCP, &sockets));
+	PC_TRY(pc_sock_diag_list(diag, IPPROTO_TCP, &sockets));
 	pc_vec_each(found, &sockets)
 		if (test(found, context))
-			PC_TRY(pc_sockets_destroy(diag, found->family, &found->id));
+			PC_TRY(pc_sock_diag_destroy(diag, found->family, &found->id));
 	return 0;
 }
 
@@ -55,28 +55,28 @@ int pc_reset_cgroups(const pc_cgroup_ids *cgroups)
 	return reset_where(0, was_made_in, cgroups);
 }
 
-static bool was_refused(const struct pc_found_socket *found, const void *enclosure)
+static bool was_refused(const struct pc_found_socket *found, const void *context)
 {
-	const struct pc_enclosure *e = enclosure;
+	const struct pc_session_cgroup *cg = context;
 
-	return !pc_map_get(e->instance, "refusals", &(struct pc_mark_key){ e->id, found->cookie },
-			   &(uint32_t){ 0 });
+	return !pc_map_get(cg->instance, "refusals",
+			   &(struct pc_id_key){ cg->session, found->cookie }, &(uint32_t){ 0 });
 }
 
-int pc_reset_refused(const struct pc_enclosure *e)
+int pc_reset_refused(const struct pc_session_cgroup *cg)
 {
-	__strings pc_strings anchors = { 0 };
+	__strings pc_strings pin_dirs = { 0 };
 	__vec pc_pids samples = { 0 };
 
 	pc_vec_push(&samples, 0);
-	pc_anchor_list_all(e->pin_dir, &anchors);
-	pc_vec_each(anchor, &anchors) {
-		__free char *path = pc_anchor_cgroup_path(*anchor);
+	pc_link_pins_list_all(cg->pin_dir, &pin_dirs);
+	pc_vec_each(pin_dir, &pin_dirs) {
+		__free char *path = pc_link_pins_cgroup_path(*pin_dir);
 
 		if (path)
 			pc_netns_sample(path, &samples);
 	}
 	pc_vec_each(pid, &samples)
-		PC_TRY(reset_where(*pid, was_refused, e));
+		PC_TRY(reset_where(*pid, was_refused, cg));
 	return 0;
 }

@@ -13,4 +13,4 @@ int pc_reset_connection(const struct pc_event *event);
 int pc_reset_cgroups(const pc_cgroup_ids *cgroups);
 
 /* Ends those of an attached session that may hold denied data, wherever it has a process. */
-int pc_reset_refused(const struct pc_enclosure *enclosure);
+int pc_reset_refused(const struct pc_session_cgroup *cg);

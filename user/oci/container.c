@@ -55,7 +55,7 @@ static void read_process(struct pc_container *c)
 	static const char *const host_powers[] = { "CAP_SYS_ADMIN", "CAP_SYS_MODULE",
 						   "CAP_SYS_RAWIO", "CAP_BPF" };
 	const json_t *process = json_object_get(c->spec, "process");
-	struct pc_newcomer *member = &c->as_member;
+	struct pc_joining_container *member = &c->as_member;
 	json_t *word;
 	size_t i;
 
@@ -94,18 +94,18 @@ int pc_container_read(struct pc_container *c, json_t *state)
 	PC_TRY(pc_cgroup_of((pid_t)pid, &c->as_member.cgroup));
 	PC_TRY(find_root(c, bundle));
 	read_process(c);
-	c->labels = json_object();
-	json_object_update(c->labels, json_object_get(c->spec, "annotations"));
-	c->as_member.sight = (struct pc_sight){ (pid_t)pid, c->root, true };
-	c->as_member.labels = json_pack("{s:s}", "container_id", c->id);
+	c->tags = json_object();
+	json_object_update(c->tags, json_object_get(c->spec, "annotations"));
+	c->as_member.view = (struct pc_mount_view){ (pid_t)pid, c->root, true };
+	c->as_member.tags = json_pack("{s:s}", "container_id", c->id);
 	return 0;
 }
 
 void pc_container_clear(struct pc_container *c)
 {
 	json_decref(c->spec);
-	json_decref(c->labels);
+	json_decref(c->tags);
 	free(c->root);
 	pc_strings_clear(&c->command);
-	pc_newcomer_clear(&c->as_member);
+	pc_joining_container_clear(&c->as_member);
 }

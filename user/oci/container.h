@@ -9,8 +9,8 @@ struct pc_container {
 	const char *id;
 	char *root;
 	pc_strings command; /* ends with NULL */
-	json_t *labels;	    /* its annotations, and what its engine adds */
-	struct pc_newcomer as_member;
+	json_t *tags;	    /* its annotations, and what its engine adds */
+	struct pc_joining_container as_member;
 };
 
 /* Borrows @state. Clear @container after a failure too. */

@@ -66,7 +66,7 @@ static void add_name(struct pc_container *c, const char *text, size_t len)
 
 	for (char *at = name; *at; at++)
 		*at = (char)tolower((unsigned char)*at);
-	if (*name && strlen(name) <= PC_LABEL_MAX && !strchr(name, '.'))
+	if (*name && strlen(name) <= PC_NAME_PART_MAX && !strchr(name, '.'))
 		pc_vec_push(&c->as_member.names, pc_take(name));
 }
 
@@ -116,7 +116,7 @@ static int add_ports(struct pc_container *c)
 	__vec pc_pids proxies = { 0 };
 	struct pc_addr target;
 
-	PC_TRY(pc_netns_addresses(c->as_member.sight.pid, &addresses));
+	PC_TRY(pc_netns_addresses(c->as_member.view.pid, &addresses));
 	pc_docker_find_processes("docker-proxy", &proxies);
 	pc_vec_each(proxy, &proxies) {
 		__strings pc_strings words = { 0 };
@@ -143,8 +143,8 @@ int pc_docker_read(struct pc_docker *d, struct pc_container *c)
 	settings = json_object_get(d->config, "Config");
 	name = pc_json_string(d->config, "Name");
 	name += *name == '/';
-	json_object_update(c->labels, json_object_get(settings, "Labels"));
-	json_object_update_new(c->as_member.labels,
+	json_object_update(c->tags, json_object_get(settings, "Labels"));
+	json_object_update_new(c->as_member.tags,
 			       json_pack("{s:s,s:s}", "container_name", name, "image",
 					 pc_json_string(settings, "Image")));
 	add_names(d, c, name);

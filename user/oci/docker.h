@@ -14,7 +14,7 @@ struct pc_docker {
 	json_t *config;
 };
 
-/* Adds its labels, names and published ports to @container. */
+/* Adds its tags, names and published ports to @container. */
 int pc_docker_read(struct pc_docker *docker, struct pc_container *container);
 void pc_docker_clear(struct pc_docker *docker);
 

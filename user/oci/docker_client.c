@@ -9,11 +9,11 @@
 #include "base/file.h"
 #include "base/text.h"
 
-#define CALLER_LABEL "portcullis.caller"
+#define CALLER_TAG "portcullis.caller"
 #define OWNERS_FILE "portcullis-sessions"
 #define SHORTEST_ID 4
 #define NOT_IT (-1)
-#define BY_LABEL 100
+#define BY_TAG 100
 
 struct search {
 	const struct pc_instance *instance;
@@ -77,7 +77,7 @@ static bool has_any(const pc_strings *words, const char *const *wanted)
 
 static int count_mentions(const struct pc_container *c, const pc_strings *words)
 {
-	const json_t *labels = c->as_member.labels;
+	const json_t *tags = c->as_member.tags;
 	int count = 0;
 
 	pc_vec_each(word, words) {
@@ -85,8 +85,8 @@ static int count_mentions(const struct pc_container *c, const pc_strings *words)
 			pc_text_starts_with(*word, "--name=") ? strchr(*word, '=') + 1 : *word;
 
 		count += *value &&
-			 (pc_json_is(labels, "container_name", value) ||
-			  pc_json_is(labels, "image", value) ||
+			 (pc_json_is(tags, "container_name", value) ||
+			  pc_json_is(tags, "image", value) ||
 			  (strlen(value) >= SHORTEST_ID && pc_text_starts_with(c->id, value)));
 	}
 	return count;
@@ -110,7 +110,7 @@ static bool works_in_project(const struct pc_container *c, pid_t client)
 	__free char *directory = pc_file_read_link(AT_FDCWD, link);
 
 	return directory &&
-	       pc_json_is(c->labels, "com.docker.compose.project.working_dir", directory);
+	       pc_json_is(c->tags, "com.docker.compose.project.working_dir", directory);
 }
 
 /* One `docker run` starts one container, and may stay connected for long. This link names it. */
@@ -176,14 +176,13 @@ static uint64_t innermost(const pc_session_ids *ids)
 	return ids->len ? ids->items[ids->len - 1] : 0;
 }
 
-/* The label cannot choose a session, only one among those that are connected. */
-static bool is_labelled_for(const struct search *s, const pc_session_ids *ids)
+/* The tag cannot choose a session, only one among those that are connected. */
+static bool is_tagged_for(const struct search *s, const pc_session_ids *ids)
 {
 	__vec pc_session_ids callers = { 0 };
 	uint64_t pid;
 
-	return pc_text_number(pc_json_string(s->container->labels, CALLER_LABEL), INT32_MAX,
-			      &pid) &&
+	return pc_text_number(pc_json_string(s->container->tags, CALLER_TAG), INT32_MAX, &pid) &&
 	       pid && !pc_sessions_of_process(s->instance, (pid_t)pid, &callers) &&
 	       innermost(&callers) == innermost(ids);
 }
@@ -196,7 +195,7 @@ static void consider(struct search *s, pid_t client)
 
 	if (score == NOT_IT || pc_sessions_of_process(s->instance, client, &ids))
 		return;
-	score = 2 * (score + (is_labelled_for(s, &ids) ? BY_LABEL : 0)) + (ids.len > 0);
+	score = 2 * (score + (is_tagged_for(s, &ids) ? BY_TAG : 0)) + (ids.len > 0);
 	if (score == s->score)
 		s->is_tied |= innermost(&ids) != innermost(s->sessions);
 	if (score <= s->score)
@@ -236,8 +235,8 @@ static int note_owners(const struct search *s)
 	return *text ? pc_file_put_link(path, text) : 0;
 }
 
-int pc_client_find_sessions(const struct pc_instance *instance, const struct pc_docker *docker,
-			    const struct pc_container *container, pc_session_ids *sessions)
+int pc_docker_find_callers(const struct pc_instance *instance, const struct pc_docker *docker,
+			   const struct pc_container *container, pc_session_ids *sessions)
 {
 	struct search s = { instance, docker, container, NOT_IT, .sessions = sessions };
 	__vec pc_pids engines = { 0 }, clients = { 0 };
@@ -252,7 +251,7 @@ int pc_client_find_sessions(const struct pc_instance *instance, const struct pc_
 	if (s.is_tied)
 		return pc_fail(
 			EBUSY,
-			"several sessions are asking Docker for something like this at once; try again, or tell them apart with --label " CALLER_LABEL
+			"several sessions are asking Docker for something like this at once; try again, or tell them apart with --label " CALLER_TAG
 			"=$$");
 	if (s.client)
 		PC_TRY(credit(&s));

@@ -9,5 +9,5 @@
 #include "oci/docker.h"
 
 /* Appends none for a client outside any session. Fails where it cannot tell two sessions apart. */
-int pc_client_find_sessions(const struct pc_instance *instance, const struct pc_docker *docker,
-			    const struct pc_container *container, pc_session_ids *sessions);
+int pc_docker_find_callers(const struct pc_instance *instance, const struct pc_docker *docker,
+			   const struct pc_container *container, pc_session_ids *sessions);

@@ -36,20 +36,20 @@ static int find_sessions(struct hook *h)
 
 	PC_TRY(pc_attach_check_pins());
 	PC_TRY(pc_host_open(&host, true));
-	pc_nest_survey(host.instance, h->container.as_member.cgroup, &h->nest);
+	pc_nest_find(host.instance, h->container.as_member.cgroup, &h->nest);
 	if (!h->docker.is_engines)
 		return pc_sessions_of_process(host.instance, 0, &h->callers);
 	if (h->nest.here &&
-	    !pc_process_shares(h->container.as_member.sight.pid, "root")) /* a second call */
+	    !pc_process_shares(h->container.as_member.view.pid, "root")) /* a second call */
 		return 0;
-	return pc_client_find_sessions(host.instance, &h->docker, &h->container, &h->callers);
+	return pc_docker_find_callers(host.instance, &h->docker, &h->container, &h->callers);
 }
 
 static int choose(const struct hook *h, const char *cgroup, struct pc_policy **policy,
 		  json_t **details)
 {
-	json_auto_t *facts = json_pack("{s:o,s:O}", "cgroup", pc_json_text(cgroup), "labels",
-				       h->container.labels);
+	json_auto_t *facts =
+		json_pack("{s:o,s:O}", "cgroup", pc_json_text(cgroup), "labels", h->container.tags);
 	__config struct pc_config *config = NULL;
 	struct pc_choice choice;
 	int result;
@@ -71,7 +71,7 @@ static int choose(const struct hook *h, const char *cgroup, struct pc_policy **p
 }
 
 /* The policy would take hold of whatever else is in a cgroup that it shares. */
-static int check_cgroup(const struct pc_newcomer *member, char **name)
+static int check_cgroup(const struct pc_joining_container *member, char **name)
 {
 	__free char *own = NULL;
 
@@ -86,8 +86,8 @@ static int check_cgroup(const struct pc_newcomer *member, char **name)
 static int attach_own(const struct hook *h, const char *cgroup)
 {
 	const struct pc_container *c = &h->container;
-	const struct pc_newcomer *member = &c->as_member;
-	const char *name = pc_json_string(member->labels, "container_name");
+	const struct pc_joining_container *member = &c->as_member;
+	const char *name = pc_json_string(member->tags, "container_name");
 	__free char *short_id = pc_format(
 		"%.*s", strspn(c->id, "0123456789abcdef") == strlen(c->id) ? SHORT_ID : INT16_MAX,
 		c->id);
@@ -99,9 +99,9 @@ static int attach_own(const struct hook *h, const char *cgroup)
 		return 0;
 	name = *name ? name : short_id;
 	return pc_attach(&(struct pc_attachment){ policy,
-						  pc_policy_check_label(name) ? "container" : name,
-						  member->labels, details, member->cgroup,
-						  .may_exist = true, .container = member->sight.pid,
+						  pc_policy_check_name(name) ? "container" : name,
+						  member->tags, details, member->cgroup,
+						  .may_exist = true, .container = member->view.pid,
 						  .root = c->root, .command = c->command.items,
 						  .is_privileged = member->is_privileged,
 						  .has_raw_sockets = member->has_raw_sockets },

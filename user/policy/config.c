@@ -35,7 +35,7 @@ void pc_config_free(struct pc_config *config)
 		free(rule->choices.items);
 		free(rule->cgroup);
 		free(rule->namespace);
-		json_decref(rule->labels);
+		json_decref(rule->tags);
 		json_decref(rule->job);
 		pc_policy_free(rule->policy);
 		free(rule->group);
@@ -85,9 +85,9 @@ static bool all_match(json_t *patterns, const json_t *facts)
 /* The policy that a pod's author has asked for, or NULL. */
 static const char *wish_of(const json_t *facts)
 {
-	const json_t *label = json_object_get(json_object_get(facts, "labels"), PC_POLICY_LABEL);
+	const json_t *tag = json_object_get(json_object_get(facts, "labels"), PC_POLICY_TAG);
 
-	return pc_json_has(facts, "namespace") ? json_string_value(label) : NULL;
+	return pc_json_has(facts, "namespace") ? json_string_value(tag) : NULL;
 }
 
 static const struct pc_config_rule *find_rule(const struct pc_config *config, const json_t *facts)
@@ -99,7 +99,7 @@ static const struct pc_config_rule *find_rule(const struct pc_config *config, co
 		    (!rule->namespace ||
 		     fact_matches(rule->namespace, json_object_get(facts, "namespace"))) &&
 		    (rule->policy || rule->exempt || wish_of(facts)) &&
-		    all_match(rule->labels, json_object_get(facts, "labels")) &&
+		    all_match(rule->tags, json_object_get(facts, "labels")) &&
 		    all_match(rule->job, json_object_get(facts, "job")))
 			return rule;
 	return NULL;
@@ -120,7 +120,7 @@ static int grant_wish(const struct pc_config_rule *rule, const json_t *facts,
 		offered = pc_format("%s%s%s", earlier, i ? ", " : "", rule->choices.items[i].name);
 	}
 	return pc_fail(EACCES,
-		       "the label " PC_POLICY_LABEL
+		       "the label " PC_POLICY_TAG
 		       " asks for '%.80s', but in the namespace %s this pod can choose %s%s",
 		       wish_of(facts), pc_json_string(facts, "namespace"),
 		       *offered ? "only from: " : "no policy", offered);
@@ -157,7 +157,7 @@ json_t *pc_config_details(const struct pc_config *config, const json_t *facts)
 
 static bool goes_by_cgroup(const struct pc_config_rule *rule)
 {
-	return rule && rule->policy && rule->cgroup && !rule->namespace && !rule->labels &&
+	return rule && rule->policy && rule->cgroup && !rule->namespace && !rule->tags &&
 	       !rule->job;
 }
 

@@ -6,7 +6,7 @@
 #include "policy/policy.h"
 
 #define PC_DEFAULT_CONFIG "/etc/portcullis/agent.yaml"
-#define PC_POLICY_LABEL "portcullis/policy"
+#define PC_POLICY_TAG "portcullis/policy"
 
 struct pc_config;
 

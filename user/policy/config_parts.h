@@ -12,7 +12,7 @@ struct pc_config_choice {
 struct pc_config_rule {
 	/* Selectors, or NULL. The last two are objects of patterns. */
 	char *cgroup, *namespace;
-	json_t *labels, *job;
+	json_t *tags, *job;
 
 	struct pc_policy *policy; /* NULL if it exempts, or is only for pods that choose */
 	PC_VEC(struct pc_config_choice) choices;

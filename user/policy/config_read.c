@@ -96,9 +96,9 @@ static int read_patterns(const struct pc_yaml *map, const char *const *keys, jso
 	return 0;
 }
 
-static int read_labels(struct pc_reader *r, const struct pc_yaml *value)
+static int read_tags(struct pc_reader *r, const struct pc_yaml *value)
 {
-	return read_patterns(value, NULL, &last_rule(r)->labels);
+	return read_patterns(value, NULL, &last_rule(r)->tags);
 }
 
 static int read_job(struct pc_reader *r, const struct pc_yaml *value)
@@ -133,7 +133,7 @@ static int read_choices(struct pc_reader *r, const struct pc_yaml *value)
 		struct pc_policy *policy = NULL;
 
 		PC_TRY(pc_schema_scalar(key, "a name"));
-		PC_TRY(pc_schema_check(key, pc_policy_check_label(key->text)));
+		PC_TRY(pc_schema_check(key, pc_policy_check_name(key->text)));
 		pc_vec_each(earlier, &rule->choices)
 			if (!strcmp(earlier->name, key->text))
 				return pc_fail_at(&key->origin,
@@ -169,7 +169,7 @@ static int check_place_for_rule(const struct pc_reader *r, const struct pc_yaml 
 	if (r->config->rules.len == RULES_MAX)
 		return pc_fail_at(&value->origin, "there are more than %d rules; use patterns",
 				  RULES_MAX);
-	if (before && !before->cgroup && !before->namespace && !before->labels && !before->job)
+	if (before && !before->cgroup && !before->namespace && !before->tags && !before->job)
 		return pc_fail_at(
 			&value->origin,
 			"the rule before this one matches everything; give that one a cgroup, namespace, labels or job");
@@ -181,7 +181,7 @@ static int read_rule(struct pc_reader *r, const struct pc_yaml *value)
 	static const struct pc_key keys[] = {
 		{ "cgroup", read_cgroup, PC_KEY_NOT_NULL },
 		{ "namespace", read_namespace, PC_KEY_NOT_NULL },
-		{ "labels", read_labels, PC_KEY_NOT_NULL },
+		{ "labels", read_tags, PC_KEY_NOT_NULL },
 		{ "job", read_job, PC_KEY_NOT_NULL },
 		{ "policy", read_policy },
 		{ "choices", read_choices },

@@ -18,7 +18,7 @@ static json_t *rule_json(const struct pc_config_rule *rule)
 	pc_vec_each(choice, &rule->choices)
 		json_object_set_new(choices, choice->name, pc_policy_to_json(choice->policy));
 	return json_pack("{s:s*,s:s*,s:O*,s:O*,s:o*,s:o*,s:b,s:s*,s:b}", "cgroup", rule->cgroup,
-			 "namespace", rule->namespace, "labels", rule->labels, "job", rule->job,
+			 "namespace", rule->namespace, "labels", rule->tags, "job", rule->job,
 			 "policy", policy_or_none(rule->policy), "choices", choices, "exempt",
 			 rule->exempt, "group", rule->group, "fail_on_deny", rule->fail_on_deny);
 }

@@ -7,7 +7,7 @@
 #include "base/text.h"
 
 #define DEFAULT_DNS_GRACE 3600
-#define LABEL_MAX 255
+#define NAME_LENGTH_MAX 255
 
 const char *const pc_loopback_names[] = {
 	[PC_LOOPBACK_OWN] = "own",
@@ -98,14 +98,14 @@ bool pc_policy_allows_type(const struct pc_policy *policy, uint16_t type)
 	return false;
 }
 
-int pc_policy_check_label(const char *text)
+int pc_policy_check_name(const char *text)
 {
 	__free char *escaped = pc_text_escape(text, strlen(text));
 
-	if (!*text || strlen(text) > LABEL_MAX || strcmp(escaped, text) != 0)
+	if (!*text || strlen(text) > NAME_LENGTH_MAX || strcmp(escaped, text) != 0)
 		return pc_fail(EINVAL,
 			       "'%.80s' is not a usable name; use 1 to %d bytes of plain text",
-			       text, LABEL_MAX);
+			       text, NAME_LENGTH_MAX);
 	return 0;
 }
 

@@ -66,4 +66,4 @@ bool pc_policy_allows_type(const struct pc_policy *policy, uint16_t type);
 json_t *pc_policy_to_json(const struct pc_policy *policy);
 
 /* Checks the name of a session, a group or a volume. */
-int pc_policy_check_label(const char *text);
+int pc_policy_check_name(const char *text);

@@ -47,7 +47,7 @@ static int read_trust(struct pc_reader *r, const struct pc_yaml *value)
 {
 	PC_TRY(pc_read_check_room(value, r->volume.trust.len));
 	PC_TRY(pc_schema_scalar(value, "a group's name"));
-	PC_TRY(pc_schema_check(value, pc_policy_check_label(value->text)));
+	PC_TRY(pc_schema_check(value, pc_policy_check_name(value->text)));
 	pc_vec_push(&r->volume.trust, pc_strdup(value->text));
 	return 0;
 }

@@ -41,7 +41,7 @@ int pc_read_name(struct pc_reader *r, const struct pc_yaml *value)
 {
 	PC_TRY(pc_schema_scalar(value, "a name"));
 	r->name = value->text;
-	return pc_schema_check(value, pc_policy_check_label(value->text));
+	return pc_schema_check(value, pc_policy_check_name(value->text));
 }
 
 int pc_read_version(struct pc_reader *r, const struct pc_yaml *value)

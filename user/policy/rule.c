@@ -19,15 +19,15 @@ struct parts {
 	bool bracketed;
 };
 
-static int check_label(const char *label, size_t len)
+static int check_part(const char *part, size_t len)
 {
 	if (!len)
 		return pc_fail(EINVAL, "the name has an empty label; remove the extra dot");
-	if (len > PC_LABEL_MAX)
+	if (len > PC_NAME_PART_MAX)
 		return pc_fail(EINVAL, "a label has %zu characters; the most is %d", len,
-			       PC_LABEL_MAX);
+			       PC_NAME_PART_MAX);
 	for (size_t i = 0; i < len; i++) {
-		uint8_t c = label[i];
+		uint8_t c = part[i];
 
 		if (c == '*')
 			return pc_fail(
@@ -49,7 +49,7 @@ static int check_label(const char *label, size_t len)
 int pc_host_name_normalize(char *name)
 {
 	size_t len = strlen(name);
-	const char *label = name;
+	const char *part = name;
 
 	if (len && name[len - 1] == '.')
 		name[--len] = 0;
@@ -58,13 +58,13 @@ int pc_host_name_normalize(char *name)
 			       PC_NAME_MAX);
 	for (char *c = name; *c; c++)
 		*c = (char)tolower((uint8_t)*c);
-	for (;; label += len + 1) {
-		len = strcspn(label, ".");
-		PC_TRY(check_label(label, len));
-		if (!label[len])
+	for (;; part += len + 1) {
+		len = strcspn(part, ".");
+		PC_TRY(check_part(part, len));
+		if (!part[len])
 			break;
 	}
-	if (strspn(label, "0123456789") == len)
+	if (strspn(part, "0123456789") == len)
 		return pc_fail(
 			EINVAL,
 			"this is neither a name nor an address; write one like 192.0.2.1 or 192.0.2.0/24");

@@ -70,7 +70,7 @@ struct pc_calls {
 	 * `listens`: the job took a call there.
 	 */
 	json_t *peers;
-	json_t *searches; /* names that did not exist, by process and first label */
+	json_t *searches; /* names that did not exist, by process and first part */
 	json_t *by_rule;  /* the last `name` that each recorded rule matched */
 	size_t room;	  /* for further entries of any kind */
 	bool has_containers;

@@ -23,9 +23,9 @@ static void clear_lesson(struct lesson *l)
 	free(l->after);
 }
 
-static bool is_label(const char *text)
+static bool is_name(const char *text)
 {
-	return pc_draft_can_hold(text) && !pc_policy_check_label(text);
+	return pc_draft_can_hold(text) && !pc_policy_check_name(text);
 }
 
 static json_t *need_path(struct pc_needs *needs, enum pc_draft_part part, const char *path)
@@ -63,7 +63,7 @@ static void need_volumes(struct lesson *l)
 		json_object_set(l->volumes, name, item);
 		if (!pc_json_has(item, "note"))
 			json_object_set_new(item, "note", json_string("never written"));
-		if (!pc_json_has(item, "name") && strcmp(name, path) != 0 && is_label(name) &&
+		if (!pc_json_has(item, "name") && strcmp(name, path) != 0 && is_name(name) &&
 		    !name_is_taken(l->needs->draft.parts[PC_DRAFT_VOLUMES], name))
 			json_object_set_new(item, "name", json_string(name));
 	}
@@ -149,7 +149,7 @@ static void learn_group(struct pc_draft *draft, const pc_session_rows *rows)
 				      json_string("They are of different groups, so none is set."));
 		return;
 	}
-	draft->group = is_label(group) ? pc_strdup(group) : NULL;
+	draft->group = is_name(group) ? pc_strdup(group) : NULL;
 }
 
 static void tell_sources(struct pc_draft *draft, const pc_session_rows *rows)

@@ -8,7 +8,7 @@
 
 #define TYPE_SVCB 64
 #define TYPE_HTTPS 65
-#define SERVICE_LABEL_MAX 16
+#define SERVICE_PART_MAX 16
 
 const char *pc_lookup_stem(const char *name, uint16_t qtype)
 {
@@ -17,7 +17,7 @@ const char *pc_lookup_stem(const char *name, uint16_t qtype)
 	for (int i = 0; i < 2 && *name == '_'; i++) {
 		size_t len = strcspn(name, ".");
 
-		if (name[len] && len <= SERVICE_LABEL_MAX)
+		if (name[len] && len <= SERVICE_PART_MAX)
 			name += len + 1;
 	}
 	return name;
@@ -45,7 +45,7 @@ static void read_rule(struct pc_calls *calls, const json_t *fields, const struct
 }
 
 /*
- * A search asks for names with one first label until one exists. The kernel lets the steps toward
+ * A search asks for names with one first part until one exists. The kernel lets the steps toward
  * an allowed name pass, so a step that it did not is from a search list that it does not know.
  */
 static void follow_search(struct pc_calls *calls, const json_t *fields, const struct pc_call *call)

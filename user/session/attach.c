@@ -36,23 +36,23 @@ static pid_t find_first_process(const char *cgroup)
 /* Whoever is attaching a session holds its lock until it is whole, or has been cleared away. */
 static bool is_in_force(struct pc_keeper *k, uint64_t holder)
 {
-	__free char *anchor = pc_instance_anchor(k->host.instance, holder);
+	__free char *pin_dir = pc_instance_session_dir(k->host.instance, holder);
 	struct pc_session session;
 
-	if (pc_anchor_borrowed(anchor)) {
+	if (pc_link_pins_borrowed(pin_dir)) {
 		pc_instance_lock(k->host.instance, holder, true);
 		pc_instance_unlock(k->host.instance, holder);
 	}
 	return !pc_map_find_session(k->host.instance, holder, &session) && !session.closed &&
-	       !pc_anchor_is_detached(anchor);
+	       !pc_link_pins_is_detached(pin_dir);
 }
 
-/* Leaves no enclosure if another session will do. */
+/* Leaves no cgroup if another session will do. */
 static int borrow(struct pc_keeper *k, const struct pc_attachment *a)
 {
 	uint64_t holder = 0;
 	int result =
-		pc_enclosure_borrow(k->host.instance, a->cgroup, &holder, &k->session.enclosure);
+		pc_session_cgroup_borrow(k->host.instance, a->cgroup, &holder, &k->session.cgroup);
 
 	if (result != -EEXIST || !a->may_exist)
 		return result;
@@ -61,15 +61,15 @@ static int borrow(struct pc_keeper *k, const struct pc_attachment *a)
 		return 0;
 	}
 	pc_sweep_session(&k->host, holder);
-	return pc_enclosure_borrow(k->host.instance, a->cgroup, &holder, &k->session.enclosure);
+	return pc_session_cgroup_borrow(k->host.instance, a->cgroup, &holder, &k->session.cgroup);
 }
 
-static int exempt_owner(const struct pc_enclosure *e, pid_t owner)
+static int exempt_owner(const struct pc_session_cgroup *cg, pid_t owner)
 {
 	struct pc_process_stat stat;
 
 	PC_TRY(pc_process_stat(owner, &stat));
-	return pc_map_put(e->instance, "job_owners", &e->id,
+	return pc_map_put(cg->instance, "job_owners", &cg->session,
 			  &(struct pc_job_owner){ stat.started, owner });
 }
 
@@ -77,24 +77,24 @@ static int make_ready(struct pc_keeper *k, const struct pc_attachment *a)
 {
 	struct pc_live_session *s = &k->session;
 
-	PC_TRY(pc_keeper_enlist(k));
+	PC_TRY(pc_keeper_claim(k));
 	if (a->moves_owner)
-		return exempt_owner(s->enclosure, a->owner);
-	if (s->kind != PC_KIND_CONTAINER && s->sight.pid)
-		return pc_earlier_grant(&s->network, a->policy, s->enclosure, s->sight.pid);
+		return exempt_owner(s->cgroup, a->owner);
+	if (s->kind != PC_KIND_CONTAINER && s->view.pid)
+		return pc_open_connections_grant(&s->network, a->policy, s->cgroup, s->view.pid);
 	return 0;
 }
 
 static int begin(struct pc_keeper *k, const struct pc_attachment *a, struct pc_policy *policy)
 {
 	struct pc_live_session *s = &k->session;
-	pid_t first = a->owner ?: s->sight.pid;
+	pid_t first = a->owner ?: s->view.pid;
 	json_auto_t *details = first ? pc_session_process_details(first) : json_object();
 	__strings pc_strings words = { 0 };
 	struct pc_opening opening = {
 		a->name,
 		a->command,
-		a->labels,
+		a->tags,
 		details,
 		a->moves_owner ? PC_SESSION_JOB :
 		a->owner       ? PC_SESSION_RUN :
@@ -119,12 +119,12 @@ static int begin(struct pc_keeper *k, const struct pc_attachment *a, struct pc_p
 static int move_owner(struct pc_keeper *k, pid_t owner)
 {
 	struct pc_live_session *s = &k->session;
-	int result = pc_cgroup_move(s->enclosure->cgroup_path, owner);
+	int result = pc_cgroup_move(s->cgroup->path, owner);
 	__free char *cause = pc_strdup(pc_error_message());
 
 	if (!result)
 		return 0;
-	pc_finish(&k->host, s->enclosure, &s->row, &(struct pc_ending){ PC_NO_STATUS, cause });
+	pc_finish(&k->host, s->cgroup, &s->row, &(struct pc_ending){ PC_NO_STATUS, cause });
 	return pc_fail(-result, "%s", cause);
 }
 
@@ -141,14 +141,14 @@ static int attach(struct pc_keeper *k, const void *context)
 		  a->container	 ? PC_KIND_CONTAINER :
 				   PC_KIND_CGROUP;
 	if (!a->owner)
-		s->sight =
-			(struct pc_sight){ a->container ?: find_first_process(a->cgroup), a->root,
-					   s->kind == PC_KIND_CONTAINER, a->pod_volumes };
+		s->view = (struct pc_mount_view){ a->container ?: find_first_process(a->cgroup),
+						  a->root, s->kind == PC_KIND_CONTAINER,
+						  a->pod_volumes };
 	PC_TRY(pc_session_prepare(s, policy));
 	PC_TRY(pc_host_open(&k->host, true));
-	PC_TRY(a->owner ? pc_enclosure_create(k->host.instance, a->owner, &s->enclosure) :
+	PC_TRY(a->owner ? pc_session_cgroup_create(k->host.instance, a->owner, &s->cgroup) :
 			  borrow(k, a));
-	if (!s->enclosure)
+	if (!s->cgroup)
 		return 0;
 	result = make_ready(k, a);
 	if (result)
@@ -190,7 +190,7 @@ bool pc_attach_check_powers(struct pc_instance *instance, bool is_privileged, bo
 {
 	if (is_privileged)
 		pc_say("warning: this container is privileged, and can undo its policy");
-	else if (has_raw_sockets && pc_group_load(instance, PC_GROUP_GUARD, pc_trial_guard))
+	else if (has_raw_sockets && pc_prog_group_load(instance, PC_PROGS_GUARD, pc_probe_guard))
 		pc_say("warning: this kernel cannot keep the container from packet sockets, which pass no policy; drop CAP_NET_RAW");
 	else
 		return false;

@@ -10,7 +10,7 @@
 struct pc_attachment {
 	const struct pc_policy *policy;
 	const char *name;
-	json_t *labels;	 /* strings that each of its events carries; may be NULL */
+	json_t *tags;	 /* strings that each of its events carries; may be NULL */
 	json_t *details; /* more to keep in its row; may be NULL */
 
 	/* The cgroup's directory. The session ends when that is removed. */
@@ -23,7 +23,7 @@ struct pc_attachment {
 	char *const *command;
 	bool is_privileged, has_raw_sockets;
 
-	/* Makes it a pod, whose `container` is the sandbox. See pc_sight. */
+	/* Makes it a pod, whose `container` is the sandbox. See pc_mount_view. */
 	const char *pod_volumes;
 
 	/*

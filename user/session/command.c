@@ -75,7 +75,7 @@ int pc_command_start(struct pc_command *command, struct pc_live_session *session
 		return pc_fail_errno("cannot make a pipe");
 	report = ends[0];
 	child_end = ends[1];
-	command->pid = pc_cgroup_fork(session->enclosure->cgroup);
+	command->pid = pc_cgroup_fork(session->cgroup->fd);
 	PC_TRY(command->pid);
 	if (!command->pid) {
 		int status = become_command(session, identity, argv, &saved);

@@ -47,7 +47,7 @@ int pc_describe_policy(const struct pc_live_session *s, const struct pc_policy *
 	json_auto_t *shared = json_pack("{s:s,s:s?,s:s,s:s?}", "mode", pc_mode_names[policy->audit],
 					"group", policy->group, "policy_digest", digest,
 					"file_backend", backend ? backend->name : NULL);
-	uint64_t misses = backend ? pc_group_misses(s->host->instance, backend->group) : 0;
+	uint64_t misses = backend ? pc_prog_group_misses(s->host->instance, backend->group) : 0;
 
 	json_object_update(details, shared);
 	json_object_update_new(details,

@@ -10,50 +10,50 @@
  * A refused socket still has its data queued, which would leave once the programs are gone. The
  * first reset shows that such sockets can be ended here. In audit mode, no more of them come about.
  */
-static int release(const struct pc_enclosure *e)
+static int release(const struct pc_session_cgroup *cg)
 {
 	struct pc_session settings;
 
-	PC_TRY(pc_reset_refused(e));
-	if (!pc_map_find_session(e->instance, e->id, &settings) && !settings.closed) {
+	PC_TRY(pc_reset_refused(cg));
+	if (!pc_map_find_session(cg->instance, cg->session, &settings) && !settings.closed) {
 		settings.audit = true;
-		PC_TRY(pc_control_swap(e->instance, settings));
+		PC_TRY(pc_control_swap(cg->instance, settings));
 		pc_map_await_programs();
 	}
-	PC_TRY(pc_reset_refused(e));
-	return pc_enclosure_release(e);
+	PC_TRY(pc_reset_refused(cg));
+	return pc_session_cgroup_release(cg);
 }
 
 int pc_detach(struct pc_host *host, const struct pc_session_row *row)
 {
 	struct pc_ending ending = { PC_NO_STATUS, "it was ended by a command" };
 	__session_row struct pc_session_row now = { 0 };
-	__enclosure struct pc_enclosure *enclosure = NULL;
+	__session_cgroup struct pc_session_cgroup *cg = NULL;
 
 	if (pc_session_row_kind(row) == PC_KIND_RUN)
 		return pc_fail(
 			EINVAL,
 			"its command was started by 'run', and has no life outside its policy; use 'reload' or 'kill'");
 	pc_instance_lock(host->instance, row->id, true);
-	enclosure = pc_enclosure_find(host->instance, row->id, NULL);
+	cg = pc_session_cgroup_find(host->instance, row->id, NULL);
 	PC_TRY(pc_store_get_session(host->store, row->id, &now));
 	if (now.ended)
 		return 0;
-	if (!enclosure->cgroup_path)
+	if (!cg->path)
 		return pc_fail(ENOENT, "its pins are in a BPF filesystem that is not mounted here");
-	if (enclosure->is_borrowed && enclosure->cgroup >= 0) {
-		PC_TRY(release(enclosure));
+	if (cg->is_borrowed && cg->fd >= 0) {
+		PC_TRY(release(cg));
 		ending.reason = "it was detached";
 		ending.released = true;
 	}
-	return pc_finish(host, enclosure, &now, &ending);
+	return pc_finish(host, cg, &now, &ending);
 }
 
 int pc_detach_stray(struct pc_instance *instance, uint64_t id)
 {
-	__enclosure struct pc_enclosure *enclosure = pc_enclosure_find(instance, id, NULL);
+	__session_cgroup struct pc_session_cgroup *cg = pc_session_cgroup_find(instance, id, NULL);
 
-	if (enclosure->is_borrowed && enclosure->cgroup >= 0)
-		PC_TRY(release(enclosure));
-	return pc_enclosure_destroy(enclosure);
+	if (cg->is_borrowed && cg->fd >= 0)
+		PC_TRY(release(cg));
+	return pc_session_cgroup_destroy(cg);
 }

@@ -14,14 +14,14 @@
 
 #define FILE_CLOCK_LAG (20 * PC_MILLISECOND)
 
-int pc_doubt_labels(struct pc_host *host, const struct pc_session_row *row)
+int pc_session_open_gaps(struct pc_host *host, const struct pc_session_row *row)
 {
 	const json_t *filesystems = json_object_get(row->details, "filesystems");
 
 	for (size_t i = 0; i < json_array_size(filesystems); i++)
-		PC_TRY(pc_journal_open_gap(pc_collector_journal(host->collector),
-					   json_integer_value(json_array_get(filesystems, i)),
-					   (row->started - FILE_CLOCK_LAG) / PC_SECOND));
+		PC_TRY(pc_label_journal_open_gap(pc_collector_journal(host->collector),
+						 json_integer_value(json_array_get(filesystems, i)),
+						 (row->started - FILE_CLOCK_LAG) / PC_SECOND));
 	return 0;
 }
 
@@ -36,21 +36,21 @@ bool pc_is_unwatched(const struct pc_host *host, const struct pc_session_row *ro
  * Gives allowed connections time to deliver what their dead processes wrote, and cuts the rest.
  * Collecting meanwhile ends the refused ones at once.
  */
-static void settle_connections(struct pc_host *host, const struct pc_enclosure *enclosure,
+static void settle_connections(struct pc_host *host, const struct pc_session_cgroup *cg,
 			       struct pc_ending *ending)
 {
 	int64_t deadline = pc_clock_now(CLOCK_MONOTONIC) + (ending->hurried ? 0 : PC_LINGER);
 	__vec pc_cgroup_ids cgroups = { 0 };
 
-	while (pc_enclosure_connections(enclosure) && pc_clock_now(CLOCK_MONOTONIC) < deadline) {
+	while (pc_session_cgroup_connections(cg) && pc_clock_now(CLOCK_MONOTONIC) < deadline) {
 		pc_collector_step(host->collector);
 		pc_clock_sleep(PC_MILLISECOND);
 	}
-	ending->connections_cut = pc_enclosure_connections(enclosure);
-	if (!ending->connections_cut || enclosure->cgroup < 0)
+	ending->connections_cut = pc_session_cgroup_connections(cg);
+	if (!ending->connections_cut || cg->fd < 0)
 		return;
 	/* What this cannot reach is stopped by the closed session's programs. */
-	pc_cgroup_collect_ids(enclosure->cgroup_path, &cgroups);
+	pc_cgroup_collect_ids(cg->path, &cgroups);
 	pc_reset_cgroups(&cgroups);
 }
 
@@ -70,10 +70,10 @@ static int record_loss(struct closing *c, uint64_t count, const char *reason)
 	json_object_set_new(fields, "count", json_integer((json_int_t)count));
 	PC_TRY(pc_record_own_event(c->host->store, c->row->id, ++c->seq, "lost", fields));
 	PC_TRY(pc_store_get_totals(c->host->store, c->row->id, c->totals));
-	return count ? 0 : pc_doubt_labels(c->host, c->row);
+	return count ? 0 : pc_session_open_gaps(c->host, c->row);
 }
 
-static int record_losses(struct closing *c, const struct pc_tally *tally)
+static int record_losses(struct closing *c, const struct pc_counters *counters)
 {
 	const struct pc_backend *backend =
 		pc_backend_named(pc_json_string(c->row->details, "file_backend"));
@@ -83,15 +83,15 @@ static int record_losses(struct closing *c, const struct pc_tally *tally)
 
 	PC_TRY(pc_store_get_totals(c->host->store, c->row->id, stored));
 	accounted = stored->events + stored->lost;
-	c->seq = tally && tally->seq > stored->last_seq ? tally->seq : stored->last_seq;
+	c->seq = counters && counters->seq > stored->last_seq ? counters->seq : stored->last_seq;
 	if (c->seq > accounted)
 		PC_TRY(record_loss(c, c->seq - accounted, PC_LOST_REASON));
-	if (!tally)
+	if (!counters)
 		return record_loss(c, 0, "the session's kernel state was gone, as after a reboot");
 	if (c->unwatched || pc_json_has(c->row->details, "was_unwatched"))
 		return record_loss(
 			c, 0, "file tracing may have stopped when the session's owner was killed");
-	if (backend && pc_group_misses(c->host->instance, backend->group) > misses)
+	if (backend && pc_prog_group_misses(c->host->instance, backend->group) > misses)
 		return record_loss(c, 0,
 				   "the kernel skipped a file hook, for this or another process");
 	return 0;
@@ -107,16 +107,16 @@ static json_t *totals_json(const struct pc_event_totals *t)
 			 (json_int_t)t->consumed, "secrets", (json_int_t)t->secrets);
 }
 
-static int record_end(struct closing *c, const struct pc_enclosure *enclosure,
+static int record_end(struct closing *c, const struct pc_session_cgroup *cg,
 		      struct pc_ending *ending)
 {
 	struct pc_store *store = c->host->store;
 	json_auto_t *sources = json_array();
 	struct pc_session settings = { 0 };
-	struct pc_tally tally;
+	struct pc_counters counters;
 	json_t *fields;
 
-	PC_TRY(record_losses(c, pc_enclosure_tally(enclosure, &tally) ? NULL : &tally));
+	PC_TRY(record_losses(c, pc_session_cgroup_counters(cg, &counters) ? NULL : &counters));
 	PC_TRY(pc_store_sources(store, c->row->id, sources));
 	if (c->host->instance->pins >= 0)
 		pc_map_find_session(c->host->instance, c->row->id, &settings);
@@ -144,33 +144,33 @@ static void refresh(struct pc_host *host, struct pc_session_row *row)
 		json_object_update(row->details, now.details);
 }
 
-static int finish(struct pc_host *host, struct pc_enclosure *enclosure, struct pc_session_row *row,
+static int finish(struct pc_host *host, struct pc_session_cgroup *cg, struct pc_session_row *row,
 		  struct pc_ending *ending)
 {
 	struct closing closing = { host, row, pc_is_unwatched(host, row, ending->orphaned),
 				   .totals = &ending->totals };
 
 	if (!ending->released) {
-		PC_TRY(pc_enclosure_kill(enclosure));
-		settle_connections(host, enclosure, ending);
+		PC_TRY(pc_session_cgroup_kill(cg));
+		settle_connections(host, cg, ending);
 	}
-	PC_TRY(pc_enclosure_close(enclosure));
+	PC_TRY(pc_session_cgroup_close(cg));
 	PC_TRY(pc_collector_drain(host->collector));
 	if (json_array_size(json_object_get(row->details, "filesystems")))
 		PC_TRY(pc_collector_save_labels(host->collector));
 	PC_TRY(pc_store_begin(host->store, true));
-	PC_TRY(pc_store_end(host->store, record_end(&closing, enclosure, ending)));
-	return pc_enclosure_destroy(enclosure);
+	PC_TRY(pc_store_end(host->store, record_end(&closing, cg, ending)));
+	return pc_session_cgroup_destroy(cg);
 }
 
-int pc_finish(struct pc_host *host, struct pc_enclosure *enclosure, struct pc_session_row *row,
+int pc_finish(struct pc_host *host, struct pc_session_cgroup *cg, struct pc_session_row *row,
 	      struct pc_ending *ending)
 {
 	int result;
 
 	pc_instance_lock(host->instance, PC_LOCK_CHANGE(row->id), true);
 	refresh(host, row);
-	result = finish(host, enclosure, row, ending);
+	result = finish(host, cg, row, ending);
 	pc_instance_unlock(host->instance, PC_LOCK_CHANGE(row->id));
 	return result;
 }

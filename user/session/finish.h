@@ -27,11 +27,11 @@ struct pc_ending {
  * Kills what still runs, stores the last events and `session_end`, and clears the kernel's side. If
  * the store fails, the session is left closed for a later sweep, with its events in the ring.
  */
-int pc_finish(struct pc_host *host, struct pc_enclosure *enclosure, struct pc_session_row *row,
+int pc_finish(struct pc_host *host, struct pc_session_cgroup *cg, struct pc_session_row *row,
 	      struct pc_ending *ending);
 
 /* Whether the process that kept its files traced has gone. */
 bool pc_is_unwatched(const struct pc_host *host, const struct pc_session_row *row, bool orphaned);
 
 /* Says that, since the session began, writes to its volumes may have gone without labels. */
-int pc_doubt_labels(struct pc_host *host, const struct pc_session_row *row);
+int pc_session_open_gaps(struct pc_host *host, const struct pc_session_row *row);

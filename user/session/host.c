@@ -24,7 +24,7 @@ int pc_host_open(struct pc_host *host, bool create)
 		return 0;
 	}
 	pc_sweep_before_start(host);
-	return pc_group_load(host->instance, PC_GROUP_CORE, NULL);
+	return pc_prog_group_load(host->instance, PC_PROGS_CORE, NULL);
 }
 
 void pc_host_close(struct pc_host *host)

@@ -13,10 +13,10 @@ struct pc_published_port {
 	bool is_udp;
 };
 
-struct pc_newcomer {
-	struct pc_sight sight;
+struct pc_joining_container {
+	struct pc_mount_view view;
 	char *cgroup;
-	json_t *labels;	  /* what its `container` event tells */
+	json_t *tags;	  /* what its `container` event tells */
 	pc_strings names; /* that others on its network know it by */
 	PC_VEC(struct pc_published_port) ports;
 	bool is_privileged, has_raw_sockets;
@@ -26,9 +26,9 @@ struct pc_newcomer {
  * Puts its cgroup under the session's policy, unless it is, and tells the kernel of its network. It
  * can be repeated once the engine has set more of that up.
  */
-int pc_join(struct pc_host *host, uint64_t session, const struct pc_newcomer *newcomer);
+int pc_join(struct pc_host *host, uint64_t session, const struct pc_joining_container *container);
 
-void pc_newcomer_clear(struct pc_newcomer *newcomer);
+void pc_joining_container_clear(struct pc_joining_container *container);
 
 /* Tells a pod's session that process @sandbox is its sandbox now, and so has its network. */
 int pc_join_sandbox(struct pc_host *host, uint64_t session, pid_t sandbox);

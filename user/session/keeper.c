@@ -28,14 +28,14 @@ struct report {
 	char message[PIPE_BUF - 16];
 };
 
-struct vigil {
+struct watch {
 	struct pc_keeper *keeper;
 	struct pc_follower *follower;
 };
 
-int pc_keeper_enlist(struct pc_keeper *k)
+int pc_keeper_claim(struct pc_keeper *k)
 {
-	k->id = k->session.enclosure->id;
+	k->id = k->session.cgroup->session;
 	k->lock = pc_instance_share(k->host.instance, PC_LOCK_KEEPER(k->id));
 	return k->lock < 0 ? k->lock : 0;
 }
@@ -48,20 +48,20 @@ static bool is_needed(const struct pc_keeper *k)
 }
 
 /* systemd kills what a unit's commands leave behind, and so does the end of a pod or a session. */
-static int take_refuge(const struct pc_keeper *k)
+static int leave_callers_unit(const struct pc_keeper *k)
 {
-	__free char *own = NULL, *refuge = NULL;
+	__free char *own = NULL, *keepers = NULL;
 	const char *suffix;
 
 	PC_TRY(pc_cgroup_of(0, &own));
 	suffix = strrchr(own, '.') ?: "";
 	if (strcmp(suffix, ".service") != 0 && !strstr(own, "/kubepods") &&
-	    !pc_path_is_within(own, k->session.enclosure->cgroup_path))
+	    !pc_path_is_within(own, k->session.cgroup->path))
 		return 0;
-	PC_TRY(pc_cgroup_path(PC_CGROUP_KEEPERS, &refuge));
-	if (mkdir(refuge, 0755) && errno != EEXIST)
-		return pc_fail_errno("cannot create %s", refuge);
-	return pc_cgroup_move(refuge, getpid());
+	PC_TRY(pc_cgroup_path(PC_CGROUP_KEEPERS, &keepers));
+	if (mkdir(keepers, 0755) && errno != EEXIST)
+		return pc_fail_errno("cannot create %s", keepers);
+	return pc_cgroup_move(keepers, getpid());
 }
 
 /* Whoever started us may be waiting for the end of our output. */
@@ -71,7 +71,7 @@ static void leave_caller(const struct pc_keeper *k)
 	__close int null = open("/dev/null", O_RDWR);
 	__close int log = open(path, O_WRONLY | O_APPEND | O_CREAT, 0600);
 
-	if (take_refuge(k) || chdir("/"))
+	if (leave_callers_unit(k) || chdir("/"))
 		pc_say("warning: the session's keeper may be killed along with this command's unit: %s",
 		       pc_error_message());
 	setsid();
@@ -84,33 +84,33 @@ static void leave_caller(const struct pc_keeper *k)
 /* A reload brings its own keeper. */
 static void look(evutil_socket_t fd, short what, void *context)
 {
-	struct vigil *vigil = context;
-	struct pc_keeper *k = vigil->keeper;
+	struct watch *watch = context;
+	struct pc_keeper *k = watch->keeper;
 	struct pc_session now;
 
 	if (!pc_instance_is_locked(k->host.instance, PC_LOCK_AGENT))
 		pc_sweep_session(&k->host, k->id);
 	if (pc_map_find_session(k->host.instance, k->id, &now) || now.closed ||
-	    now.generation != k->session.enclosure->generation)
-		event_base_loopbreak(pc_follower_loop(vigil->follower));
+	    now.generation != k->session.cgroup->generation)
+		event_base_loopbreak(pc_follower_loop(watch->follower));
 }
 
 static int keep(struct pc_keeper *k)
 {
 	struct pc_follow follow = { k->host.instance, k->host.store, k->host.collector };
 	__follower struct pc_follower *follower = NULL;
-	struct vigil vigil = { k };
+	struct watch watch = { k };
 	struct event *timer;
 	int result;
 
 	PC_TRY(pc_follower_new(&follow, &follower));
-	vigil.follower = follower;
-	timer = pc_must(event_new(pc_follower_loop(follower), -1, EV_PERSIST, look, &vigil));
+	watch.follower = follower;
+	timer = pc_must(event_new(pc_follower_loop(follower), -1, EV_PERSIST, look, &watch));
 	event_add(timer, &(struct timeval){ .tv_usec = LOOK_US });
 	result = pc_follower_run(follower);
 	event_free(timer);
 	if (!result)
-		pc_roots_depend_on_caller(k->session.enclosure, false);
+		pc_roots_depend_on_caller(k->session.cgroup, false);
 	return result;
 }
 
@@ -127,8 +127,8 @@ static int serve(pc_keeper_work *work, const void *context)
 	snprintf(report.message, sizeof(report.message), "%s", pc_error_message());
 	if (report.stays) {
 		pc_instance_unlock(k.host.instance, k.id);
-		pc_helpers_clear(&k.session.confinement.open_sockets);
-		pc_files_let_go(&k.session.files);
+		pc_unix_sockets_clear(&k.session.confinement.open_sockets);
+		pc_files_release(&k.session.files);
 		leave_caller(&k);
 		malloc_trim(0);
 	}

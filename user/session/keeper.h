@@ -21,5 +21,5 @@ typedef int pc_keeper_work(struct pc_keeper *keeper, const void *context);
 /* Does @work in a new process, which may then stay. Call it with no store open. */
 int pc_keeper_run(pc_keeper_work *work, const void *context, uint64_t *id);
 
-/* For the work to call once it has the enclosure, before the policy takes effect. */
-int pc_keeper_enlist(struct pc_keeper *keeper);
+/* For the work to call once it has the cgroup, before the policy takes effect. */
+int pc_keeper_claim(struct pc_keeper *keeper);

@@ -69,12 +69,12 @@ static int find_session(struct pc_keeper *k, uint64_t id, struct reload *r)
 	pc_instance_lock(k->host.instance, PC_LOCK_CHANGE(id), true);
 	PC_TRY(pc_store_get_session(k->host.store, id, &s->row));
 	s->kind = pc_session_row_kind(&s->row);
-	s->enclosure = pc_enclosure_find(k->host.instance, id, NULL);
-	if (s->row.ended || s->enclosure->cgroup < 0 ||
+	s->cgroup = pc_session_cgroup_find(k->host.instance, id, NULL);
+	if (s->row.ended || s->cgroup->fd < 0 ||
 	    pc_map_find_session(k->host.instance, id, &r->before) || r->before.closed)
 		return pc_fail(ESRCH, "it has ended");
-	s->enclosure->generation = r->before.generation + 1;
-	pc_nest_survey(k->host.instance, s->enclosure->cgroup_path, &s->enclosure->nest);
+	s->cgroup->generation = r->before.generation + 1;
+	pc_nest_find(k->host.instance, s->cgroup->path, &s->cgroup->nest);
 	r->was_unwatched = pc_is_unwatched(&k->host, &s->row,
 					   s->kind == PC_KIND_RUN &&
 						   !pc_instance_is_locked(k->host.instance, id));
@@ -91,9 +91,10 @@ static int look_around(struct reload *r)
 
 	if (s->kind >= PC_KIND_CGROUP &&
 	    pc_process_is_alive(first, pc_json_number(s->row.details, "pid_started")))
-		s->sight = (struct pc_sight){ first, .is_container = s->kind == PC_KIND_CONTAINER,
-					      .pod_volumes = json_string_value(json_object_get(
-						      s->row.details, "pod_volumes")) };
+		s->view =
+			(struct pc_mount_view){ first, .is_container = s->kind == PC_KIND_CONTAINER,
+						.pod_volumes = json_string_value(json_object_get(
+							s->row.details, "pod_volumes")) };
 	PC_TRY(pc_session_prepare(s, r->policy));
 	if (kept)
 		pc_network_from_json(&s->network, kept);
@@ -143,13 +144,13 @@ static int carry_budget(const void *key, size_t key_size, const void *value, voi
 	const struct pc_rule_key *old_key = key;
 	const struct pc_rule *old = value;
 	const struct reload *r = context;
-	const struct pc_enclosure *e = r->session->enclosure;
+	const struct pc_session_cgroup *cg = r->session->cgroup;
 	const json_t *entry =
 		json_array_get(json_object_get(json_object_get(r->old_policy, "network"), "allow"),
 			       old_key->number - 1);
 	const char *text =
 		json_string_value(json_is_object(entry) ? json_object_get(entry, "host") : entry);
-	struct pc_rule_key new_key = { pc_enclosure_key(e) };
+	struct pc_rule_key new_key = { pc_session_cgroup_key(cg) };
 	struct pc_rule new;
 
 	if (old_key->session != pc_policy_key(&r->before) || !text ||
@@ -159,25 +160,25 @@ static int carry_budget(const void *key, size_t key_size, const void *value, voi
 		new_key.number += rule->list == PC_LIST_ALLOW;
 		if (rule->list != PC_LIST_ALLOW || strcmp(rule->text, text) != 0)
 			continue;
-		PC_TRY(pc_map_get(e->instance, "rules", &new_key, &new));
+		PC_TRY(pc_map_get(cg->instance, "rules", &new_key, &new));
 		new.uploaded = old->uploaded;
 		new.names = old->names;
-		return pc_map_put(e->instance, "rules", &new_key, &new);
+		return pc_map_put(cg->instance, "rules", &new_key, &new);
 	}
 	return 0;
 }
 
 static int install(struct reload *r)
 {
-	const struct pc_enclosure *e = r->session->enclosure;
+	const struct pc_session_cgroup *cg = r->session->cgroup;
 
-	PC_TRY(pc_enclosure_amend(e));
+	PC_TRY(pc_session_cgroup_amend(cg));
 	/*
 	 * The policy before the present one has stayed for programs that were running at the time.
 	 */
-	PC_TRY(pc_purge_policy(e->instance, e->id, e->generation - 2));
-	PC_TRY(pc_purge_policy(e->instance, e->id, e->generation));
-	PC_TRY(pc_upgrade_session(e->instance, e->id));
+	PC_TRY(pc_purge_policy(cg->instance, cg->session, cg->generation - 2));
+	PC_TRY(pc_purge_policy(cg->instance, cg->session, cg->generation));
+	PC_TRY(pc_upgrade_session(cg->instance, cg->session));
 	r->after = r->before;
 	r->after.file_backend = PC_FILES_NONE;
 	PC_TRY(pc_session_install(r->session, r->policy, &r->after));
@@ -191,8 +192,7 @@ static int record_generation(struct reload *r, json_t *details, json_t *fields)
 	const struct pc_live_session *s = r->session;
 
 	PC_TRY(pc_describe_policy(s, r->policy, details, fields));
-	return pc_store_add_generation(s->host->store, s->row.id, s->enclosure->generation,
-				       details);
+	return pc_store_add_generation(s->host->store, s->row.id, s->cgroup->generation, details);
 }
 
 static void complete_details(const struct reload *r, json_t *details)
@@ -232,7 +232,7 @@ static int record_and_swap(struct reload *r, json_t *details, json_t *fields)
 static int swap(struct reload *r)
 {
 	json_auto_t *details = json_object(), *fields = pc_control_fields(NULL, "");
-	const struct pc_enclosure *e = r->session->enclosure;
+	const struct pc_session_cgroup *cg = r->session->cgroup;
 	struct pc_store *store = r->session->host->store;
 	struct pc_session now;
 	int result;
@@ -241,13 +241,13 @@ static int swap(struct reload *r)
 	PC_TRY(pc_store_end(store, record_generation(r, details, fields)));
 	PC_TRY(pc_store_begin(store, true));
 	result = pc_store_end(store, record_and_swap(r, details, fields));
-	if (result &&
-	    (pc_map_find_session(e->instance, e->id, &now) || now.generation != e->generation))
+	if (result && (pc_map_find_session(cg->instance, cg->session, &now) ||
+		       now.generation != cg->generation))
 		return result;
 	if (result)
 		pc_say("warning: the new policy is in force, but that could not be recorded: %s",
 		       pc_error_message());
-	if (r->policy->resolvers.len && pc_members_drop_resolvers(e))
+	if (r->policy->resolvers.len && pc_members_drop_resolvers(cg))
 		pc_say("warning: its containers keep their own resolvers: %s", pc_error_message());
 	return 0;
 }
@@ -257,7 +257,7 @@ static int replace(struct pc_keeper *k, const struct request *request, struct re
 	PC_TRY(find_session(k, request->id, r));
 	keep_group(&r->session->row, r->policy);
 	PC_TRY(look_around(r));
-	PC_TRY(pc_keeper_enlist(k));
+	PC_TRY(pc_keeper_claim(k));
 	PC_TRY(install(r));
 	PC_TRY(swap(r));
 	warn_of_what_stays(r, request->policy);
@@ -274,7 +274,7 @@ static int reload(struct pc_keeper *k, const void *context)
 
 	/* Our exit would taint the session, for the sake of a policy that it never had. */
 	if (result && k->lock >= 0)
-		pc_roots_depend_on_caller(k->session.enclosure, false);
+		pc_roots_depend_on_caller(k->session.cgroup, false);
 	if (k->host.instance)
 		pc_instance_unlock(k->host.instance, PC_LOCK_CHANGE(request->id));
 	json_decref(r.old_policy);

@@ -18,55 +18,56 @@
 #include "store/retention.h"
 #include "sys/process.h"
 
-struct helper_search {
+struct socket_search {
 	struct pc_live_session *session;
 	const struct pc_policy *policy;
 };
 
-static int find_helpers(int proc, void *context)
+static int find_open_sockets(int proc, void *context)
 {
-	const struct helper_search *search = context;
-	pc_helpers *helpers = &search->session->confinement.open_sockets;
+	const struct socket_search *search = context;
+	pc_unix_sockets *sockets = &search->session->confinement.open_sockets;
 
-	pc_helpers_find(helpers, &search->policy->sockets);
+	pc_unix_sockets_find(sockets, &search->policy->sockets);
 	if (search->session->kind == PC_KIND_CGROUP) /* it may be a service's */
-		pc_helpers_add(helpers, "/run/systemd/notify");
+		pc_unix_sockets_add(sockets, "/run/systemd/notify");
 	return 0;
 }
 
 /* A pod's author chooses the paths within it, so only the node's count. They are its runtime's. */
-static int find_sight_of_files(const struct pc_live_session *s, struct pc_sight *sight)
+static int find_view_of_files(const struct pc_live_session *s, struct pc_mount_view *view)
 {
 	struct pc_process_stat stat;
 
-	*sight = s->sight;
+	*view = s->view;
 	if (s->kind != PC_KIND_POD)
 		return 0;
-	if (pc_process_stat(s->sight.pid, &stat))
+	if (pc_process_stat(s->view.pid, &stat))
 		return pc_fail(ESRCH, "the pod's sandbox is not running");
-	sight->pid = stat.parent;
+	view->pid = stat.parent;
 	return 0;
 }
 
 int pc_session_prepare(struct pc_live_session *s, const struct pc_policy *policy)
 {
-	struct pc_sight files;
+	struct pc_mount_view files;
 
-	PC_TRY(find_sight_of_files(s, &files));
+	PC_TRY(find_view_of_files(s, &files));
 	PC_TRY(pc_files_open(&s->files, policy, &files));
 	if (!policy->audit)
-		PC_TRY(pc_sight_visit(&files, find_helpers, &(struct helper_search){ s, policy }));
-	return pc_network_read(&s->network, &s->sight);
+		PC_TRY(pc_mount_view_visit(&files, find_open_sockets,
+					   &(struct socket_search){ s, policy }));
+	return pc_network_read(&s->network, &s->view);
 }
 
 /* A task's files are traced for one session, and have one writer. */
-static int check_alone_with_files(const struct pc_enclosure *e, const pc_session_ids *others)
+static int check_alone_with_files(const struct pc_session_cgroup *cg, const pc_session_ids *others)
 {
 	struct pc_session other;
 
 	pc_vec_each(id, others)
-		if (*id != e->id && !pc_map_find_session(e->instance, *id, &other) &&
-		    other.file_backend && other.kind != PC_SESSION_TRIAL)
+		if (*id != cg->session && !pc_map_find_session(cg->instance, *id, &other) &&
+		    other.file_backend && other.kind != PC_SESSION_PROBE)
 			return pc_fail(
 				EBUSY,
 				"session " PC_ID_FORMAT
@@ -82,21 +83,21 @@ int pc_session_install(struct pc_live_session *s, const struct pc_policy *policy
 	settings->loopback = policy->loopback;
 	settings->audit = policy->audit;
 	settings->guarded = !policy->audit;
-	settings->generation = s->enclosure->generation;
+	settings->generation = s->cgroup->generation;
 	memcpy(settings->record_types, policy->record_types, sizeof(settings->record_types));
 	if (s->files.roots.list.len) {
-		PC_TRY(check_alone_with_files(s->enclosure, &s->enclosure->nest.outer));
-		PC_TRY(check_alone_with_files(s->enclosure, &s->enclosure->nest.inner));
+		PC_TRY(check_alone_with_files(s->cgroup, &s->cgroup->nest.outer));
+		PC_TRY(check_alone_with_files(s->cgroup, &s->cgroup->nest.inner));
 	}
-	PC_TRY(pc_network_install(&s->network, policy, s->enclosure));
-	PC_TRY(pc_files_install(&s->files, policy, s->host, s->enclosure, settings));
-	return settings->guarded ? pc_confinement_guard(&s->confinement, s->enclosure) : 0;
+	PC_TRY(pc_network_install(&s->network, policy, s->cgroup));
+	PC_TRY(pc_files_install(&s->files, policy, s->host, s->cgroup, settings));
+	return settings->guarded ? pc_confinement_guard(&s->confinement, s->cgroup) : 0;
 }
 
 /* A group of its own would let an inner session's writes pass for another's. */
 static void inherit_group(const struct pc_live_session *s, struct pc_policy *policy)
 {
-	pc_vec_each(id, &s->enclosure->nest.outer) {
+	pc_vec_each(id, &s->cgroup->nest.outer) {
 		__session_row struct pc_session_row outer = { 0 };
 		const char *group;
 
@@ -116,14 +117,13 @@ static void inherit_group(const struct pc_live_session *s, struct pc_policy *pol
 /* What `session_start` and `ps` both tell, beside the policy. */
 static json_t *describe(const struct pc_live_session *s, const struct pc_opening *opening)
 {
-	const pc_session_ids *outer = &s->enclosure->nest.outer;
+	const pc_session_ids *outer = &s->cgroup->nest.outer;
 	bool is_escapable =
 		s->kind == PC_KIND_RUN ? !s->confinement.is_complete : opening->is_escapable;
-	json_t *facts =
-		json_pack("{s:s,s:o,s:b,s:o,s:o}", "kind", pc_kind_names[s->kind], "labels",
-			  json_incref(opening->labels) ?: json_object(), "escapable", is_escapable,
-			  "cgroup", pc_json_text(s->enclosure->cgroup_path), "within",
-			  pc_json_from_id(outer->len ? outer->items[outer->len - 1] : 0));
+	json_t *facts = json_pack("{s:s,s:o,s:b,s:o,s:o}", "kind", pc_kind_names[s->kind], "labels",
+				  json_incref(opening->tags) ?: json_object(), "escapable",
+				  is_escapable, "cgroup", pc_json_text(s->cgroup->path), "within",
+				  pc_json_from_id(outer->len ? outer->items[outer->len - 1] : 0));
 	struct pc_store_settings settings = { .mask_argv = true };
 	__free char *words = NULL;
 	size_t len;
@@ -167,16 +167,16 @@ static int begin(struct pc_live_session *s, struct pc_policy *policy,
 	struct pc_store *store = s->host->store;
 
 	inherit_group(s, policy);
-	PC_TRY(pc_network_settle(s->sight.pid, s->enclosure, &settings));
+	PC_TRY(pc_network_set_netns(s->view.pid, s->cgroup, &settings));
 	PC_TRY(pc_session_install(s, policy, &settings));
 	if (s->kind == PC_KIND_RUN && settings.guarded)
 		PC_TRY(pc_confinement_plan(&s->confinement, policy, s->host->instance));
-	PC_TRY(pc_lane_load(s->host->instance, pc_anchor_lane(s->enclosure->pin_dir)));
+	PC_TRY(pc_nest_slot_load(s->host->instance, pc_link_pins_lane(s->cgroup->pin_dir)));
 	PC_TRY(pc_store_set_durable(store,
 				    pc_filesystems_are_lasting(&s->files.roots.filesystems)));
 	PC_TRY(pc_store_begin(store, true));
 	PC_TRY(pc_store_end(store, record_start(s, policy, opening) ?:
-					   pc_enclosure_attach(s->enclosure, &settings)));
+					   pc_session_cgroup_attach(s->cgroup, &settings)));
 	return pc_store_set_durable(store, false);
 }
 
@@ -184,7 +184,7 @@ int pc_session_abandon(struct pc_live_session *s, int failure)
 {
 	__free char *cause = pc_strdup(pc_error_message());
 
-	pc_enclosure_destroy(s->enclosure);
+	pc_session_cgroup_destroy(s->cgroup);
 	return pc_fail(-failure, "%s", cause);
 }
 
@@ -197,9 +197,9 @@ int pc_session_begin(struct pc_live_session *s, struct pc_policy *policy,
 
 	uname(&system);
 	s->row = (struct pc_session_row){
-		.id = s->enclosure->id,
+		.id = s->cgroup->session,
 		.name = pc_strdup(opening->name),
-		.node = pc_strdup(node && !pc_policy_check_label(node) ? node : system.nodename),
+		.node = pc_strdup(node && !pc_policy_check_name(node) ? node : system.nodename),
 		.started = pc_clock_now(CLOCK_REALTIME),
 		.status = PC_NO_STATUS,
 	};
@@ -211,8 +211,8 @@ int pc_session_start(struct pc_live_session *s, struct pc_host *host, struct pc_
 		     const char *name, char *const *command)
 {
 	s->host = host;
-	host->instance->receipts = pc_alloc(sizeof(struct pc_receipts));
-	PC_TRY(pc_enclosure_create(host->instance, 0, &s->enclosure));
+	host->instance->written = pc_alloc(sizeof(struct pc_written_keys));
+	PC_TRY(pc_session_cgroup_create(host->instance, 0, &s->cgroup));
 	return pc_session_begin(s, policy, &(struct pc_opening){ name, command });
 }
 
@@ -235,7 +235,7 @@ int pc_session_set_command(struct pc_live_session *s, pid_t pid)
 
 void pc_session_clear(struct pc_live_session *s)
 {
-	pc_enclosure_free(s->enclosure);
+	pc_session_cgroup_free(s->cgroup);
 	pc_files_clear(&s->files);
 	pc_network_clear(&s->network);
 	pc_confinement_clear(&s->confinement);

@@ -9,9 +9,9 @@
 
 struct pc_live_session {
 	enum pc_kind kind;
-	struct pc_sight sight; /* whose files and network the policy speaks of */
+	struct pc_mount_view view; /* whose files and network the policy speaks of */
 	struct pc_host *host;
-	struct pc_enclosure *enclosure;
+	struct pc_session_cgroup *cgroup;
 	struct pc_session_row row;
 	struct pc_network network;
 	struct pc_files files;
@@ -29,26 +29,26 @@ struct pc_live_session {
  */
 int pc_session_prepare(struct pc_live_session *session, const struct pc_policy *policy);
 
-/* Writes the policy to the kernel, under the enclosure's generation. It has no effect there yet. */
+/* Writes the policy to the kernel, under the cgroup's generation. It has no effect there yet. */
 int pc_session_install(struct pc_live_session *session, const struct pc_policy *policy,
 		       struct pc_session *settings);
 
 struct pc_opening {
 	const char *name;
 	char *const *command;
-	json_t *labels, *details; /* may be NULL */
+	json_t *tags, *details; /* may be NULL */
 	enum pc_session_kind kind;
 	bool is_escapable; /* a `run` works that out for itself */
 };
 
 /*
- * Pins the policy on the session's enclosure and stores `session_start`. Inside a session that has
+ * Pins the policy on the session's cgroup and stores `session_start`. Inside a session that has
  * a group, @policy gets that one. On failure nothing is left behind.
  */
 int pc_session_begin(struct pc_live_session *session, struct pc_policy *policy,
 		     const struct pc_opening *opening);
 
-/* Clears away an enclosure that has not begun. Returns @failure, whose message stays. */
+/* Clears away the cgroup of a session that has not begun. Returns @failure, whose message stays. */
 int pc_session_abandon(struct pc_live_session *session, int failure);
 
 /* Begins one on a new cgroup, for a command that we are about to start. */

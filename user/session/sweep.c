@@ -32,24 +32,24 @@ static bool first_process_runs(const struct pc_session_row *row)
 /*
  * A container's cannot wait for its cgroup to go: crun removes that only once the keeper has left.
  */
-static bool is_over(const struct pc_enclosure *enclosure, const struct pc_session_row *row)
+static bool is_over(const struct pc_session_cgroup *cg, const struct pc_session_row *row)
 {
 	enum pc_kind kind = pc_session_row_kind(row);
 
 	if (kind < PC_KIND_CGROUP)
 		return !first_process_runs(row);
-	return enclosure->cgroup < 0 || (kind == PC_KIND_CONTAINER && !first_process_runs(row) &&
-					 !pc_cgroup_is_populated(enclosure->cgroup));
+	return cg->fd < 0 || (kind == PC_KIND_CONTAINER && !first_process_runs(row) &&
+			      !pc_cgroup_is_populated(cg->fd));
 }
 
 /* A sweep does not wait for connections. It notes the time, and a later one looks again. */
-static bool is_lingering(const struct pc_enclosure *enclosure)
+static bool is_lingering(const struct pc_session_cgroup *cg)
 {
-	__free char *link = pc_format("%s/over", enclosure->pin_dir);
+	__free char *link = pc_format("%s/over", cg->pin_dir);
 	__free char *since = pc_file_read_link(AT_FDCWD, link);
 	int64_t now = pc_clock_now(CLOCK_MONOTONIC);
 
-	if (pc_enclosure_kill(enclosure) || !pc_enclosure_connections(enclosure))
+	if (pc_session_cgroup_kill(cg) || !pc_session_cgroup_connections(cg))
 		return false;
 	if (since)
 		return now - strtoll(since, NULL, 10) < PC_LINGER;
@@ -57,34 +57,35 @@ static bool is_lingering(const struct pc_enclosure *enclosure)
 	return !symlink(since, link);
 }
 
-static int sweep_live(struct pc_host *host, struct pc_enclosure *enclosure,
+static int sweep_live(struct pc_host *host, struct pc_session_cgroup *cg,
 		      struct pc_session_row *row)
 {
 	enum pc_kind kind = pc_session_row_kind(row);
 	struct pc_ending ending = { PC_NO_STATUS, reasons[kind], .orphaned = kind == PC_KIND_RUN,
 				    .hurried = true };
 
-	if (enclosure->is_borrowed && enclosure->cgroup >= 0 &&
-	    pc_anchor_is_detached(enclosure->pin_dir)) {
+	if (cg->is_borrowed && cg->fd >= 0 && pc_link_pins_is_detached(cg->pin_dir)) {
 		ending.reason = "it was detached";
 		ending.released = true;
-	} else if (!is_over(enclosure, row)) {
-		return pc_is_unwatched(host, row, ending.orphaned) ? pc_doubt_labels(host, row) : 0;
-	} else if (!ending.orphaned && is_lingering(enclosure)) {
+	} else if (!is_over(cg, row)) {
+		return pc_is_unwatched(host, row, ending.orphaned) ?
+			       pc_session_open_gaps(host, row) :
+			       0;
+	} else if (!ending.orphaned && is_lingering(cg)) {
 		return 0;
-	} else if (kind >= PC_KIND_CGROUP && !enclosure->is_borrowed) {
+	} else if (kind >= PC_KIND_CGROUP && !cg->is_borrowed) {
 		ending.reason = "its pins were gone";
 	}
-	return pc_finish(host, enclosure, row, &ending);
+	return pc_finish(host, cg, row, &ending);
 }
 
 /*
  * A command that shares the store and not the pins, as in a container, must not end what goes on.
  */
-static bool is_out_of_sight(const struct pc_host *host, const struct pc_enclosure *enclosure,
-			    const struct pc_session_row *row)
+static bool is_pinned_elsewhere(const struct pc_host *host, const struct pc_session_cgroup *cg,
+				const struct pc_session_row *row)
 {
-	return pc_session_row_kind(row) != PC_KIND_RUN && access(enclosure->pin_dir, F_OK) &&
+	return pc_session_row_kind(row) != PC_KIND_RUN && access(cg->pin_dir, F_OK) &&
 	       pc_json_is(row->details, "boot", pc_boot_id()) &&
 	       pc_map_set_is_elsewhere(host->instance, pc_json_number(row->details, "maps"));
 }
@@ -93,27 +94,27 @@ static bool is_out_of_sight(const struct pc_host *host, const struct pc_enclosur
 static int sweep_session(struct pc_host *host, uint64_t id)
 {
 	__session_row struct pc_session_row row = { 0 };
-	__enclosure struct pc_enclosure *enclosure = NULL;
+	__session_cgroup struct pc_session_cgroup *cg = NULL;
 	int result = pc_store_get_session(host->store, id, &row);
 	const char *cgroup = json_string_value(json_object_get(row.details, "cgroup"));
 
 	/* Without its pins, a borrowed cgroup's path may well be another's by now. */
-	enclosure = pc_enclosure_find(host->instance, id,
-				      pc_session_row_kind(&row) < PC_KIND_CGROUP ? cgroup : NULL);
+	cg = pc_session_cgroup_find(host->instance, id,
+				    pc_session_row_kind(&row) < PC_KIND_CGROUP ? cgroup : NULL);
 	if (result == -ENOENT) {
 		/*
-		 * A try, a start cut short, or a deleted store: we cannot tell which process is the
-		 * command.
+		 * A probe, a start cut short, or a deleted store: we cannot tell which process is
+		 * the command.
 		 */
-		bool busy = enclosure->cgroup >= 0 && pc_cgroup_is_populated(enclosure->cgroup) &&
-			    !(enclosure->is_borrowed && pc_anchor_is_detached(enclosure->pin_dir));
+		bool busy = cg->fd >= 0 && pc_cgroup_is_populated(cg->fd) &&
+			    !(cg->is_borrowed && pc_link_pins_is_detached(cg->pin_dir));
 
-		return busy ? 0 : pc_enclosure_destroy(enclosure);
+		return busy ? 0 : pc_session_cgroup_destroy(cg);
 	}
 	PC_TRY(result);
-	if (is_out_of_sight(host, enclosure, &row))
+	if (is_pinned_elsewhere(host, cg, &row))
 		return 0;
-	return row.ended ? pc_enclosure_destroy(enclosure) : sweep_live(host, enclosure, &row);
+	return row.ended ? pc_session_cgroup_destroy(cg) : sweep_live(host, cg, &row);
 }
 
 static int sweep_members(struct pc_instance *instance, uint64_t id)
@@ -156,7 +157,7 @@ void pc_sweep(struct pc_host *host)
 	__strings pc_strings pinned = { 0 };
 
 	sweep_live_ones(host, false, &live);
-	if (pc_group_is_loaded(host->instance, PC_GROUP_CORE))
+	if (pc_prog_group_is_loaded(host->instance, PC_PROGS_CORE))
 		pc_dir_list(host->instance->pins, "sessions", DT_DIR, &pinned);
 	pc_vec_each(name, &pinned)
 		if (!is_listed(&live, strtoull(*name, NULL, 16)))

@@ -12,5 +12,5 @@
 void pc_sweep(struct pc_host *host);
 void pc_sweep_session(struct pc_host *host, uint64_t id);
 
-/* Leaves to an agent, if one runs, all but the sessions that may have left labels in doubt. */
+/* Leaves to an agent, if one runs, all but the sessions that may have left files without labels. */
 void pc_sweep_before_start(struct pc_host *host);

@@ -168,7 +168,7 @@ int pc_store_query_events(struct pc_store *store, struct pc_event_query *q, pc_e
 			.fields = pc_db_text(query, 6),
 			.session_name = pc_db_text(query, 7),
 			.node = pc_db_text(query, 8),
-			.labels = pc_db_text(query, 9),
+			.tags = pc_db_text(query, 9),
 			.position = sqlite3_column_int64(query, 10),
 		};
 

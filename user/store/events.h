@@ -13,8 +13,8 @@ struct pc_event_row {
 	/* Filled in by queries. */
 	const char *fields; /* the rest of the event, as a JSON object */
 	const char *session_name, *node;
-	const char *labels; /* its session's, as a JSON object, or "" */
-	int64_t position;   /* the cursor just after it */
+	const char *tags; /* its session's, as a JSON object, or "" */
+	int64_t position; /* the cursor just after it */
 };
 
 int pc_store_add_event(struct pc_store *store, const struct pc_event_row *event,

@@ -47,8 +47,8 @@ int pc_store_forget_filesystems(struct pc_store *store, const char *boot)
 	return pc_db_run(store, "DELETE FROM filesystems WHERE boot <> ?", "t", boot);
 }
 
-int pc_store_put_home(struct pc_store *store, uint32_t filesystem, const char *path,
-		      const char *handle, bool exists)
+int pc_store_put_volume_dir(struct pc_store *store, uint32_t filesystem, const char *path,
+			    const char *handle, bool exists)
 {
 	return pc_db_run(
 		store,
@@ -57,8 +57,8 @@ int pc_store_put_home(struct pc_store *store, uint32_t filesystem, const char *p
 		"itt", (int64_t)filesystem, path, handle);
 }
 
-int pc_store_homes(struct pc_store *store, uint32_t filesystem, pc_strings *paths,
-		   pc_strings *handles)
+int pc_store_volume_dirs(struct pc_store *store, uint32_t filesystem, pc_strings *paths,
+			 pc_strings *handles)
 {
 	__statement sqlite3_stmt *query = NULL;
 	int result;
@@ -96,7 +96,7 @@ int pc_store_put_label(struct pc_store *store, const struct pc_label_key *key,
 			 "iiiiiiiiiiii", filesystem, key->object.ino, generation, key->slot,
 			 label->writer, label->version, (int64_t)label->group,
 			 (int64_t)label->flags, (int64_t)label->count, (int64_t)label->ignored_by,
-			 label->ctime, (int64_t)label->home);
+			 label->ctime, (int64_t)label->volume_id);
 }
 
 int pc_store_clear_labels(struct pc_store *store, uint32_t filesystem)
@@ -126,7 +126,7 @@ int pc_store_each_label(struct pc_store *store, uint32_t filesystem, const struc
 			c[i] = sqlite3_column_int64(query, (int)i);
 		PC_TRY(visit(&(struct pc_label_key){ { c[1], c[0], c[2] }, c[3] },
 			     &(struct pc_label){ c[4], c[5], c[6], c[7], c[8], .ignored_by = c[9],
-						 .ctime = c[10], .home = c[11] },
+						 .ctime = c[10], .volume_id = c[11] },
 			     context));
 	}
 	return result;

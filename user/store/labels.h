@@ -28,10 +28,10 @@ int pc_store_forget_filesystems(struct pc_store *store, const char *boot);
  * The directories that have been volumes: their paths from the filesystem's root, and handles or
  * "".
  */
-int pc_store_put_home(struct pc_store *store, uint32_t filesystem, const char *path,
-		      const char *handle, bool exists);
-int pc_store_homes(struct pc_store *store, uint32_t filesystem, pc_strings *paths,
-		   pc_strings *handles);
+int pc_store_put_volume_dir(struct pc_store *store, uint32_t filesystem, const char *path,
+			    const char *handle, bool exists);
+int pc_store_volume_dirs(struct pc_store *store, uint32_t filesystem, pc_strings *paths,
+			 pc_strings *handles);
 
 /* Finds the group's number, or gives it one. */
 int pc_store_group(struct pc_store *store, const char *name, uint32_t *number);

@@ -35,8 +35,8 @@ void pc_session_rows_clear(pc_session_rows *rows)
 int pc_store_add_session(struct pc_store *store, const struct pc_session_row *row)
 {
 	__free char *details = pc_json_dump(row->details);
-	const json_t *labels = json_object_get(row->details, "labels");
-	__free char *text = json_object_size(labels) ? pc_json_dump(labels) : NULL;
+	const json_t *tags = json_object_get(row->details, "labels");
+	__free char *text = json_object_size(tags) ? pc_json_dump(tags) : NULL;
 
 	return pc_db_run(store, "INSERT INTO sessions VALUES (?, ?, ?, ?, NULL, NULL, ?, ?)",
 			 "ittitt", row->id, row->name, row->node, row->started, details, text);

@@ -10,24 +10,24 @@
 
 #include "base/file.h"
 
-struct errand {
+struct command {
 	pc_strings argv;
-	pc_errand_done *done;
+	pc_command_done *done;
 	uint64_t tag;
 	void *context;
 };
 
-struct pc_errands {
-	PC_VEC(struct errand) queue;
+struct pc_command_queue {
+	PC_VEC(struct command) queue;
 	size_t next; /* the one that runs, if any does */
 	pid_t running;
 	int words; /* its standard error */
 	struct event *child_ended;
 };
 
-static int spawn(struct pc_errands *e)
+static int spawn(struct pc_command_queue *e)
 {
-	const struct errand *errand = &e->queue.items[e->next];
+	const struct command *command = &e->queue.items[e->next];
 	posix_spawn_file_actions_t actions;
 	int error;
 
@@ -36,16 +36,16 @@ static int spawn(struct pc_errands *e)
 	e->words = memfd_create("errand", MFD_CLOEXEC);
 	if (e->words >= 0)
 		posix_spawn_file_actions_adddup2(&actions, e->words, STDERR_FILENO);
-	error = posix_spawn(&e->running, "/proc/self/exe", &actions, NULL, errand->argv.items,
+	error = posix_spawn(&e->running, "/proc/self/exe", &actions, NULL, command->argv.items,
 			    environ);
 	posix_spawn_file_actions_destroy(&actions);
 	if (error)
-		pc_say("cannot start 'portcullis %s': %s", errand->argv.items[1], strerror(error));
+		pc_say("cannot start 'portcullis %s': %s", command->argv.items[1], strerror(error));
 	return -error;
 }
 
 /* Passes on what it has said, and returns the last line. */
-static char *take_words(struct pc_errands *e)
+static char *take_words(struct pc_command_queue *e)
 {
 	__free char *path = pc_format("/proc/self/fd/%d", e->words), *text = NULL;
 	char *rest = pc_file_read(AT_FDCWD, path, SIZE_MAX, &text, NULL) ? NULL : text;
@@ -58,19 +58,19 @@ static char *take_words(struct pc_errands *e)
 	return pc_strdup(last);
 }
 
-static void conclude(struct pc_errands *e, bool succeeded)
+static void conclude(struct pc_command_queue *e, bool succeeded)
 {
-	struct errand errand = e->queue.items[e->next++];
+	struct command command = e->queue.items[e->next++];
 	__free char *last_words = take_words(e);
 
 	e->running = 0;
 	if (e->next == e->queue.len)
 		e->next = e->queue.len = 0;
-	errand.done(errand.tag, succeeded ? NULL : last_words, errand.context);
-	pc_strings_clear(&errand.argv);
+	command.done(command.tag, succeeded ? NULL : last_words, command.context);
+	pc_strings_clear(&command.argv);
 }
 
-static void start_next(struct pc_errands *e)
+static void start_next(struct pc_command_queue *e)
 {
 	while (!e->running && e->next < e->queue.len)
 		if (spawn(e))
@@ -78,9 +78,9 @@ static void start_next(struct pc_errands *e)
 }
 
 /* As the first process of a container, we are also given the keepers to bury. */
-static void on_child_ended(evutil_socket_t number, short what, void *errands)
+static void on_child_ended(evutil_socket_t number, short what, void *commands)
 {
-	struct pc_errands *e = errands;
+	struct pc_command_queue *e = commands;
 	int status;
 	pid_t pid;
 
@@ -90,9 +90,9 @@ static void on_child_ended(evutil_socket_t number, short what, void *errands)
 	start_next(e);
 }
 
-struct pc_errands *pc_errands_new(struct event_base *loop)
+struct pc_command_queue *pc_command_queue_new(struct event_base *loop)
 {
-	struct pc_errands *e = pc_alloc(sizeof(*e));
+	struct pc_command_queue *e = pc_alloc(sizeof(*e));
 
 	e->words = -1;
 	e->child_ended = pc_must(evsignal_new(loop, SIGCHLD, on_child_ended, e));
@@ -100,7 +100,7 @@ struct pc_errands *pc_errands_new(struct event_base *loop)
 	return e;
 }
 
-void pc_errands_free(struct pc_errands *e)
+void pc_command_queue_free(struct pc_command_queue *e)
 {
 	if (!e)
 		return;
@@ -112,20 +112,20 @@ void pc_errands_free(struct pc_errands *e)
 	free(e);
 }
 
-void pc_errands_add(struct pc_errands *e, const char *const *words, pc_errand_done *done,
-		    uint64_t tag, void *context)
+void pc_command_queue_add(struct pc_command_queue *e, const char *const *words,
+			  pc_command_done *done, uint64_t tag, void *context)
 {
-	struct errand errand = { .done = done, .tag = tag, .context = context };
+	struct command command = { .done = done, .tag = tag, .context = context };
 
-	pc_vec_push(&errand.argv, pc_strdup("portcullis"));
+	pc_vec_push(&command.argv, pc_strdup("portcullis"));
 	for (; *words; words++)
-		pc_vec_push(&errand.argv, pc_strdup(*words));
-	pc_vec_push(&errand.argv, NULL);
-	pc_vec_push(&e->queue, errand);
+		pc_vec_push(&command.argv, pc_strdup(*words));
+	pc_vec_push(&command.argv, NULL);
+	pc_vec_push(&e->queue, command);
 	start_next(e);
 }
 
-bool pc_errands_are_done(const struct pc_errands *e)
+bool pc_command_queue_are_done(const struct pc_command_queue *e)
 {
 	return !e->queue.len;
 }

@@ -9,16 +9,16 @@
 
 #include "base/memory.h"
 
-struct pc_errands;
+struct pc_command_queue;
 
-/* @tag is what the errand was added with. @failure is its last words, or NULL if it succeeded. */
-typedef void pc_errand_done(uint64_t tag, const char *failure, void *context);
+/* @tag is what the command was added with. @failure is its last words, or NULL if it succeeded. */
+typedef void pc_command_done(uint64_t tag, const char *failure, void *context);
 
-struct pc_errands *pc_errands_new(struct event_base *loop);
-void pc_errands_free(struct pc_errands *errands);
+struct pc_command_queue *pc_command_queue_new(struct event_base *loop);
+void pc_command_queue_free(struct pc_command_queue *commands);
 
 /* @words are portcullis's arguments, and end with NULL. */
-void pc_errands_add(struct pc_errands *errands, const char *const *words, pc_errand_done *done,
-		    uint64_t tag, void *context);
+void pc_command_queue_add(struct pc_command_queue *commands, const char *const *words,
+			  pc_command_done *done, uint64_t tag, void *context);
 
-bool pc_errands_are_done(const struct pc_errands *errands);
+bool pc_command_queue_are_done(const struct pc_command_queue *commands);

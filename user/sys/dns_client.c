@@ -12,7 +12,7 @@
 #define BATCH 32
 #define PATIENCE_MS 1000
 
-static void read_record(struct pc_lookup *lookup, const ns_msg *message, const ns_rr *record)
+static void read_record(struct pc_dns_query *lookup, const ns_msg *message, const ns_rr *record)
 {
 	struct pc_addr addr = pc_addr_from_v4(0);
 	size_t len = ns_rr_rdlen(*record);
@@ -32,10 +32,10 @@ static void read_record(struct pc_lookup *lookup, const ns_msg *message, const n
 }
 
 /* A question's id is @first_id plus its place in the batch. Returns whether this answered one. */
-static bool read_reply(struct pc_lookup **batch, size_t count, uint16_t first_id,
+static bool read_reply(struct pc_dns_query **batch, size_t count, uint16_t first_id,
 		       const uint8_t *bytes, int len)
 {
-	struct pc_lookup *lookup;
+	struct pc_dns_query *lookup;
 	ns_msg message;
 	ns_rr record;
 
@@ -54,7 +54,7 @@ static bool read_reply(struct pc_lookup **batch, size_t count, uint16_t first_id
 }
 
 /* Returns whether the resolver has answered at all. */
-static bool ask_batch(int fd, struct pc_lookup **batch, size_t count)
+static bool ask_batch(int fd, struct pc_dns_query **batch, size_t count)
 {
 	uint16_t first_id = 0;
 	uint8_t bytes[NS_PACKETSZ];
@@ -82,13 +82,13 @@ static bool ask_batch(int fd, struct pc_lookup **batch, size_t count)
 	return answered;
 }
 
-static void ask_resolver(pc_lookups *lookups, pid_t pid, const struct pc_addr *resolver)
+static void ask_resolver(pc_dns_queries *lookups, pid_t pid, const struct pc_addr *resolver)
 {
 	union pc_sockaddr to;
 	socklen_t size =
 		pc_endpoint_to_sockaddr(&(struct pc_endpoint){ *resolver, NS_DEFAULTPORT }, &to);
 	__close int fd = pc_netns_socket_beside(pid, to.any.sa_family, SOCK_DGRAM, 0);
-	struct pc_lookup *batch[BATCH];
+	struct pc_dns_query *batch[BATCH];
 	size_t count = 0;
 
 	if (fd < 0 || connect(fd, &to.any, size))
@@ -103,7 +103,7 @@ static void ask_resolver(pc_lookups *lookups, pid_t pid, const struct pc_addr *r
 	ask_batch(fd, batch, count);
 }
 
-int pc_lookups_ask(pc_lookups *lookups, pid_t pid, const pc_addrs *resolvers)
+int pc_dns_queries_ask(pc_dns_queries *lookups, pid_t pid, const pc_addrs *resolvers)
 {
 	int open = 0;
 
@@ -114,7 +114,7 @@ int pc_lookups_ask(pc_lookups *lookups, pid_t pid, const pc_addrs *resolvers)
 	return open;
 }
 
-void pc_lookups_clear(pc_lookups *lookups)
+void pc_dns_queries_clear(pc_dns_queries *lookups)
 {
 	pc_vec_each(lookup, lookups) {
 		free(lookup->name);
@@ -124,7 +124,7 @@ void pc_lookups_clear(pc_lookups *lookups)
 	free(lookups->items);
 }
 
-char *pc_lookup_reverse_name(const struct pc_addr *addr)
+char *pc_dns_reverse_name(const struct pc_addr *addr)
 {
 	const uint8_t *bytes = addr->bytes;
 	char digits[4 * sizeof(*addr) + 1];

@@ -7,7 +7,7 @@
 
 #include "base/address.h"
 
-struct pc_lookup {
+struct pc_dns_query {
 	char *name;
 	uint16_t type; /* A, AAAA or PTR */
 
@@ -16,11 +16,11 @@ struct pc_lookup {
 	char *target; /* of a PTR record */
 };
 
-typedef PC_VEC(struct pc_lookup) pc_lookups;
+typedef PC_VEC(struct pc_dns_query) pc_dns_queries;
 
 /* Asks each resolver in turn what is still unanswered. Returns how many remain so. */
-int pc_lookups_ask(pc_lookups *lookups, pid_t pid, const pc_addrs *resolvers);
-void pc_lookups_clear(pc_lookups *lookups);
+int pc_dns_queries_ask(pc_dns_queries *lookups, pid_t pid, const pc_addrs *resolvers);
+void pc_dns_queries_clear(pc_dns_queries *lookups);
 
 /* The name to ask for the PTR record of @addr. */
-char *pc_lookup_reverse_name(const struct pc_addr *addr);
+char *pc_dns_reverse_name(const struct pc_addr *addr);

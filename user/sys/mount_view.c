@@ -6,18 +6,18 @@
 
 #include "sys/process.h"
 
-struct standpoint {
+struct fs_context {
 	int namespace, root, directory;
 };
 
-static void clear_standpoint(struct standpoint *at)
+static void clear_fs_context(struct fs_context *at)
 {
 	pc_close_at(&at->namespace);
 	pc_close_at(&at->root);
 	pc_close_at(&at->directory);
 }
 
-static bool open_standpoint(const char *process, const char *directory, struct standpoint *at)
+static bool open_fs_context(const char *process, const char *directory, struct fs_context *at)
 {
 	__close int top = open(process, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
@@ -26,36 +26,37 @@ static bool open_standpoint(const char *process, const char *directory, struct s
 	       (at->directory = openat(top, directory, O_PATH | O_CLOEXEC)) >= 0;
 }
 
-static bool go_to(const struct standpoint *at)
+static bool go_to(const struct fs_context *at)
 {
 	return !setns(at->namespace, CLONE_NEWNS) && !fchdir(at->root) && !chroot(".") &&
 	       !fchdir(at->directory);
 }
 
-bool pc_sight_is_own(const struct pc_sight *sight)
+bool pc_mount_view_is_own(const struct pc_mount_view *view)
 {
-	return !sight->pid || (!sight->root && pc_process_shares(sight->pid, "ns/mnt") &&
-			       pc_process_shares(sight->pid, "root"));
+	return !view->pid || (!view->root && pc_process_shares(view->pid, "ns/mnt") &&
+			      pc_process_shares(view->pid, "root"));
 }
 
-int pc_sight_visit(const struct pc_sight *sight, pc_sight_visitor *visit, void *context)
+int pc_mount_view_visit(const struct pc_mount_view *view, pc_mount_view_visitor *visit,
+			void *context)
 {
-	__cleanup(clear_standpoint) struct standpoint home = { -1, -1, -1 }, away = { -1, -1, -1 };
+	__cleanup(clear_fs_context) struct fs_context home = { -1, -1, -1 }, away = { -1, -1, -1 };
 	__close int proc = open("/proc", O_PATH | O_DIRECTORY | O_CLOEXEC);
-	__free char *process = pc_format("/proc/%d", sight->pid);
-	bool is_pending = sight->root && pc_process_shares(sight->pid, "root");
+	__free char *process = pc_format("/proc/%d", view->pid);
+	bool is_pending = view->root && pc_process_shares(view->pid, "root");
 	int result;
 
-	if (pc_sight_is_own(sight))
+	if (pc_mount_view_is_own(view))
 		return visit(proc, context);
-	if (!open_standpoint("/proc/self", "cwd", &home) ||
-	    !open_standpoint(process, "root", &away))
-		return pc_fail_errno("cannot look at the files of process %d", sight->pid);
-	if (!go_to(&away) || (is_pending && (chroot(sight->root) || chdir("/"))))
+	if (!open_fs_context("/proc/self", "cwd", &home) ||
+	    !open_fs_context(process, "root", &away))
+		return pc_fail_errno("cannot look at the files of process %d", view->pid);
+	if (!go_to(&away) || (is_pending && (chroot(view->root) || chdir("/"))))
 		result = pc_fail(
 			errno,
 			"cannot enter the mount namespace of process %d: %m; this needs CAP_SYS_ADMIN and CAP_SYS_CHROOT",
-			sight->pid);
+			view->pid);
 	else
 		result = visit(proc, context);
 	if (!go_to(&home)) {

@@ -7,7 +7,7 @@
 
 #include "base/memory.h"
 
-struct pc_sight {
+struct pc_mount_view {
 	pid_t pid;	  /* 0: our own */
 	const char *root; /* what is to become its root, if that is still ours; may be NULL */
 	bool is_container;
@@ -15,7 +15,8 @@ struct pc_sight {
 };
 
 /* @proc is open on our own /proc. Nothing may be loaded or executed meanwhile. */
-typedef int pc_sight_visitor(int proc, void *context);
+typedef int pc_mount_view_visitor(int proc, void *context);
 
-bool pc_sight_is_own(const struct pc_sight *sight);
-int pc_sight_visit(const struct pc_sight *sight, pc_sight_visitor *visit, void *context);
+bool pc_mount_view_is_own(const struct pc_mount_view *view);
+int pc_mount_view_visit(const struct pc_mount_view *view, pc_mount_view_visitor *visit,
+			void *context);

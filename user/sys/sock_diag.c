@@ -12,7 +12,7 @@ struct request {
 	struct inet_diag_req_v2 body;
 };
 
-int pc_sockets_open(pid_t pid)
+int pc_sock_diag_open(pid_t pid)
 {
 	return pc_netns_socket_beside(pid, AF_NETLINK, SOCK_RAW, NETLINK_SOCK_DIAG);
 }
@@ -27,7 +27,7 @@ static int send_request(int diag, __u16 type, __u16 flags, struct inet_diag_req_
 	return 0;
 }
 
-int pc_sockets_destroy(int diag, uint8_t family, const struct inet_diag_sockid *id)
+int pc_sock_diag_destroy(int diag, uint8_t family, const struct inet_diag_sockid *id)
 {
 	struct {
 		struct nlmsghdr header;
@@ -82,7 +82,7 @@ static int list_family(int diag, uint8_t family, uint8_t protocol, pc_found_sock
 	return pc_fail_errno("cannot list sockets");
 }
 
-int pc_sockets_list(int diag, uint8_t protocol, pc_found_sockets *sockets)
+int pc_sock_diag_list(int diag, uint8_t protocol, pc_found_sockets *sockets)
 {
 	PC_TRY(list_family(diag, AF_INET, protocol, sockets));
 	return list_family(diag, AF_INET6, protocol, sockets);

@@ -17,10 +17,10 @@ struct pc_found_socket {
 typedef PC_VEC(struct pc_found_socket) pc_found_sockets;
 
 /* Returns a descriptor for the calls below, in the namespace of process @pid, or with 0 our own. */
-int pc_sockets_open(pid_t pid);
+int pc_sock_diag_open(pid_t pid);
 
 /* Appends those of one protocol. */
-int pc_sockets_list(int diag, uint8_t protocol, pc_found_sockets *sockets);
+int pc_sock_diag_list(int diag, uint8_t protocol, pc_found_sockets *sockets);
 
 /* For TCP. One that has gone meanwhile is no failure. */
-int pc_sockets_destroy(int diag, uint8_t family, const struct inet_diag_sockid *id);
+int pc_sock_diag_destroy(int diag, uint8_t family, const struct inet_diag_sockid *id);

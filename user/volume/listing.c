@@ -14,7 +14,7 @@
 #include "store/quarantine.h"
 #include "store/sessions.h"
 
-static void choose_volume(struct pc_survey *s, const json_t *volume, const char *below)
+static void choose_volume(struct pc_listing *s, const json_t *volume, const char *below)
 {
 	free(s->top);
 	free(s->name);
@@ -25,7 +25,7 @@ static void choose_volume(struct pc_survey *s, const json_t *volume, const char 
 }
 
 /* Links are followed only until the path is in a volume. Of nested ones, the outer will do. */
-static void find_by_path(struct pc_survey *s, const json_t *volumes, const char *operand)
+static void find_by_path(struct pc_listing *s, const json_t *volumes, const char *operand)
 {
 	__free char *here = getcwd(NULL, 0);
 	__free char *path = pc_format("%s/%s/", *operand == '/' || !here ? "" : here, operand);
@@ -42,7 +42,7 @@ static void find_by_path(struct pc_survey *s, const json_t *volumes, const char 
 	}
 }
 
-static int find_volume(struct pc_survey *s, const char *operand)
+static int find_volume(struct pc_listing *s, const char *operand)
 {
 	json_auto_t *volumes = json_array();
 	json_t *volume;
@@ -73,7 +73,7 @@ static int find_volume(struct pc_survey *s, const char *operand)
 	return 0;
 }
 
-static int note_distrusted(struct pc_survey *s)
+static int note_distrusted(struct pc_listing *s)
 {
 	json_auto_t *rows = json_array();
 	json_t *row;
@@ -86,7 +86,7 @@ static int note_distrusted(struct pc_survey *s)
 	return 0;
 }
 
-int pc_survey_open(struct pc_survey *s, struct pc_host *host, const char *operand)
+int pc_listing_open(struct pc_listing *s, struct pc_host *host, const char *operand)
 {
 	struct pc_used_filesystem *used;
 	__free char *inside = NULL;
@@ -100,22 +100,22 @@ int pc_survey_open(struct pc_survey *s, struct pc_host *host, const char *operan
 	PC_TRY(pc_filesystems_add(&s->filesystems, s->top, s->top_fd));
 	used = s->filesystems.used.items;
 	used->has_volumes = true;
-	PC_TRY(pc_group_load(host->instance, PC_GROUP_CORE, NULL));
-	PC_TRY(pc_group_load(host->instance, PC_GROUP_LABELS, NULL));
+	PC_TRY(pc_prog_group_load(host->instance, PC_PROGS_CORE, NULL));
+	PC_TRY(pc_prog_group_load(host->instance, PC_PROGS_LABELS, NULL));
 	PC_TRY(pc_filesystems_restore(&s->filesystems, host));
-	if (pc_mend(host, &s->filesystems, used))
+	if (pc_label_repair(host, &s->filesystems, used))
 		pc_say("warning: labels have been lost here, and some files may be unrecorded: %s",
 		       pc_error_message());
 	inside = pc_filesystems_inside(&s->filesystems, s->top);
 	s->fs = used->traced;
-	s->home = pc_filesystem_home(used, inside);
+	s->volume_id = pc_filesystem_volume_id(used, inside);
 	PC_TRY(note_distrusted(s));
 	return pc_labels_open(&s->labels, host->instance);
 }
 
-void pc_survey_clear(struct pc_survey *s)
+void pc_listing_clear(struct pc_listing *s)
 {
-	free(s->choice.writers.items);
+	free(s->selection.writers.items);
 	free(s->top);
 	free(s->name);
 	free(s->below);
@@ -125,7 +125,7 @@ void pc_survey_clear(struct pc_survey *s)
 	json_decref(s->sessions);
 }
 
-static json_t *describe_writer(struct pc_survey *s, const struct pc_label *label, const char *part)
+static json_t *describe_writer(struct pc_listing *s, const struct pc_label *label, const char *part)
 {
 	json_auto_t *id = pc_json_from_id(label->writer);
 	json_t *known = json_object_get(s->sessions, json_string_value(id));
@@ -148,15 +148,15 @@ static json_t *describe_writer(struct pc_survey *s, const struct pc_label *label
 		pc_json_has(known, "distrusted"));
 }
 
-static struct pc_label_key name_key(const struct pc_survey *s, const struct pc_object *directory,
+static struct pc_label_key name_key(const struct pc_listing *s, const struct pc_object *directory,
 				    const char *name)
 {
 	return (struct pc_label_key){ *directory,
 				      PC_SLOT_OF_NAME | pc_labels_hash(&s->fs, directory, name) };
 }
 
-bool pc_survey_is_private(const struct pc_survey *s, const struct pc_object *directory,
-			  const char *name, int fd)
+bool pc_listing_is_private(const struct pc_listing *s, const struct pc_object *directory,
+			   const char *name, int fd)
 {
 	struct pc_label_key key = name_key(s, directory, name);
 	struct pc_label label;
@@ -169,14 +169,14 @@ bool pc_survey_is_private(const struct pc_survey *s, const struct pc_object *dir
 /* A directory that the walk is in. */
 struct level {
 	struct pc_object object;
-	pc_covers covers; /* writers of all below it that has no label */
-	struct pc_survey_entry entry;
+	pc_tree_writers tree_writers; /* writers of all below it that has no label */
+	struct pc_listing_entry entry;
 };
 
 struct walker {
-	struct pc_survey *survey;
+	struct pc_listing *listing;
 	bool children_first, found;
-	pc_survey_visitor *visit;
+	pc_listing_visitor *visit;
 	void *context;
 	size_t top_len;
 	PC_VEC(struct level) levels;
@@ -185,23 +185,22 @@ struct walker {
 static void leave_levels(struct walker *w, size_t depth)
 {
 	while (w->levels.len > depth) {
-		free(w->levels.items[--w->levels.len].covers.items);
+		free(w->levels.items[--w->levels.len].tree_writers.items);
 		json_decref(w->levels.items[w->levels.len].entry.description);
 	}
 }
 
-static void add_own_writers(struct pc_survey *s, const struct pc_walk_entry *file, json_t *writers,
-			    pc_covers *covers)
+static void add_own_writers(struct pc_listing *s, const struct pc_walk_entry *file, json_t *writers,
+			    pc_tree_writers *tree_writers)
 {
-	struct pc_label_key key = { file->subject.object };
+	struct pc_label_key key = { file->stat.object };
 	struct pc_label label;
 
 	for (; pc_labels_get(&s->labels, &key, &label); key.slot++) {
-		if ((label.flags & PC_LABEL_ROLES) ||
-		    (label.count && file->subject.type != S_IFDIR))
+		if ((label.flags & PC_LABEL_ROLES) || (label.count && file->stat.type != S_IFDIR))
 			json_array_append_new(writers, describe_writer(s, &label, "content"));
 		if (label.flags & PC_LABEL_TREE)
-			pc_vec_push(covers, label);
+			pc_vec_push(tree_writers, label);
 	}
 }
 
@@ -216,23 +215,24 @@ static const char *type_name(uint32_t type)
 static struct level look_at(struct walker *w, const struct pc_walk_entry *file, const char *path)
 {
 	const struct level *parent = w->levels.len ? &w->levels.items[w->levels.len - 1] : NULL;
-	struct level level = { file->subject.object,
-			       .entry.covers = parent ? parent->covers : (pc_covers){ 0 } };
-	struct pc_survey_entry *entry = &level.entry;
-	struct pc_survey *s = w->survey;
+	struct level level = { file->stat.object,
+			       .entry.tree_writers =
+				       parent ? parent->tree_writers : (pc_tree_writers){ 0 } };
+	struct pc_listing_entry *entry = &level.entry;
+	struct pc_listing *s = w->listing;
 	json_t *writers = json_array();
-	bool changed = s->fs.remote ? file->subject.ctime > file->head.ctime :
-				      file->subject.ctime != file->head.ctime;
-	bool unknown = !file->labelled ? !entry->covers.len :
+	bool changed = s->fs.remote ? file->stat.ctime > file->head.ctime :
+				      file->stat.ctime != file->head.ctime;
+	bool unknown = !file->labelled ? !entry->tree_writers.len :
 					 (file->head.flags & PC_LABEL_UNKNOWN) ||
-						 (changed && !file->subject.open_for_writing);
+						 (changed && !file->stat.open_for_writing);
 
-	pc_vec_each(cover, &entry->covers) {
-		pc_vec_push(&level.covers, *cover);
+	pc_vec_each(cover, &entry->tree_writers) {
+		pc_vec_push(&level.tree_writers, *cover);
 		if (!file->labelled)
 			json_array_append_new(writers, describe_writer(s, cover, "content"));
 	}
-	add_own_writers(s, file, writers, &level.covers);
+	add_own_writers(s, file, writers, &level.tree_writers);
 	if (parent) {
 		entry->name_key = name_key(s, &parent->object, file->file->fts_name);
 		if (pc_labels_get(&s->labels, &entry->name_key, &entry->name))
@@ -242,11 +242,12 @@ static struct level look_at(struct walker *w, const struct pc_walk_entry *file, 
 	pc_text_set(entry->description, "path", path, strlen(path));
 	json_object_update_new(
 		entry->description,
-		json_pack("{s:s,s:o,s:b,s:b}", "type", type_name(file->subject.type), "writers",
+		json_pack("{s:s,s:o,s:b,s:b}", "type", type_name(file->stat.type), "writers",
 			  writers, "unknown", unknown, "unrecorded",
 			  file->labelled && (file->head.flags & PC_LABEL_UNRECORDED)));
-	entry->name_is_chosen = pc_choice_takes_part(&s->choice, entry->description, true);
-	entry->content_is_chosen = pc_choice_takes_part(&s->choice, entry->description, false);
+	entry->name_is_chosen = pc_selection_takes_part(&s->selection, entry->description, true);
+	entry->content_is_chosen =
+		pc_selection_takes_part(&s->selection, entry->description, false);
 	return level;
 }
 
@@ -259,19 +260,19 @@ static bool is_quarantine(const struct walker *w, const struct pc_walk_entry *fi
 	if (!found->fts_level || !pc_text_starts_with(found->fts_name, PC_QUARANTINE_NAME))
 		return false;
 	parent = &w->levels.items[found->fts_level - 1];
-	return (found->fts_level == 1 || !parent->covers.len) &&
-	       pc_survey_is_private(w->survey, &parent->object, found->fts_name, file->fd);
+	return (found->fts_level == 1 || !parent->tree_writers.len) &&
+	       pc_listing_is_private(w->listing, &parent->object, found->fts_name, file->fd);
 }
 
 static int step(const struct pc_walk_entry *file, void *context)
 {
 	struct walker *w = context;
 	const FTSENT *found = file->file;
-	const char *below = w->survey->below,
+	const char *below = w->listing->below,
 		   *path = found->fts_level ? found->fts_path + w->top_len : ".";
 	bool within = !strcmp(below, ".") || pc_path_is_within(path, below);
 	bool leaving = found->fts_info == FTS_DP, directory = leaving || found->fts_info == FTS_D;
-	struct pc_survey_entry *entry;
+	struct pc_listing_entry *entry;
 
 	if (is_quarantine(w, file) ||
 	    (found->fts_level && !within && !pc_path_is_within(below, path)))
@@ -289,11 +290,11 @@ static int step(const struct pc_walk_entry *file, void *context)
 	if (!within || (directory && leaving != w->children_first) ||
 	    !(entry->name_is_chosen || entry->content_is_chosen))
 		return 0;
-	return w->visit(w->survey, entry, w->context);
+	return w->visit(w->listing, entry, w->context);
 }
 
-int pc_survey_walk(struct pc_survey *s, bool children_first, pc_survey_visitor *visit,
-		   void *context)
+int pc_listing_walk(struct pc_listing *s, bool children_first, pc_listing_visitor *visit,
+		    void *context)
 {
 	__free char *top = pc_format("/proc/self/fd/%d/.", s->top_fd);
 	struct walker w = { s, children_first, false, visit, context, strlen(top) + 1 };

@@ -9,51 +9,52 @@
 /* How the name of a directory that holds quarantined entries begins. */
 #define PC_QUARANTINE_NAME ".portcullis-quarantine"
 
-typedef PC_VEC(struct pc_label) pc_covers;
+typedef PC_VEC(struct pc_label) pc_tree_writers;
 
-struct pc_survey {
+struct pc_listing {
 	struct pc_host *host;
-	struct pc_choice choice;
+	struct pc_selection selection;
 	char *top, *name; /* the volume's */
 	char *below;	  /* the operand's path in it; "." for all */
 	int top_fd;
 	struct pc_filesystems filesystems;
 	struct pc_traced_fs fs;
-	uint32_t home;
+	uint32_t volume_id;
 	struct pc_labels labels;
 	json_t *sessions; /* {session, session_id, distrusted}, by id */
 };
 
-#define PC_SURVEY_INIT                                 \
+#define PC_LISTING_INIT                                \
 	{                                              \
 		.top_fd = -1, .labels = PC_LABELS_INIT \
 	}
 
 /* @operand is a volume's directory or name, a path below the first, or NAME:PATH. */
-int pc_survey_open(struct pc_survey *survey, struct pc_host *host, const char *operand);
-void pc_survey_clear(struct pc_survey *survey);
+int pc_listing_open(struct pc_listing *listing, struct pc_host *host, const char *operand);
+void pc_listing_clear(struct pc_listing *listing);
 
-#define __survey __cleanup(pc_survey_clear)
+#define __listing __cleanup(pc_listing_clear)
 
-struct pc_survey_entry {
+struct pc_listing_entry {
 	const struct pc_walk_entry *file;
 	const char *path;
 	struct pc_label_key name_key;
-	struct pc_label name; /* its `writer` is 0 if the name has no label */
-	pc_covers covers; /* those who moved in a tree above it; its writers, if it has no label */
+	struct pc_label name;	      /* its `writer` is 0 if the name has no label */
+	pc_tree_writers tree_writers; /* those who moved in a tree above it; its writers, if it has
+					 no label */
 	bool name_is_chosen, content_is_chosen;
 	json_t *description; /* as `volume ls --json` prints it */
 };
 
-typedef int pc_survey_visitor(struct pc_survey *survey, const struct pc_survey_entry *entry,
-			      void *context);
+typedef int pc_listing_visitor(struct pc_listing *listing, const struct pc_listing_entry *entry,
+			       void *context);
 
 /* Visits the chosen ones; with @children_first, a directory after what is in it. */
-int pc_survey_walk(struct pc_survey *survey, bool children_first, pc_survey_visitor *visit,
-		   void *context);
+int pc_listing_walk(struct pc_listing *listing, bool children_first, pc_listing_visitor *visit,
+		    void *context);
 
 /*
  * Whether @name in @directory, open as @fd, is a directory of root's alone that no session named.
  */
-bool pc_survey_is_private(const struct pc_survey *survey, const struct pc_object *directory,
-			  const char *name, int fd);
+bool pc_listing_is_private(const struct pc_listing *listing, const struct pc_object *directory,
+			   const char *name, int fd);

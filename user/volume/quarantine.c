@@ -20,8 +20,8 @@
 #include "store/quarantine.h"
 
 struct cleaner {
-	struct pc_survey *survey;
-	const struct pc_cleaning *cleaning;
+	struct pc_listing *listing;
+	const struct pc_volume_change *change;
 	int aside;
 	char *aside_path;
 };
@@ -34,19 +34,19 @@ static void clear_cleaner(struct cleaner *c)
 
 #define __cleaner __cleanup(clear_cleaner)
 
-static int relabel(struct pc_survey *s, int fd, struct pc_relabel request)
+static int relabel(struct pc_listing *s, int fd, struct pc_relabel request)
 {
-	PC_TRY(pc_labels_subject(&s->labels, fd, &s->fs, &request.subject));
+	PC_TRY(pc_labels_stat(&s->labels, fd, &s->fs, &request.stat));
 	return pc_labels_change(&s->labels, &request);
 }
 
 /* Our own changes must not look like ones from outside, nor hide any. */
-static int verify(struct pc_survey *s, int fd)
+static int verify(struct pc_listing *s, int fd)
 {
 	return relabel(s, fd, (struct pc_relabel){ .op = PC_RELABEL_VERIFY });
 }
 
-static int stamp(struct pc_survey *s, int fd)
+static int stamp(struct pc_listing *s, int fd)
 {
 	return relabel(s, fd, (struct pc_relabel){ .op = PC_RELABEL_STAMP });
 }
@@ -66,10 +66,10 @@ static int open_private(const char *path)
 /* Sessions may have taken the first names. */
 static int make_aside_in_volume(struct cleaner *c)
 {
-	struct pc_survey *s = c->survey;
-	struct pc_subject top;
+	struct pc_listing *s = c->listing;
+	struct pc_inode_stat top;
 
-	PC_TRY(pc_labels_subject(&s->labels, s->top_fd, &s->fs, &top));
+	PC_TRY(pc_labels_stat(&s->labels, s->top_fd, &s->fs, &top));
 	for (unsigned int i = 0;; i++) {
 		/* A precision of 0 prints nothing for 0. */
 		__free char *name = pc_format(PC_QUARANTINE_NAME "%.0u", i);
@@ -82,7 +82,7 @@ static int make_aside_in_volume(struct cleaner *c)
 			return pc_fail_errno("cannot make %s/%s", s->top, name);
 		PC_TRY(stamp(s, s->top_fd));
 		fd = openat(s->top_fd, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-		if (pc_survey_is_private(s, &top.object, name, fd)) {
+		if (pc_listing_is_private(s, &top.object, name, fd)) {
 			c->aside_path = pc_format("%s/%s", s->top, name);
 			return pc_take_fd(&fd);
 		}
@@ -93,7 +93,7 @@ static int make_aside_in_volume(struct cleaner *c)
 
 static int make_aside(struct cleaner *c)
 {
-	struct pc_survey *s = c->survey;
+	struct pc_listing *s = c->listing;
 	const char *state = s->host->instance->state_dir;
 
 	if (pc_mounts_find(&s->filesystems.mounts, state) !=
@@ -106,18 +106,18 @@ static int make_aside(struct cleaner *c)
 }
 
 /* Away from the tree that it was moved in with, a file needs a label of its own. */
-static int inherit_covers(struct pc_survey *s, const struct pc_survey_entry *entry)
+static int inherit_covers(struct pc_listing *s, const struct pc_listing_entry *entry)
 {
-	const struct pc_subject *subject = &entry->file->subject;
-	struct pc_relabel request = { .op = PC_RELABEL_ADD_WRITER, .home = s->home };
-	uint32_t doubts = subject->type == S_IFDIR ? 0 : PC_LABEL_UNKNOWN;
+	const struct pc_inode_stat *stat = &entry->file->stat;
+	struct pc_relabel request = { .op = PC_RELABEL_ADD_WRITER, .volume_id = s->volume_id };
+	uint32_t doubts = stat->type == S_IFDIR ? 0 : PC_LABEL_UNKNOWN;
 
-	if (entry->file->labelled || subject->lower)
+	if (entry->file->labelled || stat->lower)
 		return 0;
-	pc_vec_each(cover, &entry->covers)
-		if (subject->mtime + s->fs.tai_offset * PC_SECOND <= (int64_t)cover->version)
+	pc_vec_each(cover, &entry->tree_writers)
+		if (stat->mtime + s->fs.tai_offset * PC_SECOND <= (int64_t)cover->version)
 			doubts = 0;
-	pc_vec_each(cover, &entry->covers) {
+	pc_vec_each(cover, &entry->tree_writers) {
 		request.label = (struct pc_label){ cover->writer, cover->version, cover->group,
 						   (cover->flags & PC_LABEL_TAINTED) | doubts };
 		PC_TRY(relabel(s, entry->file->fd, request));
@@ -125,7 +125,7 @@ static int inherit_covers(struct pc_survey *s, const struct pc_survey_entry *ent
 	return 0;
 }
 
-static int drop_name(struct pc_survey *s, const struct pc_survey_entry *entry)
+static int drop_name(struct pc_listing *s, const struct pc_listing_entry *entry)
 {
 	struct pc_relabel request = { { entry->name_key.object },
 				      entry->name_key.slot,
@@ -136,23 +136,23 @@ static int drop_name(struct pc_survey *s, const struct pc_survey_entry *entry)
 }
 
 /* An entry's id, and the label of its name, which has to come back with it. */
-static json_t *record_of(const struct cleaner *c, const struct pc_survey_entry *entry)
+static json_t *record_of(const struct cleaner *c, const struct pc_listing_entry *entry)
 {
 	const struct pc_label *name = &entry->name;
 	json_t *record = json_copy(entry->description);
 
 	json_object_update_new(record,
 			       json_pack("{s:s,s:I,s:[I,I,I,I]}", "aside", c->aside_path, "ino",
-					 (json_int_t)entry->file->subject.object.ino, "name_label",
+					 (json_int_t)entry->file->stat.object.ino, "name_label",
 					 (json_int_t)name->writer, (json_int_t)name->version,
 					 (json_int_t)name->group, (json_int_t)name->flags));
 	return record;
 }
 
 /* The walk has made the entry's directory the working one. */
-static int move_aside(struct cleaner *c, const struct pc_survey_entry *entry)
+static int move_aside(struct cleaner *c, const struct pc_listing_entry *entry)
 {
-	struct pc_survey *s = c->survey;
+	struct pc_listing *s = c->listing;
 	__close int directory = open(".", O_PATH | O_CLOEXEC);
 	json_auto_t *record = NULL;
 	__free char *name = NULL;
@@ -169,17 +169,18 @@ static int move_aside(struct cleaner *c, const struct pc_survey_entry *entry)
 		__free char *cause = pc_strdup(strerror(errno));
 
 		PC_TRY(pc_store_remove_quarantined(s->host->store, number));
-		return c->cleaning->tell(entry->description, cause, c->cleaning->context);
+		return c->change->tell(entry->description, cause, c->change->context);
 	}
 	PC_TRY(drop_name(s, entry) ?: stamp(s, directory));
 	PC_TRY(relabel(
 		s, entry->file->fd,
 		(struct pc_relabel){ .op = PC_RELABEL_STAMP, .label.flags = PC_LABEL_LEFT }));
-	return c->cleaning->tell(entry->description, NULL, c->cleaning->context);
+	return c->change->tell(entry->description, NULL, c->change->context);
 }
 
 /* In a dry run, a directory counts as empty if all in it would have been moved. */
-static int quarantine_entry(struct pc_survey *s, const struct pc_survey_entry *entry, void *context)
+static int quarantine_entry(struct pc_listing *s, const struct pc_listing_entry *entry,
+			    void *context)
 {
 	struct cleaner *c = context;
 	FTSENT *file = entry->file->file;
@@ -187,56 +188,56 @@ static int quarantine_entry(struct pc_survey *s, const struct pc_survey_entry *e
 
 	if (!file->fts_level)
 		return 0;
-	if (entry->file->subject.type == S_IFDIR)
+	if (entry->file->stat.type == S_IFDIR)
 		pc_dir_list(entry->file->fd, ".", DT_UNKNOWN, &left);
 	if ((int64_t)left.len > file->fts_number)
-		return c->cleaning->tell(entry->description, "", c->cleaning->context);
-	if (!c->cleaning->dry_run)
+		return c->change->tell(entry->description, "", c->change->context);
+	if (!c->change->dry_run)
 		return move_aside(c, entry);
 	file->fts_parent->fts_number++;
-	return c->cleaning->tell(entry->description, NULL, c->cleaning->context);
+	return c->change->tell(entry->description, NULL, c->change->context);
 }
 
-int pc_volume_quarantine(struct pc_survey *survey, const struct pc_cleaning *cleaning)
+int pc_volume_quarantine(struct pc_listing *listing, const struct pc_volume_change *change)
 {
-	__cleaner struct cleaner c = { survey, cleaning, -1 };
+	__cleaner struct cleaner c = { listing, change, -1 };
 
-	return pc_survey_walk(survey, true, quarantine_entry, &c);
+	return pc_listing_walk(listing, true, quarantine_entry, &c);
 }
 
-static int accept_entry(struct pc_survey *s, const struct pc_survey_entry *entry, void *context)
+static int accept_entry(struct pc_listing *s, const struct pc_listing_entry *entry, void *context)
 {
-	const struct pc_cleaning *cleaning = context;
-	struct pc_relabel vouch = { entry->file->subject, .op = PC_RELABEL_VOUCH, .home = s->home };
+	const struct pc_volume_change *change = context;
+	struct pc_relabel accept = { entry->file->stat, .op = PC_RELABEL_ACCEPT,
+				     .volume_id = s->volume_id };
 	const json_t *description = entry->description;
 
 	if (!json_array_size(json_object_get(description, "writers")) &&
 	    !json_is_true(json_object_get(description, "unknown")) &&
 	    !json_is_true(json_object_get(description, "unrecorded")))
 		return 0;
-	if (entry->content_is_chosen && !pc_choice_takes_wholly(&s->choice, description))
-		return cleaning->tell(
-			description,
-			"it has other writers; choose them too, or give its path alone",
-			cleaning->context);
-	if (!cleaning->dry_run && entry->content_is_chosen)
-		PC_TRY(pc_labels_change(&s->labels, &vouch));
-	if (!cleaning->dry_run && entry->content_is_chosen && entry->file->subject.type == S_IFDIR)
-		PC_TRY(pc_tidy_names(s->host, &s->labels, entry->file->fd, &s->fs,
-				     &entry->file->subject));
-	if (!cleaning->dry_run && entry->name_is_chosen)
+	if (entry->content_is_chosen && !pc_selection_takes_wholly(&s->selection, description))
+		return change->tell(description,
+				    "it has other writers; choose them too, or give its path alone",
+				    change->context);
+	if (!change->dry_run && entry->content_is_chosen)
+		PC_TRY(pc_labels_change(&s->labels, &accept));
+	if (!change->dry_run && entry->content_is_chosen && entry->file->stat.type == S_IFDIR)
+		PC_TRY(pc_label_prune_names(s->host, &s->labels, entry->file->fd, &s->fs,
+					    &entry->file->stat));
+	if (!change->dry_run && entry->name_is_chosen)
 		PC_TRY(drop_name(s, entry));
-	return cleaning->tell(description, NULL, cleaning->context);
+	return change->tell(description, NULL, change->context);
 }
 
-int pc_volume_accept(struct pc_survey *survey, const struct pc_cleaning *cleaning)
+int pc_volume_accept(struct pc_listing *listing, const struct pc_volume_change *change)
 {
-	PC_TRY(pc_collector_save_labels(survey->host->collector));
-	return pc_survey_walk(survey, false, accept_entry, (void *)cleaning);
+	PC_TRY(pc_collector_save_labels(listing->host->collector));
+	return pc_listing_walk(listing, false, accept_entry, (void *)change);
 }
 
 /* The directories above a chosen entry come too, if they are in quarantine. */
-int pc_volume_quarantined(struct pc_survey *s, json_t *entries)
+int pc_volume_quarantined(struct pc_listing *s, json_t *entries)
 {
 	json_auto_t *all = json_array(), *needed = json_object();
 	json_t *entry;
@@ -247,7 +248,7 @@ int pc_volume_quarantined(struct pc_survey *s, json_t *entries)
 		__free char *path = pc_text_exact(entry, "path");
 		char *slash;
 
-		if (!pc_choice_takes(&s->choice, entry) ||
+		if (!pc_selection_takes(&s->selection, entry) ||
 		    (strcmp(s->below, ".") != 0 && !pc_path_is_within(path, s->below)))
 			continue;
 		json_object_set_new(entry, "chosen", json_true());
@@ -265,17 +266,17 @@ int pc_volume_quarantined(struct pc_survey *s, json_t *entries)
 	return 0;
 }
 
-static int restore_name(struct pc_survey *s, int directory, const char *name, const json_t *entry)
+static int restore_name(struct pc_listing *s, int directory, const char *name, const json_t *entry)
 {
 	const json_t *saved = json_object_get(entry, "name_label");
-	struct pc_relabel request = { .op = PC_RELABEL_ADD_NAME, .home = s->home };
+	struct pc_relabel request = { .op = PC_RELABEL_ADD_NAME, .volume_id = s->volume_id };
 	json_int_t writer = 0, version = 0, group = 0, flags = 0;
 
 	json_unpack((json_t *)saved, "[I,I,I,I]", &writer, &version, &group, &flags);
 	if (!writer)
 		return 0;
-	PC_TRY(pc_labels_subject(&s->labels, directory, &s->fs, &request.subject));
-	request.slot = PC_SLOT_OF_NAME | pc_labels_hash(&s->fs, &request.subject.object, name);
+	PC_TRY(pc_labels_stat(&s->labels, directory, &s->fs, &request.stat));
+	request.slot = PC_SLOT_OF_NAME | pc_labels_hash(&s->fs, &request.stat.object, name);
 	request.label = (struct pc_label){ writer, version, group, flags,
 					   .child = pc_json_number(entry, "ino") };
 	return pc_labels_change(&s->labels, &request);
@@ -284,27 +285,27 @@ static int restore_name(struct pc_survey *s, int directory, const char *name, co
 /* Returns 1, with a message, if this entry cannot be brought back. */
 static int bring_back(struct cleaner *c, const json_t *entry)
 {
-	struct pc_survey *s = c->survey;
+	struct pc_listing *s = c->listing;
 	struct open_how beneath = { O_PATH | O_DIRECTORY | O_CLOEXEC, 0,
 				    RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS };
 	__free char *path = pc_text_exact(entry, "path"), *parent = pc_format("./%s", path);
 	__free char *number = pc_format("%" PRId64, pc_json_number(entry, "number"));
 	const char *place = pc_json_string(entry, "aside"), *name = basename(path);
 	__close int aside = open_private(place), directory = -1, file = -1;
-	struct pc_subject subject;
+	struct pc_inode_stat stat;
 	struct stat taken;
 
 	*strrchr(parent, '/') = 0;
 	file = openat(aside, number, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-	if (file < 0 || pc_labels_subject(&s->labels, file, &s->fs, &subject) ||
-	    (int64_t)subject.object.ino != pc_json_number(entry, "ino"))
+	if (file < 0 || pc_labels_stat(&s->labels, file, &s->fs, &stat) ||
+	    (int64_t)stat.object.ino != pc_json_number(entry, "ino"))
 		return -pc_fail(1, "it is no longer at %s/%s", place, number);
 	directory = (int)syscall(SYS_openat2, s->top_fd, parent, &beneath, sizeof(beneath));
-	if (directory < 0 && !(c->cleaning->dry_run && errno == ENOENT))
+	if (directory < 0 && !(c->change->dry_run && errno == ENOENT))
 		return -pc_fail(1, "its directory is gone, or is now a link");
 	if (directory >= 0 && !fstatat(directory, name, &taken, AT_SYMLINK_NOFOLLOW))
 		return -pc_fail(1, "something else has its name now");
-	if (c->cleaning->dry_run)
+	if (c->change->dry_run)
 		return 0;
 
 	/* The name is labelled first, so that it is never there without its writer. */
@@ -315,20 +316,20 @@ static int bring_back(struct cleaner *c, const json_t *entry)
 	return pc_store_remove_quarantined(s->host->store, pc_json_number(entry, "number"));
 }
 
-int pc_volume_restore(struct pc_survey *survey, const struct pc_cleaning *cleaning)
+int pc_volume_restore(struct pc_listing *listing, const struct pc_volume_change *change)
 {
-	__cleaner struct cleaner c = { survey, cleaning, -1 };
+	__cleaner struct cleaner c = { listing, change, -1 };
 	json_auto_t *entries = json_array();
 	json_t *entry;
 	size_t i;
 
-	PC_TRY(pc_volume_quarantined(survey, entries));
+	PC_TRY(pc_volume_quarantined(listing, entries));
 	json_array_foreach(entries, i, entry) {
 		int stays = bring_back(&c, entry);
 		__free char *problem = stays ? pc_strdup(pc_error_message()) : NULL;
 
 		PC_TRY(stays);
-		PC_TRY(cleaning->tell(entry, problem, cleaning->context));
+		PC_TRY(change->tell(entry, problem, change->context));
 	}
 	return 0;
 }

@@ -7,21 +7,21 @@
 #include "volume/listing.h"
 
 /* Told of each entry that has been dealt with, or with @problem, left where it is. */
-typedef int pc_cleaning_visitor(const json_t *description, const char *problem, void *context);
+typedef int pc_volume_change_visitor(const json_t *description, const char *problem, void *context);
 
-struct pc_cleaning {
+struct pc_volume_change {
 	bool dry_run;
-	pc_cleaning_visitor *tell;
+	pc_volume_change_visitor *tell;
 	void *context;
 };
 
 /* A directory is moved only once it is empty, as the rest in it is not to blame. */
-int pc_volume_quarantine(struct pc_survey *survey, const struct pc_cleaning *cleaning);
+int pc_volume_quarantine(struct pc_listing *listing, const struct pc_volume_change *change);
 
 /* Nothing that has taken an entry's place is replaced. */
-int pc_volume_restore(struct pc_survey *survey, const struct pc_cleaning *cleaning);
+int pc_volume_restore(struct pc_listing *listing, const struct pc_volume_change *change);
 
-int pc_volume_accept(struct pc_survey *survey, const struct pc_cleaning *cleaning);
+int pc_volume_accept(struct pc_listing *listing, const struct pc_volume_change *change);
 
 /* Appends the chosen entries that are in quarantine, the newest first. */
-int pc_volume_quarantined(struct pc_survey *survey, json_t *entries);
+int pc_volume_quarantined(struct pc_listing *listing, json_t *entries);

@@ -5,16 +5,17 @@
 #include "base/json.h"
 
 /* An entry is chosen if it matches any of these, or if there are none. */
-struct pc_choice {
+struct pc_selection {
 	PC_VEC(uint64_t) writers;
 	bool tainted; /* or by a distrusted session, or unrecorded */
 	bool unknown;
 };
 
-bool pc_choice_takes(const struct pc_choice *choice, const json_t *description);
+bool pc_selection_takes(const struct pc_selection *selection, const json_t *description);
 
 /* Whether it is chosen for its @name, or else for its content. */
-bool pc_choice_takes_part(const struct pc_choice *choice, const json_t *description, bool name);
+bool pc_selection_takes_part(const struct pc_selection *selection, const json_t *description,
+			     bool name);
 
 /* Whether each writer of its content is chosen, the unseen ones too. */
-bool pc_choice_takes_wholly(const struct pc_choice *choice, const json_t *description);
+bool pc_selection_takes_wholly(const struct pc_selection *selection, const json_t *description);
