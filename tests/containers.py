@@ -60,7 +60,7 @@ class Container:
             },
             "mounts": [
                 {"destination": "/proc", "type": "proc", "source": "proc"},
-                {"destination": "/dev", "type": "tmpfs", "source": "tmpfs"},
+                {"destination": "/dev", "type": "tmpfs", "source": "tmpfs", "options": ["size=1m"]},
                 *(
                     {"destination": to, "source": str(path), "type": "bind", "options": ["bind"]}
                     for path, to in mounts

@@ -337,7 +337,8 @@ def test_an_attach_that_is_killed_leaves_nothing_that_cannot_be_undone(own_insta
 
 def test_a_command_that_cannot_see_the_pins_ends_nothing():
     group = Cgroup().attach()
-    script = f"mount -t tmpfs other /sys/fs/bpf && portcullis ps && ! portcullis detach {group.id}"
+    hide = "mount -t tmpfs -o size=1m other /sys/fs/bpf"
+    script = f"{hide} && portcullis ps && ! portcullis detach {group.id}"
     assert group.id in system.sh("unshare", "--mount", "sh", "-c", script)
     assert group.name in listed() and group(connect, UNLISTED, 22) == EPERM
 

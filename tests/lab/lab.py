@@ -59,7 +59,7 @@ class Lab:
             (self.dir / name).mkdir()
         layers = f"lowerdir=/etc,upperdir={self.dir}/etc,workdir={self.dir}/etc-work"
         mount("lab", "/etc", "overlay", options=layers)
-        mount("lab", "/run", "tmpfs", options="mode=755")
+        mount("lab", "/run", "tmpfs", options="mode=755,size=256m")
         mount("lab", "/sys/fs/bpf", "bpf", options="mode=700")
         self.write_etc("nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n")
         self.reset_names()

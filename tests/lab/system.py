@@ -18,6 +18,7 @@ MS_PRIVATE = 0x40000
 MNT_DETACH = 2
 
 PATIENCE = 60  # seconds; generous, as guests are emulated
+TMPFS_SIZE = "2g"
 
 libc = ctypes.CDLL(None, use_errno=True)
 T = TypeVar("T")
@@ -32,6 +33,9 @@ def check(result: int) -> int:
 def mount(
     source: object, target: object, kind: str = "", flags: int = 0, options: str = ""
 ) -> None:
+    """A tmpfs is always capped: at TMPFS_SIZE, unless `options` gives a size."""
+    if kind == "tmpfs" and "size=" not in options:
+        options = f"size={TMPFS_SIZE},{options}"
     source, target = os.fsencode(str(source)), os.fsencode(str(target))
     check(libc.mount(source, target, kind.encode(), flags, options.encode()))
 
