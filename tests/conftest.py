@@ -9,7 +9,7 @@ from agent import Agent
 from attached import Cgroup
 from harness import Run, portcullis
 from lab.disks import Disks
-from lab.lab import Lab
+from lab.lab import BUILD, Lab
 from lab.system import wait_for
 from pins import listed
 
@@ -42,6 +42,20 @@ def end_sessions():
 
 
 @pytest.fixture(autouse=True)
+def surroundings(request):
+    """Every test runs in the lab, unless it is marked as rootless."""
+    request.getfixturevalue("no_lab" if request.node.get_closest_marker("rootless") else "lab")
+
+
+@pytest.fixture
+def no_lab(tmp_path, monkeypatch):
+    """An empty directory and the built program, which is all that a rootless test gets."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(BUILD), prepend=":")
+    monkeypatch.setenv("PORTCULLIS_STATE_DIR", str(tmp_path / "state"))
+
+
+@pytest.fixture
 def lab(whole_lab):
     """Gives each test a directory of its own, and servers that have seen nothing."""
     os.chdir(tempfile.mkdtemp(dir=whole_lab.dir))
@@ -142,5 +156,6 @@ def pytest_configure(config):
                 with open(config.getoption("outcomes"), "a") as file:
                     print(report.outcome, report.nodeid, file=file)
 
-    if config.getoption("outcomes"):
+    # Workers that run side by side send their reports to the process that started them.
+    if config.getoption("outcomes") and not hasattr(config, "workerinput"):
         config.pluginmanager.register(Recorder())

@@ -3,7 +3,7 @@
 
 export PORTCULLIS_BUILD := $(abspath $(B))
 export PYTHONPYCACHEPREFIX := $(abspath $(B))/pycache
-export PYTHON
+export BPFTOOL PYTHON
 
 # Programs that are not installed, because Debian lacks them or would start a daemon with them.
 TOOLS_DIR ?= $(abspath $(B))/tools
@@ -31,17 +31,28 @@ SCRIPTS = $(shell find .ci deploy tests -type f -exec awk \
 	'FILENAME ~ /\.(ba)?sh$$/ || /^.!.*[\/ ](ba|da|busybox )?sh( |$$)/ { print FILENAME } { nextfile }' {} +)
 NODE_SCRIPTS = $(shell find deploy -name '*.js')
 
-.PHONY: bench demo soak test test-k8s test-programs tools fuzz lint lint-code
+.PHONY: bench check check-programs demo soak test test-all test-k8s test-programs tools releases fuzz \
+	lint lint-code
 
 demo:
 	@deploy/install-packages build lab
 	@$(MAKE) -s -j$(JOBS) all
 	@tests/demo
 
+check:
+	@deploy/install-packages build check
+	@$(MAKE) -s -j$(JOBS) check-programs
+	@tests/run check
+
 test:
-	@deploy/install-packages build deb image lab guests test
+	@deploy/install-packages build deb image lab test
 	@$(MAKE) -s -j$(JOBS) test-programs tools deb dist
-	@tests/run
+	@tests/run check kernel files
+
+test-all: test
+	@deploy/install-packages guests
+	@$(MAKE) -s -j$(JOBS) releases
+	@tests/run guests
 
 test-k8s:
 	@deploy/install-packages build image lab guests test
@@ -65,7 +76,24 @@ soak:
 $(B)/peers:
 	npm install --silent --ignore-scripts --prefix $@ @anthropic-ai/sandbox-runtime@0.0.78
 
-test-programs: all $(B)/portcullis-gate $(CLIENTS) $(B)/tests/unit/run $(FUZZERS)
+check-programs: all $(B)/tests/unit/run $(FUZZERS)
+
+test-programs: check-programs $(B)/portcullis-gate $(CLIENTS)
+
+# Each folder of tests/released is named VERSION-COMMIT. A tarball or a shallow clone lacks the commits.
+RELEASES := $(notdir $(wildcard tests/released/*.*-*))
+commit_of = $(lastword $(subst -, ,$(1)))
+IN_HISTORY := $(foreach release,$(RELEASES),\
+	$(shell git cat-file -e $(call commit_of,$(release)) 2>/dev/null && echo $(release)))
+
+releases: $(IN_HISTORY:%=$(B)/releases/%/portcullis)
+
+$(B)/releases/%/portcullis:
+	rm -rf $(B)/release-sources/$*
+	mkdir -p $(B)/release-sources/$*
+	git archive $(call commit_of,$*) | tar -x -C $(B)/release-sources/$*
+	$(MAKE) -C $(B)/release-sources/$* B=build WERROR=
+	install -D $(B)/release-sources/$*/build/portcullis $@
 
 tools: $(TOOLS)
 

@@ -158,6 +158,7 @@ kill -STOP "$(cat /tmp/written)"; echo > /tmp/go; cat /tmp/written; sync
 SECOND = "job reader --events /job/keep/events -- cat cache/saved cache/unsaved"
 
 
+@pytest.mark.extended
 @pytest.mark.heavy
 def test_labels_outlast_a_reboot_and_a_power_cut_leaves_no_file_trusted():
     make_image("ext4", Path("image"), 32 << 20)

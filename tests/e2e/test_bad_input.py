@@ -80,6 +80,7 @@ def test_a_hundred_thousand_rules_are_enforced():
     assert session.events("dns")[1]["reason"] == "n59999.wild.test"
 
 
+@pytest.mark.alone
 @pytest.mark.heavy
 def test_an_endless_policy_is_refused_quickly():
     start = time.monotonic()

@@ -122,6 +122,7 @@ def test_doctor_fails_where_no_session_can_run():
     assert "FAIL  cgroup2" in shown and "mount -t cgroup2" in shown and shown.endswith("\n1\n")
 
 
+@pytest.mark.rootless
 def test_policy_check():
     Path("p.yaml").write_text("network:\n  allow: ['*.github.io', '*.example.com', '*.co.uk']\n")
     done = portcullis("policy", "check", "p.yaml")
@@ -136,6 +137,7 @@ def test_policy_check():
     assert done.stderr == "p.yaml:1:7: 'enforcing' is not a choice here; write enforce or audit\n"
 
 
+@pytest.mark.rootless
 @pytest.mark.parametrize(
     "target, line",
     [

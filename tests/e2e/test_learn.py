@@ -356,7 +356,7 @@ def test_volumes_and_taint(volume):
     assert real(job) != 0
 
 
-@pytest.mark.heavy
+@pytest.mark.rootless
 def test_a_group_over_a_time_span():
     files = []
     for day, group in enumerate(["ci", "ci", "other", "ci", "ci"], 1):
@@ -374,13 +374,13 @@ def test_a_group_over_a_time_span():
     assert text.endswith("3 of 5 jobs would break\n")
 
 
-@pytest.mark.heavy
+@pytest.mark.rootless
 def test_an_address_used_long_after_its_lookup_needs_more_grace():
     source = craft(lookup("a.test"), call("a.test", time="2026-01-05T11:30:00Z"))
     assert Draft("--session", "job1", *source).network["dns_grace"] == f"{3 * 3600}s"
 
 
-@pytest.mark.heavy
+@pytest.mark.rootless
 def test_a_record_that_contradicts_itself_still_gives_a_valid_draft():
     proxy = f"a.test:{PROXY_PORT}"
     event = call("a.test", PROXY_PORT, proto="udp", rule=proxy)
@@ -410,7 +410,7 @@ HOSTILE = [
 ]
 
 
-@pytest.mark.heavy
+@pytest.mark.rootless
 @pytest.mark.parametrize("text", HOSTILE, ids=range(len(HOSTILE)))
 def test_no_field_can_add_a_rule(text):
     good = call("good.test", comm=text, reason=text, rule=text)
@@ -442,7 +442,7 @@ def test_no_field_can_add_a_rule(text):
         assert output.replace("\n", "").replace("\uffff", "").isprintable()
 
 
-@pytest.mark.heavy
+@pytest.mark.rootless
 @pytest.mark.parametrize("text", ['a: b # "c" \\', "null", "~", "- x", "*a", "é😀", "1.5", "a:"])
 def test_odd_values_read_back_the_same(text):
     volumes = [{"path": f"/{text}", "name": text}, {"path": "/twin", "name": text}]
@@ -453,7 +453,7 @@ def test_odd_values_read_back_the_same(text):
     assert draft.network["sockets"] == [f"/run/{text}"]
 
 
-@pytest.mark.heavy
+@pytest.mark.rootless
 def test_an_incomplete_record_is_told():
     lost = {"type": "lost", "alert": True, "count": 3, "reason": "the ring was full"}
     source = craft(lost, lookup("a.test", seq=9))
@@ -475,7 +475,7 @@ def test_files_need_no_root():
     assert portcullis("policy", "test", "draft.yaml", *source, user=65534).returncode == 0
 
 
-@pytest.mark.heavy
+@pytest.mark.rootless
 @pytest.mark.parametrize(
     "words, message",
     [

@@ -131,7 +131,7 @@ def test_a_taint_is_told_with_its_cause_and_its_writer(volume):
     assert "exit 0, tainted" in text and "tainted by: read cache:" in text and cause in text
 
 
-@heavy
+@pytest.mark.rootless
 def test_a_worm_across_two_nodes_in_a_bundle():
     Path("bundle.gz").write_bytes(gzip.compress(worm().lines().encode()))
     result = summary("--from", "bundle.gz")
@@ -147,7 +147,7 @@ def test_a_worm_across_two_nodes_in_a_bundle():
     assert re.search(r"pr-4182 +lint-903 +foreign, inferred", report("--from", "bundle.gz"))
 
 
-@heavy
+@pytest.mark.rootless
 def test_a_span_keeps_a_taint_from_before_it():
     record = Record()
     job = record.job("a").take("x", None, taint=True).deny("early.test")
@@ -159,7 +159,7 @@ def test_a_span_keeps_a_taint_from_before_it():
     assert report("--from", record.save(), "--since", "2027-01-01").startswith("No events.")
 
 
-@heavy
+@pytest.mark.rootless
 def test_what_audit_mode_let_pass_is_told_apart():
     record = Record()
     job = record.job("a").add("taint", alert=True, audit=True, cause="read cache:x")
@@ -171,7 +171,7 @@ def test_what_audit_mode_let_pass_is_told_apart():
     assert pick(summary("--from", record.save())["hosts"], "host") == [("bad.test:443",)]
 
 
-@heavy
+@pytest.mark.rootless
 def test_every_kind_of_gap_is_told():
     record = Record()
     lossy = record.job("lossy")
@@ -208,7 +208,7 @@ def test_expired_events_are_a_gap_but_not_in_a_later_span(own_instance):
     assert "have expired" in report() and summary("--since", "1h")["complete"]
 
 
-@heavy
+@pytest.mark.rootless
 def test_floods_are_cut_and_hide_no_other_session():
     record = Record()
     flood = record.job("flood")
@@ -245,7 +245,7 @@ def test_fields_of_the_wrong_type_are_borne():
     assert page().texts("#matches")[0].startswith(f"{len(odd.events)} events")
 
 
-@heavy
+@pytest.mark.rootless
 @pytest.mark.parametrize(
     "words, message",
     [
@@ -264,14 +264,14 @@ def test_mistakes_are_named(words, message):
     assert (refused.returncode, refused.stdout) == (125, "") and message in refused.stderr
 
 
-@heavy
+@pytest.mark.rootless
 def test_hostile_names_stay_text_in_a_terminal():
     text = report("--from", hostile().save())
     assert text.replace("\n", "").isprintable() and "\n#" not in text
     assert [name for name in SHOWN if text.count(name) < 15] == []
 
 
-@heavy
+@pytest.mark.rootless
 def test_hostile_names_stay_text_in_markdown():
     shown = markdown("--from", hostile().save())
     tags = {element.tag for element in shown.descendants()}

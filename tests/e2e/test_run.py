@@ -170,6 +170,7 @@ def test_arguments_that_are_not_text_or_too_long_are_marked():
     assert executed["argv_truncated"]
 
 
+@pytest.mark.alone
 def test_a_reused_process_id_is_not_mistaken_for_the_old_process():
     def as_pid(pid, *command):
         wanted = ctypes.c_int(pid)

@@ -32,6 +32,7 @@ SEED = int(os.environ.get("SOAK_SEED", 1))
 FEWEST_SESSIONS, FLOOD, BEAT = (6, 2000, 0.2) if IN_GUEST else (200, 150_000, 0.01)
 LABELS = 200
 MS_REMOUNT = 32
+STATE_SIZE = "size=1g" if IN_GUEST else "size=5g"  # a store keeps up to 4 GiB
 
 
 def steady(looks_up):
@@ -114,7 +115,7 @@ class Soak:
         with self.disk:
             system.wait_for(shrink)
             self.pause(3)
-            system.mount("", self.state, "", MS_REMOUNT, "size=50%")
+            system.mount("", self.state, "", MS_REMOUNT, STATE_SIZE)
 
     def fill_the_tables(self):
         assert not self.flooder(fill_tables)
@@ -173,12 +174,13 @@ def accounts(state):
 @pytest.fixture
 def state(monkeypatch, needs):
     needs("files-hooks", "files-fsnotify")
-    with system.mounted("state", "state", "tmpfs") as path:
+    with system.mounted("state", "state", "tmpfs", options=STATE_SIZE) as path:
         monkeypatch.setenv("PORTCULLIS_STATE_DIR", str(path))
         monkeypatch.setenv("PORTCULLIS_MAX_LABELS", str(LABELS))
         yield path
 
 
+@pytest.mark.alone
 def test_verdicts_and_accounts_hold_and_nothing_grows(lab, state):
     Path("cache").mkdir()
     write_config(events="/dev/null", listen="none")

@@ -81,6 +81,7 @@ def test_a_flood_past_the_size_limit_expires_its_own_events_and_its_totals_hold(
     assert store("--max-size", "1MiB")["events"] >= 1000
 
 
+@pytest.mark.alone
 @pytest.mark.heavy
 def test_a_collector_that_gets_little_cpu_commits_as_it_goes(own_instance):
     s = Session("--quiet", allow=[ALLOWED])

@@ -69,6 +69,7 @@ def test_columns_line_up_and_colour_is_for_terminals():
     assert "\x1b" in portcullis("tail", "-n", "1", "--color", "always").stdout
 
 
+@pytest.mark.alone
 @pytest.mark.heavy
 def test_follow_shows_an_event_within_100_ms():
     s = Session()
