@@ -27,8 +27,9 @@ def embedded_object(content):
     return content[start : start + headers + size * count]
 
 
-def previous_build(target):
-    """The one that PORTCULLIS_PREVIOUS names, such as the last release; or else such a copy."""
-    if "PORTCULLIS_PREVIOUS" not in os.environ:
+def previous_build(target, program=None):
+    """`program`, or else the one that PORTCULLIS_PREVIOUS names, or else such a copy."""
+    program = program or os.environ.get("PORTCULLIS_PREVIOUS")
+    if not program:
         return relabelled(shutil.which("portcullis"), target)
-    return Path(shutil.copy(os.environ["PORTCULLIS_PREVIOUS"], target)).resolve()
+    return Path(shutil.copy(program, target)).resolve()

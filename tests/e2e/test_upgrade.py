@@ -12,17 +12,30 @@ from attached import Cgroup, reload
 from files import done, member, read, write, writers
 from harness import Session, ask, connect, portcullis, run, send, start_child, talk, tcp
 from lab import system
-from lab.lab import ALLOWED, UDP_PORT, UNLISTED
+from lab.lab import ALLOWED, BUILD, UDP_PORT, UNLISTED
 from pins import pin_dir, programs_on
+from released import RELEASES
+from released.layout import Layout
 from upgrade import previous_build, relabelled
 
 
-@pytest.fixture
-def earlier(own_instance, monkeypatch):
+def released(taken_over):
+    """The released binaries that `make releases` has built, which it can only from git history."""
+    return [
+        pytest.param(program, id=release.name, marks=pytest.mark.extended)
+        for release in RELEASES
+        if (program := BUILD / "releases" / release.name / "portcullis").exists()
+        and Layout((release / "layout").read_text()).is_taken_over == taken_over
+    ]
+
+
+@pytest.fixture(params=[pytest.param(None, id="previous"), *released(taken_over=True)])
+def earlier(request, own_instance, monkeypatch):
     """Commands are those of another build until this is called."""
     path = os.environ["PATH"]
     os.mkdir("bin")
-    monkeypatch.setenv("PATH", f"{previous_build('bin/portcullis').parent}:{path}")
+    program = previous_build("bin/portcullis", request.param)
+    monkeypatch.setenv("PATH", f"{program.parent}:{path}")
     return lambda: monkeypatch.setenv("PATH", path)
 
 
@@ -92,9 +105,12 @@ def test_nested_sessions_are_swapped_too_and_a_replaced_agent_does_not_swap_back
     assert programs_on(outer.cgroup) | programs_on(inner.cgroup) == after
 
 
+@pytest.mark.parametrize(
+    "earlier", [pytest.param(None, id="previous"), *released(taken_over=False)], indirect=True
+)
 def test_pins_of_a_layout_that_is_too_old_are_replaced_only_when_idle(earlier):
     session = Session()
-    (pin_dir() / "core/control").unlink()
+    (pin_dir() / "core/control").unlink(missing_ok=True)  # which such a release never pinned
     earlier()
     refused = portcullis("run", "true")
     assert refused.returncode == 125 and "another portcullis version" in refused.stderr
