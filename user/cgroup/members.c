@@ -17,7 +17,7 @@ static int claim_nest_slot(const struct pc_session_cgroup *cg, const char *pin_d
 {
 	__free char *members = pc_format("%s/members", cg->pin_dir);
 	__nest struct pc_nest nest = { 0 };
-	int nest_slot = pc_link_pins_lane(cg->pin_dir);
+	int nest_slot = pc_link_pins_nest_slot(cg->pin_dir);
 
 	pc_nest_find(cg->instance, cgroup_path, &nest);
 	if (!pc_nest_is_in(&nest, cg->session))

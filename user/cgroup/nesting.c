@@ -35,7 +35,7 @@ static void consider_session(struct search *s, const char *own, uint64_t id)
 		depth = depth ?: strlen(path ?: "");
 		if (cgroup < 0)
 			continue;
-		s->nest->slots |= 1U << (pc_link_pins_lane(*pin_dir) % PC_NEST_SLOTS);
+		s->nest->slots |= 1U << (pc_link_pins_nest_slot(*pin_dir) % PC_NEST_SLOTS);
 		s->nest->here = above && below ? id : s->nest->here;
 		is_outer |= above;
 		is_inner |= !above;

@@ -24,7 +24,7 @@
 struct probe {
 	struct pc_session settings;
 	bool (*act)(const struct pc_session_cgroup *cg, int directory); /* runs in the child */
-	uint64_t expected; /* bits of pc_counters.tried */
+	uint64_t expected; /* bits of pc_counters.seen */
 	const char *failure;
 };
 

@@ -169,7 +169,7 @@ const struct pc_cli_command pc_cli_attach = {
 			  "let this config choose the policy" },
 			{ "name", 0, "NAME", PC_OPTION_VALUE, AT(name),
 			  "name the session (default: the cgroup's own name)" },
-			PC_PROGS_OPTION,
+			PC_GROUP_OPTION,
 			{ NULL },
 		},
 	.options_size = sizeof(struct options),

@@ -31,7 +31,7 @@ struct pc_policy_options {
 			"deny nothing, and record what would have been denied"                  \
 	}
 
-#define PC_PROGS_OPTION                                                        \
+#define PC_GROUP_OPTION                                                        \
 	{                                                                      \
 		"group", 0, "GROUP", PC_OPTION_VALUE, AT(policy.group),        \
 			"join GROUP, whose sessions trust each other's writes" \

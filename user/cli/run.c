@@ -210,7 +210,7 @@ const struct pc_cli_command pc_cli_run = {
 			PC_POLICY_OPTIONS,
 			{ "name", 0, "NAME", PC_OPTION_VALUE, AT(name),
 			  "name the session (default: CMD)" },
-			PC_PROGS_OPTION,
+			PC_GROUP_OPTION,
 			{ "user", 0, "USER", PC_OPTION_VALUE, AT(user), "run CMD as USER[:GROUP]" },
 			{ "env-file", 0, "FILE", PC_OPTION_VALUE, AT(env_file),
 			  "set CMD's variables from NAME=value lines, or 'env -0'" },

@@ -152,9 +152,9 @@ static int list(struct pc_listing *listing, const struct pc_volume_change *chang
 	return 0;
 }
 
-typedef int deed_fn(struct pc_listing *listing, const struct pc_volume_change *change);
+typedef int change_fn(struct pc_listing *listing, const struct pc_volume_change *change);
 
-static int do_operand(struct job *job, const char *operand, deed_fn *deed)
+static int do_operand(struct job *job, const char *operand, change_fn *change)
 {
 	const struct options *options = job->options;
 	__listing struct pc_listing listing = PC_LISTING_INIT;
@@ -168,21 +168,21 @@ static int do_operand(struct job *job, const char *operand, deed_fn *deed)
 		pc_vec_push(&listing.selection.writers, row.id);
 	}
 	PC_TRY(pc_listing_open(&listing, &job->host, operand));
-	if (deed == pc_volume_quarantine && !strcmp(listing.below, ".") && !options->writers.len &&
-	    !options->tainted && !options->unknown)
+	if (change == pc_volume_quarantine && !strcmp(listing.below, ".") &&
+	    !options->writers.len && !options->tainted && !options->unknown)
 		return pc_fail(
 			EINVAL,
 			"that would empty the volume; choose with --writer, --tainted, --unknown, or a path in it");
-	return deed(&listing, &(struct pc_volume_change){ options->dry_run, tell, job });
+	return change(&listing, &(struct pc_volume_change){ options->dry_run, tell, job });
 }
 
-static int do_all(struct job given, char **operands, deed_fn *deed)
+static int do_all(struct job given, char **operands, change_fn *change)
 {
 	__cleanup(clear_job) struct job job = given;
 	int result = pc_host_open(&job.host, true);
 
 	for (; !result && *operands; operands++)
-		result = do_operand(&job, *operands, deed);
+		result = do_operand(&job, *operands, change);
 	if (job.seq)
 		PC_TRY(pc_collector_save_labels(job.host.collector));
 	PC_TRY(result);
@@ -198,20 +198,20 @@ static int do_all(struct job given, char **operands, deed_fn *deed)
 
 #define AT(field) offsetof(struct options, field)
 
-#define VOLUME_COMMAND(word, verb_text, action_text, deed, summary_text, ...)                   \
-	static int run_##word(void *options, char **operands)                                   \
-	{                                                                                       \
-		return do_all((struct job){ options, verb_text, action_text }, operands, deed); \
-	}                                                                                       \
-	const struct pc_cli_command pc_cli_volume_##word = {                                    \
-		.name = "volume " #word,                                                        \
-		.operands = "VOLUME...",                                                        \
-		.summary = (summary_text),                                                      \
-		.details = DETAILS,                                                             \
-		.options = (const struct pc_option[]){ CHOICES, __VA_ARGS__, { NULL } },        \
-		.options_size = sizeof(struct options),                                         \
-		.operand_count = PC_ONE_OR_MORE,                                                \
-		.run = run_##word,                                                              \
+#define VOLUME_COMMAND(word, verb_text, action_text, change, summary_text, ...)                   \
+	static int run_##word(void *options, char **operands)                                     \
+	{                                                                                         \
+		return do_all((struct job){ options, verb_text, action_text }, operands, change); \
+	}                                                                                         \
+	const struct pc_cli_command pc_cli_volume_##word = {                                      \
+		.name = "volume " #word,                                                          \
+		.operands = "VOLUME...",                                                          \
+		.summary = (summary_text),                                                        \
+		.details = DETAILS,                                                               \
+		.options = (const struct pc_option[]){ CHOICES, __VA_ARGS__, { NULL } },          \
+		.options_size = sizeof(struct options),                                           \
+		.operand_count = PC_ONE_OR_MORE,                                                  \
+		.run = run_##word,                                                                \
 	}
 
 #define DETAILS                                                                                   \

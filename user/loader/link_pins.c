@@ -83,7 +83,7 @@ uint64_t pc_link_pins_borrowed(const char *pin_dir)
 	return get_number(pin_dir, "borrowed");
 }
 
-int pc_link_pins_lane(const char *pin_dir)
+int pc_link_pins_nest_slot(const char *pin_dir)
 {
 	return (int)get_number(pin_dir, "lane");
 }
@@ -139,7 +139,7 @@ static int attach_hook(const struct pc_instance *instance, const char *pin_dir, 
 int pc_link_pins_attach(struct pc_instance *instance, const char *pin_dir, int cgroup,
 			uint64_t session)
 {
-	int nest_slot = pc_link_pins_lane(pin_dir);
+	int nest_slot = pc_link_pins_nest_slot(pin_dir);
 	__free char *storage = pc_nest_slot_name("attachments", nest_slot);
 	uint64_t id;
 
@@ -154,7 +154,7 @@ int pc_link_pins_attach(struct pc_instance *instance, const char *pin_dir, int c
 
 int pc_link_pins_update(const struct pc_instance *instance, const char *pin_dir)
 {
-	int nest_slot = pc_link_pins_lane(pin_dir);
+	int nest_slot = pc_link_pins_nest_slot(pin_dir);
 
 	for (size_t hook = 0; hook < PC_COUNT(hooks); hook++) {
 		__close int link = open_link(pin_dir, hooks[hook].program);

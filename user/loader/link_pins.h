@@ -22,7 +22,7 @@ char *pc_link_pins_cgroup_path(const char *pin_dir);
 int pc_link_pins_open_cgroup(const char *pin_dir);
 
 uint64_t pc_link_pins_borrowed(const char *pin_dir);
-int pc_link_pins_lane(const char *pin_dir);
+int pc_link_pins_nest_slot(const char *pin_dir);
 
 /* Appends the directories of the members of the session at @pin_dir. */
 void pc_link_pins_list_members(const char *pin_dir, pc_strings *pin_dirs);

@@ -171,7 +171,7 @@ static int begin(struct pc_live_session *s, struct pc_policy *policy,
 	PC_TRY(pc_session_install(s, policy, &settings));
 	if (s->kind == PC_KIND_RUN && settings.guarded)
 		PC_TRY(pc_confinement_plan(&s->confinement, policy, s->host->instance));
-	PC_TRY(pc_nest_slot_load(s->host->instance, pc_link_pins_lane(s->cgroup->pin_dir)));
+	PC_TRY(pc_nest_slot_load(s->host->instance, pc_link_pins_nest_slot(s->cgroup->pin_dir)));
 	PC_TRY(pc_store_set_durable(store,
 				    pc_filesystems_are_lasting(&s->files.roots.filesystems)));
 	PC_TRY(pc_store_begin(store, true));
