@@ -16,9 +16,9 @@ CLIENTS := $(addprefix $(B)/tests/clients/,resolve-glibc resolve-musl resolve-ar
 CLIENT_FLAGS = -std=gnu11 -D_GNU_SOURCE $(WARNINGS)
 
 # Everything in user/ that needs no kernel, and the kernel side's parsers, under the sanitizers.
-TEST_FLAGS = $(USER_FLAGS) -Ibpf -Itests
+TEST_FLAGS = $(USER_FLAGS) -Ibpf -Itests -DPC_TOP='"$(CURDIR)"'
 TESTED_SRC := $(wildcard user/base/*.c user/policy/*.c user/store/*.c) $(PARSER_SRC) \
-	$(addprefix user/events/,decode.c mask.c render.c vocabulary.c) user/confine/environment.c \
+	$(wildcard user/events/*.c) user/confine/environment.c \
 	user/sys/process.c user/kubernetes/nri_wire.c user/kubernetes/nri_plugin.c tests/unit/parsers.c
 UNIT_SRC := $(wildcard tests/unit/test_*.c) tests/unit/main.c
 FUZZERS := $(patsubst %.c,$(B)/%,$(wildcard tests/fuzz/*.c))

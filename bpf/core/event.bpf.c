@@ -90,8 +90,8 @@ static __always_inline bool within_ration(struct pc_counters *counters, __u64 ba
  */
 static __always_inline __u64 waking(const struct pc_event *event, __u64 backlog, __u64 size)
 {
-	bool is_routine = event->verdict == PC_VERDICT_ALLOW &&
-			  (event->type < PC_EVENT_LOST || event->type == PC_EVENT_CONSUME);
+	bool is_routine = event->verdict == PC_VERDICT_ALLOW && event->type != PC_EVENT_FOREIGN &&
+			  event->type != PC_EVENT_SECRET && event->type != PC_EVENT_TAINT;
 
 	return is_routine && backlog % WAKING_STEP + size < WAKING_STEP ? BPF_RB_NO_WAKEUP :
 									  BPF_RB_FORCE_WAKEUP;

@@ -13,7 +13,7 @@ static __always_inline void pc_event_append(struct pc_work *work, const enum pc_
 	if (work->event.len[part] + len > PC_PART_MAX ||
 	    bpf_probe_read_kernel(&work->parts[pc_index(work->parts_len, 2 * PC_PART_MAX)],
 				  pc_cap(len, PC_PART_MAX), from)) {
-		work->event.flags |= PC_EVENT_EXE_CUT << part;
+		work->event.flags |= PC_EVENT_CUT(part);
 		return;
 	}
 	work->event.len[part] += len;

@@ -49,6 +49,6 @@ int pc_file_begin_event(struct pc_work *work, __u32 type, __u32 op);
 static __always_inline void pc_file_add_path(struct pc_work *work, const enum pc_part part)
 {
 	if (!work->path.done)
-		work->event.flags |= PC_EVENT_EXE_CUT << part;
+		work->event.flags |= PC_EVENT_CUT(part);
 	pc_event_append(work, part, pc_path_text(work), pc_path_len(work));
 }

@@ -7,6 +7,7 @@
 #define PC_EXE_MAX 512
 #define PC_PART_MAX 4096
 
+/* Each has a row in user/events/types.c. */
 enum pc_event_type {
 	PC_EVENT_EXEC,
 	PC_EVENT_DNS,
@@ -19,6 +20,11 @@ enum pc_event_type {
 	PC_EVENT_CONSUME,
 	PC_EVENT_SECRET,
 	PC_EVENT_TAINT,
+	PC_EVENT_SESSION_START,
+	PC_EVENT_SESSION_END,
+	PC_EVENT_CONTROL,
+	PC_EVENT_POLICY,
+	PC_EVENT_CONTAINER,
 	PC_EVENT_TYPES,
 };
 
@@ -103,10 +109,20 @@ enum pc_consume_op {
 	PC_CONSUME_OPS,
 };
 
+/* The parts of variable length, which follow the fixed part in this order. */
+enum pc_part {
+	PC_PART_EXE,
+	PC_PART_SUBJECT, /* a name, a path or argv */
+	PC_PART_DETAIL,	 /* the answers' addresses, a question's header, or a rename's source */
+	PC_PARTS,
+};
+
+#define PC_EVENT_CUT(part) (1 << (part))
+
 enum pc_event_flag {
-	PC_EVENT_EXE_CUT = 1 << 0, /* these three follow the order of pc_part */
-	PC_EVENT_SUBJECT_CUT = 1 << 1,
-	PC_EVENT_DETAIL_CUT = 1 << 2,
+	PC_EVENT_EXE_CUT = PC_EVENT_CUT(PC_PART_EXE),
+	PC_EVENT_SUBJECT_CUT = PC_EVENT_CUT(PC_PART_SUBJECT),
+	PC_EVENT_DETAIL_CUT = PC_EVENT_CUT(PC_PART_DETAIL),
 	PC_EVENT_INBOUND = 1 << 3,
 	PC_EVENT_PROXIED = 1 << 4,
 	PC_EVENT_UNANSWERED = 1 << 5,
@@ -120,14 +136,6 @@ enum pc_event_flag {
 	PC_EVENT_DIRECTORY = 1 << 13,
 	PC_EVENT_OUTSIDE = 1 << 14, /* the path is from the filesystem's root */
 	PC_EVENT_CHANGED_OUTSIDE = 1 << 15,
-};
-
-/* The parts of variable length, which follow the fixed part in this order. */
-enum pc_part {
-	PC_PART_EXE,
-	PC_PART_SUBJECT, /* a name, a path or argv */
-	PC_PART_DETAIL,	 /* the answers' addresses, a question's header, or a rename's source */
-	PC_PARTS,
 };
 
 /* pc_event_net.proto for a unix socket; otherwise it is an IP protocol number. */

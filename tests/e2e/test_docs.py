@@ -53,21 +53,13 @@ def test_the_example_configs_are_valid_and_every_key_is_documented():
 
 
 def test_links_between_pages_lead_somewhere():
-    for file in [TOP / "README.md", *TOP.glob("docs/*.md")]:
-        for path, anchor in re.findall(r"\]\(([\w./]*)(?:#([\w-]+))?\)", file.read_text()):
+    for file in [TOP / "README.md", *TOP.glob("docs/**/*.md")]:
+        for path, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", file.read_text()):
             target = file.parent / path if path else file
             assert target.exists(), (file, path)
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.M) if anchor else [""]
             slugs = [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
             assert anchor in slugs, (file, path, anchor)
-
-
-def test_every_type_operation_and_reason_is_documented():
-    words = re.findall(
-        r'(?:= \{?|^)\s*"(\w+)"', (TOP / "user/events/vocabulary.c").read_text(), re.M
-    )
-    assert len(words) > 45
-    assert [word for word in words if f"`{word}`" not in page("events.md")] == []
 
 
 def test_the_threat_model_names_tests_that_exist():

@@ -6,6 +6,7 @@
 #include "events/decode.h"
 #include "events/render.h"
 #include "events/vocabulary.h"
+#include "store/events.h"
 #include "store/lineage.h"
 #include "store/retention.h"
 #include "store/sessions.h"

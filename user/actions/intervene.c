@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "actions/intervene.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -8,16 +9,23 @@
 #include "base/text.h"
 #include "cgroup/control.h"
 #include "events/decode.h"
+#include "events/vocabulary.h"
 
-int pc_record_own_event(struct pc_store *store, uint64_t session, uint64_t seq, const char *type,
-			json_t *fields)
+int pc_record_own_event(struct pc_store *store, uint64_t session, uint64_t seq,
+			enum pc_event_type type, json_t *fields)
 {
 	json_auto_t *owned = fields;
 	struct pc_event_row event = {
-		session, seq,	  pc_clock_now(CLOCK_REALTIME),
-		type,	 "allow", !strcmp(type, "lost") || pc_json_has(fields, "trigger"),
+		.session = session,
+		.seq = seq,
+		.time = pc_clock_now(CLOCK_REALTIME),
+		.type = pc_event_types[type].name,
+		.verdict = pc_verdicts[PC_VERDICT_ALLOW],
+		.alert = (pc_event_types[type].traits & PC_IS_ALERT) ||
+			 pc_json_has(fields, "trigger"),
 	};
 
+	assert(pc_event_type_declares(type, fields));
 	return pc_store_add_event(store, &event, owned);
 }
 
@@ -80,7 +88,7 @@ json_t *pc_control_fields(const char *action, const char *reason)
 }
 
 int pc_record_next_event(const struct pc_instance *instance, struct pc_store *store,
-			 uint64_t session, const char *type, json_t *fields)
+			 uint64_t session, enum pc_event_type type, json_t *fields)
 {
 	__session_row struct pc_session_row row = { 0 };
 	json_auto_t *owned = fields;
@@ -100,7 +108,7 @@ int pc_record_next_event(const struct pc_instance *instance, struct pc_store *st
 int pc_intervene_record(struct pc_instance *instance, struct pc_store *store, uint64_t session,
 			json_t *fields)
 {
-	return pc_record_next_event(instance, store, session, "control", fields);
+	return pc_record_next_event(instance, store, session, PC_EVENT_CONTROL, fields);
 }
 
 struct trigger {

@@ -27,9 +27,9 @@ int pc_intervene_by_policy(struct pc_instance *instance, struct pc_store *store,
 			   const json_t *respond, const struct pc_event_row *event);
 
 /* Stores an event that user space made. Takes @fields over. */
-int pc_record_own_event(struct pc_store *store, uint64_t session, uint64_t seq, const char *type,
-			json_t *fields);
+int pc_record_own_event(struct pc_store *store, uint64_t session, uint64_t seq,
+			enum pc_event_type type, json_t *fields);
 
 /* The same under the session's next number. Call in a transaction. */
 int pc_record_next_event(const struct pc_instance *instance, struct pc_store *store,
-			 uint64_t session, const char *type, json_t *fields);
+			 uint64_t session, enum pc_event_type type, json_t *fields);

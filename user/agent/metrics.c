@@ -12,13 +12,13 @@
 
 int pc_metrics_count(const struct pc_event_row *event, void *metrics)
 {
-	int type = pc_text_choice(event->type, pc_event_types),
-	    verdict = pc_text_choice(event->verdict, pc_verdicts);
+	const struct pc_event_type_info *type = pc_event_type_named(event->type);
+	int verdict = pc_text_choice(event->verdict, pc_verdicts);
 	json_auto_t *loss = strcmp(event->type, "lost") ? NULL : pc_render_fields(event);
 	struct pc_metrics *m = metrics;
 
-	if (type >= 0 && type < PC_METRICS_TYPES && verdict >= 0)
-		m->events[type][verdict]++;
+	if (type && verdict >= 0)
+		m->events[type - pc_event_types][verdict]++;
 	m->alerts += event->alert;
 	m->lost += pc_json_number(loss, "count");
 	return 0;
@@ -42,12 +42,12 @@ static void put_plain(struct evbuffer *out, const char *name, uint64_t value, co
 static void put_events(struct evbuffer *out, const struct pc_metrics *m)
 {
 	put_head(out, "events_total", "Events that have been stored.");
-	for (int type = 0; pc_event_types[type]; type++)
+	for (int type = 0; type < PC_EVENT_TYPES; type++)
 		for (int verdict = 0; pc_verdicts[verdict]; verdict++)
 			evbuffer_add_printf(
 				out,
 				"portcullis_events_total{type=\"%s\",verdict=\"%s\"} %" PRIu64 "\n",
-				pc_event_types[type], pc_verdicts[verdict],
+				pc_event_types[type].name, pc_verdicts[verdict],
 				m->events[type][verdict]);
 }
 

@@ -7,12 +7,11 @@
 #include "kubernetes/pod_admission.h"
 #include "store/events.h"
 
-#define PC_METRICS_TYPES 32
 #define PC_METRICS_VERDICTS 3
 
 struct pc_metrics {
 	/* Counted since the agent started. */
-	uint64_t events[PC_METRICS_TYPES][PC_METRICS_VERDICTS];
+	uint64_t events[PC_EVENT_TYPES][PC_METRICS_VERDICTS];
 	uint64_t alerts, lost, reload_failures;
 
 	/* Set before each scrape. */

@@ -10,6 +10,7 @@
 
 #include "base/text.h"
 #include "events/render.h"
+#include "store/events.h"
 
 static int create_or_open(const char *path, uint64_t resolve, bool *created)
 {

@@ -78,7 +78,11 @@ static void parse_host(struct pc_filter *filter, const char *text)
 
 int pc_filter_parse(struct pc_filter *filter, const struct pc_filter_options *options)
 {
-	PC_TRY(parse_words(&options->types, pc_event_types, "type", &filter->types));
+	const char *types[PC_EVENT_TYPES + 1] = { 0 };
+
+	for (int type = 0; type < PC_EVENT_TYPES; type++)
+		types[type] = pc_event_types[type].name;
+	PC_TRY(parse_words(&options->types, types, "type", &filter->types));
 	PC_TRY(parse_words(&options->verdicts, pc_verdicts, "verdict", &filter->verdicts));
 	PC_TRY(parse_limits(options, &filter->query));
 	if (options->host && options->path)

@@ -101,7 +101,7 @@ static int begin_record(struct job *job)
 	PC_TRY(pc_store_begin(job->host.store, true));
 	return pc_store_end(
 		job->host.store,
-		pc_record_own_event(job->host.store, job->row.id, ++job->seq, "session_start", fields) ?:
+		pc_record_own_event(job->host.store, job->row.id, ++job->seq, PC_EVENT_SESSION_START, fields) ?:
 			pc_store_add_session(job->host.store, &job->row) ?:
 			pc_store_end_session(job->host.store, &job->row));
 }
@@ -116,7 +116,8 @@ static int record(struct job *job, const json_t *entry)
 	fields = pc_control_fields(job->action, "");
 	for (size_t i = 0; i < PC_COUNT(keys); i++)
 		json_object_set(fields, keys[i], json_object_get(entry, keys[i]));
-	return pc_record_own_event(job->host.store, job->row.id, ++job->seq, "control", fields);
+	return pc_record_own_event(job->host.store, job->row.id, ++job->seq, PC_EVENT_CONTROL,
+				   fields);
 }
 
 /* An empty @problem is a directory that stays because it is not empty. */

@@ -151,11 +151,9 @@ int pc_annotate(struct pc_store *store, struct pc_session_cache *cache,
 		return explain_taint(&n);
 	case PC_EVENT_FOREIGN:
 		return event->file.writer ? look_for_exchange(&n) : 0;
-	case PC_EVENT_DNS:
-	case PC_EVENT_CONNECT:
-	case PC_EVENT_SERVER_NAME:
-		return row->alert ? look_before_denial(&n) : 0;
 	default:
-		return 0;
+		return row->alert && (pc_event_types[event->type].traits & PC_HAS_HOST) ?
+			       look_before_denial(&n) :
+			       0;
 	}
 }

@@ -82,7 +82,7 @@ static int store_record(struct pc_collector *c, const struct pc_record *record)
 		.session = event->session,
 		.seq = event->seq,
 		.time = (int64_t)event->time - record->tai_offset,
-		.type = pc_event_types[event->type],
+		.type = pc_event_types[event->type].name,
 		.verdict = pc_verdicts[event->verdict],
 		.alert = pc_record_is_alert(record),
 	};

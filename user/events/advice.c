@@ -136,18 +136,10 @@ static bool is_news(struct pc_advisor *advisor, const char *key, bool denial)
 	return count < LINES_MAX;
 }
 
-static const char *noun_for(const char *type)
-{
-	if (!strcmp(type, "dns"))
-		return "lookup of ";
-	if (!strcmp(type, "connect"))
-		return "connect to ";
-	return strcmp(type, "server_name") ? "" : "request to ";
-}
-
 static void tell_of_denial(const struct pc_event_row *event, const json_t *fields,
 			   const char *subject, const char *lookup)
 {
+	const struct pc_event_type_info *type = pc_event_type_named(event->type);
 	const json_t *before = json_object_get(fields, "after_foreign");
 	__free char *reason = pc_text_get(fields, "reason"), *process = pc_render_process(fields);
 	__free char *fix = remedy(fields, lookup), *read = pc_render_subject("foreign", before);
@@ -166,7 +158,7 @@ static void tell_of_denial(const struct pc_event_row *event, const json_t *field
 	pc_say("%s %s%s by %s: %s%s%s",
 	       kills ? (audit ? "would kill for" : "killed for") :
 		       (audit ? "would deny" : "denied"),
-	       noun_for(event->type), subject, process,
+	       type && type->noun ? type->noun : "", subject, process,
 	       reason_of(fields) == PC_REASON_RULE ? "deny rule " : "", reason, fix ?: "");
 }
 

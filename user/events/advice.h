@@ -2,7 +2,7 @@
 /* Tells the person at the terminal of each distinct alert, and how to permit what was denied. */
 #pragma once
 
-#include "store/events.h"
+#include "events/types.h"
 
 struct pc_advisor {
 	const pc_strings *search; /* the resolver's search list */

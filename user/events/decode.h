@@ -2,8 +2,7 @@
 /* From a record of the ring buffer to an event's fields. */
 #pragma once
 
-#include "base/memory.h"
-#include "pc/event.h"
+#include "events/types.h"
 
 #define PC_LOST_REASON "the ring buffer was full"
 

@@ -2,7 +2,7 @@
 /* Stored events as lines of output. Each is one line, whatever the monitored process wrote. */
 #pragma once
 
-#include "store/events.h"
+#include "events/types.h"
 
 #define PC_SCHEMA_VERSION 1
 

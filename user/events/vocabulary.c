@@ -63,26 +63,6 @@ const struct pc_reason_words pc_reasons[PC_REASONS] = {
 				     "the table of answers is full, so this one allows no connection" },
 };
 
-const char *const pc_event_types[] = {
-	[PC_EVENT_EXEC] = "exec",
-	[PC_EVENT_DNS] = "dns",
-	[PC_EVENT_CONNECT] = "connect",
-	[PC_EVENT_FLOW] = "flow",
-	[PC_EVENT_SERVER_NAME] = "server_name",
-	[PC_EVENT_FILE] = "file",
-	[PC_EVENT_LOST] = "lost",
-	[PC_EVENT_FOREIGN] = "foreign",
-	[PC_EVENT_CONSUME] = "consume",
-	[PC_EVENT_SECRET] = "secret",
-	[PC_EVENT_TAINT] = "taint",
-	"session_start",
-	"session_end",
-	"control",
-	"policy",
-	"container",
-	NULL,
-};
-
 const char *const pc_verdicts[] = {
 	[PC_VERDICT_ALLOW] = "allow",
 	[PC_VERDICT_DENY] = "deny",

@@ -14,8 +14,7 @@ struct pc_reason_words {
 
 extern const struct pc_reason_words pc_reasons[PC_REASONS];
 
-/* These end with NULL. The first begins with the kernel's types, in the order of pc_event_type. */
-extern const char *const pc_event_types[];
+/* These end with NULL. */
 extern const char *const pc_verdicts[];
 extern const char *const pc_file_ops[];
 extern const char *const pc_consume_ops[];

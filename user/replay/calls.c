@@ -154,8 +154,7 @@ static bool read_call(struct pc_calls *calls, const struct pc_event_row *event,
 	}
 	if (pc_json_is(fields, "reason_code", "own_container"))
 		return false;
-	if (!lookup && strcmp(event->type, "connect") != 0 &&
-	    strcmp(event->type, "server_name") != 0 && strcmp(event->type, "flow") != 0)
+	if (!pc_event_type_has(event->type, PC_HAS_HOST))
 		return false;
 	/* Programs get over these: they fall back to TCP, or would have been refused anyway. */
 	if (pc_json_is(fields, "reason_code", "mptcp") ||

@@ -163,9 +163,7 @@ static int read_event(const struct pc_event_row *event, void *context)
 int pc_job_read(struct pc_jobs *jobs, const struct pc_job *job, pc_job_visitor *visit,
 		void *context)
 {
-	json_auto_t *types =
-		json_pack("[ssssssssss]", "dns", "connect", "server_name", "flow", "file",
-			  "foreign", "consume", "secret", "taint", "container");
+	json_auto_t *types = pc_event_types_with(PC_IS_REPLAYED);
 	struct pc_event_query query = { job->row->id, types, .order = PC_BY_SEQ };
 
 	return pc_store_query_events(jobs->store, &query, read_event,

@@ -211,7 +211,7 @@ int pc_volume_judge_event(struct pc_volume_judge *judge, const struct pc_job *jo
 		*verdict = (struct pc_file_verdict){ PC_RESPOND_DENY, "write: deny" };
 	else if (!strcmp(event->type, "secret"))
 		*verdict = judge_secret(policy, pc_json_string(fields, "path"));
-	else if (!strcmp(event->type, "foreign") || !strcmp(event->type, "consume"))
+	else if (pc_event_type_has(event->type, PC_IS_READ))
 		PC_TRY(judge_taking(judge, job, fields, verdict));
 	if (verdict->response != PC_RESPOND_TAINT)
 		return 0;

@@ -201,7 +201,7 @@ void pc_groups_add(struct pc_groups *groups, const struct pc_event_row *event, c
 		add_loss(&item);
 	else if (finding || (event->alert && !refused))
 		add_alert(&item);
-	if (is(&item, "foreign") || is(&item, "consume"))
+	if (pc_event_type_has(event->type, PC_IS_READ))
 		add_taking(&item);
 	if ((is(&item, "flow") || (is(&item, "connect") && !was(&item, "deny"))) &&
 	    !pc_json_has(fields, "inbound"))

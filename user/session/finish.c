@@ -68,7 +68,7 @@ static int record_loss(struct closing *c, uint64_t count, const char *reason)
 	json_t *fields = pc_event_fields_new(reason);
 
 	json_object_set_new(fields, "count", json_integer((json_int_t)count));
-	PC_TRY(pc_record_own_event(c->host->store, c->row->id, ++c->seq, "lost", fields));
+	PC_TRY(pc_record_own_event(c->host->store, c->row->id, ++c->seq, PC_EVENT_LOST, fields));
 	PC_TRY(pc_store_get_totals(c->host->store, c->row->id, c->totals));
 	return count ? 0 : pc_session_open_gaps(c->host, c->row);
 }
@@ -129,7 +129,7 @@ static int record_end(struct closing *c, const struct pc_session_cgroup *cg,
 		fields, "tainted",
 		json_boolean(settings.taint >= PC_TAINT_NARROW || ending->totals.taints));
 	json_object_set(fields, "sources", sources);
-	PC_TRY(pc_record_own_event(store, c->row->id, ++c->seq, "session_end", fields));
+	PC_TRY(pc_record_own_event(store, c->row->id, ++c->seq, PC_EVENT_SESSION_END, fields));
 	c->row->ended = pc_clock_now(CLOCK_REALTIME);
 	c->row->status = ending->status;
 	return pc_store_end_session(store, c->row);

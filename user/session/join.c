@@ -79,8 +79,8 @@ static int record(const struct joining *j, bool is_escapable)
 	json_object_update_new(fields,
 			       json_pack("{s:o,s:b}", "cgroup", pc_json_text(j->container->cgroup),
 					 "escapable", is_escapable));
-	PC_TRY(pc_record_next_event(j->host->instance, j->host->store, j->row.id, "container",
-				    fields));
+	PC_TRY(pc_record_next_event(j->host->instance, j->host->store, j->row.id,
+				    PC_EVENT_CONTAINER, fields));
 	return is_escapable ? pc_store_amend_session(j->host->store, j->row.id, mark) : 0;
 }
 

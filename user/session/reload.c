@@ -223,7 +223,7 @@ static int record_and_swap(struct reload *r, json_t *details, json_t *fields)
 	json_object_set(fields, "previous_digest",
 			json_object_get(s->row.details, "policy_digest"));
 	PC_TRY(pc_store_amend_session(s->host->store, s->row.id, details));
-	PC_TRY(pc_record_next_event(instance, s->host->store, s->row.id, "policy",
+	PC_TRY(pc_record_next_event(instance, s->host->store, s->row.id, PC_EVENT_POLICY,
 				    json_incref(fields)));
 	PC_TRY(pc_map_each(instance, "rules", carry_budget, r));
 	return pc_control_swap(instance, r->after);

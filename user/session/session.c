@@ -152,7 +152,8 @@ static int record_start(struct pc_live_session *s, const struct pc_policy *polic
 					 (json_int_t)pc_map_set_id(s->host->instance), "network",
 					 pc_network_to_json(&s->network)));
 	PC_TRY(pc_store_add_session(store, &s->row));
-	return pc_record_own_event(store, s->row.id, 1, "session_start", json_incref(fields));
+	return pc_record_own_event(store, s->row.id, 1, PC_EVENT_SESSION_START,
+				   json_incref(fields));
 }
 
 /*

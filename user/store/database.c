@@ -145,3 +145,10 @@ int pc_db_rows(struct pc_store *store, json_t *rows, const char *sql, const char
 	}
 	return result;
 }
+
+char *pc_db_types_with(enum pc_event_trait trait)
+{
+	json_auto_t *names = pc_event_types_with(trait);
+
+	return pc_json_dump(names);
+}

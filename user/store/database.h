@@ -64,6 +64,10 @@ int pc_db_rows(struct pc_store *store, json_t *rows, const char *sql, const char
 /* Runs several statements that take no arguments. */
 int pc_db_execute(struct pc_store *store, const char *sql);
 
+/* An SQL condition on an event's type, for a parameter that pc_db_types_with has made. */
+#define PC_DB_TYPE_IN(parameter) "type IN (SELECT value FROM json_each(" parameter "))"
+char *pc_db_types_with(enum pc_event_trait trait);
+
 /* Adds the event just inserted to the sums in lineage.h. */
 int pc_db_sum_up(struct pc_store *store, const struct pc_event_row *event, const json_t *fields,
 		 const char *subject);

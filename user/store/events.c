@@ -104,10 +104,10 @@ static const char *host_condition(const struct pc_event_query *q)
 	if (!q->host)
 		return "";
 	if (q->host_is_exact_name)
-		return " AND subject = ?9 AND type IN ('dns', 'connect', 'flow', 'server_name')";
+		return " AND subject = ?9 AND " PC_DB_TYPE_IN("?11");
 	if (*q->host == '*')
-		return " AND subject GLOB ?9 AND type IN ('dns', 'connect', 'flow', 'server_name')";
-	return " AND type IN ('connect', 'flow', 'server_name') AND json_extract(fields, '$.addr') = ?9";
+		return " AND subject GLOB ?9 AND " PC_DB_TYPE_IN("?11");
+	return " AND " PC_DB_TYPE_IN("?11") " AND json_extract(fields, '$.addr') = ?9";
 }
 
 /* Only constants go into the text. */
@@ -126,7 +126,7 @@ static char *query_sql(const struct pc_event_query *q, const struct plan *plan)
 		" (SELECT * FROM events %s WHERE id > ?1 AND id <= ?2 AND time BETWEEN ?6 AND ?7%s%s%s%s%s%s%s%s%s) e"
 		" LEFT JOIN sessions s ON s.id = session ORDER BY e.%s, e.id",
 		plan->index, q->session ? " AND session = ?3" : "",
-		q->types ? " AND type IN (SELECT value FROM json_each(?4))" : "",
+		q->types ? " AND " PC_DB_TYPE_IN("?4") : "",
 		q->verdicts ? " AND verdict IN (SELECT value FROM json_each(?5))" : "",
 		q->alerts_only ? " AND alert" : "", host_condition(q),
 		q->path && strcmp(q->path, ".") != 0 ? " AND " AT_PATH("9") : "",
@@ -140,7 +140,8 @@ static char *query_sql(const struct pc_event_query *q, const struct plan *plan)
 int pc_store_query_events(struct pc_store *store, struct pc_event_query *q, pc_event_visitor *visit,
 			  void *context)
 {
-	__free char *sql = NULL, *types = NULL, *verdicts = NULL, *volumes = NULL;
+	__free char *sql = NULL, *types = NULL, *verdicts = NULL, *volumes = NULL,
+		    *with_host = NULL;
 	__statement sqlite3_stmt *query = NULL;
 	struct plan plan;
 	int64_t end;
@@ -154,9 +155,10 @@ int pc_store_query_events(struct pc_store *store, struct pc_event_query *q, pc_e
 	types = q->types ? pc_json_dump(q->types) : NULL;
 	verdicts = q->verdicts ? pc_json_dump(q->verdicts) : NULL;
 	volumes = q->volumes ? pc_json_dump(q->volumes) : NULL;
-	PC_TRY(pc_db_prepare(store, &query, sql, "iiittiiitt", q->cursor, end, q->session, types,
+	with_host = q->host ? pc_db_types_with(PC_HAS_HOST) : NULL;
+	PC_TRY(pc_db_prepare(store, &query, sql, "iiittiiittt", q->cursor, end, q->session, types,
 			     verdicts, plan.since, q->until ?: INT64_MAX, q->last,
-			     q->path ?: q->host, volumes));
+			     q->path ?: q->host, volumes, with_host));
 	while ((result = pc_db_step(store, query)) > 0) {
 		struct pc_event_row event = {
 			.session = sqlite3_column_int64(query, 0),

@@ -2,20 +2,8 @@
 /* The events in the store. */
 #pragma once
 
+#include "events/types.h"
 #include "store/store.h"
-
-struct pc_event_row {
-	uint64_t session, seq;
-	int64_t time;
-	const char *type, *verdict;
-	bool alert;
-
-	/* Filled in by queries. */
-	const char *fields; /* the rest of the event, as a JSON object */
-	const char *session_name, *node;
-	const char *tags; /* its session's, as a JSON object, or "" */
-	int64_t position; /* the cursor just after it */
-};
 
 int pc_store_add_event(struct pc_store *store, const struct pc_event_row *event,
 		       const json_t *fields);
@@ -42,9 +30,6 @@ struct pc_event_query {
 	/* Only events that arrived after this point match, and each query moves it on. */
 	int64_t cursor;
 };
-
-/* The row is valid during the call. A failure ends the query. */
-typedef int pc_event_visitor(const struct pc_event_row *event, void *context);
 
 int pc_store_query_events(struct pc_store *store, struct pc_event_query *query,
 			  pc_event_visitor *visit, void *context);

@@ -37,11 +37,10 @@ static int add_edge(struct pc_store *store, const struct pc_event_row *event, co
 int pc_db_sum_up(struct pc_store *store, const struct pc_event_row *event, const json_t *fields,
 		 const char *subject)
 {
-	if (!strcmp(event->type, "foreign") || !strcmp(event->type, "consume"))
+	if (pc_event_type_has(event->type, PC_IS_READ))
 		return strcmp(event->verdict, "deny") ? add_edge(store, event, fields) : 0;
-	if ((strcmp(event->type, "connect") != 0 && strcmp(event->type, "server_name") != 0 &&
-	     strcmp(event->type, "flow") != 0) ||
-	    !strcmp(event->verdict, "deny") || !subject || pc_json_has(fields, "inbound"))
+	if (!pc_event_type_has(event->type, PC_IS_CONTACT) || !strcmp(event->verdict, "deny") ||
+	    !subject || pc_json_has(fields, "inbound"))
 		return 0;
 	return pc_db_run(store,
 			 "INSERT INTO contacts VALUES (?1, ?2, ?3, ?3, ?4) ON CONFLICT DO UPDATE"

@@ -51,6 +51,8 @@ static int choose_by_age(struct pc_store *store, int64_t before)
  */
 static int choose_by_size(struct pc_store *store)
 {
+	__free char *routine = pc_db_types_with(PC_IS_ROUTINE),
+		    *lasting = pc_db_types_with(PC_IS_LASTING);
 	int64_t total = 0, flooder = 0;
 
 	PC_TRY(pc_db_number(store, &total,
@@ -67,15 +69,16 @@ static int choose_by_size(struct pc_store *store)
 		PC_TRY(pc_db_run(
 			store,
 			"INSERT INTO doomed SELECT id FROM (SELECT id, time FROM events WHERE session = ?"
-			" AND type IN ('file', 'consume', 'exec', 'flow', 'dns', 'connect', 'server_name')"
-			" AND NOT alert ORDER BY time DESC LIMIT min(?, " BATCH ") OFFSET 100)",
-			"ii", flooder, total - ALWAYS_KEPT));
+			" AND " PC_DB_TYPE_IN(
+				"?") " AND NOT alert ORDER BY time DESC LIMIT min(?, " BATCH
+				     ") OFFSET 100)",
+			"iti", flooder, routine, total - ALWAYS_KEPT));
 	if (flooder && !sqlite3_changes(store->db))
 		PC_TRY(pc_db_run(
 			store,
-			"INSERT INTO doomed SELECT id FROM events WHERE session = ? AND type NOT IN ('taint', 'control')"
-			" ORDER BY time LIMIT min(?, " BATCH ") OFFSET ?",
-			"iii", flooder, total - ALWAYS_KEPT, (int64_t)ALWAYS_KEPT));
+			"INSERT INTO doomed SELECT id FROM events WHERE session = ? AND NOT " PC_DB_TYPE_IN(
+				"?") " ORDER BY time LIMIT min(?, " BATCH ") OFFSET ?",
+			"itii", flooder, lasting, total - ALWAYS_KEPT, (int64_t)ALWAYS_KEPT));
 	if (flooder && sqlite3_changes(store->db))
 		return 0;
 	return pc_db_run(store,

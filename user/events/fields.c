@@ -1,0 +1,342 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "events/fields.h"
+
+#include <string.h>
+
+#include "base/address.h"
+#include "base/clock.h"
+#include "base/dns_types.h"
+#include "base/text.h"
+#include "events/mask.h"
+#include "events/vocabulary.h"
+#include "policy/files.h"
+
+/* A NULL @value leaves the field out. */
+static void set(const struct pc_decoder *d, const char *key, json_t *value)
+{
+	json_object_set_new_nocheck(d->fields, key, value);
+}
+
+static json_t *number(uint64_t value)
+{
+	return json_integer((json_int_t)value);
+}
+
+static bool has(const struct pc_decoder *d, enum pc_event_flag flag)
+{
+	return d->event->flags & flag;
+}
+
+static json_t *true_if(bool condition)
+{
+	return condition ? json_true() : NULL;
+}
+
+static void set_part(const struct pc_decoder *d, const char *key, enum pc_part part)
+{
+	pc_text_set(d->fields, key, d->record->parts[part], d->event->len[part]);
+}
+
+void pc_field_null(const struct pc_decoder *d, const char *key)
+{
+	set(d, key, json_null());
+}
+
+void pc_field_subject(const struct pc_decoder *d, const char *key)
+{
+	set_part(d, key, PC_PART_SUBJECT);
+}
+
+void pc_field_argv(const struct pc_decoder *d, const char *key)
+{
+	pc_mask_set_list(d->fields, key, d->record->parts[PC_PART_SUBJECT],
+			 d->event->len[PC_PART_SUBJECT], d->record->mask_argv);
+}
+
+void pc_field_lost_count(const struct pc_decoder *d, const char *key)
+{
+	set(d, key, number(d->event->lost));
+}
+
+static const json_t *rule_entry(const struct pc_decoder *d)
+{
+	return json_array_get(d->info->rules, d->event->rule - 1);
+}
+
+static const char *rule_text(const struct pc_decoder *d)
+{
+	const json_t *entry = rule_entry(d);
+
+	return json_string_value(json_is_object(entry) ? json_object_get(entry, "host") : entry);
+}
+
+void pc_field_reason(const struct pc_decoder *d, const char *key)
+{
+	const char *rule = rule_text(d);
+	const char *text = d->event->type == PC_EVENT_LOST ? PC_LOST_REASON :
+							     pc_reasons[d->event->reason].text;
+
+	set(d, key,
+	    text && rule ? json_sprintf("%s: %s", rule, text) :
+			   json_string_nocheck(text	    ?:
+						       rule ?:
+							      ""));
+}
+
+void pc_field_reason_code(const struct pc_decoder *d, const char *key)
+{
+	set(d, key, json_string_nocheck(pc_reasons[d->event->reason].code));
+}
+
+void pc_field_rule(const struct pc_decoder *d, const char *key)
+{
+	set(d, key, json_string_nocheck(rule_text(d)));
+}
+
+void pc_field_shared(const struct pc_decoder *d, const char *key)
+{
+	set(d, key, true_if(json_is_true(json_object_get(rule_entry(d), key))));
+}
+
+/* A loss has none, nor has a socket that is older than its session and has not been used yet. */
+static bool has_process(const struct pc_decoder *d)
+{
+	return d->event->process.pid || *d->event->process.comm;
+}
+
+void pc_field_pid(const struct pc_decoder *d, const char *key)
+{
+	set(d, key, has_process(d) ? number(d->event->process.pid) : json_null());
+}
+
+void pc_field_ppid(const struct pc_decoder *d, const char *key)
+{
+	set(d, key, has_process(d) ? number(d->event->process.ppid) : json_null());
+}
+
+void pc_field_uid(const struct pc_decoder *d, const char *key)
+{
+	set(d, key, has_process(d) ? number(d->event->process.uid) : json_null());
+}
+
+void pc_field_comm(const struct pc_decoder *d, const char *key)
+{
+	const char *comm = d->event->process.comm;
+
+	if (has_process(d))
+		pc_text_set(d->fields, key, comm, strnlen(comm, sizeof(d->event->process.comm)));
+	else
+		set(d, key, json_null());
+}
+
+void pc_field_exe(const struct pc_decoder *d, const char *key)
+{
+	if (has_process(d))
+		set_part(d, key, PC_PART_EXE);
+	else
+		set(d, key, json_null());
+}
+
+void pc_field_qtype(const struct pc_decoder *d, const char *key)
+{
+	set(d, key, json_string_nocheck(pc_dns_type_format(d->event->net.qtype).text));
+}
+
+void pc_field_answers(const struct pc_decoder *d, const char *key)
+{
+	size_t len =
+		has(d, PC_EVENT_UNANSWERED | PC_EVENT_REPLY) ? 0 : d->event->len[PC_PART_DETAIL];
+	json_t *answers = json_array();
+	struct pc_addr addr;
+
+	for (size_t at = 0; at + sizeof(addr) <= len; at += sizeof(addr)) {
+		memcpy(&addr, d->record->parts[PC_PART_DETAIL] + at, sizeof(addr));
+		json_array_append_new(answers, json_string_nocheck(pc_addr_format(&addr).text));
+	}
+	set(d, key, answers);
+}
+
+void pc_field_rcode(const struct pc_decoder *d, const char *key)
+{
+	set(d, key, d->event->net.rcode ? number(d->event->net.rcode) : NULL);
+}
+
+void pc_field_proto(const struct pc_decoder *d, const char *key)
+{
+	unsigned int proto = d->event->net.proto;
+
+	if (proto == IPPROTO_TCP || proto == IPPROTO_UDP)
+		set(d, key, json_string_nocheck(proto == IPPROTO_TCP ? "tcp" : "udp"));
+	else if (proto == IPPROTO_ICMP || proto == IPPROTO_ICMPV6)
+		set(d, key, json_string_nocheck("icmp"));
+	else if (proto & (PC_PROTO_RAW | PC_PROTO_UNIX))
+		set(d, key, json_string_nocheck(proto & PC_PROTO_RAW ? "raw" : "unix"));
+	else
+		set(d, key, json_sprintf("ip-%u", proto));
+}
+
+static json_t *addr_json(const struct pc_endpoint *endpoint)
+{
+	return endpoint->port ? json_string_nocheck(pc_addr_format(&endpoint->addr).text) :
+				json_null();
+}
+
+void pc_field_addr(const struct pc_decoder *d, const char *key)
+{
+	set(d, key, has(d, PC_EVENT_PROXIED) ? json_null() : addr_json(&d->event->net.peer));
+}
+
+void pc_field_port(const struct pc_decoder *d, const char *key)
+{
+	const struct pc_event_net *net = &d->event->net;
+
+	set(d, key, number(has(d, PC_EVENT_PROXIED) ? net->target_port : net->peer.port));
+}
+
+void pc_field_peer_name(const struct pc_decoder *d, const char *key)
+{
+	if (d->event->len[PC_PART_SUBJECT] && d->event->net.proto != PC_PROTO_UNIX)
+		set_part(d, key, PC_PART_SUBJECT);
+	else if (d->event->type == PC_EVENT_SERVER_NAME)
+		set(d, key, json_null());
+}
+
+/* An abstract socket's name begins with a NUL, shown as '@'. A path ends at one. */
+void pc_field_socket_path(const struct pc_decoder *d, const char *key)
+{
+	size_t len = d->event->len[PC_PART_SUBJECT];
+	__free char *path = NULL;
+
+	if (d->event->net.proto != PC_PROTO_UNIX)
+		return;
+	path = memcpy(pc_alloc(len + 1), d->record->parts[PC_PART_SUBJECT], len);
+	if (path[0])
+		len = strlen(path);
+	else
+		path[0] = '@';
+	pc_text_set(d->fields, key, path, len);
+}
+
+void pc_field_proxy(const struct pc_decoder *d, const char *key)
+{
+	const struct pc_endpoint *peer = &d->event->net.peer;
+	__free char *proxy = has(d, PC_EVENT_PROXIED) ?
+				     pc_host_port(pc_addr_format(&peer->addr).text, peer->port) :
+				     NULL;
+
+	set(d, key, json_string_nocheck(proxy));
+}
+
+static bool has_local_end(const struct pc_decoder *d)
+{
+	return d->event->type == PC_EVENT_FLOW || has(d, PC_EVENT_INBOUND);
+}
+
+void pc_field_local_addr(const struct pc_decoder *d, const char *key)
+{
+	set(d, key, has_local_end(d) ? addr_json(&d->event->net.local) : NULL);
+}
+
+void pc_field_local_port(const struct pc_decoder *d, const char *key)
+{
+	set(d, key, has_local_end(d) ? number(d->event->net.local.port) : NULL);
+}
+
+void pc_field_preexisting(const struct pc_decoder *d, const char *key)
+{
+	set(d, key, true_if(d->event->preexisting));
+}
+
+void pc_field_sent(const struct pc_decoder *d, const char *key)
+{
+	set(d, key, number(d->event->net.sent));
+}
+
+void pc_field_received(const struct pc_decoder *d, const char *key)
+{
+	set(d, key, number(d->event->net.received));
+}
+
+static const json_t *root_of(const struct pc_decoder *d)
+{
+	return json_array_get(d->info->roots, d->event->file.root - 1);
+}
+
+void pc_field_volume(const struct pc_decoder *d, const char *key)
+{
+	set(d, key, json_incref(json_object_get(root_of(d), key)) ?: json_null());
+}
+
+void pc_field_op(const struct pc_decoder *d, const char *key)
+{
+	set(d, key, json_string_nocheck(pc_event_types[d->event->type].ops[d->event->file.op]));
+}
+
+/* @prefix is where in the volume the path's filesystem is mounted. */
+static void set_path(const struct pc_decoder *d, const char *key, enum pc_part part,
+		     const char *prefix)
+{
+	int len = d->event->len[part];
+	__free char *path = NULL;
+
+	if (has(d, PC_EVENT_CUT(part)))
+		prefix = "";
+	path = pc_format("%s%s%.*s", prefix, *prefix && len ? "/" : "", len,
+			 d->record->parts[part]);
+	pc_text_set(d->fields, key, *path ? path : ".", strlen(path) ?: 1);
+}
+
+void pc_field_path(const struct pc_decoder *d, const char *key)
+{
+	if (has(d, PC_EVENT_OUTSIDE))
+		set(d, key, json_null());
+	else
+		set_path(d, key, PC_PART_SUBJECT, pc_json_string(root_of(d), "prefix"));
+}
+
+void pc_field_path_cut(const struct pc_decoder *d, const char *key)
+{
+	set(d, key, true_if(!has(d, PC_EVENT_OUTSIDE) && has(d, PC_EVENT_SUBJECT_CUT)));
+}
+
+void pc_field_outside(const struct pc_decoder *d, const char *key)
+{
+	if (has(d, PC_EVENT_OUTSIDE))
+		set_path(d, key, PC_PART_SUBJECT, "");
+}
+
+void pc_field_outside_cut(const struct pc_decoder *d, const char *key)
+{
+	set(d, key, true_if(has(d, PC_EVENT_OUTSIDE) && has(d, PC_EVENT_SUBJECT_CUT)));
+}
+
+void pc_field_from(const struct pc_decoder *d, const char *key)
+{
+	if (has(d, PC_EVENT_MOVED_IN))
+		set(d, key, json_null());
+	else if (d->event->len[PC_PART_DETAIL])
+		set_path(d, key, PC_PART_DETAIL, pc_json_string(root_of(d), "prefix"));
+}
+
+void pc_field_object(const struct pc_decoder *d, const char *key)
+{
+	set(d, key, d->event->file.object ? pc_json_from_id(d->event->file.object) : NULL);
+}
+
+void pc_field_writer_id(const struct pc_decoder *d, const char *key)
+{
+	set(d, key, pc_json_from_id(d->event->file.writer));
+}
+
+void pc_field_written(const struct pc_decoder *d, const char *key)
+{
+	int64_t written = (int64_t)d->event->file.written - d->record->tai_offset;
+
+	set(d, key,
+	    d->event->file.writer ? json_string(pc_time_format(written).text) : json_null());
+}
+
+void pc_field_action(const struct pc_decoder *d, const char *key)
+{
+	set(d, key, json_string_nocheck(pc_response_names[d->event->file.response]));
+}

@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "events/subjects.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/address.h"
+#include "base/text.h"
+
+#define ANSWERS_SHOWN 4
+
+static void put(FILE *out, const char *before, const json_t *fields, const char *key)
+{
+	__free char *text = pc_text_get(fields, key);
+
+	fprintf(out, "%s%s", before, text);
+}
+
+void pc_put_command(FILE *out, const json_t *object, const char *key)
+{
+	for (size_t i = 0; i < json_array_size(json_object_get(object, key)); i++) {
+		__free char *word = pc_text_get_item(object, key, i);
+		const char *mark = !*word || strchr(word, ' ') ? "'" : "";
+
+		fprintf(out, "%s%s%s%s", i ? " " : "", mark, word, mark);
+	}
+}
+
+void pc_subject_exec(FILE *out, const json_t *fields)
+{
+	pc_put_command(out, fields, "argv");
+	fputs(pc_json_has(fields, "argv_truncated") ? " ..." : "", out);
+}
+
+void pc_subject_dns(FILE *out, const json_t *fields)
+{
+	const json_t *answers = json_object_get(fields, "answers");
+	size_t count = json_array_size(answers);
+
+	put(out, "", fields, "name");
+	put(out, " ", fields, "qtype");
+	if (!strcmp(pc_json_string(fields, "reason_code"), "not_resolver"))
+		put(out, " at ", fields, "resolver");
+	for (size_t i = 0; i < count && i < ANSWERS_SHOWN; i++) {
+		__free char *answer = pc_text_get_item(fields, "answers", i);
+
+		fprintf(out, "%s%s", i ? ", " : " -> ", answer);
+	}
+	if (count > ANSWERS_SHOWN)
+		fprintf(out, " and %zu more", count - ANSWERS_SHOWN);
+	fputs(pc_json_has(fields, "unanswered") ? ", unanswered" : "", out);
+}
+
+void pc_subject_connection(FILE *out, const json_t *fields)
+{
+	__free char *host = pc_text_get(fields, pc_json_has(fields, "name") ? "name" : "addr");
+	__free char *peer = pc_host_port(host, pc_json_number(fields, "port"));
+
+	if (!*host) {
+		put(out, "a socket for ", fields, pc_json_has(fields, "path") ? "path" : "proto");
+		return;
+	}
+	fprintf(out, "%s%s%s", pc_json_has(fields, "inbound") ? "from " : "", peer,
+		strcmp(pc_json_string(fields, "proto"), "udp") ? "" : "/udp");
+	if (pc_json_has(fields, "inbound"))
+		fprintf(out, " to port %" PRId64, pc_json_number(fields, "local_port"));
+	else if (pc_json_has(fields, "proxy"))
+		put(out, " through ", fields, "proxy");
+	else if (pc_json_has(fields, "name"))
+		put(out, " at ", fields, "addr");
+	if (pc_json_has(fields, "sent"))
+		fprintf(out, ", %" PRId64 " bytes sent, %" PRId64 " received",
+			pc_json_number(fields, "sent"), pc_json_number(fields, "received"));
+}
+
+static void put_path(FILE *out, const json_t *fields)
+{
+	put(out, pc_json_has(fields, "path_truncated") ? ".../" : "", fields, "path");
+	if (pc_json_has(fields, "outside"))
+		put(out, ", through /", fields, "outside");
+}
+
+void pc_subject_file(FILE *out, const json_t *fields)
+{
+	put(out, "", fields, "op");
+	put(out, " ", fields, "volume");
+	if (pc_json_has(fields, "from"))
+		put(out, pc_json_has(fields, "from_truncated") ? ":.../" : ":", fields, "from");
+	if (json_object_get(fields, "volume"))
+		fputs(pc_json_has(fields, "from") ? " -> " : ":", out);
+	put_path(out, fields);
+	fputs(pc_json_has(fields, "moved_in") ? ", moved in" : "", out);
+	fputs(pc_json_has(fields, "moved_out") ? ", moved out" : "", out);
+}
+
+void pc_subject_read(FILE *out, const json_t *fields)
+{
+	pc_subject_file(out, fields);
+	if (pc_json_has(fields, "writer_id"))
+		put(out, ", written by ", fields,
+		    pc_json_has(fields, "writer") ? "writer" : "writer_id");
+	else
+		fputs(", whose writer is not known", out);
+	fputs(pc_json_has(fields, "inferred") ? " (inferred)" : "", out);
+}
+
+void pc_subject_taint(FILE *out, const json_t *fields)
+{
+	put(out, "", fields, "cause");
+}
+
+void pc_subject_control(FILE *out, const json_t *fields)
+{
+	put(out, pc_json_has(fields, "audit") ? "would " : "", fields, "action");
+	if (!pc_json_has(fields, "path"))
+		return;
+	put(out, " ", fields, "volume");
+	put(out, ":", fields, "path");
+}
+
+void pc_subject_lost(FILE *out, const json_t *fields)
+{
+	if (pc_json_number(fields, "count"))
+		fprintf(out, "%" PRId64 " events", pc_json_number(fields, "count"));
+	else
+		fputs("an unknown number of events", out);
+}
+
+void pc_subject_start(FILE *out, const json_t *fields)
+{
+	put(out, "", fields, "mode");
+	fputs(": ", out);
+	pc_put_command(out, fields, "command");
+	if (!json_array_size(json_object_get(fields, "command")))
+		put(out, "", fields, "cgroup");
+}
+
+void pc_subject_policy(FILE *out, const json_t *fields)
+{
+	put(out, "", fields, "mode");
+	put(out, ": ", fields, "policy_digest");
+}
+
+void pc_subject_container(FILE *out, const json_t *fields)
+{
+	put(out, "", fields,
+	    pc_json_has(fields, "container_name") ? "container_name" : "container_id");
+	if (pc_json_has(fields, "image"))
+		put(out, ", from ", fields, "image");
+	fputs(json_is_true(json_object_get(fields, "escapable")) ? ", which can escape" : "", out);
+}
+
+void pc_subject_end(FILE *out, const json_t *fields)
+{
+	if (pc_json_has(fields, "exit_status"))
+		fprintf(out, "exit status %" PRId64, pc_json_number(fields, "exit_status"));
+	else
+		fputs("exit status unknown", out);
+}
