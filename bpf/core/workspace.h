@@ -8,6 +8,7 @@
 #include "parse/literal.h"
 #include "parse/stream.h"
 #include "pc/event.h"
+#include "pc/rank.h"
 
 /* What is read of a connection's payload. */
 enum pc_inspect {
@@ -158,15 +159,6 @@ struct pc_match {
 	__u8 cuts[PC_SEARCH_CUTS]; /* lengths of the name without each search domain that ends it */
 };
 
-/* The first rule of each action in a chain. */
-struct pc_found {
-	__u32 allow, deny, proxy;
-	bool kept;
-	bool narrowed; /* it is allowed, but not to a tainted session */
-	__u32 shape;
-	__u32 cursor;
-};
-
 struct pc_path {
 	__u64 dentry, mount, stop;
 	__u32 start; /* the path is built backwards, and ends at PC_PART_MAX */
@@ -203,7 +195,7 @@ struct pc_work {
 	struct pc_decision decision;
 	struct pc_name name; /* what the decision was about */
 	struct pc_found found, by_name;
-	__u32 rank; /* of by_name */
+	enum pc_rank rank; /* of by_name */
 	__u64 newest;
 	struct pc_match match;
 	struct pc_grant grant;

@@ -80,47 +80,19 @@ __noinline int pc_learn(struct pc_work *work, const struct pc_addr *addr)
 	return 0;
 }
 
-/* Of the names that led to one address, the highest rank decides, and the newest among equals. */
-enum rank {
-	RANK_NONE,
-	RANK_NAMED,
-	RANK_NARROWED,
-	RANK_EXPIRED,
-	RANK_DENIED,
-	RANK_SPENT,
-	RANK_METERED, /* a connection can come under a meter later, but never leaves one */
-	RANK_ALLOWED,
-	RANK_PROXY,
-};
-
-static __always_inline enum rank rank_of(struct pc_work *work, bool expired)
-{
-	if (work->found.deny)
-		return RANK_DENIED;
-	if (!work->found.allow && !work->found.proxy)
-		return work->found.narrowed ? RANK_NARROWED : RANK_NAMED;
-	if (work->found.proxy) /* whose clients seldom look it up twice */
-		return RANK_PROXY;
-	if (expired)
-		return RANK_EXPIRED;
-	pc_decide_found(work, true);
-	if (!work->decision.allowed)
-		return RANK_SPENT;
-	return work->decision.metered ? RANK_METERED : RANK_ALLOWED;
-}
-
 static __always_inline long recall(void *map, __u32 slot, struct grant_walk *walk)
 {
 	struct pc_grant_key key = grant_key(walk, slot);
 	struct pc_grant *grant = bpf_map_lookup_elem(map, &key);
 	struct pc_work *work = walk->work;
-	enum rank rank;
+	enum pc_rank rank;
 
 	if (!grant)
 		return PC_STOP;
 	work->grant = *grant;
 	pc_find_name_rules(work, &work->grant.name, walk->proto, walk->port);
-	rank = rank_of(work, work->grant.expires <= walk->now);
+	rank = pc_rank_of(&work->found, pc_rule_of(work, work->found.allow),
+			  work->grant.expires <= walk->now);
 	if (rank > work->rank || (rank == work->rank && work->grant.learned > work->newest)) {
 		work->rank = rank;
 		work->newest = work->grant.learned;
@@ -142,9 +114,11 @@ static long static_step(__u32 slot, struct grant_walk *walk)
 
 static __always_inline void decide_loopback(struct pc_work *work)
 {
-	if (work->session.loopback == PC_LOOPBACK_ALLOW && !pc_is_tainted(&work->session))
+	enum pc_loopback loopback = pc_loopback_under(work->session.loopback, work->session.taint);
+
+	if (loopback == PC_LOOPBACK_ALLOW)
 		pc_decide(work, true, PC_REASON_LOOPBACK_ALLOW, 0);
-	else if (work->session.loopback != PC_LOOPBACK_DENY)
+	else if (loopback == PC_LOOPBACK_OWN)
 		pc_decide(work, true, PC_REASON_LOOPBACK_OWN, 0);
 	else
 		pc_decide(work, false, PC_REASON_LOOPBACK_DENY, 0);
@@ -164,7 +138,7 @@ __noinline int pc_judge_destination_at(struct pc_work *work, const struct pc_end
 				       __u32 proto, __u64 now)
 {
 	struct grant_walk walk = { .work = work, .now = now, .proto = proto };
-	bool name_grants, by_name;
+	bool by_name;
 
 	if (!work || !to)
 		return 0;
@@ -180,19 +154,12 @@ __noinline int pc_judge_destination_at(struct pc_work *work, const struct pc_end
 
 	walk.addr = &to->addr;
 	walk.port = to->port;
-	work->rank = RANK_NONE;
+	work->rank = PC_RANK_NONE;
 	bpf_loop(PC_GRANT_SLOTS, static_step, &walk, 0);
 	bpf_loop(PC_GRANT_SLOTS, learned_step, &walk, 0);
-	name_grants = work->rank >= RANK_SPENT && !pc_addr_is_special(&to->addr);
 
 	pc_find_address_rules(work, to, proto);
-	if (work->found.deny)
-		by_name = false;
-	else if (work->rank == RANK_DENIED)
-		by_name = true;
-	else
-		by_name = name_grants && !work->found.proxy &&
-			  (work->rank == RANK_PROXY || !work->found.allow);
+	by_name = pc_name_decides(work->rank, &work->found, &to->addr);
 	if (by_name)
 		work->found = work->by_name;
 	pc_decide_found(work, by_name);
@@ -204,11 +171,11 @@ __noinline int pc_judge_destination_at(struct pc_work *work, const struct pc_end
 		decide_loopback(work);
 	else if (pc_addr_is_own(&work->session, &to->addr))
 		pc_decide(work, true, PC_REASON_CONTAINER, 0);
-	else if (work->rank >= RANK_SPENT)
+	else if (work->rank >= PC_RANK_SPENT)
 		work->decision.reason = PC_REASON_SPECIAL_ADDRESS;
-	else if (work->rank == RANK_EXPIRED)
+	else if (work->rank == PC_RANK_EXPIRED)
 		work->decision.reason = PC_REASON_EXPIRED;
-	else if (work->rank == RANK_NARROWED)
+	else if (work->rank == PC_RANK_NARROWED)
 		work->decision.reason = pc_taint_reason(&work->session);
 	return 0;
 }

@@ -63,7 +63,7 @@ static __always_inline __u32 search_goal(struct pc_work *work, __u32 start)
 	__u64 cuts = 0;
 
 	if (pc_is_tainted(&work->session) &&
-	    pc_taint_takes(&work->session, work->match.step_is_kept))
+	    pc_taint_takes(work->session.taint, work->match.step_is_kept))
 		step = 0;
 
 	for (int i = 0; i < PC_SEARCH_CUTS; i++)

@@ -18,7 +18,7 @@ static __always_inline bool pc_socket_predates_taint(const struct pc_session *se
 static __always_inline void pc_socket_apply_taint(struct pc_work *work,
 						  const struct pc_socket *sock)
 {
-	if (!pc_taint_takes(&work->session, sock->inbound || sock->decision.kept) ||
+	if (!pc_taint_takes(work->session.taint, sock->inbound || sock->decision.kept) ||
 	    sock->decision.reason == PC_REASON_CONTAINER)
 		work->decision = sock->decision;
 	else if (work->session.loopback != PC_LOOPBACK_DENY &&

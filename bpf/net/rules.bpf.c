@@ -76,20 +76,8 @@ static long chain_step(__u32 i, struct chain_walk *walk)
 	if (!i)
 		found->shape = rule->shape;
 	found->cursor = rule->next;
-	if (walk->proto ? pc_rule_covers(rule, walk->proto, walk->port) :
-			  rule->action != PC_DENY || pc_rule_covers_all(rule)) {
-		if (rule->action == PC_DENY) {
-			found->deny = number;
-			found->allow = found->proxy = 0;
-			return PC_STOP;
-		}
-		if (rule->action == PC_PROXY && !found->proxy)
-			found->proxy = number;
-		if (rule->action == PC_ALLOW && !found->allow)
-			found->allow = number;
-		found->kept |= rule->action == PC_KEEP;
-	}
-	return found->cursor ? PC_NEXT : PC_STOP;
+	return pc_stop_if(pc_found_add(found, rule, number, walk->proto, walk->port) ||
+			  !found->cursor);
 }
 
 __noinline int pc_find_rules(struct pc_work *work, __u32 chain, __u32 proto, __u32 port)
@@ -101,10 +89,7 @@ __noinline int pc_find_rules(struct pc_work *work, __u32 chain, __u32 proto, __u
 	work->found = (struct pc_found){ .cursor = chain };
 	if (chain)
 		bpf_loop(CHAIN_MAX, chain_step, &walk, 0);
-	work->found.narrowed = (work->found.allow || work->found.proxy) &&
-			       pc_taint_takes(&work->session, work->found.kept);
-	if (work->found.narrowed && pc_is_tainted(&work->session))
-		work->found.allow = work->found.proxy = 0;
+	pc_found_apply_taint(&work->found, work->session.taint);
 	return 0;
 }
 
@@ -130,8 +115,7 @@ __noinline int pc_decide_found(struct pc_work *work, __u32 by_name)
 
 	if (!work)
 		return 0;
-	/* A proxy stays one where an allow rule covers it too, or it would open all behind it. */
-	number = work->found.proxy ?: work->found.allow;
+	number = pc_found_allowing(&work->found);
 	rule = number ? pc_rule_of(work, number) : NULL;
 	if (!rule && work->found.narrowed) {
 		pc_decide(work, false, pc_taint_reason(&work->session), 0);
@@ -142,7 +126,7 @@ __noinline int pc_decide_found(struct pc_work *work, __u32 by_name)
 			  work->found.deny);
 		return 0;
 	}
-	if ((rule->flags & PC_RULE_METERED) && rule->uploaded >= rule->max_upload) {
+	if (pc_rule_is_spent(rule)) {
 		pc_decide(work, false, PC_REASON_MAX_UPLOAD, number);
 		return 0;
 	}

@@ -7,10 +7,7 @@
 /* Looks up the part of @name from @start to @end. The result is in work->match. */
 int pc_match_name(struct pc_work *work, const struct pc_name *name, __u32 start, __u32 end);
 
-/*
- * Finds the rules of @chain that cover a port, in work->found. With @proto 0 it asks whether the
- * name may be resolved: any allow rule counts, and only a deny rule for every port does.
- */
+/* Gives the rules of @chain to pc_found_add, in work->found. */
 int pc_find_rules(struct pc_work *work, __u32 chain, __u32 proto, __u32 port);
 
 /* Finds the address rules that cover @to, in work->found. */
@@ -21,12 +18,6 @@ int pc_decide_found(struct pc_work *work, __u32 by_name);
 
 /* Charges @bytes to the rule of @decision. Past max_upload it denies in work->decision. */
 int pc_meter(struct pc_work *work, const struct pc_decision *decision, __u32 bytes);
-
-/* Whether the session's taint, if it has one, takes away something that it was allowed. */
-static __always_inline bool pc_taint_takes(const struct pc_session *session, bool kept)
-{
-	return session->taint == PC_TAINT_CUT || (session->taint && !kept);
-}
 
 static __always_inline __u8 pc_taint_reason(const struct pc_session *session)
 {

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "loader/maps.h"
+#include "policy/explain.h"
 
 /*
  * The rules written for one name or prefix. Its tail is later joined to the enclosing one's chain.
@@ -57,25 +58,7 @@ static struct pc_rule *rule_at(const struct compiler *c, uint32_t number)
 
 static void add_rule(struct compiler *c, const struct pc_policy_rule *source, enum pc_list list)
 {
-	static const uint8_t actions[] = {
-		[PC_LIST_ALLOW] = PC_ALLOW,
-		[PC_LIST_DENY] = PC_DENY,
-		[PC_LIST_PROXIES] = PC_PROXY,
-		[PC_LIST_TAINTED] = PC_KEEP,
-	};
-	struct pc_rule rule = {
-		.max_upload = source->max_upload,
-		.max_names = source->max_names,
-		.low = source->low,
-		.high = source->high,
-		.protos = source->protos,
-		.action = actions[list],
-		.flags = (source->web_ports ? PC_RULE_WEB_PORTS : 0) |
-			 (source->unchecked ? PC_RULE_UNCHECKED : 0) |
-			 (source->metered ? PC_RULE_METERED : 0),
-	};
-
-	pc_vec_push(&c->rules, rule);
+	pc_vec_push(&c->rules, pc_rule_compile(source, list));
 	pc_vec_push(&c->rule_keys, (struct pc_rule_key){ c->session, c->rules.len });
 	pc_vec_push(&c->sources, (struct numbered){ source, c->rules.len });
 }
@@ -261,17 +244,14 @@ int pc_compile_rules(const struct pc_instance *instance, uint64_t key,
 		     const struct pc_policy *policy, const pc_strings *search)
 {
 	__cleanup(clear_compiler) struct compiler c = { key, .node_ids = json_object() };
-	bool keeps_any = false;
+	bool keeps_proxies = pc_policy_keeps_proxies(policy);
 
 	for (enum pc_list list = 0; list < PC_LISTS; list++)
 		pc_vec_each(rule, &policy->rules)
-			if (rule->list == list) {
+			if (rule->list == list)
 				add_rule(&c, rule, list);
-				keeps_any = list == PC_LIST_TAINTED;
-			}
-	/* What is kept may be reachable only through a proxy, whose targets are judged anyway. */
 	pc_vec_each(rule, &policy->rules)
-		if (keeps_any && rule->list == PC_LIST_PROXIES)
+		if (keeps_proxies && rule->list == PC_LIST_PROXIES)
 			add_rule(&c, rule, PC_LIST_TAINTED);
 	build_names(&c, search);
 	build_prefixes(&c);

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* This shares no code with the kernel's tables, and a property test holds the two together. */
+/* The ranking is the kernel's own. A property test holds the rest to what the kernel does. */
 #include "policy/explain.h"
 
 #include <string.h>
 
-static const char not_kept[] = "the session is tainted, and tainted.allow does not keep it";
+#include "pc/rank.h"
+
+#define NOT_KEPT "the session is tainted, and tainted.allow does not keep it"
 
 static unsigned int specificity(const struct pc_policy_rule *rule)
 {
@@ -13,52 +15,69 @@ static unsigned int specificity(const struct pc_policy_rule *rule)
 	return rule->wildcard ? strlen(rule->name) : PC_NAME_MAX + 1;
 }
 
-/* With no protocol, the question is whether a name may be looked up. */
-static bool applies(const struct pc_policy_rule *rule, const struct pc_target *target)
+typedef const struct pc_policy_rule *rule_pointer;
+
+static int compare_specificity(const void *left, const void *right)
 {
-	if (target->name ? !pc_rule_matches_name(rule, target->name) :
-			   !pc_rule_matches_addr(rule, &target->addr))
-		return false;
-	if (!target->proto)
-		return rule->list != PC_LIST_DENY || pc_rule_matches_every_port(rule);
-	return pc_rule_matches_port(rule, target->proto, target->port);
+	rule_pointer a = *(const rule_pointer *)left, b = *(const rule_pointer *)right;
+
+	return (int)specificity(b) - (int)specificity(a) ?: (int)(a - b);
 }
 
-/* The most specific rule of a list that applies; of equals, the first. */
-static const struct pc_policy_rule *best_of(const struct pc_policy *policy, enum pc_list list,
-					    const struct pc_target *target)
-{
-	const struct pc_policy_rule *best = NULL;
-
-	pc_vec_each(rule, &policy->rules)
-		if (rule->list == list && applies(rule, target) &&
-		    (!best || specificity(rule) > specificity(best)))
-			best = rule;
-	return best;
-}
-
-/* What is kept may be reachable only through a proxy, so those stay if anything does. */
-static bool is_kept(const struct pc_policy *policy, const struct pc_policy_rule *allowing,
-		    const struct pc_target *target)
+bool pc_policy_keeps_proxies(const struct pc_policy *policy)
 {
 	pc_vec_each(rule, &policy->rules)
-		if (rule->list == PC_LIST_TAINTED &&
-		    (allowing->list == PC_LIST_PROXIES || applies(rule, target)))
+		if (rule->list == PC_LIST_TAINTED)
 			return true;
 	return false;
+}
+
+static enum pc_taint taint_of(bool tainted)
+{
+	return tainted ? PC_TAINT_NARROW : PC_TAINT_NONE;
+}
+
+/* A rule's number is its index in the policy + 1. */
+static struct pc_found find_rules(const struct pc_policy *policy, const struct pc_target *target)
+{
+	__vec PC_VEC(rule_pointer) chain = { 0 };
+	struct pc_found found = { 0 };
+
+	pc_vec_each(rule, &policy->rules)
+		if (target->name ? pc_rule_matches_name(rule, target->name) :
+				   pc_rule_matches_addr(rule, &target->addr))
+			pc_vec_push(&chain, rule);
+	if (chain.len)
+		qsort(chain.items, chain.len, sizeof(rule_pointer), compare_specificity);
+	pc_vec_each(rule, &chain) {
+		struct pc_rule compiled = pc_rule_compile(*rule, (*rule)->list);
+
+		if (pc_found_add(&found, &compiled, *rule - policy->rules.items + 1, target->proto,
+				 target->port))
+			break;
+	}
+	found.kept |= found.proxy && pc_policy_keeps_proxies(policy);
+	pc_found_apply_taint(&found, taint_of(target->tainted));
+	return found;
+}
+
+static struct pc_explanation explain_found(const struct pc_policy *policy,
+					   const struct pc_found *found)
+{
+	uint32_t number = found->deny ?: pc_found_allowing(found);
+
+	if (!number)
+		return (struct pc_explanation){ .why = found->narrowed ? NOT_KEPT :
+									 "no rule allows it" };
+	return (struct pc_explanation){ !found->deny, &policy->rules.items[number - 1] };
 }
 
 static struct pc_explanation by_rules(const struct pc_policy *policy,
 				      const struct pc_target *target)
 {
-	const struct pc_policy_rule *rule = best_of(policy, PC_LIST_DENY, target);
+	struct pc_found found = find_rules(policy, target);
 
-	if (rule)
-		return (struct pc_explanation){ false, rule };
-	rule = best_of(policy, PC_LIST_PROXIES, target) ?: best_of(policy, PC_LIST_ALLOW, target);
-	if (rule && target->tainted && !is_kept(policy, rule, target))
-		return (struct pc_explanation){ .why = not_kept };
-	return (struct pc_explanation){ rule != NULL, rule, rule ? NULL : "no rule allows it" };
+	return explain_found(policy, &found);
 }
 
 static struct pc_explanation for_dns(const struct pc_policy *policy, const struct pc_target *target)
@@ -77,9 +96,11 @@ static struct pc_explanation for_dns(const struct pc_policy *policy, const struc
 struct pc_explanation pc_policy_explain_local(const struct pc_policy *policy, bool own_listener,
 					      bool tainted)
 {
-	if (policy->loopback == PC_LOOPBACK_DENY)
+	enum pc_loopback loopback = pc_loopback_under(policy->loopback, taint_of(tainted));
+
+	if (loopback == PC_LOOPBACK_DENY)
 		return (struct pc_explanation){ .why = "loopback: deny" };
-	if (policy->loopback == PC_LOOPBACK_ALLOW && !tainted)
+	if (loopback == PC_LOOPBACK_ALLOW)
 		return (struct pc_explanation){ true, NULL, "loopback: allow" };
 	return (struct pc_explanation){ own_listener, NULL,
 					"loopback: own, unless the session itself listens there" };
@@ -98,52 +119,42 @@ struct pc_explanation pc_policy_explain(const struct pc_policy *policy,
 	return explanation;
 }
 
-/* Of the names that led to one address, the highest decides. */
-enum rank {
-	RANK_NONE,
-	RANK_NARROWED,
-	RANK_DENIED,
-	RANK_METERED,
-	RANK_ALLOWED,
-	RANK_PROXY,
-};
-
-static enum rank rank_of(const struct pc_explanation *e)
+/* A recorded job's uploads are added up elsewhere, so no rule counts as spent. */
+static enum pc_rank rank_of(const struct pc_policy *policy, const struct pc_found *found)
 {
-	if (!e->rule)
-		return e->why == not_kept ? RANK_NARROWED : RANK_NONE;
-	if (!e->allowed)
-		return RANK_DENIED;
-	if (e->rule->list == PC_LIST_PROXIES)
-		return RANK_PROXY;
-	return e->rule->metered ? RANK_METERED : RANK_ALLOWED;
+	struct pc_rule allow;
+
+	if (!found->allow)
+		return pc_rank_of(found, NULL, false);
+	allow = pc_rule_compile(&policy->rules.items[found->allow - 1], PC_LIST_ALLOW);
+	allow.max_upload = UINT64_MAX;
+	return pc_rank_of(found, &allow, false);
 }
 
 struct pc_explanation pc_policy_explain_led(const struct pc_policy *policy,
 					    const struct pc_target *target,
 					    const char *const *names, size_t count)
 {
-	struct pc_explanation by_address, by_name = { 0 };
+	struct pc_found by_address, by_name = { 0 };
 	struct pc_target asked = *target;
+	struct pc_explanation explanation;
 
-	asked.name = NULL;
-	by_address = pc_policy_explain(policy, &asked);
-	if (target->port == PC_DNS_PORT || rank_of(&by_address) == RANK_DENIED)
-		return by_address;
-	for (size_t i = 0; i < count; i++) {
-		struct pc_explanation next;
+	for (size_t i = 0; i < count && target->port != PC_DNS_PORT; i++) {
+		struct pc_found next;
 
 		asked.name = names[i];
-		next = by_rules(policy, &asked);
-		if (rank_of(&next) > rank_of(&by_name))
+		next = find_rules(policy, &asked);
+		if (rank_of(policy, &next) > rank_of(policy, &by_name))
 			by_name = next;
 	}
-	if (rank_of(&by_name) == RANK_DENIED)
-		return by_name;
-	if (rank_of(&by_name) == RANK_NONE || pc_addr_is_special(&target->addr) ||
-	    rank_of(&by_address) == RANK_PROXY)
-		return by_address;
-	return rank_of(&by_name) == RANK_PROXY || !by_address.allowed ? by_name : by_address;
+	asked.name = NULL;
+	by_address = find_rules(policy, &asked);
+	if (pc_name_decides(rank_of(policy, &by_name), &by_address, &target->addr))
+		return explain_found(policy, &by_name);
+	explanation = pc_policy_explain(policy, &asked);
+	if (by_name.narrowed && !explanation.rule && !pc_addr_is_special(&target->addr))
+		explanation.why = NOT_KEPT;
+	return explanation;
 }
 
 struct pc_explanation pc_policy_explain_lookup(const struct pc_policy *policy, const char *name)

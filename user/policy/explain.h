@@ -33,3 +33,6 @@ struct pc_explanation pc_policy_explain_local(const struct pc_policy *policy, bo
 
 /* The rule that lets @name be looked up, or the one that forbids it. */
 struct pc_explanation pc_policy_explain_lookup(const struct pc_policy *policy, const char *name);
+
+/* What a tainted session keeps may lie behind a proxy, so the proxies stay if anything does. */
+bool pc_policy_keeps_proxies(const struct pc_policy *policy);

@@ -317,14 +317,31 @@ bool pc_rule_matches_addr(const struct pc_policy_rule *rule, const struct pc_add
 	       pc_addr_equal(&network, &rule->addr);
 }
 
-bool pc_rule_matches_port(const struct pc_policy_rule *rule, unsigned int proto, unsigned int port)
+struct pc_rule pc_rule_compile(const struct pc_policy_rule *source, enum pc_list list)
 {
-	return (rule->protos & proto) &&
-	       (rule->web_ports ? port == rule->low || port == rule->high :
-				  port >= rule->low && port <= rule->high);
+	static const uint8_t actions[] = {
+		[PC_LIST_ALLOW] = PC_ALLOW,
+		[PC_LIST_DENY] = PC_DENY,
+		[PC_LIST_PROXIES] = PC_PROXY,
+		[PC_LIST_TAINTED] = PC_KEEP,
+	};
+
+	return (struct pc_rule){
+		.max_upload = source->max_upload,
+		.max_names = source->max_names,
+		.low = source->low,
+		.high = source->high,
+		.protos = source->protos,
+		.action = actions[list],
+		.flags = (source->web_ports ? PC_RULE_WEB_PORTS : 0) |
+			 (source->unchecked ? PC_RULE_UNCHECKED : 0) |
+			 (source->metered ? PC_RULE_METERED : 0),
+	};
 }
 
-bool pc_rule_matches_every_port(const struct pc_policy_rule *rule)
+bool pc_rule_matches_port(const struct pc_policy_rule *rule, unsigned int proto, unsigned int port)
 {
-	return rule->protos == (PC_TCP | PC_UDP) && rule->low == 1 && rule->high == UINT16_MAX;
+	struct pc_rule compiled = pc_rule_compile(rule, rule->list);
+
+	return pc_rule_covers(&compiled, proto, port);
 }

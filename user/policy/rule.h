@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/address.h"
+#include "pc/tables.h"
 
 #define PC_DEFAULT_MAX_NAMES 20000
 
@@ -49,4 +50,6 @@ int pc_host_name_normalize(char *name);
 bool pc_rule_matches_name(const struct pc_policy_rule *rule, const char *name);
 bool pc_rule_matches_addr(const struct pc_policy_rule *rule, const struct pc_addr *addr);
 bool pc_rule_matches_port(const struct pc_policy_rule *rule, unsigned int proto, unsigned int port);
-bool pc_rule_matches_every_port(const struct pc_policy_rule *rule);
+
+/* The kernel's form of a rule, as a member of @list. */
+struct pc_rule pc_rule_compile(const struct pc_policy_rule *source, enum pc_list list);
