@@ -1,0 +1,83 @@
+# SPDX-License-Identifier: GPL-2.0-only OR MIT
+"""The README's example and the guides do what they show. tests/host and tests/k8s have the rest."""
+
+from pathlib import Path
+
+import pytest
+from guide import blocks, follow, reader
+from lab.system import mount, unmount
+
+TOP = Path(__file__).parents[2]
+GUIDES = TOP / "docs/guides"
+
+pytestmark = pytest.mark.heavy
+
+
+@pytest.fixture
+def as_reader(lab, backend, own_instance):
+    """Follows a page with an empty store, and with a /home and a /srv that are the lab's."""
+
+    def run(page):
+        shown = blocks(page)  # the page itself may be below one of them
+        places = [Path("/home"), Path("/srv")]
+        for place in places:
+            place.mkdir(exist_ok=True)
+            mount("guide", place, "tmpfs", options="mode=755,size=16m")
+        try:
+            with reader(lab) as account:
+                follow(shown, **account)
+        finally:
+            for place in places:
+                unmount(place)
+
+    return run
+
+
+@pytest.mark.only("best")
+def test_the_readmes_example(lab, as_reader):
+    as_reader(TOP / "README.md")
+    assert not lab.wire.carried(b"chatbot")
+
+
+@pytest.mark.only("best")
+def test_run_a_coding_agent_safely(lab, as_reader):
+    as_reader(GUIDES / "coding-agent.md")
+    assert lab.web.requests.count(("chatbot.example.test", "/")) == 2  # the audit, and the good run
+
+
+@pytest.mark.only("best")
+def test_investigate_an_incident(lab, as_reader):
+    as_reader(GUIDES / "incident.md")
+    assert lab.web.requests == [("chatbot.example.test", "/")] * 2
+
+
+def test_each_guide_has_a_test_and_is_in_the_readme():
+    tests = "".join(path.read_text() for path in TOP.glob("tests/*/test_guide*.py"))
+    for page in GUIDES.iterdir():
+        assert f'{page.name}"' in tests
+        assert f"(docs/guides/{page.name})" in (TOP / "README.md").read_text()
+
+
+@pytest.mark.only("best")
+def test_the_readme_fails_if_it_shows_the_wrong_writer(as_reader):
+    Path("page.md").write_text((TOP / "README.md").read_text().replace("by A\n", "by C\n"))
+    with pytest.raises(AssertionError, match=r"(?m)^-.* written by C\n\+.* written by A$"):
+        as_reader("page.md")
+
+
+@pytest.mark.parametrize(
+    "block, complaint",
+    [
+        ("```console\n$ echo denied 2\ndenied 3\n```", r"\+denied 2"),
+        ("```console\n$ echo one; echo two\none\n```", r"\+two"),
+        ("```console\n$ false\n```", "exited with 1"),
+        ("```console\n$ echo one; false\none\n...\n```", "exited with 1"),
+        ("```sh\nportcullis ps\n```", "names no file"),
+        ("```text\nmade up\n```", "no scene"),
+        ("1. Then:\n   ```console\n   $ true\n   ```", "passed over"),
+    ],
+)
+def test_a_page_that_is_wrong_or_unchecked_fails(block, complaint):
+    Path("page.md").write_text(f"{block}\n")
+    with pytest.raises(AssertionError, match=complaint):
+        follow(blocks("page.md"))
