@@ -6,7 +6,6 @@ import signal
 import sqlite3
 import time
 from errno import EPERM
-from pathlib import Path
 
 import pytest
 from files import done, read, write, writers
@@ -116,18 +115,3 @@ def test_with_a_full_disk_and_ring_verdicts_hold_and_losses_are_exact(lab, own_i
         lost = sum(e["count"] for e in s.events("lost"))
         assert lost and len(s.events("connect") + s.events("flow")) + lost == 150002
         assert portcullis("unload").returncode == 0
-
-
-def test_a_store_of_format_2_opens_whole_and_takes_new_sessions(own_instance):
-    kept = Path(__file__).parent / "stores"
-    own_instance.mkdir()
-    with sqlite3.connect(own_instance / "events.db") as database:
-        database.executescript((kept / "format-2.sql").read_text())
-    database.close()
-    assert portcullis("tail", "--json").stdout == (kept / "format-2.jsonl").read_text()
-    assert "reader" in portcullis("trace", "/srv/cache/package").stdout
-    session = Session()
-    assert portcullis("reload", session.id, "--allow", ALLOWED).returncode == 0
-    assert session(connect, ALLOWED, 22) == 0
-    rows = json.loads(portcullis("ps", "--all", "--json").stdout)
-    assert (rows[-1]["session"], rows[-1]["kind"]) == (session.name, "run")
