@@ -6,7 +6,6 @@
  */
 #include "net/dns.h"
 #include "net/flow.h"
-#include "net/narrow.h"
 #include "net/quota.h"
 #include "net/revalidate.h"
 

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* Sockets that are older than their session's policy: from before an attach, or before a reload. */
+/* Sockets whose verdict is out of date: from before an attach, a reload or a taint. */
 #pragma once
 
 #include "net/packet.h"
+#include "net/rules.h"
 #include "net/server_name.h"
 
 static __always_inline bool pc_socket_predates_policy(const struct pc_session *session,
@@ -53,3 +54,27 @@ static __always_inline struct pc_socket *pc_socket_of_packet(struct __sk_buff *s
  * The reason PC_REASON_LOOPBACK_OWN is provisional, as it is from pc_judge_destination.
  */
 int pc_socket_revalidate(struct pc_work *work, struct pc_socket *sock, __u32 proto);
+
+static __always_inline bool pc_socket_predates_taint(const struct pc_session *session,
+						     const struct pc_socket *sock)
+{
+	return pc_is_tainted(session) && sock->taint != session->taint;
+}
+
+/*
+ * Judges the socket's peer again, in work->decision. It stays if the peer began it, or if its
+ * address and every name asked on it are kept. The reason PC_REASON_LOOPBACK_OWN is provisional, as
+ * it is from pc_judge_destination.
+ */
+static __always_inline void pc_socket_apply_taint(struct pc_work *work,
+						  const struct pc_socket *sock)
+{
+	if (!pc_taint_takes(work->session.taint, sock->inbound || sock->decision.kept) ||
+	    sock->decision.reason == PC_REASON_CONTAINER)
+		work->decision = sock->decision;
+	else if (work->session.loopback != PC_LOOPBACK_DENY &&
+		 pc_addr_is_local(&work->session, &sock->peer.addr))
+		pc_decide(work, true, PC_REASON_LOOPBACK_OWN, 0);
+	else
+		pc_decide(work, false, pc_taint_reason(&work->session), 0);
+}

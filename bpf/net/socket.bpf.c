@@ -7,7 +7,6 @@
 
 #include "net/dns.h"
 #include "net/flow.h"
-#include "net/narrow.h"
 #include "net/revalidate.h"
 
 enum {

@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "files/label_repair.h"
 #include "files/root_maps.h"
-#include "files/tidy.h"
 #include "policy/document.h"
 #include "policy/glob.h"
 

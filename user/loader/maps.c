@@ -3,10 +3,40 @@
 
 #include <bpf/bpf.h>
 #include <linux/membarrier.h>
+#include <string.h>
 #include <sys/syscall.h>
 
 #include "base/clock.h"
-#include "loader/written_keys.h"
+
+#define WRITTEN_KEYS_MAX 4096
+
+/* @fd is open on @map, whose name has to last. With no @written, this does nothing. */
+static void remember_keys(struct pc_written_keys *written, const char *map, int fd,
+			  const void *keys, size_t count)
+{
+	struct bpf_map_info info = { 0 };
+
+	if (!written)
+		return;
+	written->are_partial |= written->list.len + count > WRITTEN_KEYS_MAX ||
+				bpf_obj_get_info_by_fd(fd, &info, &(__u32){ sizeof(info) });
+	for (size_t i = 0, size = info.key_size; !written->are_partial && i < count; i++)
+		pc_vec_push(&written->list,
+			    (struct pc_written_key){
+				    map,
+				    memcpy(pc_alloc(size), (const char *)keys + i * size, size),
+				    size });
+}
+
+void pc_written_keys_free(struct pc_written_keys *written)
+{
+	if (!written)
+		return;
+	pc_vec_each(entry, &written->list)
+		free(entry->key);
+	free(written->list.items);
+	free(written);
+}
 
 #define BATCH 1024
 #define LONGEST_PROGRAM (20 * PC_MILLISECOND)
@@ -39,7 +69,7 @@ int pc_map_put(const struct pc_instance *instance, const char *map, const void *
 	PC_TRY(fd);
 	if (!value)
 		return bpf_map_delete_elem(fd, key) && errno != ENOENT ? write_failure(map) : 0;
-	pc_written_keys_add(instance->written, map, fd, key, 1);
+	remember_keys(instance->written, map, fd, key, 1);
 	return bpf_map_update_elem(fd, key, value, BPF_ANY) ? write_failure(map) : 0;
 }
 
@@ -49,7 +79,7 @@ int pc_map_add(const struct pc_instance *instance, const char *map, const void *
 	__close int fd = pc_instance_map(instance, map);
 
 	PC_TRY(fd);
-	pc_written_keys_add(instance->written, map, fd, key, 1);
+	remember_keys(instance->written, map, fd, key, 1);
 	return bpf_map_update_elem(fd, key, value, BPF_NOEXIST) && errno != EEXIST ?
 		       write_failure(map) :
 		       0;
@@ -64,7 +94,7 @@ int pc_map_put_many(const struct pc_instance *instance, const char *map, const v
 		return 0;
 	fd = pc_instance_map(instance, map);
 	PC_TRY(fd);
-	pc_written_keys_add(instance->written, map, fd, keys, count);
+	remember_keys(instance->written, map, fd, keys, count);
 	return bpf_map_update_batch(fd, keys, values, &(__u32){ count }, NULL) ?
 		       write_failure(map) :
 		       0;

@@ -2,6 +2,7 @@
 /* The instance's maps, by name. */
 #pragma once
 
+#include "base/memory.h"
 #include "loader/instance.h"
 #include "pc/tables.h"
 
@@ -46,3 +47,18 @@ int pc_map_identify(const struct pc_instance *instance, int fd, const struct pc_
 /* The same for many files, with a descriptor of the core's `identify`. */
 int pc_map_identify_by(int program, int fd, const struct pc_traced_fs *fs,
 		       struct pc_identify *file);
+
+/* The keys that this process has written. To find them in a map takes a walk over all its buckets.
+ */
+struct pc_written_key {
+	const char *map;
+	void *key;
+	size_t key_size;
+};
+
+struct pc_written_keys {
+	PC_VEC(struct pc_written_key) list;
+	bool are_partial;
+};
+
+void pc_written_keys_free(struct pc_written_keys *written);

@@ -7,7 +7,6 @@
 
 #include "base/text.h"
 #include "loader/maps.h"
-#include "loader/written_keys.h"
 #include "pc/event.h"
 
 #define ALWAYS UINT64_MAX

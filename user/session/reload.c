@@ -11,8 +11,8 @@
 #include "loader/purge.h"
 #include "loader/upgrade.h"
 #include "policy/copy.h"
-#include "session/describe.h"
 #include "session/keeper.h"
+#include "session/session.h"
 #include "sys/process.h"
 
 struct request {
@@ -54,7 +54,7 @@ int pc_reload_choose(const struct pc_session_row *row, const struct pc_config *c
 	if (json_is_true(json_object_get(row->details, "audits")))
 		pc_policy_audit_all(choice.policy);
 	keep_group(row, choice.policy);
-	digest = pc_describe_digest(choice.policy);
+	digest = pc_session_policy_digest(choice.policy);
 	if (pc_json_is(row->details, "policy_digest", digest))
 		pc_policy_free(pc_take(choice.policy));
 	*policy = choice.policy;
@@ -191,7 +191,7 @@ static int record_generation(struct reload *r, json_t *details, json_t *fields)
 {
 	const struct pc_live_session *s = r->session;
 
-	PC_TRY(pc_describe_policy(s, r->policy, details, fields));
+	PC_TRY(pc_session_store_policy(s, r->policy, details, fields));
 	return pc_store_add_generation(s->host->store, s->row.id, s->cgroup->generation, details);
 }
 

@@ -62,3 +62,12 @@ int pc_session_set_command(struct pc_live_session *session, pid_t pid);
 json_t *pc_session_process_details(pid_t pid);
 
 void pc_session_clear(struct pc_live_session *session);
+
+char *pc_session_policy_digest(const struct pc_policy *policy);
+
+/*
+ * Stores the policy and its volumes. Sets what a session's row keeps of it in @details, and what an
+ * event tells of it in @fields. Call in a transaction.
+ */
+int pc_session_store_policy(const struct pc_live_session *session, const struct pc_policy *policy,
+			    json_t *details, json_t *fields);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "files/filesystems.h"
-#include "files/walk.h"
+#include "files/labels.h"
 #include "volume/selection.h"
 
 /* How the name of a directory that holds quarantined entries begins. */

@@ -16,7 +16,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "files/tidy.h"
+#include "files/label_repair.h"
 #include "store/quarantine.h"
 
 struct cleaner {
