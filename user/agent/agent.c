@@ -9,7 +9,7 @@
 #include "agent/privileges.h"
 #include "agent/status.h"
 #include "base/clock.h"
-#include "cgroup/probe.h"
+#include "net/probes.h"
 #include "session/attach.h"
 #include "session/reload.h"
 #include "session/sweep.h"

@@ -6,9 +6,7 @@
  */
 #pragma once
 
-#include "loader/instance.h"
-
-#define PC_NEST_SLOTS 8
+#include "loader/programs.h"
 
 typedef PC_VEC(uint64_t) pc_session_ids;
 

@@ -125,8 +125,7 @@ static int intervene(char **names, enum pc_intervention what)
 
 static int note_distrust(struct targets *t, uint64_t session, bool distrusted)
 {
-	PC_TRY(pc_label_journal_distrust(pc_collector_journal(t->host.collector), session,
-					 distrusted));
+	PC_TRY(pc_label_journal_distrust(t->host.journal, session, distrusted));
 	return pc_intervene_record(t->host.instance, t->host.store, session,
 				   pc_control_fields(distrusted ? "distrust" : "trust", ""));
 }

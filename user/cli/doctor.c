@@ -4,10 +4,10 @@
 #include <sys/utsname.h>
 
 #include "base/text.h"
-#include "cgroup/probe.h"
 #include "cli/command.h"
 #include "confine/confine.h"
 #include "files/backend.h"
+#include "net/probes.h"
 #include "session/host.h"
 #include "sys/cgroup.h"
 #include "sys/mounts.h"

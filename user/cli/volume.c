@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "events/decode.h"
+#include "session/host.h"
 #include "volume/quarantine.h"
 
 struct options {
@@ -168,7 +169,7 @@ static int do_operand(struct job *job, const char *operand, change_fn *change)
 		PC_TRY(pc_store_find_session(job->host.store, *name, &row));
 		pc_vec_push(&listing.selection.writers, row.id);
 	}
-	PC_TRY(pc_listing_open(&listing, &job->host, operand));
+	PC_TRY(pc_listing_open(&listing, job->host.journal, operand));
 	if (change == pc_volume_quarantine && !strcmp(listing.below, ".") &&
 	    !options->writers.len && !options->tainted && !options->unknown)
 		return pc_fail(
@@ -185,7 +186,7 @@ static int do_all(struct job given, char **operands, change_fn *change)
 	for (; !result && *operands; operands++)
 		result = do_operand(&job, *operands, change);
 	if (job.seq)
-		PC_TRY(pc_collector_save_labels(job.host.collector));
+		PC_TRY(pc_label_journal_save(job.host.journal));
 	PC_TRY(result);
 	if (!job.action)
 		return 0;

@@ -26,13 +26,13 @@ struct pc_collector {
 	bool is_behind;
 };
 
-struct pc_collector *pc_collector_new(struct pc_instance *instance, struct pc_store *store)
+struct pc_collector *pc_collector_new(struct pc_label_journal *journal)
 {
 	struct pc_collector *collector = pc_alloc(sizeof(*collector));
 
-	collector->instance = instance;
-	collector->store = store;
-	collector->journal = pc_label_journal_new(instance, store);
+	collector->instance = journal->instance;
+	collector->store = journal->store;
+	collector->journal = journal;
 	return collector;
 }
 
@@ -41,7 +41,6 @@ void pc_collector_free(struct pc_collector *c)
 	if (!c)
 		return;
 	pc_session_cache_clear(&c->cache);
-	pc_label_journal_free(c->journal);
 	pc_ring_free(c->ring);
 	free(c);
 }
@@ -54,11 +53,6 @@ static int open_ring(struct pc_collector *c)
 	if (!pc_prog_group_is_loaded(c->instance, PC_PROGS_CORE))
 		return 0;
 	return pc_ring_open(c->instance, "events", &c->ring);
-}
-
-struct pc_label_journal *pc_collector_journal(struct pc_collector *c)
-{
-	return c->journal;
 }
 
 struct pc_ring *pc_collector_ring(struct pc_collector *c)
@@ -142,19 +136,6 @@ static int collect(struct pc_collector *c, bool wait)
 	return 0;
 }
 
-static int save_labels(struct pc_collector *c, bool whole)
-{
-	PC_TRY(pc_store_begin(c->store, whole));
-	PC_TRY(pc_store_end(c->store, pc_label_journal_save(c->journal, whole)));
-	pc_label_journal_release(c->journal);
-	return 0;
-}
-
-int pc_collector_save_labels(struct pc_collector *c)
-{
-	return save_labels(c, true);
-}
-
 bool pc_collector_is_behind(const struct pc_collector *c)
 {
 	return c->is_behind;
@@ -164,8 +145,7 @@ int pc_collector_step(struct pc_collector *c)
 {
 	c->is_behind = false;
 	PC_TRY(open_ring(c));
-	if (pc_label_journal_is_due(c->journal))
-		PC_TRY(save_labels(c, false));
+	PC_TRY(pc_label_journal_save_if_due(c->journal));
 	return c->ring && pc_ring_start(c->ring) < pc_ring_end(c->ring) ? collect(c, false) : 0;
 }
 

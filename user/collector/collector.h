@@ -11,8 +11,9 @@
 
 struct pc_collector;
 
-/* Borrows both. The instance need not have its programs loaded yet. */
-struct pc_collector *pc_collector_new(struct pc_instance *instance, struct pc_store *store);
+/* Borrows @journal, with its instance and store. The instance need not have its programs loaded
+ * yet. */
+struct pc_collector *pc_collector_new(struct pc_label_journal *journal);
 void pc_collector_free(struct pc_collector *collector);
 
 /* NULL while there is none. */
@@ -29,8 +30,3 @@ bool pc_collector_is_behind(const struct pc_collector *collector);
 
 /* Stores everything that the ring holds now. */
 int pc_collector_drain(struct pc_collector *collector);
-
-/* Stores every change to the labels so far. */
-int pc_collector_save_labels(struct pc_collector *collector);
-
-struct pc_label_journal *pc_collector_journal(struct pc_collector *collector);

@@ -3,6 +3,7 @@
 
 #include <linux/landlock.h>
 #include <linux/major.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/capability.h>
 #include <sys/stat.h>
@@ -157,4 +158,16 @@ int pc_confinement_enter(const struct pc_confinement *c)
 	PC_TRY(scope_processes());
 	PC_TRY(pc_seccomp_install(c->has_volumes));
 	return limit_capabilities();
+}
+
+static bool parent_is_out_of_reach(const struct pc_session_cgroup *cg, void *context)
+{
+	return kill(getppid(), 0) && errno == EPERM;
+}
+
+int pc_probe_guard(struct pc_instance *instance)
+{
+	return pc_probe_run(instance, (struct pc_probe){ parent_is_out_of_reach,
+							 .failure = "a signal left the session",
+							 .settings.guarded = true });
 }

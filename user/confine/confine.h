@@ -34,3 +34,6 @@ int pc_confinement_enter(const struct pc_confinement *confinement);
 
 /* Whether Landlock can keep signals and abstract sockets within a session (Linux 6.12). */
 bool pc_landlock_has_scopes(void);
+
+/* Whether the guard hooks work. */
+int pc_probe_guard(struct pc_instance *instance);

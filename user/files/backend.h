@@ -21,3 +21,5 @@ int pc_backend_choose(struct pc_instance *instance, const struct pc_backend **ba
 
 /* NULL if there is none of that name. */
 const struct pc_backend *pc_backend_named(const char *name);
+
+pc_prog_group_probe pc_probe_file_hooks, pc_probe_file_fsnotify;

@@ -179,24 +179,24 @@ void pc_filesystems_clear(struct pc_filesystems *f)
 	free(f->used.items);
 }
 
-static int restore(struct pc_used_filesystem *used, struct pc_host *host)
+static int restore(struct pc_used_filesystem *used, struct pc_label_journal *journal)
 {
 	const char *boot = is_volatile(used->mount) ? pc_boot_id() : NULL;
 	struct pc_filesystem_row row;
 	__free char *name = NULL;
 
-	PC_TRY(lasting_name(host->instance, used->mount, used->fd, &name));
-	PC_TRY(pc_store_filesystem(host->store, name, boot, used->traced.from_inode != 0, &row));
+	PC_TRY(lasting_name(journal->instance, used->mount, used->fd, &name));
+	PC_TRY(pc_store_filesystem(journal->store, name, boot, used->traced.from_inode != 0, &row));
 	used->traced.number = row.number;
 	memcpy(used->traced.hash_key, row.hash_key, sizeof(row.hash_key));
-	return pc_label_journal_restore(pc_collector_journal(host->collector), &row);
+	return pc_label_journal_restore(journal, &row);
 }
 
-static int number_all(struct pc_filesystems *f, struct pc_host *host)
+static int number_all(struct pc_filesystems *f, struct pc_label_journal *journal)
 {
-	PC_TRY(pc_store_forget_filesystems(host->store, pc_boot_id()));
+	PC_TRY(pc_store_forget_filesystems(journal->store, pc_boot_id()));
 	pc_vec_each(used, &f->used) {
-		int result = used->has_volumes ? restore(used, host) : 0;
+		int result = used->has_volumes ? restore(used, journal) : 0;
 
 		if (result)
 			return pc_context(result, "cannot trace %s", used->path);
@@ -205,13 +205,13 @@ static int number_all(struct pc_filesystems *f, struct pc_host *host)
 }
 
 /* The store's lock keeps two processes from restoring at once. */
-int pc_filesystems_restore(struct pc_filesystems *f, struct pc_host *host)
+int pc_filesystems_restore(struct pc_filesystems *f, struct pc_label_journal *journal)
 {
 	pc_vec_each(used, &f->used)
 		if (used->traced.kind == PC_FS_BTRFS || used->traced.kind == PC_FS_NFS)
 			find_fields(&used->traced);
-	PC_TRY(pc_store_begin(host->store, true));
-	return pc_store_end(host->store, number_all(f, host));
+	PC_TRY(pc_store_begin(journal->store, true));
+	return pc_store_end(journal->store, number_all(f, journal));
 }
 
 uint32_t pc_filesystem_volume_id(const struct pc_used_filesystem *used, const char *inside)

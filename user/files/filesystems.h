@@ -2,8 +2,8 @@
 /* The filesystems that hold a session's volumes and secrets. */
 #pragma once
 
+#include "files/label_journal.h"
 #include "pc/volume.h"
-#include "session/host.h"
 #include "sys/mounts.h"
 
 struct pc_used_filesystem {
@@ -29,7 +29,7 @@ int pc_filesystems_add(struct pc_filesystems *filesystems, const char *path, int
 void pc_filesystems_clear(struct pc_filesystems *filesystems);
 
 /* Gives those with volumes their numbers, and sees that their labels are in the kernel. */
-int pc_filesystems_restore(struct pc_filesystems *filesystems, struct pc_host *host);
+int pc_filesystems_restore(struct pc_filesystems *filesystems, struct pc_label_journal *journal);
 
 /* @path from its filesystem's root. */
 char *pc_filesystems_inside(const struct pc_filesystems *filesystems, const char *path);

@@ -119,7 +119,7 @@ static uint32_t digest_of_patterns(const pc_strings *patterns)
 struct installer {
 	struct pc_files *files;
 	const struct pc_policy *policy;
-	struct pc_host *host;
+	struct pc_label_journal *journal;
 	const struct pc_session_cgroup *cgroup;
 	struct pc_volume strictest;
 };
@@ -153,17 +153,17 @@ static int install_volume(struct installer *in, const struct pc_root *root, uint
 	uint32_t group;
 
 	PC_TRY(pc_roots_add_volume(in->cgroup, root->fd, fs, number, &volume));
-	PC_TRY(pc_store_put_volume_dir(in->host->store, fs->number, root->inside, handle, true));
+	PC_TRY(pc_store_put_volume_dir(in->journal->store, fs->number, root->inside, handle, true));
 	make_stricter(&in->strictest, &volume);
 	if (volume.ignore) {
 		PC_TRY(pc_glob_compile(&stated->ignore, root->prefix, &ignores));
 		PC_TRY(pc_roots_add_ignores(in->cgroup, number, ignores));
 	}
 	pc_vec_each(name, &stated->trust) {
-		PC_TRY(pc_store_group(in->host->store, *name, &group));
+		PC_TRY(pc_store_group(in->journal->store, *name, &group));
 		PC_TRY(pc_roots_add_trust(in->cgroup, number, group));
 	}
-	return pc_label_prune_root(in->host, root->fd, fs, volume.volume_id);
+	return pc_label_prune_root(in->journal, root->fd, fs, volume.volume_id);
 }
 
 static int install_secret(struct installer *in, const struct pc_root *root, uint32_t number)
@@ -179,22 +179,23 @@ static int install_secret(struct installer *in, const struct pc_root *root, uint
 	return pc_roots_add_secret(in->cgroup, -1, fs, NULL, &secret);
 }
 
-int pc_files_install(struct pc_files *files, const struct pc_policy *policy, struct pc_host *host,
-		     const struct pc_session_cgroup *cg, struct pc_session *settings)
+int pc_files_install(struct pc_files *files, const struct pc_policy *policy,
+		     struct pc_label_journal *journal, const struct pc_session_cgroup *cg,
+		     struct pc_session *settings)
 {
-	struct installer in = { files, policy, host, cg, { .audit = true } };
+	struct installer in = { files, policy, journal, cg, { .audit = true } };
 
 	if (!files->roots.list.len)
 		return 0;
-	PC_TRY(pc_backend_choose(host->instance, &files->backend));
+	PC_TRY(pc_backend_choose(journal->instance, &files->backend));
 	settings->file_backend = files->backend->id;
 	if (files->backend->id == PC_FILES_FSNOTIFY)
 		PC_TRY(watch_filesystems(files, policy, cg));
 	if (policy->group)
-		PC_TRY(pc_store_group(host->store, policy->group, &settings->group));
-	PC_TRY(pc_filesystems_restore(&files->roots.filesystems, host));
+		PC_TRY(pc_store_group(journal->store, policy->group, &settings->group));
+	PC_TRY(pc_filesystems_restore(&files->roots.filesystems, journal));
 	pc_vec_each(fs, &files->roots.filesystems.used) {
-		if (fs->has_volumes && pc_label_repair(host, &files->roots.filesystems, fs))
+		if (fs->has_volumes && pc_label_repair(journal, &files->roots.filesystems, fs))
 			pc_say("warning: labels have been lost on the filesystem of %s, so files that have none may count as foreign: %s",
 			       fs->path, pc_error_message());
 		PC_TRY(pc_roots_add_filesystem(cg, fs->fd, &fs->traced));

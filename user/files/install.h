@@ -23,8 +23,9 @@ int pc_files_open(struct pc_files *files, const struct pc_policy *policy,
 void pc_files_clear(struct pc_files *files);
 
 /* Chooses a back end and tells the kernel. Sets the back end and the group in @settings. */
-int pc_files_install(struct pc_files *files, const struct pc_policy *policy, struct pc_host *host,
-		     const struct pc_session_cgroup *cg, struct pc_session *settings);
+int pc_files_install(struct pc_files *files, const struct pc_policy *policy,
+		     struct pc_label_journal *journal, const struct pc_session_cgroup *cg,
+		     struct pc_session *settings);
 
 /* Whether, once installed, they are traced only while a process keeps @files open. */
 bool pc_files_need_holding(const struct pc_files *files);

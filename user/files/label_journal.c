@@ -5,25 +5,14 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "files/labels.h"
 #include "loader/load.h"
 #include "loader/maps.h"
-#include "loader/ring.h"
 #include "store/quarantine.h"
 
 #define BATCH_MAX 65536
 #define RECENT 16
 #define BACKLOG (1 << 20)
 #define INTERVAL PC_SECOND
-
-struct pc_label_journal {
-	struct pc_instance *instance;
-	struct pc_store *store;
-	struct pc_ring *ring;
-	struct pc_labels labels;
-	uint64_t position;
-	int64_t saved_at;
-};
 
 struct pc_label_journal *pc_label_journal_new(struct pc_instance *instance, struct pc_store *store)
 {
@@ -54,7 +43,7 @@ static int open_table(struct pc_label_journal *j)
 	return j->ring != NULL;
 }
 
-bool pc_label_journal_is_due(struct pc_label_journal *j)
+static bool is_due(struct pc_label_journal *j)
 {
 	uint64_t backlog = open_table(j) > 0 ? pc_ring_end(j->ring) - pc_ring_start(j->ring) : 0;
 
@@ -176,7 +165,7 @@ static int make_up_for_misses(struct pc_label_journal *j, bool now)
 }
 
 /* To look at an entry twice does no harm, so the ring's position need not be stored. */
-int pc_label_journal_save(struct pc_label_journal *j, bool whole)
+static int save_changes(struct pc_label_journal *j, bool whole)
 {
 	int result = open_table(j);
 	uint64_t end;
@@ -193,10 +182,23 @@ int pc_label_journal_save(struct pc_label_journal *j, bool whole)
 	return pc_map_each(j->instance, "label_systems", save_gap, j->store);
 }
 
-void pc_label_journal_release(struct pc_label_journal *j)
+static int save(struct pc_label_journal *j, bool whole)
 {
+	PC_TRY(pc_store_begin(j->store, whole));
+	PC_TRY(pc_store_end(j->store, save_changes(j, whole)));
 	if (j->ring)
 		pc_ring_release(j->ring, j->position);
+	return 0;
+}
+
+int pc_label_journal_save(struct pc_label_journal *j)
+{
+	return save(j, true);
+}
+
+int pc_label_journal_save_if_due(struct pc_label_journal *j)
+{
+	return is_due(j) ? save(j, false) : 0;
 }
 
 /* What did not fit might be of any age, and the store must not take it for deleted. */

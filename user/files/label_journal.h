@@ -2,27 +2,34 @@
 /*
  * Keeps the store's copy of the labels. The kernel's table is the truth. Its journal only says
  * which entries to look at, so labels do not depend on events, and a journal that overflows costs a
- * copy of the whole table but no label. Saving and restoring run inside a transaction.
+ * copy of the whole table but no label.
  */
 #pragma once
 
-#include "loader/instance.h"
+#include "files/labels.h"
+#include "loader/ring.h"
 #include "store/labels.h"
 
-struct pc_label_journal;
+struct pc_label_journal {
+	struct pc_instance *instance;
+	struct pc_store *store;
+	struct pc_ring *ring;
+	struct pc_labels labels;
+	uint64_t position;
+	int64_t saved_at;
+};
 
 /* Borrows both. The table need not exist yet. */
 struct pc_label_journal *pc_label_journal_new(struct pc_instance *instance, struct pc_store *store);
 void pc_label_journal_free(struct pc_label_journal *journal);
 
-/* Whether enough has changed, or long enough ago, to be worth saving. */
-bool pc_label_journal_is_due(struct pc_label_journal *journal);
+/* Stores every change to the labels so far. */
+int pc_label_journal_save(struct pc_label_journal *journal);
 
-/* Saves one batch, or with @whole all that has changed so far. */
-int pc_label_journal_save(struct pc_label_journal *journal, bool whole);
+/* Stores one batch if enough has changed, or long enough ago. It does not wait for the store. */
+int pc_label_journal_save_if_due(struct pc_label_journal *journal);
 
-/* Call once what was saved has been committed. */
-void pc_label_journal_release(struct pc_label_journal *journal);
+/* The rest run inside a transaction. */
 
 /* Puts a filesystem's labels into the kernel, unless they are there. */
 int pc_label_journal_restore(struct pc_label_journal *journal,

@@ -33,7 +33,7 @@ static int compare_slots(const void *slot, const void *name)
 }
 
 /* The labels are read before the directory, so a name that is made meanwhile keeps its own. */
-int pc_label_prune_names(struct pc_host *host, const struct pc_labels *labels, int fd,
+int pc_label_prune_names(struct pc_label_journal *journal, const struct pc_labels *labels, int fd,
 			 const struct pc_traced_fs *fs, const struct pc_inode_stat *directory)
 {
 	__vec names labelled = { 0 };
@@ -41,7 +41,7 @@ int pc_label_prune_names(struct pc_host *host, const struct pc_labels *labels, i
 	const struct dirent *entry;
 	bool empty = true;
 
-	PC_TRY(pc_store_each_label(host->store, fs->number, &directory->object, collect_name,
+	PC_TRY(pc_store_each_label(journal->store, fs->number, &directory->object, collect_name,
 				   &labelled));
 	listing = fdopendir(openat(fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
 	errno = listing ? 0 : errno;
@@ -67,7 +67,7 @@ int pc_label_prune_names(struct pc_host *host, const struct pc_labels *labels, i
 	return empty;
 }
 
-int pc_label_prune_root(struct pc_host *host, int fd, const struct pc_traced_fs *fs,
+int pc_label_prune_root(struct pc_label_journal *journal, int fd, const struct pc_traced_fs *fs,
 			uint32_t volume_id)
 {
 	__labels struct pc_labels labels = PC_LABELS_INIT;
@@ -75,21 +75,21 @@ int pc_label_prune_root(struct pc_host *host, int fd, const struct pc_traced_fs 
 	struct pc_label head;
 	int result;
 
-	PC_TRY(pc_labels_open(&labels, host->instance));
+	PC_TRY(pc_labels_open(&labels, journal->instance));
 	PC_TRY(pc_labels_stat(&labels, fd, fs, &accept.stat));
 	if (pc_labels_get(&labels, &(struct pc_label_key){ accept.stat.object }, &head)) {
 		if (head.ctime == accept.stat.ctime)
 			return 0;
-		PC_TRY(pc_collector_save_labels(host->collector));
+		PC_TRY(pc_label_journal_save(journal));
 	}
-	result = pc_label_prune_names(host, &labels, fd, fs, &accept.stat);
+	result = pc_label_prune_names(journal, &labels, fd, fs, &accept.stat);
 	if (result > 0)
 		result = pc_labels_change(&labels, &accept);
 	return result == -ENOSPC ? 0 : result;
 }
 
 struct repair {
-	struct pc_host *host;
+	struct pc_label_journal *journal;
 	const struct pc_filesystems *filesystems;
 	const struct pc_used_filesystem *used;
 	struct pc_labels labels;
@@ -129,14 +129,14 @@ static int walk_volumes(struct repair *m, pc_walk_visitor *visit)
 	__strings pc_strings paths = { 0 }, handles = { 0 };
 	uint32_t number = m->used->traced.number;
 
-	PC_TRY(pc_store_volume_dirs(m->host->store, number, &paths, &handles));
+	PC_TRY(pc_store_volume_dirs(m->journal->store, number, &paths, &handles));
 	for (size_t i = 0; i < paths.len; i++) {
 		__close int fd = open_volume(m, paths.items[i], handles.items[i]);
 		__free char *top = pc_format("/proc/self/fd/%d/.", fd);
 
 		m->volume_id = pc_filesystem_volume_id(m->used, paths.items[i]);
 		if (fd == -ESTALE)
-			PC_TRY(pc_store_put_volume_dir(m->host->store, number, paths.items[i],
+			PC_TRY(pc_store_put_volume_dir(m->journal->store, number, paths.items[i],
 						       handles.items[i], false));
 		else
 			PC_TRY(fd < 0 ?
@@ -154,7 +154,7 @@ static int note_file(const struct pc_walk_entry *entry, void *context)
 		return 0;
 	pc_vec_push(&m->found, entry->stat.object);
 	if (entry->stat.type == S_IFDIR)
-		PC_TRY(pc_label_prune_names(m->host, &m->labels, entry->fd, &m->used->traced,
+		PC_TRY(pc_label_prune_names(m->journal, &m->labels, entry->fd, &m->used->traced,
 					    &entry->stat));
 	return 0;
 }
@@ -186,7 +186,7 @@ static int forget_if_gone(const struct pc_label_key *key, const struct pc_label 
 
 static int read_system(const struct repair *m, struct pc_filesystem *system)
 {
-	return pc_map_get(m->host->instance, "label_systems", &m->used->traced.number, system);
+	return pc_map_get(m->journal->instance, "label_systems", &m->used->traced.number, system);
 }
 
 /* Another machine's clock cannot tell which files have moved. */
@@ -194,14 +194,15 @@ static int prune(struct repair *m)
 {
 	struct pc_filesystem now;
 
-	PC_TRY(pc_collector_save_labels(m->host->collector));
+	PC_TRY(pc_label_journal_save(m->journal));
 	PC_TRY(walk_volumes(m, note_file));
 	PC_TRY(read_system(m, &now));
 	if (now.moves != m->system.moves || m->used->traced.remote)
 		return 0;
 	if (m->found.len)
 		qsort(m->found.items, m->found.len, sizeof(*m->found.items), compare_objects);
-	return pc_store_each_label(m->host->store, m->used->traced.number, NULL, forget_if_gone, m);
+	return pc_store_each_label(m->journal->store, m->used->traced.number, NULL, forget_if_gone,
+				   m);
 }
 
 /* A directory that has changed may have been moved in, with all that is in it. */
@@ -222,10 +223,10 @@ static int mark_if_lost(const struct pc_walk_entry *entry, void *context)
 								  .volume_id = m->volume_id });
 }
 
-int pc_label_repair(struct pc_host *host, const struct pc_filesystems *filesystems,
+int pc_label_repair(struct pc_label_journal *journal, const struct pc_filesystems *filesystems,
 		    const struct pc_used_filesystem *used)
 {
-	__cleanup(clear_repair) struct repair m = { host, filesystems, used, PC_LABELS_INIT };
+	__cleanup(clear_repair) struct repair m = { journal, filesystems, used, PC_LABELS_INIT };
 	struct pc_relabel close = { .stat.object.filesystem = used->traced.number,
 				    .op = PC_RELABEL_CLOSE_GAP };
 
@@ -233,7 +234,7 @@ int pc_label_repair(struct pc_host *host, const struct pc_filesystems *filesyste
 	if (!m.system.gap)
 		return 0;
 	m.started = pc_clock_now(CLOCK_REALTIME_COARSE);
-	PC_TRY(pc_labels_open(&m.labels, host->instance));
+	PC_TRY(pc_labels_open(&m.labels, journal->instance));
 	if (m.system.full)
 		PC_TRY(prune(&m));
 	PC_TRY(read_system(&m, &m.system));
@@ -244,6 +245,6 @@ int pc_label_repair(struct pc_host *host, const struct pc_filesystems *filesyste
 	PC_TRY(read_system(&m, &m.system));
 	if (m.system.gap)
 		return pc_fail(EAGAIN, "they kept changing, and the next session will try again");
-	PC_TRY(pc_collector_save_labels(host->collector));
-	return pc_store_set_gap(host->store, used->traced.number, 0);
+	PC_TRY(pc_label_journal_save(journal));
+	return pc_store_set_gap(journal->store, used->traced.number, 0);
 }

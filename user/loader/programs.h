@@ -15,6 +15,8 @@ enum pc_prog_group {
 
 const char *pc_prog_group_name(enum pc_prog_group group);
 
+#define PC_NEST_SLOTS 8 /* see cgroup/nesting.h */
+
 /* What a nest slot calls its copy of a map, or of the core. */
 char *pc_nest_slot_name(const char *name, int nest_slot);
 

@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
-#include "cgroup/nesting.h"
 #include "loader/link_pins.h"
 #include "loader/programs.h"
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/json.h"
-#include "cgroup/probe.h"
+#include "confine/confine.h"
 #include "loader/link_pins.h"
 #include "loader/maps.h"
 #include "net/open_connections.h"

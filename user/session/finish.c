@@ -19,7 +19,7 @@ int pc_session_open_gaps(struct pc_host *host, const struct pc_session_row *row)
 	const json_t *filesystems = json_object_get(row->details, "filesystems");
 
 	for (size_t i = 0; i < json_array_size(filesystems); i++)
-		PC_TRY(pc_label_journal_open_gap(pc_collector_journal(host->collector),
+		PC_TRY(pc_label_journal_open_gap(host->journal,
 						 json_integer_value(json_array_get(filesystems, i)),
 						 (row->started - FILE_CLOCK_LAG) / PC_SECOND));
 	return 0;
@@ -157,7 +157,7 @@ static int finish(struct pc_host *host, struct pc_session_cgroup *cg, struct pc_
 	PC_TRY(pc_session_cgroup_close(cg));
 	PC_TRY(pc_collector_drain(host->collector));
 	if (json_array_size(json_object_get(row->details, "filesystems")))
-		PC_TRY(pc_collector_save_labels(host->collector));
+		PC_TRY(pc_label_journal_save(host->journal));
 	PC_TRY(pc_store_begin(host->store, true));
 	PC_TRY(pc_store_end(host->store, record_end(&closing, cg, ending)));
 	return pc_session_cgroup_destroy(cg);

@@ -18,7 +18,8 @@ int pc_host_open(struct pc_host *host, bool create)
 {
 	PC_TRY(pc_instance_open(create, &host->instance));
 	PC_TRY(pc_host_open_store(host, create));
-	host->collector = pc_collector_new(host->instance, host->store);
+	host->journal = pc_label_journal_new(host->instance, host->store);
+	host->collector = pc_collector_new(host->journal);
 	if (!create) {
 		pc_sweep(host);
 		return 0;
@@ -30,6 +31,7 @@ int pc_host_open(struct pc_host *host, bool create)
 void pc_host_close(struct pc_host *host)
 {
 	pc_collector_free(host->collector);
+	pc_label_journal_free(host->journal);
 	pc_store_free(host->store);
 	pc_instance_free(host->instance);
 	*host = (struct pc_host){ 0 };

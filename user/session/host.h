@@ -7,6 +7,7 @@
 struct pc_host {
 	struct pc_instance *instance;
 	struct pc_store *store;
+	struct pc_label_journal *journal;
 	struct pc_collector *collector;
 };
 

@@ -149,7 +149,7 @@ int pc_session_install(struct pc_live_session *s, const struct pc_policy *policy
 		PC_TRY(check_alone_with_files(s->cgroup, &s->cgroup->nest.inner));
 	}
 	PC_TRY(pc_network_install(&s->network, policy, s->cgroup));
-	PC_TRY(pc_files_install(&s->files, policy, s->host, s->cgroup, settings));
+	PC_TRY(pc_files_install(&s->files, policy, s->host->journal, s->cgroup, settings));
 	return settings->guarded ? pc_confinement_guard(&s->confinement, s->cgroup) : 0;
 }
 

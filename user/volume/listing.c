@@ -48,7 +48,7 @@ static int find_volume(struct pc_listing *s, const char *operand)
 	json_t *volume;
 	size_t i;
 
-	PC_TRY(pc_store_volumes(s->host->store, volumes));
+	PC_TRY(pc_store_volumes(s->journal->store, volumes));
 	json_array_foreach(volumes, i, volume) {
 		const char *name = pc_json_string(volume, "name"),
 			   *path = pc_json_string(volume, "path");
@@ -79,19 +79,19 @@ static int note_distrusted(struct pc_listing *s)
 	json_t *row;
 	size_t i;
 
-	PC_TRY(pc_store_distrusted(s->host->store, rows));
+	PC_TRY(pc_store_distrusted(s->journal->store, rows));
 	json_array_foreach(rows, i, row)
 		json_object_set_new(s->sessions, pc_json_string(row, "id"),
 				    json_pack("{s:b}", "distrusted", true));
 	return 0;
 }
 
-int pc_listing_open(struct pc_listing *s, struct pc_host *host, const char *operand)
+int pc_listing_open(struct pc_listing *s, struct pc_label_journal *journal, const char *operand)
 {
 	struct pc_used_filesystem *used;
 	__free char *inside = NULL;
 
-	s->host = host;
+	s->journal = journal;
 	s->sessions = json_object();
 	PC_TRY(find_volume(s, operand));
 	s->top_fd = open(s->top, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
@@ -100,17 +100,17 @@ int pc_listing_open(struct pc_listing *s, struct pc_host *host, const char *oper
 	PC_TRY(pc_filesystems_add(&s->filesystems, s->top, s->top_fd));
 	used = s->filesystems.used.items;
 	used->has_volumes = true;
-	PC_TRY(pc_prog_group_load(host->instance, PC_PROGS_CORE, NULL));
-	PC_TRY(pc_prog_group_load(host->instance, PC_PROGS_LABELS, NULL));
-	PC_TRY(pc_filesystems_restore(&s->filesystems, host));
-	if (pc_label_repair(host, &s->filesystems, used))
+	PC_TRY(pc_prog_group_load(journal->instance, PC_PROGS_CORE, NULL));
+	PC_TRY(pc_prog_group_load(journal->instance, PC_PROGS_LABELS, NULL));
+	PC_TRY(pc_filesystems_restore(&s->filesystems, journal));
+	if (pc_label_repair(journal, &s->filesystems, used))
 		pc_say("warning: labels have been lost here, and some files may be unrecorded: %s",
 		       pc_error_message());
 	inside = pc_filesystems_inside(&s->filesystems, s->top);
 	s->fs = used->traced;
 	s->volume_id = pc_filesystem_volume_id(used, inside);
 	PC_TRY(note_distrusted(s));
-	return pc_labels_open(&s->labels, host->instance);
+	return pc_labels_open(&s->labels, journal->instance);
 }
 
 void pc_listing_clear(struct pc_listing *s)
@@ -136,7 +136,7 @@ static json_t *describe_writer(struct pc_listing *s, const struct pc_label *labe
 		json_object_set_new(s->sessions, json_string_value(id), known);
 	}
 	if (!json_object_get(known, "session")) {
-		pc_store_get_session(s->host->store, label->writer, &row);
+		pc_store_get_session(s->journal->store, label->writer, &row);
 		json_object_set_new(known, "session",
 				    row.name ? pc_json_text(row.name) : json_null());
 	}

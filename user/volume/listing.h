@@ -12,7 +12,7 @@
 typedef PC_VEC(struct pc_label) pc_tree_writers;
 
 struct pc_listing {
-	struct pc_host *host;
+	struct pc_label_journal *journal;
 	struct pc_selection selection;
 	char *top, *name; /* the volume's */
 	char *below;	  /* the operand's path in it; "." for all */
@@ -30,7 +30,8 @@ struct pc_listing {
 	}
 
 /* @operand is a volume's directory or name, a path below the first, or NAME:PATH. */
-int pc_listing_open(struct pc_listing *listing, struct pc_host *host, const char *operand);
+int pc_listing_open(struct pc_listing *listing, struct pc_label_journal *journal,
+		    const char *operand);
 void pc_listing_clear(struct pc_listing *listing);
 
 #define __listing __cleanup(pc_listing_clear)

@@ -94,7 +94,7 @@ static int make_aside_in_volume(struct cleaner *c)
 static int make_aside(struct cleaner *c)
 {
 	struct pc_listing *s = c->listing;
-	const char *state = s->host->instance->state_dir;
+	const char *state = s->journal->instance->state_dir;
 
 	if (pc_mounts_find(&s->filesystems.mounts, state) !=
 	    pc_mounts_find(&s->filesystems.mounts, s->top))
@@ -162,13 +162,13 @@ static int move_aside(struct cleaner *c, const struct pc_listing_entry *entry)
 		PC_TRY(c->aside = make_aside(c));
 	PC_TRY(inherit_covers(s, entry));
 	record = record_of(c, entry);
-	PC_TRY(pc_store_add_quarantined(s->host->store, s->top, record, &number));
+	PC_TRY(pc_store_add_quarantined(s->journal->store, s->top, record, &number));
 	name = pc_format("%" PRId64, number);
 	PC_TRY(verify(s, directory) ?: verify(s, entry->file->fd));
 	if (renameat2(directory, entry->file->file->fts_name, c->aside, name, RENAME_NOREPLACE)) {
 		__free char *cause = pc_strdup(strerror(errno));
 
-		PC_TRY(pc_store_remove_quarantined(s->host->store, number));
+		PC_TRY(pc_store_remove_quarantined(s->journal->store, number));
 		return c->change->tell(entry->description, cause, c->change->context);
 	}
 	PC_TRY(drop_name(s, entry) ?: stamp(s, directory));
@@ -223,7 +223,7 @@ static int accept_entry(struct pc_listing *s, const struct pc_listing_entry *ent
 	if (!change->dry_run && entry->content_is_chosen)
 		PC_TRY(pc_labels_change(&s->labels, &accept));
 	if (!change->dry_run && entry->content_is_chosen && entry->file->stat.type == S_IFDIR)
-		PC_TRY(pc_label_prune_names(s->host, &s->labels, entry->file->fd, &s->fs,
+		PC_TRY(pc_label_prune_names(s->journal, &s->labels, entry->file->fd, &s->fs,
 					    &entry->file->stat));
 	if (!change->dry_run && entry->name_is_chosen)
 		PC_TRY(drop_name(s, entry));
@@ -232,7 +232,7 @@ static int accept_entry(struct pc_listing *s, const struct pc_listing_entry *ent
 
 int pc_volume_accept(struct pc_listing *listing, const struct pc_volume_change *change)
 {
-	PC_TRY(pc_collector_save_labels(listing->host->collector));
+	PC_TRY(pc_label_journal_save(listing->journal));
 	return pc_listing_walk(listing, false, accept_entry, (void *)change);
 }
 
@@ -243,7 +243,7 @@ int pc_volume_quarantined(struct pc_listing *s, json_t *entries)
 	json_t *entry;
 	size_t i;
 
-	PC_TRY(pc_store_quarantined(s->host->store, s->top, all));
+	PC_TRY(pc_store_quarantined(s->journal->store, s->top, all));
 	json_array_foreach(all, i, entry) {
 		__free char *path = pc_text_exact(entry, "path");
 		char *slash;
@@ -313,7 +313,7 @@ static int bring_back(struct cleaner *c, const json_t *entry)
 	if (renameat2(aside, number, directory, name, RENAME_NOREPLACE))
 		return -pc_fail(1, "%m");
 	PC_TRY(stamp(s, directory) ?: stamp(s, file));
-	return pc_store_remove_quarantined(s->host->store, pc_json_number(entry, "number"));
+	return pc_store_remove_quarantined(s->journal->store, pc_json_number(entry, "number"));
 }
 
 int pc_volume_restore(struct pc_listing *listing, const struct pc_volume_change *change)
