@@ -11,7 +11,8 @@
 #define RATION (RESERVE / 32)
 #define WAKING_STEP (256 << 10)
 
-__noinline int pc_event_begin(struct pc_work *work, __u32 type, const struct pc_task_info *task)
+__noinline pc_void pc_event_begin(struct pc_work *work, enum pc_event_type type,
+				  const struct pc_task_info *task)
 {
 	if (!work || !task)
 		return 0;
@@ -26,8 +27,8 @@ __noinline int pc_event_begin(struct pc_work *work, __u32 type, const struct pc_
 	return 0;
 }
 
-__noinline int pc_event_begin_net(struct pc_work *work, __u32 type, const struct pc_socket *sock,
-				  __u32 proto)
+__noinline pc_void pc_event_begin_net(struct pc_work *work, enum pc_event_type type,
+				      const struct pc_socket *sock, __u32 proto)
 {
 	struct pc_event *event;
 
@@ -97,7 +98,7 @@ static __always_inline __u64 waking(const struct pc_event *event, __u64 backlog,
 									  BPF_RB_FORCE_WAKEUP;
 }
 
-__noinline int pc_event_submit(struct pc_work *work)
+__noinline pc_void pc_event_submit(struct pc_work *work)
 {
 	struct pc_counters *counters = work ? pc_counters_of(&work->session) : NULL;
 	struct pc_event *event;

@@ -4,7 +4,8 @@
 
 #include "core/task.h"
 
-int pc_event_begin(struct pc_work *work, __u32 type, const struct pc_task_info *task);
+pc_void pc_event_begin(struct pc_work *work, enum pc_event_type type,
+		       const struct pc_task_info *task);
 
 /* Appends to a part, or flags the part as cut. */
 static __always_inline void pc_event_append(struct pc_work *work, const enum pc_part part,
@@ -20,12 +21,13 @@ static __always_inline void pc_event_append(struct pc_work *work, const enum pc_
 	work->parts_len += len;
 }
 
-int pc_event_submit(struct pc_work *work);
+pc_void pc_event_submit(struct pc_work *work);
 
 /* Begins an event about a socket, with the verdict of work->decision and work->name as subject. */
-int pc_event_begin_net(struct pc_work *work, __u32 type, const struct pc_socket *sock, __u32 proto);
+pc_void pc_event_begin_net(struct pc_work *work, enum pc_event_type type,
+			   const struct pc_socket *sock, __u32 proto);
 
-static __always_inline void pc_event_begin_current(struct pc_work *work, __u32 type)
+static __always_inline void pc_event_begin_current(struct pc_work *work, enum pc_event_type type)
 {
 	pc_task_describe(work);
 	pc_event_begin(work, type, &work->task);

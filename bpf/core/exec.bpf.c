@@ -2,7 +2,7 @@
 /* The `exec` event. */
 #include "core/event.h"
 
-__noinline int pc_exec_report(const struct pc_session *session)
+__noinline pc_void pc_exec_report(const struct pc_session *session)
 {
 	struct pc_work *work __work = session ? pc_work_claim(session) : NULL;
 	struct mm_struct *mm;

@@ -10,7 +10,7 @@
 
 #define SUN_PATH_MAX 108
 
-__noinline int pc_guard_task(__u64 task)
+__noinline bool pc_guard_task(__u64 task)
 {
 	struct pc_session *session;
 
@@ -57,7 +57,7 @@ static __always_inline void report_socket(const struct pc_session *session, stru
 	pc_event_submit(work);
 }
 
-__noinline int pc_guard_socket(const struct pc_session *session, __u64 address)
+__noinline bool pc_guard_socket(const struct pc_session *session, __u64 address)
 {
 	struct unix_sock *peer = (void *)address;
 	struct pc_inode_key key;

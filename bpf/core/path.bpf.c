@@ -5,7 +5,7 @@
 #include "core/path.h"
 
 struct walk {
-	struct pc_work *work;
+	struct pc_path *path;
 };
 
 static __always_inline void path_begin(struct pc_path *path, __u32 room)
@@ -42,7 +42,7 @@ static __always_inline long path_climb(struct pc_path *path, struct dentry *dent
 
 static long absolute_step(__u32 i, struct walk *walk)
 {
-	struct pc_path *path = &walk->work->path;
+	struct pc_path *path = walk->path;
 	struct dentry *dentry = (void *)path->dentry;
 	struct mount *mount = (void *)path->mount;
 
@@ -54,17 +54,17 @@ static long absolute_step(__u32 i, struct walk *walk)
 	return pc_stop_if(path->done);
 }
 
-__noinline int pc_path_of_file(struct pc_work *work, __u64 file, __u32 room)
+__noinline pc_void pc_path_of_file(struct pc_path *path, __u64 file, __u32 room)
 {
-	struct walk walk = { work };
+	struct walk walk = { path };
 	struct file *f = (void *)file;
 
-	if (!work)
+	if (!path)
 		return 0;
-	path_begin(&work->path, room);
-	work->path.dentry = (__u64)BPF_CORE_READ(f, f_path.dentry);
-	work->path.mount = (__u64)pc_container_of(BPF_CORE_READ(f, f_path.mnt), struct mount, mnt);
-	work->path.done = !f;
+	path_begin(path, room);
+	path->dentry = (__u64)BPF_CORE_READ(f, f_path.dentry);
+	path->mount = (__u64)pc_container_of(BPF_CORE_READ(f, f_path.mnt), struct mount, mnt);
+	path->done = !f;
 	if (f)
 		bpf_loop(PC_PART_MAX, absolute_step, &walk, 0);
 	return 0;
@@ -72,25 +72,25 @@ __noinline int pc_path_of_file(struct pc_work *work, __u64 file, __u32 room)
 
 static long below_step(__u32 i, struct walk *walk)
 {
-	struct pc_path *path = &walk->work->path;
+	struct pc_path *path = walk->path;
 
 	path->done = path->dentry == path->stop;
 	return path->done ? PC_STOP : path_climb(path, (void *)path->dentry);
 }
 
-__noinline int pc_path_below(struct pc_work *work, const struct pc_place *place, __u64 root)
+__noinline pc_void pc_path_below(struct pc_path *path, const struct pc_place *place, __u64 root)
 {
-	struct walk walk = { work };
+	struct walk walk = { path };
 
-	if (!work || !place)
+	if (!path || !place)
 		return 0;
-	path_begin(&work->path, PC_PART_MAX);
+	path_begin(path, PC_PART_MAX);
 	if (place->name)
-		path_prepend(&work->path, (void *)place->name, place->name_len);
-	work->path.dentry = place->dentry;
-	work->path.stop = root;
+		path_prepend(path, (void *)place->name, place->name_len);
+	path->dentry = place->dentry;
+	path->stop = root;
 	bpf_loop(PC_PART_MAX, below_step, &walk, 0);
-	if (pc_path_len(work))
-		work->path.start++;
+	if (pc_path_len(path))
+		path->start++;
 	return 0;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* Paths, built in work->path. One that does not fit keeps its end, and `done` stays false. */
+/* Paths, built in path-> One that does not fit keeps its end, and `done` stays false. */
 #pragma once
 
 #include "core/session.h"
@@ -7,17 +7,17 @@
 #define PC_DEPTH_MAX (1 << 16) /* how far up a walk goes */
 
 /* The absolute path of a struct file in its own mount namespace, in at most @room bytes. */
-int pc_path_of_file(struct pc_work *work, __u64 file, __u32 room);
+pc_void pc_path_of_file(struct pc_path *path, __u64 file, __u32 room);
 
 /* The path of @place below the dentry @root, with no leading slash. */
-int pc_path_below(struct pc_work *work, const struct pc_place *place, __u64 root);
+pc_void pc_path_below(struct pc_path *path, const struct pc_place *place, __u64 root);
 
-static __always_inline __u32 pc_path_len(const struct pc_work *work)
+static __always_inline __u32 pc_path_len(const struct pc_path *path)
 {
-	return PC_PART_MAX - work->path.start;
+	return PC_PART_MAX - path->start;
 }
 
-static __always_inline const char *pc_path_text(const struct pc_work *work)
+static __always_inline const char *pc_path_text(const struct pc_path *path)
 {
-	return &work->path.text[pc_index(work->path.start, PC_PART_MAX)];
+	return &path->text[pc_index(path->start, PC_PART_MAX)];
 }

@@ -4,7 +4,7 @@
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-__noinline int pc_session_is_owned_by(const struct pc_session *session, __u64 task)
+__noinline bool pc_session_is_owned_by(const struct pc_session *session, __u64 task)
 {
 	struct task_struct *leader = BPF_CORE_READ((struct task_struct *)task, group_leader);
 	struct pc_job_owner *owner;
@@ -16,7 +16,7 @@ __noinline int pc_session_is_owned_by(const struct pc_session *session, __u64 ta
 	       owner->started == BPF_CORE_READ(leader, start_boottime) / (NSEC_PER_SEC / USER_HZ);
 }
 
-__noinline int pc_session_holds(const struct pc_session *session, __u64 cgroup)
+__noinline bool pc_session_holds(const struct pc_session *session, __u64 cgroup)
 {
 	__u32 level = BPF_CORE_READ((struct cgroup *)cgroup, level);
 
@@ -40,7 +40,7 @@ __noinline __u64 pc_session_tracing_files(void)
 	return 0;
 }
 
-__noinline int pc_session_has_netns(const struct pc_session *session, __u64 netns)
+__noinline bool pc_session_has_netns(const struct pc_session *session, __u64 netns)
 {
 	return session &&
 	       (netns == session->netns || pc_member_has(session, PC_MEMBER_NETWORK, NULL, netns));
@@ -64,7 +64,7 @@ static long claim_step(__u32 i, struct claim *claim)
 	return PC_STOP;
 }
 
-__noinline int pc_work_reserve(const struct pc_session *session)
+__noinline __u32 pc_work_reserve(const struct pc_session *session)
 {
 	/* Each CPU starts at its own few. The array's tail is a reserve for all of them. */
 	struct claim claim = { .start = bpf_get_smp_processor_id() * PC_WORKSPACES_PER_CPU };
@@ -80,7 +80,7 @@ __noinline int pc_work_reserve(const struct pc_session *session)
 	if (work) {
 		work->index = index;
 		work->session = *session;
-		return (int)claim.index;
+		return claim.index;
 	}
 	counters = pc_counters_of(session);
 	if (counters) {

@@ -25,8 +25,8 @@ static __always_inline struct pc_session *pc_session_at(__u64 cgroup)
 }
 
 /* These take the address of a task_struct, and of a struct cgroup. */
-int pc_session_is_owned_by(const struct pc_session *session, __u64 task);
-int pc_session_holds(const struct pc_session *session, __u64 cgroup);
+bool pc_session_is_owned_by(const struct pc_session *session, __u64 task);
+bool pc_session_holds(const struct pc_session *session, __u64 cgroup);
 
 static __always_inline bool pc_session_exempts_current(const struct pc_session *session)
 {
@@ -60,7 +60,7 @@ static __always_inline bool pc_member_has(const struct pc_session *session, __u6
 }
 
 /* In a network namespace of its own making, a session could play the resolver, or any caller. */
-int pc_session_has_netns(const struct pc_session *session, __u64 netns);
+bool pc_session_has_netns(const struct pc_session *session, __u64 netns);
 
 static __always_inline struct pc_counters *pc_counters_of(const struct pc_session *session)
 {
@@ -83,7 +83,7 @@ static __always_inline bool pc_is_tainted(const struct pc_session *session)
 }
 
 /* Returns 1 + the index of a workspace that is now the caller's, or 0 after counting a loss. */
-int pc_work_reserve(const struct pc_session *session);
+__u32 pc_work_reserve(const struct pc_session *session);
 
 static __always_inline struct pc_work *pc_work_claim(const struct pc_session *session)
 {
@@ -112,7 +112,7 @@ static __always_inline void pc_work_release(struct pc_work **work)
 #define __work __attribute__((cleanup(pc_work_release)))
 
 /* Shows the verifier that a cgroup program returns 0 or 1. */
-static __always_inline int pc_verdict(int proceed)
+static __always_inline int pc_verdict(bool proceed)
 {
 	return (int)pc_index(proceed, 2);
 }

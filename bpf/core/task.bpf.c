@@ -36,7 +36,7 @@ static __always_inline void describe(const struct pc_work *work, struct pc_task_
 	bpf_core_read(info->process.comm, sizeof(info->process.comm), &task->group_leader->comm);
 }
 
-__noinline int pc_task_describe(struct pc_work *work)
+__noinline pc_void pc_task_describe(struct pc_work *work)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct pc_task_info *info;
@@ -53,14 +53,15 @@ __noinline int pc_task_describe(struct pc_work *work)
 	if (is_same)
 		return 0;
 	work->task_started = task->group_leader->start_boottime;
-	pc_path_of_file(work, (__u64)BPF_CORE_READ(task, mm, exe_file), PC_EXE_MAX);
+	pc_path_of_file(&work->path, (__u64)BPF_CORE_READ(task, mm, exe_file), PC_EXE_MAX);
 	info->exe_cut = !work->path.done;
-	info->exe_len = pc_path_len(work);
-	bpf_probe_read_kernel(info->exe, pc_cap(info->exe_len, PC_EXE_MAX), pc_path_text(work));
+	info->exe_len = pc_path_len(&work->path);
+	bpf_probe_read_kernel(info->exe, pc_cap(info->exe_len, PC_EXE_MAX),
+			      pc_path_text(&work->path));
 	return 0;
 }
 
-__noinline int pc_task_refresh(struct pc_work *work, struct pc_task_info *info)
+__noinline pc_void pc_task_refresh(struct pc_work *work, struct pc_task_info *info)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 
@@ -70,5 +71,6 @@ __noinline int pc_task_refresh(struct pc_work *work, struct pc_task_info *info)
 	if (is_described(info, task))
 		return 0;
 	pc_task_describe(work);
-	return (int)bpf_probe_read_kernel(info, sizeof(*info), &work->task);
+	bpf_probe_read_kernel(info, sizeof(*info), &work->task);
+	return 0;
 }

@@ -4,7 +4,7 @@
 #include "core/session.h"
 
 /* Describes the current task in work->task. Uses work->path. */
-int pc_task_describe(struct pc_work *work);
+pc_void pc_task_describe(struct pc_work *work);
 
 /* The same in @info too, unless that does already. */
-int pc_task_refresh(struct pc_work *work, struct pc_task_info *info);
+pc_void pc_task_refresh(struct pc_work *work, struct pc_task_info *info);

@@ -26,7 +26,7 @@ static __always_inline struct earlier_key earlier_key(const struct pc_session *s
 	return (struct earlier_key){ session->id, bpf_get_current_pid_tgid(), (__u64)dentry };
 }
 
-__noinline int pc_hooks_remember(const struct pc_session *session, __u64 dentry)
+__noinline pc_void pc_hooks_remember(const struct pc_session *session, __u64 dentry)
 {
 	struct earlier earlier = { pc_entry_of((void *)dentry) };
 	struct earlier_key key;

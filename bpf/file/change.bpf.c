@@ -13,7 +13,7 @@
 #include "file/inherit.h"
 #include "file/writer_lookup.h"
 
-__noinline int pc_file_submit(struct pc_work *work, __u32 can_deny)
+__noinline int pc_file_submit(struct pc_work *work, bool can_deny)
 {
 	bool denied;
 
@@ -60,7 +60,9 @@ __noinline int pc_file_permit(const struct pc_session *session, __u32 op,
 		return 0;
 	if (op != PC_OP_RMDIR && (op != PC_OP_UNLINK || pc_label_head(work)))
 		prepare_inode(work);
-	return on_name ? pc_dir_entry_prepare(work) : 0;
+	if (on_name)
+		pc_dir_entry_prepare(work);
+	return 0;
 }
 
 static __always_inline __u32 root_of_name(const struct pc_work *work)
@@ -153,8 +155,8 @@ static __always_inline void label_arrival(struct pc_work *work, bool from_outsid
 		__sync_fetch_and_add(&system->epoch, 1);
 }
 
-__noinline int pc_file_changed(const struct pc_session *session, __u32 change,
-			       const struct pc_place *place)
+__noinline pc_void pc_file_changed(const struct pc_session *session, __u32 change,
+				   const struct pc_place *place)
 {
 	struct pc_work *work __work = session && place ? pc_file_claim(session, place) : NULL;
 	__u32 op = change & PC_CHANGE_OP;
@@ -202,8 +204,8 @@ static __always_inline void leave(struct pc_work *work, __u32 new_root)
 	}
 }
 
-__noinline int pc_file_renamed(const struct pc_session *session, const struct pc_place *from,
-			       const struct pc_place *to)
+__noinline pc_void pc_file_renamed(const struct pc_session *session, const struct pc_place *from,
+				   const struct pc_place *to)
 {
 	struct pc_work *work __work = session && to ? pc_file_claim(session, to) : NULL;
 	__u32 old_root, new_root;
@@ -245,7 +247,7 @@ __noinline int pc_file_renamed(const struct pc_session *session, const struct pc
 	return pc_file_submit(work, false);
 }
 
-__noinline int pc_file_relinked(const struct pc_session *session, __u64 inode, __u64 source)
+__noinline pc_void pc_file_relinked(const struct pc_session *session, __u64 inode, __u64 source)
 {
 	struct pc_place place = { .dentry = source, .inode = inode };
 	struct pc_work *work __work = session ? pc_file_claim(session, &place) : NULL;
@@ -254,7 +256,8 @@ __noinline int pc_file_relinked(const struct pc_session *session, __u64 inode, _
 		return 0;
 	if (source) {
 		pc_volume_lookup(work);
-		return pc_label_ensure(work, pc_parent_of(source));
+		pc_label_ensure(work, pc_parent_of(source));
+		return 0;
 	}
 	pc_inode_read(&work->file.stat, &work->file.fs, inode);
 	if (pc_is_after_the_fact(work))
@@ -262,7 +265,7 @@ __noinline int pc_file_relinked(const struct pc_session *session, __u64 inode, _
 	return pc_label_stamp(work);
 }
 
-__noinline int pc_file_gone(const struct pc_session *session, __u64 inode)
+__noinline pc_void pc_file_gone(const struct pc_session *session, __u64 inode)
 {
 	struct pc_traced_fs *fs = session ? pc_traced_fs_of(session, inode) : NULL;
 	struct pc_inode_stat stat = { 0 };

@@ -25,22 +25,23 @@ int pc_file_permit_move(const struct pc_session *session, __u32 op, const struct
 			const struct pc_place *to);
 
 /* After a change. */
-int pc_file_changed(const struct pc_session *session, __u32 change, const struct pc_place *place);
+pc_void pc_file_changed(const struct pc_session *session, __u32 change,
+			const struct pc_place *place);
 
 /* Both are entries, and have the inode that moved. */
-int pc_file_renamed(const struct pc_session *session, const struct pc_place *from,
-		    const struct pc_place *to);
+pc_void pc_file_renamed(const struct pc_session *session, const struct pc_place *from,
+			const struct pc_place *to);
 
 /*
  * After a file has gained or lost a link. With @source, its dentry, it is labelled if it was not.
  */
-int pc_file_relinked(const struct pc_session *session, __u64 inode, __u64 source);
+pc_void pc_file_relinked(const struct pc_session *session, __u64 inode, __u64 source);
 
 /* When a file with no links is let go. Until then, those who have it open can read it. */
-int pc_file_gone(const struct pc_session *session, __u64 inode);
+pc_void pc_file_gone(const struct pc_session *session, __u64 inode);
 
 /* Submits the `file` event that has been begun. Returns -errno if the change is to be denied. */
-int pc_file_submit(struct pc_work *work, __u32 can_deny);
+int pc_file_submit(struct pc_work *work, bool can_deny);
 
 static __always_inline struct pc_session *pc_file_session(enum pc_file_backend backend)
 {

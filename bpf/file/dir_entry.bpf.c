@@ -21,12 +21,12 @@ static __always_inline __u64 slot_of_name(struct pc_work *work)
 					       work->file.place.name_len);
 }
 
-__noinline int pc_dir_entry_prepare(struct pc_work *work)
+__noinline pc_void pc_dir_entry_prepare(struct pc_work *work)
 {
 	return work && enter_directory(work) ? pc_label_prepare(work) : 0;
 }
 
-__noinline int pc_dir_entry_drop(struct pc_work *work, __u64 slot, __u64 child)
+__noinline pc_void pc_dir_entry_drop(struct pc_work *work, __u64 slot, __u64 child)
 {
 	struct pc_label_key key = { .slot = slot };
 	struct pc_label *entry, *counter;
@@ -48,7 +48,7 @@ __noinline int pc_dir_entry_drop(struct pc_work *work, __u64 slot, __u64 child)
 	return pc_label_mark_dirty(&key.object, slot);
 }
 
-__noinline int pc_dir_entry_put(struct pc_work *work, __u64 slot)
+__noinline pc_void pc_dir_entry_put(struct pc_work *work, __u64 slot)
 {
 	__u32 counted;
 
@@ -65,7 +65,7 @@ __noinline int pc_dir_entry_put(struct pc_work *work, __u64 slot)
 	return 0;
 }
 
-__noinline int pc_dir_entry_add(struct pc_work *work)
+__noinline pc_void pc_dir_entry_add(struct pc_work *work)
 {
 	__u64 child;
 
@@ -84,7 +84,7 @@ __noinline int pc_dir_entry_add(struct pc_work *work)
 	return pc_label_stamp(work);
 }
 
-__noinline int pc_dir_entry_remove(struct pc_work *work, __u32 if_same)
+__noinline pc_void pc_dir_entry_remove(struct pc_work *work, bool if_same)
 {
 	__u64 child;
 

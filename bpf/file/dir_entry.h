@@ -8,15 +8,15 @@
 #include "file/volume_lookup.h"
 
 /* pc_label_prepare for the directory. */
-int pc_dir_entry_prepare(struct pc_work *work);
+pc_void pc_dir_entry_prepare(struct pc_work *work);
 
-int pc_dir_entry_add(struct pc_work *work);
+pc_void pc_dir_entry_add(struct pc_work *work);
 
 /* With @if_same, a name that has since been given to another file stays, as in an exchange. */
-int pc_dir_entry_remove(struct pc_work *work, __u32 if_same);
+pc_void pc_dir_entry_remove(struct pc_work *work, bool if_same);
 
 /* Removes an entry of the directory in work->file.stat, if @child is 0 or the entry's. */
-int pc_dir_entry_drop(struct pc_work *work, __u64 slot, __u64 child);
+pc_void pc_dir_entry_drop(struct pc_work *work, __u64 slot, __u64 child);
 
 /* Gives such an entry to work->file.who. */
-int pc_dir_entry_put(struct pc_work *work, __u64 slot);
+pc_void pc_dir_entry_put(struct pc_work *work, __u64 slot);

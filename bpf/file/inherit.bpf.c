@@ -71,7 +71,7 @@ static __always_inline bool predates_a_move(const struct pc_file_work *file)
 	return false;
 }
 
-__noinline int pc_inherit_find(struct pc_work *work, __u64 directory)
+__noinline pc_void pc_inherit_find(struct pc_work *work, __u64 directory)
 {
 	struct climb climb = { work };
 	struct pc_inherited *inherited;
@@ -101,7 +101,7 @@ static long inherit_step(__u32 i, struct climb *climb)
 	return PC_NEXT;
 }
 
-__noinline int pc_inherit_writers(struct pc_work *work, __u64 directory)
+__noinline pc_void pc_inherit_writers(struct pc_work *work, __u64 directory)
 {
 	struct climb climb = { work };
 
@@ -112,7 +112,7 @@ __noinline int pc_inherit_writers(struct pc_work *work, __u64 directory)
 	return 0;
 }
 
-__noinline int pc_label_ensure(struct pc_work *work, __u64 directory)
+__noinline bool pc_label_ensure(struct pc_work *work, __u64 directory)
 {
 	struct pc_file_work *file;
 	struct pc_label *head;

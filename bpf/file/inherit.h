@@ -6,13 +6,13 @@
 #include "file/label.h"
 
 /* Fills in work->file.inherited. @directory is the dentry that holds the file. */
-int pc_inherit_find(struct pc_work *work, __u64 directory);
+pc_void pc_inherit_find(struct pc_work *work, __u64 directory);
 
 /* Makes those who moved in a tree above the file its own writers. */
-int pc_inherit_writers(struct pc_work *work, __u64 directory);
+pc_void pc_inherit_writers(struct pc_work *work, __u64 directory);
 
 /*
  * Sees that the file has a label, and returns whether it has. A @directory of 0 says that all in
  * it is this session's; otherwise what it inherits goes into the label.
  */
-int pc_label_ensure(struct pc_work *work, __u64 directory);
+bool pc_label_ensure(struct pc_work *work, __u64 directory);

@@ -25,8 +25,8 @@ static __always_inline __u32 nfs_handle_digest(__u64 handle)
 	return digest;
 }
 
-__noinline int pc_inode_read(struct pc_inode_stat *stat, const struct pc_traced_fs *fs,
-			     __u64 address)
+__noinline bool pc_inode_read(struct pc_inode_stat *stat, const struct pc_traced_fs *fs,
+			      __u64 address)
 {
 	struct inode *inode = (void *)address, *upper = NULL;
 	struct pc_inode identity;

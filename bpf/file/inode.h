@@ -6,7 +6,7 @@
 #include "file/maps.h"
 
 /* Returns whether there is an inode at @address. */
-int pc_inode_read(struct pc_inode_stat *stat, const struct pc_traced_fs *fs, __u64 address);
+bool pc_inode_read(struct pc_inode_stat *stat, const struct pc_traced_fs *fs, __u64 address);
 
 /* Identifies the inode of the dentry at @address, and returns its parent. */
 __u64 pc_inode_climb(struct pc_inode *identity, const struct pc_traced_fs *fs, __u64 address);

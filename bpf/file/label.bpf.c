@@ -10,7 +10,7 @@
 /* File times come from a clock that lags by up to a tick. */
 #define TICK_MAX_NS 20000000
 
-__noinline int pc_label_mark_dirty(const struct pc_object *object, __u64 slot)
+__noinline pc_void pc_label_mark_dirty(const struct pc_object *object, __u64 slot)
 {
 	struct pc_label_key key = { .slot = slot };
 	__u64 *misses;
@@ -26,7 +26,7 @@ __noinline int pc_label_mark_dirty(const struct pc_object *object, __u64 slot)
 	return 0;
 }
 
-__noinline int pc_label_insert(struct pc_work *work, __u64 slot, __u32 blank)
+__noinline bool pc_label_insert(struct pc_work *work, __u64 slot, bool blank)
 {
 	struct pc_filesystem *system;
 	struct pc_label_key key;
@@ -90,7 +90,7 @@ static __always_inline bool is_busy(__u32 busy)
 }
 
 static __always_inline bool differs(const struct pc_label *head, const struct pc_file_work *file,
-				    __u32 stamp)
+				    enum pc_stamp stamp)
 {
 	const struct pc_inode_stat *stat = &file->stat;
 
@@ -107,7 +107,7 @@ static __always_inline void read_again(struct pc_file_work *file)
 	pc_inode_read(&file->stat, &file->fs, file->stat.address);
 }
 
-__noinline int pc_label_compare(struct pc_work *work, __u32 stamp)
+__noinline __u32 pc_label_compare(struct pc_work *work, enum pc_stamp stamp)
 {
 	struct slot_walk walk = { work };
 	struct pc_label *head = work ? pc_label_head(work) : NULL;
@@ -129,7 +129,7 @@ __noinline int pc_label_compare(struct pc_work *work, __u32 stamp)
 	return pc_label_in_gap(&work->file.fs, stat) ? PC_LABEL_UNCERTAIN : PC_LABEL_UNKNOWN;
 }
 
-__noinline int pc_label_verify(struct pc_work *work, __u32 stamp)
+__noinline pc_void pc_label_verify(struct pc_work *work, enum pc_stamp stamp)
 {
 	__u32 uncertain = pc_label_compare(work, stamp);
 	struct pc_label *head = work && uncertain ? pc_label_head(work) : NULL;
@@ -140,7 +140,7 @@ __noinline int pc_label_verify(struct pc_work *work, __u32 stamp)
 	return pc_label_stamp(work);
 }
 
-__noinline int pc_label_prepare(struct pc_work *work)
+__noinline pc_void pc_label_prepare(struct pc_work *work)
 {
 	struct pc_label *head = work ? pc_label_head(work) : NULL;
 	__u32 busy;
@@ -154,7 +154,7 @@ __noinline int pc_label_prepare(struct pc_work *work)
 	return 0;
 }
 
-__noinline int pc_label_stamp(struct pc_work *work)
+__noinline pc_void pc_label_stamp(struct pc_work *work)
 {
 	struct pc_label *head = work ? pc_label_head(work) : NULL;
 	__u32 busy;
@@ -236,7 +236,7 @@ static long claim_step(__u32 try, struct slot_walk *walk)
 
 #define CLAIM_TRIES 256
 
-__noinline int pc_label_add(struct pc_work *work)
+__noinline __u32 pc_label_add(struct pc_work *work)
 {
 	struct slot_walk walk = { work };
 	struct pc_label *head = work ? pc_label_head(work) : NULL, *label;
@@ -263,7 +263,7 @@ __noinline int pc_label_add(struct pc_work *work)
 	if (work->file.who.flags & PC_LABEL_TREE)
 		__sync_fetch_and_or(&head->flags, PC_LABEL_HAS_TREE);
 	pc_label_mark_dirty(&work->file.stat.object, walk.found - 1);
-	return (int)walk.found;
+	return walk.found;
 }
 
 static long clear_step(__u32 slot, struct slot_walk *walk)
@@ -279,7 +279,7 @@ static long clear_step(__u32 slot, struct slot_walk *walk)
 	return next_slot(label);
 }
 
-__noinline int pc_label_clear(struct pc_work *work, __u32 roles)
+__noinline pc_void pc_label_clear(struct pc_work *work, __u32 roles)
 {
 	struct slot_walk walk = { work, .roles = roles };
 
@@ -297,7 +297,7 @@ static long forget_step(__u32 slot, struct pc_label_key *key)
 	return PC_NEXT;
 }
 
-__noinline int pc_label_forget(const struct pc_object *object)
+__noinline pc_void pc_label_forget(const struct pc_object *object)
 {
 	struct pc_label_key key = { 0 };
 

@@ -68,34 +68,34 @@ static __always_inline void pc_label_set_stamp(struct pc_label *head,
 }
 
 /* Tells the store of a change that has been made. */
-int pc_label_mark_dirty(const struct pc_object *object, __u64 slot);
+pc_void pc_label_mark_dirty(const struct pc_object *object, __u64 slot);
 
 /*
  * Adds work->file.who, or a @blank, unless there is such an entry. If the table is full, it opens a
  * gap and returns false.
  */
-int pc_label_insert(struct pc_work *work, __u64 slot, __u32 blank);
+bool pc_label_insert(struct pc_work *work, __u64 slot, bool blank);
 
 /* The PC_LABEL_UNCERTAIN flags for a change from outside, if the stamp shows one; else 0. */
-int pc_label_compare(struct pc_work *work, __u32 stamp);
+__u32 pc_label_compare(struct pc_work *work, enum pc_stamp stamp);
 
 /* Sets those flags for good. */
-int pc_label_verify(struct pc_work *work, __u32 stamp);
+pc_void pc_label_verify(struct pc_work *work, enum pc_stamp stamp);
 
 /* Verifies the stamp before a change, and has it excused until it is set again. */
-int pc_label_prepare(struct pc_work *work);
+pc_void pc_label_prepare(struct pc_work *work);
 
 /* Takes the file as it is now for what the sessions made of it. */
-int pc_label_stamp(struct pc_work *work);
+pc_void pc_label_stamp(struct pc_work *work);
 
 /* Merges work->file.who into its writer's slot. Returns 1 + the slot, or 0 if there is no room. */
-int pc_label_add(struct pc_work *work);
+__u32 pc_label_add(struct pc_work *work);
 
 /* Takes @roles from all writers, and clears PC_LABEL_UNCERTAIN. Those who have the file open still
  * count. */
-int pc_label_clear(struct pc_work *work, __u32 roles);
+pc_void pc_label_clear(struct pc_work *work, __u32 roles);
 
-int pc_label_forget(const struct pc_object *object);
+pc_void pc_label_forget(const struct pc_object *object);
 
 /* Makes this session, as it is now, the writer to be added. */
 static __always_inline void pc_label_sign(struct pc_work *work, __u32 roles, __u32 count)

@@ -92,7 +92,7 @@ static __always_inline void sign(const struct pc_session *session, struct pc_lab
 			    PC_LABEL_CONTENT | (pc_is_tainted(session) ? PC_LABEL_TAINTED : 0));
 }
 
-static __always_inline void hold(struct pc_work *work, const struct pc_id_key *key, __u32 use)
+static __always_inline void hold(struct pc_work *work, const struct pc_id_key *key, enum pc_use use)
 {
 	struct pc_hold held = { { work->file.stat.object }, work->file.place.inode };
 	__u32 slot = 0;
@@ -111,7 +111,7 @@ static __always_inline void hold(struct pc_work *work, const struct pc_id_key *k
 
 /* Returns 1 if the file is in no volume. */
 __noinline int pc_open_file_first_write(const struct pc_session *session,
-					const struct pc_place *place, __u64 f_path, __u32 use)
+					const struct pc_place *place, __u64 f_path, enum pc_use use)
 {
 	struct pc_work *work __work = session && place ? pc_file_claim(session, place) : NULL;
 	struct pc_id_key key = { .id = f_path };
@@ -136,7 +136,7 @@ __noinline int pc_open_file_first_write(const struct pc_session *session,
 	return pc_file_submit(work, can_deny);
 }
 
-__noinline int pc_open_file_write(const struct pc_session *session, __u64 f_path, __u32 use)
+__noinline int pc_open_file_write(const struct pc_session *session, __u64 f_path, enum pc_use use)
 {
 	struct pc_id_key key = { .id = f_path };
 	struct pc_traced_fs *fs;
@@ -178,7 +178,7 @@ __noinline int pc_open_file_write(const struct pc_session *session, __u64 f_path
 	return 0;
 }
 
-__noinline int pc_open_file_close(const struct pc_session *session, __u64 f_path)
+__noinline pc_void pc_open_file_close(const struct pc_session *session, __u64 f_path)
 {
 	struct pc_id_key key = { session ? session->id : 0, f_path };
 	struct pc_hold *held = bpf_map_lookup_elem(&file_holds, &key);

@@ -13,9 +13,9 @@ enum pc_use {
 
 /* These two return 0 or -errno. They are quick while nothing has changed. */
 int pc_open_file_read(const struct pc_session *session, __u64 f_path, __u32 op);
-int pc_open_file_write(const struct pc_session *session, __u64 f_path, __u32 use);
+int pc_open_file_write(const struct pc_session *session, __u64 f_path, enum pc_use use);
 
-int pc_open_file_close(const struct pc_session *session, __u64 f_path);
+pc_void pc_open_file_close(const struct pc_session *session, __u64 f_path);
 
 /* The keys of an open file's two verdicts. */
 #define PC_FOR_READING(f_path) (f_path)

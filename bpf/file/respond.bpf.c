@@ -9,7 +9,7 @@
 
 #define SIGKILL 9
 
-__noinline int pc_respond_is_unreported(struct pc_work *work, __u64 version)
+__noinline bool pc_respond_is_unreported(struct pc_work *work, __u64 version)
 {
 	const struct pc_object *object;
 	struct pc_id_key key;
@@ -26,7 +26,7 @@ __noinline int pc_respond_is_unreported(struct pc_work *work, __u64 version)
 }
 
 /* Returns whether the session has just become tainted. */
-__noinline int pc_respond_again(struct pc_work *work, __u32 response, __u32 audit)
+__noinline bool pc_respond_again(struct pc_work *work, enum pc_response response, bool audit)
 {
 	if (!work)
 		return false;
@@ -43,7 +43,7 @@ __noinline int pc_respond_again(struct pc_work *work, __u32 response, __u32 audi
 	return false;
 }
 
-__noinline int pc_respond(struct pc_work *work, __u32 response, __u32 audit)
+__noinline pc_void pc_respond(struct pc_work *work, enum pc_response response, bool audit)
 {
 	bool first_kill, tainted;
 

@@ -5,13 +5,13 @@
 #include "file/volume_lookup.h"
 
 /* Whether this @version of the file has not been reported for the session yet. */
-int pc_respond_is_unreported(struct pc_work *work, __u64 version);
+bool pc_respond_is_unreported(struct pc_work *work, __u64 version);
 
 /* Responds, and submits the event that has been begun. */
-int pc_respond(struct pc_work *work, __u32 response, __u32 audit);
+pc_void pc_respond(struct pc_work *work, enum pc_response response, bool audit);
 
 /* Responds to what has been reported before. */
-int pc_respond_again(struct pc_work *work, __u32 response, __u32 audit);
+bool pc_respond_again(struct pc_work *work, enum pc_response response, bool audit);
 
 /* Returns whether the session's taint was lower than @level. */
 static __always_inline bool pc_taint_raise(struct pc_work *work, __u32 level)

@@ -49,7 +49,7 @@ static long climb_step(__u32 i, struct climb *climb)
 	return PC_NEXT;
 }
 
-__noinline int pc_secret_find(struct pc_work *work)
+__noinline bool pc_secret_find(struct pc_work *work)
 {
 	struct climb climb = { work };
 	struct pc_secret *strictest;
@@ -69,7 +69,7 @@ __noinline int pc_secret_find(struct pc_work *work)
 	return work->file.secret.number != 0;
 }
 
-__noinline int pc_secret_read(struct pc_work *work)
+__noinline pc_void pc_secret_read(struct pc_work *work)
 {
 	struct pc_file_work *file;
 	struct pc_place place;
@@ -78,8 +78,10 @@ __noinline int pc_secret_read(struct pc_work *work)
 		return 0;
 	file = &work->file;
 	pc_inode_read(&file->stat, &file->fs, file->place.inode);
-	if (!pc_respond_is_unreported(work, pc_mix(file->secret.number, file->stat.mtime)))
-		return pc_respond_again(work, file->secret.response, file->secret.audit);
+	if (!pc_respond_is_unreported(work, pc_mix(file->secret.number, file->stat.mtime))) {
+		pc_respond_again(work, file->secret.response, file->secret.audit);
+		return 0;
+	}
 
 	/* With no top, the place is the secret itself, and has no path below it. */
 	place = file->place;

@@ -6,7 +6,7 @@
 
 /* Returns whether it is a secret or below one. That one is then work->file.secret, and
  * work->file.lookup. */
-int pc_secret_find(struct pc_work *work);
+bool pc_secret_find(struct pc_work *work);
 
 /* Reports the reading of the secret just found, and responds. */
-int pc_secret_read(struct pc_work *work);
+pc_void pc_secret_read(struct pc_work *work);

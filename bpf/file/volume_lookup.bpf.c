@@ -37,7 +37,7 @@ static __always_inline __u32 root_by_label(const struct pc_work *work)
 	return root ? *root : 0;
 }
 
-__noinline int pc_volume_lookup(struct pc_work *work)
+__noinline bool pc_volume_lookup(struct pc_work *work)
 {
 	struct walk walk = { work };
 	struct pc_file_work *file;
@@ -98,7 +98,7 @@ static long match_step(__u32 i, struct match *match)
 	return PC_NEXT;
 }
 
-__noinline int pc_volume_ignores(struct pc_work *work)
+__noinline bool pc_volume_ignores(struct pc_work *work)
 {
 	struct match match = { work };
 
@@ -114,12 +114,12 @@ __noinline int pc_volume_ignores(struct pc_work *work)
 		return false;
 	work->file.glob = match.glob->start;
 	work->file.ignores_below = digest_of_state(&work->file);
-	if (pc_path_len(work))
-		bpf_loop(pc_path_len(work) + 1, match_step, &match, 0);
+	if (pc_path_len(&work->path))
+		bpf_loop(pc_path_len(&work->path) + 1, match_step, &match, 0);
 	return work->file.glob.covered;
 }
 
-__noinline int pc_file_begin_event(struct pc_work *work, __u32 type, __u32 op)
+__noinline pc_void pc_file_begin_event(struct pc_work *work, enum pc_event_type type, __u32 op)
 {
 	struct pc_file_work *file;
 

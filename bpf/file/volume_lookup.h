@@ -27,12 +27,12 @@ static __always_inline struct pc_work *pc_file_claim(const struct pc_session *se
  * Sets work->file.lookup and its volume, and reads the place's inode into work->file.stat. Returns
  * whether it is in a volume, by its path or by its label.
  */
-int pc_volume_lookup(struct pc_work *work);
+bool pc_volume_lookup(struct pc_work *work);
 
 /* Puts the place's path in work->path. */
 static __always_inline void pc_volume_build_path(struct pc_work *work)
 {
-	pc_path_below(work, &work->file.place, work->file.lookup.top);
+	pc_path_below(&work->path, &work->file.place, work->file.lookup.top);
 }
 
 /* The same, and describes the current task, as events need both. */
@@ -43,12 +43,12 @@ static __always_inline void pc_file_describe(struct pc_work *work)
 }
 
 /* These take the path from work->path. */
-int pc_volume_ignores(struct pc_work *work);
-int pc_file_begin_event(struct pc_work *work, __u32 type, __u32 op);
+bool pc_volume_ignores(struct pc_work *work);
+pc_void pc_file_begin_event(struct pc_work *work, enum pc_event_type type, __u32 op);
 
 static __always_inline void pc_file_add_path(struct pc_work *work, const enum pc_part part)
 {
 	if (!work->path.done)
 		work->event.flags |= PC_EVENT_CUT(part);
-	pc_event_append(work, part, pc_path_text(work), pc_path_len(work));
+	pc_event_append(work, part, pc_path_text(&work->path), pc_path_len(&work->path));
 }

@@ -41,7 +41,7 @@ static __always_inline __u8 judge_writer(const struct pc_work *work)
 }
 
 /* Reports work->file.who, once for each version, and responds if it is foreign. */
-__noinline int pc_writer_report(struct pc_work *work, __u32 reason)
+__noinline pc_void pc_writer_report(struct pc_work *work, enum pc_reason reason)
 {
 	bool foreign = reason != PC_REASON_IGNORED && reason != PC_REASON_OWN_GROUP &&
 		       reason != PC_REASON_TRUSTED && reason != PC_REASON_UNKNOWN_TRUSTED;
@@ -103,7 +103,7 @@ static long tree_writer_step(__u32 i, struct walk *walk)
 }
 
 /* Call after pc_volume_lookup. */
-__noinline int pc_writer_lookup(struct pc_work *work)
+__noinline pc_void pc_writer_lookup(struct pc_work *work)
 {
 	struct walk walk = { work };
 	struct pc_file_work *file;

@@ -66,7 +66,7 @@ static long learn_step(__u32 slot, struct learn_walk *walk)
 	return PC_STOP;
 }
 
-__noinline int pc_learn(struct pc_work *work, const struct pc_addr *addr)
+__noinline pc_void pc_learn(struct pc_work *work, const struct pc_addr *addr)
 {
 	struct learn_walk walk = { work, addr };
 	__u64 expires;
@@ -124,8 +124,8 @@ static __always_inline void decide_loopback(struct pc_work *work)
 		pc_decide(work, false, PC_REASON_LOOPBACK_DENY, 0);
 }
 
-__noinline int pc_port_is_published(const struct pc_session *session, const struct pc_endpoint *to,
-				    __u32 proto)
+__noinline bool pc_port_is_published(const struct pc_session *session, const struct pc_endpoint *to,
+				     __u32 proto)
 {
 	__u64 role = proto == PC_TCP ? PC_MEMBER_TCP_PORT : PC_MEMBER_UDP_PORT;
 
@@ -134,8 +134,8 @@ __noinline int pc_port_is_published(const struct pc_session *session, const stru
 		pc_member_has(session, role, &to->addr, to->port));
 }
 
-__noinline int pc_judge_destination_at(struct pc_work *work, const struct pc_endpoint *to,
-				       __u32 proto, __u64 now)
+__noinline pc_void pc_judge_destination_at(struct pc_work *work, const struct pc_endpoint *to,
+					   __u32 proto, __u64 now)
 {
 	struct grant_walk walk = { .work = work, .now = now, .proto = proto };
 	bool by_name;
@@ -180,8 +180,8 @@ __noinline int pc_judge_destination_at(struct pc_work *work, const struct pc_end
 	return 0;
 }
 
-__noinline int pc_judge_datagram(struct pc_work *work, const struct pc_socket *sock,
-				 const struct pc_endpoint *to)
+__noinline pc_void pc_judge_datagram(struct pc_work *work, const struct pc_socket *sock,
+				     const struct pc_endpoint *to)
 {
 	struct pc_caller_key key = { 0 };
 	__u64 *heard;

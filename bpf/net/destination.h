@@ -14,8 +14,8 @@
  * PC_REASON_LOOPBACK_OWN is provisional until pc_check_listener has run. Grants count if they had
  * not expired by @now.
  */
-int pc_judge_destination_at(struct pc_work *work, const struct pc_endpoint *to, __u32 proto,
-			    __u64 now);
+pc_void pc_judge_destination_at(struct pc_work *work, const struct pc_endpoint *to, __u32 proto,
+				__u64 now);
 
 static __always_inline void pc_judge_destination(struct pc_work *work, const struct pc_endpoint *to,
 						 __u32 proto)
@@ -24,8 +24,8 @@ static __always_inline void pc_judge_destination(struct pc_work *work, const str
 }
 
 /* The same for a datagram, which may also answer someone who wrote to the socket. */
-int pc_judge_datagram(struct pc_work *work, const struct pc_socket *sock,
-		      const struct pc_endpoint *to);
+pc_void pc_judge_datagram(struct pc_work *work, const struct pc_socket *sock,
+			  const struct pc_endpoint *to);
 
 /* Adds work->grant to @map, or has the answer's event say why not. False if @key is taken. */
 static __always_inline bool pc_learn_anew(struct pc_work *work, void *map, const void *key,
@@ -41,7 +41,7 @@ static __always_inline bool pc_learn_anew(struct pc_work *work, void *map, const
 }
 
 /* Records that work->grant's name led to @addr. */
-int pc_learn(struct pc_work *work, const struct pc_addr *addr);
+pc_void pc_learn(struct pc_work *work, const struct pc_addr *addr);
 
 /* The socket that would receive a packet, which the caller has to release; or NULL. */
 static __always_inline struct bpf_sock *pc_find_receiver(void *ctx, const struct pc_endpoint *from,

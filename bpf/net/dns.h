@@ -6,17 +6,17 @@
 #include "net/packet.h"
 
 /* Judges a question. @fault is a reason that denies it already, or 0. Returns whether it may go. */
-int pc_dns_question(struct pc_work *work, struct pc_socket *sock, __u32 fault);
+bool pc_dns_question(struct pc_work *work, struct pc_socket *sock, enum pc_reason fault);
 
 /* Learns from an answer that came from a resolver, if this socket asked for it. */
-int pc_dns_answer(struct pc_work *work, struct pc_socket *sock);
+pc_void pc_dns_answer(struct pc_work *work, struct pc_socket *sock);
 
 /* Reports and forgets the socket's questions that were asked before @before and never answered. */
-int pc_dns_give_up(struct pc_work *work, struct pc_socket *sock, __u64 before);
+pc_void pc_dns_give_up(struct pc_work *work, struct pc_socket *sock, __u64 before);
 
-/* DNS over TCP. Both return a pc_scan; the first reads from work->scan_at to work->scan_end. */
-int pc_dns_tcp_out(struct __sk_buff *skb, struct pc_work *work, struct pc_socket *sock);
-int pc_dns_tcp_in(struct __sk_buff *skb, struct pc_work *work, struct pc_socket *sock);
+/* DNS over TCP. The first reads from work->scan_at to work->scan_end. */
+enum pc_scan pc_dns_tcp_out(struct __sk_buff *skb, struct pc_work *work, struct pc_socket *sock);
+enum pc_scan pc_dns_tcp_in(struct __sk_buff *skb, struct pc_work *work, struct pc_socket *sock);
 
 /* Begins the event for the question in work->dns.key. */
 static __always_inline void pc_dns_begin_event(struct pc_work *work, const struct pc_socket *sock,

@@ -56,7 +56,7 @@ static long param_step(__u32 i, struct answer_walk *walk)
 	return dns->hint_end <= dns->record.end ? PC_NEXT : PC_STOP;
 }
 
-__noinline int pc_dns_owner_is_related(struct pc_work *work)
+__noinline bool pc_dns_owner_is_related(struct pc_work *work)
 {
 	struct pc_grant *alias;
 
@@ -115,7 +115,7 @@ static long record_step(__u32 i, struct answer_walk *walk)
 	return PC_NEXT;
 }
 
-__noinline int pc_dns_answer(struct pc_work *work, struct pc_socket *sock)
+__noinline pc_void pc_dns_answer(struct pc_work *work, struct pc_socket *sock)
 {
 	struct answer_walk walk = { work };
 	struct pc_question *question;

@@ -22,14 +22,14 @@ static __always_inline void find_rules(struct pc_work *work, const struct pc_nam
 }
 
 /* Returns the offset after a part such as _https that begins at @at, or @at if there is none. */
-__noinline int pc_dns_skip_service(const struct pc_name *name, __u32 at)
+__noinline __u32 pc_dns_skip_service(const struct pc_name *name, __u32 at)
 {
 	if (!name || pc_name_at(name, at) != '_')
-		return (int)at;
+		return at;
 	for (__u32 i = 1; i <= SERVICE_PART_MAX; i++)
 		if (pc_name_at(name, at + i) == '.')
-			return (int)(at + i + 1);
-	return (int)at;
+			return at + i + 1;
+	return at;
 }
 
 static __always_inline void copy_part(struct pc_name *to, const struct pc_name *from, __u32 start,
@@ -87,7 +87,7 @@ static __always_inline bool is_container(struct pc_work *work, const struct pc_n
 }
 
 /* Sets the decision and the granter. Returns whether the name counts against a budget. */
-__noinline int pc_dns_judge_name(struct pc_work *work)
+__noinline bool pc_dns_judge_name(struct pc_work *work)
 {
 	struct pc_name *name, *granter;
 	struct pc_grant *alias;
@@ -142,7 +142,7 @@ __noinline int pc_dns_judge_name(struct pc_work *work)
 	return chosen;
 }
 
-__noinline int pc_dns_type_is_allowed(const struct pc_session *session, __u32 qtype)
+__noinline bool pc_dns_type_is_allowed(const struct pc_session *session, __u32 qtype)
 {
 	for (int i = 0; session && qtype && i < PC_RECORD_TYPES_MAX; i++)
 		if (session->record_types[i] == qtype)
@@ -154,7 +154,7 @@ __noinline int pc_dns_type_is_allowed(const struct pc_session *session, __u32 qt
  * Charges a new name to the deciding rule. The fingerprint is keyed, so a session cannot aim for
  * collisions.
  */
-__noinline int pc_dns_within_budget(struct pc_work *work)
+__noinline bool pc_dns_within_budget(struct pc_work *work)
 {
 	struct pc_rule *rule = work ? pc_rule_of(work, work->decision.rule) : NULL;
 	struct pc_id_key key;
@@ -202,7 +202,7 @@ static long give_up_step(void *map, struct pc_question_key *key, struct pc_quest
 	return g->sock->questions > 0 ? PC_NEXT : PC_STOP;
 }
 
-__noinline int pc_dns_give_up(struct pc_work *work, struct pc_socket *sock, __u64 before)
+__noinline pc_void pc_dns_give_up(struct pc_work *work, struct pc_socket *sock, __u64 before)
 {
 	struct give_up g = { pc_work_for_maps(work), sock, before };
 
@@ -257,7 +257,7 @@ static __always_inline void ask_for_reply(struct pc_work *work, const struct pc_
 	pc_event_append(work, PC_PART_DETAIL, work->dns.message.bytes, PC_DNS_HEADER);
 }
 
-__noinline int pc_dns_question(struct pc_work *work, struct pc_socket *sock, __u32 fault)
+__noinline bool pc_dns_question(struct pc_work *work, struct pc_socket *sock, enum pc_reason fault)
 {
 	struct pc_question *question;
 	__u32 end;

@@ -95,7 +95,8 @@ static long answer_step(__u32 i, struct stream_walk *walk)
 	return PC_NEXT;
 }
 
-__noinline int pc_dns_tcp_out(struct __sk_buff *skb, struct pc_work *work, struct pc_socket *sock)
+__noinline enum pc_scan pc_dns_tcp_out(struct __sk_buff *skb, struct pc_work *work,
+				       struct pc_socket *sock)
 {
 	struct stream_walk walk = { skb, work, sock, pc_packet_storage(skb, &dns_streams) };
 
@@ -103,10 +104,10 @@ __noinline int pc_dns_tcp_out(struct __sk_buff *skb, struct pc_work *work, struc
 		return PC_SCAN_HOLD;
 	work->scan_outcome = PC_SCAN_PASS;
 	bpf_loop(work->packet.len, question_step, &walk, 0);
-	return (int)work->scan_outcome;
+	return work->scan_outcome;
 }
 
-static __always_inline int take_segment(struct stream_walk *walk)
+static __always_inline enum pc_scan take_segment(struct stream_walk *walk)
 {
 	struct pc_dns_stream *stream = walk->stream;
 	struct pc_work *work = walk->work;
@@ -139,7 +140,8 @@ static __always_inline int take_segment(struct stream_walk *walk)
 	return PC_SCAN_PASS;
 }
 
-__noinline int pc_dns_tcp_in(struct __sk_buff *skb, struct pc_work *work, struct pc_socket *sock)
+__noinline enum pc_scan pc_dns_tcp_in(struct __sk_buff *skb, struct pc_work *work,
+				      struct pc_socket *sock)
 {
 	struct stream_walk walk = { skb, work, sock, pc_packet_storage(skb, &dns_streams) };
 	int outcome;

@@ -9,7 +9,7 @@
 #include "net/quota.h"
 #include "net/revalidate.h"
 
-enum {
+enum packet_verdict {
 	DROP,
 	PASS,
 	DROP_QUIETLY, /* as congestion, which a UDP sender is not told of */
@@ -39,8 +39,8 @@ static __always_inline bool source_is_forged(const struct __sk_buff *skb, struct
 }
 
 /* What `loopback` allowed has to stay in the namespace, and under `own`, in the session. */
-__noinline int pc_confirm_packet(struct __sk_buff *skb, struct pc_work *work,
-				 const struct pc_socket *sock, __u32 proto)
+__noinline pc_void pc_confirm_packet(struct __sk_buff *skb, struct pc_work *work,
+				     const struct pc_socket *sock, __u32 proto)
 {
 	if (!work || !sock || !work->decision.allowed)
 		return 0;
@@ -56,7 +56,7 @@ __noinline int pc_confirm_packet(struct __sk_buff *skb, struct pc_work *work,
 }
 
 /* A balancer on the socket undoes its translation only after we have seen the answer. */
-__noinline int pc_dns_note_route(const struct pc_work *work, const struct pc_socket *sock)
+__noinline pc_void pc_dns_note_route(const struct pc_work *work, const struct pc_socket *sock)
 {
 	struct pc_caller_key key = { .is_resolver = true };
 
@@ -70,7 +70,8 @@ __noinline int pc_dns_note_route(const struct pc_work *work, const struct pc_soc
 	return pc_quota_note_caller(&work->session, &key, true);
 }
 
-__noinline int pc_udp_question(struct __sk_buff *skb, struct pc_work *work, struct pc_socket *sock)
+__noinline enum packet_verdict pc_udp_question(struct __sk_buff *skb, struct pc_work *work,
+					       struct pc_socket *sock)
 {
 	struct pc_dns_message *message;
 	struct pc_packet *packet;
@@ -120,7 +121,8 @@ static __always_inline const struct pc_endpoint *judge_datagram(struct pc_work *
 	return &sock->peer;
 }
 
-__noinline int pc_udp_egress(struct __sk_buff *skb, struct pc_work *work, struct pc_socket *sock)
+__noinline enum packet_verdict pc_udp_egress(struct __sk_buff *skb, struct pc_work *work,
+					     struct pc_socket *sock)
 {
 	const struct pc_endpoint *to;
 
@@ -145,7 +147,8 @@ __noinline int pc_udp_egress(struct __sk_buff *skb, struct pc_work *work, struct
 }
 
 /* Makes a denial that has been reported stick. In audit mode the connection is just let be. */
-static __always_inline int refuse(const struct pc_work *work, struct pc_socket *sock)
+static __always_inline enum packet_verdict refuse(const struct pc_work *work,
+						  struct pc_socket *sock)
 {
 	sock->decision.inspect = PC_INSPECT_NOTHING;
 	sock->decision.metered = false;
@@ -157,7 +160,8 @@ static __always_inline int refuse(const struct pc_work *work, struct pc_socket *
 	return work->session.audit ? PASS : DROP;
 }
 
-__noinline int pc_refuse_packet(struct pc_work *work, struct pc_socket *sock, __u32 proto)
+__noinline enum packet_verdict pc_refuse_packet(struct pc_work *work, struct pc_socket *sock,
+						__u32 proto)
 {
 	bool sticks;
 
@@ -173,8 +177,8 @@ __noinline int pc_refuse_packet(struct pc_work *work, struct pc_socket *sock, __
 	return work->session.audit ? PASS : DROP;
 }
 
-static __always_inline int tcp_syn(struct __sk_buff *skb, struct pc_work *work,
-				   struct pc_socket *sock)
+static __always_inline enum packet_verdict tcp_syn(struct __sk_buff *skb, struct pc_work *work,
+						   struct pc_socket *sock)
 {
 	if (!sock->syn_sent)
 		sock->sent_seq = sock->checked_seq = work->packet.seq;
@@ -189,12 +193,12 @@ static __always_inline int tcp_syn(struct __sk_buff *skb, struct pc_work *work,
 }
 
 /* Reads each byte once, in order. A dropped segment comes again, maybe with more behind it. */
-static __always_inline int tcp_inspect(struct __sk_buff *skb, struct pc_work *work,
-				       struct pc_socket *sock)
+static __always_inline enum packet_verdict tcp_inspect(struct __sk_buff *skb, struct pc_work *work,
+						       struct pc_socket *sock)
 {
 	struct pc_packet *packet = &work->packet;
 	__s32 seen = (__s32)(sock->checked_seq - packet->seq);
-	int outcome = PC_SCAN_HOLD;
+	enum pc_scan outcome = PC_SCAN_HOLD;
 
 	if (seen >= (__s32)packet->len || !packet->len)
 		return PASS;
@@ -224,8 +228,8 @@ static __always_inline __u32 fresh_bytes(const struct pc_socket *sock,
 	return sock->open && packet->len && fresh > 0 ? fresh : 0;
 }
 
-static __always_inline int tcp_egress(struct __sk_buff *skb, struct pc_work *work,
-				      struct pc_socket *sock)
+static __always_inline enum packet_verdict tcp_egress(struct __sk_buff *skb, struct pc_work *work,
+						      struct pc_socket *sock)
 {
 	if (work->packet.syn && !work->packet.ack && tcp_syn(skb, work, sock) == DROP)
 		return DROP;
@@ -240,7 +244,8 @@ static __always_inline int tcp_egress(struct __sk_buff *skb, struct pc_work *wor
 /*
  * The first packet since a taint. A denied UDP socket is dealt with as if it had just been named.
  */
-__noinline int pc_taint_packet(struct __sk_buff *skb, struct pc_work *work, struct pc_socket *sock)
+__noinline enum packet_verdict pc_taint_packet(struct __sk_buff *skb, struct pc_work *work,
+					       struct pc_socket *sock)
 {
 	bool tcp;
 
@@ -264,8 +269,8 @@ __noinline int pc_taint_packet(struct __sk_buff *skb, struct pc_work *work, stru
 }
 
 /* The first packet since an attach or a reload. A UDP socket's verdict is applied further on. */
-__noinline int pc_revalidate_packet(struct __sk_buff *skb, struct pc_work *work,
-				    struct pc_socket *sock)
+__noinline enum packet_verdict pc_revalidate_packet(struct __sk_buff *skb, struct pc_work *work,
+						    struct pc_socket *sock)
 {
 	bool first;
 
@@ -293,13 +298,15 @@ __noinline int pc_revalidate_packet(struct __sk_buff *skb, struct pc_work *work,
 	return PASS;
 }
 
-static __always_inline int slow_path(struct __sk_buff *skb, const struct pc_session *session,
-				     struct pc_socket *sock, const struct pc_packet *packet)
+static __always_inline enum packet_verdict slow_path(struct __sk_buff *skb,
+						     const struct pc_session *session,
+						     struct pc_socket *sock,
+						     const struct pc_packet *packet)
 {
 	struct pc_work *work __work = pc_work_claim(session);
 
 	if (!work)
-		return session->audit;
+		return session->audit ? PASS : DROP;
 	work->packet = *packet;
 	if (packet->has_options) {
 		/* A source route sends a packet elsewhere than the socket said. */
@@ -317,7 +324,7 @@ static __always_inline int slow_path(struct __sk_buff *skb, const struct pc_sess
 	return tcp_egress(skb, work, sock);
 }
 
-static __always_inline int judge_packet(struct __sk_buff *skb)
+static __always_inline enum packet_verdict judge_packet(struct __sk_buff *skb)
 {
 	struct pc_session *session = pc_session_attached();
 	struct pc_socket *sock = session ? pc_socket_of_packet(skb, session) : NULL;
@@ -325,7 +332,7 @@ static __always_inline int judge_packet(struct __sk_buff *skb)
 	struct pc_packet packet;
 	bool readable = pc_packet_read(skb, &packet);
 	__u32 fresh;
-	int verdict = PASS;
+	enum packet_verdict verdict = PASS;
 
 	if (readable && packet.rst && !packet.len && !packet.has_options && protocol == IPPROTO_TCP)
 		return PASS;
@@ -336,7 +343,7 @@ static __always_inline int judge_packet(struct __sk_buff *skb)
 	/* Sockets of other protocols exist only in audit mode, and were reported when made. */
 	if (!sock || (protocol != IPPROTO_TCP && protocol != IPPROTO_UDP) ||
 	    (!readable && !packet.has_options))
-		return session->audit;
+		return session->audit ? PASS : DROP;
 	if (sock->refused)
 		return DROP;
 	if (protocol == IPPROTO_UDP || packet.has_options)

@@ -9,8 +9,8 @@
 #include "net/quota.h"
 #include "net/revalidate.h"
 
-__noinline int pc_dns_may_answer(const struct pc_session *session, const struct pc_socket *sock,
-				 const struct pc_endpoint *from)
+__noinline bool pc_dns_may_answer(const struct pc_session *session, const struct pc_socket *sock,
+				  const struct pc_endpoint *from)
 {
 	struct pc_caller_key key = { .is_resolver = true };
 

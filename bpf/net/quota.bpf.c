@@ -38,7 +38,8 @@ static long other_step(void *map, __u64 *session, __u64 *renewed, struct trim *t
 					   PC_NEXT;
 }
 
-__noinline int pc_quota_charge(const struct pc_session *session, __u32 table, __u32 count)
+__noinline pc_void pc_quota_charge(const struct pc_session *session, enum pc_quota_table table,
+				   __u32 count)
 {
 	__u64 size = table == PC_QUOTA_GRANTS ? QUOTA_OF_GRANTS : QUOTA_OF_OTHERS;
 	struct pc_id_key key = { session ? session->id : 0, table };
@@ -68,8 +69,8 @@ __noinline int pc_quota_charge(const struct pc_session *session, __u32 table, __
 	return 0;
 }
 
-__noinline int pc_quota_note_caller(const struct pc_session *session,
-				    const struct pc_caller_key *key, __u32 may_add)
+__noinline pc_void pc_quota_note_caller(const struct pc_session *session,
+					const struct pc_caller_key *key, bool may_add)
 {
 	__u64 now = bpf_ktime_get_boot_ns(), *heard;
 	struct pc_caller_key copy;

@@ -15,8 +15,8 @@ enum pc_quota_table {
 };
 
 /* Call after adding @count new entries. */
-int pc_quota_charge(const struct pc_session *session, __u32 table, __u32 count);
+pc_void pc_quota_charge(const struct pc_session *session, enum pc_quota_table table, __u32 count);
 
 /* Notes that @key has been heard from now. Unless @may_add, only if it is known. */
-int pc_quota_note_caller(const struct pc_session *session, const struct pc_caller_key *key,
-			 __u32 may_add);
+pc_void pc_quota_note_caller(const struct pc_session *session, const struct pc_caller_key *key,
+			     bool may_add);

@@ -40,14 +40,14 @@ static __always_inline bool was_accepted(struct __sk_buff *skb, const struct pc_
 }
 
 /* Not every kind of program may delete a record, and clang would call memset. */
-__noinline int pc_socket_wipe(struct pc_socket *sock)
+__noinline pc_void pc_socket_wipe(struct pc_socket *sock)
 {
 	for (__u32 i = 0; sock && i < sizeof(*sock) / sizeof(__u64); i++)
 		((volatile __u64 *)sock)[i] = 0;
 	return 0;
 }
 
-__noinline int pc_socket_inherit(struct __sk_buff *skb, const struct pc_session *session)
+__noinline pc_void pc_socket_inherit(struct __sk_buff *skb, const struct pc_session *session)
 {
 	struct bpf_sock *sk = pc_packet_sk(skb);
 	struct pc_socket *sock = sk && session ? pc_socket_claim(session, sk) : NULL;
@@ -91,7 +91,7 @@ static __always_inline void revalidate_reading(struct pc_work *work, struct pc_s
 	}
 }
 
-__noinline int pc_socket_revalidate(struct pc_work *work, struct pc_socket *sock, __u32 proto)
+__noinline pc_void pc_socket_revalidate(struct pc_work *work, struct pc_socket *sock, __u32 proto)
 {
 	if (!work || !sock)
 		return 0;

@@ -20,7 +20,7 @@ static __always_inline struct pc_socket *pc_socket_of(const struct pc_session *s
 	return sock && sock->session == session->id ? sock : NULL;
 }
 
-int pc_socket_wipe(struct pc_socket *sock);
+pc_void pc_socket_wipe(struct pc_socket *sock);
 
 /* The same, or else a blank record. */
 static __always_inline struct pc_socket *pc_socket_claim(const struct pc_session *session, void *sk)
@@ -36,7 +36,7 @@ static __always_inline struct pc_socket *pc_socket_claim(const struct pc_session
 }
 
 /* Makes a record for the packet's socket, which was there before the session. */
-int pc_socket_inherit(struct __sk_buff *skb, const struct pc_session *session);
+pc_void pc_socket_inherit(struct __sk_buff *skb, const struct pc_session *session);
 
 static __always_inline struct pc_socket *pc_socket_of_packet(struct __sk_buff *skb,
 							     const struct pc_session *session)
@@ -53,7 +53,7 @@ static __always_inline struct pc_socket *pc_socket_of_packet(struct __sk_buff *s
  * Judges the socket's peer by the present policy, in work->decision, and makes that its verdict.
  * The reason PC_REASON_LOOPBACK_OWN is provisional, as it is from pc_judge_destination.
  */
-int pc_socket_revalidate(struct pc_work *work, struct pc_socket *sock, __u32 proto);
+pc_void pc_socket_revalidate(struct pc_work *work, struct pc_socket *sock, __u32 proto);
 
 static __always_inline bool pc_socket_predates_taint(const struct pc_session *session,
 						     const struct pc_socket *sock)

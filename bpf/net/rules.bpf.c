@@ -44,8 +44,8 @@ static long name_step(__u32 i, struct name_walk *walk)
 	return PC_NEXT;
 }
 
-__noinline int pc_match_name(struct pc_work *work, const struct pc_name *name, __u32 start,
-			     __u32 end)
+__noinline pc_void pc_match_name(struct pc_work *work, const struct pc_name *name, __u32 start,
+				 __u32 end)
 {
 	struct name_walk walk = { work, name, start, end };
 
@@ -80,7 +80,7 @@ static long chain_step(__u32 i, struct chain_walk *walk)
 			  !found->cursor);
 }
 
-__noinline int pc_find_rules(struct pc_work *work, __u32 chain, __u32 proto, __u32 port)
+__noinline pc_void pc_find_rules(struct pc_work *work, __u32 chain, __u32 proto, __u32 port)
 {
 	struct chain_walk walk = { work, proto, port };
 
@@ -93,8 +93,8 @@ __noinline int pc_find_rules(struct pc_work *work, __u32 chain, __u32 proto, __u
 	return 0;
 }
 
-__noinline int pc_find_address_rules(struct pc_work *work, const struct pc_endpoint *to,
-				     __u32 proto)
+__noinline pc_void pc_find_address_rules(struct pc_work *work, const struct pc_endpoint *to,
+					 __u32 proto)
 {
 	struct pc_prefix_key key = { .bits = PC_PREFIX_FIXED_BITS + 128 };
 	__u32 *chain;
@@ -108,7 +108,7 @@ __noinline int pc_find_address_rules(struct pc_work *work, const struct pc_endpo
 	return pc_find_rules(work, chain ? *chain : 0, proto, to->port);
 }
 
-__noinline int pc_decide_found(struct pc_work *work, __u32 by_name)
+__noinline pc_void pc_decide_found(struct pc_work *work, bool by_name)
 {
 	struct pc_rule *rule;
 	__u32 number;
@@ -140,7 +140,7 @@ __noinline int pc_decide_found(struct pc_work *work, __u32 by_name)
 	return 0;
 }
 
-__noinline int pc_meter(struct pc_work *work, const struct pc_decision *decision, __u32 bytes)
+__noinline bool pc_meter(struct pc_work *work, const struct pc_decision *decision, __u32 bytes)
 {
 	struct pc_rule *rule;
 
@@ -164,20 +164,20 @@ static __always_inline bool host_is(__u64 owner, const struct pc_addr *addr, __u
 	return flags && (*flags & flag);
 }
 
-__noinline int pc_addr_is_local(const struct pc_session *session, const struct pc_addr *addr)
+__noinline bool pc_addr_is_local(const struct pc_session *session, const struct pc_addr *addr)
 {
 	return session && addr &&
 	       (pc_addr_is_loopback(addr) || host_is(session->id, addr, PC_HOST_LOCAL));
 }
 
-__noinline int pc_addr_is_resolver(const struct pc_session *session, const struct pc_addr *addr)
+__noinline bool pc_addr_is_resolver(const struct pc_session *session, const struct pc_addr *addr)
 {
 	return session && addr &&
 	       (host_is(pc_policy_key(session), addr, PC_HOST_RESOLVER) ||
 		pc_member_has(session, PC_MEMBER_RESOLVER, addr, 0));
 }
 
-__noinline int pc_addr_is_own(const struct pc_session *session, const struct pc_addr *addr)
+__noinline bool pc_addr_is_own(const struct pc_session *session, const struct pc_addr *addr)
 {
 	return session && addr &&
 	       (pc_addr_is_local(session, addr) ||

@@ -5,19 +5,19 @@
 #include "core/event.h"
 
 /* Looks up the part of @name from @start to @end. The result is in work->match. */
-int pc_match_name(struct pc_work *work, const struct pc_name *name, __u32 start, __u32 end);
+pc_void pc_match_name(struct pc_work *work, const struct pc_name *name, __u32 start, __u32 end);
 
 /* Gives the rules of @chain to pc_found_add, in work->found. */
-int pc_find_rules(struct pc_work *work, __u32 chain, __u32 proto, __u32 port);
+pc_void pc_find_rules(struct pc_work *work, __u32 chain, __u32 proto, __u32 port);
 
 /* Finds the address rules that cover @to, in work->found. */
-int pc_find_address_rules(struct pc_work *work, const struct pc_endpoint *to, __u32 proto);
+pc_void pc_find_address_rules(struct pc_work *work, const struct pc_endpoint *to, __u32 proto);
 
 /* Turns work->found into work->decision. @by_name says that the rules are for a name. */
-int pc_decide_found(struct pc_work *work, __u32 by_name);
+pc_void pc_decide_found(struct pc_work *work, bool by_name);
 
 /* Charges @bytes to the rule of @decision. Past max_upload it denies in work->decision. */
-int pc_meter(struct pc_work *work, const struct pc_decision *decision, __u32 bytes);
+bool pc_meter(struct pc_work *work, const struct pc_decision *decision, __u32 bytes);
 
 static __always_inline __u8 pc_taint_reason(const struct pc_session *session)
 {
@@ -45,8 +45,8 @@ static __always_inline void pc_find_name_rules(struct pc_work *work, const struc
 }
 
 /* Whether @addr is of the session's first network namespace, and whether it is a resolver. */
-int pc_addr_is_local(const struct pc_session *session, const struct pc_addr *addr);
-int pc_addr_is_resolver(const struct pc_session *session, const struct pc_addr *addr);
+bool pc_addr_is_local(const struct pc_session *session, const struct pc_addr *addr);
+bool pc_addr_is_resolver(const struct pc_session *session, const struct pc_addr *addr);
 
 /* Whether it is local, or that of one of its containers. */
-int pc_addr_is_own(const struct pc_session *session, const struct pc_addr *addr);
+bool pc_addr_is_own(const struct pc_session *session, const struct pc_addr *addr);

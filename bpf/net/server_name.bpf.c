@@ -22,7 +22,7 @@ static __always_inline __u32 port_in_use(const struct pc_socket *sock)
 }
 
 /* Judges work->name, which may be an IP literal, as a destination for TCP. */
-__noinline int pc_judge_requested_name(struct pc_work *work, __u32 port)
+__noinline pc_void pc_judge_requested_name(struct pc_work *work, __u32 port)
 {
 	struct pc_endpoint to = { .port = port };
 	struct pc_grant *alias;
@@ -71,7 +71,7 @@ __noinline int pc_name_begins(const struct pc_name *name, const struct pc_name *
  * has no rule and is short for @led in that way, it becomes @led. Where a wildcard covers a whole
  * search domain, any other site's name could be put before that, so there it has to be one part.
  */
-__noinline int pc_complete_name(struct pc_work *work, const struct pc_name *led)
+__noinline pc_void pc_complete_name(struct pc_work *work, const struct pc_name *led)
 {
 	int parts = work && led ? pc_name_begins(&work->name, led) : 0;
 	bool was_searched = false;
@@ -179,7 +179,7 @@ static __always_inline bool deny(struct pc_work *work, struct pc_socket *sock, _
 }
 
 /* Returns whether reading goes on. */
-__noinline int pc_server_name_act(struct pc_work *work, struct pc_socket *sock, __u32 result)
+__noinline bool pc_server_name_act(struct pc_work *work, struct pc_socket *sock, __u32 result)
 {
 	if (!work || !sock)
 		return false;
@@ -225,8 +225,8 @@ static __always_inline void enter_tunnel(struct pc_socket *sock)
 	sock->stream.kind = sock->names_off ? PC_STREAM_DONE : PC_STREAM_UNDECIDED;
 }
 
-__noinline int pc_server_name_scan(struct __sk_buff *skb, struct pc_work *work,
-				   struct pc_socket *sock)
+__noinline enum pc_scan pc_server_name_scan(struct __sk_buff *skb, struct pc_work *work,
+					    struct pc_socket *sock)
 {
 	struct scan scan = { skb, work, sock };
 
@@ -249,5 +249,5 @@ __noinline int pc_server_name_scan(struct __sk_buff *skb, struct pc_work *work,
 	}
 	if (sock->stream.kind == PC_STREAM_DONE)
 		sock->decision.inspect = PC_INSPECT_NOTHING;
-	return (int)work->scan_outcome;
+	return work->scan_outcome;
 }

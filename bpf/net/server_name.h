@@ -5,10 +5,11 @@
 #include "net/packet.h"
 
 /* Decides on work->name, as asked of a server or a proxy, for @port. */
-int pc_judge_requested_name(struct pc_work *work, __u32 port);
+pc_void pc_judge_requested_name(struct pc_work *work, __u32 port);
 
 /* Reads from work->scan_at to work->scan_end. Returns a pc_scan. */
-int pc_server_name_scan(struct __sk_buff *skb, struct pc_work *work, struct pc_socket *sock);
+enum pc_scan pc_server_name_scan(struct __sk_buff *skb, struct pc_work *work,
+				 struct pc_socket *sock);
 
 /*
  * Watches for the 2xx that answers a CONNECT. Until it comes, whatever the client sends is still a

@@ -9,10 +9,8 @@
 #include "net/flow.h"
 #include "net/revalidate.h"
 
-enum {
-	REFUSE,
-	PROCEED,
-};
+#define REFUSE false
+#define PROCEED true
 
 static __always_inline struct pc_socket *adopt(void *ctx, struct bpf_sock *sk, struct pc_work *work)
 {
@@ -26,7 +24,7 @@ static __always_inline struct pc_socket *adopt(void *ctx, struct bpf_sock *sk, s
 	return sock;
 }
 
-static __always_inline int create(struct bpf_sock *sk)
+static __always_inline bool create(struct bpf_sock *sk)
 {
 	struct pc_session *session = pc_session_attached();
 	struct pc_work *work __work = session ? pc_work_claim(session) : NULL;
@@ -110,8 +108,8 @@ static __always_inline bool begin_dns_stream(struct bpf_sock_addr *ctx)
 	return stream;
 }
 
-static __always_inline int tcp_connect(struct bpf_sock_addr *ctx, struct pc_work *work,
-				       struct pc_socket *sock, const struct pc_endpoint *to)
+static __always_inline bool tcp_connect(struct bpf_sock_addr *ctx, struct pc_work *work,
+					struct pc_socket *sock, const struct pc_endpoint *to)
 {
 	struct pc_endpoint from = { .addr = to->addr };
 
@@ -147,8 +145,8 @@ static __always_inline int tcp_connect(struct bpf_sock_addr *ctx, struct pc_work
  * many, so it always succeeds and reports nothing. Port 53 is left to the packet hook, which can
  * tell the name. Any other sendto that is not allowed fails here.
  */
-__noinline int pc_udp_address(struct pc_work *work, struct pc_socket *sock,
-			      const struct pc_endpoint *to, __u32 sending)
+__noinline bool pc_udp_address(struct pc_work *work, struct pc_socket *sock,
+			       const struct pc_endpoint *to, bool sending)
 {
 	struct pc_decision decision;
 
@@ -186,7 +184,7 @@ __noinline int pc_udp_address(struct pc_work *work, struct pc_socket *sock,
 	return PROCEED;
 }
 
-static __always_inline int address(struct bpf_sock_addr *ctx, struct pc_addr addr, bool sending)
+static __always_inline bool address(struct bpf_sock_addr *ctx, struct pc_addr addr, bool sending)
 {
 	struct pc_endpoint to = { addr, bpf_ntohs(ctx->user_port) };
 	struct pc_session *session = pc_session_attached();

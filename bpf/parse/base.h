@@ -22,6 +22,9 @@ long bpf_loop(__u32 count, void *step, void *context, __u64 flags);
 #define __noinline
 #endif
 
+/* A function that is not static has to return a number. Where it has nothing to say, that is 0. */
+typedef int pc_void;
+
 /* What a bpf_loop step returns. */
 enum {
 	PC_NEXT,

@@ -9,14 +9,13 @@
 #define PC_TLS_ALERT 21
 #define PC_TLS_HANDSHAKE 22
 
-/* These return a pc_stream_result. */
-int pc_tls_begin(struct pc_stream *s);
-int pc_tls_feed(struct pc_stream *s, __u32 c);
-int pc_http_feed(struct pc_stream *s, __u32 byte);
+enum pc_stream_result pc_tls_begin(struct pc_stream *s);
+enum pc_stream_result pc_tls_feed(struct pc_stream *s, __u32 c);
+enum pc_stream_result pc_http_feed(struct pc_stream *s, __u32 byte);
 
 /* Parts of pc_http_feed, global so that they are verified apart. */
-int pc_http_request_line_byte(struct pc_stream *s, __u32 c);
-int pc_http_field_byte(struct pc_stream *s, __u32 c);
+enum pc_stream_result pc_http_request_line_byte(struct pc_stream *s, __u32 c);
+enum pc_stream_result pc_http_field_byte(struct pc_stream *s, __u32 c);
 
 static __always_inline bool pc_http_is_blank(__u8 c)
 {

@@ -41,7 +41,7 @@ static long name_step(__u32 i, struct reader *r)
 	return !r->name->len || pc_name_append(r->name, '.') ? PC_NEXT : PC_STOP;
 }
 
-__noinline int pc_dns_read_name(struct pc_dns_message *m, __u32 at, struct pc_name *name)
+__noinline __u32 pc_dns_read_name(struct pc_dns_message *m, __u32 at, struct pc_name *name)
 {
 	struct reader reader = { m, name };
 
@@ -53,7 +53,7 @@ __noinline int pc_dns_read_name(struct pc_dns_message *m, __u32 at, struct pc_na
 	m->name_done = m->name_odd = false;
 	/* 255 bytes and a pointer before each of 127 parts; a loop of pointers runs out here. */
 	bpf_loop(384, name_step, &reader, 0);
-	return m->name_done ? (int)m->name_end : 0;
+	return m->name_done ? m->name_end : 0;
 }
 
 static __always_inline bool option_is_plain(__u32 code, __u32 len)
@@ -95,7 +95,7 @@ static long option_step(__u32 i, struct reader *r)
 	return PC_NEXT;
 }
 
-__noinline int pc_dns_is_plain_question(struct pc_dns_message *m, __u32 at)
+__noinline bool pc_dns_is_plain_question(struct pc_dns_message *m, __u32 at)
 {
 	struct reader reader = { .m = m };
 

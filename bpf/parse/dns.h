@@ -86,7 +86,7 @@ static __always_inline __u32 pc_dns_u32(const struct pc_dns_message *m, __u32 at
 }
 
 /* Returns the offset after the name at @at, or 0 if there is none. */
-int pc_dns_read_name(struct pc_dns_message *m, __u32 at, struct pc_name *name);
+__u32 pc_dns_read_name(struct pc_dns_message *m, __u32 at, struct pc_name *name);
 
 /* Reads the question that follows the header. Returns the offset after it, or 0. */
 static __always_inline __u32 pc_dns_read_question(struct pc_dns_message *m, struct pc_name *name,
@@ -104,7 +104,7 @@ static __always_inline __u32 pc_dns_read_question(struct pc_dns_message *m, stru
 }
 
 /* Whether the message is a question and nothing else. Call it right after pc_dns_read_question. */
-int pc_dns_is_plain_question(struct pc_dns_message *m, __u32 at);
+bool pc_dns_is_plain_question(struct pc_dns_message *m, __u32 at);
 
 /* Reads the resource record at @at. Records of other classes get type 0. */
 static __always_inline bool pc_dns_read_record(struct pc_dns_message *m, __u32 at,

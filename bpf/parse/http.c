@@ -34,7 +34,7 @@ enum authority_part {
 
 #define PC_HTTP_MARK 0x687474702fULL /* "http/" */
 
-static __always_inline int enter(struct pc_http *h, __u8 state)
+static __always_inline enum pc_stream_result enter(struct pc_http *h, __u8 state)
 {
 	h->state = state;
 	h->word_len = 0;
@@ -42,7 +42,7 @@ static __always_inline int enter(struct pc_http *h, __u8 state)
 }
 
 /* A word that does not fit stays too long to equal any that we look for. */
-static __always_inline int collect(struct pc_http *h, __u8 c)
+static __always_inline enum pc_stream_result collect(struct pc_http *h, __u8 c)
 {
 	if (h->word_len < PC_HTTP_WORD_MAX)
 		h->word[pc_index(h->word_len++, PC_HTTP_WORD_MAX)] = (char)c;
@@ -75,7 +75,8 @@ static __always_inline bool may_pass_for_space(__u8 c)
 	       c == 0xa0;
 }
 
-static __always_inline int begin_authority(struct pc_stream *s, __u8 state, __u32 default_port)
+static __always_inline enum pc_stream_result begin_authority(struct pc_stream *s, __u8 state,
+							     __u32 default_port)
 {
 	pc_name_clear(&s->name);
 	s->port = default_port;
@@ -106,7 +107,7 @@ static __always_inline bool authority_byte(struct pc_stream *s, __u8 c)
 	return true;
 }
 
-static __always_inline int odd_line(struct pc_http *h, __u8 c)
+static __always_inline enum pc_stream_result odd_line(struct pc_http *h, __u8 c)
 {
 	if (h->has_target || (h->recent & 0xffffffffff) == PC_HTTP_MARK)
 		return PC_STREAM_BAD;
@@ -114,7 +115,7 @@ static __always_inline int odd_line(struct pc_http *h, __u8 c)
 	return c == '\n' ? PC_STREAM_OTHER : PC_STREAM_MORE;
 }
 
-static __always_inline int version_done(struct pc_stream *s)
+static __always_inline enum pc_stream_result version_done(struct pc_stream *s)
 {
 	struct pc_http *h = &s->http;
 
@@ -128,7 +129,7 @@ static __always_inline int version_done(struct pc_stream *s)
 	return enter(h, PC_HTTP_FIELD_NAME);
 }
 
-static __always_inline int target_byte(struct pc_stream *s, __u8 c)
+static __always_inline enum pc_stream_result target_byte(struct pc_stream *s, __u8 c)
 {
 	struct pc_http *h = &s->http;
 
@@ -143,7 +144,7 @@ static __always_inline int target_byte(struct pc_stream *s, __u8 c)
 	return h->connect && !s->proxy ? odd_line(h, c) : PC_STREAM_BAD;
 }
 
-static __always_inline int scheme_byte(struct pc_stream *s, __u8 c)
+static __always_inline enum pc_stream_result scheme_byte(struct pc_stream *s, __u8 c)
 {
 	struct pc_http *h = &s->http;
 
@@ -157,7 +158,7 @@ static __always_inline int scheme_byte(struct pc_stream *s, __u8 c)
 	return is_token(c) && h->word_len < 8 ? PC_STREAM_MORE : odd_line(h, c);
 }
 
-__noinline int pc_http_request_line_byte(struct pc_stream *s, __u32 c)
+__noinline enum pc_stream_result pc_http_request_line_byte(struct pc_stream *s, __u32 c)
 {
 	struct pc_http *h;
 
@@ -191,7 +192,7 @@ __noinline int pc_http_request_line_byte(struct pc_stream *s, __u32 c)
 	}
 }
 
-static __always_inline int head_done(struct pc_stream *s)
+static __always_inline enum pc_stream_result head_done(struct pc_stream *s)
 {
 	struct pc_http *h = &s->http;
 
@@ -211,7 +212,7 @@ static __always_inline int head_done(struct pc_stream *s)
 	return PC_STREAM_MORE;
 }
 
-static __always_inline int field_name_byte(struct pc_stream *s, __u8 c)
+static __always_inline enum pc_stream_result field_name_byte(struct pc_stream *s, __u8 c)
 {
 	struct pc_http *h = &s->http;
 
@@ -230,7 +231,7 @@ static __always_inline int field_name_byte(struct pc_stream *s, __u8 c)
 	return enter(h, PC_HTTP_FIELD_VALUE);
 }
 
-static __always_inline int value_done(struct pc_stream *s)
+static __always_inline enum pc_stream_result value_done(struct pc_stream *s)
 {
 	struct pc_http *h = &s->http;
 	int result = PC_STREAM_MORE;
@@ -246,7 +247,7 @@ static __always_inline int value_done(struct pc_stream *s)
 }
 
 /* The values that we read are one word each, with blanks only around it. */
-__noinline int pc_http_field_byte(struct pc_stream *s, __u32 c)
+__noinline enum pc_stream_result pc_http_field_byte(struct pc_stream *s, __u32 c)
 {
 	struct pc_http *h;
 	bool after_gap;
@@ -279,7 +280,7 @@ __noinline int pc_http_field_byte(struct pc_stream *s, __u32 c)
 }
 
 /* Chunk extensions are refused: clients do not send them, and servers disagree on their ends. */
-static __always_inline int chunked_byte(struct pc_stream *s, __u8 c)
+static __always_inline enum pc_stream_result chunked_byte(struct pc_stream *s, __u8 c)
 {
 	struct pc_http *h = &s->http;
 	int digit = pc_hex_value(c);
@@ -304,7 +305,7 @@ static __always_inline int chunked_byte(struct pc_stream *s, __u8 c)
 	return collect(h, c);
 }
 
-static __always_inline int after_bare_cr(struct pc_stream *s, __u8 c)
+static __always_inline enum pc_stream_result after_bare_cr(struct pc_stream *s, __u8 c)
 {
 	s->http.after_cr = false;
 	if (s->http.state != PC_HTTP_METHOD && s->http.state != PC_HTTP_ODD_LINE)
@@ -313,7 +314,7 @@ static __always_inline int after_bare_cr(struct pc_stream *s, __u8 c)
 	return pc_http_request_line_byte(s, c);
 }
 
-__noinline int pc_http_feed(struct pc_stream *s, __u32 byte)
+__noinline enum pc_stream_result pc_http_feed(struct pc_stream *s, __u32 byte)
 {
 	__u8 c = pc_lower(byte);
 

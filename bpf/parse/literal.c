@@ -50,7 +50,7 @@ static long place_step(__u32 i, struct reader *r)
 	return PC_NEXT;
 }
 
-__noinline int pc_literal_parse(struct pc_literal *l, const struct pc_name *name)
+__noinline bool pc_literal_parse(struct pc_literal *l, const struct pc_name *name)
 {
 	struct reader reader = { l, name };
 

@@ -17,4 +17,4 @@ struct pc_literal {
 };
 
 /* Whether @name is an address, which is then in @l->addr. */
-int pc_literal_parse(struct pc_literal *l, const struct pc_name *name);
+bool pc_literal_parse(struct pc_literal *l, const struct pc_name *name);

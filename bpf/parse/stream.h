@@ -73,7 +73,7 @@ static __always_inline bool pc_stream_append_name(struct pc_stream *s, __u8 c)
 	return (pc_is_name_char(c) || c == '.' || c == ':') && pc_name_append(&s->name, c);
 }
 
-static __always_inline int pc_stream_finish_name(struct pc_stream *s, int result)
+static __always_inline enum pc_stream_result pc_stream_finish_name(struct pc_stream *s, int result)
 {
 	pc_name_drop_final_dot(&s->name);
 	s->named = true;

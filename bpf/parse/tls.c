@@ -23,7 +23,8 @@ enum field {
 };
 
 /* Passes over @skip bytes, then reads @size bytes as @field. */
-static __always_inline int expect(struct pc_stream *s, __u32 skip, __u8 field, __u16 size)
+static __always_inline enum pc_stream_result expect(struct pc_stream *s, __u32 skip, __u8 field,
+						    __u16 size)
 {
 	s->skip = skip;
 	s->tls.field = field;
@@ -32,7 +33,7 @@ static __always_inline int expect(struct pc_stream *s, __u32 skip, __u8 field, _
 	return PC_STREAM_MORE;
 }
 
-__noinline int pc_tls_begin(struct pc_stream *s)
+__noinline enum pc_stream_result pc_tls_begin(struct pc_stream *s)
 {
 	if (!s)
 		return PC_STREAM_BAD;
@@ -42,7 +43,7 @@ __noinline int pc_tls_begin(struct pc_stream *s)
 	return expect(s, 0, PC_TLS_HEADER, 4);
 }
 
-static __always_inline int field_done(struct pc_stream *s)
+static __always_inline enum pc_stream_result field_done(struct pc_stream *s)
 {
 	__u32 value = s->tls.value;
 
@@ -82,7 +83,7 @@ static __always_inline int field_done(struct pc_stream *s)
 	}
 }
 
-static __always_inline int hello_byte(struct pc_stream *s, __u8 c)
+static __always_inline enum pc_stream_result hello_byte(struct pc_stream *s, __u8 c)
 {
 	if (s->skip) {
 		s->skip--;
@@ -98,13 +99,13 @@ static __always_inline int hello_byte(struct pc_stream *s, __u8 c)
  * Other protocols can begin with the same byte, such as a length. What has not TLS's version and
  * goes wrong before a hello has begun is one of those.
  */
-static __always_inline int not_a_hello(const struct pc_tls *tls)
+static __always_inline enum pc_stream_result not_a_hello(const struct pc_tls *tls)
 {
 	return tls->in_hello || tls->major == PC_TLS_MAJOR ? PC_STREAM_BAD : PC_STREAM_OTHER;
 }
 
 /* Type, two bytes of version, two of length. */
-static __always_inline int record_header_byte(struct pc_tls *tls, __u8 c)
+static __always_inline enum pc_stream_result record_header_byte(struct pc_tls *tls, __u8 c)
 {
 	__u8 at = tls->header_at++;
 
@@ -121,7 +122,7 @@ static __always_inline int record_header_byte(struct pc_tls *tls, __u8 c)
 	return PC_STREAM_MORE;
 }
 
-__noinline int pc_tls_feed(struct pc_stream *s, __u32 c)
+__noinline enum pc_stream_result pc_tls_feed(struct pc_stream *s, __u32 c)
 {
 	bool last;
 	int result;

@@ -1,0 +1,158 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* What the network programs keep, in a workspace, with each socket and in maps of their own. */
+#pragma once
+
+#include "core/compat.h"
+#include "core/task_info.h"
+#include "parse/dns.h"
+#include "parse/stream.h"
+
+/* What is read of a connection's payload. */
+enum pc_inspect {
+	PC_INSPECT_NOTHING,
+	PC_INSPECT_DNS,
+	PC_INSPECT_SERVER_NAME,
+	PC_INSPECT_PROXY,
+};
+
+struct pc_decision {
+	__u32 rule;
+	__u8 reason;
+	bool allowed;
+	__u8 inspect;
+	bool metered;
+	bool kept;	  /* by a tainted session */
+	__u16 generation; /* of the policy that made it */
+};
+PC_ASSERT_SIZE(struct pc_decision, 12);
+
+struct pc_socket {
+	__u64 session, cookie, netns;
+	__u64 sent, received;
+	struct pc_endpoint peer; /* the destination last named, before NAT */
+	struct pc_endpoint local;
+	/* UDP: the destination last reported. TCP: the peer after a balancer. */
+	struct pc_endpoint announced;
+	struct pc_decision decision; /* on peer */
+	__u32 sent_seq;		     /* TCP: the first byte that has not left yet */
+	__u32 checked_seq;	     /* TCP: the first byte that has not been read yet */
+	__s32 questions;
+	__u32 target_port;
+	__u32 taint; /* of the session, when `decision` was made */
+
+	/* Threads send on a UDP socket with no lock, so these are whole bytes that are only set. */
+	bool dns; /* it has named port 53, and may send nothing but questions from then on */
+	bool named_other;   /* it has named another port */
+	bool named_several; /* so `peer` and `decision` may change under a reader */
+	bool began;	    /* it has named a destination by a rule */
+	bool freebind;	    /* it may choose any source address */
+	bool named_denied;  /* it has named a destination that is not allowed */
+
+	bool judged; /* TCP: a connect hook has seen peer */
+	bool syn_sent;
+	bool open;	/* a flow is being counted */
+	bool inbound;	/* the peer began it */
+	bool refused;	/* TCP: a denial sticks; only a reset may leave */
+	bool tunnel;	/* the proxy has accepted a CONNECT */
+	bool switched;	/* the server has agreed to an upgrade */
+	bool names_off; /* the proxy's target needs no check of server names */
+	bool name_seen; /* `name` is from the payload */
+
+	bool exempt;	  /* a job's owner made it */
+	bool preexisting; /* its connection is older than the session, and is not counted */
+	bool unjudged;	  /* and has yet to send */
+
+	struct pc_task_info task;
+	struct pc_name name; /* what led to peer, or the server name last seen */
+	struct pc_stream stream;
+};
+
+/* One direction of DNS over TCP, where each message follows its 16-bit length. */
+struct pc_dns_frame {
+	__u32 have; /* the length's two bytes included */
+	__u32 length;
+};
+
+#define PC_DNS_COPY_MAX 512
+
+/* On 7.3, socket storage holds no value of 8 KiB or more. */
+struct pc_dns_stream {
+	__u64 reading; /* a lock on `in` */
+	struct pc_dns_frame out, in;
+	__u32 in_seq;
+	__u8 question[PC_DNS_QUESTION_MAX + PC_DNS_COPY_MAX];
+};
+
+/* So an answer gathers here, for as long as it is incomplete. The key's id is the socket. */
+struct pc_dns_gathered {
+	__u8 bytes[PC_DNS_MESSAGE_MAX + PC_DNS_COPY_MAX];
+};
+
+struct pc_question_key {
+	__u64 session, socket;
+	__u32 id, qtype;
+	struct pc_name name;
+};
+
+struct pc_question {
+	__u64 asked;
+	struct pc_endpoint resolver;
+	struct pc_decision decision;
+	__u32 shape;
+	__u16 proto;
+	bool reported;		/* with an error for an answer */
+	struct pc_name granter; /* the name whose rules the answer falls under; empty: none */
+};
+
+/* Someone who sent a datagram to a socket, and may be answered. */
+struct pc_caller_key {
+	__u64 session, socket;
+	struct pc_endpoint from;
+	__u32 is_resolver; /* a question to a resolver really went there */
+};
+
+/* What a session has added to one table since its older entries there were last dropped. */
+struct pc_quota {
+	__u64 added;
+	__u64 since;
+	__s64 room; /* for a trim; on the stack, the verifier would count it down */
+};
+
+struct pc_packet {
+	struct pc_endpoint from, to;
+	__u32 payload, len; /* offset and length */
+	__u32 seq;	    /* of the first byte of payload */
+	__u8 proto;
+	bool has_options;
+	bool syn, ack, rst, urg;
+};
+
+/* What reading a segment's payload came to. */
+enum pc_scan {
+	PC_SCAN_PASS,
+	PC_SCAN_HOLD, /* drop it for now; TCP sends it again, with whatever was written since */
+	PC_SCAN_DENY, /* reported */
+};
+
+#define PC_SEARCH_CUTS 8
+
+struct pc_match {
+	struct pc_node_key key;
+	__u32 part_len;
+	__u32 chain;
+	__u32 search_step;
+	bool step_is_kept;
+	__u8 cut_count;
+	__u8 cuts[PC_SEARCH_CUTS]; /* lengths of the name without each search domain that ends it */
+};
+
+struct pc_dns_work {
+	struct pc_dns_message message;
+	struct pc_dns_record record;
+	struct pc_question_key key;
+	struct pc_question question;
+	struct pc_name counted; /* what the question counts as in a budget of names */
+	struct pc_name chased;	/* where the answer's CNAMEs have led so far */
+	__u32 at, left;
+	__u32 param_at, hint_end, hint_size;
+};
