@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* Paths, built in path-> One that does not fit keeps its end, and `done` stays false. */
+/* Paths, built from the end. One that does not fit keeps its end, and `done` stays false. */
 #pragma once
 
 #include "core/session.h"

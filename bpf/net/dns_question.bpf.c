@@ -257,6 +257,19 @@ static __always_inline void ask_for_reply(struct pc_work *work, const struct pc_
 	pc_event_append(work, PC_PART_DETAIL, work->dns.message.bytes, PC_DNS_HEADER);
 }
 
+__noinline pc_void pc_dns_report_denial(struct pc_work *work, const struct pc_socket *sock,
+					bool can_reply)
+{
+	if (!work || !sock)
+		return 0;
+	pc_dns_begin_event(work, sock, &work->dns.question);
+	if (!work->session.audit && work->dns.question.proto == IPPROTO_TCP)
+		work->event.flags |= PC_EVENT_RESET;
+	else if (!work->session.audit && can_reply)
+		ask_for_reply(work, sock);
+	return pc_event_submit(work);
+}
+
 __noinline bool pc_dns_question(struct pc_work *work, struct pc_socket *sock, enum pc_reason fault)
 {
 	struct pc_question *question;
@@ -290,11 +303,6 @@ __noinline bool pc_dns_question(struct pc_work *work, struct pc_socket *sock, en
 		question->decision = work->decision;
 	}
 
-	pc_dns_begin_event(work, sock, question);
-	if (!work->session.audit && question->proto == IPPROTO_TCP)
-		work->event.flags |= PC_EVENT_RESET;
-	else if (!work->session.audit && end && fault != PC_REASON_NOT_RESOLVER)
-		ask_for_reply(work, sock);
-	pc_event_submit(work);
+	pc_dns_report_denial(work, sock, end && fault != PC_REASON_NOT_RESOLVER);
 	return work->session.audit;
 }
