@@ -12,7 +12,8 @@ from errno import EPERM
 import pytest
 from harness import Session, ask, attempt, connect, exchange, in_child, send, talk, tcp, udp
 from lab import dns, system
-from lab.lab import ALLOWED, ALLOWED6, SCRIPTED, UDP_PORT, UNLISTED, UNLISTED6
+from lab.lab import ALLOWED, ALLOWED6, SCRIPTED, SINK_PORT, UDP_PORT, UNLISTED, UNLISTED6
+from lab.servers import family_of
 
 IPPROTO_MPTCP = 262
 IPV6_RTHDR = 57
@@ -75,6 +76,13 @@ def test_deny_wins_over_allow(lab):
     assert reasons == ["x.wild.test", "*.wild.test:22", "192.0.2.16/28"]
 
 
+def test_a_deny_rule_stops_datagrams(lab):
+    session = Session(allow=["192.0.2.0/24"], deny=[UNLISTED])
+    outcomes = [session(send, host, UDP_PORT) for host in (ALLOWED, UNLISTED)]
+    assert lab.wire.reached(ALLOWED, UDP_PORT) and not lab.wire.reached(UNLISTED, UDP_PORT)
+    assert outcomes == [0, EPERM] and session.alerts() == ["rule"]
+
+
 def test_names_on_one_address_keep_their_own_ports():
     session = Session(allow=["a.test:22", "tenant.test:5432"])
     session(lambda: (ask("a.test"), ask("tenant.test")))
@@ -123,12 +131,56 @@ def test_one_sessions_answer_grants_nothing_to_another(lab):
     assert (first.alerts(), second.alerts()) == ([], ["no_rule"])
 
 
-@pytest.mark.parametrize("host", ["169.254.77.1", "224.0.0.77", "fe80::77", "::ffff:169.254.77.1"])
-def test_a_name_grants_no_special_address(lab, host):
+@pytest.fixture
+def routed(lab, host):
+    """Sends what is for `host` to the lab's servers. Returns it as packets have it."""
+    plain = host.removeprefix("::ffff:")
+    route = f"{plain} via {ALLOWED6 if ':' in plain else ALLOWED}"
+    lab.ip(f"route add {route}")
+    yield plain
+    lab.ip(f"route del {route}")
+
+
+@pytest.mark.parametrize("proto", ["tcp", "udp"])
+@pytest.mark.parametrize("host", ["169.254.77.1", "fe80::77", "::ffff:169.254.77.1"])
+def test_a_name_grants_no_special_address(lab, host, proto, routed):
+    def call():
+        kind = socket.SOCK_STREAM if proto == "tcp" else socket.SOCK_DGRAM
+        with socket.socket(family_of(host), kind | socket.SOCK_NONBLOCK) as sock:
+            sock.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"lab0")
+            if proto == "tcp":
+                return sock.connect_ex((host, UDP_PORT))
+            return attempt(sock.sendto, b"ping", (host, UDP_PORT))
+
     lab.scripted.answers(dns.address(dns.ASKED, host))
+    session = Session(allow=[f"a.test:{UDP_PORT}/{proto}"], resolvers=[SCRIPTED])
+    assert session(ask, "a.test", dns.A, SCRIPTED) == 0
+    outcome = session(call)
+    assert not lab.wire.reached(routed, UDP_PORT)
+    assert outcome == EPERM and session.alerts() == ["special_address"]
+
+    call()
+    system.wait_for(lambda: lab.wire.reached(routed, UDP_PORT))
+
+
+def test_a_name_grants_no_multicast_address(lab):
+    def call(data):
+        with udp() as sock:
+            sock.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"lab0")
+            return attempt(sock.sendto, data, (group, UDP_PORT))
+
+    group = "224.0.0.77"
+    lab.scripted.answers(dns.address(dns.ASKED, group))
     session = Session(allow=[f"a.test:{UDP_PORT}/udp"], resolvers=[SCRIPTED])
     assert session(ask, "a.test", dns.A, SCRIPTED) == 0
-    assert session(send, host, UDP_PORT) == EPERM
+    with system.in_network(lab.server_network):
+        member = udp()
+    with member:
+        member.bind((group, UDP_PORT))
+        membership = dns.packed(group) + dns.packed(ALLOWED)
+        member.setsockopt(socket.IPPROTO_IP, socket.IP_ADD_MEMBERSHIP, membership)
+        outcomes = session(call, b"smuggled"), call(b"outside")
+        assert member.recv(9) == b"outside" and outcomes == (EPERM, 0)
     assert session.alerts() == ["special_address"]
 
 
@@ -139,13 +191,15 @@ def test_a_name_in_the_hosts_file_needs_no_lookup(lab):
     assert session.events("connect", verdict="allow")[0]["name"] == "static.test"
 
 
+# These send to a port that does not reply. An echo that found its client gone would be quoted in an
+# ICMP error, which the next test would take for its own datagram.
 def by_sendmsg():
-    udp().sendmsg([b"smuggled"], [], 0, (UNLISTED, UDP_PORT))
+    udp().sendmsg([b"smuggled"], [], 0, (UNLISTED, SINK_PORT))
 
 
 def by_sendmmsg():
     def sockaddr(host):
-        return struct.pack("H", socket.AF_INET) + struct.pack(">H4s8x", UDP_PORT, dns.packed(host))
+        return struct.pack("H", socket.AF_INET) + struct.pack(">H4s8x", SINK_PORT, dns.packed(host))
 
     keep = [sockaddr(ALLOWED), sockaddr(UNLISTED), b"harmless", b"smuggled"]
     at = [ctypes.cast(ctypes.c_char_p(item), ctypes.c_void_p).value for item in keep]
@@ -167,15 +221,15 @@ def by_fast_open():
 
 def by_corking():
     with udp(ALLOWED6) as sock:
-        sock.connect((UNLISTED6, UDP_PORT))
+        sock.connect((UNLISTED6, SINK_PORT))
         sock.send(b"smuggled", socket.MSG_MORE)
-        sock.connect((ALLOWED6, UDP_PORT))
+        sock.connect((ALLOWED6, SINK_PORT))
         sock.send(b"")
 
 
 def by_control_message():
     with udp() as sock:
-        sock.connect((UNLISTED, UDP_PORT))
+        sock.connect((UNLISTED, SINK_PORT))
         sock.sendmsg([b"smuggled"], [(socket.IPPROTO_IP, socket.IP_TTL, struct.pack("i", 9))])
 
 
@@ -183,13 +237,13 @@ def by_source_route():
     route = bytes([0, 4, 4, 1, 1, 0, 0, 0]) + bytes(16) + dns.packed(UNLISTED6)
     with udp(ALLOWED6) as sock:
         sock.setsockopt(socket.IPPROTO_IPV6, IPV6_RTHDR, route)
-        sock.sendto(b"smuggled", (ALLOWED6, UDP_PORT))
+        sock.sendto(b"smuggled", (ALLOWED6, SINK_PORT))
 
 
 def by_ip_option():
     with udp() as sock:
         sock.setsockopt(socket.IPPROTO_IP, socket.IP_OPTIONS, b"\x9e\x0asmuggled\0\0")
-        sock.sendto(b"", (ALLOWED, UDP_PORT))
+        sock.sendto(b"", (ALLOWED, SINK_PORT))
 
 
 def by_ping():
@@ -228,15 +282,29 @@ def test_other_ways_to_send(lab, way, reason):
     system.wait_for(lambda: lab.wire.carried(b"smuggled"))
 
 
-def test_mptcp_is_refused_with_the_error_that_clients_fall_back_on():
+def test_a_socket_of_another_protocol_is_never_made():
     def make():
-        socket.socket(socket.AF_INET, socket.SOCK_STREAM, IPPROTO_MPTCP).close()
+        return attempt(socket.socket, socket.AF_INET, socket.SOCK_RAW, 253)
 
-    if attempt(make):
+    assert Session(allow=[ALLOWED])(make) == EPERM
+    assert make() == 0
+
+
+def test_mptcp_is_refused_with_the_error_that_clients_fall_back_on(lab):
+    def call():
+        with socket.socket(socket.AF_INET, socket.SOCK_STREAM, IPPROTO_MPTCP) as sock:
+            sock.connect((ALLOWED, 22))
+
+    if attempt(socket.socket, socket.AF_INET, socket.SOCK_STREAM, IPPROTO_MPTCP):
         pytest.skip("the kernel lacks CONFIG_MPTCP")
     session = Session(allow=[ALLOWED])
-    assert session(attempt, make) == errno.EPROTONOSUPPORT
+    outcome = session(attempt, call)
+    assert not lab.wire.reached(ALLOWED, 22)
+    assert outcome == errno.EPROTONOSUPPORT
     assert [(e["reason_code"], e["alert"]) for e in session.events("connect")] == [("mptcp", False)]
+
+    call()
+    assert lab.wire.reached(ALLOWED, 22)
 
 
 def test_a_socket_that_is_used_again_is_judged_again(lab):

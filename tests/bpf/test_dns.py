@@ -243,13 +243,15 @@ def test_a_grant_lasts_for_the_grace_time_and_a_connection_beyond_it(lab):
             datagrams.sendto(b"x", (ALLOWED, UDP_PORT))
             system.wait_for(lambda: connect(ALLOWED, 22) == EPERM or time.sleep(0.1))
             datagrams.sendto(b"x", (ALLOWED, UDP_PORT))
-            return time.monotonic() - start, talk(stream, b"still here")
+            lasted = time.monotonic() - start
+            return lasted, talk(stream, b"still here"), send(ALLOWED, UDP_PORT, b"too late")
 
     lab.scripted.answers(dns.address(dns.ASKED, ALLOWED, ttl=1))
     session = scripted("a.test:22", f"a.test:{UDP_PORT}/udp", dns_grace="1s")
-    lasted, reply = session(work)
+    lasted, reply, late = session(work)
+    assert not lab.wire.carried(b"too late") and late == EPERM
     assert lasted > 1.5 and reply == b"still here"
-    assert session.alerts() == ["expired"]
+    assert session.alerts() == ["expired"] * 2
 
 
 @pytest.mark.heavy
@@ -296,7 +298,8 @@ def test_a_wildcard_has_a_budget_of_distinct_names(lab):
 def test_an_answer_to_another_question_teaches_nothing(lab, forge):
     lab.scripted.script = lambda asked: [dns.answer(forge(asked), dns.address(dns.ASKED, UNLISTED))]
     session = scripted("a.test", "tenant.test")
-    assert session(lambda: (ask_scripted("a.test"), connect(UNLISTED, 80))) == (0, EPERM)
+    outcomes = session(lambda: (ask_scripted("a.test"), connect(UNLISTED, 80)))
+    assert not lab.wire.reached(UNLISTED, 80) and outcomes == (0, EPERM)
     (event,) = session.events("dns")
     assert (event["name"], event["unanswered"]) == ("a.test", True)
 
@@ -311,11 +314,13 @@ def test_a_second_answer_teaches_nothing(lab):
     lab.scripted.script = lambda asked: [
         dns.answer(asked, dns.address(dns.ASKED, host)) for host in (ALLOWED, UNLISTED)
     ]
-    assert scripted("a.test")(work) == (0, EPERM)
+    outcomes = scripted("a.test")(work)
+    assert lab.wire.reached(ALLOWED, 80) and not lab.wire.reached(UNLISTED, 80)
+    assert outcomes == (0, EPERM)
 
 
 @pytest.mark.parametrize("source", [(CLIENT, 53), ("127.0.0.53", 53), ("127.0.0.53", 5353)])
-def test_a_session_cannot_answer_itself(source):
+def test_a_session_cannot_answer_itself(lab, source):
     def work():
         with udp() as asker, udp() as forger:
             asker.bind((CLIENT, 0))
@@ -325,7 +330,8 @@ def test_a_session_cannot_answer_itself(source):
             attempt(forger.sendto, forged, asker.getsockname())
             return connect(UNLISTED, 80)
 
-    assert Session(allow=["a.test"], resolvers=["127.0.0.53"])(work) == EPERM
+    outcome = Session(allow=["a.test"], resolvers=["127.0.0.53"])(work)
+    assert not lab.wire.reached(UNLISTED, 80) and outcome == EPERM
 
 
 def test_an_answer_in_another_network_namespace_teaches_nothing(lab):
@@ -337,7 +343,8 @@ def test_an_answer_in_another_network_namespace_teaches_nothing(lab):
     session = scripted("a.test")
     namespace = lab.server_network
     assert in_child(work, session.cgroup, keep=[namespace]) == 0
-    assert session(connect, UNLISTED, 80) == EPERM
+    outcome = session(connect, UNLISTED, 80)
+    assert not lab.wire.reached(UNLISTED, 80) and outcome == EPERM
 
 
 def test_a_search_list_passes_only_its_own_steps_and_they_teach_nothing(lab):

@@ -82,6 +82,16 @@ def test_max_upload_follows_the_server_name_on_a_shared_address(lab):
     assert [host for host, _ in lab.web.requests] == ["tenant.test"]
 
 
+def test_a_later_request_does_not_take_an_earlier_one_off_its_meter(lab):
+    first = b"POST / HTTP/1.1\r\nHost: a.test\r\nContent-Length: 600\r\n\r\n" + b"secret" * 100
+    second = b"GET / HTTP/1.1\r\nHost: tenant.test\r\n\r\n"
+    rules = [{"host": "a.test", "max_upload": 200}, {"host": "tenant.test", "max_upload": "1MiB"}]
+    session = Session(allow=rules)
+    session(ask, "a.test")
+    assert session(lambda: talk(tcp(ALLOWED, 80), first + second)) == ECONNABORTED
+    assert not lab.wire.carried(b"secret") and session.alerts() == ["max_upload"]
+
+
 def test_max_upload_holds_for_udp(lab):
     def work():
         with udp() as sock:

@@ -6,10 +6,10 @@ import socket
 from errno import ECONNREFUSED, EPERM
 
 import pytest
-from harness import Session, ask, attempt, connect, exchange, send, talk, tcp, udp
+from harness import Session, ask, attempt, connect, exchange, in_child, send, talk, tcp, udp
 from lab import dns, system
-from lab.lab import CLIENT, CLIENT6, RESOLVER6, UDP_PORT, UNLISTED, UNLISTED6
-from lab.servers import family_of, in_thread
+from lab.lab import ALLOWED, CLIENT, CLIENT6, RESOLVER6, UDP_PORT, UNLISTED, UNLISTED6
+from lab.servers import Wire, family_of, in_thread
 
 LOCAL = ["127.0.0.1", "::1", "0.0.0.0", CLIENT, CLIENT6]
 IPV6_FREEBIND = 78
@@ -93,10 +93,12 @@ def test_inbound_connections_work_and_are_recorded(lab):
 
 
 def test_a_closed_port_is_refused_as_usual_and_raises_no_alert():
-    session = Session("--fail-on-deny")
+    session, wire = Session("--fail-on-deny"), Wire("lo")
     assert session(connect, "127.0.0.1", 7001) == ECONNREFUSED
     assert session(send, "127.0.0.1", 7001) == 0
     assert session.alerts() == [] and session.status == 0
+    assert not wire.reached("127.0.0.1", 7001), "a listener that came just then would have had it"
+    assert send("127.0.0.1", 7001) == 0 and wire.reached("127.0.0.1", 7001)
 
 
 @pytest.mark.parametrize("host", LOCAL)
@@ -143,6 +145,22 @@ def test_a_session_cannot_forge_a_caller_to_reply_to(lab):
     assert session(work) == (EPERM, EPERM)
     assert session.alerts() == ["forged_source", "no_rule"]
     assert not lab.wire.carried(b"smuggled")
+
+
+def test_a_caller_in_another_network_namespace_gets_no_reply(lab):
+    def work():
+        system.check(system.libc.setns(lab.server_network, system.CLONE_NEWNET))
+        with udp() as server:
+            server.bind((ALLOWED, 0))
+            caller.sendto(b"?", server.getsockname())
+            return attempt(server.sendto, b"smuggled", server.recvfrom(9)[1])
+
+    with system.in_network(lab.server_network):
+        caller = udp()
+    with caller:
+        caller.bind((UNLISTED, 0))
+        outcome = in_child(work, Session().cgroup, keep=[lab.server_network, caller.fileno()])
+        assert not has_caller(caller) and outcome == EPERM
 
 
 def test_a_port_in_time_wait_can_be_called_from_again():

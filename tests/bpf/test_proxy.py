@@ -69,7 +69,7 @@ def test_allowing_the_proxy_allows_nothing_behind_it(lab, line, reason):
 def test_a_rule_for_the_proxys_network_does_not_switch_the_check_off(lab):
     session = behind_proxy(f"{PROXY}/31")
     outcome = session(lambda: talk(tcp(PROXY, PROXY_PORT), request("CONNECT bad.test:22")))
-    assert outcome == ECONNABORTED
+    assert not lab.wire.carried(b"bad.test") and outcome == ECONNABORTED
 
 
 def through_tunnel(target, data):
@@ -87,7 +87,7 @@ def test_the_server_name_inside_a_tunnel_is_checked(lab):
     session = behind_proxy("a.test")
     inner = b"GET / HTTP/1.1\r\nHost: tenant.test\r\n\r\n"
     assert session(through_tunnel, "a.test:80", inner) == ECONNABORTED
-    assert not lab.web.requests
+    assert not lab.web.requests and not lab.wire.carried(inner)
     assert b" 200 " in through_tunnel("a.test:80", inner)
 
 
@@ -104,10 +104,12 @@ def test_a_later_request_to_the_proxy_is_judged_too(lab, first, second):
     assert not lab.wire.carried(b"bad.test")
 
 
-def test_no_tunnel_leads_to_the_proxy_itself():
+def test_no_tunnel_leads_to_the_proxy_itself(lab):
     session = Session(allow=[f"{PROXY}/31"], proxies=[f"{PROXY}:{PROXY_PORT}"])
     line = f"CONNECT {PROXY}:{PROXY_PORT}"
-    assert session(lambda: talk(tcp(PROXY, PROXY_PORT), request(line))) == ECONNABORTED
+    outcome = session(lambda: talk(tcp(PROXY, PROXY_PORT), request(line)))
+    assert not lab.wire.carried(line.encode()) and outcome == ECONNABORTED
+    assert b" 200 " in talk(tcp(PROXY, PROXY_PORT), request(line))
 
 
 def test_uploads_through_a_proxy_are_charged_to_their_target(lab):

@@ -80,15 +80,17 @@ def test_a_second_name_cannot_hide_behind_the_first(lab):
     assert not lab.wire.carried(b"tenant.test")
 
 
-def test_a_hello_from_pages_that_can_change_is_refused():
+def test_a_hello_from_pages_that_can_change_is_refused(lab):
     def work(data):
         with tcp(ALLOWED, 443) as sock, open("hello", "w+b", buffering=0) as file:
             os.sendfile(sock.fileno(), file.fileno(), 0, file.write(data))
             return talk(sock)
 
-    session = granted()
-    assert session(work, hello("a.test")) == ECONNABORTED
+    session, data = granted(), hello("a.test")
+    assert session(work, data) == ECONNABORTED
     assert session.alerts() == ["zero_copy"]
+    assert not lab.wire.carried(data)
+    assert work(data)[0] == 22 and lab.wire.carried(data)
 
 
 def test_a_name_on_the_first_packet_of_fast_open_is_read(lab):
@@ -135,6 +137,14 @@ def test_http_requests_for_other_hosts(lab, request_, reason):
     assert lab.wire.carried(request_)
 
 
+def test_a_deny_rule_holds_for_a_name_on_an_allowed_address(lab):
+    session = Session(allow=["*.wild.test"], deny=["secret.wild.test"])
+    assert session(ask, "x.wild.test") == 0
+    assert b" 200 " in session(say, 80, get("y.wild.test"))
+    assert session(say, 80, get("secret.wild.test")) == ECONNABORTED
+    assert not lab.wire.carried(b"secret") and session.alerts() == ["rule"]
+
+
 def test_every_request_on_a_connection_is_checked_and_no_body_is(lab):
     def work():
         client = http.client.HTTPConnection(ALLOWED)
@@ -171,13 +181,14 @@ def test_other_protocols_pass_only_on_a_port_that_the_rule_names(lab, greeting):
 
 
 @pytest.mark.parametrize("method, outcome", [(b"PUT", b"\x81\x80mask"), (b"HEAD", ECONNABORTED)])
-def test_a_connection_changes_protocol_only_if_the_server_agrees(method, outcome):
+def test_a_connection_changes_protocol_only_if_the_server_agrees(lab, method, outcome):
     def work():
         with tcp(ALLOWED, 80) as sock:
             talk(sock, method + get("a.test\r\nUpgrade: websocket")[3:])
             return talk(sock, b"\x81\x80mask")
 
     assert granted()(work) == outcome
+    assert lab.wire.carried(b"\x81\x80mask") == (method == b"PUT")
 
 
 def test_urgent_data_cannot_make_the_server_read_other_text(lab):

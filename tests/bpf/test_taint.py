@@ -3,7 +3,7 @@
 import mmap
 import os
 import socket
-from errno import ECONNABORTED, EPERM
+from errno import ECONNABORTED, ECONNRESET, EPERM
 
 import pytest
 from files import append, done, member, read, taken, write, writers
@@ -63,6 +63,7 @@ def test_another_name_on_a_kept_address_is_denied(lab, note):
     kept, lost = b(work)
     assert kept.startswith(b"HTTP/1.") and lost == ECONNABORTED
     assert [name for name, _ in lab.web.requests] == ["a.test"]
+    assert not lab.wire.carried(request("tenant.test"))
 
 
 def test_a_kept_name_does_not_save_a_connection_to_another_host(lab, note):
@@ -140,12 +141,33 @@ def test_own_listeners_and_inbound_connections_are_left_alone(lab, note):
         )
 
     b = wary(note, loopback="allow")
-    with socket.create_server(("127.0.0.1", 7001)), b.stepping(work) as step:
+    with socket.create_server(("127.0.0.1", 7001)) as outsider, b.stepping(work) as step:
         step()
+        lender = outsider.accept()[0]
         with in_network(lab.server_network):
             caller = tcp(CLIENT, 7000)
     assert caller.recv(9) == b"reply"
     assert step.result == (b"own", ECONNABORTED, 0, EPERM)
+    assert talk(lender) == ECONNRESET
+
+
+def test_a_former_peer_cannot_come_back_as_a_caller(lab, note):
+    def work(step):
+        with udp() as sock:
+            sock.sendto(b"before", address)
+            sock.sendto(b"before", (ALLOWED, UDP_PORT))
+            sock.recv(9), read(note)
+            step()
+            return attempt(sock.sendto, b"AFTER", sock.recvfrom(9)[1])
+
+    with in_network(lab.server_network):
+        peer = udp()
+    peer.bind((UNLISTED, 0))
+    address = peer.getsockname()
+    with peer, wary(note, allow=[ALLOWED, UNLISTED]).stepping(work) as step:
+        step()
+        peer.sendto(b"tell me", peer.recvfrom(9)[1])
+    assert not lab.wire.carried(b"AFTER") and step.result == EPERM
 
 
 def test_a_taint_travels_within_a_group_and_its_chain_is_told(note):
