@@ -136,7 +136,7 @@ def test_write_deny_leaves_the_volume_as_it_was(disk):
 
 @pytest.mark.only("hooks")
 def test_write_deny_covers_an_inherited_file_and_btrfs_subvolumes(backend, disks):
-    volume = disks.mount("btrfs") / "denied"
+    volume = disks.mount("btrfs") / Path.cwd().name
     volume.mkdir()
     with open(volume / "f", "w") as file:
         script = f"echo x >&{file.fileno()}; btrfs subvolume create {volume}/NOTE"
