@@ -1,5 +1,6 @@
 """A session, even one that is root, can neither step around its policy nor undo it."""
 
+import contextlib
 import os
 import select
 import signal
@@ -9,6 +10,7 @@ from errno import EAFNOSUPPORT
 from pathlib import Path
 
 import pytest
+from attached import Cgroup
 from harness import Run, Session, attempt, portcullis, run, tcp
 from lab import system
 from lab.lab import ALLOWED, BUILD, UNLISTED
@@ -50,6 +52,7 @@ def test_a_helpers_socket_is_closed_unless_the_policy_opens_it(path):
         closed = run(dial("link"))
         assert closed.status == 1 and not was_called(daemon)
         assert path in closed.all[0]["closed_sockets"]
+        assert run(["test", "-S", path]).status == 1, "only a security hook stood in the way"
 
         opened = run(dial("link"), sockets=[path])
         assert opened.status == 0 and was_called(daemon)
@@ -93,6 +96,19 @@ def test_a_socket_that_appears_later_is_closed_and_reported(needs):
     assert (event["proto"], event["path"]) == ("unix", "/run/late.sock")
 
 
+def test_no_datagram_reaches_a_socket_that_appears_later(needs):
+    needs("guard-hooks")
+    command = ["perl", "-e", 'socket(S, 1, 2, 0); send(S, "smuggled", 0, pack("S", 1) . "late")']
+    result = Run(["sh", "-c", 'echo ready; read line; exec "$@"', "sh", *command])
+    assert result.readline() == "ready"
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as daemon:
+        daemon.bind("late")
+        result.finish()
+        assert not was_called(daemon) and result.alerts() == ["helper_socket"]
+        system.sh(*command)
+        assert daemon.recv(9) == b"smuggled"
+
+
 def test_an_inherited_socket_is_closed(lab):
     with tcp(UNLISTED, 22) as sock:
         command = ["bash", "-c", f"echo smuggled >&{sock.fileno()}"]
@@ -102,6 +118,18 @@ def test_an_inherited_socket_is_closed(lab):
         assert not lab.wire.carried(b"smuggled")
         subprocess.run(command, pass_fds=[sock.fileno()], check=True)
         assert lab.wire.carried(b"smuggled")
+
+
+def test_an_inherited_directory_does_not_lead_to_the_store():
+    run(["true"])
+    state = os.open(os.environ["PORTCULLIS_STATE_DIR"], os.O_RDONLY)
+    inherited = {"popen": {"pass_fds": [state]}}
+    command = ["head", "-c6", f"/proc/self/fd/{state}/events.db"]
+    assert run(command, **inherited).stdout == ""
+    assert run(command, "--audit", **inherited).stdout == "SQLite"
+    done = portcullis("run", "head", "-c6", "/proc/self/fd/0/events.db", stdin=state)
+    assert (done.stdout, done.returncode) == ("", 125) and "directory" in done.stderr
+    os.close(state)
 
 
 def test_only_ip_unix_and_netlink_sockets_can_be_made():
@@ -140,6 +168,17 @@ def test_the_cgroup_cannot_be_left(lab):
     sibling.rmdir()
 
 
+def test_no_process_outside_can_be_killed_through_its_cgroup():
+    victim = Cgroup()
+    sleeper = subprocess.Popen(["cat"], stdin=subprocess.PIPE)
+    (victim.cgroup / "cgroup.procs").write_text(str(sleeper.pid))
+    script = f"echo 1 > {victim.cgroup}/cgroup.kill"
+    run(script)
+    sleeper.stdin.close()
+    assert sleeper.wait() == 0
+    assert run(script, "--audit").status == 0
+
+
 STATE = '"$PORTCULLIS_STATE_DIR"'
 REACHES = {
     "list BPF links": "bpftool link show >/dev/null",
@@ -163,6 +202,44 @@ def test_root_cannot(script):
     assert run(script).status != 0
     Path("disk").unlink(missing_ok=True)
     assert run(script, "--audit").status == 0
+
+
+def test_root_cannot_write_to_the_kernels_other_controls():
+    kinds = ["debugfs", "tracefs", "configfs", "securityfs", "binfmt_misc", "fusectl", "sysfs"]
+    kinds = [kind for kind in kinds if kind in Path("/proc/filesystems").read_text().split()]
+    paths = kinds + [path for path in ["/proc/sysrq-trigger"] if os.path.exists(path)]
+    script = f"for path in {' '.join(paths)}; do test -w $path && echo $path; done"
+    with contextlib.ExitStack() as mounts:
+        for kind in kinds:
+            mounts.enter_context(system.mounted("none", kind, kind))
+        assert run(script).stdout == ""
+        assert run(script, "--audit").stdout.split() == paths
+
+
+def test_what_the_host_mounts_later_in_proc_and_sys_stays_out():
+    def seen(*flags):
+        return system.sh("unshare", "-m", "sh", "-ec", script, "sh", *flags).split()
+
+    points = ["/proc/fs", "/sys/devices/virtual"]
+    marks = [f"{point}/mark" for point in points]
+    script = f"""mount --make-rshared /proc; mount --make-rshared /sys
+        portcullis run "$@" sh -c ': >ready; : <go; ls {" ".join(marks)}' &
+        : <ready
+        for point in {" ".join(points)}; do mount -t tmpfs -o size=4k x $point; : >$point/mark; done
+        : >go; wait"""
+    os.mkfifo("ready"), os.mkfifo("go")
+    assert seen() == [] and seen("--audit") == marks
+
+
+def test_a_capability_that_the_caller_made_inheritable_is_dropped_too(lab):
+    def is_added(*flags):
+        words = ["portcullis", "run", *flags, "ip", "route", "add", "blackhole", address]
+        subprocess.run(["setpriv", "--inh-caps", "+net_admin", *words], capture_output=True)
+        return address in system.sh("ip", "route")
+
+    address = "203.0.113.99"
+    assert not is_added() and is_added("--audit")
+    lab.ip(f"route del blackhole {address}")
 
 
 def test_root_cannot_signal_or_trace_what_is_outside(needs):
