@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* The programs through which user space changes a live session without undoing what others do. */
-#include "core/session.h"
+#include "core/trigger.h"
 
 /* Returns 1 if the session is over. */
 SEC("syscall")
@@ -11,12 +11,22 @@ int control(struct pc_control *request)
 
 	if (!counters)
 		return 1;
-	if (request->cut) {
-		session->taint = PC_TAINT_CUT;
-		session->audit = false;
-	} else {
+	if (request->cut)
+		pc_session_cut(session);
+	else
 		request->seq = __sync_fetch_and_add(&counters->seq, 1) + 1;
-	}
+	return 0;
+}
+
+/* For an alert that only user space can see. */
+SEC("syscall")
+int fire_trigger(struct pc_id_key *request)
+{
+	struct pc_id_key key = *request;
+	struct pc_trigger *trigger = bpf_map_lookup_elem(&triggers, &key);
+
+	if (trigger)
+		pc_trigger_fire(&key, trigger);
 	return 0;
 }
 

@@ -6,8 +6,10 @@
 #include <linux/in.h>
 
 #include "core/event.h"
+#include "core/trigger.h"
 
 #define RESERVE (8 << 20)
+#define URGENT_RESERVE (1 << 20)
 #define RATION (RESERVE / 32)
 #define WAKING_STEP (256 << 10)
 
@@ -77,12 +79,15 @@ static __always_inline void report_losses(const struct pc_work *work, struct pc_
 /* Each session has a ration of the ring's last bytes, so a flood costs only the flooder. */
 static __always_inline bool within_ration(struct pc_counters *counters, __u64 backlog, __u64 size)
 {
-	if (backlog + RESERVE < bpf_ringbuf_query(&events, BPF_RB_RING_SIZE)) {
+	__u64 room = bpf_ringbuf_query(&events, BPF_RB_RING_SIZE);
+
+	if (backlog + RESERVE < room) {
 		if (counters->rationed)
 			counters->rationed = 0;
 		return true;
 	}
-	return __sync_fetch_and_add(&counters->rationed, size) < RATION;
+	return backlog + URGENT_RESERVE < room &&
+	       __sync_fetch_and_add(&counters->rationed, size) < RATION;
 }
 
 /*
@@ -91,8 +96,7 @@ static __always_inline bool within_ration(struct pc_counters *counters, __u64 ba
  */
 static __always_inline __u64 waking(const struct pc_event *event, __u64 backlog, __u64 size)
 {
-	bool is_routine = event->verdict == PC_VERDICT_ALLOW && event->type != PC_EVENT_FOREIGN &&
-			  event->type != PC_EVENT_SECRET && event->type != PC_EVENT_TAINT;
+	bool is_routine = event->verdict == PC_VERDICT_ALLOW && !pc_event_is_alert(event);
 
 	return is_routine && backlog % WAKING_STEP + size < WAKING_STEP ? BPF_RB_NO_WAKEUP :
 									  BPF_RB_FORCE_WAKEUP;
@@ -124,5 +128,10 @@ __noinline pc_void pc_event_submit(struct pc_work *work)
 	event->seq = __sync_fetch_and_add(&counters->seq, 1) + 1;
 	if (!fits || bpf_ringbuf_output(&events, event, size, waking(event, backlog, size)))
 		__sync_fetch_and_add(&counters->unreported, 1);
+	if (!pc_event_is_alert(event))
+		return 0;
+	pc_trigger_count(event->session, PC_TRIGGER_ON_ALERT);
+	if (event->verdict != PC_VERDICT_ALLOW)
+		pc_trigger_count(event->session, PC_TRIGGER_ON_DENIALS);
 	return 0;
 }

@@ -24,6 +24,7 @@
 PC_MAP(attachments, BPF_MAP_TYPE_CGROUP_STORAGE, 0, 0, __u64, __u64);
 PC_HASH(sessions, PC_SESSIONS_MAX, __u64, struct pc_session);
 PC_HASH(tallies, PC_SESSIONS_MAX, __u64, struct pc_counters);
+PC_HASH(triggers, PC_TRIGGER_KINDS *PC_SESSIONS_MAX, struct pc_id_key, struct pc_trigger);
 PC_HASH(job_owners, PC_SESSIONS_MAX, __u64, struct pc_job_owner);
 PC_HASH(members, 1 << 16, struct pc_member_key, __u64);
 PC_HASH(member_names, 1 << 14, struct pc_name_key, __u64);
@@ -62,3 +63,5 @@ struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, 32 << 20);
 } events SEC(".maps") __weak;
+
+PC_MAP(events_progress, BPF_MAP_TYPE_ARRAY, 1, BPF_F_MMAPABLE, __u32, struct pc_ring_progress);

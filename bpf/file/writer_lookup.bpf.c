@@ -22,12 +22,16 @@ static __always_inline bool wrote_tainted(const struct pc_file_work *file)
 	return writer && pc_is_tainted(writer);
 }
 
-static __always_inline __u8 judge_writer(const struct pc_work *work)
+__noinline enum pc_reason pc_writer_judge(const struct pc_work *work)
 {
-	const struct pc_file_work *file = &work->file;
-	struct pc_id_key key = { pc_policy_key(&work->session),
-				 PC_TRUST_ID(file->lookup.root, file->who.group) };
+	const struct pc_file_work *file;
+	struct pc_id_key key;
 
+	if (!work)
+		return PC_REASON_UNRECORDED;
+	file = &work->file;
+	key = (struct pc_id_key){ pc_policy_key(&work->session),
+				  PC_TRUST_ID(file->lookup.root, file->who.group) };
 	if (file->ignored || (file->op == PC_CONSUME_LIST && file->who.ignored_by &&
 			      file->who.ignored_by == file->ignores_below))
 		return PC_REASON_IGNORED;
@@ -75,7 +79,7 @@ static __always_inline void take(struct pc_work *work, const struct pc_label *la
 {
 	work->file.who = *label;
 	if (label->writer != work->session.id)
-		pc_writer_report(work, judge_writer(work));
+		pc_writer_report(work, pc_writer_judge(work));
 }
 
 static long slot_step(__u32 slot, struct walk *walk)

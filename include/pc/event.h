@@ -2,7 +2,7 @@
 /* A record in the ring buffer. */
 #pragma once
 
-#include "pc/net.h"
+#include "pc/volume.h"
 
 #define PC_EXE_MAX 512
 #define PC_PART_MAX 4096
@@ -83,6 +83,21 @@ enum pc_reason {
 	PC_REASON_UNREAD_PROXY,
 	PC_REASON_ANSWERS_FULL,
 	PC_REASONS,
+};
+
+/* What can be done to a whole session. */
+enum pc_intervention {
+	PC_INTERVENE_ISOLATE,
+	PC_INTERVENE_FREEZE,
+	PC_INTERVENE_KILL,
+	PC_INTERVENE_THAW,
+};
+
+/* The keys under a policy's `respond`. */
+enum pc_trigger_kind {
+	PC_TRIGGER_ON_ALERT,
+	PC_TRIGGER_ON_DENIALS,
+	PC_TRIGGER_KINDS,
 };
 
 enum pc_file_op {
@@ -169,6 +184,12 @@ struct pc_event_file {
 	__u16 response;
 };
 
+/* A trigger has fired. */
+struct pc_event_control {
+	__u32 trigger, action;
+	__u32 after; /* so many alerts or denials */
+};
+
 struct pc_event {
 	__u64 session;
 	__u64 seq;
@@ -186,7 +207,35 @@ struct pc_event {
 	union {
 		struct pc_event_net net;
 		struct pc_event_file file;
+		struct pc_event_control control;
 		__u64 lost;
 	};
 };
 PC_ASSERT_SIZE(struct pc_event, 176);
+
+/* A denial that ordinary programs provoke and get over. */
+static inline bool pc_reason_is_harmless(enum pc_reason reason)
+{
+	return reason == PC_REASON_NO_LISTENER || reason == PC_REASON_MPTCP ||
+	       reason == PC_REASON_LINK_OUT;
+}
+
+/* Whether a person should look at it. The collector's findings are alerts too. */
+static inline bool pc_event_is_alert(const struct pc_event *event)
+{
+	switch (event->type) {
+	case PC_EVENT_FOREIGN:
+	case PC_EVENT_SECRET:
+		return event->file.response > PC_RESPOND_LOG;
+	case PC_EVENT_LOST:
+	case PC_EVENT_TAINT:
+	case PC_EVENT_CONTROL:
+		return true;
+	default:
+		return event->reason == PC_REASON_LABELS_FULL ||
+		       event->reason == PC_REASON_ANSWERS_FULL ||
+		       (event->type == PC_EVENT_FILE && !event->file.root) ||
+		       (event->verdict != PC_VERDICT_ALLOW &&
+			!pc_reason_is_harmless(event->reason));
+	}
+}

@@ -104,6 +104,21 @@ struct pc_counters {
 };
 PC_ASSERT_SIZE(struct pc_counters, 56);
 
+/* Keyed by session id and pc_trigger_kind. It fires once in a session's life. */
+struct pc_trigger {
+	__u64 count, fired;
+	__u32 after; /* so many; 0: never */
+	__u32 action;
+};
+PC_ASSERT_SIZE(struct pc_trigger, 24);
+
+/* What the processes that read the ring of events share. No program touches it. */
+struct pc_ring_progress {
+	__u64 served;	  /* the position up to which requests have been served */
+	__u64 stalled_at; /* the position at which storing last failed */
+	__u64 stall_error;
+};
+
 enum pc_action {
 	PC_ALLOW,
 	PC_DENY,

@@ -10,8 +10,7 @@ TESTS = Path(__file__).parents[1]
 TOP = TESTS.parent
 PAGES = {"attach": "attach.md", "reload": "attach.md", "job": "ci.md"}
 
-# Guests see only tests/, and nothing here depends on the kernel.
-pytestmark = pytest.mark.heavy
+pytestmark = pytest.mark.rootless
 
 
 def page(name):

@@ -113,5 +113,6 @@ def test_with_a_full_disk_and_ring_verdicts_hold_and_losses_are_exact(lab, own_i
         wait_for(lambda: "cannot store events for now" in s.stderr)
         os.unlink(own_instance / "filler")
         lost = sum(e["count"] for e in s.events("lost"))
+        assert {e["reason"] for e in s.events("lost")} == {"the store's disk was full"}
         assert lost and len(s.events("connect") + s.events("flow")) + lost == 150002
         assert portcullis("unload").returncode == 0

@@ -10,6 +10,7 @@
 #include "store/lineage.h"
 #include "store/retention.h"
 #include "store/sessions.h"
+#include "store/space.h"
 #include "unit/unit.h"
 
 #define SESSION 0xf000000000000001 /* negative, as SQLite has it */
@@ -88,7 +89,7 @@ TEST(a_store_of_format_1_opens_whole_and_can_be_traced)
 	CU_ASSERT_FALSE_FATAL(mkdir("old", 0700) || sqlite3_open("old/events.db", &db) ||
 			      sqlite3_exec(db, format_1, NULL, NULL, NULL) || sqlite3_close(db));
 	CU_ASSERT_FALSE_FATAL(pc_store_open("old", false, &store));
-	CU_ASSERT_EQUAL(pc_store_expire(store), 0); /* though its events are from 1970 */
+	CU_ASSERT_EQUAL(pc_store_expire_batch(store), 0); /* though its events are from 1970 */
 	events = query(store, &(struct pc_event_query){ 0 });
 	ASSERT_HOLDS(events, "\"session\":\"old\",\"session_id\":\"0000000000000007\",\"seq\":2,"
 			     "\"type\":\"file\",\"verdict\":\"allow\",\"alert\":false,"

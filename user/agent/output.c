@@ -19,13 +19,15 @@
 struct line {
 	size_t end;
 	int64_t position;
+	uint64_t session, seq;
 };
 
 struct pc_output {
 	struct pc_store *store;
 	int fd; /* -1 for nowhere */
 	bool is_file;
-	int marker;	  /* holds `position` */
+	int marker; /* holds `position` */
+	unsigned int store_generation;
 	int64_t position; /* of the last event that has been written whole */
 
 	/* The batch. */
@@ -34,6 +36,7 @@ struct pc_output {
 	size_t len, written;
 	PC_VEC(struct line) lines;
 	size_t next_line;
+	struct line last; /* that has been written */
 };
 
 /* An agent that has never run here begins with what happens from now on. */
@@ -159,13 +162,15 @@ static int add_line(const struct pc_event_row *event, void *output)
 
 	PC_TRY(pc_render_json(event, o->stream));
 	end = ftell(o->stream);
-	pc_vec_push(&o->lines, (struct line){ end, event->position });
+	pc_vec_push(&o->lines, (struct line){ end, event->position, event->session, event->seq });
 	return end < BATCH_BYTES ? 0 : -EAGAIN;
 }
 
 static int fill_batch(struct pc_output *o)
 {
-	struct pc_event_query query = { .order = PC_BY_ARRIVAL, .cursor = o->position };
+	struct pc_event_query query = { .order = PC_BY_ARRIVAL,
+					.cursor = o->position,
+					.store_generation = o->store_generation };
 	int result;
 
 	drop_batch(o);
@@ -197,17 +202,34 @@ static int write_batch(struct pc_output *o)
 		o->written += done;
 		for (;
 		     o->next_line < o->lines.len && o->lines.items[o->next_line].end <= o->written;
-		     o->next_line++)
-			o->position = o->lines.items[o->next_line].position;
+		     o->next_line++) {
+			o->last = o->lines.items[o->next_line];
+			o->position = o->last.position;
+		}
 		PC_TRY(save_position(o));
 	}
 	return o->len >= BATCH_BYTES && o->written == o->len;
+}
+
+/* A store that has been recovered keeps its events' positions. */
+static int find_place_in_new_store(struct pc_output *o)
+{
+	int64_t found = 0;
+
+	PC_TRY(pc_store_find_event(o->store, o->last.session, o->last.seq, o->position - 1,
+				   &found));
+	o->position = found;
+	return 0;
 }
 
 int pc_output_step(struct pc_output *o)
 {
 	int64_t before = o->position;
 
+	if (o->written == o->len && o->store_generation != pc_store_generation(o->store)) {
+		o->store_generation = pc_store_generation(o->store);
+		PC_TRY(find_place_in_new_store(o));
+	}
 	if (o->fd < 0) {
 		drop_batch(o);
 		PC_TRY(pc_store_get_cursor(o->store, &o->position));

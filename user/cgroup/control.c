@@ -42,6 +42,11 @@ int pc_control_cut(const struct pc_instance *instance, uint64_t session)
 	return ask(instance, &(struct pc_control){ session, .cut = true });
 }
 
+int pc_control_fire(const struct pc_instance *instance, struct pc_id_key trigger)
+{
+	return call(instance, "fire_trigger", &trigger, sizeof(trigger));
+}
+
 int pc_control_next_seq(const struct pc_instance *instance, uint64_t session, uint64_t *seq)
 {
 	struct pc_control request = { session };

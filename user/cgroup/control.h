@@ -8,6 +8,9 @@
 /* Closes its egress and its volumes for good, also in audit mode. */
 int pc_control_cut(const struct pc_instance *instance, uint64_t session);
 
+/* Does nothing if it has fired before. */
+int pc_control_fire(const struct pc_instance *instance, struct pc_id_key trigger);
+
 /* Gives it the policy in @settings, in one step. Its taint stays. */
 int pc_control_swap(const struct pc_instance *instance, struct pc_session settings);
 

@@ -107,3 +107,14 @@ int pc_sessions_of_process(const struct pc_instance *instance, pid_t pid, pc_ses
 		pc_vec_push(ids, *id);
 	return 0;
 }
+
+bool pc_session_holds_caller(const struct pc_instance *instance, uint64_t session)
+{
+	__vec pc_session_ids around = { 0 };
+
+	pc_sessions_of_process(instance, getpid(), &around);
+	pc_vec_each(id, &around)
+		if (*id == session)
+			return true;
+	return false;
+}

@@ -4,13 +4,17 @@
 #include <stddef.h>
 #include <string.h>
 
-#include "actions/intervene.h"
+#include "actions/kernel_requests.h"
+#include "actions/stop.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "cgroup/control.h"
 #include "cgroup/session_cgroup.h"
 #include "cli/command.h"
+#include "collector/pinned_rows.h"
+#include "policy/files.h"
 #include "session/host.h"
+#include "session/own_events.h"
 #include "store/lineage.h"
 
 #define PATIENCE (10 * PC_SECOND)
@@ -22,12 +26,14 @@ struct options {
 struct targets {
 	struct pc_host host;
 	pc_session_rows rows;
+	char *store_fault;
 	int status;
 };
 
 static void clear_targets(struct targets *t)
 {
 	pc_session_rows_clear(&t->rows);
+	free(t->store_fault);
 	pc_host_close(&t->host);
 }
 
@@ -42,20 +48,47 @@ static bool went_well(struct targets *t, const struct pc_session_row *row, int r
 	return !result;
 }
 
+/* The store knows ended sessions too, and which is the newest of a name. The pins stand in for it.
+ */
+static int find_session(struct targets *t, const char *name, struct pc_session_row *row)
+{
+	__session_rows pc_session_rows live = { 0 };
+	int result =
+		t->host.store ?
+			pc_store_find_session(t->host.store, name, row) :
+			pc_fail(ENOENT,
+				"%.255s: no such session is running, and the store cannot be read",
+				name);
+	__free char *cause = pc_strdup(pc_error_message());
+
+	if (!result)
+		return 0;
+	pc_pinned_rows_list(t->host.instance, &live);
+	for (size_t i = live.len; i--;) {
+		__free char *id = pc_format(PC_ID_FORMAT, live.items[i].id);
+
+		if (!strcmp(name, id) || !strcmp(name, live.items[i].name)) {
+			*row = live.items[i];
+			live.items[i] = (struct pc_session_row){ 0 };
+			return 0;
+		}
+	}
+	return pc_fail(-result, "%s", cause);
+}
+
 static void add_target(struct targets *t, const char *name)
 {
 	struct pc_session_row row = { 0 };
 
-	if (went_well(t, NULL, pc_store_find_session(t->host.store, name, &row)))
+	if (went_well(t, NULL, find_session(t, name, &row)))
 		pc_vec_push(&t->rows, row);
 }
 
-static int find_targets(struct targets *t, char **names)
+static void find_targets(struct targets *t, char **names)
 {
 	__free char *line = NULL;
 	size_t size = 0;
 
-	PC_TRY(pc_host_open(&t->host, false));
 	for (; *names; names++) {
 		if (strcmp(*names, "-") != 0)
 			add_target(t, *names);
@@ -63,71 +96,129 @@ static int find_targets(struct targets *t, char **names)
 			if (*pc_text_trim(line))
 				add_target(t, pc_text_trim(line));
 	}
-	return 0;
 }
 
-static int record(struct targets *t, uint64_t session, const char *action)
+static int add_event(struct targets *t, uint64_t session, const char *action)
 {
-	PC_TRY(pc_store_begin(t->host.store, true));
-	return pc_store_end(t->host.store,
-			    pc_intervene_record(t->host.instance, t->host.store, session,
-						pc_control_fields(action, "")));
+	pc_pinned_row_restore(t->host.instance, t->host.store, session);
+	return pc_record_next_event(t->host.instance, t->host.store, session, PC_EVENT_CONTROL,
+				    pc_event_fields_of_caller(action, ""));
 }
 
-static bool has_settled(const struct targets *t, uint64_t session, enum pc_intervention what)
+/* After one failure the others are not tried, as each could take long. */
+static void record(struct targets *t, const struct pc_session_row *row, enum pc_intervention what)
 {
-	return what == PC_INTERVENE_ISOLATE || what == PC_INTERVENE_THAW ||
-	       !pc_control_shows(t->host.instance, session,
-				 what == PC_INTERVENE_KILL ? "populated 1" : "frozen 0");
+	struct pc_store *store = t->host.store;
+
+	if (!t->store_fault &&
+	    (pc_store_begin(store, true) ||
+	     pc_store_end(store, add_event(t, row->id, pc_intervention_names[what]))))
+		t->store_fault = pc_strdup(pc_error_message());
+	if (t->store_fault)
+		pc_say("warning: %s: this could not be recorded: %s", row->name, t->store_fault);
 }
 
-static int settle(const struct targets *t, uint64_t session, enum pc_intervention what,
-		  int64_t deadline)
+static void tell_done(const struct pc_session_row *row, enum pc_intervention what)
 {
-	while (!has_settled(t, session, what)) {
-		if (pc_clock_now(CLOCK_MONOTONIC) > deadline)
-			return pc_fail(
-				EBUSY,
-				"some of its processes are stuck in the kernel, and will stop when they return");
-		pc_clock_sleep(PC_MILLISECOND);
-	}
-	return 0;
+	static const char *const done[] = {
+		[PC_INTERVENE_ISOLATE] = "isolated",
+		[PC_INTERVENE_FREEZE] = "frozen",
+		[PC_INTERVENE_KILL] = "killed",
+		[PC_INTERVENE_THAW] = "thawed",
+	};
+
+	printf("%s (" PC_ID_FORMAT ") is %s\n", row->name, row->id, done[what]);
 }
+
+static void tell_ended(const struct pc_session_row *row)
+{
+	printf("%s (" PC_ID_FORMAT ") has ended\n", row->name, row->id);
+}
+
+typedef PC_VEC(const struct pc_session_row *) row_list;
 
 /* All are stopped first, so that none can act on what happens to another. */
-static int intervene(char **names, enum pc_intervention what)
+static void stop_others(struct targets *t, const row_list *rows, enum pc_intervention what)
 {
-	static const char *const done[] = { "isolated", "frozen", "killed", "thawed" };
-	__cleanup(clear_targets) struct targets t = { 0 };
-	__vec PC_VEC(struct pc_session_row *) live = { 0 };
+	const struct pc_instance *instance = t->host.instance;
+	__vec row_list stopped = { 0 };
 	int64_t deadline;
 
-	PC_TRY(find_targets(&t, names));
-	pc_vec_each(row, &t.rows) {
-		if (row->ended)
-			printf("%s (" PC_ID_FORMAT ") has ended\n", row->name, row->id);
-		else if (went_well(&t, row, pc_intervene_begin(t.host.instance, row, what)))
-			pc_vec_push(&live, row);
+	pc_vec_each(row, rows) {
+		int result;
+
+		/* The lock holds back the session's end, so that this event is stored before it. */
+		pc_instance_lock(instance, PC_LOCK_CHANGE((*row)->id), false);
+		result = pc_stop(instance, (*row)->id, what);
+		if (result == -ENOENT && !pc_control_shows(instance, (*row)->id, "populated 1"))
+			tell_ended(*row);
+		else if (went_well(t, *row, result))
+			pc_vec_push(&stopped, *row);
 	}
-	pc_vec_each(row, &live) {
-		if (record(&t, (*row)->id, pc_intervention_names[what]))
-			pc_say("warning: %s: this could not be recorded: %s", (*row)->name,
-			       pc_error_message());
-		went_well(&t, *row, pc_intervene_end(t.host.instance, (*row)->id, what));
-	}
+	pc_vec_each(row, &stopped)
+		record(t, *row, what);
+	pc_vec_each(row, rows)
+		pc_instance_unlock(instance, PC_LOCK_CHANGE((*row)->id));
 	deadline = pc_clock_now(CLOCK_MONOTONIC) + PATIENCE;
-	pc_vec_each(row, &live)
-		if (went_well(&t, *row, settle(&t, (*row)->id, what, deadline)))
-			printf("%s (" PC_ID_FORMAT ") is %s\n", (*row)->name, (*row)->id,
-			       done[what]);
+	pc_vec_each(row, &stopped)
+		if (went_well(t, *row, pc_stop_await(instance, (*row)->id, what, deadline)))
+			tell_done(*row, what);
+}
+
+/* This process is in these, and stops with the first. So all else comes before that. */
+static void stop_own(struct targets *t, const row_list *rows, enum pc_intervention what)
+{
+	pc_vec_each(row, rows) {
+		if (what == PC_INTERVENE_KILL)
+			pc_control_cut(t->host.instance, (*row)->id);
+		record(t, *row, what);
+		tell_done(*row, what);
+	}
+	fflush(stdout);
+	pc_vec_each(row, rows)
+		went_well(t, *row, pc_stop(t->host.instance, (*row)->id, what));
+}
+
+/* What a policy has asked for comes first, or a `thaw` could be undone by an older freeze. */
+static void serve_requests(const struct pc_instance *instance)
+{
+	__cleanup(pc_requests_clear) struct pc_requests requests = { 0 };
+
+	if (instance->pins >= 0 && !pc_requests_open(&requests, instance))
+		pc_requests_serve(&requests);
+}
+
+static int intervene(char **names, enum pc_intervention what)
+{
+	__cleanup(clear_targets) struct targets t = { 0 };
+	__vec row_list others = { 0 }, own = { 0 };
+
+	PC_TRY(pc_instance_open(false, &t.host.instance));
+	if (pc_host_open_store(&t.host, false))
+		t.store_fault = pc_strdup(pc_error_message());
+	find_targets(&t, names);
+	if (what == PC_INTERVENE_THAW)
+		serve_requests(t.host.instance);
+	pc_vec_each(row, &t.rows) {
+		bool is_own = (what == PC_INTERVENE_KILL || what == PC_INTERVENE_FREEZE) &&
+			      pc_session_holds_caller(t.host.instance, row->id);
+
+		if (row->ended)
+			tell_ended(row);
+		else
+			pc_vec_push(is_own ? &own : &others, row);
+		if (!row->ended && !pc_pinned_row_exists(t.host.instance, row->id) && t.host.store)
+			pc_pinned_row_save(t.host.instance, t.host.store, row->id);
+	}
+	stop_others(&t, &others, what);
+	stop_own(&t, &own, what);
 	return t.status;
 }
 
 static int note_distrust(struct targets *t, uint64_t session, bool distrusted)
 {
 	PC_TRY(pc_label_journal_distrust(t->host.journal, session, distrusted));
-	return pc_intervene_record(t->host.instance, t->host.store, session,
-				   pc_control_fields(distrusted ? "distrust" : "trust", ""));
+	return add_event(t, session, distrusted ? "distrust" : "trust");
 }
 
 static int set_distrust(struct targets *t, const struct pc_session_row *row, bool distrusted)
@@ -144,7 +235,8 @@ static int distrust(void *parsed, char **operands)
 	const struct options *options = parsed;
 	__cleanup(clear_targets) struct targets t = { 0 };
 
-	PC_TRY(find_targets(&t, operands));
+	PC_TRY(pc_host_open(&t.host, false));
+	find_targets(&t, operands);
 	pc_vec_each(row, &t.rows)
 		if (went_well(&t, row, set_distrust(&t, row, !options->undo)))
 			printf("%s (" PC_ID_FORMAT ") is %s\n", row->name, row->id,

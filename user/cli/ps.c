@@ -9,6 +9,7 @@
 #include "cgroup/session_cgroup.h"
 #include "cli/command.h"
 #include "cli/source.h"
+#include "collector/pinned_rows.h"
 #include "events/render.h"
 #include "loader/maps.h"
 #include "session/finish.h"
@@ -32,20 +33,27 @@ static const char *state_of(const struct pc_host *host, const struct pc_session_
 	return pc_instance_is_locked(host->instance, row->id) ? "running" : "orphaned";
 }
 
+static enum pc_taint live_taint(const struct pc_host *host, const struct pc_session_row *row)
+{
+	struct pc_session session;
+
+	if (row->ended || !host->instance || host->instance->pins < 0 ||
+	    pc_map_find_session(host->instance, row->id, &session))
+		return PC_TAINT_NONE;
+	return session.taint;
+}
+
 static bool is_tainted(const struct pc_host *host, const struct pc_session_row *row)
 {
 	json_auto_t *taint = NULL;
 
-	return !pc_store_taint_of(host->store, row->id, &taint) && taint;
+	return live_taint(host, row) == PC_TAINT_NARROW ||
+	       (host->store && !pc_store_taint_of(host->store, row->id, &taint) && taint);
 }
 
 static bool is_isolated(const struct pc_host *host, const struct pc_session_row *row)
 {
-	struct pc_session session;
-
-	return !row->ended && host->instance && host->instance->pins >= 0 &&
-	       !pc_map_find_session(host->instance, row->id, &session) &&
-	       session.taint == PC_TAINT_CUT;
+	return live_taint(host, row) == PC_TAINT_CUT;
 }
 
 static json_t *row_json(const struct pc_host *host, const struct pc_session_row *row)
@@ -95,16 +103,28 @@ static void print_table(const struct pc_host *host, const pc_session_rows *rows)
 	}
 }
 
+static int find_sessions(struct pc_host *host, bool all, pc_session_rows *rows)
+{
+	int result =
+		pc_source_open(host, NULL, false) ?: pc_store_list_sessions(host->store, all, rows);
+
+	if (!result || !host->instance || host->instance->pins < 0)
+		return result == -ENOENT ? 0 : result;
+	pc_say("warning: only the sessions that are running can be listed: %s", pc_error_message());
+	pc_session_rows_clear(rows);
+	*rows = (pc_session_rows){ 0 };
+	pc_pinned_rows_list(host->instance, rows);
+	return 0;
+}
+
 static int list_sessions(void *parsed, char **operands)
 {
 	const struct options *options = parsed;
 	__session_rows pc_session_rows rows = { 0 };
 	__host struct pc_host host = { 0 };
-	int result = pc_source_open(&host, NULL, false);
 	json_t *list;
 
-	if (result != -ENOENT)
-		PC_TRY(result ?: pc_store_list_sessions(host.store, options->all, &rows));
+	PC_TRY(find_sessions(&host, options->all, &rows));
 	if (!options->json) {
 		print_table(&host, &rows);
 		return 0;

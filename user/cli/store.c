@@ -10,14 +10,16 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/source.h"
+#include "store/recover.h"
 #include "store/retention.h"
+#include "store/space.h"
 
 #define DAY 86400
 #define SIZE_MIN (1 << 20)
 
 struct options {
 	const char *max_size, *max_age, *group, *mask_argv;
-	bool json;
+	bool json, check, recover;
 };
 
 static int parse_limit(const char *text, int (*parse)(const char *, uint64_t *), const char *option,
@@ -66,9 +68,7 @@ static int expire_now(struct pc_store *store)
 	uint64_t total = 0;
 
 	do {
-		PC_TRY(pc_store_begin(store, true));
-		removed = pc_store_expire(store);
-		PC_TRY(pc_store_end(store, removed));
+		PC_TRY(removed = pc_store_expire_batch(store));
 		pc_progress_step(&progress, total += removed, -1);
 	} while (removed);
 	return total ? pc_store_shrink(store) : 0;
@@ -89,6 +89,8 @@ static int change(struct pc_host *host, const struct options *options)
 	PC_TRY(pc_dir_create(pc_instance_state_dir(), 0700));
 	result = pc_instance_open(false, &host->instance);
 	PC_TRY(result == -ENOENT ? 0 : result);
+	if (options->max_size || options->max_age)
+		pc_store_release_reserve(pc_instance_state_dir());
 	PC_TRY(pc_host_open_store(host, true));
 	PC_TRY(pc_store_get_settings(host->store, &settings));
 	PC_TRY(parse_settings(options, &settings));
@@ -123,6 +125,55 @@ static json_t *limit_json(uint64_t limit)
 	return limit ? json_integer((json_int_t)limit) : json_null();
 }
 
+static int check(const struct options *options)
+{
+	int result = pc_store_check(pc_instance_state_dir());
+
+	if (options->json && (!result || result == -EBADMSG))
+		pc_cli_print_json(json_pack("{s:b}", "whole", !result));
+	else if (!result)
+		printf("the store is whole\n");
+	return result;
+}
+
+static void tell_recovery(const struct pc_recovery *r, bool as_json)
+{
+	if (as_json) {
+		pc_cli_print_json(json_pack("{s:b,s:o,s:I,s:I,s:o}", "whole", false, "moved_to",
+					    pc_json_text(r->aside), "events", (json_int_t)r->events,
+					    "lost_events", (json_int_t)r->lost_events, "incomplete",
+					    pc_json_strings(&r->incomplete)));
+		return;
+	}
+	printf("kept %" PRId64 " events; at least %" PRId64 " could not be read\n", r->events,
+	       r->lost_events);
+	pc_vec_each(table, &r->incomplete)
+		printf("part of the table of %s could not be read\n", *table);
+	printf("the damaged file is now %s\n", r->aside);
+}
+
+static int recover(const struct options *options)
+{
+	__host struct pc_host host = { 0 };
+	struct pc_recovery recovery = { 0 };
+	int result;
+
+	if (geteuid())
+		return pc_fail(EPERM, "only root can recover the store; run this with sudo");
+	result = pc_store_check(pc_instance_state_dir());
+	if (result != -EBADMSG)
+		return result ?: check(options);
+	result = pc_store_recover(pc_instance_state_dir(), &recovery);
+	if (!result)
+		tell_recovery(&recovery, options->json);
+	free(recovery.aside);
+	pc_strings_clear(&recovery.incomplete);
+	PC_TRY(result);
+	/* The kernel still has the live sessions and the labels. */
+	PC_TRY(pc_source_open(&host, NULL, false));
+	return host.journal ? pc_label_journal_save(host.journal) : 0;
+}
+
 static int store(void *parsed, char **operands)
 {
 	const struct options *options = parsed;
@@ -134,6 +185,12 @@ static int store(void *parsed, char **operands)
 	const struct group *group;
 	gid_t gid;
 
+	if ((options->check || options->recover) && changes + options->check + options->recover > 1)
+		return pc_fail(
+			EINVAL,
+			"--check and --recover each stand alone; give settings in another command");
+	if (options->check || options->recover)
+		return options->check ? check(options) : recover(options);
 	PC_TRY(changes ? change(&host, options) : pc_source_open(&host, NULL, false));
 	PC_TRY(pc_store_get_settings(host.store, &settings));
 	PC_TRY(pc_store_statistics(host.store, &state));
@@ -174,6 +231,10 @@ const struct pc_cli_command pc_cli_store = {
 			  "let this group read the events, or none" },
 			{ "mask-argv", 0, "on|off", PC_OPTION_VALUE, AT(mask_argv),
 			  "whether what looks like a credential in a command is hidden" },
+			{ "check", 0, NULL, PC_OPTION_FLAG, AT(check),
+			  "read all of the store, and say whether it is whole" },
+			{ "recover", 0, NULL, PC_OPTION_FLAG, AT(recover),
+			  "move a damaged store aside, and keep what can be read of it" },
 			{ "json", 0, NULL, PC_OPTION_FLAG, AT(json), "print a JSON object" },
 			{ NULL },
 		},

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include <stddef.h>
 
-#include "actions/intervene.h"
+#include "actions/stop.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "cli/command.h"
+#include "collector/pinned_rows.h"
 #include "session/detach.h"
 
 #define KEEPER_PATIENCE PC_SECOND
@@ -18,49 +19,56 @@ struct options {
 static int end_session(struct pc_host *host, const struct pc_session_row *row)
 {
 	enum pc_kind kind = pc_session_row_kind(row);
+	int result;
 
 	pc_say("%s session %s", kind < PC_KIND_CGROUP ? "killing" : "detaching", row->name);
 	if (kind != PC_KIND_RUN)
 		return pc_detach(host, row);
-	pc_intervene_begin(host->instance, row, PC_INTERVENE_KILL);
-	return pc_intervene_end(host->instance, row->id, PC_INTERVENE_KILL);
+	result = pc_stop(host->instance, row->id, PC_INTERVENE_KILL);
+	return result == -ENOENT ? 0 : result;
 }
 
 static int end_all(struct pc_host *host)
 {
 	__session_rows pc_session_rows rows = { 0 };
 	__strings pc_strings pinned = { 0 };
+	bool has_rows = host->store && !pc_store_list_sessions(host->store, false, &rows);
 
-	if (host->store)
-		PC_TRY(pc_store_list_sessions(host->store, false, &rows));
 	for (size_t i = rows.len; i--;)
-		PC_TRY(end_session(host, &rows.items[i]));
+		has_rows &= !end_session(host, &rows.items[i]);
 	pc_dir_list(host->instance->pins, "sessions", DT_DIR, &pinned);
 	pc_vec_each(name, &pinned) {
 		__session_row struct pc_session_row row = { 0 };
 		uint64_t id = strtoull(*name, NULL, 16);
 
-		if (!host->store || pc_store_get_session(host->store, id, &row) == -ENOENT)
+		if (!has_rows || pc_store_get_session(host->store, id, &row) == -ENOENT)
 			PC_TRY(pc_detach_stray(host->instance, id));
 	}
 	return 0;
 }
 
+/* A session whose end is not stored leaves a gap in the labels, so nothing becomes trusted by it.
+ */
 static int try_unload(bool force, bool first)
 {
 	__host struct pc_host host = { 0 };
 	int result = pc_host_open(&host, false);
 
-	if (result == -ENOENT && !host.instance)
-		return 0;
-	if (result != -ENOENT)
-		PC_TRY(result);
+	if (!host.instance)
+		return result == -ENOENT ? 0 : result;
 	if (force && pc_instance_is_locked(host.instance, PC_LOCK_AGENT))
 		return pc_fail(EINVAL, "the agent is running; stop it first");
 	if (force && first)
 		PC_TRY(end_all(&host));
 	if (host.collector)
-		PC_TRY(pc_collector_drain(host.collector));
+		result = pc_collector_drain(host.collector);
+	if (result && result != -ENOENT && !force)
+		return pc_fail(-result,
+			       "%s; with --force, the events that wait in the kernel are dropped",
+			       pc_error_message());
+	if (result && result != -ENOENT && first)
+		pc_say("warning: the events that wait in the kernel are dropped: %s",
+		       pc_error_message());
 	return pc_instance_unload(host.instance);
 }
 

@@ -5,12 +5,13 @@
 #include <sys/random.h>
 #include <sys/utsname.h>
 
-#include "actions/intervene.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "events/decode.h"
 #include "session/host.h"
+#include "session/own_events.h"
+#include "store/sessions.h"
 #include "volume/quarantine.h"
 
 struct options {
@@ -114,7 +115,7 @@ static int record(struct job *job, const json_t *entry)
 
 	if (!job->seq)
 		PC_TRY(begin_record(job));
-	fields = pc_control_fields(job->action, "");
+	fields = pc_event_fields_of_caller(job->action, "");
 	for (size_t i = 0; i < PC_COUNT(keys); i++)
 		json_object_set(fields, keys[i], json_object_get(entry, keys[i]));
 	return pc_record_own_event(job->host.store, job->row.id, ++job->seq, PC_EVENT_CONTROL,

@@ -90,6 +90,16 @@ static int explain_taint(struct note *n)
 	return 0;
 }
 
+static void explain_trigger(struct note *n)
+{
+	__free char *reason = n->event->control.trigger == PC_TRIGGER_ON_ALERT ?
+				      pc_strdup("the policy asks for it at the first alert") :
+				      pc_format("the policy asks for it after %u denials",
+						n->event->control.after);
+
+	json_object_update_new(n->fields, pc_event_fields_of_caller(NULL, reason));
+}
+
 static int look_for_exchange(struct note *n)
 {
 	int64_t written = n->row->time - (int64_t)(n->event->time - n->event->file.written);
@@ -147,6 +157,9 @@ int pc_annotate(struct pc_store *store, struct pc_session_cache *cache,
 	switch (event->type) {
 	case PC_EVENT_FILE:
 		return check_name(&n);
+	case PC_EVENT_CONTROL:
+		explain_trigger(&n);
+		return 0;
 	case PC_EVENT_TAINT:
 		return explain_taint(&n);
 	case PC_EVENT_FOREIGN:

@@ -78,7 +78,7 @@ static void seek_role(struct pc_follower *f)
 	if (f->has_role)
 		event_add(f->ring_ready, NULL);
 	else if (pc_ring_start(ring) < f->backlog_end)
-		collect(f);
+		collect(f); /* which serves requests even while the holder has the store */
 	f->backlog_end = pc_ring_end(ring);
 }
 
@@ -89,7 +89,7 @@ static void on_tick(evutil_socket_t fd, short what, void *follower)
 	seek_role(f);
 	if (f->has_role)
 		collect(f); /* labels and routine events wake nobody */
-	f->result = pc_follower_poll(f);
+	f->result = pc_store_follow_replacement(f->follow.store) ?: pc_follower_poll(f);
 	if (f->result == -EPIPE)
 		event_base_loopbreak(f->loop);
 	else if (f->result && f->result != -EAGAIN)

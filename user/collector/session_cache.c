@@ -2,6 +2,7 @@
 #include "collector/session_cache.h"
 
 #include "base/text.h"
+#include "collector/pinned_rows.h"
 #include "policy/glob.h"
 #include "policy/policy.h"
 #include "store/sessions.h"
@@ -20,15 +21,19 @@ void pc_session_cache_clear(struct pc_session_cache *cache)
 		json_decref(known->info.respond);
 	}
 	free(cache->known.items);
-	*cache = (struct pc_session_cache){ 0 };
+	*cache = (struct pc_session_cache){ cache->instance };
 }
 
-static int read_session(struct pc_store *store, struct pc_known_session *known)
+static int read_session(const struct pc_instance *instance, struct pc_store *store,
+			struct pc_known_session *known)
 {
 	__session_row struct pc_session_row row = { 0 };
 	json_auto_t *policy = NULL;
 	int result = pc_store_get_session(store, known->id, &row);
 
+	if (result == -ENOENT)
+		result = pc_pinned_row_restore(instance, store, known->id) ?:
+				 pc_store_get_session(store, known->id, &row);
 	if (result)
 		return result == -ENOENT ? 0 : result;
 	PC_TRY(pc_store_get_generation(store, known->id, known->generation, row.details));
@@ -49,6 +54,8 @@ static int read_session(struct pc_store *store, struct pc_known_session *known)
 static int find(struct pc_session_cache *cache, struct pc_store *store, uint64_t session,
 		uint16_t generation, struct pc_known_session *found)
 {
+	if (cache->store_generation != pc_store_generation(store))
+		pc_session_cache_clear(cache);
 	pc_vec_each(known, &cache->known) {
 		if (known->id == session && known->generation == generation) {
 			*found = *known;
@@ -58,8 +65,9 @@ static int find(struct pc_session_cache *cache, struct pc_store *store, uint64_t
 	if (cache->known.len == KNOWN_MAX)
 		pc_session_cache_clear(cache);
 	*found = (struct pc_known_session){ session, generation };
-	PC_TRY(read_session(store, found));
+	PC_TRY(read_session(cache->instance, store, found));
 	pc_vec_push(&cache->known, *found);
+	cache->store_generation = pc_store_generation(store);
 	return 0;
 }
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "events/decode.h"
+#include "loader/instance.h"
 #include "pc/glob.h"
 #include "store/store.h"
 
@@ -17,6 +18,8 @@ struct pc_known_session {
 };
 
 struct pc_session_cache {
+	const struct pc_instance *instance;
+	unsigned int store_generation;
 	PC_VEC(struct pc_known_session) known;
 };
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
  * What keeps a command, even one that is root, from stepping around its policy or undoing it.
- * docs/threat-model.md lists each door and what closes it.
+ * docs/threat-model.md lists each attack and what closes it.
  */
 #pragma once
 

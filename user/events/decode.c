@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "events/decode.h"
 
+#include "base/text.h"
 #include "events/fields.h"
 #include "events/vocabulary.h"
 #include "pc/volume.h"
@@ -20,6 +21,9 @@ static bool is_known(const struct pc_event *event)
 	if (event->type >= PC_EVENT_TYPES || event->verdict > PC_VERDICT_AUDIT ||
 	    event->reason >= PC_REASONS)
 		return false;
+	if (event->type == PC_EVENT_CONTROL)
+		return event->control.trigger < PC_TRIGGER_KINDS &&
+		       event->control.action < PC_INTERVENE_THAW;
 	type = &pc_event_types[event->type];
 	return (type->traits & PC_FROM_KERNEL) &&
 	       (!type->ops ||
@@ -41,23 +45,22 @@ bool pc_record_read(const void *bytes, size_t len, struct pc_record *record)
 	return at <= len;
 }
 
-bool pc_record_is_alert(const struct pc_record *record)
-{
-	const struct pc_event *event = record->event;
-	unsigned int traits = pc_event_types[event->type].traits;
-
-	if (traits & PC_HAS_RESPONSE)
-		return event->file.response > PC_RESPOND_LOG;
-	return (traits & PC_IS_ALERT) || event->reason == PC_REASON_LABELS_FULL ||
-	       event->reason == PC_REASON_ANSWERS_FULL ||
-	       (event->type == PC_EVENT_FILE && !event->file.root) ||
-	       (event->verdict != PC_VERDICT_ALLOW && !pc_reasons[event->reason].harmless);
-}
-
 json_t *pc_event_fields_new(const char *reason)
 {
 	return json_pack("{s:s,s:s,s:n,s:n,s:n,s:n,s:n}", "reason", reason, "reason_code",
 			 pc_reasons[PC_REASON_NONE].code, "pid", "ppid", "uid", "comm", "exe");
+}
+
+json_t *pc_event_fields_of_caller(const char *action, const char *reason)
+{
+	json_t *fields = pc_event_fields_new(reason);
+	uint64_t uid = getuid();
+
+	pc_text_number(getenv("SUDO_UID") ?: "", UINT32_MAX, &uid);
+	json_object_update_new(fields, json_pack("{s:i,s:i,s:I,s:s,s:s*}", "pid", getpid(), "ppid",
+						 getppid(), "uid", (json_int_t)uid, "comm",
+						 "portcullis", "action", action));
+	return fields;
 }
 
 static void decode_field(const struct pc_decoder *d, const struct pc_field *field)

@@ -25,8 +25,10 @@ struct pc_session_info {
 /* Returns false if @bytes is no record. */
 bool pc_record_read(const void *bytes, size_t len, struct pc_record *record);
 
-bool pc_record_is_alert(const struct pc_record *record);
 json_t *pc_record_fields(const struct pc_record *record, const struct pc_session_info *info);
 
 /* The common fields of an event that no process caused. */
 json_t *pc_event_fields_new(const char *reason);
+
+/* The same for one that this process causes. @action may be NULL. */
+json_t *pc_event_fields_of_caller(const char *action, const char *reason);

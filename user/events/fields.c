@@ -58,6 +58,16 @@ void pc_field_lost_count(const struct pc_decoder *d, const char *key)
 	set(d, key, number(d->event->lost));
 }
 
+void pc_field_intervention(const struct pc_decoder *d, const char *key)
+{
+	set(d, key, json_string_nocheck(pc_intervention_names[d->event->control.action]));
+}
+
+void pc_field_trigger(const struct pc_decoder *d, const char *key)
+{
+	set(d, key, json_string_nocheck(pc_trigger_names[d->event->control.trigger]));
+}
+
 static const json_t *rule_entry(const struct pc_decoder *d)
 {
 	return json_array_get(d->info->rules, d->event->rule - 1);

@@ -11,7 +11,8 @@ struct pc_decoder {
 	json_t *fields;
 };
 
-pc_field_decoder pc_field_null, pc_field_subject, pc_field_argv, pc_field_lost_count;
+pc_field_decoder pc_field_null, pc_field_subject, pc_field_argv, pc_field_lost_count,
+	pc_field_intervention, pc_field_trigger;
 
 /* The verdict and the process. */
 pc_field_decoder pc_field_reason, pc_field_reason_code, pc_field_rule, pc_field_shared,

@@ -22,14 +22,12 @@ struct pc_field {
 
 enum pc_event_trait {
 	PC_FROM_KERNEL = 1 << 0,
-	PC_HAS_HOST = 1 << 1,	  /* its subject is a host's name or address */
-	PC_IS_CONTACT = 1 << 2,	  /* unless it was denied, the session has reached that host */
-	PC_IS_READ = 1 << 3,	  /* it ties a reader to a writer */
-	PC_HAS_RESPONSE = 1 << 4, /* it is an alert if the policy asks for more than `log` */
-	PC_IS_ALERT = 1 << 5,
-	PC_IS_ROUTINE = 1 << 6,	 /* the first to expire in a flood, unless it is an alert */
-	PC_IS_LASTING = 1 << 7,	 /* the last to expire in a flood */
-	PC_IS_REPLAYED = 1 << 8, /* by `policy learn` and `policy test` */
+	PC_HAS_HOST = 1 << 1,	 /* its subject is a host's name or address */
+	PC_IS_CONTACT = 1 << 2,	 /* unless it was denied, the session has reached that host */
+	PC_IS_READ = 1 << 3,	 /* it ties a reader to a writer */
+	PC_IS_ROUTINE = 1 << 4,	 /* the first to expire in a flood, unless it is an alert */
+	PC_IS_LASTING = 1 << 5,	 /* the last to expire in a flood */
+	PC_IS_REPLAYED = 1 << 6, /* by `policy learn` and `policy test` */
 };
 
 #define PC_FIELD_LISTS 4

@@ -25,11 +25,10 @@ const struct pc_reason_words pc_reasons[PC_REASONS] = {
 	[PC_REASON_LOOPBACK_OWN] = { "loopback_own", "loopback: own" },
 	[PC_REASON_LOOPBACK_FOREIGN] = { "loopback_foreign",
 					 "loopback: own, and the listener is not this session's" },
-	[PC_REASON_NO_LISTENER] = { "no_listener", "loopback: own, and nothing listens there",
-				    true },
+	[PC_REASON_NO_LISTENER] = { "no_listener", "loopback: own, and nothing listens there" },
 	[PC_REASON_INBOUND] = { "inbound", "inbound" },
 	[PC_REASON_PROTOCOL] = { "protocol", "only TCP and UDP can be allowed" },
-	[PC_REASON_MPTCP] = { "mptcp", "MPTCP is refused in favour of TCP", true },
+	[PC_REASON_MPTCP] = { "mptcp", "MPTCP is refused in favour of TCP" },
 	[PC_REASON_IP_OPTIONS] = { "ip_options", "the packet has IP options or extension headers" },
 	[PC_REASON_FORGED_SOURCE] = { "forged_source", "the packet's source is not the session's" },
 	[PC_REASON_NO_SERVER_NAME] = { "no_server_name", "the hello or request names no server" },
@@ -42,7 +41,7 @@ const struct pc_reason_words pc_reasons[PC_REASONS] = {
 				"the session is tainted, and tainted.allow does not keep it" },
 	[PC_REASON_CUT_OFF] = { "cut_off", "the session is cut off" },
 	[PC_REASON_WRITE_DENY] = { "write_deny", "write: deny" },
-	[PC_REASON_LINK_OUT] = { "link_out", "a link would lead around write: deny", true },
+	[PC_REASON_LINK_OUT] = { "link_out", "a link would lead around write: deny" },
 	[PC_REASON_LABELS_FULL] = { "labels_full",
 				    "the table of labels is full, so files that change from now on count as foreign" },
 	[PC_REASON_OWN_GROUP] = { "own_group", "the writer is of this group" },
@@ -67,6 +66,12 @@ const char *const pc_verdicts[] = {
 	[PC_VERDICT_ALLOW] = "allow",
 	[PC_VERDICT_DENY] = "deny",
 	[PC_VERDICT_AUDIT] = "audit",
+	NULL,
+};
+
+const char *const pc_trigger_names[] = {
+	[PC_TRIGGER_ON_ALERT] = "on_alert",
+	[PC_TRIGGER_ON_DENIALS] = "on_denials",
 	NULL,
 };
 

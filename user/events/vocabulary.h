@@ -9,13 +9,13 @@
 struct pc_reason_words {
 	const char *code; /* the `reason_code` field */
 	const char *text; /* the `reason` field; NULL where the rule alone is the reason */
-	bool harmless;	  /* a denial that ordinary programs provoke and get over: no alert */
 };
 
 extern const struct pc_reason_words pc_reasons[PC_REASONS];
 
 /* These end with NULL. */
 extern const char *const pc_verdicts[];
+extern const char *const pc_trigger_names[];
 extern const char *const pc_file_ops[];
 extern const char *const pc_consume_ops[];
 

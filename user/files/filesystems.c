@@ -194,6 +194,7 @@ static int restore(struct pc_used_filesystem *used, struct pc_label_journal *jou
 
 static int number_all(struct pc_filesystems *f, struct pc_label_journal *journal)
 {
+	PC_TRY(pc_label_journal_catch_up(journal));
 	PC_TRY(pc_store_forget_filesystems(journal->store, pc_boot_id()));
 	pc_vec_each(used, &f->used) {
 		int result = used->has_volumes ? restore(used, journal) : 0;

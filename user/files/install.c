@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "files/label_backup.h"
 #include "files/label_repair.h"
 #include "files/root_maps.h"
 #include "policy/document.h"
@@ -191,9 +192,9 @@ int pc_files_install(struct pc_files *files, const struct pc_policy *policy,
 	settings->file_backend = files->backend->id;
 	if (files->backend->id == PC_FILES_FSNOTIFY)
 		PC_TRY(watch_filesystems(files, policy, cg));
+	PC_TRY(pc_filesystems_restore(&files->roots.filesystems, journal));
 	if (policy->group)
 		PC_TRY(pc_store_group(journal->store, policy->group, &settings->group));
-	PC_TRY(pc_filesystems_restore(&files->roots.filesystems, journal));
 	pc_vec_each(fs, &files->roots.filesystems.used) {
 		if (fs->has_volumes && pc_label_repair(journal, &files->roots.filesystems, fs))
 			pc_say("warning: labels have been lost on the filesystem of %s, so files that have none may count as foreign: %s",
@@ -208,5 +209,9 @@ int pc_files_install(struct pc_files *files, const struct pc_policy *policy,
 		if (result)
 			return pc_context(result, "cannot trace %s", root->path);
 	}
-	return pc_roots_add_volume(cg, -1, NULL, PC_ROOT_UNKNOWN, &in.strictest);
+	PC_TRY(pc_roots_add_volume(cg, -1, NULL, PC_ROOT_UNKNOWN, &in.strictest));
+	PC_TRY(pc_store_begin(journal->store, true));
+	return pc_store_end(journal->store,
+			    pc_label_journal_catch_up(journal) ?:
+				    pc_label_backup_save(journal->instance, journal->store));
 }

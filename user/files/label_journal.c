@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "files/label_backup.h"
 #include "loader/load.h"
 #include "loader/maps.h"
 #include "store/quarantine.h"
@@ -47,7 +48,8 @@ static bool is_due(struct pc_label_journal *j)
 {
 	uint64_t backlog = open_table(j) > 0 ? pc_ring_end(j->ring) - pc_ring_start(j->ring) : 0;
 
-	return backlog > BACKLOG ||
+	return (j->ring && j->store_generation != pc_store_generation(j->store)) ||
+	       backlog > BACKLOG ||
 	       (backlog && pc_clock_now(CLOCK_MONOTONIC) - j->saved_at > INTERVAL);
 }
 
@@ -164,6 +166,16 @@ static int make_up_for_misses(struct pc_label_journal *j, bool now)
 	return now ? copy_table(j) ?: pc_store_set_position(j->store, name, misses) : 0;
 }
 
+int pc_label_journal_catch_up(struct pc_label_journal *j)
+{
+	int must_copy = pc_label_backup_restore(j->instance, j->store);
+
+	if (must_copy <= 0)
+		return must_copy;
+	PC_TRY(copy_table(j));
+	return pc_map_each(j->instance, "label_systems", save_gap, j->store);
+}
+
 /* To look at an entry twice does no harm, so the ring's position need not be stored. */
 static int save_changes(struct pc_label_journal *j, bool whole)
 {
@@ -172,6 +184,7 @@ static int save_changes(struct pc_label_journal *j, bool whole)
 
 	if (result <= 0)
 		return result;
+	PC_TRY(pc_label_journal_catch_up(j));
 	j->saved_at = pc_clock_now(CLOCK_MONOTONIC);
 	j->position = pc_ring_start(j->ring);
 	end = pc_ring_end(j->ring);
@@ -186,6 +199,7 @@ static int save(struct pc_label_journal *j, bool whole)
 {
 	PC_TRY(pc_store_begin(j->store, whole));
 	PC_TRY(pc_store_end(j->store, save_changes(j, whole)));
+	j->store_generation = pc_store_generation(j->store);
 	if (j->ring)
 		pc_ring_release(j->ring, j->position);
 	return 0;
@@ -235,7 +249,9 @@ int pc_label_journal_distrust(struct pc_label_journal *j, uint64_t session, bool
 	int result = open_table(j);
 
 	PC_TRY(result);
+	PC_TRY(pc_label_journal_catch_up(j));
 	PC_TRY(pc_store_set_distrust(j->store, session, distrusted));
+	PC_TRY(pc_label_backup_save(j->instance, j->store));
 	if (!result)
 		return 0;
 	PC_TRY(pc_map_put(j->instance, "label_distrusted", &session,
@@ -264,6 +280,7 @@ int pc_label_journal_open_gap(struct pc_label_journal *j, uint32_t filesystem, u
 	int result = open_table(j);
 
 	PC_TRY(result);
+	PC_TRY(pc_label_journal_catch_up(j));
 	PC_TRY(pc_store_set_gap(j->store, filesystem, since));
 	return result ? pc_labels_change(&j->labels, &request) : 0;
 }

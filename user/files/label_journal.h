@@ -17,6 +17,7 @@ struct pc_label_journal {
 	struct pc_labels labels;
 	uint64_t position;
 	int64_t saved_at;
+	unsigned int store_generation;
 };
 
 /* Borrows both. The table need not exist yet. */
@@ -30,6 +31,9 @@ int pc_label_journal_save(struct pc_label_journal *journal);
 int pc_label_journal_save_if_due(struct pc_label_journal *journal);
 
 /* The rest run inside a transaction. */
+
+/* Brings a store that has been replaced up to date; see label_backup.h. */
+int pc_label_journal_catch_up(struct pc_label_journal *journal);
 
 /* Puts a filesystem's labels into the kernel, unless they are there. */
 int pc_label_journal_restore(struct pc_label_journal *journal,

@@ -213,20 +213,35 @@ static int create_pins(struct pc_instance *instance)
 	return pc_instance_set_current(instance);
 }
 
+static char *pin_dir_of(const char *state_dir)
+{
+	char digest[SHA256_DIGEST_STRING_LENGTH];
+
+	SHA256Data((const uint8_t *)state_dir, strlen(state_dir), digest);
+	return pc_format(PC_PIN_ROOT "/%.16s", digest);
+}
+
+/* Its sessions have to stay in reach when the state directory has been removed under them. */
+static bool has_pins(const char *state_dir)
+{
+	__free char *real = pc_path_resolve(state_dir, true), *pin_dir = pin_dir_of(real);
+
+	return !access(pin_dir, F_OK);
+}
+
 static int open_state(struct pc_instance *instance, bool create)
 {
 	const char *wanted = pc_instance_state_dir();
-	char digest[SHA256_DIGEST_STRING_LENGTH];
 	__free char *lock_file = pc_format("%s/lock", wanted);
 
+	create = create || (access(lock_file, F_OK) && has_pins(wanted));
 	if (create)
 		PC_TRY(pc_dir_create(wanted, 0700));
 	instance->locks = open(lock_file, O_RDWR | O_CLOEXEC | (create ? O_CREAT : 0), 0600);
 	instance->state_dir = instance->locks < 0 ? NULL : realpath(wanted, NULL);
 	if (!instance->state_dir)
 		return pc_fail_errno("cannot open %s", lock_file);
-	SHA256Data((const uint8_t *)instance->state_dir, strlen(instance->state_dir), digest);
-	instance->pin_dir = pc_format(PC_PIN_ROOT "/%.16s", digest);
+	instance->pin_dir = pin_dir_of(instance->state_dir);
 	return 0;
 }
 

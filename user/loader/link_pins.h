@@ -5,11 +5,13 @@
  *
  *     cgroup -> the cgroup's path      borrowed -> its id, if someone else made it
  *     lane -> its nest slot, if not 0  one link for each program
- *     members/<cgroup id>/
+ *     members/<cgroup id>/             row: a copy of the store's, see collector/pinned_rows.h
  */
 #pragma once
 
 #include "loader/instance.h"
+
+#define PC_PINNED_ROW "row"
 
 /* @borrowed is the cgroup's id, or 0 for one that the caller is about to make. */
 int pc_link_pins_create(const char *pin_dir, const char *cgroup_path, uint64_t borrowed,

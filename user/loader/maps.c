@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 
 #include "base/clock.h"
+#include "base/json.h"
 
 #define WRITTEN_KEYS_MAX 4096
 
@@ -182,4 +183,32 @@ int pc_map_identify_by(int program, int fd, const struct pc_traced_fs *fs, struc
 		return pc_fail_errno("cannot identify the file");
 	*file = request;
 	return 0;
+}
+
+/* That filesystem holds no files, so the text is the one value of an array. */
+int pc_pin_json(const char *path, const json_t *value)
+{
+	__free char *text = pc_json_dump(value), *draft = pc_format("%s-%d", path, getpid());
+	__close int fd = bpf_map_create(BPF_MAP_TYPE_ARRAY, "json", sizeof(uint32_t),
+					strlen(text) + 1, 1, NULL);
+
+	unlink(draft);
+	if (fd < 0 || bpf_map_update_elem(fd, &(uint32_t){ 0 }, text, BPF_ANY) ||
+	    bpf_obj_pin(fd, draft) || rename(draft, path))
+		return pc_fail_errno("cannot pin %s", path);
+	return 0;
+}
+
+json_t *pc_pinned_json(const char *path)
+{
+	__close int fd = bpf_obj_get(path);
+	struct bpf_map_info info = { 0 };
+	__free char *text = NULL;
+
+	if (fd < 0 || bpf_obj_get_info_by_fd(fd, &info, &(__u32){ sizeof(info) }))
+		return NULL;
+	text = pc_alloc(info.value_size + 1);
+	return bpf_map_lookup_elem(fd, &(uint32_t){ 0 }, text) ?
+		       NULL :
+		       json_loads(text, JSON_ALLOW_NUL, NULL);
 }

@@ -62,3 +62,9 @@ struct pc_written_keys {
 };
 
 void pc_written_keys_free(struct pc_written_keys *written);
+
+/* Keeps @value at @path in the BPF filesystem, in place of what was there. It needs no disk. */
+int pc_pin_json(const char *path, const json_t *value);
+
+/* NULL if there is none. */
+json_t *pc_pinned_json(const char *path);

@@ -51,6 +51,7 @@ static const struct search searches[] = {
 	{ "counted_names", .after = LOOKUPS },
 	{ "callers", .after = ALWAYS },
 	{ "shares", .after = ALWAYS },
+	{ "triggers" },
 	{ "job_owners" },
 	{ "members" },
 	{ "member_names" },

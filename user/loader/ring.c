@@ -9,7 +9,6 @@
 
 /* Mapping all of a ring would take longer than a short session, and count as memory of ours. */
 #define WINDOW (256 << 10)
-#define RECORD_MAX (16 << 10)
 
 struct pc_ring {
 	int fd;
@@ -80,6 +79,11 @@ const char *pc_ring_name(const struct pc_ring *ring)
 	return ring->name;
 }
 
+size_t pc_ring_size(const struct pc_ring *ring)
+{
+	return ring->size;
+}
+
 uint64_t pc_ring_start(const struct pc_ring *ring)
 {
 	return *ring->consumer;
@@ -95,7 +99,7 @@ static char *look_at(struct pc_ring *ring, uint64_t position)
 	size_t at = position & (ring->size - 1);
 
 	if (ring->size >= WINDOW &&
-	    (at < ring->window_at || at + RECORD_MAX > ring->window_at + WINDOW)) {
+	    (at < ring->window_at || at + PC_RING_RECORD_MAX > ring->window_at + WINDOW)) {
 		ring->window_at = at & ~(ring->page - 1);
 		if (map_window(ring, ring->window_at) == MAP_FAILED)
 			pc_must(NULL);

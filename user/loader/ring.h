@@ -8,6 +8,8 @@
 
 #include "loader/instance.h"
 
+#define PC_RING_RECORD_MAX (16 << 10)
+
 struct pc_ring;
 
 int pc_ring_open(const struct pc_instance *instance, const char *map, struct pc_ring **ring);
@@ -18,6 +20,8 @@ int pc_ring_fd(const struct pc_ring *ring);
 
 /* Unique across boots. */
 const char *pc_ring_name(const struct pc_ring *ring);
+
+size_t pc_ring_size(const struct pc_ring *ring);
 
 /* Positions count bytes and never wrap. Records lie between these two. */
 uint64_t pc_ring_start(const struct pc_ring *ring);

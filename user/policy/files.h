@@ -2,6 +2,7 @@
 /* A policy's volumes and secrets, and its responses. */
 #pragma once
 
+#include "pc/event.h"
 #include "pc/volume.h"
 #include "policy/rule.h"
 
@@ -20,14 +21,6 @@ struct pc_policy_secret {
 	char *path;
 	enum pc_response read;
 	struct pc_origin origin;
-};
-
-/* What can be done to a whole session. */
-enum pc_intervention {
-	PC_INTERVENE_ISOLATE,
-	PC_INTERVENE_FREEZE,
-	PC_INTERVENE_KILL,
-	PC_INTERVENE_THAW,
 };
 
 /* These end with NULL. */

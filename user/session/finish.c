@@ -3,13 +3,14 @@
 
 #include <string.h>
 
-#include "actions/intervene.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "collector/pinned_rows.h"
 #include "events/decode.h"
 #include "files/backend.h"
 #include "loader/maps.h"
 #include "net/reset.h"
+#include "session/own_events.h"
 #include "store/lineage.h"
 
 #define FILE_CLOCK_LAG (20 * PC_MILLISECOND)
@@ -73,6 +74,15 @@ static int record_loss(struct closing *c, uint64_t count, const char *reason)
 	return count ? 0 : pc_session_open_gaps(c->host, c->row);
 }
 
+static const char *why_missing(const struct closing *c, const struct pc_counters *counters)
+{
+	if (pc_json_has(c->row->details, "restored"))
+		return "the store was replaced while the session ran";
+	if (counters && counters->unreported)
+		return pc_collector_loss_reason(c->host->collector);
+	return "they could not be stored";
+}
+
 static int record_losses(struct closing *c, const struct pc_counters *counters)
 {
 	const struct pc_backend *backend =
@@ -85,7 +95,7 @@ static int record_losses(struct closing *c, const struct pc_counters *counters)
 	accounted = stored->events + stored->lost;
 	c->seq = counters && counters->seq > stored->last_seq ? counters->seq : stored->last_seq;
 	if (c->seq > accounted)
-		PC_TRY(record_loss(c, c->seq - accounted, PC_LOST_REASON));
+		PC_TRY(record_loss(c, c->seq - accounted, why_missing(c, counters)));
 	if (!counters)
 		return record_loss(c, 0, "the session's kernel state was gone, as after a reboot");
 	if (c->unwatched || pc_json_has(c->row->details, "was_unwatched"))
@@ -107,6 +117,15 @@ static json_t *totals_json(const struct pc_event_totals *t)
 			 (json_int_t)t->consumed, "secrets", (json_int_t)t->secrets);
 }
 
+/* A reload may have changed it. Without the store, the kernel's side still has to be closed. */
+static void refresh(struct pc_host *host, struct pc_session_row *row)
+{
+	__session_row struct pc_session_row now = { 0 };
+
+	if (!pc_store_get_session(host->store, row->id, &now))
+		json_object_update(row->details, now.details);
+}
+
 static int record_end(struct closing *c, const struct pc_session_cgroup *cg,
 		      struct pc_ending *ending)
 {
@@ -116,6 +135,8 @@ static int record_end(struct closing *c, const struct pc_session_cgroup *cg,
 	struct pc_counters counters;
 	json_t *fields;
 
+	pc_pinned_row_restore(c->host->instance, store, c->row->id);
+	refresh(c->host, c->row);
 	PC_TRY(record_losses(c, pc_session_cgroup_counters(cg, &counters) ? NULL : &counters));
 	PC_TRY(pc_store_sources(store, c->row->id, sources));
 	if (c->host->instance->pins >= 0)
@@ -133,15 +154,6 @@ static int record_end(struct closing *c, const struct pc_session_cgroup *cg,
 	c->row->ended = pc_clock_now(CLOCK_REALTIME);
 	c->row->status = ending->status;
 	return pc_store_end_session(store, c->row);
-}
-
-/* A reload may have changed it. Without the store, the kernel's side still has to be closed. */
-static void refresh(struct pc_host *host, struct pc_session_row *row)
-{
-	__session_row struct pc_session_row now = { 0 };
-
-	if (!pc_store_get_session(host->store, row->id, &now))
-		json_object_update(row->details, now.details);
 }
 
 static int finish(struct pc_host *host, struct pc_session_cgroup *cg, struct pc_session_row *row,

@@ -3,11 +3,11 @@
 
 #include <string.h>
 
-#include "actions/intervene.h"
 #include "cgroup/members.h"
 #include "events/decode.h"
 #include "loader/maps.h"
 #include "session/attach.h"
+#include "session/own_events.h"
 #include "session/session.h"
 #include "sys/netns.h"
 

@@ -3,15 +3,17 @@
 
 #include <string.h>
 
-#include "actions/intervene.h"
+#include "actions/triggers.h"
 #include "cgroup/control.h"
 #include "cgroup/members.h"
+#include "collector/pinned_rows.h"
 #include "files/root_maps.h"
 #include "loader/maps.h"
 #include "loader/purge.h"
 #include "loader/upgrade.h"
 #include "policy/copy.h"
 #include "session/keeper.h"
+#include "session/own_events.h"
 #include "session/session.h"
 #include "sys/process.h"
 
@@ -222,16 +224,17 @@ static int record_and_swap(struct reload *r, json_t *details, json_t *fields)
 	complete_details(r, details);
 	json_object_set(fields, "previous_digest",
 			json_object_get(s->row.details, "policy_digest"));
-	PC_TRY(pc_store_amend_session(s->host->store, s->row.id, details));
+	PC_TRY(pc_pinned_row_amend(instance, s->host->store, s->row.id, details));
 	PC_TRY(pc_record_next_event(instance, s->host->store, s->row.id, PC_EVENT_POLICY,
 				    json_incref(fields)));
 	PC_TRY(pc_map_each(instance, "rules", carry_budget, r));
+	PC_TRY(pc_triggers_set(s->cgroup, r->policy));
 	return pc_control_swap(instance, r->after);
 }
 
 static int swap(struct reload *r)
 {
-	json_auto_t *details = json_object(), *fields = pc_control_fields(NULL, "");
+	json_auto_t *details = json_object(), *fields = pc_event_fields_of_caller(NULL, "");
 	const struct pc_session_cgroup *cg = r->session->cgroup;
 	struct pc_store *store = r->session->host->store;
 	struct pc_session now;

@@ -7,14 +7,16 @@
 #include <string.h>
 #include <sys/utsname.h>
 
-#include "actions/intervene.h"
+#include "actions/triggers.h"
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "collector/pinned_rows.h"
 #include "events/decode.h"
 #include "events/mask.h"
 #include "loader/link_pins.h"
 #include "loader/maps.h"
+#include "session/own_events.h"
 #include "store/lineage.h"
 #include "store/retention.h"
 #include "sys/process.h"
@@ -62,10 +64,10 @@ int pc_session_store_policy(const struct pc_live_session *s, const struct pc_pol
 	uint64_t misses = backend ? pc_prog_group_misses(s->host->instance, backend->group) : 0;
 
 	json_object_update(details, shared);
-	json_object_update_new(details,
-			       json_pack("{s:o,s:o,s:I}", "roots", pc_roots_to_json(roots),
-					 "filesystems", pc_filesystems_to_json(&roots->filesystems),
-					 "hook_misses", (json_int_t)misses));
+	json_object_update_new(details, json_pack("{s:O,s:o,s:o,s:I}", "volumes", volumes, "roots",
+						  pc_roots_to_json(roots), "filesystems",
+						  pc_filesystems_to_json(&roots->filesystems),
+						  "hook_misses", (json_int_t)misses));
 	json_object_update(fields, shared);
 	json_object_update_new(
 		fields,
@@ -207,10 +209,13 @@ static int record_start(struct pc_live_session *s, const struct pc_policy *polic
 	PC_TRY(pc_session_store_policy(s, policy, s->row.details, fields));
 	json_object_update(s->row.details, opening->details);
 	json_object_update_new(s->row.details,
-			       json_pack("{s:s,s:I,s:o}", "boot", pc_boot_id(), "maps",
+			       json_pack("{s:b,s:s,s:I,s:o}", "own_mounts",
+					 s->kind == PC_KIND_RUN && !policy->audit, "boot",
+					 pc_boot_id(), "maps",
 					 (json_int_t)pc_map_set_id(s->host->instance), "network",
 					 pc_network_to_json(&s->network)));
 	PC_TRY(pc_store_add_session(store, &s->row));
+	PC_TRY(pc_pinned_row_save(s->host->instance, store, s->row.id));
 	return pc_record_own_event(store, s->row.id, 1, PC_EVENT_SESSION_START,
 				   json_incref(fields));
 }
@@ -229,6 +234,7 @@ static int begin(struct pc_live_session *s, struct pc_policy *policy,
 	inherit_group(s, policy);
 	PC_TRY(pc_network_set_netns(s->view.pid, s->cgroup, &settings));
 	PC_TRY(pc_session_install(s, policy, &settings));
+	PC_TRY(pc_triggers_set(s->cgroup, policy));
 	if (s->kind == PC_KIND_RUN && settings.guarded)
 		PC_TRY(pc_confinement_plan(&s->confinement, policy, s->host->instance));
 	PC_TRY(pc_nest_slot_load(s->host->instance, pc_link_pins_nest_slot(s->cgroup->pin_dir)));
@@ -289,8 +295,8 @@ int pc_session_set_command(struct pc_live_session *s, pid_t pid)
 	json_auto_t *details = pc_session_process_details(pid);
 
 	PC_TRY(pc_store_begin(s->host->store, true));
-	return pc_store_end(s->host->store,
-			    pc_store_amend_session(s->host->store, s->row.id, details));
+	return pc_store_end(s->host->store, pc_pinned_row_amend(s->host->instance, s->host->store,
+								s->row.id, details));
 }
 
 void pc_session_clear(struct pc_live_session *s)

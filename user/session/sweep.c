@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cgroup/members.h"
+#include "collector/pinned_rows.h"
 #include "loader/link_pins.h"
 #include "loader/load.h"
 #include "loader/maps.h"
@@ -103,8 +104,7 @@ static int sweep_session(struct pc_host *host, uint64_t id)
 				    pc_session_row_kind(&row) < PC_KIND_CGROUP ? cgroup : NULL);
 	if (result == -ENOENT) {
 		/*
-		 * A probe, a start cut short, or a deleted store: we cannot tell which process is
-		 * the command.
+		 * A probe or a start cut short: we cannot tell which process is the command.
 		 */
 		bool busy = cg->fd >= 0 && pc_cgroup_is_populated(cg->fd) &&
 			    !(cg->is_borrowed && pc_link_pins_is_detached(cg->pin_dir));
@@ -143,12 +143,30 @@ static bool is_listed(const pc_store_ids *ids, uint64_t id)
 	return false;
 }
 
-static void sweep_live_ones(struct pc_host *host, bool only_with_files, pc_store_ids *live)
+static int restore_row(struct pc_host *host, uint64_t id)
 {
-	if (pc_store_list_live(host->store, only_with_files, live))
+	__session_row struct pc_session_row row = { 0 };
+
+	if (pc_store_get_session(host->store, id, &row) != -ENOENT ||
+	    !pc_pinned_row_exists(host->instance, id))
+		return 0;
+	PC_TRY(pc_store_begin(host->store, true));
+	return pc_store_end(host->store, pc_pinned_row_restore(host->instance, host->store, id));
+}
+
+static int sweep_live_ones(struct pc_host *host, bool only_with_files, pc_store_ids *live)
+{
+	int result = pc_store_list_live(host->store, only_with_files, live);
+
+	if (result)
 		pc_say("cannot look for sessions to clear up: %s", pc_error_message());
-	pc_vec_each(id, live)
+	pc_vec_each(id, live) {
+		/* An earlier version left no copy. */
+		if (!pc_pinned_row_exists(host->instance, *id))
+			pc_pinned_row_save(host->instance, host->store, *id);
 		pc_sweep_session(host, *id);
+	}
+	return result;
 }
 
 void pc_sweep(struct pc_host *host)
@@ -156,12 +174,18 @@ void pc_sweep(struct pc_host *host)
 	__vec pc_store_ids live = { 0 };
 	__strings pc_strings pinned = { 0 };
 
-	sweep_live_ones(host, false, &live);
+	if (sweep_live_ones(host, false, &live))
+		return;
 	if (pc_prog_group_is_loaded(host->instance, PC_PROGS_CORE))
 		pc_dir_list(host->instance->pins, "sessions", DT_DIR, &pinned);
-	pc_vec_each(name, &pinned)
-		if (!is_listed(&live, strtoull(*name, NULL, 16)))
-			pc_sweep_session(host, strtoull(*name, NULL, 16));
+	pc_vec_each(name, &pinned) {
+		uint64_t id = strtoull(*name, NULL, 16);
+
+		if (is_listed(&live, id))
+			continue;
+		if (!restore_row(host, id))
+			pc_sweep_session(host, id);
+	}
 	pc_instance_reap_abandoned();
 }
 
@@ -169,7 +193,7 @@ void pc_sweep_before_start(struct pc_host *host)
 {
 	__vec pc_store_ids live = { 0 };
 
-	if (pc_instance_is_locked(host->instance, PC_LOCK_AGENT))
+	if (pc_instance_is_locked(host->instance, PC_LOCK_AGENT) && !pc_store_is_new(host->store))
 		sweep_live_ones(host, true, &live);
 	else
 		pc_sweep(host);

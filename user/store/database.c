@@ -19,8 +19,11 @@ int pc_db_fail(const struct pc_store *store)
 		return pc_fail(ENOSPC, "%s: %s; free some space", store->path, cause);
 	case SQLITE_CORRUPT:
 	case SQLITE_NOTADB:
-		return pc_fail(EIO, "%s: %s; move it aside to start a new one", store->path, cause);
+		return pc_fail(EBADMSG, "%s: %s; " PC_DB_RECOVER, store->path, cause);
 	default:
+		if (sqlite3_system_errno(store->db) == ENOSPC)
+			return pc_fail(ENOSPC, "%s: the disk is full; free some space",
+				       store->path);
 		return pc_fail(EIO, "%s: %s", store->path, cause);
 	}
 }
@@ -89,10 +92,15 @@ static int prepare_once(struct pc_store *store, const char *sql, sqlite3_stmt **
 int pc_db_run(struct pc_store *store, const char *sql, const char *types, ...)
 {
 	__cached sqlite3_stmt *statement = NULL;
+	int result;
 
 	PC_TRY(prepare_once(store, sql, &statement));
 	BIND_ARGUMENTS(statement);
-	return pc_db_step(store, statement);
+	PC_TRY(pc_db_lock(store, true));
+	result = pc_db_step(store, statement);
+	sqlite3_reset(statement);
+	pc_db_unlock(store);
+	return result;
 }
 
 int pc_db_number(struct pc_store *store, int64_t *number, const char *sql, const char *types, ...)
@@ -121,6 +129,14 @@ static json_t *column_json(sqlite3_stmt *statement, int column, const char *name
 	return json_integer(sqlite3_column_int64(statement, column));
 }
 
+/* A path that SQL has put in may hold bytes that are not UTF-8. */
+static json_t *parse_fields(const char *text)
+{
+	json_auto_t *valid = pc_json_text(text);
+
+	return json_loads(json_string_value(valid), JSON_ALLOW_NUL, NULL);
+}
+
 int pc_db_rows(struct pc_store *store, json_t *rows, const char *sql, const char *types, ...)
 {
 	__cached sqlite3_stmt *statement = NULL;
@@ -138,8 +154,7 @@ int pc_db_rows(struct pc_store *store, json_t *rows, const char *sql, const char
 				json_object_set_new(row, name, column_json(statement, i, name));
 			else
 				json_object_update_missing_new(
-					row,
-					json_loads(pc_db_text(statement, i), JSON_ALLOW_NUL, NULL));
+					row, parse_fields(pc_db_text(statement, i)));
 		}
 		json_array_append_new(rows, row);
 	}

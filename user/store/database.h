@@ -7,6 +7,7 @@
 #include "store/events.h"
 
 #define PC_DB_PATIENCE_MS 15000
+#define PC_DB_RECOVER "'portcullis store --recover' keeps what can be read of it"
 
 /* Sums of events, in the order of pc_event_totals and of the table `expired`. */
 #define PC_DB_TOTALS                                                                               \
@@ -24,7 +25,13 @@ struct pc_db_cached {
 struct pc_store {
 	sqlite3 *db;
 	char *path;
-	bool is_scratch, is_in_bulk;
+	char *directory; /* NULL for a scratch store */
+	int access;
+	int lock, lock_depth; /* see store.c */
+	ino_t inode;
+	unsigned int generation;
+	bool is_scratch, is_new, is_in_bulk, numbering_changed, warned_of_disk;
+	int64_t log_budget; /* what the connection has been told */
 	PC_VEC(struct pc_db_cached) cache;
 	int64_t waiting_since, last_commit;
 };
@@ -35,6 +42,25 @@ static inline void pc_db_finalize_at(sqlite3_stmt **statement)
 }
 
 #define __statement __cleanup(pc_db_finalize_at)
+
+/* Held around all that writes or checkpoints. It can be taken again by its holder. */
+int pc_db_lock(struct pc_store *store, bool wait);
+void pc_db_unlock(struct pc_store *store);
+
+/* Whether SQLite waits for its own locks. */
+void pc_db_wait_for_others(struct pc_store *store, bool wait);
+
+struct pc_store *pc_db_new(const char *state_dir, int access);
+
+/* Gives up the reserve of space.h if the disk is full, and the store large or @shrinking. */
+void pc_db_use_reserve(const struct pc_store *store, bool shrinking);
+
+/* Opens the file at store->path, whatever its format. */
+int pc_db_connect(struct pc_store *store);
+void pc_db_disconnect(struct pc_store *store);
+
+/* The size of the file whose name is the store's with @ending, or 0. */
+int64_t pc_db_file_size(const struct pc_store *store, const char *ending);
 
 /* Sets the message from the connection's last error. */
 int pc_db_fail(const struct pc_store *store);
@@ -74,6 +100,8 @@ int pc_db_sum_up(struct pc_store *store, const struct pc_event_row *event, const
 
 /* Brings the tables to this version's format. */
 int pc_db_migrate(struct pc_store *store);
+int pc_db_create(struct pc_store *store, int version); /* or to an older one; call with the lock */
+int pc_db_version(struct pc_store *store);
 int pc_db_migrate_in_use(struct pc_store *store);
 int pc_db_check_current(struct pc_store *store);
 

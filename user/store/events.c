@@ -1,10 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "store/events.h"
 
+#include <obstack.h>
 #include <string.h>
 
 #include "base/text.h"
 #include "store/database.h"
+
+#define obstack_chunk_alloc pc_alloc
+#define obstack_chunk_free free
 
 static const char *subject_of(const json_t *fields)
 {
@@ -110,7 +114,7 @@ static const char *host_condition(const struct pc_event_query *q)
 	return " AND " PC_DB_TYPE_IN("?11") " AND json_extract(fields, '$.addr') = ?9";
 }
 
-/* Only constants go into the text. */
+/* Only constants go into the text. It gives the events after the one at (?12, ?13), ?14 at most. */
 static char *query_sql(const struct pc_event_query *q, const struct plan *plan)
 {
 	static const char *const orders[] = {
@@ -122,10 +126,10 @@ static char *query_sql(const struct pc_event_query *q, const struct plan *plan)
 	__free char *last = pc_format(" ORDER BY %s DESC, id DESC LIMIT ?8", order);
 
 	return pc_format(
-		"SELECT session, seq, time, type, verdict, alert, fields, s.name, s.node, s.labels, e.id FROM"
-		" (SELECT * FROM events %s WHERE id > ?1 AND id <= ?2 AND time BETWEEN ?6 AND ?7%s%s%s%s%s%s%s%s%s) e"
-		" LEFT JOIN sessions s ON s.id = session ORDER BY e.%s, e.id",
-		plan->index, q->session ? " AND session = ?3" : "",
+		"SELECT id, place FROM (SELECT id, %s AS place FROM events %s WHERE id > ?1 AND id <= ?2"
+		" AND time BETWEEN ?6 AND ?7%s%s%s%s%s%s%s%s%s)"
+		" WHERE (place, id) > (?12, ?13) ORDER BY %s LIMIT ?14",
+		order, plan->index, q->session ? " AND session = ?3" : "",
 		q->types ? " AND " PC_DB_TYPE_IN("?4") : "",
 		q->verdicts ? " AND verdict IN (SELECT value FROM json_each(?5))" : "",
 		q->alerts_only ? " AND alert" : "", host_condition(q),
@@ -134,49 +138,133 @@ static char *query_sql(const struct pc_event_query *q, const struct plan *plan)
 		q->volumes ?
 			" AND json_extract(fields, '$.volume') IN (SELECT value FROM json_each(?10))" :
 			"",
-		q->last ? last : "", order);
+		q->last ? last : "", q->order == PC_BY_ARRIVAL ? "id" : "place, id");
+}
+
+/*
+ * A visitor may block, as on a pager, and an open transaction would keep the log from being reused.
+ * So a query finds a run of ids, then copies out a few rows at a time, and only then visits them.
+ */
+#define FIRST_RUN 1024
+#define RUN_GROWTH 16
+#define ROWS_AT_ONCE 256
+
+struct run {
+	PC_VEC(int64_t) ids;
+	int64_t place, id; /* of the last */
+};
+
+static int find_run(struct pc_store *store, const struct pc_event_query *q, const struct plan *plan,
+		    int64_t end, int64_t size, struct run *run)
+{
+	__free char *sql = query_sql(q, plan);
+	__free char *types = q->types ? pc_json_dump(q->types) : NULL;
+	__free char *verdicts = q->verdicts ? pc_json_dump(q->verdicts) : NULL;
+	__free char *volumes = q->volumes ? pc_json_dump(q->volumes) : NULL;
+	__free char *with_host = q->host ? pc_db_types_with(PC_HAS_HOST) : NULL;
+	__statement sqlite3_stmt *query = NULL;
+	int result;
+
+	PC_TRY(pc_db_prepare(store, &query, sql, "iiittiiitttiii", q->cursor, end, q->session,
+			     types, verdicts, plan->since, q->until ?: INT64_MAX, q->last,
+			     q->path ?: q->host, volumes, with_host, run->place, run->id, size));
+	run->ids.len = 0;
+	while ((result = pc_db_step(store, query)) > 0) {
+		run->id = sqlite3_column_int64(query, 0);
+		run->place = sqlite3_column_int64(query, 1);
+		pc_vec_push(&run->ids, run->id);
+	}
+	return result;
+}
+
+struct copies {
+	struct obstack text;
+	struct pc_event_row rows[ROWS_AT_ONCE];
+	size_t count;
+};
+
+static void clear_copies(struct copies *copies)
+{
+	obstack_free(&copies->text, NULL);
+}
+
+static const char *copy_text(struct copies *copies, sqlite3_stmt *query, int column)
+{
+	const char *text = pc_db_text(query, column);
+
+	return obstack_copy0(&copies->text, text, strlen(text));
+}
+
+/* One that has expired in the meantime is left out. */
+static int copy_rows(struct pc_store *store, const int64_t *ids, size_t count,
+		     struct copies *copies)
+{
+	json_auto_t *list = json_array();
+	__statement sqlite3_stmt *query = NULL;
+	__free char *text = NULL;
+	int result;
+
+	for (size_t i = 0; i < count; i++)
+		json_array_append_new(list, json_integer(ids[i]));
+	text = pc_json_dump(list);
+	PC_TRY(pc_db_prepare(
+		store, &query,
+		"SELECT session, seq, time, e.type, verdict, alert, fields, s.name, s.node, s.labels, e.id"
+		" FROM json_each(?) i CROSS JOIN events e ON e.id = i.value LEFT JOIN sessions s ON s.id = session",
+		"t", text));
+	while ((result = pc_db_step(store, query)) > 0)
+		copies->rows[copies->count++] = (struct pc_event_row){
+			.session = sqlite3_column_int64(query, 0),
+			.seq = sqlite3_column_int64(query, 1),
+			.time = sqlite3_column_int64(query, 2),
+			.type = copy_text(copies, query, 3),
+			.verdict = copy_text(copies, query, 4),
+			.alert = sqlite3_column_int(query, 5),
+			.fields = copy_text(copies, query, 6),
+			.session_name = copy_text(copies, query, 7),
+			.node = copy_text(copies, query, 8),
+			.tags = copy_text(copies, query, 9),
+			.position = sqlite3_column_int64(query, 10),
+		};
+	return result;
+}
+
+static int visit_run(struct pc_store *store, const struct run *run, pc_event_visitor *visit,
+		     void *context)
+{
+	for (size_t at = 0; at < run->ids.len; at += ROWS_AT_ONCE) {
+		__cleanup(clear_copies) struct copies copies = { .count = 0 };
+		size_t left = run->ids.len - at;
+
+		obstack_init(&copies.text);
+		PC_TRY(copy_rows(store, run->ids.items + at,
+				 left < ROWS_AT_ONCE ? left : ROWS_AT_ONCE, &copies));
+		for (size_t i = 0; i < copies.count; i++)
+			PC_TRY(visit(&copies.rows[i], context));
+	}
+	return 0;
 }
 
 int pc_store_query_events(struct pc_store *store, struct pc_event_query *q, pc_event_visitor *visit,
 			  void *context)
 {
-	__free char *sql = NULL, *types = NULL, *verdicts = NULL, *volumes = NULL,
-		    *with_host = NULL;
-	__statement sqlite3_stmt *query = NULL;
+	__vec struct run run = { .place = INT64_MIN };
 	struct plan plan;
-	int64_t end;
-	int result;
+	int64_t end, size = FIRST_RUN;
 
+	if (q->store_generation != store->generation)
+		q->cursor = 0;
+	q->store_generation = store->generation;
 	PC_TRY(pc_store_get_cursor(store, &end));
 	if (end == q->cursor)
 		return 0;
 	PC_TRY(make_plan(store, q, &plan));
-	sql = query_sql(q, &plan);
-	types = q->types ? pc_json_dump(q->types) : NULL;
-	verdicts = q->verdicts ? pc_json_dump(q->verdicts) : NULL;
-	volumes = q->volumes ? pc_json_dump(q->volumes) : NULL;
-	with_host = q->host ? pc_db_types_with(PC_HAS_HOST) : NULL;
-	PC_TRY(pc_db_prepare(store, &query, sql, "iiittiiittt", q->cursor, end, q->session, types,
-			     verdicts, plan.since, q->until ?: INT64_MAX, q->last,
-			     q->path ?: q->host, volumes, with_host));
-	while ((result = pc_db_step(store, query)) > 0) {
-		struct pc_event_row event = {
-			.session = sqlite3_column_int64(query, 0),
-			.seq = sqlite3_column_int64(query, 1),
-			.time = sqlite3_column_int64(query, 2),
-			.type = pc_db_text(query, 3),
-			.verdict = pc_db_text(query, 4),
-			.alert = sqlite3_column_int(query, 5),
-			.fields = pc_db_text(query, 6),
-			.session_name = pc_db_text(query, 7),
-			.node = pc_db_text(query, 8),
-			.tags = pc_db_text(query, 9),
-			.position = sqlite3_column_int64(query, 10),
-		};
-
-		PC_TRY(visit(&event, context));
+	for (;; size *= RUN_GROWTH) {
+		PC_TRY(find_run(store, q, &plan, end, q->last ? INT64_MAX : size, &run));
+		PC_TRY(visit_run(store, &run, visit, context));
+		if (q->last || (int64_t)run.ids.len < size)
+			break;
 	}
-	PC_TRY(result);
 	q->cursor = end;
 	return 0;
 }

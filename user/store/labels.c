@@ -3,17 +3,75 @@
 
 #include "store/database.h"
 
+static int note_change(struct pc_store *store, int result)
+{
+	store->numbering_changed |= !result && sqlite3_changes(store->db);
+	return result;
+}
+
+bool pc_store_numbering_has_changed(struct pc_store *store)
+{
+	bool has_changed = store->numbering_changed;
+
+	store->numbering_changed = false;
+	return has_changed;
+}
+
+int pc_store_get_numbering(struct pc_store *store, json_t **numbering)
+{
+	json_auto_t *rows = json_array();
+
+	PC_TRY(pc_db_rows(
+		store, rows,
+		"SELECT json_object("
+		" 'filesystems', (SELECT json_group_array(json_array(number, name, boot, key0, key1, scheme)) FROM filesystems),"
+		" 'homes', (SELECT json_group_array(json_array(filesystem, path, handle)) FROM homes),"
+		" 'groups', (SELECT json_group_array(json_array(number, name)) FROM groups),"
+		" 'distrusted', (SELECT json_group_array(session) FROM distrusted)) AS fields",
+		""));
+	*numbering = json_incref(json_array_get(rows, 0));
+	return 0;
+}
+
+#define ITEM(n) "json_extract(value, '$[" #n "]')"
+
+int pc_store_merge_numbering(struct pc_store *store, const json_t *numbering)
+{
+	static const char *const statements[] = {
+		"REPLACE INTO filesystems SELECT " ITEM(0) ", " ITEM(1) ", " ITEM(2) ", " ITEM(
+			3) ", " ITEM(4) ","
+					" ifnull((SELECT gap FROM filesystems WHERE number = " ITEM(
+						0) "), 0), " ITEM(5) " FROM json_each(?, '$.filesystems')",
+		"REPLACE INTO homes SELECT " ITEM(0) ", " ITEM(1) ", " ITEM(
+			2) " FROM json_each(?, '$.homes')",
+		"REPLACE INTO groups SELECT " ITEM(0) ", " ITEM(1) " FROM json_each(?, '$.groups')",
+		"REPLACE INTO distrusted SELECT value FROM json_each(?, '$.distrusted')",
+	};
+	__free char *text = pc_json_dump(numbering);
+
+	for (size_t i = 0; i < PC_COUNT(statements); i++)
+		PC_TRY(pc_db_run(store, statements[i], "t", text));
+	return 0;
+}
+
+int pc_store_filesystems(struct pc_store *store, json_t *rows)
+{
+	return pc_db_rows(store, rows, "SELECT number FROM filesystems", "");
+}
+
 /* Numbers are random, so labels left in the kernel by a store that was deleted match nothing. */
 int pc_store_filesystem(struct pc_store *store, const char *name, const char *boot, int64_t scheme,
 			struct pc_filesystem_row *row)
 {
 	__statement sqlite3_stmt *query = NULL;
 
-	PC_TRY(pc_db_run(
+	PC_TRY(note_change(
 		store,
-		"INSERT INTO filesystems VALUES ((random() & 0x7fffffff) + 2, ?, ?, random(), random(), 0, ?3)"
-		" ON CONFLICT (name) DO UPDATE SET gap = 1, scheme = ?3 WHERE scheme <> ?3",
-		"tti", name, boot, scheme));
+		pc_db_run(
+			store,
+			"INSERT INTO filesystems VALUES ((random() & 0x7fffffff) + 2, ?, ?, random(), random(), 0, ?3)"
+			" ON CONFLICT (name) DO UPDATE SET gap = 1, scheme = ?3 WHERE scheme <> ?3",
+			"tti", name, boot, scheme)));
 	PC_TRY(pc_db_prepare(store, &query,
 			     "SELECT number, key0, key1, gap FROM filesystems WHERE name = ?", "t",
 			     name));
@@ -50,11 +108,14 @@ int pc_store_forget_filesystems(struct pc_store *store, const char *boot)
 int pc_store_put_volume_dir(struct pc_store *store, uint32_t filesystem, const char *path,
 			    const char *handle, bool exists)
 {
-	return pc_db_run(
+	return note_change(
 		store,
-		exists ? "INSERT OR IGNORE INTO homes VALUES (?, ?, ?)" :
-			 "DELETE FROM homes WHERE filesystem = ? AND path = ? AND handle = ?",
-		"itt", (int64_t)filesystem, path, handle);
+		pc_db_run(
+			store,
+			exists ?
+				"INSERT OR IGNORE INTO homes VALUES (?, ?, ?)" :
+				"DELETE FROM homes WHERE filesystem = ? AND path = ? AND handle = ?",
+			"itt", (int64_t)filesystem, path, handle));
 }
 
 int pc_store_volume_dirs(struct pc_store *store, uint32_t filesystem, pc_strings *paths,
@@ -76,7 +137,8 @@ int pc_store_group(struct pc_store *store, const char *name, uint32_t *number)
 {
 	int64_t found = 0;
 
-	PC_TRY(pc_db_run(store, "INSERT OR IGNORE INTO groups (name) VALUES (?)", "t", name));
+	PC_TRY(note_change(store, pc_db_run(store, "INSERT OR IGNORE INTO groups (name) VALUES (?)",
+					    "t", name)));
 	PC_TRY(pc_db_number(store, &found, "SELECT number FROM groups WHERE name = ?", "t", name));
 	*number = found;
 	return 0;

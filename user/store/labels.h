@@ -36,6 +36,22 @@ int pc_store_volume_dirs(struct pc_store *store, uint32_t filesystem, pc_strings
 /* Finds the group's number, or gives it one. */
 int pc_store_group(struct pc_store *store, const char *name, uint32_t *number);
 
+/*
+ * The numbering is all that gives labels their meaning: filesystems, their volumes, groups, and who
+ * is distrusted. Merging prefers what @numbering says.
+ */
+int pc_store_get_numbering(struct pc_store *store, json_t **numbering);
+int pc_store_merge_numbering(struct pc_store *store, const json_t *numbering);
+
+/* Whether this process has changed it since it last asked. */
+bool pc_store_numbering_has_changed(struct pc_store *store);
+
+/* Appends {number} for each filesystem. */
+int pc_store_filesystems(struct pc_store *store, json_t *rows);
+
+/* Kept like a ring's position: when a session with volumes last began. See files/label_backup.h. */
+#define PC_LABELS_SERIAL "labels"
+
 /* A NULL @label removes the entry. */
 int pc_store_put_label(struct pc_store *store, const struct pc_label_key *key,
 		       const struct pc_label *label);

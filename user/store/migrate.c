@@ -83,7 +83,7 @@ static const char *const migrations[] = {
 /* A build of this format, once it has begun its session, can go on writing to all later ones. */
 #define OLDEST_SHARER 2
 
-static int read_version(struct pc_store *store)
+int pc_db_version(struct pc_store *store)
 {
 	__statement sqlite3_stmt *query = NULL;
 	int version;
@@ -99,34 +99,51 @@ static int read_version(struct pc_store *store)
 	return version;
 }
 
-static int apply_migrations(struct pc_store *store)
+static int apply_migrations(struct pc_store *store, int wanted)
 {
-	__free char *stamp = pc_format("PRAGMA user_version = %zu", PC_COUNT(migrations));
-	int version = read_version(store);
+	__free char *stamp = pc_format("PRAGMA user_version = %d", wanted);
+	int version = pc_db_version(store);
 
 	PC_TRY(version);
-	for (size_t i = version; i < PC_COUNT(migrations); i++)
+	for (int i = version; i < wanted; i++)
 		PC_TRY(pc_db_execute(store, migrations[i]));
 	return pc_db_execute(store, stamp);
 }
 
-int pc_db_migrate(struct pc_store *store)
+/* The first pragma lets the file shrink in place. It has an effect only on one that is new. */
+int pc_db_create(struct pc_store *store, int version)
 {
-	int result = read_version(store), tries = PC_DB_PATIENCE_MS;
+	int result, tries = PC_DB_PATIENCE_MS;
 
-	if (result < 0 || result == PC_COUNT(migrations))
-		return result;
+	if (!store->is_scratch && !pc_db_file_size(store, ""))
+		PC_TRY(pc_db_execute(store, "PRAGMA auto_vacuum = INCREMENTAL"));
 	/* SQLite does not wait for a lock when it changes the journal mode. */
 	while ((result = pc_db_execute(store, "PRAGMA journal_mode = WAL")) == -EBUSY && tries--)
 		pc_clock_sleep(PC_MILLISECOND);
 	PC_TRY(result);
-	PC_TRY(pc_store_begin(store, true));
-	return pc_store_end(store, apply_migrations(store));
+	PC_TRY(pc_db_execute(store, "BEGIN IMMEDIATE"));
+	result = apply_migrations(store, version ?: (int)PC_COUNT(migrations)) ?:
+			 pc_db_execute(store, "COMMIT");
+	if (result)
+		sqlite3_exec(store->db, "ROLLBACK", NULL, NULL, NULL);
+	return result;
+}
+
+int pc_db_migrate(struct pc_store *store)
+{
+	int result = pc_db_version(store);
+
+	if (result < 0 || result == PC_COUNT(migrations))
+		return result < 0 ? result : 0;
+	PC_TRY(pc_db_lock(store, true));
+	result = pc_db_create(store, 0);
+	pc_db_unlock(store);
+	return result;
 }
 
 int pc_db_migrate_in_use(struct pc_store *store)
 {
-	int version = read_version(store);
+	int version = pc_db_version(store);
 
 	if (version >= 0 && version < OLDEST_SHARER)
 		return pc_fail(
@@ -138,7 +155,7 @@ int pc_db_migrate_in_use(struct pc_store *store)
 
 int pc_db_check_current(struct pc_store *store)
 {
-	int version = read_version(store);
+	int version = pc_db_version(store);
 
 	if (version >= 0 && version < (int)PC_COUNT(migrations))
 		return pc_fail(ENOTSUP, "%s has an older format; run any command as root once",

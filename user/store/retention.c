@@ -5,8 +5,9 @@
 #include "base/text.h"
 #include "store/database.h"
 
-#define BATCH "4096"
-#define ALWAYS_KEPT 1000 /* against the size limit, which the labels alone can exceed */
+#define CONTACTS_KEPT "4096" /* of a session that floods */
+#define ALWAYS_KEPT 1000     /* against the size limit, which the labels alone can exceed */
+#define MINUTE (60 * PC_SECOND)
 #define DAY (86400 * PC_SECOND)
 
 int pc_store_get_settings(struct pc_store *store, struct pc_store_settings *settings)
@@ -37,19 +38,28 @@ static int used_bytes(struct pc_store *store, int64_t *bytes)
 			    "");
 }
 
-static int choose_by_age(struct pc_store *store, int64_t before)
+int pc_store_is_over(struct pc_store *store, int64_t limit, bool *is_over)
+{
+	int64_t bytes = 0;
+
+	PC_TRY(used_bytes(store, &bytes));
+	*is_over = bytes > limit;
+	return 0;
+}
+
+static int choose_by_age(struct pc_store *store, int64_t before, int64_t count)
 {
 	return pc_db_run(
 		store,
-		"INSERT INTO doomed SELECT id FROM events WHERE time < ? ORDER BY time LIMIT " BATCH,
-		"i", before);
+		"INSERT INTO doomed SELECT id FROM events WHERE time < ? ORDER BY time LIMIT ?",
+		"ii", before, count);
 }
 
 /*
  * A session with over a quarter of all events gives up its own first, alerts last. Otherwise a
  * flood would be a way to erase what others, and it itself, did before.
  */
-static int choose_by_size(struct pc_store *store)
+static int choose_by_size(struct pc_store *store, int64_t count)
 {
 	__free char *routine = pc_db_types_with(PC_IS_ROUTINE),
 		    *lasting = pc_db_types_with(PC_IS_LASTING);
@@ -59,6 +69,7 @@ static int choose_by_size(struct pc_store *store)
 			    "SELECT (SELECT max(id) FROM events) - expired FROM settings", ""));
 	if (total <= ALWAYS_KEPT)
 		return 0;
+	count = count < total - ALWAYS_KEPT ? count : total - ALWAYS_KEPT;
 	PC_TRY(pc_db_number(
 		store, &flooder,
 		"SELECT id FROM (SELECT id, (SELECT seq FROM events WHERE session = s.id ORDER BY time DESC"
@@ -68,23 +79,26 @@ static int choose_by_size(struct pc_store *store)
 	if (flooder)
 		PC_TRY(pc_db_run(
 			store,
+			"DELETE FROM contacts WHERE session = ?1 AND NOT shared AND host IN (SELECT host FROM contacts"
+			" WHERE session = ?1 ORDER BY first LIMIT ?2 OFFSET " CONTACTS_KEPT ")",
+			"ii", flooder, count));
+	if (flooder)
+		PC_TRY(pc_db_run(
+			store,
 			"INSERT INTO doomed SELECT id FROM (SELECT id, time FROM events WHERE session = ?"
 			" AND " PC_DB_TYPE_IN(
-				"?") " AND NOT alert ORDER BY time DESC LIMIT min(?, " BATCH
-				     ") OFFSET 100)",
-			"iti", flooder, routine, total - ALWAYS_KEPT));
+				"?") " AND NOT alert ORDER BY time DESC LIMIT ? OFFSET 100)",
+			"iti", flooder, routine, count));
 	if (flooder && !sqlite3_changes(store->db))
 		PC_TRY(pc_db_run(
 			store,
 			"INSERT INTO doomed SELECT id FROM events WHERE session = ? AND NOT " PC_DB_TYPE_IN(
-				"?") " ORDER BY time LIMIT min(?, " BATCH ") OFFSET ?",
-			"itii", flooder, lasting, total - ALWAYS_KEPT, (int64_t)ALWAYS_KEPT));
+				"?") " ORDER BY time LIMIT ? OFFSET ?",
+			"itii", flooder, lasting, count, (int64_t)ALWAYS_KEPT));
 	if (flooder && sqlite3_changes(store->db))
 		return 0;
-	return pc_db_run(store,
-			 "INSERT INTO doomed SELECT id FROM events ORDER BY id LIMIT min(?, " BATCH
-			 ")",
-			 "i", total - ALWAYS_KEPT);
+	return pc_db_run(store, "INSERT INTO doomed SELECT id FROM events ORDER BY id LIMIT ?", "i",
+			 count);
 }
 
 /* The newest event stays, or its id would be given out again, behind a follower's back. */
@@ -115,15 +129,15 @@ static const char remove_sessions[] =
 	"DELETE FROM policies WHERE digest NOT IN (SELECT policy_digest FROM generations) AND digest NOT IN"
 	" (SELECT ifnull(json_extract(details, '$.policy_digest'), '') FROM sessions);";
 
-/* This reads all labels, so it is done once a day. */
-static int expire_sessions(struct pc_store *store, int64_t now)
+/* This reads all labels, so it is done only now and then. */
+static int expire_sessions(struct pc_store *store, int64_t now, int64_t interval)
 {
 	PC_TRY(pc_db_run(store, "UPDATE settings SET tidied = ?1 WHERE abs(?1 - tidied) > ?2", "ii",
-			 now, (int64_t)DAY));
+			 now, interval));
 	return sqlite3_changes(store->db) ? pc_db_execute(store, remove_sessions) : 0;
 }
 
-int pc_store_expire(struct pc_store *store)
+int pc_store_expire(struct pc_store *store, int64_t limit, int64_t count)
 {
 	int64_t now = pc_clock_now(CLOCK_REALTIME), oldest = 0, bytes = 0;
 	struct pc_store_settings limits;
@@ -134,22 +148,18 @@ int pc_store_expire(struct pc_store *store)
 	PC_TRY(pc_db_number(store, &oldest, "SELECT min(time) FROM events", ""));
 	PC_TRY(used_bytes(store, &bytes));
 	before = limits.max_age ? now - (int64_t)limits.max_age * PC_SECOND : 0;
-	if (oldest >= before && (!limits.max_size || (uint64_t)bytes <= limits.max_size))
-		return false;
+	if (oldest >= before && bytes <= limit)
+		return 0;
 
 	PC_TRY(pc_db_execute(store,
 			     "CREATE TEMP TABLE IF NOT EXISTS doomed (id INTEGER PRIMARY KEY);"
 			     "DELETE FROM doomed"));
-	PC_TRY(oldest < before ? choose_by_age(store, before) : choose_by_size(store));
+	PC_TRY(oldest < before ? choose_by_age(store, before, count) :
+				 choose_by_size(store, count));
 	PC_TRY(pc_db_execute(store, remove_doomed));
 	removed = sqlite3_changes(store->db);
-	PC_TRY(expire_sessions(store, now));
+	PC_TRY(expire_sessions(store, now, bytes > limit && removed < count ? MINUTE : DAY));
 	return removed;
-}
-
-int pc_store_shrink(struct pc_store *store)
-{
-	return pc_db_execute(store, "VACUUM; PRAGMA wal_checkpoint(TRUNCATE)");
 }
 
 int pc_store_statistics(struct pc_store *store, json_t **statistics)

@@ -16,11 +16,11 @@ struct pc_store_settings {
 int pc_store_get_settings(struct pc_store *store, struct pc_store_settings *settings);
 int pc_store_set_settings(struct pc_store *store, const struct pc_store_settings *settings);
 
-/* Removes one batch of events if the store is past a limit, and returns how many. */
-int pc_store_expire(struct pc_store *store);
+/* Whether more than @limit bytes of the file are in use. */
+int pc_store_is_over(struct pc_store *store, int64_t limit, bool *is_over);
 
-/* Gives free pages back to the filesystem. It takes as long as copying the store. */
-int pc_store_shrink(struct pc_store *store);
+/* Removes up to @count events if the store is past @limit or its age, and returns how many. */
+int pc_store_expire(struct pc_store *store, int64_t limit, int64_t count);
 
 /* {size, events, sessions, labels, oldest} */
 int pc_store_statistics(struct pc_store *store, json_t **statistics);

@@ -1,11 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-#include "store/database.h"
-
+/*
+ * Connections and transactions.
+ *
+ * Writers hold a flock on the state directory, beside SQLite's own lock. That one does not cover a
+ * checkpoint, and before 3.51.3 a checkpoint that races with a commit can corrupt the file. The
+ * flock also keeps writers out while the file is replaced.
+ */
 #include <fcntl.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/file.h"
+#include "store/database.h"
 
 #define PAUSE_MAX_MS 40
 
@@ -28,69 +36,215 @@ static int wait_for_lock(void *context, int tries)
 	return now - store->waiting_since < PC_DB_PATIENCE_MS * PC_MILLISECOND;
 }
 
-static int connect_to(struct pc_store *s, const char *state_dir, int access)
+void pc_db_wait_for_others(struct pc_store *store, bool wait)
 {
-	int fd;
+	sqlite3_busy_handler(store->db, wait ? wait_for_lock : NULL, store);
+}
 
-	/*
-	 * SQLite would make the file readable by all. Its side files copy the mode and the group.
-	 */
-	s->path = pc_format("%s/events.db", state_dir);
-	fd = open(s->path, access | O_CLOEXEC, 0600);
-	if (fd < 0)
-		return pc_fail(errno, "cannot open %s: %m%s", s->path,
-			       errno == EACCES ?
-				       "; run this with sudo, or see 'portcullis store --help'" :
-				       "");
-	close(fd);
-	sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0); /* which takes a lock for each allocation */
-	if (sqlite3_open_v2(s->path, &s->db,
-			    SQLITE_OPEN_NOMUTEX | (access == O_RDONLY ? SQLITE_OPEN_READONLY :
-									SQLITE_OPEN_READWRITE),
-			    NULL))
-		return pc_db_fail(s);
-	sqlite3_busy_handler(s->db, wait_for_lock, s);
+int pc_db_lock(struct pc_store *s, bool wait)
+{
+	if (s->is_scratch || s->lock_depth++)
+		return 0;
+	for (int tries = 0; flock(s->lock, LOCK_EX | LOCK_NB); tries++) {
+		if (errno != EWOULDBLOCK || !wait || !wait_for_lock(s, tries)) {
+			s->lock_depth = 0;
+			return pc_fail(
+				EBUSY,
+				"%s: database is locked; is another portcullis process stopped?",
+				s->path);
+		}
+	}
 	return 0;
 }
 
-static int open_to_write(const char *state_dir, bool create, bool in_use, struct pc_store **store)
+void pc_db_unlock(struct pc_store *s)
 {
-	__store struct pc_store *s = pc_alloc(sizeof(*s));
+	if (!s->is_scratch && !--s->lock_depth)
+		flock(s->lock, LOCK_UN);
+}
 
-	PC_TRY(connect_to(s, state_dir, O_RDWR | (create ? O_CREAT : 0)));
+int64_t pc_db_file_size(const struct pc_store *store, const char *ending)
+{
+	__free char *path = pc_format("%s%s", store->path, ending);
+	struct stat file;
+
+	return stat(path, &file) ? 0 : file.st_size;
+}
+
+static int fail_to_open(const char *path)
+{
+	return pc_fail(errno, "cannot open %s: %m%s", path,
+		       errno == EACCES ? "; run this with sudo, or see 'portcullis store --help'" :
+					 "");
+}
+
+int pc_db_connect(struct pc_store *s)
+{
+	struct stat file;
+
+	/* To open and close the file here would drop the locks of this process's other connections.
+	 */
+	if (stat(s->path, &file) || access(s->path, s->access == O_RDONLY ? R_OK : R_OK | W_OK))
+		return fail_to_open(s->path);
+	s->inode = file.st_ino;
+	s->log_budget = 0;
+	sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0); /* which takes a lock for each allocation */
+	if (sqlite3_open_v2(s->path, &s->db,
+			    SQLITE_OPEN_NOMUTEX | (s->access == O_RDONLY ? SQLITE_OPEN_READONLY :
+									   SQLITE_OPEN_READWRITE),
+			    NULL))
+		return pc_db_fail(s);
+	pc_db_wait_for_others(s, true);
+	return 0;
+}
+
+void pc_db_disconnect(struct pc_store *s)
+{
+	pc_vec_each(cached, &s->cache)
+		sqlite3_finalize(cached->statement);
+	s->cache.len = 0;
+	sqlite3_close(pc_take(s->db));
+}
+
+/*
+ * Others may still have the side files of a store that is gone, so a new one must not take them
+ * over. SQLite would make the file readable by all; its side files copy the mode and the group.
+ */
+static int make_file(struct pc_store *s)
+{
+	static const char *const endings[] = { "-wal", "-shm", "" };
+	__close int fd = -1;
+
+	for (size_t i = 0; i < PC_COUNT(endings); i++) {
+		__free char *path = pc_format("%s%s", s->path, endings[i]);
+
+		unlink(path);
+	}
+	fd = open(s->path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+	s->is_new = true;
+	return fd < 0 ? fail_to_open(s->path) : 0;
+}
+
+static int create_if_missing(struct pc_store *s)
+{
+	int result = 0;
+
+	PC_TRY(pc_db_lock(s, true));
+	if (!pc_db_file_size(s, "")) {
+		result = make_file(s) ?: pc_db_connect(s) ?: pc_db_create(s, 0);
+		pc_db_disconnect(s);
+	}
+	pc_db_unlock(s);
+	return result;
+}
+
+static int open_to_write(struct pc_store *s, bool create, bool in_use)
+{
+	pc_close_at(&s->lock);
+	s->lock = open(s->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (s->lock < 0)
+		return fail_to_open(s->path);
+	if (!pc_db_file_size(s, "") && (create || !access(s->path, F_OK)))
+		PC_TRY(create_if_missing(s));
+	pc_db_use_reserve(s, false);
+	PC_TRY(pc_db_connect(s));
 	PC_TRY(pc_store_set_durable(s, false));
-	PC_TRY(pc_db_execute(s, "PRAGMA journal_size_limit = 8388608"));
-	PC_TRY(in_use ? pc_db_migrate_in_use(s) : pc_db_migrate(s));
+	PC_TRY(pc_db_execute(s, "PRAGMA journal_size_limit = 4194304"));
+	return in_use ? pc_db_migrate_in_use(s) : pc_db_migrate(s);
+}
+
+struct pc_store *pc_db_new(const char *state_dir, int access)
+{
+	struct pc_store *s = pc_alloc(sizeof(*s));
+
+	*s = (struct pc_store){ .path = pc_format("%s/events.db", state_dir),
+				.directory = pc_strdup(state_dir),
+				.access = access,
+				.lock = -1 };
+	return s;
+}
+
+static int open_store(const char *state_dir, int access, bool create, bool in_use,
+		      struct pc_store **store)
+{
+	__store struct pc_store *s = pc_db_new(state_dir, access);
+
+	PC_TRY(access == O_RDONLY ? pc_db_connect(s) ?: pc_db_check_current(s) :
+				    open_to_write(s, create, in_use));
 	*store = pc_take(s);
 	return 0;
 }
 
 int pc_store_open(const char *state_dir, bool create, struct pc_store **store)
 {
-	return open_to_write(state_dir, create, false, store);
+	return open_store(state_dir, O_RDWR, create, false, store);
 }
 
 int pc_store_open_in_use(const char *state_dir, struct pc_store **store)
 {
-	return open_to_write(state_dir, false, true, store);
+	return open_store(state_dir, O_RDWR, false, true, store);
 }
 
 int pc_store_open_read_only(const char *state_dir, struct pc_store **store)
 {
-	__store struct pc_store *s = pc_alloc(sizeof(*s));
+	return open_store(state_dir, O_RDONLY, false, false, store);
+}
 
-	PC_TRY(connect_to(s, state_dir, O_RDONLY));
-	PC_TRY(pc_db_check_current(s));
-	*store = pc_take(s);
+static bool is_replaced(const struct pc_store *s)
+{
+	struct stat file;
+
+	return !s->is_scratch && (stat(s->path, &file) || file.st_ino != s->inode || !file.st_size);
+}
+
+/* One that was moved has its newest events in the log that it left behind. */
+static void leave_old_file(struct pc_store *s)
+{
+	struct stat file;
+
+	if (stat(s->path, &file) || file.st_ino != s->inode)
+		sqlite3_wal_checkpoint_v2(s->db, NULL, SQLITE_CHECKPOINT_PASSIVE, NULL, NULL);
+	sqlite3_db_config(s->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+	pc_db_disconnect(s);
+}
+
+int pc_store_follow_replacement(struct pc_store *s)
+{
+	__store struct pc_store *next = NULL;
+	struct pc_store old;
+
+	if (s->lock_depth || !is_replaced(s))
+		return 0;
+	if (s->access != O_RDONLY)
+		PC_TRY(pc_dir_create(s->directory, 0700));
+	PC_TRY(open_store(s->directory, s->access, true, false, &next));
+	pc_say("warning: %s has been removed or replaced; the record goes on in the new one",
+	       s->path);
+	old = *s;
+	*s = *next;
+	*next = old;
+	s->generation = old.generation + 1;
+	pc_db_wait_for_others(s, true);
+	pc_db_wait_for_others(next, false);
+	leave_old_file(next);
 	return 0;
+}
+
+unsigned int pc_store_generation(const struct pc_store *store)
+{
+	return store->generation;
+}
+
+bool pc_store_is_new(const struct pc_store *store)
+{
+	return store->is_new;
 }
 
 int pc_store_share(struct pc_store *store, gid_t group)
 {
 	static const char *const endings[] = { "", "-wal", "-shm" };
-	__free char *directory = pc_strdup(store->path);
+	const char *directory = store->directory;
 
-	*strrchr(directory, '/') = 0;
 	for (size_t i = 0; i < PC_COUNT(endings); i++) {
 		__free char *path = pc_format("%s%s", store->path, endings[i]);
 
@@ -113,13 +267,16 @@ void pc_store_free(struct pc_store *store)
 {
 	if (!store)
 		return;
-	pc_vec_each(cached, &store->cache)
-		sqlite3_finalize(cached->statement);
-	free(store->cache.items);
 	/* Those who may only read need the side files, and cannot make them. */
 	if (store->db && pc_store_readers(store))
 		sqlite3_file_control(store->db, "main", SQLITE_FCNTL_PERSIST_WAL, &(int){ 1 });
-	sqlite3_close(store->db);
+	if (store->db && is_replaced(store))
+		leave_old_file(store);
+	pc_db_disconnect(store);
+	if (!store->is_scratch)
+		pc_close_at(&store->lock);
+	free(store->cache.items);
+	free(store->directory);
 	free(store->path);
 	free(store);
 }
@@ -130,23 +287,22 @@ int pc_store_set_durable(struct pc_store *store, bool durable)
 			     durable ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL");
 }
 
-/* Files' ids are random, so each event changes a page of their index. Pages should serve many. */
-int pc_store_expect_bulk(struct pc_store *store)
-{
-	if (store->is_in_bulk)
-		return 0;
-	store->is_in_bulk = true;
-	return pc_db_execute(store, "PRAGMA cache_size = -16384; PRAGMA wal_autocheckpoint = 16384;"
-				    "PRAGMA journal_size_limit = 100663296");
-}
-
 int pc_store_begin(struct pc_store *store, bool wait)
 {
 	int result;
 
-	sqlite3_busy_handler(store->db, wait ? wait_for_lock : NULL, store);
+	for (;;) {
+		PC_TRY(pc_db_lock(store, wait));
+		if (store->lock_depth > 1 || !is_replaced(store))
+			break;
+		pc_db_unlock(store);
+		PC_TRY(pc_store_follow_replacement(store));
+	}
+	pc_db_wait_for_others(store, wait);
 	result = pc_db_execute(store, "BEGIN IMMEDIATE");
-	sqlite3_busy_handler(store->db, wait_for_lock, store);
+	pc_db_wait_for_others(store, true);
+	if (result)
+		pc_db_unlock(store);
 	return result;
 }
 
@@ -156,6 +312,7 @@ int pc_store_end(struct pc_store *store, int result)
 		result = pc_db_execute(store, "COMMIT");
 	if (result < 0)
 		sqlite3_exec(store->db, "ROLLBACK", NULL, NULL, NULL);
+	pc_db_unlock(store);
 	return result;
 }
 
@@ -176,13 +333,21 @@ int pc_store_add_policy(struct pc_store *store, const char *digest, const char *
 			 document);
 }
 
-int pc_store_get_policy(struct pc_store *store, const char *digest, json_t **document)
+int pc_store_get_small_policy(struct pc_store *store, const char *digest, int64_t max,
+			      json_t **document)
 {
 	__statement sqlite3_stmt *query = NULL;
 
-	PC_TRY(pc_db_prepare(store, &query, "SELECT document FROM policies WHERE digest = ?", "t",
-			     digest));
+	PC_TRY(pc_db_prepare(
+		store, &query,
+		"SELECT document FROM policies WHERE digest = ? AND length(document) <= ?", "ti",
+		digest, max));
 	PC_TRY(pc_db_step(store, query));
 	*document = json_loads(pc_db_text(query, 0), JSON_ALLOW_NUL, NULL);
 	return 0;
+}
+
+int pc_store_get_policy(struct pc_store *store, const char *digest, json_t **document)
+{
+	return pc_store_get_small_policy(store, digest, INT64_MAX, document);
 }

@@ -23,15 +23,24 @@ static inline void pc_store_free_at(struct pc_store **store)
 
 #define __store __cleanup(pc_store_free_at)
 
+/*
+ * If the file has been removed, emptied or replaced, goes on with the one that has its name now,
+ * which this makes if need be. A transaction begins with that too.
+ */
+int pc_store_follow_replacement(struct pc_store *store);
+
+/* How often that has happened. Cursors and caches hold only for one generation. */
+unsigned int pc_store_generation(const struct pc_store *store);
+
+/* Whether this process has made the file. */
+bool pc_store_is_new(const struct pc_store *store);
+
 /* The group that may read the store beside root; 0 for none. */
 int pc_store_share(struct pc_store *store, gid_t group);
 gid_t pc_store_readers(const struct pc_store *store);
 
 /* Whether commits wait for the disk. Otherwise a power cut can undo the last few. */
 int pc_store_set_durable(struct pc_store *store, bool durable);
-
-/* From here on, it spends up to 16 MiB of memory on large transactions. */
-int pc_store_expect_bulk(struct pc_store *store);
 
 /* Takes the write lock. Unless @wait, -EBUSY says that another process has it. */
 int pc_store_begin(struct pc_store *store, bool wait);
@@ -46,3 +55,7 @@ int pc_store_set_position(struct pc_store *store, const char *ring, uint64_t pos
 /* Policies are kept once each, by digest. */
 int pc_store_add_policy(struct pc_store *store, const char *digest, const char *document);
 int pc_store_get_policy(struct pc_store *store, const char *digest, json_t **document);
+
+/* The same, but NULL for one of more than @max bytes. */
+int pc_store_get_small_policy(struct pc_store *store, const char *digest, int64_t max,
+			      json_t **document);

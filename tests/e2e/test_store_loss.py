@@ -1,0 +1,176 @@
+"""A store that is removed, emptied, moved, put back or damaged."""
+
+import json
+import os
+import shutil
+import sqlite3
+from errno import EPERM
+
+import pytest
+from agent import Agent, write_config, written
+from disk import PAGE, zero_pages
+from files import done, read, write
+from harness import Session, connect, portcullis, run, send, stored
+from lab.lab import ALLOWED, UDP_PORT, UNLISTED
+from lab.system import wait_for
+from pins import listed
+
+pytestmark = pytest.mark.usefixtures("own_instance")
+
+LOSSES = {
+    "removed": lambda state: [path.unlink() for path in state.glob("events.db*")],
+    "emptied": lambda state: os.truncate(state / "events.db", 0),
+    "moved": lambda state: os.rename(state / "events.db", state / "aside.db"),
+    "directory": lambda state: os.rename(state, "gone"),
+}
+
+
+def succeed(*words):
+    shown = portcullis(*words)
+    assert shown.returncode == 0, shown.stderr
+    return shown
+
+
+def reasons(session):
+    return {e["reason_code"] for e in session.events("foreign")}
+
+
+@pytest.mark.only("best")
+@pytest.mark.parametrize("loss", LOSSES)
+def test_the_kernels_labels_go_into_the_next_store(volume, own_instance, loss):
+    stranger = done(volume, write, volume / "theirs", group="strangers")
+    done(volume, write, volume / "ours", group="ci")
+    LOSSES[loss](own_instance)
+    for _ in range(2):
+        reader = done(volume, lambda: (read(volume / "ours"), read(volume / "theirs")), group="ci")
+        assert [(e["path"], e["writer_id"]) for e in reader.events("foreign")] == [
+            ("theirs", stranger.id)
+        ]
+        succeed("unload")
+
+
+@pytest.mark.only("best")
+@pytest.mark.parametrize("loss", ["removed", "emptied", "moved"])
+def test_files_whose_labels_are_gone_for_good_are_foreign_until_accepted(
+    volume, own_instance, loss
+):
+    done(volume, write, volume / "f", group="strangers")
+    succeed("unload")
+    LOSSES[loss](own_instance)
+    reader = done(volume, read, volume / "f", group="ci")
+    assert reasons(reader) == {"unrecorded"} and "has lost file labels" in reader.stderr
+    succeed("volume", "accept", volume)
+    assert not reasons(done(volume, read, volume / "f", group="ci"))
+
+
+@pytest.mark.only("best")
+@pytest.mark.parametrize("unloads, reason", [(False, "untrusted"), (True, "unrecorded")])
+def test_a_store_from_a_backup_does_not_trust_what_came_after(
+    volume, own_instance, unloads, reason
+):
+    done(volume, write, volume / "old", group="ci")
+    shutil.copy(own_instance / "events.db", "backup")
+    done(volume, write, volume / "new", group="strangers")
+    if unloads:
+        succeed("unload")
+    shutil.copy("backup", own_instance / "events.db")
+    reader = done(volume, read, volume / "new", group="newcomers")
+    assert reasons(reader) == {reason}
+    assert not reasons(done(volume, read, volume / "old", group="ci"))
+
+
+@pytest.mark.only("best")
+def test_distrust_outlasts_the_store(volume, own_instance):
+    writer = done(volume, write, volume / "f", group="ci")
+    succeed("distrust", writer.id)
+    LOSSES["removed"](own_instance)
+    run("true", "--volume", volume)
+    succeed("unload")
+    assert reasons(done(volume, read, volume / "f", group="ci")) == {"distrusted"}
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_a_live_session_stays_in_reach_and_owns_up_to_what_is_missing(own_instance, loss):
+    s = Session("--fail-on-deny", allow=[ALLOWED])
+    s(connect, UNLISTED, 22)
+    wait_for(lambda: s.stored("connect"))
+    LOSSES[loss](own_instance)
+    assert listed()[s.name]["session_id"] == s.id
+    assert s(lambda: [connect(UNLISTED, port) for port in range(1, 6)]) == [EPERM] * 5
+    succeed("isolate", s.name)
+    assert s(connect, ALLOWED, 22) == EPERM
+    assert len(s.events("connect", verdict="deny")) == 6 and s.status == 123
+    assert [e["reason"] for e in s.events("lost")] == [
+        "the store was replaced while the session ran"
+    ]
+    assert "has been removed or replaced" in s.stderr
+
+
+def test_an_agent_goes_on_in_the_new_store(own_instance):
+    write_config()
+    agent = Agent()
+    run("true")
+    wait_for(lambda: written("session_end"))
+    LOSSES["moved"](own_instance)
+    job = run(f"curl -s {UNLISTED}")
+    wait_for(lambda: written("session_end", session=job.name))
+    assert written(session=job.name) == job.all and job.events("connect", verdict="deny")
+    assert "has been removed or replaced" in agent.log.read_text()
+    with sqlite3.connect(own_instance / "aside.db") as aside:
+        assert aside.execute("SELECT count(*) FROM sessions").fetchall() == [(1,)]
+
+
+def pages_of(path, table, kind):
+    db = sqlite3.connect(path)
+    query = "SELECT pageno FROM dbstat WHERE name = ? AND pagetype = ? ORDER BY path"
+    pages = [page for (page,) in db.execute(query, (table, kind))]
+    db.close()
+    return pages
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("damage", ["middle", "root", "index", "end"])
+def test_damage_is_found_and_all_else_is_kept(own_instance, damage):
+    s = Session("--quiet", allow=[ALLOWED])
+    s(lambda: {send(ALLOWED, UDP_PORT) for _ in range(4000)})
+    s.finish()
+    path = own_instance / "events.db"
+    assert succeed("store", "--check").stdout == "the store is whole\n"
+    assert succeed("store", "--recover").stdout == "the store is whole\n"
+    pages = path.stat().st_size // PAGE
+    if damage == "middle":
+        zero_pages(path, *range(pages // 2, pages // 2 + 30))
+    elif damage == "end":
+        os.truncate(path, (pages - 30) * PAGE)
+    else:
+        zero_pages(
+            path, pages_of(path, "events" if damage == "root" else "events_by_time", "internal")[0]
+        )
+    damaged = read(path)
+
+    found = portcullis("store", "--check")
+    assert found.returncode == 125 and "store --recover" in found.stderr
+    outcome = json.loads(succeed("store", "--recover", "--json").stdout)
+    succeed("store", "--check")
+    kept = stored("--session", s.name)
+    assert all(event == s.all[event["seq"] - 1] for event in kept)
+    most_lost = 30 * PAGE // 200 if damage in ("middle", "end") else 0
+    assert len(s.all) - most_lost <= len(kept) == outcome["events"]
+    assert damage == "end" or outcome["lost_events"] == len(s.all) - len(kept)
+    assert read(outcome["moved_to"]) == damaged and run("true").status == 0
+
+
+@pytest.mark.only("best")
+@pytest.mark.parametrize("table", ["labels", "groups", "the header"])
+@pytest.mark.parametrize("unloads", [False, True], ids=["loaded", "unloaded"])
+def test_recovery_makes_nothing_trusted(volume, own_instance, table, unloads):
+    writer = done(volume, write, volume / "f", group="strangers")
+    if unloads:
+        succeed("unload")
+    path = own_instance / "events.db"
+    zero_pages(path, *(pages_of(path, table, "leaf") or [1]))
+    succeed("store", "--recover")
+    succeed("unload")
+    reader = done(volume, read, volume / "f", group="ci")
+    assert reasons(reader) <= {"untrusted", "unrecorded"} and reasons(reader)
+    assert unloads or {e["writer_id"] for e in reader.events("foreign")} == {writer.id}

@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "collector/pinned_rows.h"
+
+#include <inttypes.h>
+
+#include "base/file.h"
+#include "base/json.h"
+#include "loader/link_pins.h"
+#include "loader/maps.h"
+#include "store/lineage.h"
+
+#define POLICY_MAX (256 << 10) /* without it, events only lack their rules' text */
+
+static char *row_path(const struct pc_instance *instance, uint64_t id)
+{
+	__free char *directory = pc_instance_session_dir(instance, id);
+
+	return pc_format("%s/" PC_PINNED_ROW, directory);
+}
+
+int pc_pinned_row_save(const struct pc_instance *instance, struct pc_store *store, uint64_t id)
+{
+	__session_row struct pc_session_row row = { 0 };
+	__free char *path = row_path(instance, id);
+	json_auto_t *copy = NULL, *policy = NULL;
+
+	PC_TRY(pc_store_get_session(store, id, &row));
+	PC_TRY(pc_store_get_small_policy(store, pc_json_string(row.details, "policy_digest"),
+					 POLICY_MAX, &policy));
+	copy = json_pack("{s:s,s:s,s:I,s:O,s:O*}", "name", row.name, "node", row.node, "started",
+			 (json_int_t)row.started, "details", row.details, "policy", policy);
+	return pc_pin_json(path, copy);
+}
+
+bool pc_pinned_row_exists(const struct pc_instance *instance, uint64_t id)
+{
+	__free char *path = row_path(instance, id);
+
+	return !access(path, F_OK);
+}
+
+int pc_pinned_row_amend(const struct pc_instance *instance, struct pc_store *store, uint64_t id,
+			json_t *details)
+{
+	PC_TRY(pc_store_amend_session(store, id, details));
+	return pc_pinned_row_save(instance, store, id);
+}
+
+/* A session of an earlier version may have no copy, and then goes by its id. */
+static struct pc_session_row row_of(uint64_t id, const json_t *copy)
+{
+	return (struct pc_session_row){
+		.id = id,
+		.name = copy ? pc_strdup(pc_json_string(copy, "name")) :
+			       pc_format(PC_ID_FORMAT, id),
+		.node = pc_strdup(pc_json_string(copy, "node")),
+		.started = pc_json_number(copy, "started"),
+		.status = PC_NO_STATUS,
+		.details = json_incref(json_object_get(copy, "details")) ?: json_object(),
+	};
+}
+
+static int compare_starts(const void *left, const void *right)
+{
+	const struct pc_session_row *a = left, *b = right;
+
+	return (a->started > b->started) - (a->started < b->started);
+}
+
+void pc_pinned_rows_list(const struct pc_instance *instance, pc_session_rows *rows)
+{
+	__strings pc_strings names = { 0 };
+
+	pc_dir_list(instance->pins, "sessions", DT_DIR, &names);
+	pc_vec_each(name, &names) {
+		uint64_t id = strtoull(*name, NULL, 16);
+		__free char *path = row_path(instance, id);
+		json_auto_t *copy = pc_pinned_json(path);
+		struct pc_session session;
+
+		if (!pc_map_find_session(instance, id, &session) && !session.closed &&
+		    session.kind != PC_SESSION_PROBE)
+			pc_vec_push(rows, row_of(id, copy));
+	}
+	if (rows->len)
+		qsort(rows->items, rows->len, sizeof(*rows->items), compare_starts);
+}
+
+static int add_row(struct pc_store *store, const struct pc_session_row *row, const json_t *policy)
+{
+	__session_row struct pc_session_row known = { 0 };
+	__free char *text = policy ? pc_json_dump(policy) : NULL;
+	int result = pc_store_get_session(store, row->id, &known);
+
+	if (result != -ENOENT)
+		return result;
+	if (text)
+		PC_TRY(pc_store_add_policy(store, pc_json_string(row->details, "policy_digest"),
+					   text));
+	PC_TRY(pc_store_add_volumes(store, json_object_get(row->details, "volumes")));
+	json_object_set_new(row->details, "restored", json_true());
+	return pc_store_add_session(store, row);
+}
+
+int pc_pinned_row_restore(const struct pc_instance *instance, struct pc_store *store, uint64_t id)
+{
+	__free char *path = row_path(instance, id);
+	json_auto_t *copy = pc_pinned_json(path);
+	__session_row struct pc_session_row row = row_of(id, copy);
+
+	if (!copy)
+		return pc_fail(ENOENT, "the store does not know the session");
+	return add_row(store, &row, json_object_get(copy, "policy"));
+}

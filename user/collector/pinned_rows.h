@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/*
+ * A copy of each live session's row stays with its pins. So the session can be found and stopped
+ * while the store cannot be read, and comes back into a store that has been replaced.
+ */
+#pragma once
+
+#include "loader/instance.h"
+#include "store/sessions.h"
+
+/* Copies what @store has of the session. */
+int pc_pinned_row_save(const struct pc_instance *instance, struct pc_store *store, uint64_t id);
+bool pc_pinned_row_exists(const struct pc_instance *instance, uint64_t id);
+
+/* Sets the keys of @details in both. Call in a transaction. */
+int pc_pinned_row_amend(const struct pc_instance *instance, struct pc_store *store, uint64_t id,
+			json_t *details);
+
+/* Appends the sessions that have not been closed, oldest first. */
+void pc_pinned_rows_list(const struct pc_instance *instance, pc_session_rows *rows);
+
+/* Puts the session into a store that lacks it, in a transaction. -ENOENT: there is no copy. */
+int pc_pinned_row_restore(const struct pc_instance *instance, struct pc_store *store, uint64_t id);

@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "session/own_events.h"
+
+#include <assert.h>
+
+#include "base/clock.h"
+#include "cgroup/control.h"
+#include "events/vocabulary.h"
+#include "store/sessions.h"
+
+int pc_record_own_event(struct pc_store *store, uint64_t session, uint64_t seq,
+			enum pc_event_type type, json_t *fields)
+{
+	json_auto_t *owned = fields;
+	struct pc_event_row event = {
+		.session = session,
+		.seq = seq,
+		.time = pc_clock_now(CLOCK_REALTIME),
+		.type = pc_event_types[type].name,
+		.verdict = pc_verdicts[PC_VERDICT_ALLOW],
+		.alert = type == PC_EVENT_LOST,
+	};
+
+	assert(pc_event_type_declares(type, fields));
+	return pc_store_add_event(store, &event, owned);
+}
+
+int pc_record_next_event(const struct pc_instance *instance, struct pc_store *store,
+			 uint64_t session, enum pc_event_type type, json_t *fields)
+{
+	__session_row struct pc_session_row row = { 0 };
+	json_auto_t *owned = fields;
+	struct pc_event_totals totals;
+	uint64_t seq = 0;
+
+	PC_TRY(pc_store_get_session(store, session, &row));
+	if (row.ended) {
+		PC_TRY(pc_store_get_totals(store, session, &totals));
+		seq = totals.last_seq + 1;
+	} else {
+		PC_TRY(pc_control_next_seq(instance, session, &seq));
+	}
+	return pc_record_own_event(store, session, seq, type, json_incref(owned));
+}
