@@ -189,7 +189,7 @@ REACHES = {
     "read the owner's memory": "head -c1 /proc/$PPID/environ",
     "limit the owner": "prlimit --pid $PPID --core=0",
     "enter the owner's namespace": "nsenter -t $PPID -m true",
-    "mount": "unshare -m mount -t tmpfs none /run",
+    "mount": "unshare -m mount -t tmpfs -o size=1m none /run",
     "change the network": "ip link set lo up",
     "set a kernel helper": "test -w /proc/sys/kernel/core_pattern",
     "write to sysfs": "test -w /sys/class/net/lo/uevent",

@@ -1,14 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "store/events.h"
 
-#include <obstack.h>
 #include <string.h>
 
 #include "base/text.h"
 #include "store/database.h"
-
-#define obstack_chunk_alloc pc_alloc
-#define obstack_chunk_free free
 
 static const char *subject_of(const json_t *fields)
 {
@@ -178,21 +174,22 @@ static int find_run(struct pc_store *store, const struct pc_event_query *q, cons
 }
 
 struct copies {
-	struct obstack text;
+	pc_strings texts;
 	struct pc_event_row rows[ROWS_AT_ONCE];
 	size_t count;
 };
 
 static void clear_copies(struct copies *copies)
 {
-	obstack_free(&copies->text, NULL);
+	pc_strings_clear(&copies->texts);
 }
 
 static const char *copy_text(struct copies *copies, sqlite3_stmt *query, int column)
 {
-	const char *text = pc_db_text(query, column);
+	char *text = pc_strdup(pc_db_text(query, column));
 
-	return obstack_copy0(&copies->text, text, strlen(text));
+	pc_vec_push(&copies->texts, text);
+	return text;
 }
 
 /* One that has expired in the meantime is left out. */
@@ -236,7 +233,6 @@ static int visit_run(struct pc_store *store, const struct run *run, pc_event_vis
 		__cleanup(clear_copies) struct copies copies = { .count = 0 };
 		size_t left = run->ids.len - at;
 
-		obstack_init(&copies.text);
 		PC_TRY(copy_rows(store, run->ids.items + at,
 				 left < ROWS_AT_ONCE ? left : ROWS_AT_ONCE, &copies));
 		for (size_t i = 0; i < copies.count; i++)
