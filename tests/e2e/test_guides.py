@@ -4,7 +4,7 @@
 from pathlib import Path
 
 import pytest
-from guide import blocks, follow, reader
+from guide import blocks, follow, offline, reader
 from lab.system import mount, unmount
 
 TOP = Path(__file__).parents[2]
@@ -49,6 +49,11 @@ def test_run_a_coding_agent_safely(lab, as_reader):
 def test_investigate_an_incident(lab, as_reader):
     as_reader(GUIDES / "incident.md")
     assert lab.web.requests == [("chatbot.example.test", "/")] * 2
+
+
+def test_what_the_cluster_guide_checks_without_a_cluster():
+    Path("deploy").symlink_to(TOP / "deploy")
+    follow(offline(GUIDES / "cluster.md"))
 
 
 def test_each_guide_has_a_test_and_is_in_the_readme():

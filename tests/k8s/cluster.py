@@ -20,7 +20,7 @@ SUITE, DRIVER = os.environ.get("K8S_SETUP", ":").split(":")
 SERVER, TOKEN = f"https://{CLIENT}:6443", "only-for-this-guest"
 NODE, PODS, SERVICES, DNS = "node-1", "10.244.0.0/24", "10.96.0.0/24", "10.96.0.10"
 BUSYBOX = "registry.test/busybox:1"
-PATIENCE = 240
+PATIENCE = 600  # seconds; the guest is emulated, and may share its processors with other work
 
 
 def eventually(condition, patience=PATIENCE):
