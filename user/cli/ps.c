@@ -108,7 +108,7 @@ static int find_sessions(struct pc_host *host, bool all, pc_session_rows *rows)
 	int result =
 		pc_source_open(host, NULL, false) ?: pc_store_list_sessions(host->store, all, rows);
 
-	if (!result || !host->instance || host->instance->pins < 0)
+	if (!result || result == -ENOTSUP || !host->instance || host->instance->pins < 0)
 		return result == -ENOENT ? 0 : result;
 	pc_say("warning: only the sessions that are running can be listed: %s", pc_error_message());
 	pc_session_rows_clear(rows);

@@ -192,9 +192,12 @@ int pc_pin_json(const char *path, const json_t *value)
 	__close int fd = bpf_map_create(BPF_MAP_TYPE_ARRAY, "json", sizeof(uint32_t),
 					strlen(text) + 1, 1, NULL);
 
+	if (fd < 0)
+		return pc_fail(errno, "cannot make a BPF map: %m%s",
+			       errno == EPERM ? "; this needs CAP_BPF" : "");
 	unlink(draft);
-	if (fd < 0 || bpf_map_update_elem(fd, &(uint32_t){ 0 }, text, BPF_ANY) ||
-	    bpf_obj_pin(fd, draft) || rename(draft, path))
+	if (bpf_map_update_elem(fd, &(uint32_t){ 0 }, text, BPF_ANY) || bpf_obj_pin(fd, draft) ||
+	    rename(draft, path))
 		return pc_fail_errno("cannot pin %s", path);
 	return 0;
 }
