@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "events/subjects.h"
+#include "events/shell.h"
 
 #define NAME_WIDTH_MAX 40
 #define TYPE_WIDTH 13
@@ -73,7 +73,7 @@ char *pc_render_command(const json_t *object, const char *key)
 	size_t len;
 	FILE *out = pc_must(open_memstream(&text, &len));
 
-	pc_put_command(out, object, key);
+	pc_shell_put_command(out, object, key);
 	fclose(out);
 	return pc_must(text);
 }

@@ -30,5 +30,5 @@ char *pc_render_place(const json_t *fields);
 /* comm[pid], or "-". */
 char *pc_render_process(const json_t *fields);
 
-/* The words of the list at @key, quoted where they hold blanks. */
+/* The words of the list at @key, quoted for a shell. */
 char *pc_render_command(const json_t *object, const char *key);

@@ -6,6 +6,7 @@
 
 #include "base/address.h"
 #include "base/text.h"
+#include "events/shell.h"
 
 #define ANSWERS_SHOWN 4
 
@@ -16,19 +17,9 @@ static void put(FILE *out, const char *before, const json_t *fields, const char 
 	fprintf(out, "%s%s", before, text);
 }
 
-void pc_put_command(FILE *out, const json_t *object, const char *key)
-{
-	for (size_t i = 0; i < json_array_size(json_object_get(object, key)); i++) {
-		__free char *word = pc_text_get_item(object, key, i);
-		const char *mark = !*word || strchr(word, ' ') ? "'" : "";
-
-		fprintf(out, "%s%s%s%s", i ? " " : "", mark, word, mark);
-	}
-}
-
 void pc_subject_exec(FILE *out, const json_t *fields)
 {
-	pc_put_command(out, fields, "argv");
+	pc_shell_put_command(out, fields, "argv");
 	fputs(pc_json_has(fields, "argv_truncated") ? " ..." : "", out);
 }
 
@@ -130,7 +121,7 @@ void pc_subject_start(FILE *out, const json_t *fields)
 {
 	put(out, "", fields, "mode");
 	fputs(": ", out);
-	pc_put_command(out, fields, "command");
+	pc_shell_put_command(out, fields, "command");
 	if (!json_array_size(json_object_get(fields, "command")))
 		put(out, "", fields, "cgroup");
 }
