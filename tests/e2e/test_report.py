@@ -2,19 +2,18 @@
 
 import contextlib
 import gzip
-import json
 import re
 import sqlite3
-import subprocess
 from pathlib import Path
 
 import pytest
-from browser import browse, parse
+from browser import browse
 from files import done, member, read, write
 from harness import Session, ask, connect, portcullis, run, stored, talk, tcp
 from lab.lab import ALLOWED, UNLISTED
 from lab.system import wait_for
 from records import Record, busy, worm
+from reports import markdown, pick, report, rows, save_page, summary
 
 heavy = pytest.mark.heavy
 
@@ -30,39 +29,10 @@ HOSTILE = {
 SHOWN = [shown or name for name, shown in HOSTILE.items()]
 
 
-def report(*args):
-    shown = portcullis("report", *args)
-    assert shown.returncode == 0, shown.stderr
-    return shown.stdout
-
-
-def summary(*args):
-    return json.loads(report("--json", *args))
-
-
-def markdown(*args):
-    extensions = ["table", "autolink", "strikethrough", "tasklist", "footnotes"]
-    command = ["cmark-gfm", "--unsafe", *(word for e in extensions for word in ("-e", e))]
-    text = report("--format", "markdown", *args)
-    return parse(subprocess.check_output(command, input=text, text=True))
-
-
-def rows(page, within=""):
-    return [row.texts("td") for row in page.select(f"{within} tbody tr")]
-
-
-def save_page(record):
-    Path("report.html").write_text(report("--format", "html", "--from", record.save()))
-
-
 def page(fragment=""):
     shown = browse("report.html", fragment)
     assert shown.console == []
     return shown
-
-
-def pick(items, *keys):
-    return [tuple(item[key] for key in keys) for item in items]
 
 
 def hostile():

@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "events/render.h"
 
-#define FILES_NAMED 3
+#define NAMES_KEPT 3
 
 struct item {
 	struct pc_groups *groups;
@@ -83,12 +83,11 @@ static json_t *group(struct item *item, struct pc_tally_table *table, json_t *al
 
 static json_t *describe(const struct item *item)
 {
-	__free char *subject = pc_render_subject(item->event->type, item->fields);
-
 	return json_pack("{s:o,s:o,s:o,s:o,s:o}", "type", pc_tally_text(item->event->type),
 			 "verdict", pc_tally_text(item->event->verdict), "what",
-			 pc_tally_text(subject), "process", pc_tally_field(item->fields, "comm"),
-			 "reason", pc_tally_field(item->fields, "reason"));
+			 pc_tally_subject(item->event->type, item->fields), "process",
+			 pc_tally_field(item->fields, "comm"), "reason",
+			 pc_tally_field(item->fields, "reason"));
 }
 
 static void add_alert(struct item *item)
@@ -98,6 +97,8 @@ static void add_alert(struct item *item)
 
 	json_object_set_new(alike, "finding", pc_tally_field(item->fields, "finding"));
 	json_object_set_new(alike, "audit", json_boolean(pc_json_has(item->fields, "audit")));
+	json_object_set_new(alike, "writer_id",
+			    pc_json_from_id(pc_json_id(earlier ?: item->fields, "writer_id")));
 	if (earlier) {
 		__free char *taking = pc_render_subject("foreign", earlier);
 		__free char *what =
@@ -108,6 +109,16 @@ static void add_alert(struct item *item)
 	row = group(item, &item->groups->alerts, alike);
 	if (row && (pc_json_has(item->fields, "finding") || is(item, "taint")))
 		json_object_set_new(row, "weight", json_integer(1));
+}
+
+/* Takes @name over. */
+static void add_name(json_t *names, json_t *name)
+{
+	json_auto_t *owned = name;
+
+	if (json_array_size(names) < NAMES_KEPT && json_string_length(owned) &&
+	    !pc_json_contains(names, owned))
+		json_array_append(names, owned);
 }
 
 static void add_call(struct item *item)
@@ -124,26 +135,17 @@ static void add_call(struct item *item)
 	sums[1] = pc_tally_row(&item->groups->hosts, host, item->id);
 	if (sums[1] && !json_object_size(sums[1]))
 		json_object_update_new(sums[1],
-				       json_pack("{s:s,s:s,s:o,s:s}", "host", host, "time",
+				       json_pack("{s:s,s:s,s:o,s:s,s:[]}", "host", host, "time",
 						 pc_time_format(item->event->time).text, "session",
 						 pc_tally_text(item->event->session_name),
-						 "session_id", item->id));
+						 "session_id", item->id, "processes"));
+	if (sums[1])
+		add_name(json_object_get(sums[1], "processes"), pc_tally_field(fields, "comm"));
 	for (size_t i = 0; i < PC_COUNT(sums) && sums[i]; i++) {
 		pc_tally_add(sums[i], "connections", is(item, "connect"));
 		pc_tally_add(sums[i], "sent", pc_json_number(fields, "sent"));
 		pc_tally_add(sums[i], "received", pc_json_number(fields, "received"));
 	}
-}
-
-static void name_file(json_t *files, const json_t *fields)
-{
-	__free char *place = pc_render_place(fields);
-	json_auto_t *name = pc_tally_text(place);
-
-	for (size_t i = 0; i < json_array_size(files); i++)
-		if (json_equal(json_array_get(files, i), name))
-			return;
-	json_array_append(files, name);
 }
 
 static void add_taking(struct item *item)
@@ -157,14 +159,13 @@ static void add_taking(struct item *item)
 				      item->event->type, "writer_tainted", tainted, "inferred",
 				      pc_json_has(fields, "inferred"), "denied", was(item, "deny"),
 				      "files"));
-	json_t *files = json_object_get(row, "files");
+	__free char *place = pc_render_place(fields);
 
 	count(item, is(item, "foreign") ? "foreign" : "consumed");
 	if (!row)
 		return;
 	json_object_set_new(row, "weight", json_integer(is(item, "foreign")));
-	if (json_array_size(files) < FILES_NAMED)
-		name_file(files, fields);
+	add_name(json_object_get(row, "files"), pc_tally_text(place));
 }
 
 static void add_loss(struct item *item)

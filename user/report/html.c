@@ -25,8 +25,9 @@
 	__asm__(".pushsection .rodata\n" #name ":\n" parts ".byte 0\n.popsection")
 
 EMBED(pc_page_style, PART("page.css"));
-EMBED(pc_page_script, PART("base.js") PART("tables.js") PART("timeline.js") PART("layout.js")
-			      PART("graph.js") PART("events.js") PART("page.js"));
+EMBED(pc_page_script,
+      PART("base.js") PART("focus.js") PART("tables.js") PART("zoom.js") PART("timeline.js")
+	      PART("layout.js") PART("graph.js") PART("events.js") PART("page.js"));
 
 struct listing {
 	FILE *out;
@@ -64,14 +65,14 @@ static json_t *row_of(const struct listing *l, const struct pc_event_row *event)
 {
 	json_auto_t *fields = pc_render_fields(event), *id = pc_json_from_id(event->session);
 	json_t *place = json_object_get(l->sessions, json_string_value(id) ?: "");
-	__free char *subject = pc_render_subject(event->type, fields);
+	json_t *writer = json_object_get(l->sessions, pc_json_string(fields, "writer_id"));
 	__free char *process = pc_render_process(fields);
 
-	return json_pack("[I,o,o,o,i,o,o,o]", (json_int_t)(event->time / PC_MILLISECOND),
+	return json_pack("[I,o,o,o,i,o,o,o,O*]", (json_int_t)(event->time / PC_MILLISECOND),
 			 json_incref(place) ?: pc_tally_text(event->session_name),
 			 pc_tally_text(event->type), pc_tally_text(event->verdict), event->alert,
-			 pc_tally_text(process), pc_tally_text(subject),
-			 pc_tally_field(fields, "reason"));
+			 pc_tally_text(process), pc_tally_subject(event->type, fields),
+			 pc_tally_field(fields, "reason"), writer);
 }
 
 static int list_event(const struct pc_event_row *event, void *context)

@@ -7,6 +7,7 @@
 #include "report/phrases.h"
 
 #define COLUMNS_MAX 10
+#define ORIGINS_NAMED 3
 
 struct column {
 	const char *title, *kind, *key;
@@ -35,7 +36,7 @@ static const struct section {
 		{ "group", "text", "group", pc_text_get },
 		{ "outcome", "word", "exit_status", pc_phrase_outcome },
 		{ "alerts", "number", "alerts", pc_phrase_number },
-		{ "command", "text", "command", pc_text_get },
+		{ "command", "command", "command", pc_text_get },
 		{ "tainted by", "detail", "tainted", pc_text_get } } },
 	{ "denials", "Denials", "None.", {
 		{ "count", "number", "count", pc_phrase_number },
@@ -51,14 +52,15 @@ static const struct section {
 		{ "sent", "number", "sent", pc_phrase_size },
 		{ "received", "number", "received", pc_phrase_size },
 		{ "first", "word", "time", pc_phrase_time },
-		{ "first by", "text", "session", pc_text_get } } },
+		{ "first by", "text", "session", pc_text_get },
+		{ "programs", "text", "processes", pc_phrase_list } } },
 	{ "takings", "Who took whose work", "No session took another's.", {
 		{ "first", "word", "time", pc_phrase_time },
 		{ "writer", "text", "writer", pc_phrase_writer },
 		{ "taken by", "text", "session", pc_text_get },
 		{ "as", "word", "kind", pc_phrase_taking },
 		{ "count", "number", "count", pc_phrase_number },
-		{ "first files", "text", "files", pc_phrase_files } } },
+		{ "first files", "text", "files", pc_phrase_list } } },
 	{ "gaps", "Gaps in the record", "None.", {
 		{ "session", "text", "session", pc_text_get },
 		{ "events", "number", "events", pc_phrase_number },
@@ -85,8 +87,9 @@ static json_t *row_of(const struct section *section, const json_t *item)
 
 		json_array_append_new(cells, pc_json_text(text));
 	}
-	return json_pack("{s:o,s:s}", "cells", cells, "session_id",
-			 pc_json_string(item, "session_id"));
+	return json_pack("{s:o,s:s,s:s}", "cells", cells, "session_id",
+			 pc_json_string(item, "session_id"), "writer_id",
+			 pc_json_string(item, "writer_id"));
 }
 
 static json_t *notes_of(const json_t *summary, const char *id, size_t limit)
@@ -94,8 +97,11 @@ static json_t *notes_of(const json_t *summary, const char *id, size_t limit)
 	const json_t *left_out = json_object_get(summary, "left_out");
 	size_t count = json_array_size(json_object_get(summary, id));
 	__free char *events = pc_phrase_count(pc_json_number(left_out, id), "event");
+	__free char *others = strcmp(id, "alerts") ? NULL : pc_phrase_other_alerts(summary);
 	json_t *notes = json_array();
 
+	if (others)
+		json_array_append_new(notes, json_string(others));
 	if (count > limit)
 		json_array_append_new(
 			notes,
@@ -123,6 +129,32 @@ static json_t *section_of(const struct section *section, const json_t *summary, 
 			 "columns", columns, "rows", rows);
 }
 
+static json_t *origins_of(const json_t *summary)
+{
+	const json_t *origins = json_object_get(summary, "origins");
+	size_t count = json_array_size(origins);
+	json_t *sentences = json_array();
+
+	for (size_t i = 0; i < count && i < ORIGINS_NAMED; i++) {
+		const json_t *origin = json_array_get(origins, i);
+		const char *name = pc_json_string(origin, "session");
+		json_t *parts = json_pack("[s,s]", i ? "It also began in " : "It began in ",
+					  *name ? name : pc_json_string(origin, "session_id"));
+
+		pc_phrase_origin(parts, origin);
+		json_array_append_new(sentences, parts);
+	}
+	if (count > ORIGINS_NAMED)
+		json_array_append_new(
+			sentences,
+			json_pack(
+				"[o]",
+				json_sprintf(
+					"Those are the first %d of %zu origins; JSON has them all.",
+					ORIGINS_NAMED, count)));
+	return sentences;
+}
+
 json_t *pc_report_outline(const json_t *summary, size_t limit)
 {
 	__free char *headline = pc_phrase_headline(summary), *record = pc_phrase_record(summary);
@@ -131,6 +163,7 @@ json_t *pc_report_outline(const json_t *summary, size_t limit)
 
 	for (size_t i = 0; i < PC_COUNT(sections); i++)
 		json_array_append_new(list, section_of(&sections[i], summary, limit));
-	return pc_must(json_pack("{s:s,s:s,s:s,s:o}", "headline", headline, "record", record,
-				 "span", span, "sections", list));
+	return pc_must(json_pack("{s:s,s:o,s:s,s:s,s:o}", "headline", headline, "origins",
+				 origins_of(summary), "record", record, "span", span, "sections",
+				 list));
 }

@@ -5,11 +5,13 @@
 #include "base/memory.h"
 
 /*
- * {headline, record, span, sections}. A section is {id, title, empty, notes, columns, rows}, a
- * column {title, kind}, and a row {cells, session_id}; there are at most @limit of those.
+ * {headline, origins, record, span, sections}. A section is {id, title, empty, notes, columns,
+ * rows}, a column {title, kind}, and a row {cells, session_id, writer_id}; there are at most @limit
+ * of those. An origin is a sentence in parts, of which every second one is text from outside.
  *
- * Only cells hold text from outside, and only those of the kinds `text` and `detail`. The others
- * are `word` and `number`. A detail is long and often empty, so it may go on a line of its own.
+ * Otherwise only cells hold such text, and only those of the kinds `text`, `command` and `detail`.
+ * The others are `word` and `number`. A detail is long and often empty, so it may go on a line of
+ * its own.
  */
 json_t *pc_report_outline(const json_t *summary, size_t limit);
 

@@ -89,6 +89,45 @@ char *pc_phrase_span(const json_t *summary)
 			 sessions, first, last);
 }
 
+char *pc_phrase_other_alerts(const json_t *summary)
+{
+	int64_t total = pc_json_number(json_object_get(summary, "totals"), "alerts");
+	int64_t others = total - pc_json_number(json_object_get(summary, "left_out"), "alerts");
+	__free char *all = pc_phrase_count(total, "alert"), *number = NULL;
+	json_t *row;
+	size_t i;
+
+	json_array_foreach(json_object_get(summary, "alerts"), i, row)
+		others -= pc_json_number(row, "count");
+	if (others <= 0)
+		return NULL;
+	number = with_commas(others);
+	return pc_format("Of the %s, %s %s under Denials%s instead.", all, number,
+			 others == 1 ? "is" : "are",
+			 has(summary, "complete") ? "" : " or Gaps in the record");
+}
+
+void pc_phrase_origin(json_t *parts, const json_t *origin)
+{
+	__free char *reached = pc_phrase_count(pc_json_number(origin, "reached"), "session");
+	__free char *tainted = with_commas(pc_json_number(origin, "tainted"));
+	const char *id = pc_json_string(origin, "session_id");
+
+	if (pc_json_has(origin, "cause")) {
+		json_array_append_new(parts, json_sprintf(" (%s), tainted by: ", id));
+		json_array_append(parts, json_object_get(origin, "cause"));
+	}
+	if (pc_json_has(origin, "file")) {
+		json_array_append_new(parts, pc_json_has(origin, "cause") ?
+						     json_string(". It wrote ") :
+						     json_sprintf(" (%s), which wrote ", id));
+		json_array_append(parts, json_object_get(origin, "file"));
+		json_array_append_new(parts,
+				      json_sprintf(". That reached %s, and tainted %s.", reached,
+						   *tainted == '0' ? "none" : tainted));
+	}
+}
+
 char *pc_phrase_number(const json_t *row, const char *key)
 {
 	return pc_json_has(row, key) ? with_commas(pc_json_number(row, key)) : pc_strdup("unknown");
@@ -154,13 +193,13 @@ char *pc_phrase_writer(const json_t *row, const char *key)
 	return pc_text_get(row, *pc_json_string(row, key) ? key : "writer_id");
 }
 
-char *pc_phrase_files(const json_t *row, const char *key)
+char *pc_phrase_list(const json_t *row, const char *key)
 {
 	char *text = NULL;
-	json_t *file;
+	json_t *name;
 	size_t i;
 
-	json_array_foreach(json_object_get(row, key), i, file)
-		append(&text, ", ", json_string_value(file));
+	json_array_foreach(json_object_get(row, key), i, name)
+		append(&text, ", ", json_string_value(name));
 	return text ?: pc_strdup("");
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* The report's words for what a summary holds. Each returns a new string. */
+/* The report's words for what a summary holds. The caller frees each string. */
 #pragma once
 
 #include "base/memory.h"
@@ -12,6 +12,12 @@ char *pc_phrase_headline(const json_t *summary);
 char *pc_phrase_record(const json_t *summary);
 char *pc_phrase_span(const json_t *summary);
 
+/* How the rows of alerts add up to the total, or NULL if they hold them all. */
+char *pc_phrase_other_alerts(const json_t *summary);
+
+/* What follows an origin's name and id, as the @parts of a sentence that outline.h describes. */
+void pc_phrase_origin(json_t *parts, const json_t *origin);
+
 /* Cells with no text from outside. */
 char *pc_phrase_number(const json_t *row, const char *key);
 char *pc_phrase_size(const json_t *row, const char *key);
@@ -23,4 +29,4 @@ char *pc_phrase_taking(const json_t *row, const char *key);
 /* Cells with some. */
 char *pc_phrase_alert(const json_t *row, const char *key);
 char *pc_phrase_writer(const json_t *row, const char *key);
-char *pc_phrase_files(const json_t *row, const char *key);
+char *pc_phrase_list(const json_t *row, const char *key);

@@ -2,12 +2,14 @@
 #include "report/summary.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "base/progress.h"
 #include "base/text.h"
 #include "events/render.h"
 #include "report/groups.h"
+#include "report/origins.h"
 #include "store/lineage.h"
 #include "store/retention.h"
 #include "store/sessions.h"
@@ -55,7 +57,7 @@ static int describe_session(struct survey *s, uint64_t id, json_t *session)
 			  "session", pc_tally_text(row.name ?: ""), "session_id",
 			  pc_json_from_id(id), "node", pc_tally_text(row.node ?: ""), "group",
 			  pc_tally_field(row.details, "group"), "mode",
-			  pc_tally_field(row.details, "mode"), "command", pc_tally_text(command),
+			  pc_tally_field(row.details, "mode"), "command", pc_tally_command(command),
 			  "started", time_json(row.started), "ended", time_json(row.ended),
 			  "exit_status",
 			  row.ended && row.status != PC_NO_STATUS ? json_integer(row.status) :
@@ -63,6 +65,7 @@ static int describe_session(struct survey *s, uint64_t id, json_t *session)
 			  "tainted", taint ? pc_tally_field(taint, "cause") : json_null(),
 			  "tainted_at", time_json(pc_json_number(taint, "at")), "events", 0,
 			  "alerts", 0, "denied", 0, "audited", 0));
+	json_object_set_new(session, "writer_id", pc_json_from_id(pc_json_id(taint, "writer_id")));
 	return 0;
 }
 
@@ -96,6 +99,9 @@ static int add_event(const struct pc_event_row *event, void *context)
 	s->first = s->first ?: event->time;
 	s->last = event->time;
 	pc_groups_add(&s->groups, event, fields, session);
+	/* The row is made before the policy is loaded, and an export has only the event. */
+	if (session && !strcmp(event->type, "session_start"))
+		json_object_set_new(session, "started", time_json(event->time));
 	if (session && !pc_json_has(session, "tainted") &&
 	    json_is_true(json_object_get(fields, "tainted")) &&
 	    !pc_text_starts_with(pc_json_string(session, "mode"), "audit"))
@@ -212,6 +218,7 @@ int pc_report_summarize(struct pc_store *store, const struct pc_event_query *que
 		.progress = pc_progress_begin("summing up"),
 		.gaps = json_array(),
 	};
+	json_auto_t *whole = NULL;
 	const char *id;
 	json_t *session;
 
@@ -219,6 +226,8 @@ int pc_report_summarize(struct pc_store *store, const struct pc_event_query *que
 	PC_TRY(find_gaps(&s));
 	json_object_foreach(s.sessions.rows, id, session)
 		PC_TRY(close_session(&s, session));
-	*summary = pc_must(summary_of(&s));
+	whole = pc_must(summary_of(&s));
+	PC_TRY(pc_report_add_origins(store, whole));
+	*summary = json_incref(whole);
 	return 0;
 }

@@ -4,10 +4,12 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "events/render.h"
 
 #define SHARE (PC_TALLY_ROWS / 10)
 #define WEIGHT_MAX (INT64_MAX / PC_TALLY_ROWS)
 #define TEXT_MAX 400
+#define COMMAND_MAX 8192
 
 struct pc_tally_table pc_tally_begin(void)
 {
@@ -83,6 +85,25 @@ json_t *pc_tally_text(const char *text)
 	while ((safe[tail] & 0xc0) == 0x80)
 		tail++;
 	return json_sprintf("%.*s...%s", (int)head, safe, safe + tail);
+}
+
+json_t *pc_tally_command(const char *command)
+{
+	__free char *comment = NULL;
+
+	if (strlen(command) <= COMMAND_MAX)
+		return pc_json_text(command);
+	comment = pc_format("# shortened: %s", command);
+	return pc_tally_text(comment);
+}
+
+json_t *pc_tally_subject(const char *type, const json_t *fields)
+{
+	__free char *subject = pc_render_subject(type, fields);
+
+	return pc_json_has(fields, "argv") || pc_json_has(fields, "command") ?
+		       pc_tally_command(subject) :
+		       pc_tally_text(subject);
 }
 
 json_t *pc_tally_field(const json_t *fields, const char *key)

@@ -33,5 +33,14 @@ void pc_tally_add(json_t *row, const char *key, int64_t amount);
 /* @text, escaped for a terminal. A long one loses its middle, so padding hides no writer's name. */
 json_t *pc_tally_text(const char *text);
 
-/* The same for the string at @key of an event. */
+/*
+ * The same for a command that is already quoted. It may be far longer, and if it has to be
+ * shortened it becomes a comment, since what is left would do something else.
+ */
+json_t *pc_tally_command(const char *command);
+
+/* What an event says, as one of those two. */
+json_t *pc_tally_subject(const char *type, const json_t *fields);
+
+/* As pc_tally_text, for the string at @key of an event. */
 json_t *pc_tally_field(const json_t *fields, const char *key);

@@ -69,11 +69,17 @@ static void put_table(FILE *out, const json_t *columns, const json_t *rows)
 void pc_report_text(FILE *out, const json_t *summary)
 {
 	json_auto_t *outline = pc_report_outline(summary, PC_REPORT_ROWS);
-	json_t *section, *note;
+	json_t *origin, *part, *section, *note;
 	size_t i, j;
 
-	fprintf(out, "%s.\n%s\n%s\n", pc_json_string(outline, "headline"),
-		pc_json_string(outline, "span"), pc_json_string(outline, "record"));
+	fprintf(out, "%s.\n", pc_json_string(outline, "headline"));
+	json_array_foreach(json_object_get(outline, "origins"), i, origin) {
+		json_array_foreach(origin, j, part)
+			fputs(json_string_value(part), out);
+		fputc('\n', out);
+	}
+	fprintf(out, "%s\n%s\n", pc_json_string(outline, "span"),
+		pc_json_string(outline, "record"));
 	json_array_foreach(json_object_get(outline, "sections"), i, section) {
 		const json_t *rows = json_object_get(section, "rows");
 

@@ -1,19 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 // The data, the view's state, and the one way to make elements. html.c joins the files in order.
-/* exported summary, outline, events, sessionsById, html, svg, view, change, number, plural, clip,
-   stamp, card, legend, groupBy, isRefused */
+/* exported summary, outline, events, sessionsById, fill, html, svg, view, change, number, plural,
+   clip, stamp, card, legend, groupBy, isRefused, origins, medium, chartRoom */
 "use strict";
 
 const load = (id) => JSON.parse(document.getElementById(id).textContent);
 const { summary, outline } = load("report-data");
 const sessionsById = new Map(summary.sessions.map((session) => [session.session_id, session]));
+const origins = new Set(summary.origins.map((origin) => origin.session_id));
+const medium = { printing: false };
 
 // A session that found no room in the summary comes as its name alone.
 const events = load("event-data").map((row) => {
-	const [time, place, type, verdict, alert, process, what, reason] = row;
+	const [time, place, type, verdict, alert, process, what, reason, writer] = row;
 	const session = typeof place === "number" ? summary.sessions[place] : { session: place };
 
-	return { time, session, type, verdict, alert, process, what, reason };
+	return { time, session, type, verdict, alert, process, what, reason,
+		writer: summary.sessions[writer] };
 });
 
 const isRefused = (event) => event.verdict === "deny" || event.verdict === "audit";
@@ -82,9 +85,14 @@ function groupBy(items, keyOf) {
 	return groups;
 }
 
+// The width that a drawing has, in pixels. Paper is taken to be A4.
+function chartRoom() {
+	return medium.printing ? 680 : Math.min(document.documentElement.clientWidth - 50, 1200);
+}
+
 function card(id, title, aside, ...children) {
 	return html("section", { id, class: "card" },
-		html("header", {}, html("h2", {}, title), aside), ...children);
+		html("header", {}, html("h2", { tabindex: -1 }, title), aside), ...children);
 }
 
 function legend(entries) {

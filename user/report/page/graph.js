@@ -1,19 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 // Draws the sessions and the files between them.
-/* global sessionsById, html, svg, view, change, number, plural, clip, card, legend, layOut, BOX */
+/* global sessionsById, fill, html, svg, view, change, number, plural, clip, card, legend, layOut,
+   BOX, origins, medium, chartRoom, action, choosable */
 /* exported graphCard */
 
-const RETURN_ROOM = 26;
+const RETURN_ROOM = 26, NARROW = 600, MOST_SHRINKING = 0.75;
 
 function box(node, kind, [title, subtitle], hint, handlers = {}) {
-	const transform = `translate(${node.x} ${node.y - BOX.height / 2})`;
-	const { width } = node, fold = 10;
+	const { width } = BOX, fold = 10;
 	const outline = node.kind === "file" ?
 		svg("path", { d: `M0 0H${width - fold}l${fold} ${fold}V${BOX.height}H0z` +
 			`M${width - fold} 0v${fold}h${fold}` }) :
 		svg("rect", { width, height: BOX.height, rx: 9 });
 
-	return svg("g", { class: `node ${kind}`, transform, ...handlers },
+	return svg("g", { class: `node ${kind}`, ...handlers },
 		outline, svg("title", {}, hint),
 		svg("text", { x: 10, y: 19 }, clip(title, 17)),
 		svg("text", { x: 10, y: 34, class: "sub" }, clip(subtitle, 21)));
@@ -27,12 +27,13 @@ function sessionBox(node) {
 	const tainted = session.tainted !== null || node.tainted, chosen = view("session") === node.id;
 	const name = session.session || node.id;
 	const choose = () => change({ session: chosen ? "" : node.id });
-	const subtitle = [tainted && "tainted", session.group || session.node].filter(Boolean);
+	const marks = [origins.has(node.id) && "origin", tainted && "tainted"].filter(Boolean);
+	const subtitle = [...marks, session.group || session.node].filter(Boolean);
 
-	return box(node, `session ${tainted ? "tainted" : ""} ${chosen ? "chosen" : ""}`,
+	return box(node, `session ${marks.join(" ")} ${chosen ? "chosen" : ""}`,
 		[name, subtitle.join(" \u00b7 ")],
 		`${name} (${node.id})${session.tainted ? `\ntainted by: ${session.tainted}` : ""}`,
-		{ tabindex: 0, click: choose, keydown: (key) => key.key === "Enter" && choose() });
+		choosable(node.id, [name, ...marks].join(", "), chosen, choose));
 }
 
 function fileBox(node) {
@@ -77,25 +78,44 @@ function arrow(link, floor) {
 		taking && svg("title", {}, `${taking.kind}, ${plural(taking.count, "time")}`));
 }
 
-function drawing({ nodes, links }) {
+function placed(node, down) {
+	const boxes = { session: sessionBox, file: fileBox, crowd: crowdBox };
+	const [x, y] = down ? [node.y - BOX.width / 2, node.x] : [node.x, node.y - BOX.height / 2];
+
+	return fill(boxes[node.kind](node), { transform: `translate(${x} ${y})` }, []);
+}
+
+function drawing({ nodes, links, down, along, across }) {
 	const returns = links.some((link) => link.back) ? RETURN_ROOM : 0;
-	const width = Math.max(...nodes.map((node) => node.x + node.width)) + BOX.margin + 2 * returns;
-	const height = Math.max(...nodes.map((node) => node.y)) + BOX.height / 2 + BOX.margin + returns;
-	const boxes = { session: sessionBox, file: fileBox, crowd: crowdBox, passage: () => null };
-	const picture = svg("svg", { viewBox: `${-returns} 0 ${width} ${height}` },
-		links.map((link) => arrow(link, height - BOX.margin)),
-		nodes.map((node) => boxes[node.kind](node)));
+	const turned = (pair) => down ? pair.reverse() : pair;
+	const [width, height] = turned([along + 2 * returns, across + returns]);
+	const picture = svg("svg", { viewBox: [...turned([-returns, 0]), width, height].join(" ") },
+		svg("g", down ? { transform: "matrix(0 1 1 0 0 0)" } : {},
+			links.map((link) => arrow(link, across + returns - BOX.margin))),
+		nodes.filter((node) => node.kind !== "passage").map((node) => placed(node, down)));
 
 	// It shrinks a little to fit, and then scrolls.
 	picture.style.maxWidth = `${width}px`;
-	picture.style.minWidth = `${0.75 * width}px`;
+	picture.style.minWidth = `${MOST_SHRINKING * width}px`;
 	return html("div", { class: "scroll chart" }, picture);
+}
+
+// On a phone and on paper it runs downwards if that is narrower.
+function fittingLayout(focus) {
+	const wide = layOut(focus, false), room = chartRoom();
+
+	if (MOST_SHRINKING * wide.along <= room || (room > NARROW && !medium.printing))
+		return wide;
+
+	const tall = layOut(focus, true);
+
+	return tall.across < wide.along ? tall : wide;
 }
 
 function graphCard() {
 	const title = "Sessions and the files between them", focus = view("session");
-	const graph = layOut(focus);
-	const reset = focus && html("button", { click: () => change({ session: "" }) }, "All sessions");
+	const graph = fittingLayout(focus);
+	const reset = focus && action("All sessions", () => change({ session: "" }));
 
 	if (!graph.nodes.length) {
 		return card("graph", title, [html("span", { class: "aside" },
@@ -104,7 +124,8 @@ function graphCard() {
 	return card("graph", title, [
 		reset || html("span", { class: "aside" }, "Choose a session to follow it."),
 		legend([["line foreign", "foreign"], ["line", "written or trusted"],
-			["line denied", "denied"], ["line inferred", "inferred"], ["tainted", "tainted"]]),
+			["line denied", "denied"], ["line inferred", "inferred"], ["tainted", "tainted"],
+			["origin", "origin"]]),
 	], drawing(graph), graph.omitted && html("p", { class: "note" },
 		`Not drawn: ${plural(graph.omitted, "row")} of the table "Who took whose work".`));
 }

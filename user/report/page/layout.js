@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 // Which sessions and files the graph shows, and where. Sessions and files take turns by column.
+// All is laid out from left to right; a graph that is to run downwards gets sizes to suit, and is
+// turned when it is drawn.
 /* global summary, sessionsById, groupBy */
 /* exported layOut, BOX */
 
-const BOX = { session: 146, file: 150, gap: 30, height: 44, row: 56, passage: 18, margin: 6 };
+const BOX = { width: 148, gap: 30, height: 44, spacing: 12, passage: 18, margin: 6 };
 const FEW_TAKINGS = 12, MOST_TAKINGS = 30, MOST_READERS = 3;
 
 const writerOf = (taking) => taking.writer_id || "unknown";
@@ -138,15 +140,15 @@ function addPassages(nodes, link) {
 }
 
 // Each wants to be level with what leads to it. A run of boxes that collide shares the shift.
-function stack(column) {
+function stack(column, row) {
 	const mean = (values) => values.reduce((sum, value) => sum + value, 0) / values.length;
-	const sizeOf = (node) => node.kind === "passage" ? BOX.passage : BOX.row;
+	const sizeOf = (node) => node.kind === "passage" ? BOX.passage : row;
 	const runs = [];
 	let free = 0;
 
 	for (const node of column) {
 		node.wish = node.before.length ? mean(node.before.map((other) => other.y)) : free;
-		free += BOX.row;
+		free += row;
 	}
 	for (const node of column.sort((a, b) => a.wish - b.wish)) {
 		let run = { nodes: [node], size: sizeOf(node), middle: node.wish };
@@ -171,22 +173,27 @@ function stack(column) {
 	}
 }
 
-function layOut(focus) {
+function layOut(focus, down) {
+	const [length, breadth] = down ? [BOX.height, BOX.width] : [BOX.width, BOX.height];
 	const all = focus ? around(focus) : byConcern(), takings = thin(all, focus);
 	const choice = choose(takings), omitted = choice.omitted + all.length - takings.length;
 	const { nodes, links } = connect(choice);
 
 	nodes.forEach(columnOf);
 	links.forEach((link) => addPassages(nodes, link));
-	[...groupBy(nodes, columnOf)].sort(([a], [b]) => a - b).forEach(([, column]) => stack(column));
+	[...groupBy(nodes, columnOf)].sort(([a], [b]) => a - b)
+		.forEach(([, column]) => stack(column, breadth + BOX.spacing));
 
-	const top = Math.min(...nodes.map((node) => node.y)) - BOX.height / 2 - BOX.margin;
+	const top = Math.min(...nodes.map((node) => node.y)) - breadth / 2 - BOX.margin;
 
 	for (const node of nodes) {
-		node.width = node.column % 2 ? BOX.file : BOX.session;
-		node.x = BOX.margin + Math.ceil(node.column / 2) * (BOX.session + BOX.gap) +
-			Math.floor(node.column / 2) * (BOX.file + BOX.gap);
+		node.width = length;
+		node.x = BOX.margin + node.column * (length + BOX.gap);
 		node.y -= top;
 	}
-	return { nodes, links, omitted };
+
+	const along = Math.max(...nodes.map((node) => node.x)) + length + BOX.margin;
+	const across = Math.max(...nodes.map((node) => node.y)) + breadth / 2 + BOX.margin;
+
+	return { nodes, links, omitted, down, along, across };
 }

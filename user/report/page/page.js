@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 // Puts the page together.
 /* global summary, outline, html, number, plural, sectionCard, timelineCard, graphCard, eventsCard,
-   showEvents */
+   showEvents, showAllRows, sessionButton, keepingPlace, goTo, medium, chartRoom, clip */
 
 function figure(target, label, value, tone, detail) {
 	return html("button", {
 		class: `figure ${tone || ""}`,
-		click: () => document.getElementById(target).scrollIntoView(),
+		click: () => goTo(target),
 	}, html("span", {}, label), html("strong", {}, value), html("small", {}, detail));
 }
 
@@ -33,18 +33,51 @@ function figures() {
 				absent ? `${plural(absent, "event")} missing` : "of unknown size"));
 }
 
-function redraw() {
-	document.getElementById("timeline").replaceWith(timelineCard());
-	document.getElementById("graph").replaceWith(graphCard());
-	showEvents();
+// The second part of each sentence is the origin's name.
+function originSentence(parts, n) {
+	return html("p", { class: "origin" }, parts.map((part, i) => {
+		if (i === 1)
+			return sessionButton(part, summary.origins[n].session_id);
+		return i % 2 ? html("code", {}, part) : part;
+	}));
 }
 
-document.title = `portcullis: ${outline.headline}`;
+function headline() {
+	const [first] = summary.origins, others = summary.origins.length - 1;
+
+	if (!first)
+		return outline.headline;
+	return `${outline.headline}, starting from ${clip(first.session || first.session_id, 60)}` +
+		(others ? ` and ${plural(others, "other")}` : "");
+}
+
+let drawnRoom = chartRoom();
+
+function redraw() {
+	drawnRoom = chartRoom();
+	keepingPlace(() => {
+		document.getElementById("timeline").replaceWith(timelineCard());
+		document.getElementById("graph").replaceWith(graphCard());
+		showEvents();
+	});
+}
+
+function setPrinting(printing) {
+	medium.printing = printing;
+	keepingPlace(() => showAllRows(printing));
+	redraw();
+}
+
+document.title = `portcullis: ${headline()}`;
 document.body.append(html("main", {},
 	html("header", { id: "top" }, html("p", { class: "brand" }, "portcullis report"),
-		html("h1", {}, outline.headline), html("p", {}, `${outline.span} ${outline.record}`)),
+		html("h1", {}, headline()), outline.origins.map(originSentence),
+		html("p", {}, `${outline.span} ${outline.record}`)),
 	figures(), timelineCard(), graphCard(),
 	outline.sections.filter(({ id, rows }) => id !== "gaps" || rows.length).map(sectionCard),
 	eventsCard()));
 showEvents();
 addEventListener("hashchange", redraw);
+addEventListener("resize", () => chartRoom() === drawnRoom || redraw());
+addEventListener("beforeprint", () => setPrinting(true));
+addEventListener("afterprint", () => setPrinting(false));
