@@ -16,21 +16,5 @@ enum pc_scan pc_server_name_scan(struct __sk_buff *skb, struct pc_work *work,
  * request to the proxy: after a 407 it may well be another CONNECT. Likewise for the 101 that
  * answers a request to upgrade.
  */
-static __always_inline void pc_server_name_response(struct __sk_buff *skb, struct pc_socket *sock,
-						    const struct pc_packet *packet)
-{
-	struct {
-		char version[7];
-		char minor, space, status[3];
-	} line;
-
-	if (bpf_skb_load_bytes(skb, packet->payload, &line, sizeof(line)) || line.space != ' ')
-		return;
-	for (unsigned int i = 0; i < sizeof(line.version); i++)
-		if (line.version[i] != "HTTP/1."[i])
-			return;
-	if (sock->stream.wants_tunnel && line.status[0] == '2')
-		sock->tunnel = true;
-	if (line.status[0] == '1' && line.status[1] == '0' && line.status[2] == '1')
-		sock->switched = true;
-}
+pc_void pc_server_name_response(struct __sk_buff *skb, struct pc_socket *sock,
+				const struct pc_packet *packet);

@@ -64,6 +64,7 @@ struct pc_stream {
 	bool had_body;
 	bool wants_switch; /* a request asked to upgrade to another protocol */
 	bool wants_tunnel; /* a CONNECT was sent */
+	__u8 response_at;  /* see net/response.bpf.c */
 };
 
 /* Host names, and what IP literals add to them. */

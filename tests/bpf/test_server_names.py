@@ -10,6 +10,8 @@ from errno import ECONNABORTED
 import pytest
 from harness import Session, ask, talk, tcp
 from lab.lab import ALLOWED, RESOLVER
+from lab.servers import echo, in_thread
+from lab.system import in_network
 
 
 def hello(name):
@@ -243,3 +245,34 @@ def test_a_name_may_be_as_short_as_the_search_list_makes_it(lab, rule, search, s
     (event,) = session.events("server_name")
     assert (event["name"], event["verdict"]) == ((full, "allow") if passes else (short, "deny"))
     assert bool(lab.web.requests) == passes
+
+
+INTERIM = b"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n"
+
+
+@pytest.mark.parametrize("cut", [0, 5, 30, len(INTERIM) + 10])
+@pytest.mark.parametrize("status, outcome", [(101, b"\x81\x80mask"), (200, ECONNABORTED)])
+def test_interim_responses_may_come_before_an_upgrade(lab, cut, status, outcome):
+    response = INTERIM + b"HTTP/1.1 %d Fine\r\n\r\n" % status
+
+    def serve():
+        with server.accept()[0] as client:
+            client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            client.recv(999)
+            client.sendall(response[:cut])
+            client.sendall(response[cut:])
+            echo(client)
+
+    def work():
+        with tcp(ALLOWED, port) as sock:
+            sock.sendall(get("a.test\r\nUpgrade: websocket"))
+            sock.recv(len(response), socket.MSG_WAITALL)
+            return talk(sock, b"\x81\x80mask")
+
+    with in_network(lab.server_network):
+        server = socket.create_server((ALLOWED, 0))
+    with server:
+        port = server.getsockname()[1]
+        in_thread(serve)
+        session = Session(allow=[f"a.test:{port}"])
+        assert session(ask, "a.test") == 0 and session(work) == outcome
