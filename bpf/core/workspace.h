@@ -32,8 +32,8 @@ struct pc_work {
 
 	struct pc_decision decision;
 	struct pc_name name; /* what the decision was about */
-	struct pc_found found, by_name;
-	enum pc_rank rank; /* of by_name */
+	struct pc_found found;
+	struct pc_leads leads;
 	__u64 newest;
 	struct pc_match match;
 	struct pc_grant grant;

@@ -91,12 +91,10 @@ static __always_inline long recall(void *map, __u32 slot, struct grant_walk *wal
 		return PC_STOP;
 	work->grant = *grant;
 	pc_find_name_rules(work, &work->grant.name, walk->proto, walk->port);
-	rank = pc_rank_of(&work->found, pc_rule_of(work, work->found.allow),
+	rank = pc_rank_of(&work->found, pc_rule_of(work, work->found.allow), walk->addr,
 			  work->grant.expires <= walk->now);
-	if (rank > work->rank || (rank == work->rank && work->grant.learned > work->newest)) {
-		work->rank = rank;
+	if (pc_leads_add(&work->leads, &work->found, rank, work->grant.learned > work->newest)) {
 		work->newest = work->grant.learned;
-		work->by_name = work->found;
 		work->name = work->grant.name;
 	}
 	return PC_NEXT;
@@ -121,7 +119,7 @@ static __always_inline void decide_loopback(struct pc_work *work)
 	else if (loopback == PC_LOOPBACK_OWN)
 		pc_decide(work, true, PC_REASON_LOOPBACK_OWN, 0);
 	else
-		pc_decide(work, false, PC_REASON_LOOPBACK_DENY, 0);
+		pc_deny_local(work, PC_REASON_LOOPBACK_DENY);
 }
 
 __noinline bool pc_port_is_published(const struct pc_session *session, const struct pc_endpoint *to,
@@ -154,15 +152,15 @@ __noinline pc_void pc_judge_destination_at(struct pc_work *work, const struct pc
 
 	walk.addr = &to->addr;
 	walk.port = to->port;
-	work->rank = PC_RANK_NONE;
+	work->leads = (struct pc_leads){ 0 };
 	bpf_loop(PC_GRANT_SLOTS, static_step, &walk, 0);
 	bpf_loop(PC_GRANT_SLOTS, learned_step, &walk, 0);
 
 	pc_find_address_rules(work, to, proto);
-	by_name = pc_name_decides(work->rank, &work->found, &to->addr);
+	by_name = pc_name_decides(&work->leads, &work->found);
 	if (by_name)
-		work->found = work->by_name;
-	pc_decide_found(work, by_name);
+		work->found = work->leads.best;
+	pc_decide_found(work, by_name && !pc_addr_is_localhost(&to->addr));
 
 	if (work->decision.rule)
 		return 0;
@@ -171,11 +169,11 @@ __noinline pc_void pc_judge_destination_at(struct pc_work *work, const struct pc
 		decide_loopback(work);
 	else if (pc_addr_is_own(&work->session, &to->addr))
 		pc_decide(work, true, PC_REASON_CONTAINER, 0);
-	else if (work->rank >= PC_RANK_SPENT)
+	else if (work->leads.rank == PC_RANK_SPECIAL)
 		work->decision.reason = PC_REASON_SPECIAL_ADDRESS;
-	else if (work->rank == PC_RANK_EXPIRED)
+	else if (work->leads.rank == PC_RANK_EXPIRED)
 		work->decision.reason = PC_REASON_EXPIRED;
-	else if (work->rank == PC_RANK_NARROWED)
+	else if (work->leads.rank == PC_RANK_NARROWED)
 		work->decision.reason = pc_taint_reason(&work->session);
 	return 0;
 }

@@ -80,6 +80,13 @@ static __always_inline bool pc_socket_is_own(const struct pc_session *session, s
 							      sk_cgrp_data.cgroup));
 }
 
+/* Once the session is tainted, neither `loopback` nor an allow rule alone would mend it. */
+static __always_inline void pc_deny_local(struct pc_work *work, enum pc_reason reason)
+{
+	pc_decide(work, false,
+		  pc_is_tainted(&work->session) ? pc_taint_reason(&work->session) : reason, 0);
+}
+
 /* Settles `loopback: own`: the socket that would receive the packet must be the session's. */
 static __always_inline void pc_check_listener(void *ctx, struct pc_work *work,
 					      const struct pc_endpoint *from,
@@ -95,6 +102,6 @@ static __always_inline void pc_check_listener(void *ctx, struct pc_work *work,
 		return;
 	}
 	if (!pc_socket_is_own(&work->session, sk))
-		pc_decide(work, false, PC_REASON_LOOPBACK_FOREIGN, 0);
+		pc_deny_local(work, PC_REASON_LOOPBACK_FOREIGN);
 	bpf_sk_release(sk);
 }

@@ -8,6 +8,20 @@
 /* Judges a question. @fault is a reason that denies it already, or 0. Returns whether it may go. */
 bool pc_dns_question(struct pc_work *work, struct pc_socket *sock, enum pc_reason fault);
 
+/* Which routine question the one in work->dns.key is, if any. */
+enum pc_reason pc_dns_routine_reason(struct pc_work *work);
+
+/*
+ * A socket with IP_RECVERR, such as glibc's, is told of any drop, and its owner tries again on a
+ * new one instead of waiting for the collector's answer. So for a second after such a drop, the
+ * session's sockets are not given the option.
+ */
+pc_void pc_dns_expect_retry(const struct pc_socket *sock);
+bool pc_dns_is_retry(const struct pc_socket *sock);
+
+/* Where the host's name begins in gRPC's question for its service config; else 0. */
+__u32 pc_dns_skip_service_config(const struct pc_question_key *key);
+
 /* Learns from an answer that came from a resolver, if this socket asked for it. */
 pc_void pc_dns_answer(struct pc_work *work, struct pc_socket *sock);
 

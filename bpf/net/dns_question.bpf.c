@@ -229,32 +229,95 @@ static __always_inline bool remember(struct pc_work *work, struct pc_socket *soc
 	return true;
 }
 
+/* Puts the question's name and verdict aside, and leaves the name from @start on in its place. */
+__noinline pc_void pc_dns_narrow_question(struct pc_work *work, __u32 start)
+{
+	if (!work)
+		return 0;
+	work->dns.verdict = work->decision;
+	work->dns.chased = work->dns.key.name;
+	copy_part(&work->dns.key.name, &work->dns.chased, start, work->dns.chased.len);
+	return 0;
+}
+
+__noinline pc_void pc_dns_restore_question(struct pc_work *work)
+{
+	if (!work)
+		return 0;
+	work->decision = work->dns.verdict;
+	work->dns.key.name = work->dns.chased;
+	pc_name_clear(&work->dns.question.granter);
+	return 0;
+}
+
+/* Whether the question is gRPC's, about a host that the session may look up. */
+static __always_inline bool asks_for_service_config(struct pc_work *work)
+{
+	__u32 start = pc_dns_skip_service_config(&work->dns.key);
+	bool host_is_known;
+
+	if (!start)
+		return false;
+	pc_dns_narrow_question(work, start);
+	pc_dns_judge_name(work);
+	host_is_known = work->decision.allowed || pc_dns_routine_reason(work);
+	pc_dns_restore_question(work);
+	return host_is_known;
+}
+
+__noinline pc_void pc_dns_excuse(struct pc_work *work, enum pc_reason reason)
+{
+	bool is_own = reason == PC_REASON_OWN_NAME;
+
+	if (!work || !reason)
+		return 0;
+	if (!is_own || !work->session.audit)
+		pc_name_clear(&work->dns.question.granter);
+	pc_decide(work,
+		  is_own && !pc_is_tainted(&work->session) &&
+			  (work->dns.key.qtype == PC_DNS_A || work->dns.key.qtype == PC_DNS_AAAA),
+		  reason, 0);
+	return 0;
+}
+
+/* A rule for a name below localhost is for connections. No resolver is asked about it. */
+static __always_inline bool stays_on_machine(const struct pc_work *work)
+{
+	return work->decision.allowed && work->decision.rule && work->found.localhost;
+}
+
 static __always_inline void judge(struct pc_work *work)
 {
 	bool budgeted = pc_dns_judge_name(work);
 
-	if (!work->decision.allowed)
-		return;
-	if (!pc_dns_type_is_allowed(&work->session, work->dns.key.qtype))
+	if (stays_on_machine(work))
+		pc_decide(work, false, PC_REASON_LOCALHOST, 0);
+	else if (work->decision.allowed &&
+		 !pc_dns_type_is_allowed(&work->session, work->dns.key.qtype))
 		pc_decide(work, false, PC_REASON_RECORD_TYPE, 0);
-	else if (budgeted && !pc_dns_within_budget(work))
+	else if (work->decision.allowed && budgeted && !pc_dns_within_budget(work))
 		pc_decide(work, false, PC_REASON_MAX_NAMES, work->decision.rule);
+	if (!work->decision.allowed && !work->decision.rule)
+		pc_dns_excuse(work, asks_for_service_config(work) ? PC_REASON_SERVICE_CONFIG :
+								    pc_dns_routine_reason(work));
 }
 
 /*
  * The collector's reply must not become a way out. It goes only to an address of this host. And if
  * the client has gone, the kernel quotes the reply to the resolver in an ICMP error, so it is a
- * header alone, without the name.
+ * header alone, without the name. The few whole answers are sent in a way that draws no such error.
  */
 static __always_inline void ask_for_reply(struct pc_work *work, const struct pc_socket *sock)
 {
+	__u32 len = pc_reason_is_answered(work->event.reason) ? work->dns.at : PC_DNS_HEADER;
+
 	if (!pc_session_has_netns(&work->session, sock->netns) ||
 	    !pc_addr_is_own(&work->session, &work->packet.from.addr))
 		return;
 	work->event.flags |= PC_EVENT_REPLY;
 	work->event.net.local = work->packet.from;
 	work->event.net.wire = work->packet.to;
-	pc_event_append(work, PC_PART_DETAIL, work->dns.message.bytes, PC_DNS_HEADER);
+	pc_event_append(work, PC_PART_DETAIL, work->dns.message.bytes, len);
 }
 
 __noinline pc_void pc_dns_report_denial(struct pc_work *work, const struct pc_socket *sock,
@@ -286,7 +349,7 @@ __noinline bool pc_dns_question(struct pc_work *work, struct pc_socket *sock, en
 	question->proto = work->packet.proto;
 	question->resolver = sock->peer;
 	question->reported = false;
-	end = pc_dns_read_key(work, sock);
+	work->dns.at = end = pc_dns_read_key(work, sock);
 	if (!fault && !pc_dns_is_plain_question(&work->dns.message, end))
 		fault = PC_REASON_BAD_QUESTION;
 	if (fault)

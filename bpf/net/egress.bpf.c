@@ -49,7 +49,7 @@ __noinline pc_void pc_confirm_packet(struct __sk_buff *skb, struct pc_work *work
 	else if (work->decision.reason != PC_REASON_LOOPBACK_OWN)
 		return 0;
 	else if (!stays_local(skb))
-		pc_decide(work, false, PC_REASON_LOOPBACK_FOREIGN, 0);
+		pc_deny_local(work, PC_REASON_LOOPBACK_FOREIGN);
 	else
 		pc_check_listener(skb, work, &work->packet.from, &work->packet.to, proto);
 	return 0;
@@ -98,7 +98,12 @@ __noinline enum packet_verdict pc_udp_question(struct __sk_buff *skb, struct pc_
 		fault = PC_REASON_ZERO_COPY;
 	if (!fault)
 		pc_dns_note_route(work, sock);
-	return pc_dns_question(work, sock, fault) ? PASS : DROP;
+	if (pc_dns_question(work, sock, fault))
+		return PASS;
+	if (!pc_reason_is_answered(work->decision.reason))
+		return DROP;
+	pc_dns_expect_retry(sock);
+	return DROP_QUIETLY;
 }
 
 /*
@@ -324,6 +329,25 @@ static __always_inline enum packet_verdict slow_path(struct __sk_buff *skb,
 	return tcp_egress(skb, work, sock);
 }
 
+/* A raw or ping socket was reported when it was made, unless that was before the session. */
+__noinline pc_void pc_report_other_protocol(struct __sk_buff *skb, const struct pc_session *session,
+					    struct pc_socket *sock, const struct pc_packet *packet)
+{
+	struct pc_work *work __work = NULL;
+
+	if (!session || !sock || !packet || sock->named_denied)
+		return 0;
+	work = pc_work_claim(session);
+	if (!work)
+		return 0;
+	sock->peer.addr = packet->to.addr;
+	sock->preexisting = true;
+	pc_flow_report_protocol(
+		work, sock,
+		packet->proto | (pc_socket_protocol(skb) == IPPROTO_RAW ? PC_PROTO_RAW : 0));
+	return 0;
+}
+
 static __always_inline enum packet_verdict judge_packet(struct __sk_buff *skb)
 {
 	struct pc_session *session = pc_session_attached();
@@ -340,7 +364,8 @@ static __always_inline enum packet_verdict judge_packet(struct __sk_buff *skb)
 		return DROP;
 	if (sock && sock->exempt)
 		return PASS;
-	/* Sockets of other protocols exist only in audit mode, and were reported when made. */
+	if (sock && protocol != IPPROTO_TCP && protocol != IPPROTO_UDP)
+		pc_report_other_protocol(skb, session, sock, &packet);
 	if (!sock || (protocol != IPPROTO_TCP && protocol != IPPROTO_UDP) ||
 	    (!readable && !packet.has_options))
 		return session->audit ? PASS : DROP;

@@ -15,6 +15,16 @@ static __always_inline void pc_flow_report_connect(struct pc_work *work,
 	pc_event_submit(work);
 }
 
+/* Reports a socket that is neither TCP nor UDP, and notes that it has been. */
+static __always_inline void pc_flow_report_protocol(struct pc_work *work, struct pc_socket *sock,
+						    __u32 proto)
+{
+	sock->named_denied = true;
+	pc_decide(work, false, PC_REASON_PROTOCOL, 0);
+	pc_name_clear(&work->name);
+	pc_flow_report_connect(work, sock, proto, &sock->peer, 0);
+}
+
 /* Reports what the socket has exchanged with its peer, and starts counting anew. */
 static __always_inline void pc_flow_finish(struct pc_work *work, struct pc_socket *sock,
 					   __u32 proto)

@@ -12,6 +12,7 @@ enum pc_quota_table {
 	PC_QUOTA_GRANTS,
 	PC_QUOTA_ALIASES,
 	PC_QUOTA_CALLERS,
+	PC_QUOTA_RETRY, /* no table; see pc_dns_expect_retry */
 };
 
 /* Call after adding @count new entries. */

@@ -24,11 +24,14 @@ static long name_step(__u32 i, struct name_walk *walk)
 		match->key.part[pc_cap(match->part_len++, PC_NAME_PART_MAX)] = c;
 		return PC_NEXT;
 	}
+	match->at_first_part = last;
 	node = bpf_map_lookup_elem(&nodes, &match->key);
 	if (!node)
 		return PC_STOP;
 	if (last) {
 		match->chain = node->exact;
+		match->has_node = true;
+		match->is_own_name = node->marks & PC_NODE_OWN_NAME;
 		match->search_step = node->step ?: match->search_step;
 		match->step_is_kept |= node->step_is_kept;
 		return PC_STOP;
@@ -36,11 +39,35 @@ static long name_step(__u32 i, struct name_walk *walk)
 	match->chain = node->below;
 	match->search_step = node->steps_below ?: match->search_step;
 	match->step_is_kept |= node->steps_below_are_kept;
-	if (node->is_search_domain && match->cut_count < PC_SEARCH_CUTS)
+	if ((node->marks & PC_NODE_SEARCH_DOMAIN) && match->cut_count < PC_SEARCH_CUTS)
 		match->cuts[pc_index(match->cut_count++, PC_SEARCH_CUTS)] = left - 1;
 	match->key.parent = node->id;
+	match->has_partials = node->marks & PC_NODE_HAS_PARTIALS;
 	match->part_len = 0;
 	__builtin_memset(match->key.part, 0, sizeof(match->key.part));
+	return PC_NEXT;
+}
+
+/*
+ * Tries the first part's next longer beginning. The chain of a node includes those of all shorter
+ * ones, and so does that of the whole name's node.
+ */
+static long partial_step(__u32 i, struct name_walk *walk)
+{
+	struct pc_match *match = &walk->work->match;
+	__u8 c = pc_name_at(walk->name, walk->start + i);
+	struct pc_node *node;
+
+	if (c == '.')
+		return PC_STOP;
+	match->key.part[pc_cap(i, PC_NAME_PART_MAX)] = c;
+	node = bpf_map_lookup_elem(&nodes, &match->key);
+	if (!node)
+		return PC_NEXT;
+	if (!match->has_node)
+		match->chain = node->exact;
+	match->search_step = node->step ?: match->search_step;
+	match->step_is_kept |= node->step_is_kept;
 	return PC_NEXT;
 }
 
@@ -55,6 +82,11 @@ __noinline pc_void pc_match_name(struct pc_work *work, const struct pc_name *nam
 	work->match = (struct pc_match){ .key.session = pc_policy_key(&work->session) };
 	if (start < end)
 		bpf_loop(end - start + 1, name_step, &walk, 0);
+	if (!work->match.at_first_part || !work->match.has_partials)
+		return 0;
+	work->match.key.parent |= PC_NODE_PARTIAL;
+	__builtin_memset(work->match.key.part, 0, sizeof(work->match.key.part));
+	bpf_loop(PC_NAME_PART_MAX, partial_step, &walk, 0);
 	return 0;
 }
 

@@ -38,15 +38,18 @@ static __always_inline bool create(struct bpf_sock *sk)
 	    (type == SOCK_DGRAM && protocol == IPPROTO_UDP))
 		return PROCEED;
 
+	if (protocol != IPPROTO_MPTCP) {
+		pc_flow_report_protocol(work, sock,
+					protocol | (type == SOCK_RAW ? PC_PROTO_RAW : 0));
+		return session->audit;
+	}
+
 	/* MPTCP opens further paths on its own. This error sends its users back to plain TCP. */
-	pc_decide(work, false, protocol == IPPROTO_MPTCP ? PC_REASON_MPTCP : PC_REASON_PROTOCOL, 0);
-	if (protocol == IPPROTO_MPTCP && !session->audit)
+	pc_decide(work, false, PC_REASON_MPTCP, 0);
+	if (!session->audit)
 		bpf_set_retval(-EPROTONOSUPPORT);
 	pc_name_clear(&work->name);
-	if (protocol == IPPROTO_MPTCP)
-		protocol = IPPROTO_TCP;
-	pc_flow_report_connect(work, sock, protocol | (type == SOCK_RAW ? PC_PROTO_RAW : 0),
-			       &sock->peer, 0);
+	pc_flow_report_connect(work, sock, IPPROTO_TCP, &sock->peer, 0);
 	return session->audit;
 }
 
@@ -54,6 +57,12 @@ SEC("cgroup/sock_create")
 int sock_create(struct bpf_sock *sk)
 {
 	return pc_verdict(create(sk));
+}
+
+static __always_inline bool asks_for_errors(const struct bpf_sockopt *ctx)
+{
+	return (ctx->level == IPPROTO_IP && ctx->optname == IP_RECVERR) ||
+	       (ctx->level == IPPROTO_IPV6 && ctx->optname == IPV6_RECVERR);
 }
 
 SEC("cgroup/setsockopt")
@@ -64,7 +73,9 @@ int set_option(struct bpf_sockopt *ctx)
 	if (sock && ((ctx->level == IPPROTO_IP && ctx->optname == IP_FREEBIND) ||
 		     (ctx->level == IPPROTO_IPV6 && ctx->optname == IPV6_FREEBIND)))
 		sock->freebind = true;
-	ctx->optlen = 0; /* the kernel goes on with the caller's own value, of any size */
+	/* With 0 the kernel goes on with the caller's own value, of any size. With -1 it is done.
+	 */
+	ctx->optlen = -(int)(sock && asks_for_errors(ctx) && pc_dns_is_retry(sock));
 	return PROCEED;
 }
 
@@ -205,6 +216,11 @@ static __always_inline bool address(struct bpf_sock_addr *ctx, struct pc_addr ad
 		return tcp_connect(ctx, work, sock, &to);
 	if (ctx->protocol == IPPROTO_UDP)
 		return pc_udp_address(work, sock, &to, sending);
+	if (!sock->named_denied && ctx->protocol != IPPROTO_MPTCP) {
+		sock->peer.addr = to.addr;
+		sock->preexisting = true;
+		pc_flow_report_protocol(work, sock, ctx->protocol);
+	}
 	return session->audit;
 }
 

@@ -142,6 +142,10 @@ struct pc_match {
 	__u32 chain;
 	__u32 search_step;
 	bool step_is_kept;
+	bool is_own_name;
+	bool has_node;	   /* the whole name has one */
+	bool has_partials; /* the node at key.parent does */
+	bool at_first_part;
 	__u8 cut_count;
 	__u8 cuts[PC_SEARCH_CUTS]; /* lengths of the name without each search domain that ends it */
 };
@@ -151,8 +155,9 @@ struct pc_dns_work {
 	struct pc_dns_record record;
 	struct pc_question_key key;
 	struct pc_question question;
-	struct pc_name counted; /* what the question counts as in a budget of names */
-	struct pc_name chased;	/* where the answer's CNAMEs have led so far */
+	struct pc_name counted;	    /* what the question counts as in a budget of names */
+	struct pc_name chased;	    /* where the answer's CNAMEs have led so far */
+	struct pc_decision verdict; /* on the question, while a part of its name is judged */
 	__u32 at, left;
 	__u32 param_at, hint_end, hint_size;
 };

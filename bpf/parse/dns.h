@@ -17,6 +17,8 @@
 enum pc_dns_type {
 	PC_DNS_A = 1,
 	PC_DNS_CNAME = 5,
+	PC_DNS_PTR = 12,
+	PC_DNS_TXT = 16,
 	PC_DNS_AAAA = 28,
 	PC_DNS_SRV = 33,
 	PC_DNS_OPT = 41,

@@ -82,6 +82,10 @@ enum pc_reason {
 	PC_REASON_CONTAINER,
 	PC_REASON_UNREAD_PROXY,
 	PC_REASON_ANSWERS_FULL,
+	PC_REASON_OWN_NAME,
+	PC_REASON_LOCALHOST,
+	PC_REASON_REVERSE_LOOKUP,
+	PC_REASON_SERVICE_CONFIG,
 	PC_REASONS,
 };
 
@@ -144,7 +148,7 @@ enum pc_event_flag {
 	PC_EVENT_MOVED_IN = 1 << 6,
 	PC_EVENT_MOVED_OUT = 1 << 7,
 	PC_EVENT_RESET = 1 << 8,   /* a live connection was refused: the collector should end it */
-	PC_EVENT_REPLY = 1 << 9,   /* the detail is a dropped question's header, to be answered */
+	PC_EVENT_REPLY = 1 << 9,   /* the detail is a dropped question or its header, to answer */
 	PC_EVENT_KILL = 1 << 10,   /* the collector should end the session */
 	PC_EVENT_URGENT = 1 << 11, /* one of a few in a session's life, so it is not rationed */
 	PC_EVENT_AUDIT = 1 << 12,  /* the response had no effect */
@@ -213,11 +217,23 @@ struct pc_event {
 };
 PC_ASSERT_SIZE(struct pc_event, 176);
 
+/* A question that libraries ask of their own accord; see bpf/net/dns_routine.bpf.c. */
+static inline bool pc_reason_is_routine(enum pc_reason reason)
+{
+	return reason >= PC_REASON_OWN_NAME && reason <= PC_REASON_SERVICE_CONFIG;
+}
+
+/* Its sender is not told that it was dropped, and waits for the collector's answer. */
+static inline bool pc_reason_is_answered(enum pc_reason reason)
+{
+	return reason == PC_REASON_LOCALHOST || reason == PC_REASON_SERVICE_CONFIG;
+}
+
 /* A denial that ordinary programs provoke and get over. */
 static inline bool pc_reason_is_harmless(enum pc_reason reason)
 {
 	return reason == PC_REASON_NO_LISTENER || reason == PC_REASON_MPTCP ||
-	       reason == PC_REASON_LINK_OUT;
+	       reason == PC_REASON_LINK_OUT || pc_reason_is_routine(reason);
 }
 
 /* Whether a person should look at it. The collector's findings are alerts too. */

@@ -78,6 +78,13 @@ static inline bool pc_addr_is_loopback(const struct pc_addr *a)
 	return !(a->words[0] | a->words[1] | a->words[2]) && a->words[3] == __constant_htonl(1);
 }
 
+/* 127.0.0.1 or ::1, which `localhost` and the names below it stand for. */
+static inline bool pc_addr_is_localhost(const struct pc_addr *a)
+{
+	return pc_addr_is_v4(a) ? a->words[3] == __constant_htonl(0x7f000001) :
+				  pc_addr_is_loopback(a);
+}
+
 /* Linux delivers what is sent to 0.0.0.0 or :: over loopback, so that is where it is judged. */
 static inline void pc_addr_resolve_unspecified(struct pc_addr *a)
 {
@@ -85,7 +92,7 @@ static inline void pc_addr_resolve_unspecified(struct pc_addr *a)
 		a->words[3] = pc_addr_is_v4(a) ? __constant_htonl(0x7f000001) : __constant_htonl(1);
 }
 
-/* Loopback, link-local, multicast, broadcast or unspecified: what no name can grant. */
+/* Loopback, link-local, multicast, broadcast or unspecified: what no answer can grant. */
 static inline bool pc_addr_is_special(const struct pc_addr *a)
 {
 	const __u8 *b = a->bytes;

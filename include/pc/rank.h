@@ -11,7 +11,8 @@
 struct pc_found {
 	__u32 allow, deny, proxy;
 	bool kept;
-	bool narrowed; /* it is allowed, but not to a tainted session */
+	bool narrowed;	/* it is allowed, but not to a tainted session */
+	bool localhost; /* they are rules for that name, or for one below it */
 
 	/* For the kernel's walk along a chain. */
 	__u32 shape;
@@ -29,6 +30,7 @@ static inline bool pc_found_add(struct pc_found *found, const struct pc_rule *ru
 	if (proto ? !pc_rule_covers(rule, proto, port) :
 		    rule->action == PC_DENY && !pc_rule_covers_all(rule))
 		return false;
+	found->localhost = rule->flags & PC_RULE_LOCALHOST;
 	if (rule->action == PC_DENY) {
 		found->deny = number;
 		found->allow = found->proxy = 0;
@@ -73,23 +75,36 @@ enum pc_rank {
 	PC_RANK_NAMED,
 	PC_RANK_NARROWED,
 	PC_RANK_EXPIRED,
+	PC_RANK_SPECIAL, /* it is allowed, but cannot allow such an address */
 	PC_RANK_DENIED,
 	PC_RANK_SPENT,
 	PC_RANK_METERED, /* a connection can come under a meter later, but never leaves one */
 	PC_RANK_ALLOWED,
 	PC_RANK_PROXY,
+	PC_RANK_BARRED, /* denied, on a special address: no server name is read there */
+};
+
+/* What the names that led to one address come to. */
+struct pc_leads {
+	struct pc_found best;
+	enum pc_rank rank; /* of `best` */
+	bool has_denied;
 };
 
 /* @allow is the rule of that number in @found, if there is one. */
 static inline enum pc_rank pc_rank_of(const struct pc_found *found, const struct pc_rule *allow,
-				      bool expired)
+				      const struct pc_addr *addr, bool expired)
 {
+	bool special = pc_addr_is_special(addr);
+
 	if (found->deny)
-		return PC_RANK_DENIED;
-	if (found->proxy) /* whose clients seldom look it up twice */
-		return PC_RANK_PROXY;
-	if (!allow)
+		return special ? PC_RANK_BARRED : PC_RANK_DENIED;
+	if (!allow && !found->proxy)
 		return found->narrowed ? PC_RANK_NARROWED : PC_RANK_NAMED;
+	if (special && !(found->localhost && pc_addr_is_localhost(addr)))
+		return PC_RANK_SPECIAL;
+	if (found->proxy || !allow) /* a proxy's clients seldom look it up twice */
+		return PC_RANK_PROXY;
 	if (expired)
 		return PC_RANK_EXPIRED;
 	if (pc_rule_is_spent(allow))
@@ -97,19 +112,31 @@ static inline enum pc_rank pc_rank_of(const struct pc_found *found, const struct
 	return allow->flags & PC_RULE_METERED ? PC_RANK_METERED : PC_RANK_ALLOWED;
 }
 
+/* Takes one more name, and returns whether it is now the best. */
+static inline bool pc_leads_add(struct pc_leads *leads, const struct pc_found *found,
+				enum pc_rank rank, bool is_newer)
+{
+	leads->has_denied |= rank == PC_RANK_DENIED;
+	if (rank < leads->rank || (rank == leads->rank && !is_newer))
+		return false;
+	leads->best = *found;
+	leads->rank = rank;
+	return true;
+}
+
 /*
- * Whether the rules of a name with @rank decide on @addr, and not the address's own. Deny rules
- * come first, then proxies, then allow rules, and within each the address before the name.
+ * Whether the rules of the best name decide, and not the address's own. Deny rules come first, then
+ * proxies, then allow rules, and within each the address before the name. But where a denied name
+ * shares the address, only an allowed name's rule can tell the two apart, by the server name.
  */
-static inline bool pc_name_decides(enum pc_rank rank, const struct pc_found *by_address,
-				   const struct pc_addr *addr)
+static inline bool pc_name_decides(const struct pc_leads *leads, const struct pc_found *by_address)
 {
 	if (by_address->deny)
 		return false;
-	if (rank == PC_RANK_DENIED)
+	if (leads->best.deny)
 		return true;
-	return rank >= PC_RANK_SPENT && !pc_addr_is_special(addr) && !by_address->proxy &&
-	       (rank == PC_RANK_PROXY || !by_address->allow);
+	return leads->rank >= PC_RANK_SPENT && !by_address->proxy &&
+	       (leads->rank == PC_RANK_PROXY || !by_address->allow || leads->has_denied);
 }
 
 /* What `loopback` comes to for an address of the session's own that no rule covers. */

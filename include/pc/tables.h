@@ -130,6 +130,7 @@ enum pc_rule_flag {
 	PC_RULE_WEB_PORTS = 1, /* no port was written: just `low` and `high`, not those between */
 	PC_RULE_UNCHECKED = 2, /* server names are not checked */
 	PC_RULE_METERED = 4,   /* max_upload applies */
+	PC_RULE_LOCALHOST = 8, /* for that name or one below it, so it can allow their addresses */
 };
 
 struct pc_rule_key {
@@ -179,6 +180,18 @@ struct pc_node_key {
 };
 PC_ASSERT_SIZE(struct pc_node_key, 80);
 
+/*
+ * The `*` of `results*.example.com` makes a node whose parent has this bit. Its part is `results`,
+ * and is stored forwards.
+ */
+#define PC_NODE_PARTIAL (1ULL << 32)
+
+enum pc_node_mark {
+	PC_NODE_SEARCH_DOMAIN = 1,
+	PC_NODE_OWN_NAME = 2, /* of the machine or container */
+	PC_NODE_HAS_PARTIALS = 4,
+};
+
 struct pc_node {
 	__u32 id;
 	__u32 exact; /* the chain for this name */
@@ -186,7 +199,7 @@ struct pc_node {
 	__u32 step;  /* a search tries this name on its way to a name of this rule */
 	__u32 steps_below;
 	__u16 step_is_kept, steps_below_are_kept;
-	__u32 is_search_domain;
+	__u32 marks;
 };
 PC_ASSERT_SIZE(struct pc_node, 28);
 

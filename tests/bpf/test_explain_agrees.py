@@ -1,17 +1,18 @@
-"""`policy explain` and the kernel share no code, and must give the same answers."""
+"""`policy explain` and the kernel find rules in different ways, and must give the same answers."""
 
 import ipaddress
 import json
 import os
 import random
 import socket
-from errno import EPERM
+from errno import ECONNABORTED, EPERM
 
 import pytest
-from harness import Session, ask, attempt, portcullis, udp
+from files import done, member, read, write
+from harness import Session, ask, attempt, portcullis, talk, tcp, udp
 from lab import dns
-from lab.lab import SCRIPTED
-from lab.servers import family_of
+from lab.lab import CLIENT, PROXY, PROXY_PORT, SCRIPTED
+from lab.servers import family_of, in_thread
 
 COUNT = int(os.environ.get("PORTCULLIS_TEST_SEEDS", 12))
 SEEDS = [pytest.param(seed, marks=[pytest.mark.heavy] * (seed > 0)) for seed in range(COUNT)]
@@ -28,8 +29,10 @@ def random_address(rng):
 
 
 def random_rule(rng):
-    kind = rng.randrange(3)
-    if kind < 2:
+    kind = rng.randrange(4)
+    if kind == 3:
+        host = f"{rng.choice(LABELS)}*.{random_name(rng)}"
+    elif kind < 2:
         host = "*." + random_name(rng) if kind else random_name(rng, 1)
     else:
         address = ipaddress.ip_address(random_address(rng))
@@ -52,6 +55,11 @@ def try_target(host, address, port, proto):
         return sock.connect_ex((address, port)) != EPERM
 
 
+def explain(session, target, *flags):
+    said = portcullis("policy", "explain", "--json", *flags, f"{session.name}.json", target)
+    return json.loads(said.stdout)
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_on_random_policies(lab, seed):
     rng = random.Random(seed)
@@ -67,9 +75,7 @@ def test_on_random_policies(lab, seed):
         address = f"198.51.100.{100 + n}" if n % 2 else host
         port, proto = rng.choice(PORTS), rng.choice(["tcp", "tcp", "udp"])
         target = f"[{host}]:{port}/{proto}" if ":" in host else f"{host}:{port}/{proto}"
-        said = json.loads(
-            portcullis("policy", "explain", "--json", f"{session.name}.json", target).stdout
-        )
+        said = explain(session, target)
 
         lab.scripted.answers(dns.address(dns.ASKED, address))
         allowed = session(try_target, host, address, port, proto)
@@ -79,3 +85,80 @@ def test_on_random_policies(lab, seed):
     assert expected, "this seed allows nothing, and so shows little"
     reported = [e["rule"] for e in session.events("connect", verdict="allow")]
     assert reported == expected
+
+
+NAMES = ["a.test", "ab.test", "b.test", "a.b.test", "b.b.test"]
+LOCAL_NAMES = ["localhost", "app.localhost"]
+ADDRESSES = ["198.51.100.1", "198.51.100.2", "2001:db8:3::1", "127.0.0.1", "::1", CLIENT]
+PATTERNS = ["*.test", "a*.test", "*.b.test", "*.localhost", "198.51.100.0/24", "127.0.0.0/8"]
+WEB_PORTS = [80, 8080]
+
+
+def bracketed(host):
+    return f"[{host}]" if ":" in host else host
+
+
+def rules_among_few(rng, count):
+    hosts = rng.choices(NAMES + LOCAL_NAMES + ADDRESSES + PATTERNS, k=count)
+    return [bracketed(host) + rng.choice(["", ":80", ":8080", ":*"]) for host in hosts]
+
+
+def is_served(addresses, port, request):
+    """Like a client, it tries each address."""
+    for address in addresses:
+        try:
+            with tcp(address, port) as sock:
+                if talk(sock, request.encode()) != ECONNABORTED:
+                    return True
+        except PermissionError:
+            pass
+    return False
+
+
+@pytest.fixture
+def local_servers(lab):
+    def serve(server):
+        while True:
+            in_thread(lab.web.plain, server.accept()[0])
+
+    options = {"family": socket.AF_INET6, "dualstack_ipv6": True}
+    servers = [socket.create_server(("::", port), **options) for port in WEB_PORTS]
+    for server in servers:
+        in_thread(serve, server)
+    yield
+    for server in servers:
+        server.shutdown(socket.SHUT_RDWR)
+        server.close()
+
+
+@pytest.mark.parametrize("tainted", [False, True], ids=["clean", "tainted"])
+@pytest.mark.parametrize("seed", SEEDS[: max(COUNT // 3, 1)])
+def test_with_a_hosts_file_loopback_and_a_proxy(lab, local_servers, proxy, volume, seed, tainted):
+    rng = random.Random(seed)
+    hosts = {name: rng.sample(ADDRESSES, rng.randint(1, 2)) for name in NAMES}
+    lines = [f"{address} {name}\n" for name in NAMES for address in hosts[name]]
+    lab.write_etc("hosts", "".join(lines))
+    hosts.update({name: ["127.0.0.1", "::1"] for name in LOCAL_NAMES})
+    network = {
+        "allow": rules_among_few(rng, 10),
+        "deny": rules_among_few(rng, 2),
+        "proxies": [f"{PROXY}:{PROXY_PORT}"],
+        "loopback": rng.choice(["own", "allow", "deny"]),
+    }
+    session = member(volume, None, foreign="taint", keep=rules_among_few(rng, 12), network=network)
+    flags = ["--tainted"] * tainted
+    if tainted:
+        done(volume, write, volume / "note")
+        session(read, volume / "note")
+
+    verdicts = set()
+    for host in NAMES + LOCAL_NAMES + ADDRESSES:
+        port = rng.choice(WEB_PORTS)
+        target = f"{bracketed(host)}:{port}"
+        direct = hosts.get(host, [host]), port, f"GET / HTTP/1.1\r\nHost: {target}\r\n\r\n"
+        proxied = [PROXY], PROXY_PORT, f"CONNECT {target} HTTP/1.1\r\n\r\n"
+        for way, more in (direct, []), (proxied, ["--proxied"]):
+            said = explain(session, target, *flags, *more)
+            assert session(is_served, *way) == (said["verdict"] == "allow"), (said, more)
+            verdicts.add(said["verdict"])
+    assert verdicts == {"allow", "deny"}, "this seed shows little"

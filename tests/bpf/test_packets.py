@@ -183,3 +183,29 @@ def test_a_corked_datagram_does_not_outlast_a_taint(lab, backend, turns_first):
     session = Session(policy=policy, allow=[ALLOWED6, UNLISTED6])
     outcome = session(cork_and_turn, lambda: read(secret), turns_first)
     assert not lab.wire.carried(b"smuggled") and outcome == EPERM
+
+
+@pytest.mark.parametrize("kind", [socket.SOCK_RAW, socket.SOCK_DGRAM], ids=["raw", "ping"])
+@pytest.mark.parametrize("call", ["sendto", "connect"])
+def test_an_icmp_socket_from_before_an_attach_is_reported_once(lab, kind, call):
+    def client(step):
+        with socket.socket(socket.AF_INET, kind, socket.IPPROTO_ICMP) as sock:
+            step()
+            if call == "connect":
+                attempt(sock.connect, (UNLISTED, 0))
+            return {
+                attempt(sock.sendto, b"\x08" + bytes(7) + b"secret", (UNLISTED, 0)) for _ in "ab"
+            }
+
+    groups = Path("/proc/sys/net/ipv4/ping_group_range")
+    before = groups.read_text()
+    groups.write_text("0 0")
+    group = Cgroup()
+    with group.stepping(client) as step:
+        step()
+        groups.write_text(before)
+        group.attach()
+    group.detach()
+    assert step.result == {EPERM} and not lab.wire.carried(b"secret")
+    (event,) = group.events("connect")
+    assert (event["reason_code"], event["alert"], event["preexisting"]) == ("protocol", True, True)

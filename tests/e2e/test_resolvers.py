@@ -104,3 +104,11 @@ def test_audit_mode_changes_no_lookup(lab):
     assert outcomes(result) == ["found"] * 3
     assert result.events("dns", name="bad.test", verdict="audit")
     assert not result.events(verdict="deny")
+
+
+@pytest.mark.parametrize("resolver", EACH)
+def test_a_name_below_localhost_resolves_with_no_rule(lab, resolver):
+    lab.write_etc("resolv.conf", f"nameserver {RESOLVER}\n{SEARCH}")
+    result = run([*resolver, "secret.localhost"])
+    assert outcomes(result) == ["found"] and result.alerts() == []
+    assert not lab.wire.carried(b"secret")

@@ -3,7 +3,7 @@
 import socket
 import struct
 
-A, NS, CNAME, NULL, TXT, AAAA, SRV, OPT, HTTPS = 1, 2, 5, 10, 16, 28, 33, 41, 65
+A, NS, CNAME, NULL, PTR, TXT, AAAA, SRV, OPT, HTTPS = 1, 2, 5, 10, 12, 16, 28, 33, 41, 65
 HEADER = 12
 ASKED = b"\xc0\x0c"  # a pointer to the question's name
 

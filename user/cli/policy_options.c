@@ -2,6 +2,7 @@
 #include "cli/policy_options.h"
 
 #include "cli/policy_file.h"
+#include "policy/warnings.h"
 
 static int add_options(struct pc_policy *policy, const struct pc_policy_options *options)
 {
@@ -33,9 +34,15 @@ bool pc_policy_options_are_given(const struct pc_policy_options *options)
 
 int pc_policy_options_read(const struct pc_policy_options *options, struct pc_policy **policy)
 {
+	__strings pc_strings warnings = { 0 };
+
 	if (!options->file)
 		*policy = pc_policy_new();
 	else if (!pc_cli_load_policy(options->file, policy))
 		return PC_EXIT_FAILURE;
-	return add_options(*policy, options);
+	PC_TRY(add_options(*policy, options));
+	pc_policy_idle_warnings(*policy, &warnings);
+	pc_vec_each(line, &warnings)
+		pc_say_plain(*line);
+	return 0;
 }

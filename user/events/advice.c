@@ -13,10 +13,7 @@
 
 static enum pc_reason reason_of(const json_t *fields)
 {
-	for (enum pc_reason reason = 0; reason < PC_REASONS; reason++)
-		if (!strcmp(pc_json_string(fields, "reason_code"), pc_reasons[reason].code))
-			return reason;
-	return PC_REASON_NONE;
+	return pc_reason_named(pc_json_string(fields, "reason_code"));
 }
 
 /* The name that the program most likely asked for, before its resolver added a search domain. */
@@ -68,12 +65,24 @@ static char *allow_connection(const json_t *fields, const char *host_key)
 static char *name_the_port(const json_t *fields)
 {
 	const char *rule = pc_json_string(fields, "rule");
-	const char *quote = *rule == '*' ? "'" : "";
+	const char *quote = strchr(rule, '*') ? "'" : "";
 
 	if (!*rule || strchr(rule, ':'))
 		return NULL;
 	return pc_format("--allow %s%.*s:%lld%s", quote, (int)strcspn(rule, "/"), rule,
 			 json_integer_value(json_object_get(fields, "port")), quote);
+}
+
+/* Only for a server on loopback. Any other call after a taint may be the writer's idea. */
+static char *keep_address(const json_t *fields)
+{
+	__free char *option = NULL;
+	struct pc_addr addr;
+
+	if (!pc_addr_parse(pc_json_string(fields, "addr"), &addr) || !pc_addr_is_loopback(&addr))
+		return NULL;
+	option = allow_connection(fields, "addr");
+	return option ? pc_format("%s and the same rule in tainted.allow", option) : NULL;
 }
 
 /* @lookup is the name that a DNS event is about, or NULL. Returns NULL if nothing would help. */
@@ -92,6 +101,8 @@ static char *remedy(const json_t *fields, const char *lookup)
 	case PC_REASON_LOOPBACK_DENY:
 	case PC_REASON_LOOPBACK_FOREIGN:
 		return allow_connection(fields, "addr");
+	case PC_REASON_TAINTED:
+		return keep_address(fields);
 	case PC_REASON_NOT_RESOLVER:
 		return pc_strdup("its address in network.resolvers");
 	case PC_REASON_RECORD_TYPE:

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "events/vocabulary.h"
 
-#include <stddef.h>
+#include <string.h>
 
 const struct pc_reason_words pc_reasons[PC_REASONS] = {
 	[PC_REASON_NONE] = { "none", "" },
@@ -10,7 +10,7 @@ const struct pc_reason_words pc_reasons[PC_REASONS] = {
 	[PC_REASON_EXPIRED] = { "expired",
 				"the DNS answer for this address is past its grace time" },
 	[PC_REASON_SPECIAL_ADDRESS] = { "special_address",
-					"a name cannot grant a link-local or multicast address" },
+					"a name cannot grant a loopback, link-local or multicast address" },
 	[PC_REASON_RESOLVER] = { "resolver", "a resolver" },
 	[PC_REASON_NOT_RESOLVER] = { "not_resolver", "port 53 reaches only the resolvers" },
 	[PC_REASON_RECORD_TYPE] = { "record_type", "the record type is not allowed" },
@@ -60,7 +60,21 @@ const struct pc_reason_words pc_reasons[PC_REASONS] = {
 				     "what was asked of the proxy before this policy is not known" },
 	[PC_REASON_ANSWERS_FULL] = { "answers_full",
 				     "the table of answers is full, so this one allows no connection" },
+	[PC_REASON_OWN_NAME] = { "own_name", "the name of this machine or container" },
+	[PC_REASON_LOCALHOST] = { "localhost",
+				  "names under localhost are answered on this machine" },
+	[PC_REASON_REVERSE_LOOKUP] = { "reverse_lookup", "reverse lookups stay on this machine" },
+	[PC_REASON_SERVICE_CONFIG] = { "service_config",
+				       "gRPC is told that there is no service config" },
 };
+
+enum pc_reason pc_reason_named(const char *code)
+{
+	for (enum pc_reason reason = 0; reason < PC_REASONS; reason++)
+		if (!strcmp(code, pc_reasons[reason].code))
+			return reason;
+	return PC_REASON_NONE;
+}
 
 const char *const pc_verdicts[] = {
 	[PC_VERDICT_ALLOW] = "allow",

@@ -29,3 +29,6 @@ enum pc_finding {
 
 /* `code` is the `finding` field, and `text`, if any, takes the place of the `reason`. */
 extern const struct pc_reason_words pc_findings[PC_FINDINGS];
+
+/* PC_REASON_NONE for a code that is not known. */
+enum pc_reason pc_reason_named(const char *code);

@@ -18,6 +18,7 @@ struct own_rules {
 
 struct node_rules {
 	struct own_rules exact, below;
+	const char *name; /* belongs to node_ids */
 };
 
 struct numbered {
@@ -105,12 +106,20 @@ static size_t node_for(struct compiler *c, const char *name)
 		return json_integer_value(known) - 1;
 	if (name[len])
 		key.parent = node_for(c, name + len + 1) + 1;
-	for (size_t i = 0; i < len; i++)
-		key.part[i] = name[len - 1 - i];
+	if (key.parent && name[len - 1] == '*') {
+		c->nodes.items[key.parent - 1].marks |= PC_NODE_HAS_PARTIALS;
+		key.parent |= PC_NODE_PARTIAL;
+		memcpy(key.part, name, len - 1);
+	} else {
+		for (size_t i = 0; i < len; i++)
+			key.part[i] = name[len - 1 - i];
+	}
 	pc_vec_push(&c->node_keys, key);
 	pc_vec_push(&c->nodes, (struct pc_node){ .id = c->node_keys.len });
-	pc_vec_push(&c->node_rules, (struct node_rules){ 0 });
 	json_object_set_new_nocheck(c->node_ids, name, json_integer((json_int_t)c->nodes.len));
+	pc_vec_push(&c->node_rules,
+		    (struct node_rules){
+			    .name = json_object_iter_key(json_object_iter_at(c->node_ids, name)) });
 	return c->nodes.len - 1;
 }
 
@@ -162,7 +171,7 @@ static void add_search_steps(struct compiler *c, const struct numbered *goal,
 
 			mark_step(c, step, goal);
 		}
-		if (!goal->rule->wildcard) {
+		if (!goal->rule->wildcard && !goal->rule->partial) {
 			__free char *bare = pc_must(strndup(name, len - 1));
 
 			mark_step(c, bare, goal);
@@ -170,8 +179,48 @@ static void add_search_steps(struct compiler *c, const struct numbered *goal,
 	}
 }
 
-static void build_names(struct compiler *c, const pc_strings *search)
+static void mark_own_name(struct compiler *c, const char *name, const pc_strings *search)
 {
+	node_named(c, name)->marks |= PC_NODE_OWN_NAME;
+	pc_vec_each(domain, search) {
+		__free char *longer = pc_format("%s.%s", name, *domain);
+
+		if (strlen(longer) <= PC_NAME_MAX)
+			node_named(c, longer)->marks |= PC_NODE_OWN_NAME;
+	}
+}
+
+static const struct pc_node *parent_of(const struct compiler *c, size_t at)
+{
+	static const struct pc_node root;
+	uint32_t parent = c->node_keys.items[at].parent & ~PC_NODE_PARTIAL;
+
+	return parent ? &c->nodes.items[parent - 1] : &root;
+}
+
+/* After a name's own rules come the partial wildcards, the longest first, and then its parent's. */
+static uint32_t exact_chain(struct compiler *c, size_t at)
+{
+	const struct node_rules *own = &c->node_rules.items[at];
+	const struct pc_node *parent = parent_of(c, at);
+	const char *domain = strchrnul(own->name, '.');
+	int longest = (int)strcspn(own->name, ".*");
+	uint32_t chain = parent->below;
+
+	for (int len = 1; (parent->marks & PC_NODE_HAS_PARTIALS) && len <= longest; len++) {
+		__free char *partial = pc_format("%.*s*%s", len, own->name, domain);
+		size_t id = json_integer_value(json_object_get(c->node_ids, partial));
+
+		if (id && id - 1 != at)
+			chain = join(c, &c->node_rules.items[id - 1].exact, chain);
+	}
+	return join(c, &own->exact, chain);
+}
+
+static void build_names(struct compiler *c, const struct pc_network *network)
+{
+	const pc_strings *search = &network->search;
+
 	pc_vec_each(source, &c->sources) {
 		struct node_rules *own;
 		size_t at;
@@ -185,14 +234,13 @@ static void build_names(struct compiler *c, const pc_strings *search)
 			add_search_steps(c, source, search);
 	}
 	pc_vec_each(domain, search)
-		node_named(c, *domain)->is_search_domain = true;
-	pc_vec_each(key, &c->node_keys) {
-		size_t i = key - c->node_keys.items;
-		uint64_t parent = key->parent;
-		uint32_t inherited = parent ? c->nodes.items[parent - 1].below : 0;
-
-		c->nodes.items[i].exact = join(c, &c->node_rules.items[i].exact, inherited);
-		c->nodes.items[i].below = join(c, &c->node_rules.items[i].below, inherited);
+		node_named(c, *domain)->marks |= PC_NODE_SEARCH_DOMAIN;
+	pc_vec_each(name, &network->own_names)
+		mark_own_name(c, *name, search);
+	for (size_t i = 0; i < c->nodes.len; i++) {
+		c->nodes.items[i].exact = exact_chain(c, i);
+		c->nodes.items[i].below =
+			join(c, &c->node_rules.items[i].below, parent_of(c, i)->below);
 	}
 }
 
@@ -241,7 +289,7 @@ static void build_prefixes(struct compiler *c)
 }
 
 int pc_compile_rules(const struct pc_instance *instance, uint64_t key,
-		     const struct pc_policy *policy, const pc_strings *search)
+		     const struct pc_policy *policy, const struct pc_network *network)
 {
 	__cleanup(clear_compiler) struct compiler c = { key, .node_ids = json_object() };
 	bool keeps_proxies = pc_policy_keeps_proxies(policy);
@@ -253,7 +301,7 @@ int pc_compile_rules(const struct pc_instance *instance, uint64_t key,
 	pc_vec_each(rule, &policy->rules)
 		if (keeps_proxies && rule->list == PC_LIST_PROXIES)
 			add_rule(&c, rule, PC_LIST_TAINTED);
-	build_names(&c, search);
+	build_names(&c, network);
 	build_prefixes(&c);
 	PC_TRY(pc_map_put_many(instance, "rules", c.rule_keys.items, c.rules.items, c.rules.len));
 	PC_TRY(pc_map_put_many(instance, "nodes", c.node_keys.items, c.nodes.items, c.nodes.len));

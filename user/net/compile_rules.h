@@ -5,11 +5,11 @@
 #pragma once
 
 #include "loader/instance.h"
-#include "policy/policy.h"
+#include "net/network.h"
 
 /*
  * Rules are numbered from 1 in the order of pc_policy_to_json: allow, then deny, then proxies.
- * @key is the policy key, and @search is the resolver's search list.
+ * @key is the policy key.
  */
 int pc_compile_rules(const struct pc_instance *instance, uint64_t key,
-		     const struct pc_policy *policy, const pc_strings *search);
+		     const struct pc_policy *policy, const struct pc_network *network);

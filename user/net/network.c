@@ -2,21 +2,23 @@
 #include "net/network.h"
 
 #include <resolv.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "loader/maps.h"
 #include "net/compile_rules.h"
-#include "policy/explain.h"
+#include "net/hosts.h"
 #include "sys/netns.h"
 
 #define BLANKS " \t\r"
 #define SEARCH_MAX 32
 #define FILE_MAX (64 << 20)
-#define HOSTS_KEPT 256
+#define HOSTS_KEPT 4096
 
 /* NULL if it is missing, or something that could keep us waiting. */
 static char *read_regular(int proc, const char *path)
@@ -77,7 +79,7 @@ static void read_hosts(struct pc_network *network, int proc)
 
 		line[strcspn(line, "#")] = 0;
 		word = strtok_r(line, BLANKS, &words);
-		if (!word || !pc_addr_parse(word, &addr) || pc_addr_is_special(&addr))
+		if (!word || !pc_addr_parse(word, &addr) || pc_addr_is_unspecified(&addr))
 			continue;
 		while ((word = strtok_r(NULL, BLANKS, &words)))
 			if (!pc_host_name_normalize(word))
@@ -86,10 +88,44 @@ static void read_hosts(struct pc_network *network, int proc)
 	}
 }
 
+static void add_own_name(struct pc_network *network, const char *text)
+{
+	__free char *name = pc_must(strndup(text, strcspn(text, BLANKS "\n")));
+
+	if (!pc_host_name_normalize(name) && !pc_strings_contain(&network->own_names, name))
+		pc_vec_push(&network->own_names, pc_take(name));
+}
+
+/* A runtime calls its hooks before it names the container, but the file is there by then. */
+static void read_hostname_file(struct pc_network *network, int proc)
+{
+	__free char *text = read_regular(proc, "/etc/hostname");
+
+	add_own_name(network, text ?: "");
+}
+
+/* The name that gethostname gives to process @pid, or with 0, to us. */
+static int read_hostname(struct pc_network *network, pid_t pid)
+{
+	__free char *path = pc_format("/proc/%d/ns/uts", pid);
+	__close int home = open("/proc/thread-self/ns/uts", O_RDONLY | O_CLOEXEC);
+	__close int theirs = pid && home >= 0 ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+	struct utsname system;
+
+	if (pid && (theirs < 0 || setns(theirs, CLONE_NEWUTS)))
+		return 0; /* it has ended, or is out of reach: its name then needs a rule */
+	if (!uname(&system))
+		add_own_name(network, system.nodename);
+	if (pid && setns(home, CLONE_NEWUTS))
+		return pc_fail_errno("cannot return from the UTS namespace of process %d", pid);
+	return 0;
+}
+
 static int read_files(int proc, void *network)
 {
 	read_resolv_conf(network, proc);
 	read_hosts(network, proc);
+	read_hostname_file(network, proc);
 	return 0;
 }
 
@@ -98,6 +134,7 @@ int pc_network_read(struct pc_network *network, const struct pc_mount_view *view
 	struct __res_state libc = { 0 };
 
 	PC_TRY(pc_mount_view_visit(view, read_files, network));
+	PC_TRY(read_hostname(network, view->pid));
 	if (!network->resolvers.len)
 		pc_vec_push(&network->resolvers, pc_addr_from_v4(htonl(INADDR_LOOPBACK)));
 	pc_vec_each(addr, &network->resolvers)
@@ -120,6 +157,7 @@ void pc_network_clear(struct pc_network *network)
 	free(network->hosts.items);
 	free(network->resolvers.items);
 	pc_strings_clear(&network->search);
+	pc_strings_clear(&network->own_names);
 	*network = (struct pc_network){ 0 };
 }
 
@@ -132,8 +170,9 @@ json_t *pc_network_to_json(const struct pc_network *network)
 			json_array_append_new(hosts, json_pack("{s:s,s:s}", "addr",
 							       pc_addr_format(&host->addr).text,
 							       "name", host->name));
-	return json_pack("{s:o,s:o,s:o}", "resolvers", pc_addrs_to_json(&network->resolvers),
-			 "search", pc_json_strings(&network->search), "hosts", hosts);
+	return json_pack("{s:o,s:o,s:o,s:o}", "resolvers", pc_addrs_to_json(&network->resolvers),
+			 "search", pc_json_strings(&network->search), "hosts", hosts, "own_names",
+			 pc_json_strings(&network->own_names));
 }
 
 void pc_network_from_json(struct pc_network *network, const json_t *kept)
@@ -148,6 +187,8 @@ void pc_network_from_json(struct pc_network *network, const json_t *kept)
 			pc_vec_push(&network->resolvers, addr);
 	json_array_foreach(json_object_get(kept, "search"), i, item)
 		add_search_domain(network, json_string_value(item) ?: "");
+	json_array_foreach(json_object_get(kept, "own_names"), i, item)
+		add_own_name(network, json_string_value(item) ?: "");
 	json_array_foreach(json_object_get(kept, "hosts"), i, item)
 		if (pc_addr_parse(pc_json_string(item, "addr"), &addr))
 			pc_vec_push(&network->hosts,
@@ -189,7 +230,6 @@ int pc_network_set_netns(pid_t pid, const struct pc_session_cgroup *cg, struct p
 	return 0;
 }
 
-/* Takes the address's next free slot, if it has one. */
 int pc_network_grant(const struct pc_session_cgroup *cg, const struct pc_addr *addr,
 		     const char *name, uint64_t duration)
 {
@@ -201,21 +241,18 @@ int pc_network_grant(const struct pc_session_cgroup *cg, const struct pc_addr *a
 	wanted.name.len = strlen(name);
 	memcpy(wanted.name.text, name, wanted.name.len);
 	while (!pc_map_get(cg->instance, map, &key, &found))
-		if (!memcmp(found.name.bytes, wanted.name.bytes, sizeof(found.name.bytes)) ||
-		    ++key.slot == PC_GRANT_SLOTS)
+		if (!memcmp(found.name.bytes, wanted.name.bytes, sizeof(found.name.bytes)))
 			return 0;
+		else if (++key.slot == PC_GRANT_SLOTS)
+			return PC_GRANT_NO_SLOT;
 	return pc_map_put(cg->instance, map, &key, &wanted);
 }
 
 int pc_network_install(const struct pc_network *network, const struct pc_policy *policy,
 		       const struct pc_session_cgroup *cg)
 {
-	PC_TRY(pc_compile_rules(cg->instance, pc_session_cgroup_key(cg), policy, &network->search));
+	PC_TRY(pc_compile_rules(cg->instance, pc_session_cgroup_key(cg), policy, network));
 	pc_vec_each(addr, pc_network_resolvers(network, policy))
 		PC_TRY(flag_host(cg, pc_session_cgroup_key(cg), *addr, PC_HOST_RESOLVER));
-	/* A name in /etc/hosts is never asked of a resolver, so the kernel would not learn it. */
-	pc_vec_each(host, &network->hosts)
-		if (policy->audit || pc_policy_explain_lookup(policy, host->name).rule)
-			PC_TRY(pc_network_grant(cg, &host->addr, host->name, 0));
-	return 0;
+	return pc_hosts_install(network, policy, cg);
 }

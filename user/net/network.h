@@ -15,9 +15,10 @@ struct pc_network {
 	pc_addrs resolvers;
 	pc_strings search;
 	PC_VEC(struct pc_static_name) hosts;
+	pc_strings own_names; /* of the machine or container */
 };
 
-/* Reads resolv.conf as libc does, and /etc/hosts. */
+/* Reads resolv.conf as libc does, /etc/hosts, and the host's name. */
 int pc_network_read(struct pc_network *network, const struct pc_mount_view *view);
 void pc_network_clear(struct pc_network *network);
 
@@ -37,6 +38,11 @@ int pc_network_install(const struct pc_network *network, const struct pc_policy 
 int pc_network_set_netns(pid_t pid, const struct pc_session_cgroup *cg,
 			 struct pc_session *settings);
 
-/* Says that @name led to @addr, for so many nanoseconds; with 0, for good. */
+#define PC_GRANT_NO_SLOT 1
+
+/*
+ * Says that @name led to @addr, for so many nanoseconds; with 0, for good. Returns PC_GRANT_NO_SLOT
+ * if the address has all the names that it can hold.
+ */
 int pc_network_grant(const struct pc_session_cgroup *cg, const struct pc_addr *addr,
 		     const char *name, uint64_t duration);

@@ -74,8 +74,10 @@ int pc_open_connections_grant(const struct pc_network *network, const struct pc_
 	pc_vec_each(rule, &policy->rules) {
 		if (!rule->name || (rule->list != PC_LIST_ALLOW && rule->list != PC_LIST_PROXIES))
 			continue;
-		has_wildcards |= rule->wildcard;
-		is_whole = is_whole && (rule->wildcard || add_name(&lookups, rule->name));
+		if (rule->wildcard || rule->partial)
+			has_wildcards = true;
+		else
+			is_whole = is_whole && add_name(&lookups, rule->name);
 	}
 	if (has_wildcards)
 		add_reverse_names(&lookups, &peers, policy, resolvers, pid);

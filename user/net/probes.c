@@ -80,7 +80,7 @@ static int add_proxy_rule(const struct pc_session_cgroup *cg, void *context)
 
 	PC_TRY(pc_rule_parse(PROBE_PROXY, PC_LIST_PROXIES, &rule));
 	PC_TRY(pc_policy_add_rule(policy, &rule));
-	return pc_compile_rules(cg->instance, cg->session, policy, &(pc_strings){ 0 });
+	return pc_compile_rules(cg->instance, cg->session, policy, &(struct pc_network){ 0 });
 }
 
 int pc_probe_connect(struct pc_instance *instance)

@@ -12,7 +12,7 @@ static unsigned int specificity(const struct pc_policy_rule *rule)
 {
 	if (!rule->name)
 		return rule->bits;
-	return rule->wildcard ? strlen(rule->name) : PC_NAME_MAX + 1;
+	return rule->wildcard || rule->partial ? strlen(rule->name) : PC_NAME_MAX + 1;
 }
 
 typedef const struct pc_policy_rule *rule_pointer;
@@ -65,11 +65,16 @@ static struct pc_explanation explain_found(const struct pc_policy *policy,
 					   const struct pc_found *found)
 {
 	uint32_t number = found->deny ?: pc_found_allowing(found);
+	const struct pc_policy_rule *rule;
 
 	if (!number)
 		return (struct pc_explanation){ .why = found->narrowed ? NOT_KEPT :
 									 "no rule allows it" };
-	return (struct pc_explanation){ !found->deny, &policy->rules.items[number - 1] };
+	rule = &policy->rules.items[number - 1];
+	return (struct pc_explanation){
+		!found->deny, rule,
+		.is_read = !found->deny && (found->proxy || (rule->name && !rule->unchecked))
+	};
 }
 
 static struct pc_explanation by_rules(const struct pc_policy *policy,
@@ -98,6 +103,8 @@ struct pc_explanation pc_policy_explain_local(const struct pc_policy *policy, bo
 {
 	enum pc_loopback loopback = pc_loopback_under(policy->loopback, taint_of(tainted));
 
+	if (tainted && (loopback == PC_LOOPBACK_DENY || !own_listener))
+		return (struct pc_explanation){ .why = NOT_KEPT };
 	if (loopback == PC_LOOPBACK_DENY)
 		return (struct pc_explanation){ .why = "loopback: deny" };
 	if (loopback == PC_LOOPBACK_ALLOW)
@@ -119,40 +126,87 @@ struct pc_explanation pc_policy_explain(const struct pc_policy *policy,
 	return explanation;
 }
 
+struct pc_explanation pc_policy_explain_request(const struct pc_policy *policy,
+						const struct pc_target *target)
+{
+	struct pc_explanation explanation = by_rules(policy, target);
+
+	if (target->port == PC_DNS_PORT)
+		return (struct pc_explanation){ .why = "port 53 reaches only the resolvers" };
+	if (explanation.allowed && explanation.rule->list == PC_LIST_PROXIES)
+		return (struct pc_explanation){ .why = "a tunnel to a proxy" };
+	return explanation;
+}
+
 /* A recorded job's uploads are added up elsewhere, so no rule counts as spent. */
-static enum pc_rank rank_of(const struct pc_policy *policy, const struct pc_found *found)
+static enum pc_rank rank_of(const struct pc_policy *policy, const struct pc_found *found,
+			    const struct pc_addr *addr)
 {
 	struct pc_rule allow;
 
 	if (!found->allow)
-		return pc_rank_of(found, NULL, false);
+		return pc_rank_of(found, NULL, addr, false);
 	allow = pc_rule_compile(&policy->rules.items[found->allow - 1], PC_LIST_ALLOW);
 	allow.max_upload = UINT64_MAX;
-	return pc_rank_of(found, &allow, false);
+	return pc_rank_of(found, &allow, addr, false);
+}
+
+static void add_lead(struct pc_leads *leads, const struct pc_policy *policy,
+		     struct pc_target target, const char *name)
+{
+	struct pc_found found;
+
+	target.name = name;
+	found = find_rules(policy, &target);
+	pc_leads_add(leads, &found, rank_of(policy, &found, &target.addr), false);
+}
+
+void pc_policy_localhost_names(const struct pc_policy *policy, pc_strings *names)
+{
+	pc_vec_each(rule, &policy->rules) {
+		__free char *name = NULL;
+
+		if (!rule->name || !pc_host_name_is_localhost(rule->name))
+			continue;
+		name = pc_format("%s%s", rule->wildcard ? "*." : "", rule->name);
+		if (names->len <= PC_GRANT_SLOTS && strlen(name) <= PC_NAME_MAX &&
+		    !pc_strings_contain(names, name))
+			pc_vec_push(names, pc_take(name));
+	}
 }
 
 struct pc_explanation pc_policy_explain_led(const struct pc_policy *policy,
 					    const struct pc_target *target,
 					    const char *const *names, size_t count)
 {
-	struct pc_found by_address, by_name = { 0 };
+	bool is_localhost = pc_addr_is_localhost(&target->addr);
+	__strings pc_strings implied = { 0 };
 	struct pc_target asked = *target;
 	struct pc_explanation explanation;
+	struct pc_leads leads = { 0 };
+	struct pc_found by_address;
 
-	for (size_t i = 0; i < count && target->port != PC_DNS_PORT; i++) {
-		struct pc_found next;
-
-		asked.name = names[i];
-		next = find_rules(policy, &asked);
-		if (rank_of(policy, &next) > rank_of(policy, &by_name))
-			by_name = next;
-	}
 	asked.name = NULL;
+	if (target->port == PC_DNS_PORT)
+		return for_dns(policy, &asked);
+	if (is_localhost)
+		pc_policy_localhost_names(policy, &implied);
+	pc_vec_each(name, &implied)
+		add_lead(&leads, policy, asked, *name);
+	for (size_t i = 0; i < count; i++)
+		add_lead(&leads, policy, asked, names[i]);
 	by_address = find_rules(policy, &asked);
-	if (pc_name_decides(rank_of(policy, &by_name), &by_address, &target->addr))
-		return explain_found(policy, &by_name);
+	if (pc_name_decides(&leads, &by_address)) {
+		explanation = explain_found(policy, &leads.best);
+		explanation.is_read &= !is_localhost || leads.best.proxy;
+		return explanation;
+	}
 	explanation = pc_policy_explain(policy, &asked);
-	if (by_name.narrowed && !explanation.rule && !pc_addr_is_special(&target->addr))
+	if (explanation.rule || pc_addr_is_loopback(&target->addr))
+		return explanation;
+	if (leads.rank == PC_RANK_SPECIAL)
+		explanation.why = "a name cannot grant a link-local or multicast address";
+	else if (leads.rank == PC_RANK_NARROWED)
 		explanation.why = NOT_KEPT;
 	return explanation;
 }

@@ -16,13 +16,21 @@ struct pc_explanation {
 	bool allowed;
 	const struct pc_policy_rule *rule; /* NULL if none decided */
 	const char *why;		   /* in place of a rule */
+	bool is_read; /* the kernel checks the names that are asked for on such a connection */
 };
 
 /* With no protocol and no port, the question is whether the name may be looked up. */
 struct pc_explanation pc_policy_explain(const struct pc_policy *policy,
 					const struct pc_target *target);
 
-/* The same for an address that @names have led to. The name in @target is not used. */
+/* The same for what a client asks a proxy or a server for. */
+struct pc_explanation pc_policy_explain_request(const struct pc_policy *policy,
+						const struct pc_target *target);
+
+/* Appends a name for each rule about localhost. All of them lead to 127.0.0.1 and ::1. */
+void pc_policy_localhost_names(const struct pc_policy *policy, pc_strings *names);
+
+/* The verdict on an address that @names have led to. The name in @target is not used. */
 struct pc_explanation pc_policy_explain_led(const struct pc_policy *policy,
 					    const struct pc_target *target,
 					    const char *const *names, size_t count);

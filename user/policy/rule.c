@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* HOST[:PORTS][/tcp|/udp], where HOST is a name, *.name, an address or a prefix. */
+/* HOST[:PORTS][/tcp|/udp], where HOST is a name, *.name, start*.name, an address or a prefix. */
 #include "policy/rule.h"
 
 #include <ctype.h>
@@ -8,6 +8,8 @@
 #include "base/text.h"
 
 #define RULE_MAX 2048
+#define SEPARATORS ",; \t\r\n"
+#define ONE_HOST "a rule names one host; write one rule for each"
 #define V4_OFFSET 96 /* of IPv4 in an IPv6 address, in bits */
 
 /* The parts of a rule's text. All point into one buffer. */
@@ -32,12 +34,12 @@ static int check_part(const char *part, size_t len)
 		if (c == '*')
 			return pc_fail(
 				EINVAL,
-				"'*' can only be the whole first label, as in *.example.com");
+				"'*' can only be the whole first label or its end, as in *.example.com or eu-*.example.com");
 		if (c >= 0x80)
 			return pc_fail(EINVAL,
 				       "the name is not ASCII; write its xn-- (Punycode) form");
 		if (c == ',' || c == ';' || isspace(c))
-			return pc_fail(EINVAL, "a rule names one host; write one rule for each");
+			return pc_fail(EINVAL, ONE_HOST);
 		if (!isalnum(c) && c != '-' && c != '_')
 			return pc_fail(EINVAL,
 				       "a name cannot hold '%c'; use letters, digits, '-' and '_'",
@@ -69,6 +71,13 @@ int pc_host_name_normalize(char *name)
 			EINVAL,
 			"this is neither a name nor an address; write one like 192.0.2.1 or 192.0.2.0/24");
 	return 0;
+}
+
+bool pc_host_name_is_localhost(const char *name)
+{
+	const char *dot = strrchr(name, '.');
+
+	return !strcmp(dot ? dot + 1 : name, "localhost");
 }
 
 /* Leaves the host and port of a pasted URL, unless it has a path that no rule could enforce. */
@@ -164,6 +173,22 @@ static int parse_prefix(const char *bits, bool written_as_v4, struct pc_policy_r
 	return 0;
 }
 
+/* The `*` of a partial wildcard is checked as if it were a letter. */
+static int normalize_pattern(char *name, struct pc_policy_rule *rule)
+{
+	size_t first = strcspn(name, ".");
+
+	rule->partial = !rule->wildcard && first > 1 && name[first - 1] == '*';
+	if (!rule->partial)
+		return pc_host_name_normalize(name);
+	name[first - 1] = 'x';
+	PC_TRY(pc_host_name_normalize(name));
+	name[first - 1] = '*';
+	if (!name[first])
+		return pc_fail(EINVAL, "a wildcard needs a domain, as in %s.example.com", name);
+	return 0;
+}
+
 static int parse_host(struct parts *parts, struct pc_policy_rule *rule)
 {
 	char *name = parts->host;
@@ -183,7 +208,7 @@ static int parse_host(struct parts *parts, struct pc_policy_rule *rule)
 		return pc_fail(EINVAL, "for the subdomains, write '*%s'", name);
 	rule->wildcard = pc_text_starts_with(name, "*.");
 	name += rule->wildcard ? 2 : 0;
-	PC_TRY(pc_host_name_normalize(name));
+	PC_TRY(normalize_pattern(name, rule));
 	if (parts->bits && *parts->bits)
 		return pc_fail(EINVAL,
 			       "only /tcp or /udp can follow a name, not a path; write '%s'",
@@ -276,10 +301,27 @@ static int parse(const char *text, struct pc_policy_rule *rule)
 	return 0;
 }
 
+static bool is_rule(const char *word)
+{
+	__cleanup(pc_rule_clear) struct pc_policy_rule rule = { .list = PC_LIST_DENY };
+
+	return word && strcasecmp(word, "tcp") != 0 && strcasecmp(word, "udp") != 0 &&
+	       !parse(word, &rule);
+}
+
+/* Blanks may stand between the parts of one rule, so this asks whether each word is a whole one. */
+static bool is_several(const char *text)
+{
+	__free char *buffer = pc_strdup(text);
+	char *rest, *first = strtok_r(buffer, SEPARATORS, &rest);
+
+	return first && is_rule(strtok_r(NULL, SEPARATORS, &rest)) && is_rule(first);
+}
+
 int pc_rule_parse(const char *text, enum pc_list list, struct pc_policy_rule *rule)
 {
 	struct pc_policy_rule parsed = { .list = list, .max_names = PC_DEFAULT_MAX_NAMES };
-	int result = parse(text, &parsed);
+	int result = is_several(text) ? pc_fail(EINVAL, ONE_HOST) : parse(text, &parsed);
 
 	if (result) {
 		pc_rule_clear(&parsed);
@@ -301,6 +343,11 @@ bool pc_rule_matches_name(const struct pc_policy_rule *rule, const char *name)
 
 	if (!rule->name)
 		return false;
+	if (rule->partial) {
+		len = strcspn(rule->name, "*");
+		return !strncmp(name, rule->name, len) &&
+		       !strcmp(strchrnul(name, '.'), rule->name + len + 1);
+	}
 	if (!rule->wildcard)
 		return !strcmp(name, rule->name);
 	len = strlen(name);
@@ -335,6 +382,9 @@ struct pc_rule pc_rule_compile(const struct pc_policy_rule *source, enum pc_list
 		.action = actions[list],
 		.flags = (source->web_ports ? PC_RULE_WEB_PORTS : 0) |
 			 (source->unchecked ? PC_RULE_UNCHECKED : 0) |
+			 (source->name && pc_host_name_is_localhost(source->name) ?
+				  PC_RULE_LOCALHOST :
+				  0) |
 			 (source->metered ? PC_RULE_METERED : 0),
 	};
 }

@@ -25,6 +25,7 @@ struct pc_policy_rule {
 	char *text; /* in its normal form */
 	char *name; /* NULL for an address rule; without the "*." of a wildcard */
 	bool wildcard;
+	bool partial; /* the name's first label ends in a `*`, which stays in it */
 	struct pc_addr addr;
 	unsigned int bits; /* of 128 */
 
@@ -46,6 +47,9 @@ void pc_rule_clear(struct pc_policy_rule *rule);
 
 /* Brings a host name into its normal form in place, or says what is wrong with it. */
 int pc_host_name_normalize(char *name);
+
+/* Whether it is `localhost` or below it. */
+bool pc_host_name_is_localhost(const char *name);
 
 bool pc_rule_matches_name(const struct pc_policy_rule *rule, const char *name);
 bool pc_rule_matches_addr(const struct pc_policy_rule *rule, const struct pc_addr *addr);

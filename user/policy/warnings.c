@@ -5,19 +5,33 @@
 #include <libpsl.h>
 #include <string.h>
 
+#include "policy/rule_index.h"
+
+#define __index __cleanup(pc_rule_index_clear)
+
+/* What the other lists make of each rule, by its index. */
+struct relations {
+	const struct pc_policy *policy;
+	struct relation {
+		bool is_denied; /* wholly, by one rule */
+		bool meets;	/* a kept rule has something in common with an allow rule */
+	} * of;
+	bool is_partly_known;
+};
+
 static const char *doubt_about(const struct pc_policy_rule *rule, const psl_ctx_t *suffixes)
 {
-	if (!rule->name && rule->low == PC_DNS_PORT && rule->high == PC_DNS_PORT)
-		return "has no effect: port 53 follows network.resolvers";
-	if (rule->list == PC_LIST_DENY)
+	const char *domain;
+
+	if (rule->list == PC_LIST_DENY || rule->list == PC_LIST_TAINTED)
 		return NULL;
 	if (!rule->name)
 		return rule->bits == (pc_addr_is_v4(&rule->addr) ? 96 : 0) ?
 			       "allows every address, with no check of names" :
 			       NULL;
-	if (!strcmp(rule->name, "localhost"))
-		return "grants nothing, as no name grants a loopback address; write 127.0.0.1 and [::1]";
-	if (rule->wildcard && psl_is_public_suffix2(suffixes, rule->name, PSL_TYPE_ANY))
+	domain = rule->partial ? strchr(rule->name, '.') + 1 : rule->name;
+	if ((rule->wildcard || rule->partial) && !pc_host_name_is_localhost(domain) &&
+	    psl_is_public_suffix2(suffixes, domain, PSL_TYPE_ANY))
 		return "covers a public suffix, where anyone can have a name; list the hosts that you need";
 	return NULL;
 }
@@ -34,7 +48,8 @@ static unsigned int port_of_named_proxy(const struct pc_policy *policy)
 	unsigned int port = 0;
 
 	pc_vec_each(rule, &policy->rules) {
-		if (rule->list == PC_LIST_PROXIES && !rule->name)
+		if (rule->list == PC_LIST_PROXIES &&
+		    (!rule->name || pc_host_name_is_localhost(rule->name)))
 			return 0;
 		if (rule->list == PC_LIST_PROXIES)
 			port = rule->low;
@@ -42,48 +57,115 @@ static unsigned int port_of_named_proxy(const struct pc_policy *policy)
 	return port;
 }
 
-static bool overlaps(const struct pc_policy_rule *a, const struct pc_policy_rule *b)
+/* Two sets of ports that have one in common have an end of one of them in common. */
+static bool share_a_port(const struct pc_policy_rule *a, const struct pc_policy_rule *b)
 {
-	if (!a->name != !b->name || !(a->protos & b->protos) || a->low > b->high ||
-	    b->low > a->high)
-		return false;
-	if (!a->name)
-		return pc_rule_matches_addr(a, &b->addr) || pc_rule_matches_addr(b, &a->addr);
-	if (!strcmp(a->name, b->name))
-		return a->wildcard == b->wildcard;
-	return (a->wildcard && pc_rule_matches_name(a, b->name)) ||
-	       (b->wildcard && pc_rule_matches_name(b, a->name));
+	return pc_rule_matches_port(a, b->protos, b->low) ||
+	       pc_rule_matches_port(a, b->protos, b->high) ||
+	       pc_rule_matches_port(b, a->protos, a->low) ||
+	       pc_rule_matches_port(b, a->protos, a->high);
 }
 
-static const char *doubt_about_kept(const struct pc_policy *policy,
-				    const struct pc_policy_rule *kept)
+static void note_meeting(const struct pc_policy_rule *outer, const struct pc_policy_rule *inner,
+			 void *context)
 {
-	if (kept->metered || kept->unchecked || kept->shared ||
-	    kept->max_names != PC_DEFAULT_MAX_NAMES)
+	struct relations *relations = context;
+	const struct pc_policy_rule *kept = outer->list == PC_LIST_TAINTED ? outer : inner;
+
+	relations->of[kept - relations->policy->rules.items].meets |= share_a_port(outer, inner);
+}
+
+static void note_denial(const struct pc_policy_rule *deny, const struct pc_policy_rule *inner,
+			void *context)
+{
+	struct relations *relations = context;
+
+	relations->of[inner - relations->policy->rules.items].is_denied |=
+		!(inner->protos & ~deny->protos) && deny->low <= inner->low &&
+		deny->high >= inner->high;
+}
+
+static void relate(struct relations *relations)
+{
+	__index struct pc_rule_index allowed = { 0 }, denied = { 0 }, kept = { 0 };
+
+	pc_rule_index_init(&allowed, relations->policy, PC_LIST_ALLOW);
+	pc_rule_index_init(&denied, relations->policy, PC_LIST_DENY);
+	pc_rule_index_init(&kept, relations->policy, PC_LIST_TAINTED);
+	pc_vec_each(rule, &relations->policy->rules) {
+		if (rule->list != PC_LIST_DENY)
+			pc_rule_index_each_outer(&denied, rule, note_denial, relations);
+		if (rule->list == PC_LIST_ALLOW)
+			pc_rule_index_each_outer(&kept, rule, note_meeting, relations);
+		if (rule->list == PC_LIST_TAINTED)
+			pc_rule_index_each_outer(&allowed, rule, note_meeting, relations);
+	}
+	relations->is_partly_known = allowed.is_crowded || kept.is_crowded;
+}
+
+/* Why the rule, or a setting of it, can do nothing; or NULL. */
+static const char *why_idle(const struct relations *relations, const struct pc_policy_rule *rule)
+{
+	const struct relation *relation = &relations->of[rule - relations->policy->rules.items];
+	bool has_max_names = rule->max_names != PC_DEFAULT_MAX_NAMES;
+
+	if (rule->low == PC_DNS_PORT && rule->high == PC_DNS_PORT)
+		return rule->name && rule->list != PC_LIST_DENY ?
+			       "allows only the lookup: port 53 follows network.resolvers" :
+			       "has no effect: port 53 follows network.resolvers";
+	if (relation->is_denied)
+		return "allows no connection, since a deny rule covers all of it";
+	if (rule->list != PC_LIST_TAINTED)
+		return !rule->name && has_max_names ? "has max_names, which counts only for names" :
+						      NULL;
+	if (rule->metered || rule->unchecked || rule->shared || has_max_names)
 		return "has settings that count only in network.allow";
-	pc_vec_each(rule, &policy->rules)
-		if (rule->list == PC_LIST_ALLOW && overlaps(rule, kept))
-			return NULL;
-	return "keeps nothing, unless network.allow or --allow has it too";
+	if (!relation->meets && !relations->is_partly_known)
+		return "keeps nothing, unless network.allow or --allow has it too";
+	return NULL;
+}
+
+static void warn(pc_strings *warnings, const struct pc_policy_rule *rule, const char *doubt)
+{
+	if (doubt && rule->origin.file)
+		pc_vec_push(warnings,
+			    pc_format("%s:%u:%u: warning: '%s' %s", rule->origin.file,
+				      rule->origin.line, rule->origin.column, rule->text, doubt));
+	else if (doubt)
+		pc_vec_push(warnings, pc_format("--allow: warning: '%s' %s", rule->text, doubt));
+}
+
+/* With @suffixes, also of rules that allow more than they seem to. */
+static void warn_of_rules(const struct pc_policy *policy, const psl_ctx_t *suffixes,
+			  pc_strings *warnings)
+{
+	__free struct relation *of = pc_alloc(policy->rules.len * sizeof(*of));
+	unsigned int proxy_port = port_of_named_proxy(policy);
+	struct relations relations = { policy, of };
+
+	relate(&relations);
+	pc_vec_each(rule, &policy->rules) {
+		const char *doubt = why_idle(&relations, rule);
+
+		if (!doubt && suffixes)
+			doubt = doubt_about(rule, suffixes);
+		if (!doubt && may_hide_a_proxy(rule, proxy_port))
+			doubt = "may cover the proxy's address, and so all behind it; list that address in network.proxies too";
+		warn(warnings, rule, doubt);
+	}
+}
+
+void pc_policy_idle_warnings(const struct pc_policy *policy, pc_strings *warnings)
+{
+	warn_of_rules(policy, NULL, warnings);
 }
 
 void pc_policy_warnings(const struct pc_policy *policy, pc_strings *warnings)
 {
 	psl_ctx_t *suffixes = psl_latest(NULL);
-	unsigned int proxy_port = port_of_named_proxy(policy);
 	const char *file = policy->files.items[0];
 
-	pc_vec_each(rule, &policy->rules) {
-		const char *doubt = rule->list == PC_LIST_TAINTED ? doubt_about_kept(policy, rule) :
-								    doubt_about(rule, suffixes);
-
-		if (!doubt && may_hide_a_proxy(rule, proxy_port))
-			doubt = "may cover the proxy's address, and so all behind it; list that address in network.proxies too";
-		if (doubt)
-			pc_vec_push(warnings, pc_format("%s:%u:%u: warning: '%s' %s",
-							rule->origin.file, rule->origin.line,
-							rule->origin.column, rule->text, doubt));
-	}
+	warn_of_rules(policy, suffixes, warnings);
 	psl_free(suffixes);
 	if (!pc_policy_allows_type(policy, ns_t_a) || !pc_policy_allows_type(policy, ns_t_aaaa))
 		pc_vec_push(

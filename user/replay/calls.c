@@ -2,6 +2,7 @@
 #include "replay/calls.h"
 
 #include "events/render.h"
+#include "events/vocabulary.h"
 #include "replay/reading.h"
 
 #define DOCKER_SOCKET "/run/docker.sock"
@@ -120,8 +121,9 @@ static struct pc_call *find_or_add(struct pc_calls *calls, struct pc_call *call,
 {
 	__free char *key = key_of(call, subject);
 	const json_t *place = json_object_get(calls->places, key);
-	const char **texts[] = { &call->peer.name, &call->asked.name, &call->path,
-				 &call->why,	   &call->after,      &call->subject };
+	const char **texts[] = { &call->peer.name,   &call->asked.name, &call->path,
+				 &call->why,	     &call->after,	&call->subject,
+				 &call->special_name };
 
 	if (place)
 		return &calls->list.items[json_integer_value(place)];
@@ -156,9 +158,8 @@ static bool read_call(struct pc_calls *calls, const struct pc_event_row *event,
 		return false;
 	if (!pc_event_type_has(event->type, PC_HAS_HOST))
 		return false;
-	/* Programs get over these: they fall back to TCP, or would have been refused anyway. */
-	if (pc_json_is(fields, "reason_code", "mptcp") ||
-	    pc_json_is(fields, "reason_code", "no_listener"))
+	/* Programs get over these, whatever the policy. */
+	if (pc_reason_is_harmless(pc_reason_named(pc_json_string(fields, "reason_code"))))
 		return false;
 	for (size_t i = 0; i < PC_COUNT(hopeless); i++)
 		if (pc_json_is(fields, "reason_code", hopeless[i]))
@@ -215,8 +216,8 @@ size_t pc_calls_leads(const struct pc_calls *calls, const struct pc_call *call,
 	const char *name;
 	json_t *value;
 
-	if (call->peer.name)
-		names[count++] = call->peer.name;
+	if (call->peer.name || call->special_name)
+		names[count++] = call->peer.name ?: call->special_name;
 	json_object_foreach(json_object_get(address, "names"), name, value)
 		if (seen++ < call->known && count <= PC_GRANT_SLOTS)
 			names[count++] = name;

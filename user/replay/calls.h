@@ -31,6 +31,7 @@ struct pc_call {
 	enum pc_call_kind kind;
 	struct pc_target peer; /* has an address, and a name if one led there */
 	struct pc_target asked;
+	const char *special_name; /* led to a special `peer`, so it can only deny it */
 	uint16_t qtype;
 	const char *path;  /* of a socket */
 	const char *why;   /* in the recording */

@@ -59,12 +59,6 @@ static bool is_proxy(struct pc_explanation e)
 	return e.allowed && e.rule && e.rule->list == PC_LIST_PROXIES;
 }
 
-/* Whether the kernel reads a connection that was allowed so. */
-static bool is_read(struct pc_explanation e)
-{
-	return is_proxy(e) || (e.allowed && e.rule && e.rule->name && !e.rule->unchecked);
-}
-
 static char *judge_resolver(const struct judge *j)
 {
 	struct pc_target resolver = { NULL, j->call->peer.addr, PC_UDP, PC_DNS_PORT };
@@ -120,12 +114,13 @@ static char *judge_connect(const struct judge *j)
 	if (peer->port == PC_DNS_PORT)
 		return judge_resolver(j);
 	e = explain_peer(j);
-	if (!e.allowed || !e.rule || !e.rule->name || is_proxy(e))
+	if (!e.allowed || !e.rule || !e.rule->name || is_proxy(e) ||
+	    pc_addr_is_localhost(&peer->addr))
 		return refusal(e);
 	if (has_expired(j))
 		return pc_strdup("the DNS answer for this address is past its grace time");
 	/* On a web port, a client most likely asked for the name that led it there. */
-	if (j->call->unread && is_read(e) && pc_is_web_port(peer->port))
+	if (j->call->unread && e.is_read && pc_is_web_port(peer->port))
 		return refusal(explain_name(j, *peer));
 	return NULL;
 }
@@ -136,7 +131,7 @@ static char *judge_request(const struct judge *j)
 	struct pc_explanation way = explain_peer(j), e;
 	struct pc_target asked = j->call->asked;
 
-	if (!is_read(way))
+	if (!way.is_read)
 		return NULL;
 	if (is_proxy(way) && !j->call->proxied)
 		asked.port = PC_HTTP_PORT;
@@ -151,7 +146,7 @@ static struct pc_explanation explain_stream(const struct judge *j)
 {
 	struct pc_explanation way = explain_peer(j), e;
 
-	if (!is_read(way))
+	if (!way.is_read)
 		return way;
 	if (j->call->proxied)
 		return explain_name(j, j->call->asked);
@@ -166,9 +161,9 @@ static char *judge_stream(struct judge *j)
 
 	if (!e.allowed || !e.rule)
 		return NULL;
-	if (is_read(e) && j->call->kind == PC_CALL_UNREADABLE)
+	if (e.is_read && j->call->kind == PC_CALL_UNREADABLE)
 		return pc_format("%s: no server name can be read", e.rule->text);
-	if (is_read(e) && (e.rule->web_ports || is_proxy(e)) &&
+	if (e.is_read && (e.rule->web_ports || is_proxy(e)) &&
 	    pc_calls_is_not_web(j->calls, j->call))
 		return pc_format("%s: neither TLS nor HTTP", e.rule->text);
 	total = &j->uploaded[e.rule - j->policy->rules.items];

@@ -81,7 +81,8 @@ static bool was_read(const struct reader *r)
 	const char *text = pc_json_string(r->fields, "rule");
 	__cleanup(pc_rule_clear) struct pc_policy_rule rule = { 0 };
 
-	if (r->call->forbidden || pc_rule_parse(text, PC_LIST_ALLOW, &rule) || !rule.name)
+	if (r->call->forbidden || pc_rule_parse(text, PC_LIST_ALLOW, &rule) || !rule.name ||
+	    pc_addr_is_localhost(&r->call->peer.addr))
 		return false;
 	for (size_t i = 0; i < json_array_size(allow); i++) {
 		const json_t *entry = json_array_get(allow, i);
@@ -108,10 +109,11 @@ static bool read_connect(struct reader *r, int64_t time)
 	const char *name = pc_calls_usable_name(r->fields);
 	struct pc_call *call = r->call;
 
-	if (!name && pc_json_has(r->fields, "name"))
+	if (!name && pc_json_has(r->fields, "name") && !pc_addr_is_localhost(&call->peer.addr))
 		return pc_call_never(call, PC_UNUSABLE);
 	call->kind = PC_CALL_CONNECT;
 	call->peer.name = pc_addr_is_special(&call->peer.addr) ? NULL : name ?: newest;
+	call->special_name = call->peer.name ? NULL : name;
 	call->own = has_reason(r, "loopback_own");
 	call->local = pc_text_starts_with(pc_json_string(r->fields, "reason_code"), "loopback_") ||
 		      pc_addr_is_loopback(&call->peer.addr);
