@@ -48,6 +48,19 @@ TEST(what_looks_like_a_credential_is_masked)
 		{ "x|{\"password\": \"p\", \"a\": 1}", "x|{\"password\": \"***\", \"a\": 1}" },
 		{ "npm|//a.test/:_authToken=t", "npm|//a.test/:_authToken=***" },
 		{ "echo|ghp_000000000000000000|x", "echo|ghp_***|x" },
+		{ "mysql|-uroot|-pa b|db", "mysql|-uroot|-p***|db" },
+		{ "sudo|/usr/bin/mariadb-dump|-ps3!x", "sudo|/usr/bin/mariadb-dump|-p***" },
+		{ "sh|-c|mysqldump -p'a b' db; mkdir -pv x",
+		  "sh|-c|mysqldump -p'***' db; mkdir -pv x" },
+		{ "sh|-c|mysql -e 'a; b' -ps db", "sh|-c|mysql -e 'a; b' -p*** db" },
+		{ "sshpass|-p|s|ssh|-p|22", "sshpass|-p|***|ssh|-p|22" },
+		{ "docker|login|-u|me|-p|s|a.test", "docker|login|-u|me|-p|***|a.test" },
+		{ "sh|-c|redis-cli -p 1 -a s ping", "sh|-c|redis-cli -p 1 -a *** ping" },
+		{ "7z|x|-ps|a.7z", "7z|x|-p***|a.7z" },
+		{ "unzip|-P|s|a.zip", "unzip|-P|***|a.zip" },
+		{ "ldapsearch|-w|s", "ldapsearch|-w|***" },
+		{ "keytool|-storepass|s", "keytool|-storepass|***" },
+		{ "openssl|rsa|-passin|pass:s", "openssl|rsa|-passin|pass:***" },
 		{ "git|https://glpat-000000000000000000@a.test", "git|https://glpat-***@a.test" },
 	};
 
@@ -65,6 +78,12 @@ TEST(ordinary_words_are_left_alone)
 		"sh|-c|TOKEN=$TOKEN x",
 		"x|npm_config_cache_directory|sk-learn",
 		"x|--password",
+		"mysql|-p|db|-P3306|--port=1",
+		"mkdir|-pv|mysql",
+		"cp|/var/lib/mysql/x|-pr|y",
+		"docker|run|--name|mysql|-p|3306:3306|x",
+		"sshpass|-e|ssh|-p|22",
+		"sh|-c|mysql -p$PW db && cp -pr a b",
 		"x||--token=",
 	};
 

@@ -6,17 +6,20 @@
 #include "events/mask.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <string.h>
 
 #include "base/text.h"
 
 #define TOKEN_MIN 16
+#define PROGRAM_MAX 32
 
 /* A dash stands for a dash or an underscore, and within an ending also for neither. */
 static const char *const secret_endings[] = {
-	"password", "passwd",	  "passphrase",	 "token",      "secret",     "authorization",
-	"api-key",  "access-key", "private-key", "secret-key", "credential", "credentials",
-	"cookie",   "signature",  "-auth",	 "-pass",      "-pwd",
+	"password",	 "passwd",	"passphrase", "token",	     "secret",
+	"authorization", "api-key",	"access-key", "private-key", "secret-key",
+	"credential",	 "credentials", "cookie",     "signature",   "-auth",
+	"-pass",	 "-pwd",	"storepass",  "keypass",
 };
 
 static const char *const token_prefixes[] = {
@@ -28,12 +31,31 @@ static const char *const token_prefixes[] = {
 static const char *const schemes[] = { "bearer ", "basic ", "token " };
 static const char *const login_options[] = { "--user", "--proxy-user" };
 
+/* Short options that take a password in these programs, and mean something else in others. */
+static const struct password_option {
+	const char *programs; /* for fnmatch */
+	char letter;
+	bool joined_only; /* by itself it asks for the password, and the next word is none */
+	bool comes_first; /* later ones belong to the command that it runs */
+} password_options[] = {
+	{ "@(mysql|mariadb)*", 'p', .joined_only = true },
+	{ "@(7z|7za|7zr|7zz|rar|unrar)", 'p', .joined_only = true },
+	{ "sshpass", 'p', .comes_first = true },
+	{ "@(login|mongo*|cqlsh|mycli)", 'p' }, /* login as in `docker login` */
+	{ "@(zip|unzip|sqlcmd|bcp|ipmitool|mosquitto_?ub)", 'P' },
+	{ "@(redis|valkey)-@(cli|benchmark)", 'a' },
+	{ "ldap@(add|compare|delete|modify|modrdn|passwd|search|whoami)", 'w' },
+};
+
 struct span {
 	const char *start, *end;
 };
 
 struct scan {
-	const char *begin, *end; /* a NUL follows the end */
+	const char *begin, *end;	      /* a NUL follows the end */
+	const struct password_option *option; /* of the program whose words these are */
+	bool in_script;
+	char quote; /* that is open in its script */
 };
 
 static bool is_name_byte(char c)
@@ -172,11 +194,67 @@ static struct span token_in(struct span name)
 	return (struct span){ name.end, name.end };
 }
 
-/* The secret that @name is, or leads to. It may be empty. */
-static struct span secret_from(const struct scan *s, struct span name)
+/* Notes the program that @name is, if it is one of those. */
+static void note_program(struct scan *s, struct span name)
 {
-	struct span token = token_in(name);
+	size_t len = name.end - name.start;
+	char text[PROGRAM_MAX] = "";
 
+	if (len >= sizeof(text) || !isalnum((uint8_t)*name.start) || !strchr(" \t", *name.end))
+		return;
+	memcpy(text, name.start, len);
+	for (size_t i = 0; i < PC_COUNT(password_options); i++) {
+		if (!fnmatch(password_options[i].programs, text, FNM_EXTMATCH)) {
+			s->option = &password_options[i];
+			s->in_script = *name.end;
+			s->quote = 0;
+			return;
+		}
+	}
+}
+
+/* In a script, a program's words end with its command. */
+static void note_punctuation(struct scan *s, const char *at)
+{
+	bool ends_command = !*at || (!s->quote && strchr(";&|\n", *at) && at[-1] != '\\');
+
+	if (s->in_script && ends_command)
+		s->option = NULL;
+	if (*at == s->quote)
+		s->quote = 0;
+	else if (!s->quote && is_quote(*at))
+		s->quote = *at;
+}
+
+/* The value of the present program's password option, if @name is that; else nothing. */
+static struct span short_password(struct scan *s, struct span name)
+{
+	const struct password_option *option = s->option;
+	const char *at = name.start + 2;
+	bool first = begins_word(s, name.start);
+
+	if (!option || *name.start != '-' || !(first || isspace((uint8_t)name.start[-1])))
+		return (struct span){ name.end, name.end };
+	if (option->comes_first)
+		s->option = NULL;
+	if (name.start[1] != option->letter)
+		return (struct span){ name.end, name.end };
+	if (*at && (first || !isspace((uint8_t)*at)))
+		return value_at(at, first ? "" : NULL);
+	return option->joined_only ? (struct span){ at, at } : value_of(s, name);
+}
+
+/* The secret that @name is, or leads to. It may be empty. */
+static struct span secret_from(struct scan *s, struct span name)
+{
+	struct span token = token_in(name), password = short_password(s, name);
+
+	if (password.start < password.end)
+		return password;
+	note_program(s, name);
+	/* OpenSSL's way to give one. */
+	if (pc_text_starts_with(name.start, "pass:"))
+		return value_at(name.end + 1, begins_word(s, name.start) ? "" : NULL);
 	if (token.start < token.end)
 		return token;
 	if (pc_text_starts_with(name.end, "://")) {
@@ -197,7 +275,7 @@ void pc_mask_set_list(json_t *object, const char *key, const char *words, size_t
 {
 	__free char *copy = memcpy(pc_alloc(len + 2), words, len), *text = NULL;
 	__free char *flag = pc_format("%s_masked", key);
-	const struct scan s = { copy, copy + len };
+	struct scan s = { copy, copy + len };
 	const char *done = copy;
 	size_t text_len;
 	FILE *out = pc_must(open_memstream(&text, &text_len));
@@ -207,10 +285,14 @@ void pc_mask_set_list(json_t *object, const char *key, const char *words, size_t
 
 		while (is_name_byte(*name.end))
 			name.end++;
+		if (name.end == at)
+			note_punctuation(&s, at);
 		secret = name.end > at ? secret_from(&s, name) : name;
 		at = name.end + (name.end == at);
 		if (secret.start >= secret.end)
 			continue;
+		if (is_quote(secret.start[-1]))
+			note_punctuation(&s, secret.start - 1);
 		fwrite(done, 1, secret.start - done, out);
 		fputs("***", out);
 		at = done = secret.end;
