@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 """Replacing a live session's policy."""
 
+import json
 import os
+import subprocess
 from errno import ECONNABORTED, EPERM
 from pathlib import Path
 
@@ -157,8 +159,71 @@ def test_what_cannot_be_reloaded_is_refused():
         ([ended.id, "--allow", "a.test"], "it has ended"),
         (["nobody", "--allow", "a.test"], "no such session"),
         ([live.id], "needs either --policy"),
+        ([live.id, "--add"], "--add takes --allow and --volume"),
+        ([live.id, "--add", "--allow", "a.test", "--audit"], "--add takes --allow and --volume"),
         ([live.id, "--config", "config"], "no config chose its policy"),
     ]:
         refused = portcullis("reload", *words)
         assert refused.returncode == 125 and message in refused.stderr
     assert not stored("--session", live.id, "--type", "policy")
+
+
+def test_what_the_new_policy_lacks_is_named(volume):
+    secret = Path("secret").resolve()
+    policy = {
+        "volumes": [{"path": str(volume), "foreign": "taint"}],
+        "secrets": [str(secret)],
+        "tainted": {"allow": ["c.test"]},
+        "respond": {"on_alert": "isolate"},
+    }
+    allow = [{"host": "a.test", "max_upload": 9}, *(f"n{i}.test" for i in range(20))]
+    session = Session(policy=policy, allow=allow, deny=["b.test"], loopback="deny")
+    assert reload(session, policy, allow=allow, deny=["b.test"], loopback="deny").stderr == ""
+
+    said = portcullis("reload", session.id, "--allow", "a.test", "--volume", "volume").stderr
+    for dropped in [
+        "allow rules: max_upload of a.test, n0.test, ",
+        " and 11 more\n",
+        "deny rules: b.test\n",
+        "tainted.allow rules: c.test\n",
+        f"volumes: foreign of {volume}\n",
+        f"secrets: {secret}\n",
+        "responses: on_alert\n",
+        "settings: loopback\n",
+        f"reload {session.id} --add --allow RULE",
+    ]:
+        assert dropped in said
+    assert f"volumes: {volume}\n" in portcullis("reload", session.id, "--allow", "a.test").stderr
+
+
+def test_add_keeps_all_that_the_session_has(volume):
+    def add(*words):
+        added = portcullis("reload", session.id, "--add", *words, cwd="/")
+        assert (added.returncode, added.stderr) == (0, "")
+        return session.stored("policy")[-1]["policy"]
+
+    policy = {
+        "secrets": [f"{Path.cwd()}/🔑"],
+        "respond": {"on_denials": {"count": 9, "action": "kill"}},
+    }
+    network = {"allow": [{"host": f"{ALLOWED}:22", "max_upload": 9}], "deny": ["b.test"]}
+    Path("p").write_text(json.dumps({**policy, "network": network}, ensure_ascii=False))
+    session = Session("--policy", "p", "--volume", "volume", "--group", "own")
+    wanted = session.stored("session_start")[0]["policy"]
+    wanted["network"]["allow"].append(f"{UNLISTED}:22")
+    wanted["volumes"] = [{"path": str(volume)}]
+    assert add("--allow", f"{UNLISTED}:22", "--allow", f"{ALLOWED}:22") == wanted
+    assert session(lambda: (connect(ALLOWED, 22), connect(UNLISTED, 22))) == (0, 0)
+
+    second = volume.with_name("second")
+    second.mkdir()
+    add("--volume", second)
+    session(lambda: (write(volume / "one"), write(second / "two")))
+    assert [e["path"] for e in session.events("file", op="create")] == ["one", "two"]
+
+
+def test_additions_at_the_same_time_are_all_kept():
+    session, names = Session(), [f"n{i}.test" for i in range(4)]
+    command = ["portcullis", "reload", session.id, "--add", "--allow"]
+    assert not any(adding.wait() for adding in [subprocess.Popen([*command, n]) for n in names])
+    assert sorted(session.stored("policy")[-1]["policy"]["network"]["allow"]) == names

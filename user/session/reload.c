@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "session/reload.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "actions/triggers.h"
@@ -12,6 +13,7 @@
 #include "loader/purge.h"
 #include "loader/upgrade.h"
 #include "policy/copy.h"
+#include "policy/stored.h"
 #include "session/keeper.h"
 #include "session/own_events.h"
 #include "session/session.h"
@@ -21,6 +23,7 @@ struct request {
 	uint64_t id;
 	const struct pc_policy *policy;
 	const char *config;
+	bool adds;
 };
 
 struct reload {
@@ -232,9 +235,9 @@ static int record_and_swap(struct reload *r, json_t *details, json_t *fields)
 	return pc_control_swap(instance, r->after);
 }
 
-static int swap(struct reload *r)
+static int swap(struct reload *r, json_t *details)
 {
-	json_auto_t *details = json_object(), *fields = pc_event_fields_of_caller(NULL, "");
+	json_auto_t *fields = pc_event_fields_of_caller(NULL, "");
 	const struct pc_session_cgroup *cg = r->session->cgroup;
 	struct pc_store *store = r->session->host->store;
 	struct pc_session now;
@@ -255,23 +258,58 @@ static int swap(struct reload *r)
 	return 0;
 }
 
+static json_t *present_policy(const struct reload *r)
+{
+	return pc_policy_resolve_volumes(r->old_policy,
+					 json_object_get(r->session->row.details, "volumes"));
+}
+
+/* The session borrows the policy for as long as this process lasts. */
+static int make_policy(const struct request *request, struct reload *r)
+{
+	json_auto_t *present = NULL;
+
+	if (!request->adds) {
+		r->policy = pc_policy_copy(request->policy);
+		return 0;
+	}
+	/* An addition does not take the session away from its config. */
+	r->config = json_string_value(json_object_get(r->session->row.details, "config"));
+	present = present_policy(r);
+	return pc_policy_extend(present, request->policy, &r->policy);
+}
+
+static void warn_of_what_goes(const struct reload *r, const json_t *details)
+{
+	json_auto_t *before = present_policy(r), *stated = pc_policy_to_json(r->policy);
+	json_auto_t *after = pc_policy_resolve_volumes(stated, json_object_get(details, "volumes"));
+
+	if (pc_policy_warn_of_dropped(before, after) && !r->config)
+		pc_say("reload replaces the whole policy; to add to one, use 'portcullis reload " PC_ID_FORMAT
+		       " --add --allow RULE'",
+		       r->session->row.id);
+}
+
 static int replace(struct pc_keeper *k, const struct request *request, struct reload *r)
 {
+	json_auto_t *details = json_object();
+
 	PC_TRY(find_session(k, request->id, r));
+	PC_TRY(make_policy(request, r));
 	keep_group(&r->session->row, r->policy);
 	PC_TRY(look_around(r));
 	PC_TRY(pc_keeper_claim(k));
 	PC_TRY(install(r));
-	PC_TRY(swap(r));
-	warn_of_what_stays(r, request->policy);
+	PC_TRY(swap(r, details));
+	warn_of_what_goes(r, details);
+	warn_of_what_stays(r, request->adds ? r->policy : request->policy);
 	return 0;
 }
 
 static int reload(struct pc_keeper *k, const void *context)
 {
 	const struct request *request = context;
-	/* The session borrows the copy for as long as this process lasts. */
-	struct reload r = { &k->session, pc_policy_copy(request->policy), request->config };
+	struct reload r = { &k->session, .config = request->config };
 	int result = replace(k, request, &r);
 	__free char *cause = pc_strdup(pc_error_message());
 
@@ -287,4 +325,9 @@ static int reload(struct pc_keeper *k, const void *context)
 int pc_reload(uint64_t session, const struct pc_policy *policy, const char *config)
 {
 	return pc_keeper_run(reload, &(struct request){ session, policy, config }, &session);
+}
+
+int pc_reload_add(uint64_t session, const struct pc_policy *more)
+{
+	return pc_keeper_run(reload, &(struct request){ session, more, .adds = true }, &session);
 }

@@ -14,6 +14,9 @@
  */
 int pc_reload(uint64_t session, const struct pc_policy *policy, const char *config);
 
+/* The same with the policy that it has, plus the allow rules and the volumes of @more. */
+int pc_reload_add(uint64_t session, const struct pc_policy *more);
+
 /*
  * Asks @config again what it has chosen for the session. Sets @policy to NULL if that is what the
  * session has.
