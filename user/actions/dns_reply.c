@@ -17,6 +17,7 @@
 
 #define STALE (10 * PC_SECOND) /* by then the client's port may be another's */
 #define HOP_LIMIT 64
+#define V4_FIRST_WORD 0x4500 /* the version and the header's length */
 #define LOOPBACK_INDEX 1
 #define QUESTION_MAX (NS_MAXCDNAME + NS_QFIXEDSZ)
 
@@ -64,10 +65,8 @@ static uint16_t fold(uint32_t sum)
 }
 
 /* The ffff of a mapped IPv4 address adds nothing to a ones' complement sum. */
-static uint16_t udp_checksum(const struct pc_event_net *net, const void *datagram, size_t len)
+static uint16_t checksum(const struct pc_event_net *net, uint32_t sum)
 {
-	uint32_t sum = add_words(IPPROTO_UDP + len, datagram, len);
-
 	sum = add_words(sum, &net->wire.addr, sizeof(net->wire.addr));
 	return fold(add_words(sum, &net->local.addr, sizeof(net->local.addr)));
 }
@@ -128,13 +127,14 @@ static void send_reply(const struct pc_event *event, struct datagram *datagram)
 		{ datagram, len },
 	};
 
-	v4.check = fold(add_words(0, &v4, sizeof(v4)));
+	v4.check =
+		checksum(net, V4_FIRST_WORD + ntohs(v4.tot_len) + (HOP_LIMIT << 8 | IPPROTO_UDP));
 	memcpy(&v6.ip6_src, &net->wire.addr, sizeof(v6.ip6_src));
 	memcpy(&v6.ip6_dst, &net->local.addr, sizeof(v6.ip6_dst));
 	datagram->udp.source = htons(net->wire.port);
 	datagram->udp.dest = htons(net->local.port);
 	datagram->udp.len = htons(len);
-	datagram->udp.check = udp_checksum(net, datagram, len);
+	datagram->udp.check = checksum(net, add_words(IPPROTO_UDP + len, datagram, len));
 	if (datagram->body_len && !resolver_is_local)
 		send_unquotable(event, parts);
 	else

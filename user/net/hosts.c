@@ -114,7 +114,8 @@ static struct pc_explanation explain_address(const struct pc_network *network, c
 	way = pc_policy_explain_led(policy, target, names.items, names.len);
 	if (!way.rule && target->port != PC_DNS_PORT && pc_addrs_contain(own, &target->addr))
 		return pc_policy_explain_local(policy, false, target->tainted);
-	if (!way.is_read || target->proto != PC_TCP || way.rule->list == PC_LIST_PROXIES)
+	if (!way.rule || !way.is_read || target->proto != PC_TCP ||
+	    way.rule->list == PC_LIST_PROXIES)
 		return way;
 	asked = pc_policy_explain_request(policy, target);
 	return asked.allowed && !target->name ? way : asked;
