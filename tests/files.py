@@ -5,6 +5,8 @@ import time
 from harness import Session
 from lab import system
 
+DEPTH_MAX = 3072
+
 
 def write(path, mode="wb", data=b"x"):
     with open(path, mode, buffering=0) as file:
@@ -25,6 +27,14 @@ def exchange(one, other):
     system.check(
         system.libc.renameat2(at_fdcwd, bytes(one), at_fdcwd, bytes(other), rename_exchange)
     )
+
+
+def descend(top, depth, make=False):
+    """Changes to the directory that is so many levels below `top`."""
+    for name in [top] + ["d"] * depth:
+        if make:
+            os.mkdir(name)
+        os.chdir(name)
 
 
 def next_tick(path):

@@ -4,7 +4,7 @@
 
 #include "core/session.h"
 
-#define PC_DEPTH_MAX (1 << 16) /* how far up a walk goes */
+#define PC_DEPTH_MAX 3072 /* how far up a walk goes; a whole path has at most 2,048 levels */
 
 /* The absolute path of a struct file in its own mount namespace, in at most @room bytes. */
 pc_void pc_path_of_file(struct pc_path *path, __u64 file, __u32 room);

@@ -13,6 +13,7 @@
 #include "file/open_file.h"
 #include "file/respond.h"
 #include "file/secret.h"
+#include "file/unjudged.h"
 #include "file/writer_lookup.h"
 
 /* fanotify's event bits are fsnotify's own. */
@@ -81,7 +82,7 @@ static long alias_step(__u32 i, struct alias_walk *walk)
 	struct pc_work *work = walk->work;
 
 	node = walk->node = BPF_CORE_READ(node, next);
-	if (!node)
+	if (!node || work->file.steps > PC_STEPS_MAX / 2)
 		return PC_STOP;
 	work->file.place = pc_place_of(pc_dentry_of_alias(node));
 	if (!i)
@@ -100,8 +101,10 @@ __noinline __u64 pc_fsnotify_consume_link(const struct pc_session *session,
 	struct alias_walk walk = { work };
 	struct inode *inode;
 
-	if (!work)
+	if (!work) {
+		pc_unjudged_read(session, link);
 		return 0;
+	}
 	inode = (void *)link->inode;
 	walk.node = BPF_CORE_READ(inode, i_dentry.first);
 	bpf_loop(ALIASES_MAX, alias_step, &walk, 0);
@@ -174,8 +177,10 @@ int fsnotify_owner_exit(void *ctx)
 	if (!id)
 		return 0;
 	bpf_map_delete_elem(&file_owners, &thread);
-	work = session && !session->closed ? pc_work_claim(session) : NULL;
-	if (!work || !pc_taint_raise(work, PC_TAINT_NARROW))
+	if (!session || session->closed || !pc_taint_raise_session(session->id, PC_TAINT_NARROW))
+		return 0;
+	work = pc_work_claim(session);
+	if (!work)
 		return 0;
 	pc_event_begin_current(work, PC_EVENT_TAINT);
 	work->event.reason = PC_REASON_UNWATCHED;

@@ -4,6 +4,8 @@
 #include <linux/fs.h>
 
 #include "file/backend_hooks.h"
+#include "file/share.h"
+#include "file/unjudged.h"
 
 /* Which argument holds the dentry, set by the loader from the kernel's BTF. */
 const volatile __u8 vfs_dentry_arg[PC_VFS_CALLS] = { 0 };
@@ -18,7 +20,7 @@ struct earlier_key {
 	__u64 session, task, dentry;
 };
 
-PC_LRU(file_earlier, 1 << 12, struct earlier_key, struct earlier);
+PC_LRU(file_earlier, 1 << 13, struct earlier_key, struct earlier);
 
 static __always_inline struct earlier_key earlier_key(const struct pc_session *session,
 						      const struct dentry *dentry)
@@ -36,7 +38,7 @@ __noinline pc_void pc_hooks_remember(const struct pc_session *session, __u64 den
 	key = earlier_key(session, (void *)dentry);
 	bpf_probe_read_kernel(earlier.name, pc_cap(earlier.place.name_len, NAME_MAX),
 			      (void *)earlier.place.name);
-	bpf_map_update_elem(&file_earlier, &key, &earlier, BPF_ANY);
+	pc_share_put(&file_earlier, PC_TABLE_EARLIER, &key, &earlier);
 	return 0;
 }
 
@@ -74,7 +76,7 @@ static __always_inline int report_name(void *ctx, enum pc_vfs_call call, __u32 o
 		key = earlier_key(session, (void *)dentry);
 		earlier = bpf_map_lookup_elem(&file_earlier, &key);
 		place.inode = earlier ? earlier->place.inode : 0;
-		bpf_map_delete_elem(&file_earlier, &key);
+		pc_share_delete(&file_earlier, PC_TABLE_EARLIER, &key);
 	}
 	if (vfs_dentry_arg[call] != PC_VFS_RETURNS_DENTRY && !pc_call_succeeded(ctx))
 		return 0;
@@ -172,7 +174,7 @@ int BPF_PROG(hook_rename, struct renamedata *rename)
 		else if (to.inode)
 			pc_file_relinked(session, to.inode, 0);
 	}
-	bpf_map_delete_elem(&file_earlier, &key);
+	pc_share_delete(&file_earlier, PC_TABLE_EARLIER, &key);
 	return 0;
 }
 
@@ -199,15 +201,16 @@ static __always_inline int permit_subvolume(const struct pc_session *session, __
 
 	pc_hooks_remember(session, directory); /* for room to hold the name */
 	earlier = bpf_map_lookup_elem(&file_earlier, &key);
+	place = (struct pc_place){ directory };
 	if (!earlier)
-		return 0;
+		return pc_unjudged_change(session, &place);
 	error = (int)bpf_probe_read_user_str(earlier->name, sizeof(earlier->name),
 					     (void *)user_name);
 	place = (struct pc_place){ directory, (__u64)earlier->name, 0, error > 0 ? error - 1 : 0 };
 	error = pc_file_permit(session, op, &place);
 	if (!error && op == PC_OP_MKDIR)
 		pc_file_changed(session, op, &place);
-	bpf_map_delete_elem(&file_earlier, &key);
+	pc_share_delete(&file_earlier, PC_TABLE_EARLIER, &key);
 	return error;
 }
 

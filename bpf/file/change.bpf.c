@@ -11,6 +11,7 @@
 #include "file/change.h"
 #include "file/dir_entry.h"
 #include "file/inherit.h"
+#include "file/unjudged.h"
 #include "file/writer_lookup.h"
 
 __noinline int pc_file_submit(struct pc_work *work, bool can_deny)
@@ -52,7 +53,7 @@ __noinline int pc_file_permit(const struct pc_session *session, __u32 op,
 	bool on_name = pc_op_is_on_name(op);
 
 	if (!work)
-		return 0;
+		return pc_unjudged_change(session, place);
 	pc_volume_lookup(work);
 	if (pc_file_write_is_denied(work) && !(on_name && work->file.lookup.outside))
 		return report(work, op, true);
@@ -75,17 +76,20 @@ __noinline int pc_file_permit_move(const struct pc_session *session, __u32 op,
 {
 	struct pc_work *work __work = session && place ? pc_file_claim(session, place) : NULL;
 	__u32 new_root;
+	bool is_above;
 
 	if (!work || !to)
-		return 0;
+		return pc_unjudged_change(session, place);
 	work->file.place = *to;
 	pc_volume_lookup(work);
 	new_root = root_of_name(work);
-	if (new_root && pc_file_write_is_denied(work))
+	is_above = pc_volume_enter_from_above(work);
+	if (root_of_name(work) && pc_file_write_is_denied(work))
 		return report(work, op, true);
 	if (pc_label_head(work))
 		prepare_inode(work);
-	pc_dir_entry_prepare(work);
+	if (!is_above)
+		pc_dir_entry_prepare(work);
 
 	work->file.place = *place;
 	pc_volume_lookup(work);
@@ -139,15 +143,17 @@ static __always_inline void label_inode(struct pc_work *work, __u32 change)
 static __always_inline void label_arrival(struct pc_work *work, bool from_outside)
 {
 	struct pc_filesystem *system = pc_filesystem_of(&work->file.fs);
-	struct pc_label *head = pc_label_head(work);
 	bool signs = root_of_name(work) && (from_outside || pc_is_tainted(&work->session));
+	struct pc_label *head;
 
-	if (head && !root_of_name(work)) {
+	if (signs && pc_label_ensure(work, 0))
+		sign(work, pc_label_whole(&work->file.stat));
+	/* With no name, it is at or above the volume's top, where a repair does not look. */
+	head = pc_label_head(work);
+	if (head && !(root_of_name(work) && work->file.place.name)) {
 		__sync_fetch_and_or(&head->flags, PC_LABEL_LEFT);
 		pc_label_mark_dirty(&work->file.stat.object, 0);
 	}
-	if (signs && pc_label_ensure(work, 0))
-		sign(work, pc_label_whole(&work->file.stat));
 	if (!system || work->file.stat.type != S_IFDIR)
 		return;
 	__sync_fetch_and_add(&system->moves, 1);
@@ -164,8 +170,14 @@ __noinline pc_void pc_file_changed(const struct pc_session *session, __u32 chang
 	struct pc_label *head;
 
 	if (!work)
-		return 0;
+		return pc_unjudged_done(session, place);
 	pc_volume_lookup(work);
+	if (op == PC_OP_MKDIR && place->inode && pc_volume_enter_from_above(work)) {
+		pc_label_ensure(work, 0);
+		return 0;
+	}
+	if (op == PC_OP_TRUNCATE || (change & PC_CHANGE_VALUE))
+		pc_volume_may_hold_link(work);
 	head = pc_label_head(work); /* a link's source was adopted where it is */
 	if (op == PC_OP_LINK)
 		label_arrival(work, !head || head->volume_id != work->file.volume.volume_id);
@@ -212,7 +224,7 @@ __noinline pc_void pc_file_renamed(const struct pc_session *session, const struc
 	__u64 old_top;
 
 	if (!work || !from)
-		return 0;
+		return pc_unjudged_done(session, to);
 	pc_volume_lookup(work);
 	new_root = root_of_name(work);
 
@@ -227,16 +239,19 @@ __noinline pc_void pc_file_renamed(const struct pc_session *session, const struc
 
 	work->file.place = *to;
 	pc_volume_lookup(work);
-	label_arrival(work, old_root != new_root);
+	if (pc_volume_enter_from_above(work))
+		old_root = PC_ROOT_UNKNOWN; /* the volume has been replaced, wherever this was */
+	label_arrival(work, !pc_is_same_root(old_root, new_root));
 	pc_label_ensure(work, to->dentry);
-	pc_dir_entry_add(work);
-	if (!new_root)
+	if (work->file.place.name)
+		pc_dir_entry_add(work);
+	if (!root_of_name(work))
 		return 0;
 
 	pc_inode_read(&work->file.stat, &work->file.fs, to->inode);
 	pc_file_describe(work);
 	pc_file_begin_event(work, PC_EVENT_FILE, PC_OP_RENAME);
-	if (old_root == new_root) {
+	if (pc_is_same_root(old_root, new_root)) {
 		work->file.place = *from;
 		work->file.lookup.top = old_top;
 		pc_volume_build_path(work);
@@ -253,7 +268,7 @@ __noinline pc_void pc_file_relinked(const struct pc_session *session, __u64 inod
 	struct pc_work *work __work = session ? pc_file_claim(session, &place) : NULL;
 
 	if (!work)
-		return 0;
+		return pc_unjudged_done(session, &place);
 	if (source) {
 		pc_volume_lookup(work);
 		pc_label_ensure(work, pc_parent_of(source));

@@ -5,6 +5,12 @@
 
 #include "file/label.h"
 
+/* A file that was labelled through a name outside the volumes has yet to inherit in its own. */
+static __always_inline bool pc_label_is_placed(const struct pc_label *head)
+{
+	return head && head->volume_id;
+}
+
 /* Fills in work->file.inherited. @directory is the dentry that holds the file. */
 pc_void pc_inherit_find(struct pc_work *work, __u64 directory);
 

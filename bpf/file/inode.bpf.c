@@ -65,13 +65,29 @@ __noinline __u64 pc_inode_climb(struct pc_inode *identity, const struct pc_trace
 	return (__u64)PC_READ(dentry, d_parent);
 }
 
+static __always_inline __u64 hash_name(struct pc_work *work, __u64 name, __u32 len)
+{
+	__builtin_memset(work->file.name.words, 0, sizeof(work->file.name.words));
+	bpf_probe_read_kernel(work->file.name.words, pc_cap(len, NAME_MAX), (void *)name);
+	return pc_hash_name(work->file.fs.hash_key, &work->file.name, len);
+}
+
 __noinline __u64 pc_inode_hash(struct pc_work *work, const struct pc_object *object, __u64 name,
 			       __u32 len)
 {
 	if (!work || !object)
 		return 0;
 	work->file.name.object = *object;
-	__builtin_memset(work->file.name.words, 0, sizeof(work->file.name.words));
-	bpf_probe_read_kernel(work->file.name.words, pc_cap(len, NAME_MAX), (void *)name);
-	return pc_hash_name(work->file.fs.hash_key, &work->file.name, len);
+	return hash_name(work, name, len);
+}
+
+__noinline __u64 pc_inode_hash_below(struct pc_work *work, __u64 dentry)
+{
+	struct dentry *named = (void *)dentry;
+
+	if (!work || (!named && !work->file.place.name))
+		return 0;
+	work->file.name.object = (struct pc_object){ work->file.trail.hash };
+	return hash_name(work, named ? (__u64)PC_READ(named, d_name.name) : work->file.place.name,
+			 named ? PC_READ(named, d_name.len) : work->file.place.name_len);
 }

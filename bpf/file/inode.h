@@ -14,6 +14,10 @@ __u64 pc_inode_climb(struct pc_inode *identity, const struct pc_traced_fs *fs, _
 /* The hash of @len bytes at @name, as a name in @object. */
 __u64 pc_inode_hash(struct pc_work *work, const struct pc_object *object, __u64 name, __u32 len);
 
+/* The hash of work->file.trail's path with one more name: that of @dentry, or with 0 the place's.
+ */
+__u64 pc_inode_hash_below(struct pc_work *work, __u64 dentry);
+
 static __always_inline struct pc_traced_fs *pc_traced_fs_of(const struct pc_session *session,
 							    __u64 inode)
 {
@@ -54,6 +58,16 @@ static __always_inline struct pc_place pc_entry_of(const struct dentry *dentry)
 		.inode = pc_inode_at((__u64)dentry),
 		.name_len = BPF_CORE_READ(dentry, d_name.len),
 	};
+}
+
+/* An open file's own name may have been removed, and then its one link is another. */
+static __always_inline bool pc_has_other_names(const struct pc_place *place)
+{
+	struct dentry *dentry = (void *)place->dentry;
+	struct inode *inode = (void *)place->inode;
+	__u32 links = BPF_CORE_READ(inode, i_nlink);
+
+	return links > 1 || (links && !BPF_CORE_READ(dentry, d_hash.pprev));
 }
 
 /* The dentry of the directory that holds @place. */

@@ -7,9 +7,6 @@
 
 #include "file/label.h"
 
-/* File times come from a clock that lags by up to a tick. */
-#define TICK_MAX_NS 20000000
-
 __noinline pc_void pc_label_mark_dirty(const struct pc_object *object, __u64 slot)
 {
 	struct pc_label_key key = { .slot = slot };
@@ -45,12 +42,8 @@ __noinline bool pc_label_insert(struct pc_work *work, __u64 slot, bool blank)
 	if (!system)
 		return false;
 	system->full = true;
-	__sync_fetch_and_add(&system->epoch, 1);
-	if (!system->gap) {
-		system->gap = (bpf_ktime_get_tai_ns() - TICK_MAX_NS) / NSEC_PER_SEC -
-			      work->file.fs.tai_offset;
+	if (pc_label_open_gap(system, &work->file.fs))
 		work->file.opened_gap = true;
-	}
 	return false;
 }
 

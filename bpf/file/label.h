@@ -36,6 +36,22 @@ static __always_inline struct pc_filesystem *pc_filesystem_of(const struct pc_tr
 	return bpf_map_lookup_elem(&label_systems, &number);
 }
 
+/* File times come from a clock that lags by up to a tick. */
+#define PC_TICK_MAX_NS 20000000
+
+/* Says that a change goes without its label now. Returns whether there was no gap before. */
+static __always_inline bool pc_label_open_gap(struct pc_filesystem *system,
+					      const struct pc_traced_fs *fs)
+{
+	bool is_new = !system->gap;
+
+	if (is_new)
+		system->gap =
+			(bpf_ktime_get_tai_ns() - PC_TICK_MAX_NS) / NSEC_PER_SEC - fs->tai_offset;
+	__sync_fetch_and_add(&system->epoch, 1);
+	return is_new;
+}
+
 /* Whether a label may have been lost for the change that @stat last had. */
 static __always_inline bool pc_label_in_gap(const struct pc_traced_fs *fs,
 					    const struct pc_inode_stat *stat)

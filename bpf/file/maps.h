@@ -6,7 +6,7 @@
 
 /* Policy, written by the loader. */
 PC_HASH(file_systems, 1 << 14, struct pc_id_key, struct pc_traced_fs);
-PC_HASH(file_roots, 1 << 14, struct pc_inode_key, __u32);
+PC_HASH(file_roots, 1 << 16, struct pc_inode_key, __u32);
 PC_HASH(file_volumes, 1 << 14, struct pc_id_key, struct pc_volume);
 PC_HASH(file_marks, 1 << 16, struct pc_id_key, __u32); /* trusted groups, and homes */
 PC_HASH(file_ignores, 1 << 14, struct pc_id_key, struct pc_glob);
@@ -25,8 +25,8 @@ struct {
 PC_MAP(label_misses, BPF_MAP_TYPE_ARRAY, 1, 0, __u32, __u64);
 
 /* Open files, by the address of their f_path. A lost verdict is only worked out again. */
-PC_HASH(file_holds, 1 << 16, struct pc_id_key, struct pc_hold);
+PC_HASH(file_holds, 1 << 18, struct pc_id_key, struct pc_hold);
 PC_LRU(file_verdicts, 1 << 14, struct pc_id_key, __u64);
 
-/* What each session has been reported to consume. When it is full, events repeat. */
+/* What each session has been reported to consume. Beyond its share, events repeat. */
 PC_HASH(file_reported, 1 << 20, struct pc_id_key, __u32);

@@ -3,11 +3,10 @@
  * Every read and write call of a session comes here. A read is judged again only when the file or
  * its label has changed. From its first write to its close, an open file holds its writer's slot.
  */
-#include <linux/errno.h>
-
+#include "file/open_file.h"
 #include "file/change.h"
 #include "file/inherit.h"
-#include "file/open_file.h"
+#include "file/unjudged.h"
 #include "file/writer_lookup.h"
 
 /* Before 6.5, overlayfs goes on through a file of the layer that bears the overlay's path. */
@@ -35,7 +34,7 @@ __noinline __u64 pc_open_file_state(const struct pc_traced_fs *fs, __u64 inode, 
 	state = pc_mix(pc_mix(state, system->epoch), system->gap);
 	head = pc_label_at(&stat.object, 0);
 	if (!session)
-		return head ? 0 : state;
+		return head ? 0 : pc_mix(state, BPF_CORE_READ((struct inode *)inode, i_nlink));
 	if (!head)
 		return pc_mix(state, stat.ctime);
 	if ((head->flags & PC_LABEL_MORE) || stat.locked || head->busy)
@@ -106,7 +105,7 @@ static __always_inline void hold(struct pc_work *work, const struct pc_id_key *k
 	 * If this finds no room, the slot stays held: its writer counts, and the stamp goes stale.
 	 */
 	held.key.slot = slot - 1;
-	bpf_map_update_elem(&file_holds, key, &held, BPF_ANY);
+	pc_share_put(&file_holds, PC_TABLE_HOLDS, key, &held);
 }
 
 /* Returns 1 if the file is in no volume. */
@@ -119,8 +118,8 @@ __noinline int pc_open_file_first_write(const struct pc_session *session,
 	bool can_deny;
 
 	if (!work)
-		return session && !session->audit ? -ENOBUFS : 0;
-	if (!pc_volume_lookup(work))
+		return pc_unjudged_change(session, place);
+	if (!pc_volume_lookup(work) && !pc_volume_may_hold_link(work))
 		return 1;
 	key.session = work->session.id;
 	can_deny = work->session.file_backend == PC_FILES_HOOKS;
@@ -128,7 +127,7 @@ __noinline int pc_open_file_first_write(const struct pc_session *session,
 		held = bpf_map_lookup_elem(&file_holds, &key);
 		if (!held || held->inode != work->file.place.inode)
 			hold(work, &key, use);
-		if (use == PC_USE_MAY_WRITE && !work->file.opened_gap)
+		if ((use == PC_USE_MAY_WRITE || work->file.lookup.linked) && !work->file.opened_gap)
 			return 0;
 	}
 	pc_file_describe(work);
@@ -202,6 +201,6 @@ __noinline pc_void pc_open_file_close(const struct pc_session *session, __u64 f_
 		__sync_fetch_and_sub(&label->count, 1);
 		pc_label_mark_dirty(&held->key.object, held->key.slot);
 	}
-	bpf_map_delete_elem(&file_holds, &key);
+	pc_share_delete(&file_holds, PC_TABLE_HOLDS, &key);
 	return 0;
 }

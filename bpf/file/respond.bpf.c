@@ -6,6 +6,7 @@
 #include <linux/errno.h>
 
 #include "file/respond.h"
+#include "file/share.h"
 
 #define SIGKILL 9
 
@@ -13,6 +14,7 @@ __noinline bool pc_respond_is_unreported(struct pc_work *work, __u64 version)
 {
 	const struct pc_object *object;
 	struct pc_id_key key;
+	int error;
 
 	if (!work)
 		return false;
@@ -21,8 +23,12 @@ __noinline bool pc_respond_is_unreported(struct pc_work *work, __u64 version)
 	key.id = pc_mix(pc_mix(work->session.secret, object->ino),
 			(__u64)object->filesystem << 32 | object->generation);
 	key.id = pc_mix(key.id, version) + work->session.generation;
-	return (int)bpf_map_update_elem(&file_reported, &key, &(__u32){ 1 }, BPF_NOEXIST) !=
-	       -EEXIST;
+	if (!pc_share_take(key.session, PC_TABLE_REPORTED))
+		return !bpf_map_lookup_elem(&file_reported, &key);
+	error = (int)bpf_map_update_elem(&file_reported, &key, &(__u32){ 1 }, BPF_NOEXIST);
+	if (error)
+		pc_share_return(key.session, PC_TABLE_REPORTED);
+	return error != -EEXIST;
 }
 
 /* Returns whether the session has just become tainted. */

@@ -14,11 +14,10 @@ pc_void pc_respond(struct pc_work *work, enum pc_response response, bool audit);
 bool pc_respond_again(struct pc_work *work, enum pc_response response, bool audit);
 
 /* Returns whether the session's taint was lower than @level. */
-static __always_inline bool pc_taint_raise(struct pc_work *work, __u32 level)
+static __always_inline bool pc_taint_raise_session(__u64 id, __u32 level)
 {
-	struct pc_session *session = pc_session_of(work->session.id);
+	struct pc_session *session = pc_session_of(id);
 
-	work->session.taint = work->session.taint > level ? work->session.taint : level;
 	for (int i = 0; session && i < PC_TAINT_CUT; i++) {
 		__u32 before = session->taint;
 
@@ -28,4 +27,11 @@ static __always_inline bool pc_taint_raise(struct pc_work *work, __u32 level)
 			return true;
 	}
 	return false;
+}
+
+/* The same, and for the workspace's copy of the session too. */
+static __always_inline bool pc_taint_raise(struct pc_work *work, __u32 level)
+{
+	work->session.taint = work->session.taint > level ? work->session.taint : level;
+	return pc_taint_raise_session(work->session.id, level);
 }

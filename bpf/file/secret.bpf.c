@@ -61,7 +61,7 @@ __noinline bool pc_secret_find(struct pc_work *work)
 		work->file.step = pc_entry_of((void *)work->file.step.dentry);
 	work->file.secret.number = 0;
 	work->file.lookup = (struct pc_volume_match){ 0 };
-	bpf_loop(PC_DEPTH_MAX, climb_step, &climb, 0);
+	work->file.steps += bpf_loop(PC_DEPTH_MAX, climb_step, &climb, 0);
 	strictest = climb.done ? NULL : secret_at(work, PC_SECRET_UNKNOWN);
 	if (strictest)
 		work->file.secret = *strictest;

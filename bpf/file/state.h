@@ -25,13 +25,24 @@ struct pc_inherited {
 	__u32 uncertain;
 	__u64 dentry;
 	struct pc_inode_stat above;
+	bool in_volume; /* the walk has yet to reach the volume's own directory */
 };
 
 /* Where a place lies, for this session. */
 struct pc_volume_match {
 	__u64 top;    /* the root's dentry */
 	__u32 root;   /* 0: in no volume */
+	__u32 below;  /* the root that the place's name is, or leads to */
 	bool outside; /* it is the volume's by its label alone */
+	bool linked;  /* it is in no volume by this name, but is written and has others */
+};
+
+/* A walk up to the filesystem's root, and back down. */
+struct pc_trail {
+	__u64 at;
+	__u64 hash;    /* of the path down to here */
+	__u32 length;  /* in steps; 0 unless it has reached the root */
+	__u32 nearest; /* the step at which a volume has been found */
 };
 
 struct pc_file_work {
@@ -39,6 +50,7 @@ struct pc_file_work {
 	struct pc_place place;
 	struct pc_place step; /* of a walk upward from it */
 	struct pc_volume_match lookup;
+	struct pc_trail trail;
 	struct pc_volume volume;
 	struct pc_inode_stat stat;
 	struct pc_inherited inherited;
@@ -49,6 +61,7 @@ struct pc_file_work {
 	struct pc_secret secret;
 	__u32 ignores_beside, ignores_below; /* digests of `ignore`, as it applies there */
 	__u32 op;
+	__u32 steps; /* that the walks of this run have taken */
 	__u32 spare; /* not on the stack, where 6.1 takes a loop's first value for all its rounds */
 	__s32 error;
 	bool ignored;

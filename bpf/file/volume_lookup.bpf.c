@@ -7,24 +7,90 @@ struct walk {
 	struct pc_work *work;
 };
 
+/*
+ * A ring of the last dentries passed, by their steps from the place. It borrows the half of the
+ * path's text that only the verifier needs: in a larger workspace, fields would lie beyond an
+ * instruction's 16-bit offset, which costs the packet programs more stack than 6.1 allows.
+ */
+static __always_inline __u64 *dentry_at(struct pc_work *work, __u32 step)
+{
+	__u64 *end = (__u64 *)(&work->path + 1);
+
+	return end - PC_ROOT_LEVELS_MAX + pc_index(step, PC_ROOT_LEVELS_MAX);
+}
+
 /* Mounts play no part, so the answer is the same through bind mounts and in other namespaces. */
-static long root_step(__u32 i, struct walk *walk)
+static long up_step(__u32 i, struct walk *walk)
 {
 	struct pc_file_work *file = &walk->work->file;
-	__u64 dentry = file->lookup.top;
+	__u64 dentry = file->trail.at;
 	struct pc_inode_key key = { pc_policy_key(&walk->work->session) };
-	__u64 parent = pc_inode_climb(&key.inode, &file->fs, dentry);
-	__u32 *root = bpf_map_lookup_elem(&file_roots, &key);
+	__u32 *root;
 
-	if (root) {
-		file->lookup.root = *root;
-		return PC_STOP;
+	file->trail.at = pc_inode_climb(&key.inode, &file->fs, dentry);
+	*dentry_at(walk->work, i) = dentry;
+	if (!file->lookup.root) {
+		root = bpf_map_lookup_elem(&file_roots, &key);
+		file->lookup.root = root ? *root : 0;
+		file->lookup.top = dentry;
+		file->trail.nearest = i;
 	}
-	file->lookup.top = parent;
-	if (file->lookup.top != dentry)
+	if (file->trail.at != dentry)
 		return PC_NEXT;
-	file->lookup.root = 0;
+	file->trail.length = i + 1;
 	return PC_STOP;
+}
+
+/* Follows the volumes' paths down the trail, and last to the place's own name. */
+static long down_step(__u32 level, struct walk *walk)
+{
+	struct pc_work *work = walk->work;
+	struct pc_file_work *file = &work->file;
+	__u32 step = file->trail.length - level - 2, *root;
+	bool is_last = level + 1 >= file->trail.length;
+	struct pc_inode_key key;
+
+	file->trail.at = *dentry_at(work, step);
+	file->trail.hash = pc_inode_hash_below(work, is_last ? 0 : file->trail.at);
+	key = (struct pc_inode_key){ pc_policy_key(&work->session),
+				     PC_ROOT_BY_NAME(file->trail.hash, file->fs.number) };
+	root = bpf_map_lookup_elem(&file_roots, &key);
+	if (root && is_last)
+		file->lookup.below = *root & ~PC_ROOT_BELOW;
+	if (!root || is_last)
+		return PC_STOP;
+	if (!(*root & PC_ROOT_BELOW) && step < file->trail.nearest) {
+		file->lookup.root = *root;
+		file->lookup.top = file->trail.at;
+	}
+	return PC_NEXT;
+}
+
+/* The nearest volume above the place counts, whether it is known by its inode or by its path. */
+static __always_inline void find_root(struct pc_work *work)
+{
+	struct pc_file_work *file = &work->file;
+	struct walk walk = { work };
+
+	file->trail.at = file->place.dentry;
+	file->trail.hash = file->trail.length = 0;
+	file->steps += bpf_loop(PC_DEPTH_MAX, up_step, &walk, 0);
+	if (file->trail.length)
+		bpf_loop(PC_ROOT_LEVELS_MAX - 1, down_step, &walk, 0);
+	else if (!file->lookup.root)
+		file->lookup.root = PC_ROOT_UNKNOWN;
+}
+
+static __always_inline bool load_volume(struct pc_work *work)
+{
+	struct pc_id_key key = { pc_policy_key(&work->session), work->file.lookup.root };
+	struct pc_volume *volume = bpf_map_lookup_elem(&file_volumes, &key);
+
+	if (volume)
+		work->file.volume = *volume;
+	else
+		work->file.lookup.root = 0;
+	return volume != NULL;
 }
 
 static __always_inline __u32 root_by_label(const struct pc_work *work)
@@ -39,31 +105,35 @@ static __always_inline __u32 root_by_label(const struct pc_work *work)
 
 __noinline bool pc_volume_lookup(struct pc_work *work)
 {
-	struct walk walk = { work };
 	struct pc_file_work *file;
-	struct pc_volume *volume;
 	bool exists;
 
 	if (!work)
 		return false;
 	file = &work->file;
 	exists = pc_inode_read(&file->stat, &file->fs, file->place.inode);
-	file->lookup = (struct pc_volume_match){ file->place.dentry,
-						 file->fs.number ? PC_ROOT_UNKNOWN : 0 };
+	file->lookup = (struct pc_volume_match){ file->place.dentry };
 	if (file->fs.number)
-		bpf_loop(PC_DEPTH_MAX, root_step, &walk, 0);
+		find_root(work);
 	if (!file->lookup.root && exists) {
 		file->lookup.root = root_by_label(work);
 		file->lookup.outside = true;
 	}
-	volume = bpf_map_lookup_elem(
-		&file_volumes,
-		&(struct pc_id_key){ pc_policy_key(&work->session), file->lookup.root });
-	if (volume)
-		file->volume = *volume;
-	else
-		file->lookup.root = 0;
-	return volume != NULL;
+	return load_volume(work);
+}
+
+__noinline bool pc_volume_enter_from_above(struct pc_work *work)
+{
+	struct pc_file_work *file;
+
+	if (!work)
+		return false;
+	file = &work->file;
+	if (!file->lookup.below || (file->lookup.root && !file->lookup.outside))
+		return false;
+	file->lookup = (struct pc_volume_match){ file->place.dentry, file->lookup.below };
+	file->place.name = 0;
+	return load_volume(work);
 }
 
 struct match {

@@ -6,12 +6,26 @@
 #include "core/path.h"
 #include "file/inode.h"
 
-/* Claims a workspace for @place, if that is on a filesystem that the session traces. */
+/*
+ * A session shapes the trees that its hooks walk, and they run with preemption off. So no walk is
+ * longer than PC_DEPTH_MAX, and walks within walks stop once the run has taken this many steps.
+ */
+#define PC_STEPS_MAX 8192
+
+static __always_inline struct pc_traced_fs *pc_traced_fs_at(const struct pc_session *session,
+							    const struct pc_place *place)
+{
+	return pc_traced_fs_of(session, place->inode ?: pc_inode_at(place->dentry));
+}
+
+/*
+ * Claims a workspace for @place, if that is on a filesystem that the session traces. For what to do
+ * without one, see file/unjudged.h.
+ */
 static __always_inline struct pc_work *pc_file_claim(const struct pc_session *session,
 						     const struct pc_place *place)
 {
-	struct pc_traced_fs *fs =
-		pc_traced_fs_of(session, place->inode ?: pc_inode_at(place->dentry));
+	struct pc_traced_fs *fs = pc_traced_fs_at(session, place);
 	struct pc_work *work = fs ? pc_work_claim(session) : NULL;
 
 	if (work) {
@@ -19,6 +33,7 @@ static __always_inline struct pc_work *pc_file_claim(const struct pc_session *se
 		work->file.place = *place;
 		work->file.opened_gap = false;
 		work->file.error = 0;
+		work->file.steps = 0;
 	}
 	return work;
 }
@@ -28,6 +43,31 @@ static __always_inline struct pc_work *pc_file_claim(const struct pc_session *se
  * whether it is in a volume, by its path or by its label.
  */
 bool pc_volume_lookup(struct pc_work *work);
+
+/*
+ * Call after pc_volume_lookup. If the place is in no volume, but its name is that of a volume's own
+ * directory or of one above it, the place becomes that volume's top. Returns whether it has.
+ */
+bool pc_volume_enter_from_above(struct pc_work *work);
+
+/*
+ * Call after pc_volume_lookup, for a file that is being written. Nothing tells where its other
+ * names are, so if it has any, it can be labelled as if one were in a volume. Returns whether so.
+ */
+static __always_inline bool pc_volume_may_hold_link(struct pc_work *work)
+{
+	struct pc_file_work *file = &work->file;
+
+	file->lookup.linked = !file->lookup.root && file->fs.number && file->stat.type == S_IFREG &&
+			      pc_has_other_names(&file->place);
+	return file->lookup.linked;
+}
+
+/* Two places that are both too deep to follow need not be in one volume. */
+static __always_inline bool pc_is_same_root(__u32 one, __u32 other)
+{
+	return one == other && one != PC_ROOT_UNKNOWN;
+}
 
 /* Puts the place's path in work->path. */
 static __always_inline void pc_volume_build_path(struct pc_work *work)

@@ -3,12 +3,11 @@
  * Each writer of what a session takes is judged on its own. It is foreign unless its group is the
  * session's or trusted, and even then if it was tainted when it wrote.
  */
-#include <linux/errno.h>
-
+#include "file/writer_lookup.h"
 #include "file/inherit.h"
 #include "file/respond.h"
 #include "file/secret.h"
-#include "file/writer_lookup.h"
+#include "file/unjudged.h"
 
 /* A file that its writer still has open may be changing through a mapping. */
 static __always_inline bool wrote_tainted(const struct pc_file_work *file)
@@ -118,13 +117,14 @@ __noinline pc_void pc_writer_lookup(struct pc_work *work)
 		return 0;
 	file = &work->file;
 	head = pc_label_head(work);
-	if (head) {
-		uncertain =
-			pc_label_compare(work, PC_STAMP_WHOLE) | (head->flags & PC_LABEL_UNCERTAIN);
-	} else {
+	file->inherited.count = file->inherited.uncertain = 0;
+	if (!pc_label_is_placed(head))
 		pc_inherit_find(work, pc_directory_of(&file->place));
-		uncertain = file->inherited.uncertain;
-	}
+	uncertain = file->inherited.uncertain;
+	if (head)
+		uncertain = (uncertain & PC_LABEL_UNRECORDED) |
+			    pc_label_compare(work, PC_STAMP_WHOLE) |
+			    (head->flags & PC_LABEL_UNCERTAIN);
 	file->changed_outside = uncertain & PC_LABEL_UNKNOWN;
 	/*
 	 * Another node's events may yet name the writer, so there it is recorded even if trusted.
@@ -138,8 +138,7 @@ __noinline pc_void pc_writer_lookup(struct pc_work *work)
 	file->ignored = pc_volume_ignores(work);
 	if (head)
 		bpf_loop(PC_LABEL_SLOTS_MAX, slot_step, &walk, 0);
-	else
-		bpf_loop(file->inherited.count, tree_writer_step, &walk, 0);
+	bpf_loop(file->inherited.count, tree_writer_step, &walk, 0);
 	file->who = (struct pc_label){ 0 };
 	file->changed_outside &= head != NULL;
 	if (uncertain && !file->ignored)
@@ -158,7 +157,7 @@ __noinline int pc_writer_check(const struct pc_session *session, __u32 op,
 		return 0;
 	work = pc_file_claim(session, place);
 	if (!work)
-		return session->audit ? 0 : -ENOBUFS;
+		return pc_unjudged_read(session, place);
 	work->file.op = op;
 	if (pc_secret_find(work))
 		pc_secret_read(work);
@@ -185,7 +184,7 @@ __noinline int pc_writer_check_move(struct pc_work *work, __u32 op, const struct
 		pc_secret_read(work);
 	if (!work->file.error && pc_volume_lookup(work) &&
 	    (op == PC_OP_LINK ||
-	     (!work->file.lookup.outside && work->file.lookup.root != new_root)))
+	     (!work->file.lookup.outside && !pc_is_same_root(work->file.lookup.root, new_root))))
 		pc_writer_lookup(work);
 	return work->file.error;
 }

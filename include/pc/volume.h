@@ -58,6 +58,16 @@ PC_ASSERT_SIZE(struct pc_volume, 12);
 #define PC_VOLUME_ID(volume_id) PC_TRUST_ID(~0U, volume_id)
 
 /*
+ * A volume is known by its inode, and by its path from its filesystem's root, so that a directory
+ * that replaces it is the volume too. Each directory on that path is in the table of roots, by the
+ * hash of its name in the hash of the one above. Its value is the number of the volume that it is,
+ * or with PC_ROOT_BELOW, of one that it leads to.
+ */
+#define PC_ROOT_BY_NAME(hash, filesystem) ((struct pc_inode){ (hash), 0, (filesystem) })
+#define PC_ROOT_BELOW (1U << 31)
+#define PC_ROOT_LEVELS_MAX 128
+
+/*
  * A file or directory is a secret by its inode. It is one by its name too, so that it stays one
  * when it is replaced: the key is then the name's hash, and its directory has `has_names`.
  */

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from lab.system import sh, wait_for
 
+from . import walks
 from .compare import Round, compare
 from .rig import BenchLab, background, under
 
@@ -86,3 +87,4 @@ def main(lab: BenchLab) -> None:
             "portcullis, start and end included": lambda: work(BUILD, traced, whole=True),
         },
     )
+    walks.main(lab)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from lab.system import sh
 
+from . import walks
 from .compare import show
 from .files import UNPACK, pack, work
 from .rig import BenchLab, under
@@ -26,3 +27,4 @@ def main(lab: BenchLab) -> None:
         sh("portcullis", "unload")
     samples = {"nothing loaded": unloaded, "in a volume": inside, "outside any session": outside}
     show(f"{title}, with the security hooks", "ms", samples)
+    walks.main(lab)

@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "files/denials.h"
 #include "files/label_backup.h"
 #include "files/label_repair.h"
 #include "files/root_maps.h"
@@ -67,33 +68,14 @@ void pc_files_release(struct pc_files *files)
 	}
 }
 
-#define ONLY_AFTERWARDS \
-	"this kernel's fsnotify back end sees a call only once it is done, so it cannot"
-
-static int check_needs_no_hooks(const struct pc_policy *policy, const struct pc_root *root)
-{
-	const struct pc_origin *origin =
-		root->volume ? &root->volume->origin : &root->secret->origin;
-
-	if (audits(policy, root))
-		return 0;
-	if (response_of(root) == PC_RESPOND_DENY)
-		return pc_fail_at(origin, ONLY_AFTERWARDS " deny a read; use '%s: kill' or 'taint'",
-				  root->volume ? "foreign" : "read");
-	if (root->volume && root->volume->write_denied)
-		return pc_fail_at(
-			origin, ONLY_AFTERWARDS
-			" enforce 'write: deny'; mount the volume read-only, or give it 'mode: audit'");
-	return 0;
-}
-
 static int watch_filesystems(struct pc_files *files, const struct pc_policy *policy,
 			     const struct pc_session_cgroup *cg)
 {
 	bool counts_on_it = false;
 
 	pc_vec_each(root, &files->roots.list) {
-		PC_TRY(check_needs_no_hooks(policy, root));
+		PC_TRY(root->volume ? pc_denials_check_volume(policy, root->volume) :
+				      pc_denials_check_secret(policy, root->secret));
 		counts_on_it |= enforces(policy, root);
 	}
 	pc_vec_each(fs, &files->roots.filesystems.used) {
@@ -154,6 +136,7 @@ static int install_volume(struct installer *in, const struct pc_root *root, uint
 	uint32_t group;
 
 	PC_TRY(pc_roots_add_volume(in->cgroup, root->fd, fs, number, &volume));
+	PC_TRY(pc_roots_add_path(in->cgroup, fs, root->inside, number));
 	PC_TRY(pc_store_put_volume_dir(in->journal->store, fs->number, root->inside, handle, true));
 	make_stricter(&in->strictest, &volume);
 	if (volume.ignore) {

@@ -105,11 +105,9 @@ static void clear_repair(struct repair *m)
 	free(m->found.items);
 }
 
-/* Returns a descriptor, or -ESTALE if the directory is gone. */
-static int open_volume(const struct repair *m, const char *inside, const char *handle)
+/* Returns a descriptor, or -ESTALE if no directory is there. */
+static int open_by_path(const struct repair *m, const char *inside)
 {
-	if (*handle)
-		return pc_dir_open_handle(m->used->fd, handle);
 	pc_vec_each(mount, &m->filesystems->mounts.list) {
 		__free char *path = pc_mount_path_to(mount, m->used->mount->device, inside);
 		const char *top = path && !*path ? "/" : path;
@@ -124,25 +122,42 @@ static int open_volume(const struct repair *m, const char *inside, const char *h
 	return pc_fail(ENOENT, "its volume %s/ is not mounted here", inside);
 }
 
+static int walk_directory(struct repair *m, int fd, pc_walk_visitor *visit)
+{
+	__free char *top = pc_format("/proc/self/fd/%d/.", fd);
+
+	return fd < 0 ? fd : pc_walk(&m->labels, top, &m->used->traced, false, visit, m);
+}
+
+/* The volume is the directory that it was, wherever that is now, and any that has taken its path.
+ */
+static int walk_volume(struct repair *m, const char *inside, const char *handle,
+		       pc_walk_visitor *visit)
+{
+	__close int present = open_by_path(m, inside);
+	__close int original =
+		*handle ? pc_dir_open_handle(m->used->fd, handle) : pc_take_fd(&present);
+	__free char *present_handle = present >= 0 ? pc_file_handle(present) : NULL;
+
+	m->volume_id = pc_filesystem_volume_id(m->used, inside);
+	if (present_handle && strcmp(present_handle, handle) != 0) {
+		PC_TRY(pc_store_put_volume_dir(m->journal->store, m->used->traced.number, inside,
+					       present_handle, true));
+		PC_TRY(walk_directory(m, present, visit));
+	}
+	if (original == -ESTALE)
+		return pc_store_put_volume_dir(m->journal->store, m->used->traced.number, inside,
+					       handle, false);
+	return walk_directory(m, original, visit);
+}
+
 static int walk_volumes(struct repair *m, pc_walk_visitor *visit)
 {
 	__strings pc_strings paths = { 0 }, handles = { 0 };
-	uint32_t number = m->used->traced.number;
 
-	PC_TRY(pc_store_volume_dirs(m->journal->store, number, &paths, &handles));
-	for (size_t i = 0; i < paths.len; i++) {
-		__close int fd = open_volume(m, paths.items[i], handles.items[i]);
-		__free char *top = pc_format("/proc/self/fd/%d/.", fd);
-
-		m->volume_id = pc_filesystem_volume_id(m->used, paths.items[i]);
-		if (fd == -ESTALE)
-			PC_TRY(pc_store_put_volume_dir(m->journal->store, number, paths.items[i],
-						       handles.items[i], false));
-		else
-			PC_TRY(fd < 0 ?
-				       fd :
-				       pc_walk(&m->labels, top, &m->used->traced, false, visit, m));
-	}
+	PC_TRY(pc_store_volume_dirs(m->journal->store, m->used->traced.number, &paths, &handles));
+	for (size_t i = 0; i < paths.len; i++)
+		PC_TRY(walk_volume(m, paths.items[i], handles.items[i], visit));
 	return 0;
 }
 

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "files/root_maps.h"
 
+#include <string.h>
+
+#include "base/text.h"
 #include "files/labels.h"
 #include "loader/maps.h"
 
@@ -32,6 +35,31 @@ int pc_roots_add_volume(const struct pc_session_cgroup *cg, int fd, const struct
 	PC_TRY(put_by_id(cg, "file_marks", PC_VOLUME_ID(volume->volume_id), &number));
 	return pc_map_put(cg->instance, "file_roots",
 			  &(struct pc_inode_key){ pc_session_cgroup_key(cg), file.inode }, &number);
+}
+
+int pc_roots_add_path(const struct pc_session_cgroup *cg, const struct pc_traced_fs *fs,
+		      const char *inside, uint32_t number)
+{
+	struct pc_inode_key key = { pc_session_cgroup_key(cg), PC_ROOT_BY_NAME(0, fs->number) };
+	__free char *names = pc_strdup(inside);
+	char *rest, *name = strtok_r(names, "/", &rest);
+
+	for (int level = 1; name; level++) {
+		uint32_t value;
+
+		if (level == PC_ROOT_LEVELS_MAX - 1) {
+			pc_say("warning: %.200s is too deep for a directory that replaces it to be traced",
+			       inside);
+			break;
+		}
+		key.inode.ino = pc_labels_hash(fs, &(struct pc_object){ key.inode.ino }, name);
+		name = strtok_r(NULL, "/", &rest);
+		if (name && !pc_map_get(cg->instance, "file_roots", &key, &value))
+			continue;
+		value = name ? number | PC_ROOT_BELOW : number;
+		PC_TRY(pc_map_put(cg->instance, "file_roots", &key, &value));
+	}
+	return 0;
 }
 
 int pc_roots_add_ignores(const struct pc_session_cgroup *cg, uint32_t number,

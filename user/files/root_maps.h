@@ -11,6 +11,10 @@ int pc_roots_add_filesystem(const struct pc_session_cgroup *cg, int fd,
 /* With an @fd of -1, @number is PC_ROOT_UNKNOWN. */
 int pc_roots_add_volume(const struct pc_session_cgroup *cg, int fd, const struct pc_traced_fs *fs,
 			uint32_t number, const struct pc_volume *volume);
+
+/* Has whatever comes to be at @inside, a path from the filesystem's root, count as that volume. */
+int pc_roots_add_path(const struct pc_session_cgroup *cg, const struct pc_traced_fs *fs,
+		      const char *inside, uint32_t number);
 int pc_roots_add_ignores(const struct pc_session_cgroup *cg, uint32_t number,
 			 const struct pc_glob *glob);
 int pc_roots_add_trust(const struct pc_session_cgroup *cg, uint32_t number, uint32_t group);
