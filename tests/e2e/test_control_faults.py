@@ -1,6 +1,7 @@
 """Stopping a session needs only the kernel."""
 
 import contextlib
+import fcntl
 import signal
 import sqlite3
 import subprocess
@@ -9,9 +10,10 @@ from errno import EPERM
 import pytest
 from attached import Cgroup, reload
 from disk import fill, small_disk, zero_pages
-from files import done, member, write
-from harness import Session, connect, portcullis, process_state, run, send
-from lab.lab import ALLOWED, UDP_PORT, UNLISTED
+from files import done, member, read, write
+from harness import Session, attempt, connect, portcullis, process_state, run, send, udp
+from lab import dns
+from lab.lab import ALLOWED, RESOLVER, UDP_PORT, UNLISTED
 from lab.system import PATIENCE, join_cgroup, wait_for
 from pins import keepers, listed
 
@@ -28,6 +30,12 @@ def store_held(state):
     db.execute("BEGIN IMMEDIATE")
     yield
     db.close()
+
+
+def denied_lookup_is_answered():
+    with udp() as sock:
+        attempt(sock.sendto, dns.question("bad.test", dns.A), (RESOLVER, 53))
+        return sock.recv(512)
 
 
 def start_in(group, *command):
@@ -121,6 +129,30 @@ def test_commands_work_when_nobody_can_open_the_store(own_instance, fault):
         assert not process_state(s.pid) and portcullis("kill", "nobody").returncode == 125
         shown = portcullis("unload", "--force")
         assert shown.returncode == 0, shown.stderr
+
+
+def test_a_freeze_holds_while_a_process_outside_has_the_stores_lock(own_instance):
+    group = Cgroup().attach(policy={"respond": {"on_alert": "freeze"}})
+    sleeper = start_in(group, "sleep", "infinity")
+    with open(own_instance / "store.lock", "r+") as lock:
+        fcntl.lockf(lock, fcntl.LOCK_EX)
+        start_in(group, "curl", "-s", UNLISTED)
+        wait_for(lambda: is_frozen(group))
+    assert portcullis("thaw", group.id).returncode == 0
+    assert [e["action"] for e in group.events("control")].count("freeze") == 1
+    assert not is_frozen(group) and sleeper.poll() is None
+
+
+def test_nothing_is_written_or_checkpointed_without_the_stores_lock(own_instance):
+    s = Session()
+    s.stored("exec")
+    with open(own_instance / "store.lock", "r+") as lock:
+        fcntl.lockf(lock, fcntl.LOCK_EX)
+        before = [read(own_instance / name) for name in ("events.db", "events.db-wal")]
+        # The answer to a denied question shows that the collector has been at work.
+        assert s(denied_lookup_is_answered)
+        assert before == [read(own_instance / name) for name in ("events.db", "events.db-wal")]
+    assert s.events("dns", verdict="deny")
 
 
 def test_kill_from_inside_kills_and_is_recorded():

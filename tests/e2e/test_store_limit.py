@@ -44,6 +44,19 @@ def test_a_flood_of_file_events_stays_within_the_margin(volume, own_instance, na
     assert 8 * MIB < peak[0] <= 8 * MIB + MARGIN
 
 
+@pytest.mark.only("best")
+def test_a_few_very_large_events_neither_pass_the_limit_nor_push_others_out(volume, own_instance):
+    limit("2MiB")
+    early = run("true")
+    deep = b"/".join([b"\xff" * 250] * 14)
+    os.makedirs(os.fsencode(volume) + b"/" + deep)
+    with peak_size(own_instance) as peak:
+        s = Session("--quiet", "--volume", volume)
+        s(truncations, volume, deep + b"/f", 1500)
+        s.finish()
+    assert peak[0] <= 2 * MIB + MARGIN and stored("--session", early.name) == early.all
+
+
 def test_a_pager_that_is_left_open_holds_nothing_back(own_instance):
     limit("8MiB")
     s = Session("--quiet", allow=[ALLOWED])

@@ -1,5 +1,6 @@
 """A store that is removed, emptied, moved, put back or damaged."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -13,7 +14,7 @@ from files import done, read, write
 from harness import Session, connect, portcullis, run, send, stored
 from lab.lab import ALLOWED, UDP_PORT, UNLISTED
 from lab.system import wait_for
-from pins import listed
+from pins import listed, pin_dir
 
 pytestmark = pytest.mark.usefixtures("own_instance")
 
@@ -129,7 +130,7 @@ def pages_of(path, table, kind):
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("damage", ["middle", "root", "index", "end"])
+@pytest.mark.parametrize("damage", ["middle", "root", "index", "end", "header"])
 def test_damage_is_found_and_all_else_is_kept(own_instance, damage):
     s = Session("--quiet", allow=[ALLOWED])
     s(lambda: {send(ALLOWED, UDP_PORT) for _ in range(4000)})
@@ -140,6 +141,8 @@ def test_damage_is_found_and_all_else_is_kept(own_instance, damage):
     pages = path.stat().st_size // PAGE
     if damage == "middle":
         zero_pages(path, *range(pages // 2, pages // 2 + 30))
+    elif damage == "header":
+        zero_pages(path, 1)
     elif damage == "end":
         os.truncate(path, (pages - 30) * PAGE)
     else:
@@ -174,3 +177,43 @@ def test_recovery_makes_nothing_trusted(volume, own_instance, table, unloads):
     reader = done(volume, read, volume / "f", group="ci")
     assert reasons(reader) <= {"untrusted", "unrecorded"} and reasons(reader)
     assert unloads or {e["writer_id"] for e in reader.events("foreign")} == {writer.id}
+
+
+def forget_the_backup(state):
+    """As a store from before there was one is."""
+    for directory in state, pin_dir():
+        for path in directory.glob("label-*"):
+            path.unlink()
+    with contextlib.closing(sqlite3.connect(state / "events.db")) as db, db:
+        db.execute("DELETE FROM rings WHERE ring = 'labels'")
+
+
+@pytest.mark.only("best")
+@pytest.mark.parametrize("fault", ["labels", "filesystems", "removed", "removed later"])
+def test_a_store_with_no_backup_of_its_labels_fails_closed_too(volume, own_instance, fault):
+    done(volume, write, volume / "f", group="strangers")
+    forget_the_backup(own_instance)
+    if fault == "removed later":
+        succeed("ps")
+        succeed("unload")
+    if "removed" in fault:
+        LOSSES["removed"](own_instance)
+    else:
+        zero_pages(own_instance / "events.db", *pages_of(own_instance / "events.db", fault, "leaf"))
+        succeed("store", "--recover")
+        succeed("unload")
+    assert reasons(done(volume, read, volume / "f", group="ci")) in ({"unrecorded"}, {"untrusted"})
+
+
+def test_recovery_repeats_no_event_to_an_agent(own_instance):
+    run("true")
+    write_config()
+    agent = Agent()
+    path = own_instance / "events.db"
+    with contextlib.closing(sqlite3.connect(path)) as db:
+        db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    zero_pages(path, *pages_of(path, "quarantine", "leaf"))
+    succeed("store", "--recover")
+    job = run("true")
+    wait_for(lambda: written("session_end", session=job.name))
+    assert written() == job.all and "has been removed or replaced" in agent.log.read_text()

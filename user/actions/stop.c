@@ -2,24 +2,15 @@
 #include "actions/stop.h"
 
 #include <fcntl.h>
-#include <sys/file.h>
 
 #include "base/clock.h"
 #include "base/json.h"
 #include "cgroup/control.h"
 #include "cgroup/nesting.h"
 #include "loader/link_pins.h"
-#include "loader/maps.h"
+#include "store/store.h"
 
 #define LOCK_PATIENCE (2 * PC_SECOND) /* longer than a transaction */
-
-static json_t *pinned_row(const struct pc_instance *instance, uint64_t session)
-{
-	__free char *directory = pc_instance_session_dir(instance, session);
-	__free char *path = pc_format("%s/" PC_PINNED_ROW, directory);
-
-	return pc_pinned_json(path);
-}
 
 /* Rows from before that key have it unless the command began in audit mode, which a reload hides.
  */
@@ -34,7 +25,7 @@ static bool has_own_mounts(const json_t *details)
 /* fsnotify cannot refuse a write. Only a confined `run` has mounts that are ours to change. */
 static void protect_volumes(const struct pc_instance *instance, uint64_t session)
 {
-	json_auto_t *row = pinned_row(instance, session);
+	json_auto_t *row = pc_link_pins_row(instance, session);
 	const json_t *details = json_object_get(row, "details");
 	__strings pc_strings paths = { 0 };
 	json_t *root;
@@ -54,24 +45,10 @@ static void protect_volumes(const struct pc_instance *instance, uint64_t session
 		       pc_json_string(row, "name"));
 }
 
-/* Takes the locks that all sessions' starts need, or gives up on them in time. */
-static bool take_shared_locks(const struct pc_instance *instance, int store)
-{
-	int64_t deadline = pc_clock_now(CLOCK_MONOTONIC) + LOCK_PATIENCE;
-
-	while (pc_instance_is_locked(instance, PC_LOCK_LOAD) ||
-	       pc_instance_is_locked(instance, PC_LOCK_NEST) || flock(store, LOCK_EX | LOCK_NB)) {
-		if (pc_clock_now(CLOCK_MONOTONIC) > deadline)
-			return false;
-		pc_clock_sleep(PC_MILLISECOND);
-	}
-	return true;
-}
-
 /* A confined session does not see the state directory. */
 static bool may_hold_locks(const struct pc_instance *instance, uint64_t session)
 {
-	json_auto_t *row = pinned_row(instance, session);
+	json_auto_t *row = pc_link_pins_row(instance, session);
 
 	return !has_own_mounts(json_object_get(row, "details"));
 }
@@ -84,22 +61,34 @@ static int freeze_and_wait(const struct pc_instance *instance, uint64_t session)
 	return 0;
 }
 
+static bool holds_store(const struct pc_instance *instance, uint64_t session, int lock)
+{
+	struct flock holder = { .l_type = F_WRLCK };
+
+	return !fcntl(lock, F_GETLK, &holder) && holder.l_type != F_UNLCK &&
+	       pc_session_holds_process(instance, session, holder.l_pid);
+}
+
 /*
  * A portcullis process in the session may be frozen in the middle of a transaction, and would keep
- * all others out of the store. If the locks do not come free, it gets the time to finish.
+ * all others out of the store. Only then does the session run on, until the transaction has ended.
  */
 static int freeze(const struct pc_instance *instance, uint64_t session)
 {
-	__close int store = open(instance->state_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	__free char *path = pc_format("%s/" PC_STORE_LOCK, instance->state_dir);
+	__close int lock = open(path, O_RDWR | O_CLOEXEC);
+	int64_t deadline = pc_clock_now(CLOCK_MONOTONIC) + LOCK_PATIENCE;
 
-	if (store < 0 || !may_hold_locks(instance, session) ||
-	    pc_session_holds_caller(instance, session))
+	if (!may_hold_locks(instance, session) ||
+	    !pc_control_shows(instance, session, "frozen 0") ||
+	    pc_session_holds_process(instance, session, getpid()))
 		return pc_control_freeze(instance, session, true);
 	PC_TRY(freeze_and_wait(instance, session));
-	if (take_shared_locks(instance, store))
+	if (!holds_store(instance, session, lock))
 		return 0;
 	PC_TRY(pc_control_freeze(instance, session, false));
-	take_shared_locks(instance, store);
+	while (lockf(lock, F_TLOCK, 0) && pc_clock_now(CLOCK_MONOTONIC) < deadline)
+		pc_clock_sleep(PC_MILLISECOND / 10);
 	return freeze_and_wait(instance, session);
 }
 

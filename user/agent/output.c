@@ -19,7 +19,6 @@
 struct line {
 	size_t end;
 	int64_t position;
-	uint64_t session, seq;
 };
 
 struct pc_output {
@@ -27,7 +26,7 @@ struct pc_output {
 	int fd; /* -1 for nowhere */
 	bool is_file;
 	int marker; /* holds `position` */
-	unsigned int store_generation;
+	unsigned int history;
 	int64_t position; /* of the last event that has been written whole */
 
 	/* The batch. */
@@ -36,7 +35,6 @@ struct pc_output {
 	size_t len, written;
 	PC_VEC(struct line) lines;
 	size_t next_line;
-	struct line last; /* that has been written */
 };
 
 /* An agent that has never run here begins with what happens from now on. */
@@ -162,7 +160,7 @@ static int add_line(const struct pc_event_row *event, void *output)
 
 	PC_TRY(pc_render_json(event, o->stream));
 	end = ftell(o->stream);
-	pc_vec_push(&o->lines, (struct line){ end, event->position, event->session, event->seq });
+	pc_vec_push(&o->lines, (struct line){ end, event->position });
 	return end < BATCH_BYTES ? 0 : -EAGAIN;
 }
 
@@ -170,13 +168,15 @@ static int fill_batch(struct pc_output *o)
 {
 	struct pc_event_query query = { .order = PC_BY_ARRIVAL,
 					.cursor = o->position,
-					.store_generation = o->store_generation };
+					.history = o->history };
 	int result;
 
 	drop_batch(o);
 	o->stream = pc_must(open_memstream(&o->text, &o->len));
 	result = pc_store_query_events(o->store, &query, add_line, o);
 	fclose(pc_take(o->stream));
+	if (query.cursor < o->position) /* the store has lost its newest events */
+		o->position = query.cursor;
 	return result == -EAGAIN ? 0 : result;
 }
 
@@ -202,33 +202,20 @@ static int write_batch(struct pc_output *o)
 		o->written += done;
 		for (;
 		     o->next_line < o->lines.len && o->lines.items[o->next_line].end <= o->written;
-		     o->next_line++) {
-			o->last = o->lines.items[o->next_line];
-			o->position = o->last.position;
-		}
+		     o->next_line++)
+			o->position = o->lines.items[o->next_line].position;
 		PC_TRY(save_position(o));
 	}
 	return o->len >= BATCH_BYTES && o->written == o->len;
-}
-
-/* A store that has been recovered keeps its events' positions. */
-static int find_place_in_new_store(struct pc_output *o)
-{
-	int64_t found = 0;
-
-	PC_TRY(pc_store_find_event(o->store, o->last.session, o->last.seq, o->position - 1,
-				   &found));
-	o->position = found;
-	return 0;
 }
 
 int pc_output_step(struct pc_output *o)
 {
 	int64_t before = o->position;
 
-	if (o->written == o->len && o->store_generation != pc_store_generation(o->store)) {
-		o->store_generation = pc_store_generation(o->store);
-		PC_TRY(find_place_in_new_store(o));
+	if (o->written == o->len && o->history != pc_store_history(o->store)) {
+		o->history = pc_store_history(o->store);
+		o->position = 0;
 	}
 	if (o->fd < 0) {
 		drop_batch(o);

@@ -108,11 +108,11 @@ int pc_sessions_of_process(const struct pc_instance *instance, pid_t pid, pc_ses
 	return 0;
 }
 
-bool pc_session_holds_caller(const struct pc_instance *instance, uint64_t session)
+bool pc_session_holds_process(const struct pc_instance *instance, uint64_t session, pid_t pid)
 {
 	__vec pc_session_ids around = { 0 };
 
-	pc_sessions_of_process(instance, getpid(), &around);
+	pc_sessions_of_process(instance, pid, &around);
 	pc_vec_each(id, &around)
 		if (*id == session)
 			return true;

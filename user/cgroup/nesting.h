@@ -31,4 +31,4 @@ int pc_nest_pick_slot(const struct pc_nest *nest, int wanted);
 
 /* Appends the ids of the sessions that process @pid is in, the outermost first. */
 int pc_sessions_of_process(const struct pc_instance *instance, pid_t pid, pc_session_ids *ids);
-bool pc_session_holds_caller(const struct pc_instance *instance, uint64_t session);
+bool pc_session_holds_process(const struct pc_instance *instance, uint64_t session, pid_t pid);

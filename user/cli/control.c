@@ -105,14 +105,18 @@ static int add_event(struct targets *t, uint64_t session, const char *action)
 				    pc_event_fields_of_caller(action, ""));
 }
 
+static int store_event(struct targets *t, uint64_t session, enum pc_intervention what)
+{
+	if (!t->host.store)
+		PC_TRY(pc_host_open_store(&t->host, false));
+	PC_TRY(pc_store_begin(t->host.store, true));
+	return pc_store_end(t->host.store, add_event(t, session, pc_intervention_names[what]));
+}
+
 /* After one failure the others are not tried, as each could take long. */
 static void record(struct targets *t, const struct pc_session_row *row, enum pc_intervention what)
 {
-	struct pc_store *store = t->host.store;
-
-	if (!t->store_fault &&
-	    (pc_store_begin(store, true) ||
-	     pc_store_end(store, add_event(t, row->id, pc_intervention_names[what]))))
+	if (!t->store_fault && store_event(t, row->id, what))
 		t->store_fault = pc_strdup(pc_error_message());
 	if (t->store_fault)
 		pc_say("warning: %s: this could not be recorded: %s", row->name, t->store_fault);
@@ -194,14 +198,15 @@ static int intervene(char **names, enum pc_intervention what)
 	__vec row_list others = { 0 }, own = { 0 };
 
 	PC_TRY(pc_instance_open(false, &t.host.instance));
-	if (pc_host_open_store(&t.host, false))
-		t.store_fault = pc_strdup(pc_error_message());
+	/* To open the store for writing can take a wait for its lock. */
+	if (pc_store_open_read_only(t.host.instance->state_dir, &t.host.store) == -ENOTSUP)
+		pc_host_open_store(&t.host, false);
 	find_targets(&t, names);
 	if (what == PC_INTERVENE_THAW)
 		serve_requests(t.host.instance);
 	pc_vec_each(row, &t.rows) {
 		bool is_own = (what == PC_INTERVENE_KILL || what == PC_INTERVENE_FREEZE) &&
-			      pc_session_holds_caller(t.host.instance, row->id);
+			      pc_session_holds_process(t.host.instance, row->id, getpid());
 
 		if (row->ended)
 			tell_ended(row);
@@ -210,6 +215,7 @@ static int intervene(char **names, enum pc_intervention what)
 		if (!row->ended && !pc_pinned_row_exists(t.host.instance, row->id) && t.host.store)
 			pc_pinned_row_save(t.host.instance, t.host.store, row->id);
 	}
+	pc_store_free(pc_take(t.host.store));
 	stop_others(&t, &others, what);
 	stop_own(&t, &own, what);
 	return t.status;

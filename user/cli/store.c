@@ -13,6 +13,7 @@
 #include "store/recover.h"
 #include "store/retention.h"
 #include "store/space.h"
+#include "sys/process.h"
 
 #define DAY 86400
 #define SIZE_MIN (1 << 20)
@@ -149,7 +150,29 @@ static void tell_recovery(const struct pc_recovery *r, bool as_json)
 	       r->lost_events);
 	pc_vec_each(table, &r->incomplete)
 		printf("part of the table of %s could not be read\n", *table);
+	if (pc_strings_contain(&r->incomplete, "settings"))
+		printf("the limits are now unlimited; set them again with --max-size and --max-age\n");
 	printf("the damaged file is now %s\n", r->aside);
+}
+
+/* It would go on writing to the damaged file, and take other sessions' events there with it. */
+static int check_no_older_writer(void)
+{
+	__free char *locks = pc_format("%s/lock", pc_instance_state_dir());
+	__free char *store_lock = pc_format("%s/" PC_STORE_LOCK, pc_instance_state_dir());
+	__strings pc_strings processes = { 0 };
+
+	pc_dir_list(AT_FDCWD, "/proc", DT_DIR, &processes);
+	pc_vec_each(name, &processes) {
+		pid_t pid = (pid_t)strtol(*name, NULL, 10);
+
+		if (pid && pc_process_has_open(pid, locks) && !pc_process_has_open(pid, store_lock))
+			return pc_fail(
+				EBUSY,
+				"process %d, an older portcullis, is using the store; end it first",
+				pid);
+	}
+	return 0;
 }
 
 static int recover(const struct options *options)
@@ -163,6 +186,7 @@ static int recover(const struct options *options)
 	result = pc_store_check(pc_instance_state_dir());
 	if (result != -EBADMSG)
 		return result ?: check(options);
+	PC_TRY(check_no_older_writer());
 	result = pc_store_recover(pc_instance_state_dir(), &recovery);
 	if (!result)
 		tell_recovery(&recovery, options->json);

@@ -76,12 +76,6 @@ static void name_container(const struct pc_collector *c, uint64_t pod, const str
 	json_object_set_new(fields, "container", name ? pc_json_text(name) : json_null());
 }
 
-void pc_collector_serve(struct pc_collector *c)
-{
-	if (!open_ring(c) && c->ring)
-		pc_requests_serve(&c->requests);
-}
-
 /* The ring fills up within its own length from where storing stopped. */
 static const char *loss_reason_at(const struct pc_collector *c, uint64_t position)
 {
@@ -158,7 +152,7 @@ static int store_record(struct pc_collector *c, const struct pc_record *record, 
  * Runs inside a transaction, which keeps other collectors from moving the position. It stays behind
  * the requests that have been served, and makes way for a new one.
  */
-static int store_batch(struct pc_collector *c, int64_t room, uint64_t *position)
+static int store_batch(struct pc_collector *c, uint64_t *position)
 {
 	int64_t deadline = pc_clock_now(CLOCK_MONOTONIC_COARSE) + BATCH_TIME;
 	struct pc_record record = { .tai_offset = pc_clock_tai_offset() };
@@ -171,12 +165,12 @@ static int store_batch(struct pc_collector *c, int64_t room, uint64_t *position)
 	PC_TRY(pc_store_get_position(c->store, pc_ring_name(c->ring), position));
 	if (*position < pc_ring_start(c->ring))
 		*position = pc_ring_start(c->ring);
-	for (int i = 1; room > 0 && *position < c->requests.progress->served; i++) {
+	for (int i = 1; pc_store_has_room(c->store) && *position < c->requests.progress->served;
+	     i++) {
 		if (!pc_ring_next(c->ring, position, &bytes, &len))
 			break;
 		if (pc_record_read(bytes, len, &record))
 			PC_TRY(store_record(c, &record, *position));
-		room -= pc_store_cost_of_event(len);
 		if (pc_clock_now(CLOCK_MONOTONIC_COARSE) > deadline ||
 		    (i % LOOK_AHEAD_EVERY == 0 && pc_requests_are_waiting(&c->requests)))
 			break;
@@ -186,13 +180,11 @@ static int store_batch(struct pc_collector *c, int64_t room, uint64_t *position)
 
 static int store(struct pc_collector *c, bool wait, uint64_t *position)
 {
-	int64_t room;
-
 	if (pc_ring_end(c->ring) - pc_ring_start(c->ring) > BACKLOG)
 		pc_store_expect_bulk(c->store);
-	PC_TRY(pc_store_make_room(c->store, wait, &room));
+	PC_TRY(pc_store_make_room(c->store, wait));
 	PC_TRY(pc_store_begin(c->store, wait));
-	return pc_store_end(c->store, store_batch(c, room, position));
+	return pc_store_end(c->store, store_batch(c, position));
 }
 
 static int collect(struct pc_collector *c, bool wait)

@@ -19,10 +19,6 @@ void pc_collector_free(struct pc_collector *collector);
 /* NULL while there is none. */
 struct pc_ring *pc_collector_ring(struct pc_collector *collector);
 
-/* Does what the records ask of user space; see actions/kernel_requests.h. Storing begins with it.
- */
-void pc_collector_serve(struct pc_collector *collector);
-
 /* Why events that have been lost just now found no room in the ring. */
 const char *pc_collector_loss_reason(const struct pc_collector *collector);
 

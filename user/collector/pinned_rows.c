@@ -11,17 +11,10 @@
 
 #define POLICY_MAX (256 << 10) /* without it, events only lack their rules' text */
 
-static char *row_path(const struct pc_instance *instance, uint64_t id)
-{
-	__free char *directory = pc_instance_session_dir(instance, id);
-
-	return pc_format("%s/" PC_PINNED_ROW, directory);
-}
-
 int pc_pinned_row_save(const struct pc_instance *instance, struct pc_store *store, uint64_t id)
 {
 	__session_row struct pc_session_row row = { 0 };
-	__free char *path = row_path(instance, id);
+	__free char *path = pc_link_pins_row_path(instance, id);
 	json_auto_t *copy = NULL, *policy = NULL;
 
 	PC_TRY(pc_store_get_session(store, id, &row));
@@ -34,7 +27,7 @@ int pc_pinned_row_save(const struct pc_instance *instance, struct pc_store *stor
 
 bool pc_pinned_row_exists(const struct pc_instance *instance, uint64_t id)
 {
-	__free char *path = row_path(instance, id);
+	__free char *path = pc_link_pins_row_path(instance, id);
 
 	return !access(path, F_OK);
 }
@@ -74,8 +67,7 @@ void pc_pinned_rows_list(const struct pc_instance *instance, pc_session_rows *ro
 	pc_dir_list(instance->pins, "sessions", DT_DIR, &names);
 	pc_vec_each(name, &names) {
 		uint64_t id = strtoull(*name, NULL, 16);
-		__free char *path = row_path(instance, id);
-		json_auto_t *copy = pc_pinned_json(path);
+		json_auto_t *copy = pc_link_pins_row(instance, id);
 		struct pc_session session;
 
 		if (!pc_map_find_session(instance, id, &session) && !session.closed &&
@@ -104,8 +96,7 @@ static int add_row(struct pc_store *store, const struct pc_session_row *row, con
 
 int pc_pinned_row_restore(const struct pc_instance *instance, struct pc_store *store, uint64_t id)
 {
-	__free char *path = row_path(instance, id);
-	json_auto_t *copy = pc_pinned_json(path);
+	json_auto_t *copy = pc_link_pins_row(instance, id);
 	__session_row struct pc_session_row row = row_of(id, copy);
 
 	if (!copy)

@@ -6,7 +6,9 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/json.h"
+#include "files/labels.h"
 #include "loader/maps.h"
+#include "sys/process.h"
 
 /* bpffs allows no dot in a name. */
 #define SERIAL "label-serial"
@@ -29,47 +31,87 @@ static int write_serial(const char *directory, uint64_t serial)
 	return pc_file_put_link(path, text);
 }
 
-static int open_gaps(const struct pc_instance *instance, struct pc_store *store, uint64_t since)
+static void warn_of_loss(void)
 {
-	json_auto_t *rows = json_array();
-	bool kernel_has_some = false, has_warned = false;
+	pc_say("warning: the store has lost file labels, so the files that had them count as foreign; 'portcullis volume accept' trusts them again");
+}
 
-	PC_TRY(pc_store_filesystems(store, rows));
+static int is_stored(const void *number, size_t size, const void *value, void *rows)
+{
+	json_auto_t *row = json_pack("{s:I}", "number", (json_int_t) * (const uint32_t *)number);
+
+	return pc_json_contains(rows, row) ? 0 : -ENODATA;
+}
+
+/* An earlier version kept no backup, so the kernel may be the only one to know of a filesystem. */
+static int check_for_strays(const struct pc_instance *instance, struct pc_store *store,
+			    json_t *rows)
+{
+	if (pc_map_each(instance, "label_systems", is_stored, rows) != -ENODATA)
+		return 0;
+	warn_of_loss();
+	return pc_store_suspect_new_volumes(store, pc_boot_id());
+}
+
+static int open_gaps(const struct pc_instance *instance, struct pc_store *store, const json_t *rows,
+		     uint64_t since)
+{
+	size_t in_kernel = 0;
+
 	for (size_t i = 0; i < json_array_size(rows); i++) {
 		uint32_t number = pc_json_number(json_array_get(rows, i), "number");
 
-		if (!pc_map_get(instance, "label_systems", &number, &(struct pc_filesystem){ 0 })) {
-			kernel_has_some = true;
-			continue;
-		}
-		if (!has_warned)
-			pc_say("warning: the store has lost file labels, so the files that had them count as foreign; 'portcullis volume accept' trusts them again");
-		has_warned = true;
-		PC_TRY(pc_store_set_gap(store, number, since));
+		if (!pc_map_get(instance, "label_systems", &number, &(struct pc_filesystem){ 0 }))
+			in_kernel++;
+		else
+			PC_TRY(pc_store_set_gap(store, number, since));
 	}
-	return kernel_has_some;
+	if (in_kernel < json_array_size(rows))
+		warn_of_loss();
+	return in_kernel > 0;
+}
+
+static int merge_numbering(const struct pc_instance *instance, struct pc_store *store)
+{
+	__free char *pin = pc_format("%s/" NUMBERING, instance->pin_dir),
+		    *file = pc_format("%s/" NUMBERING, instance->state_dir);
+	json_auto_t *numbering = pc_pinned_json(pin) ?: json_load_file(file, 0, NULL);
+
+	if (numbering)
+		return pc_store_merge_numbering(store, numbering);
+	warn_of_loss();
+	return pc_store_suspect_new_volumes(store, pc_boot_id());
 }
 
 int pc_label_backup_restore(const struct pc_instance *instance, struct pc_store *store)
 {
 	uint64_t pinned = read_serial(instance->pin_dir), beside = read_serial(instance->state_dir);
 	uint64_t serial = pinned > beside ? pinned : beside, stored;
-	__free char *pin = pc_format("%s/" NUMBERING, instance->pin_dir),
-		    *file = pc_format("%s/" NUMBERING, instance->state_dir);
-	json_auto_t *numbering = NULL;
+	json_auto_t *rows = json_array();
+	bool is_behind;
 
 	PC_TRY(pc_store_get_position(store, PC_LABELS_SERIAL, &stored));
-	if (stored >= serial)
+	is_behind = stored < serial || stored == PC_LABELS_DAMAGED;
+	if (stored && !is_behind)
 		return false;
-	numbering = pc_pinned_json(pin) ?: json_load_file(file, 0, NULL);
-	if (!numbering)
-		return pc_fail(
-			EIO,
-			"the store has lost file labels, and %s cannot be read; to trust all that is in the volumes, remove %s/" SERIAL,
-			file, instance->state_dir);
-	PC_TRY(pc_store_merge_numbering(store, numbering));
-	PC_TRY(pc_store_set_position(store, PC_LABELS_SERIAL, serial));
-	return open_gaps(instance, store, stored ? stored / PC_SECOND - CLOCK_SLACK : 1);
+	if (is_behind)
+		PC_TRY(merge_numbering(instance, store));
+	PC_TRY(pc_store_filesystems(store, rows));
+	PC_TRY(check_for_strays(instance, store, rows));
+	PC_TRY(pc_store_set_position(store, PC_LABELS_SERIAL,
+				     serial ?: (uint64_t)pc_clock_now(CLOCK_REALTIME)));
+	if (!is_behind)
+		return false;
+	return open_gaps(instance, store, rows,
+			 stored > PC_LABELS_DAMAGED ? stored / PC_SECOND - CLOCK_SLACK : 1);
+}
+
+bool pc_label_backup_is_missing(const struct pc_instance *instance, struct pc_store *store)
+{
+	json_auto_t *rows = json_array();
+
+	return !read_serial(instance->state_dir) && !pc_store_filesystems(store, rows) &&
+	       json_array_size(rows);
 }
 
 static int write_numbering(const char *path, const json_t *numbering)
@@ -82,22 +124,52 @@ static int write_numbering(const char *path, const json_t *numbering)
 	return 0;
 }
 
+static int open_gap_if_suspect(const struct pc_instance *instance, struct pc_store *store,
+			       uint32_t filesystem)
+{
+	struct pc_relabel request = { .stat.object.filesystem = filesystem,
+				      .version = 1,
+				      .op = PC_RELABEL_OPEN_GAP };
+	__labels struct pc_labels labels = PC_LABELS_INIT;
+	int is_suspect = pc_store_is_new_volume_suspect(store, filesystem);
+
+	if (is_suspect <= 0)
+		return is_suspect;
+	PC_TRY(pc_store_set_gap(store, filesystem, 1));
+	if (pc_map_get(instance, "label_systems", &filesystem, &(struct pc_filesystem){ 0 }))
+		return 0;
+	return pc_labels_open(&labels, instance) ?: pc_labels_change(&labels, &request);
+}
+
+/* A volume that the backup does not know may be one whose labels were lost with its name. */
+static int check_new_volumes(const struct pc_instance *instance, struct pc_store *store,
+			     const json_t *known, const json_t *numbering)
+{
+	json_t *volume;
+	size_t i;
+
+	json_array_foreach(json_object_get(numbering, "homes"), i, volume)
+		if (!pc_json_contains(json_object_get(known, "homes"), volume))
+			PC_TRY(open_gap_if_suspect(instance, store,
+						   json_integer_value(json_array_get(volume, 0))));
+	return 0;
+}
+
 int pc_label_backup_save(const struct pc_instance *instance, struct pc_store *store)
 {
 	__free char *pin = pc_format("%s/" NUMBERING, instance->pin_dir),
 		    *file = pc_format("%s/" NUMBERING, instance->state_dir);
-	bool has_changed = pc_store_numbering_has_changed(store);
-	bool lacks_file = access(file, F_OK);
+	json_auto_t *pinned = pc_pinned_json(pin), *beside = json_load_file(file, 0, NULL),
+		    *numbering = NULL;
 	uint64_t now = pc_clock_now(CLOCK_REALTIME), serial;
-	json_auto_t *numbering = NULL;
 
-	if (has_changed || lacks_file || access(pin, F_OK)) {
-		PC_TRY(pc_store_get_numbering(store, &numbering));
-		if (instance->pins >= 0)
-			PC_TRY(pc_pin_json(pin, numbering));
-	}
-	if (has_changed || lacks_file)
+	PC_TRY(pc_store_get_numbering(store, &numbering));
+	if (instance->pins >= 0 && !json_equal(pinned, numbering))
+		PC_TRY(pc_pin_json(pin, numbering));
+	if (!json_equal(beside, numbering)) {
+		PC_TRY(check_new_volumes(instance, store, beside, numbering));
 		PC_TRY(write_numbering(file, numbering));
+	}
 	PC_TRY(pc_store_get_position(store, PC_LABELS_SERIAL, &serial));
 	serial = now > serial ? now : serial + 1;
 	PC_TRY(pc_store_set_position(store, PC_LABELS_SERIAL, serial));

@@ -17,3 +17,6 @@ int pc_label_backup_restore(const struct pc_instance *instance, struct pc_store 
 
 /* Call afterwards, in a transaction. */
 int pc_label_backup_save(const struct pc_instance *instance, struct pc_store *store);
+
+/* Whether the store has labels and no backup, as one from an earlier version has. */
+bool pc_label_backup_is_missing(const struct pc_instance *instance, struct pc_store *store);

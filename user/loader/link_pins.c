@@ -191,3 +191,17 @@ bool pc_link_pins_is_detached(const char *pin_dir)
 		return errno == ENOENT;
 	return !bpf_obj_get_info_by_fd(link, &info, &size) && !info.cgroup.cgroup_id;
 }
+
+char *pc_link_pins_row_path(const struct pc_instance *instance, uint64_t session)
+{
+	__free char *directory = pc_instance_session_dir(instance, session);
+
+	return pc_format("%s/row", directory);
+}
+
+json_t *pc_link_pins_row(const struct pc_instance *instance, uint64_t session)
+{
+	__free char *path = pc_link_pins_row_path(instance, session);
+
+	return pc_pinned_json(path);
+}

@@ -11,8 +11,6 @@
 
 #include "loader/instance.h"
 
-#define PC_PINNED_ROW "row"
-
 /* @borrowed is the cgroup's id, or 0 for one that the caller is about to make. */
 int pc_link_pins_create(const char *pin_dir, const char *cgroup_path, uint64_t borrowed,
 			int nest_slot);
@@ -44,3 +42,7 @@ int pc_link_pins_detach(const char *pin_dir);
 
 /* Whether that has been done, or the kernel has freed the cgroup. */
 bool pc_link_pins_is_detached(const char *pin_dir);
+
+/* The copy of the session's row, or NULL. */
+json_t *pc_link_pins_row(const struct pc_instance *instance, uint64_t session);
+char *pc_link_pins_row_path(const struct pc_instance *instance, uint64_t session);

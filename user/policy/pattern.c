@@ -54,8 +54,3 @@ bool pc_pattern_matches(const char *pattern, const char *text)
 	}
 	return reached[len];
 }
-
-bool pc_pattern_is_literal(const char *pattern)
-{
-	return !strpbrk(pattern, "*?[");
-}

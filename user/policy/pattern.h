@@ -9,5 +9,3 @@
 
 /* Takes time in proportion to the product of the two lengths, whoever chose @text. */
 bool pc_pattern_matches(const char *pattern, const char *text);
-
-bool pc_pattern_is_literal(const char *pattern);

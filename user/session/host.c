@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "session/host.h"
 
+#include "files/label_backup.h"
 #include "loader/load.h"
 #include "session/sweep.h"
 
@@ -17,12 +18,22 @@ int pc_host_open_store(struct pc_host *host, bool create)
 	return host->store ? 0 : pc_store_open(state, create, &host->store);
 }
 
+static void back_up_labels(struct pc_host *host)
+{
+	if (pc_label_backup_is_missing(host->instance, host->store) &&
+	    !pc_store_begin(host->store, false))
+		pc_store_end(host->store,
+			     pc_label_journal_catch_up(host->journal) ?:
+				     pc_label_backup_save(host->instance, host->store));
+}
+
 int pc_host_open(struct pc_host *host, bool create)
 {
 	PC_TRY(pc_instance_open(create, &host->instance));
 	PC_TRY(pc_host_open_store(host, create));
 	host->journal = pc_label_journal_new(host->instance, host->store);
 	host->collector = pc_collector_new(host->journal);
+	back_up_labels(host);
 	if (!create) {
 		pc_sweep(host);
 		return 0;

@@ -29,8 +29,10 @@ struct pc_store {
 	int access;
 	int lock, lock_depth; /* see store.c */
 	ino_t inode;
-	unsigned int generation;
-	bool is_scratch, is_new, is_in_bulk, numbering_changed, warned_of_disk;
+	uint64_t identity;
+	unsigned int generation, history;
+	bool is_scratch, is_new, is_in_bulk, warned_of_disk;
+	int64_t room;	    /* for events, in this transaction */
 	int64_t log_budget; /* what the connection has been told */
 	PC_VEC(struct pc_db_cached) cache;
 	int64_t waiting_since, last_commit;
@@ -44,6 +46,7 @@ static inline void pc_db_finalize_at(sqlite3_stmt **statement)
 #define __statement __cleanup(pc_db_finalize_at)
 
 /* Held around all that writes or checkpoints. It can be taken again by its holder. */
+int pc_db_open_lock(struct pc_store *store);
 int pc_db_lock(struct pc_store *store, bool wait);
 void pc_db_unlock(struct pc_store *store);
 
@@ -54,6 +57,12 @@ struct pc_store *pc_db_new(const char *state_dir, int access);
 
 /* Gives up the reserve of space.h if the disk is full, and the store large or @shrinking. */
 void pc_db_use_reserve(const struct pc_store *store, bool shrinking);
+
+/* How much of the log an event takes whose fields have @len bytes. */
+int64_t pc_db_cost_of_event(size_t len);
+
+/* An empty file beside the store, to be renamed into its place. Call with the lock. */
+int pc_db_open_draft(const struct pc_store *store, struct pc_store **draft);
 
 /* Opens the file at store->path, whatever its format. */
 int pc_db_connect(struct pc_store *store);

@@ -25,6 +25,7 @@ int pc_store_add_event(struct pc_store *store, const struct pc_event_row *event,
 		"iiittittii", event->session, event->seq, event->time, event->type, event->verdict,
 		(int64_t)event->alert, text, subject, pc_json_id(fields, "object"),
 		pc_json_id(fields, "writer_id")));
+	store->room -= pc_db_cost_of_event(strlen(text));
 	return pc_db_sum_up(store, event, fields, subject);
 }
 
@@ -248,12 +249,14 @@ int pc_store_query_events(struct pc_store *store, struct pc_event_query *q, pc_e
 	struct plan plan;
 	int64_t end, size = FIRST_RUN;
 
-	if (q->store_generation != store->generation)
+	if (q->history != store->history)
 		q->cursor = 0;
-	q->store_generation = store->generation;
+	q->history = store->history;
 	PC_TRY(pc_store_get_cursor(store, &end));
-	if (end == q->cursor)
+	if (end <= q->cursor) {
+		q->cursor = end;
 		return 0;
+	}
 	PC_TRY(make_plan(store, q, &plan));
 	for (;; size *= RUN_GROWTH) {
 		PC_TRY(find_run(store, q, &plan, end, q->last ? INT64_MAX : size, &run));

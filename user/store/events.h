@@ -29,7 +29,7 @@ struct pc_event_query {
 
 	/* Only events that arrived after this point match, and each query moves it on. */
 	int64_t cursor;
-	unsigned int store_generation; /* that the cursor is in */
+	unsigned int history; /* of the store, which the cursor is a place in */
 };
 
 int pc_store_query_events(struct pc_store *store, struct pc_event_query *query,

@@ -3,20 +3,6 @@
 
 #include "store/database.h"
 
-static int note_change(struct pc_store *store, int result)
-{
-	store->numbering_changed |= !result && sqlite3_changes(store->db);
-	return result;
-}
-
-bool pc_store_numbering_has_changed(struct pc_store *store)
-{
-	bool has_changed = store->numbering_changed;
-
-	store->numbering_changed = false;
-	return has_changed;
-}
-
 int pc_store_get_numbering(struct pc_store *store, json_t **numbering)
 {
 	json_auto_t *rows = json_array();
@@ -65,13 +51,11 @@ int pc_store_filesystem(struct pc_store *store, const char *name, const char *bo
 {
 	__statement sqlite3_stmt *query = NULL;
 
-	PC_TRY(note_change(
+	PC_TRY(pc_db_run(
 		store,
-		pc_db_run(
-			store,
-			"INSERT INTO filesystems VALUES ((random() & 0x7fffffff) + 2, ?, ?, random(), random(), 0, ?3)"
-			" ON CONFLICT (name) DO UPDATE SET gap = 1, scheme = ?3 WHERE scheme <> ?3",
-			"tti", name, boot, scheme)));
+		"INSERT INTO filesystems VALUES ((random() & 0x7fffffff) + 2, ?, ?, random(), random(), 0, ?3)"
+		" ON CONFLICT (name) DO UPDATE SET gap = 1, scheme = ?3 WHERE scheme <> ?3",
+		"tti", name, boot, scheme));
 	PC_TRY(pc_db_prepare(store, &query,
 			     "SELECT number, key0, key1, gap FROM filesystems WHERE name = ?", "t",
 			     name));
@@ -82,6 +66,25 @@ int pc_store_filesystem(struct pc_store *store, const char *name, const char *bo
 		sqlite3_column_int64(query, 3),
 	};
 	return 0;
+}
+
+int pc_store_suspect_new_volumes(struct pc_store *store, const char *boot)
+{
+	return pc_db_run(store,
+			 "REPLACE INTO rings VALUES ('labels lost', 1), ('labels lost' || ?, 1)",
+			 "t", boot);
+}
+
+/* A filesystem that lasts for one boot cannot have had labels in an earlier one. */
+int pc_store_is_new_volume_suspect(struct pc_store *store, uint32_t filesystem)
+{
+	int64_t found = 0;
+
+	PC_TRY(pc_db_number(
+		store, &found,
+		"SELECT 1 FROM rings, filesystems WHERE number = ? AND ring = 'labels lost' || ifnull(boot, '')",
+		"i", (int64_t)filesystem));
+	return (int)found;
 }
 
 int pc_store_set_gap(struct pc_store *store, uint32_t filesystem, uint64_t gap)
@@ -108,14 +111,11 @@ int pc_store_forget_filesystems(struct pc_store *store, const char *boot)
 int pc_store_put_volume_dir(struct pc_store *store, uint32_t filesystem, const char *path,
 			    const char *handle, bool exists)
 {
-	return note_change(
+	return pc_db_run(
 		store,
-		pc_db_run(
-			store,
-			exists ?
-				"INSERT OR IGNORE INTO homes VALUES (?, ?, ?)" :
-				"DELETE FROM homes WHERE filesystem = ? AND path = ? AND handle = ?",
-			"itt", (int64_t)filesystem, path, handle));
+		exists ? "INSERT OR IGNORE INTO homes VALUES (?, ?, ?)" :
+			 "DELETE FROM homes WHERE filesystem = ? AND path = ? AND handle = ?",
+		"itt", (int64_t)filesystem, path, handle);
 }
 
 int pc_store_volume_dirs(struct pc_store *store, uint32_t filesystem, pc_strings *paths,
@@ -133,13 +133,19 @@ int pc_store_volume_dirs(struct pc_store *store, uint32_t filesystem, pc_strings
 	return result;
 }
 
+/* The number is random, so that no label from a store that was lost is taken for this group's. */
 int pc_store_group(struct pc_store *store, const char *name, uint32_t *number)
 {
 	int64_t found = 0;
 
-	PC_TRY(note_change(store, pc_db_run(store, "INSERT OR IGNORE INTO groups (name) VALUES (?)",
-					    "t", name)));
-	PC_TRY(pc_db_number(store, &found, "SELECT number FROM groups WHERE name = ?", "t", name));
+	while (!found) {
+		PC_TRY(pc_db_run(
+			store,
+			"INSERT OR IGNORE INTO groups VALUES ((random() & 0x3fffffff) + (1 << 30), ?)",
+			"t", name));
+		PC_TRY(pc_db_number(store, &found, "SELECT number FROM groups WHERE name = ?", "t",
+				    name));
+	}
 	*number = found;
 	return 0;
 }

@@ -43,14 +43,16 @@ int pc_store_group(struct pc_store *store, const char *name, uint32_t *number);
 int pc_store_get_numbering(struct pc_store *store, json_t **numbering);
 int pc_store_merge_numbering(struct pc_store *store, const json_t *numbering);
 
-/* Whether this process has changed it since it last asked. */
-bool pc_store_numbering_has_changed(struct pc_store *store);
-
 /* Appends {number} for each filesystem. */
 int pc_store_filesystems(struct pc_store *store, json_t *rows);
 
 /* Kept like a ring's position: when a session with volumes last began. See files/label_backup.h. */
 #define PC_LABELS_SERIAL "labels"
+#define PC_LABELS_DAMAGED 1 /* the serial of a recovered store that lacks some of them */
+
+/* Notes that labels have been lost in volumes that cannot be named, and tells whether they have. */
+int pc_store_suspect_new_volumes(struct pc_store *store, const char *boot);
+int pc_store_is_new_volume_suspect(struct pc_store *store, uint32_t filesystem);
 
 /* A NULL @label removes the entry. */
 int pc_store_put_label(struct pc_store *store, const struct pc_label_key *key,

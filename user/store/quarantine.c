@@ -29,7 +29,6 @@ int pc_store_quarantined(struct pc_store *store, const char *volume, json_t *row
 
 int pc_store_set_distrust(struct pc_store *store, uint64_t session, bool distrusted)
 {
-	store->numbering_changed = true;
 	return pc_db_run(store,
 			 distrusted ? "INSERT OR IGNORE INTO distrusted VALUES (?)" :
 				      "DELETE FROM distrusted WHERE session = ?",

@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
@@ -15,7 +16,8 @@
 #include "store/database.h"
 #include "store/labels.h"
 
-#define TABLE_LEAF 0x0d /* the first byte of such a page */
+#define PAGE_COUNT_AT 28 /* in the file's header */
+#define TABLE_LEAF 0x0d	 /* the first byte of such a page */
 
 static int check(struct pc_store *store)
 {
@@ -213,9 +215,9 @@ static int tie_up(const struct salvage *s)
 		PC_TRY(pc_db_execute(
 			s->new,
 			"INSERT OR IGNORE INTO gaps VALUES ('the store was damaged, and some events could not be recovered')"));
-	if (has_lost(s, "labels") || has_lost(s, "filesystems") || has_lost(s, "homes") ||
-	    has_lost(s, "groups") || has_lost(s, "distrusted"))
-		return pc_store_set_position(s->new, PC_LABELS_SERIAL, 0);
+	if (has_lost(s, "rings") || has_lost(s, "labels") || has_lost(s, "filesystems") ||
+	    has_lost(s, "homes") || has_lost(s, "groups") || has_lost(s, "distrusted"))
+		return pc_store_set_position(s->new, PC_LABELS_SERIAL, PC_LABELS_DAMAGED);
 	return 0;
 }
 
@@ -261,19 +263,47 @@ static int swap_files(const struct salvage *s, const char *aside)
 	return move(s->new->path, path, "");
 }
 
+/*
+ * With its first page damaged, SQLite will not open the file at all. So this goes on with a copy
+ * that has the first page of an empty database, in which only single pages can be read.
+ */
+static int read_without_schema(struct pc_store *old)
+{
+	__free char *path = pc_format("%s.copy", old->path);
+	__close int to = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600), from = -1;
+	sqlite3_int64 size = 0;
+	unsigned char *page;
+	ssize_t copied;
+
+	pc_db_disconnect(old);
+	from = open(old->path, O_RDONLY | O_CLOEXEC);
+	while ((copied = sendfile(to, from, NULL, INT32_MAX)) > 0)
+		;
+	sqlite3_open(":memory:", &old->db);
+	sqlite3_exec(old->db, "PRAGMA user_version = 0", NULL, NULL, NULL);
+	page = pc_must(sqlite3_serialize(old->db, "main", &size, 0));
+	memset(page + PAGE_COUNT_AT, 0, sizeof(uint32_t)); /* so that the file's size counts */
+	copied = copied ?: pwrite(to, page, size, 0);
+	sqlite3_free(page);
+	pc_db_disconnect(old);
+	if (copied > 0)
+		sqlite3_open(path, &old->db);
+	else
+		pc_error_set("cannot copy %s: %m", old->path);
+	unlink(path);
+	return copied > 0 ? 0 : -EIO;
+}
+
 static int recover(const struct salvage *s)
 {
-	__close int fd = open(s->new->path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-
-	if (fd < 0)
-		return pc_fail_errno("cannot create %s", s->new->path);
-	pc_close_at(&fd);
 	PC_TRY(pc_db_connect(s->old));
 	sqlite3_db_config(s->old->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
 	/* The first lets it read a file that is shorter than its header says. */
 	sqlite3_exec(s->old->db, "PRAGMA writable_schema = ON; PRAGMA wal_checkpoint", NULL, NULL,
 		     NULL);
-	PC_TRY(pc_db_connect(s->new));
+	if (sqlite3_exec(s->old->db, "SELECT count(*) FROM events WHERE 0", NULL, NULL, NULL) &&
+	    pc_db_version(s->old) != -ENOTSUP)
+		PC_TRY(read_without_schema(s->old));
 	PC_TRY(fill(s));
 	pc_db_disconnect(s->new);
 	pc_db_disconnect(s->old);
@@ -284,15 +314,12 @@ static int recover(const struct salvage *s)
 
 int pc_store_recover(const char *state_dir, struct pc_recovery *recovery)
 {
-	__store struct pc_store *old = pc_db_new(state_dir, O_RDWR),
-				*new = pc_db_new(state_dir, O_RDWR);
+	__store struct pc_store *old = pc_db_new(state_dir, O_RDWR), *new = NULL;
 	int result;
 
-	free(new->path);
-	new->path = pc_format("%s.new", old->path);
-	new->lock_depth = 1; /* the other's lock covers it */
-	old->lock = open(state_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	PC_TRY(pc_db_open_lock(old));
 	PC_TRY(pc_db_lock(old, true));
+	PC_TRY(pc_db_open_draft(old, &new));
 	result = recover(&(struct salvage){ old, new, recovery });
 	pc_db_disconnect(new);
 	if (result)

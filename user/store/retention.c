@@ -6,7 +6,10 @@
 #include "store/database.h"
 
 #define CONTACTS_KEPT "4096" /* of a session that floods */
-#define ALWAYS_KEPT 1000     /* against the size limit, which the labels alone can exceed */
+/* The labels alone can exceed the size limit. So many events stay, unless they are large. */
+#define ALWAYS_KEPT 1000
+#define ALWAYS_KEPT_BYTES (512 << 10)
+#define FLOODERS_NEWEST "10" /* that it keeps */
 #define MINUTE (60 * PC_SECOND)
 #define DAY (86400 * PC_SECOND)
 
@@ -55,21 +58,41 @@ static int choose_by_age(struct pc_store *store, int64_t before, int64_t count)
 		"ii", before, count);
 }
 
+/* The session with the most bytes among the newest events. */
+static int find_large_events(struct pc_store *store, int64_t *session, int64_t *bytes)
+{
+	__statement sqlite3_stmt *query = NULL;
+
+	PC_TRY(pc_db_prepare(
+		store, &query,
+		"SELECT session, sum(bytes) FROM (SELECT session, length(CAST(fields AS BLOB)) AS bytes FROM events"
+		" ORDER BY id DESC LIMIT ?) GROUP BY 1 ORDER BY 2 DESC",
+		"i", (int64_t)ALWAYS_KEPT));
+	PC_TRY(pc_db_step(store, query));
+	*session = sqlite3_column_int64(query, 0);
+	*bytes = sqlite3_column_int64(query, 1);
+	return 0;
+}
+
 /*
- * A session with over a quarter of all events gives up its own first, alerts last. Otherwise a
- * flood would be a way to erase what others, and it itself, did before.
+ * A session with over a quarter of all events, or with very large ones, gives up its own first,
+ * alerts last. Otherwise a flood would be a way to erase what others, and it itself, did before.
  */
-static int choose_by_size(struct pc_store *store, int64_t count)
+static int choose_by_size(struct pc_store *store, int64_t limit, int64_t count)
 {
 	__free char *routine = pc_db_types_with(PC_IS_ROUTINE),
 		    *lasting = pc_db_types_with(PC_IS_LASTING);
-	int64_t total = 0, flooder = 0;
+	int64_t total = 0, flooder = 0, bytes = 0, spare;
 
 	PC_TRY(pc_db_number(store, &total,
 			    "SELECT (SELECT max(id) FROM events) - expired FROM settings", ""));
-	if (total <= ALWAYS_KEPT)
+	PC_TRY(find_large_events(store, &flooder, &bytes));
+	spare = bytes > ALWAYS_KEPT_BYTES && total <= ALWAYS_KEPT + count ? total / 8 + 1 :
+									    total - ALWAYS_KEPT;
+	if (spare <= 0)
 		return 0;
-	count = count < total - ALWAYS_KEPT ? count : total - ALWAYS_KEPT;
+	count = count < spare ? count : spare;
+	flooder = bytes > limit / 8 ? flooder : 0;
 	PC_TRY(pc_db_number(
 		store, &flooder,
 		"SELECT id FROM (SELECT id, (SELECT seq FROM events WHERE session = s.id ORDER BY time DESC"
@@ -87,7 +110,8 @@ static int choose_by_size(struct pc_store *store, int64_t count)
 			store,
 			"INSERT INTO doomed SELECT id FROM (SELECT id, time FROM events WHERE session = ?"
 			" AND " PC_DB_TYPE_IN(
-				"?") " AND NOT alert ORDER BY time DESC LIMIT ? OFFSET 100)",
+				"?") " AND NOT alert ORDER BY time DESC LIMIT ? OFFSET " FLOODERS_NEWEST
+				     ")",
 			"iti", flooder, routine, count));
 	if (flooder && !sqlite3_changes(store->db))
 		PC_TRY(pc_db_run(
@@ -155,7 +179,7 @@ int pc_store_expire(struct pc_store *store, int64_t limit, int64_t count)
 			     "CREATE TEMP TABLE IF NOT EXISTS doomed (id INTEGER PRIMARY KEY);"
 			     "DELETE FROM doomed"));
 	PC_TRY(oldest < before ? choose_by_age(store, before, count) :
-				 choose_by_size(store, count));
+				 choose_by_size(store, limit, count));
 	PC_TRY(pc_db_execute(store, remove_doomed));
 	removed = sqlite3_changes(store->db);
 	PC_TRY(expire_sessions(store, now, bytes > limit && removed < count ? MINUTE : DAY));

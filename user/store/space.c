@@ -108,10 +108,11 @@ void pc_store_expect_bulk(struct pc_store *store)
 /* Files' ids are random, so each event changes a page of their index. In bulk, pages serve many. */
 static int set_log_budget(struct pc_store *store, int64_t budget)
 {
-	__free char *pragmas = pc_format("PRAGMA wal_autocheckpoint = %" PRId64
-					 "; PRAGMA journal_size_limit = %" PRId64 ";%s",
-					 budget / PAGE, budget + budget / 2,
-					 budget > LOG_USUAL ? "PRAGMA cache_size = -16384" : "");
+	__free char *pragmas =
+		pc_format("PRAGMA secure_delete = FAST; PRAGMA wal_autocheckpoint = %" PRId64
+			  "; PRAGMA journal_size_limit = %" PRId64 ";%s",
+			  budget / PAGE, budget + budget / 2,
+			  budget > LOG_USUAL ? "PRAGMA cache_size = -16384" : "");
 
 	if (budget == store->log_budget)
 		return 0;
@@ -199,7 +200,7 @@ static int take_step(struct pc_store *store, struct space *space)
 	return false;
 }
 
-int pc_store_make_room(struct pc_store *store, bool wait, int64_t *room)
+int pc_store_make_room(struct pc_store *store, bool wait)
 {
 	int64_t deadline = pc_clock_now(CLOCK_MONOTONIC) + PC_SECOND / 10;
 	struct space space = { 0 };
@@ -213,14 +214,19 @@ int pc_store_make_room(struct pc_store *store, bool wait, int64_t *room)
 		result = take_step(store, &space);
 		pc_db_unlock(store);
 	} while (result > 0);
-	*room = space.log_budget;
+	store->room = space.log_budget;
 	return result;
 }
 
-/* Bytes that are not UTF-8 are stored twice, once as escapes and once in hex. */
-int64_t pc_store_cost_of_event(size_t len)
+/* Its path or name is also in a column and an index, and it changes pages of the other indexes. */
+int64_t pc_db_cost_of_event(size_t len)
 {
-	return PAGE / 4 + 4 * (int64_t)len;
+	return PAGE / 4 + 2 * (int64_t)len;
+}
+
+bool pc_store_has_room(const struct pc_store *store)
+{
+	return store->room > 0;
 }
 
 int pc_store_expire_batch(struct pc_store *store)

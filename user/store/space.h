@@ -11,13 +11,13 @@
 #include "store/store.h"
 
 /*
- * Expires events until the store is within its limits, and sets @room for the next transaction.
+ * Expires events until the store is within its limits, and makes room for the next transaction.
  * -EBUSY: unless @wait, try again soon. -ETXTBSY: a reader keeps the log from shrinking.
  */
-int pc_store_make_room(struct pc_store *store, bool wait, int64_t *room);
+int pc_store_make_room(struct pc_store *store, bool wait);
 
-/* How much of that room an event takes whose record has @len bytes. */
-int64_t pc_store_cost_of_event(size_t len);
+/* Whether the events that have been added since have left any of it. */
+bool pc_store_has_room(const struct pc_store *store);
 
 /* From here on, it spends up to 16 MiB of memory on large transactions. */
 void pc_store_expect_bulk(struct pc_store *store);

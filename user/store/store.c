@@ -2,13 +2,12 @@
 /*
  * Connections and transactions.
  *
- * Writers hold a flock on the state directory, beside SQLite's own lock. That one does not cover a
- * checkpoint, and before 3.51.3 a checkpoint that races with a commit can corrupt the file. The
- * flock also keeps writers out while the file is replaced.
+ * Writers hold a lock on a file beside the store, beside SQLite's own lock. That one does not cover
+ * a checkpoint, and before 3.51.3 a checkpoint that races with a commit can corrupt the file. The
+ * lock also keeps writers out while the file is replaced.
  */
 #include <fcntl.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
@@ -16,6 +15,7 @@
 #include "store/database.h"
 
 #define PAUSE_MAX_MS 40
+#define IDENTITY "store" /* kept like a ring's position; a recovered store has the same */
 
 /*
  * SQLite's own handler gives up by the clock. This one does only when no commit has been made for
@@ -45,8 +45,8 @@ int pc_db_lock(struct pc_store *s, bool wait)
 {
 	if (s->is_scratch || s->lock_depth++)
 		return 0;
-	for (int tries = 0; flock(s->lock, LOCK_EX | LOCK_NB); tries++) {
-		if (errno != EWOULDBLOCK || !wait || !wait_for_lock(s, tries)) {
+	for (int tries = 0; lockf(s->lock, F_TLOCK, 0); tries++) {
+		if ((errno != EAGAIN && errno != EACCES) || !wait || !wait_for_lock(s, tries)) {
 			s->lock_depth = 0;
 			return pc_fail(
 				EBUSY,
@@ -60,7 +60,7 @@ int pc_db_lock(struct pc_store *s, bool wait)
 void pc_db_unlock(struct pc_store *s)
 {
 	if (!s->is_scratch && !--s->lock_depth)
-		flock(s->lock, LOCK_UN);
+		(void)!lockf(s->lock, F_ULOCK, 0);
 }
 
 int64_t pc_db_file_size(const struct pc_store *store, const char *ending)
@@ -76,6 +76,14 @@ static int fail_to_open(const char *path)
 	return pc_fail(errno, "cannot open %s: %m%s", path,
 		       errno == EACCES ? "; run this with sudo, or see 'portcullis store --help'" :
 					 "");
+}
+
+int pc_db_open_lock(struct pc_store *s)
+{
+	__free char *path = pc_format("%s/" PC_STORE_LOCK, s->directory);
+
+	s->lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+	return s->lock < 0 ? fail_to_open(path) : 0;
 }
 
 int pc_db_connect(struct pc_store *s)
@@ -106,45 +114,57 @@ void pc_db_disconnect(struct pc_store *s)
 	sqlite3_close(pc_take(s->db));
 }
 
-/*
- * Others may still have the side files of a store that is gone, so a new one must not take them
- * over. SQLite would make the file readable by all; its side files copy the mode and the group.
- */
+/* SQLite would make the file readable by all. Its side files copy the mode and the group. */
+int pc_db_open_draft(const struct pc_store *store, struct pc_store **draft)
+{
+	__store struct pc_store *d = pc_db_new(store->directory, O_RDWR);
+	int fd;
+
+	free(d->path);
+	d->path = pc_format("%s.new", store->path);
+	d->lock_depth = 1; /* the other's lock covers it */
+	fd = open(d->path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+	if (fd < 0)
+		return fail_to_open(d->path);
+	close(fd);
+	PC_TRY(pc_db_connect(d));
+	*draft = pc_take(d);
+	return 0;
+}
+
+/* It appears whole. Others may still have the side files of the one before, so those go first. */
 static int make_file(struct pc_store *s)
 {
-	static const char *const endings[] = { "-wal", "-shm", "" };
-	__close int fd = -1;
+	__free char *log = pc_format("%s-wal", s->path), *index = pc_format("%s-shm", s->path);
+	__store struct pc_store *draft = NULL;
 
-	for (size_t i = 0; i < PC_COUNT(endings); i++) {
-		__free char *path = pc_format("%s%s", s->path, endings[i]);
-
-		unlink(path);
-	}
-	fd = open(s->path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+	PC_TRY(pc_db_open_draft(s, &draft));
+	PC_TRY(pc_db_create(draft, 0));
+	PC_TRY(pc_db_execute(draft, "INSERT INTO rings VALUES ('" IDENTITY
+				    "', random()); PRAGMA wal_checkpoint(TRUNCATE)"));
+	pc_db_disconnect(draft);
+	unlink(log);
+	unlink(index);
 	s->is_new = true;
-	return fd < 0 ? fail_to_open(s->path) : 0;
+	return rename(draft->path, s->path) ? pc_fail_errno("cannot create %s", s->path) : 0;
 }
 
 static int create_if_missing(struct pc_store *s)
 {
-	int result = 0;
+	int result;
 
 	PC_TRY(pc_db_lock(s, true));
-	if (!pc_db_file_size(s, "")) {
-		result = make_file(s) ?: pc_db_connect(s) ?: pc_db_create(s, 0);
-		pc_db_disconnect(s);
-	}
+	result = pc_db_file_size(s, "") ? 0 : make_file(s);
 	pc_db_unlock(s);
 	return result;
 }
 
 static int open_to_write(struct pc_store *s, bool create, bool in_use)
 {
-	pc_close_at(&s->lock);
-	s->lock = open(s->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (s->lock < 0)
+	if (!create && access(s->path, F_OK))
 		return fail_to_open(s->path);
-	if (!pc_db_file_size(s, "") && (create || !access(s->path, F_OK)))
+	PC_TRY(pc_db_open_lock(s));
+	if (!pc_db_file_size(s, ""))
 		PC_TRY(create_if_missing(s));
 	pc_db_use_reserve(s, false);
 	PC_TRY(pc_db_connect(s));
@@ -171,6 +191,7 @@ static int open_store(const char *state_dir, int access, bool create, bool in_us
 
 	PC_TRY(access == O_RDONLY ? pc_db_connect(s) ?: pc_db_check_current(s) :
 				    open_to_write(s, create, in_use));
+	pc_store_get_position(s, IDENTITY, &s->identity);
 	*store = pc_take(s);
 	return 0;
 }
@@ -224,6 +245,7 @@ int pc_store_follow_replacement(struct pc_store *s)
 	*s = *next;
 	*next = old;
 	s->generation = old.generation + 1;
+	s->history = old.history + (s->identity != old.identity);
 	pc_db_wait_for_others(s, true);
 	pc_db_wait_for_others(next, false);
 	leave_old_file(next);
@@ -233,6 +255,11 @@ int pc_store_follow_replacement(struct pc_store *s)
 unsigned int pc_store_generation(const struct pc_store *store)
 {
 	return store->generation;
+}
+
+unsigned int pc_store_history(const struct pc_store *store)
+{
+	return store->history;
 }
 
 bool pc_store_is_new(const struct pc_store *store)

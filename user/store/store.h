@@ -9,6 +9,9 @@
 
 struct pc_store;
 
+/* In the state directory. A process that writes holds a POSIX lock on all of it. */
+#define PC_STORE_LOCK "store.lock"
+
 /* Without @create, -ENOENT means that nothing has been stored yet. */
 int pc_store_open(const char *state_dir, bool create, struct pc_store **store);
 /* While others write to it, a format is refused whose build would fail on the new one. */
@@ -29,8 +32,9 @@ static inline void pc_store_free_at(struct pc_store **store)
  */
 int pc_store_follow_replacement(struct pc_store *store);
 
-/* How often that has happened. Cursors and caches hold only for one generation. */
+/* How often that has happened, and how often the new file was not a recovery of the old one. */
 unsigned int pc_store_generation(const struct pc_store *store);
+unsigned int pc_store_history(const struct pc_store *store);
 
 /* Whether this process has made the file. */
 bool pc_store_is_new(const struct pc_store *store);

@@ -33,7 +33,7 @@ static int spawn(struct pc_command_queue *e)
 
 	posix_spawn_file_actions_init(&actions);
 	posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
-	e->words = memfd_create("errand", MFD_CLOEXEC);
+	e->words = memfd_create("command", MFD_CLOEXEC);
 	if (e->words >= 0)
 		posix_spawn_file_actions_adddup2(&actions, e->words, STDERR_FILENO);
 	error = posix_spawn(&e->running, "/proc/self/exe", &actions, NULL, command->argv.items,

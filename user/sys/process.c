@@ -97,3 +97,19 @@ const char *pc_boot_id(void)
 		snprintf(id, sizeof(id), "%s", text);
 	return id;
 }
+
+bool pc_process_has_open(pid_t pid, const char *path)
+{
+	__free char *directory = pc_format("/proc/%d/fd", pid), *real = realpath(path, NULL);
+	__strings pc_strings fds = { 0 };
+
+	pc_dir_list(AT_FDCWD, directory, DT_LNK, &fds);
+	pc_vec_each(fd, &fds) {
+		__free char *link = pc_format("%s/%s", directory, *fd);
+		__free char *target = pc_file_read_link(AT_FDCWD, link);
+
+		if (real && target && !strcmp(target, real))
+			return true;
+	}
+	return false;
+}

@@ -31,3 +31,5 @@ typedef PC_VEC(pid_t) pc_pids;
 void pc_process_list(pc_pids *pids);
 
 const char *pc_boot_id(void);
+
+bool pc_process_has_open(pid_t pid, const char *path);
