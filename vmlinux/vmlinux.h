@@ -22,6 +22,10 @@ struct hlist_bl_node {
 	struct hlist_bl_node **pprev;
 };
 
+struct list_head {
+	struct list_head *next;
+};
+
 struct qstr {
 	__u32 len;
 	const unsigned char *name;
@@ -69,6 +73,7 @@ struct inode {
 };
 
 struct inode___6_1 {
+	void *i_fsnotify_marks;
 	struct timespec64 i_ctime, i_mtime;
 };
 
@@ -111,6 +116,7 @@ struct file {
 	struct inode *f_inode;
 	unsigned int f_mode;
 	unsigned int f_flags;
+	void *private_data;
 };
 
 struct fdtable {
@@ -134,6 +140,24 @@ struct renamedata {
 
 struct fsnotify_rename_data {
 	struct dentry *moved;
+};
+
+struct fsnotify_group {
+	struct list_head marks_list;
+};
+
+struct fsnotify_mark_connector {
+	unsigned char type;
+	void *obj;
+};
+
+struct fsnotify_mark {
+	struct list_head g_list;
+	struct fsnotify_mark_connector *connector;
+};
+
+struct fsnotify_sb_info {
+	struct fsnotify_mark_connector *sb_marks;
 };
 
 enum fsnotify_data_type {

@@ -37,6 +37,7 @@
 #define RWSEM_WRITER_LOCKED 1
 #define RWSEM_OWNER_FLAGS 7UL
 #define ATTR_SIZE 0x8
+#define FSNOTIFY_OBJ_TYPE_INODE 0
 #define SKBFL_SHARED_FRAG 0x2
 
 #define S_IFMT 0170000
@@ -180,6 +181,22 @@ static __always_inline struct dentry *pc_fsnotify_moved(const void *data, __u32 
 	    type == bpf_core_enum_value(enum fsnotify_data_type, FSNOTIFY_EVENT_RENAME))
 		return BPF_CORE_READ((struct fsnotify_rename_data *)data, moved);
 	return (struct dentry *)data;
+}
+
+/* NULL for a mark on anything else. Before 6.10, a connector pointed into its inode. */
+static __always_inline struct inode *pc_marked_inode(struct fsnotify_mark *mark)
+{
+	struct fsnotify_mark_connector *connector = BPF_CORE_READ(mark, connector);
+	void *object = BPF_CORE_READ(connector, obj);
+	__u8 type = 0; /* the low byte of what was wider then */
+
+	bpf_probe_read_kernel(&type, sizeof(type),
+			      __builtin_preserve_access_index(&connector->type));
+	if (!object || type != FSNOTIFY_OBJ_TYPE_INODE)
+		return NULL;
+	if (bpf_core_type_exists(struct fsnotify_sb_info))
+		return object;
+	return (void *)pc_container_of(object, struct inode___6_1, i_fsnotify_marks);
 }
 
 /* fsnotify reports a change of mtime alone just as it reports a truncation. */

@@ -68,7 +68,6 @@ __noinline __u32 pc_work_reserve(const struct pc_session *session)
 {
 	/* Each CPU starts at its own few. The array's tail is a reserve for all of them. */
 	struct claim claim = { .start = bpf_get_smp_processor_id() * PC_WORKSPACES_PER_CPU };
-	struct pc_counters *counters;
 	struct pc_work *work;
 	__u32 index;
 
@@ -82,10 +81,6 @@ __noinline __u32 pc_work_reserve(const struct pc_session *session)
 		work->session = *session;
 		return claim.index;
 	}
-	counters = pc_counters_of(session);
-	if (counters) {
-		__sync_fetch_and_add(&counters->seq, 1);
-		__sync_fetch_and_add(&counters->unreported, 1);
-	}
+	pc_session_count_loss(session);
 	return 0;
 }

@@ -82,6 +82,17 @@ static __always_inline bool pc_is_tainted(const struct pc_session *session)
 	return session->taint >= PC_TAINT_NARROW;
 }
 
+/* Has the session's next event preceded by a `lost` one. */
+static __always_inline void pc_session_count_loss(const struct pc_session *session)
+{
+	struct pc_counters *counters = pc_counters_of(session);
+
+	if (!counters)
+		return;
+	__sync_fetch_and_add(&counters->seq, 1);
+	__sync_fetch_and_add(&counters->unreported, 1);
+}
+
 /* Returns 1 + the index of a workspace that is now the caller's, or 0 after counting a loss. */
 __u32 pc_work_reserve(const struct pc_session *session);
 

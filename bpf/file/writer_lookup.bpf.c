@@ -188,3 +188,15 @@ __noinline int pc_writer_check_move(struct pc_work *work, __u32 op, const struct
 		pc_writer_lookup(work);
 	return work->file.error;
 }
+
+__noinline bool pc_writer_may_have_named(const struct pc_session *session, __u64 inode)
+{
+	struct pc_traced_fs *fs = session ? pc_traced_fs_of(session, inode) : NULL;
+	struct pc_inode_stat stat = { 0 };
+	struct pc_label *head;
+
+	if (!fs || !pc_inode_read(&stat, fs, inode) || stat.type != S_IFDIR)
+		return false;
+	head = pc_label_at(&stat.object, 0);
+	return head && (head->writer != session->id || (head->flags & PC_LABEL_MORE));
+}

@@ -12,3 +12,6 @@ int pc_writer_check(const struct pc_session *session, __u32 op, const struct pc_
  * it, and so does a rename that takes it out of its volume or away from the secrets.
  */
 int pc_writer_check_move(struct pc_work *work, __u32 op, const struct pc_place *to, __u32 new_root);
+
+/* A quick look at whether @inode is a directory that another session may have made names in. */
+bool pc_writer_may_have_named(const struct pc_session *session, __u64 inode);

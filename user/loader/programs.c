@@ -90,11 +90,12 @@ static int fit_file_hooks(struct pc_bpf *bpf)
 		[PC_VFS_RMDIR] = "vfs_rmdir",
 	};
 	__cleanup(free_btf_at) struct btf *btf = btf__load_vmlinux_btf();
-	struct bpf_program *const optional[] = { bpf->progs.hook_may_set_acl,
-						 bpf->progs.hook_set_acl,
-						 bpf->progs.hook_may_remove_acl,
-						 bpf->progs.hook_remove_acl,
-						 bpf->progs.hook_may_ioctl_compat };
+	struct bpf_program *const optional[] = {
+		bpf->progs.hook_may_set_acl,	  bpf->progs.hook_set_acl,
+		bpf->progs.hook_may_remove_acl,	  bpf->progs.hook_remove_acl,
+		bpf->progs.hook_may_ioctl_compat, bpf->progs.hook_inotify,
+		bpf->progs.hook_fanotify
+	};
 
 	if (!btf)
 		return pc_fail_errno("cannot read the kernel's BTF");
