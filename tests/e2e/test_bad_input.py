@@ -88,6 +88,55 @@ def test_an_endless_policy_is_refused_quickly():
     assert time.monotonic() - start < 5
 
 
+def tags(count, prefix="x"):
+    return "".join(f"%TAG !t{n}! {prefix}\n" for n in range(count)) + "---\n"
+
+
+def patterns():
+    many = ", ".join(["'" + "*" * 200 + "'"] * 248)
+    first = f"{{path: /v, ignore: &p [{many}], expect: *p}}"
+    return "volumes: [" + first + ", {path: /v, ignore: *p}" * 255 + "]"
+
+
+def includes():
+    for n in range(60):
+        pattern = f"&a '{'*' * 100000}'{', *a' * 150}"
+        Path(f"{n}.yaml").write_text(f"volumes: [{{path: /v, ignore: [{pattern}]}}]")
+    return "include: [" + ", ".join(f"{n}.yaml" for n in range(60)) + "]"
+
+
+COSTLY = {
+    "aliased path": (lambda: f"secrets: [&a /{'x' * 4000000}{', *a' * 250}]", "aliases stand for"),
+    "aliases in includes": (includes, "aliases stand for"),
+    "long path": (lambda: f"secrets: [/{'x' * 4000000}]", "longer than 4095 bytes"),
+    "directives": (lambda: tags(200000), "%TAG"),
+    "directives in UTF-16": (lambda: tags(200000).encode("utf-16"), "%TAG"),
+    "long directive": (lambda: tags(1, "x" * 4000000) + "- !t0!a b\n" * 500000, "%TAG"),
+    "patterns": (patterns, "valid"),
+    "long pattern": (
+        lambda: f"volumes: [{{path: /v, ignore: ['[{'!-~' * 1000000}]'{', a' * 200}]}}]",
+        "valid",
+    ),
+}
+
+
+def check_within_limits(text):
+    """The limit is many times what any of these needs."""
+    Path("p.yaml").write_bytes(text if isinstance(text, bytes) else text.encode())
+    command = ["prlimit", "--cpu=10", "--core=0", "portcullis", "policy", "check", "p.yaml"]
+    checked = subprocess.run(command, capture_output=True, text=True)
+    assert checked.returncode in (0, 125)
+    return checked.stdout + checked.stderr
+
+
+@pytest.mark.rootless
+@pytest.mark.heavy
+@pytest.mark.parametrize("kind", COSTLY)
+def test_a_costly_policy_is_read_in_linear_time_or_refused(kind):
+    make, words = COSTLY[kind]
+    assert words in check_within_limits(make())
+
+
 def test_no_right_to_load_bpf(fresh_instance):
     drop = ["setpriv", "--bounding-set=-bpf,-sys_admin,-perfmon"]
     assert "no right to load BPF programs; run as root with CAP_BPF" in refused(before=drop)

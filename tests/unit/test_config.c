@@ -207,3 +207,27 @@ TEST(the_last_good_form_stands_in_for_a_bad_file)
 	CU_ASSERT(pc_config_load_last_good("c.yaml", ".", &none) < 0);
 	ASSERT_HOLDS(pc_error_message(), "c.yaml:7:10: cannot open the policy p.yaml");
 }
+
+static void assert_too_many(const char *policy, size_t count)
+{
+	__config struct pc_config *config = NULL;
+	__free char *text = NULL;
+	size_t len;
+	FILE *out = open_memstream(&text, &len);
+
+	pc_test_write("p.yaml", policy, strlen(policy));
+	fputs("rules:\n- namespace: a\n  choices:\n", out);
+	for (size_t i = 0; i < count; i++)
+		fprintf(out, "    n%zu: p.yaml\n", i);
+	fclose(out);
+	CU_ASSERT_EQUAL(pc_config_parse("c.yaml", text, len, &config), -EINVAL);
+	ASSERT_HOLDS(pc_error_message(), "more than 4096 policies, or they have");
+}
+
+TEST(a_config_cannot_multiply_a_policy_without_limit)
+{
+	__free char *large = pc_format("#%*s", 1 << 20, "");
+
+	assert_too_many("", 4097);
+	assert_too_many(large, 65);
+}

@@ -27,4 +27,7 @@ struct pc_config {
 	struct pc_policy *fallback; /* `default`, or NULL */
 	bool fail_on_deny;
 	struct pc_agent_settings agent;
+	struct {
+		size_t policies, rules, bytes;
+	} total; /* a file counts each time that it is named */
 };

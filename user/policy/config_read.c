@@ -10,6 +10,9 @@
 #include "policy/reading.h"
 
 #define RULES_MAX 1024
+#define POLICIES_MAX 4096
+#define POLICY_RULES_MAX 2000000
+#define POLICY_BYTES_MAX (64 << 20)
 
 static struct pc_config_rule *last_rule(const struct pc_reader *r)
 {
@@ -28,7 +31,7 @@ static int check_file(const char *path, const char *what)
 	return 0;
 }
 
-static int read_any_policy(const struct pc_yaml *value, struct pc_policy **policy)
+static int load_policy(const struct pc_yaml *value, struct pc_policy **policy)
 {
 	__free char *path = NULL;
 	int result;
@@ -43,6 +46,25 @@ static int read_any_policy(const struct pc_yaml *value, struct pc_policy **polic
 	result = pc_policy_load(path, policy);
 	/* A mistake in the policy has a place of its own. */
 	return result == -EINVAL ? result : pc_schema_check(value, result);
+}
+
+static int read_any_policy(struct pc_reader *r, const struct pc_yaml *value,
+			   struct pc_policy **policy)
+{
+	typeof(r->config->total) *total = &r->config->total;
+	__policy struct pc_policy *loaded = NULL;
+
+	PC_TRY(load_policy(value, &loaded));
+	total->rules += loaded->rules.len;
+	total->bytes += loaded->bytes;
+	if (++total->policies > POLICIES_MAX || total->rules > POLICY_RULES_MAX ||
+	    total->bytes > POLICY_BYTES_MAX)
+		return pc_fail_at(
+			&value->origin,
+			"the config has more than %d policies, or they have more than %d rules or %d MiB together; merge rules that name the same policy",
+			POLICIES_MAX, POLICY_RULES_MAX, POLICY_BYTES_MAX >> 20);
+	*policy = pc_take(loaded);
+	return 0;
 }
 
 static int read_cgroup(struct pc_reader *r, const struct pc_yaml *value)
@@ -112,7 +134,7 @@ static int read_job(struct pc_reader *r, const struct pc_yaml *value)
 
 static int read_policy(struct pc_reader *r, const struct pc_yaml *value)
 {
-	return read_any_policy(value, &last_rule(r)->policy);
+	return read_any_policy(r, value, &last_rule(r)->policy);
 }
 
 static int read_namespace(struct pc_reader *r, const struct pc_yaml *value)
@@ -138,7 +160,7 @@ static int read_choices(struct pc_reader *r, const struct pc_yaml *value)
 			if (!strcmp(earlier->name, key->text))
 				return pc_fail_at(&key->origin,
 						  "'%.80s' is given twice; rename one", key->text);
-		PC_TRY(read_any_policy(value->children.items[i + 1], &policy));
+		PC_TRY(read_any_policy(r, value->children.items[i + 1], &policy));
 		pc_vec_push(&rule->choices,
 			    (struct pc_config_choice){ pc_strdup(key->text), policy });
 	}
@@ -211,7 +233,7 @@ static int read_rule(struct pc_reader *r, const struct pc_yaml *value)
 
 static int read_default(struct pc_reader *r, const struct pc_yaml *value)
 {
-	return read_any_policy(value, &r->config->fallback);
+	return read_any_policy(r, value, &r->config->fallback);
 }
 
 static int read_fails(struct pc_reader *r, const struct pc_yaml *value)
@@ -275,7 +297,7 @@ int pc_config_parse(const char *path, const char *text, size_t len, struct pc_co
 	__config struct pc_config *parsed = pc_config_new(path);
 	struct pc_reader reader = { .config = parsed };
 
-	PC_TRY(pc_document_parse(&document, path, text, len));
+	PC_TRY(pc_document_parse(&document, path, text, len, PC_POLICY_BYTES_MAX));
 	if (document.root && document.root->kind != PC_YAML_NULL)
 		PC_TRY(pc_read_map(&reader, document.root, keys, "the config"));
 	parsed->is_read = true;

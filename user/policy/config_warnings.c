@@ -7,12 +7,21 @@
 #include "policy/config_parts.h"
 #include "policy/warnings.h"
 
-static void add_once(pc_strings *warnings, char *line)
+/* Several rules may name one policy, and several files lie in one directory. */
+static void drop_repeats(pc_strings *lines)
 {
-	if (pc_strings_contain(warnings, line))
-		free(line);
-	else
-		pc_vec_push(warnings, line);
+	json_auto_t *seen = json_object();
+	size_t kept = 0;
+
+	pc_vec_each(line, lines) {
+		if (json_object_get(seen, *line)) {
+			free(*line);
+			continue;
+		}
+		json_object_set_nocheck(seen, *line, json_true());
+		lines->items[kept++] = *line;
+	}
+	lines->len = kept;
 }
 
 /* The kubelet gives a ConfigMap's directory every permission, and mounts it so. */
@@ -44,7 +53,7 @@ static void check_way_to(const char *file, bool follow, pc_strings *warnings)
 		*end = 0;
 		if (!others_can_write(path))
 			continue;
-		add_once(
+		pc_vec_push(
 			warnings,
 			pc_format(
 				"%s: warning: a user other than root can write this, and so choose the policies",
@@ -61,13 +70,9 @@ static void check_file(const char *file, pc_strings *warnings)
 
 static void check_policy(const struct pc_policy *policy, pc_strings *warnings)
 {
-	__strings pc_strings own = { 0 };
-
 	if (!policy)
 		return;
-	pc_policy_warnings(policy, &own);
-	pc_vec_each(line, &own)
-		add_once(warnings, pc_strdup(*line));
+	pc_policy_warnings(policy, warnings);
 	pc_vec_each(file, &policy->files)
 		check_file(*file, warnings);
 }
@@ -84,9 +89,10 @@ void pc_config_warnings(const struct pc_config *config, pc_strings *warnings)
 			check_policy(choice->policy, warnings);
 	}
 	if (agent->listens && !pc_addr_is_loopback(&agent->address.addr))
-		add_once(
+		pc_vec_push(
 			warnings,
 			pc_format(
 				"%s: warning: 'listen' is not a loopback address, and the endpoints ask for no password",
 				config->path));
+	drop_repeats(warnings);
 }

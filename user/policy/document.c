@@ -11,7 +11,7 @@ struct builder {
 	const char *file;
 	json_t *anchors; /* name to index in document->nodes */
 	struct pc_yaml *open[PC_DOCUMENT_DEPTH_MAX];
-	size_t depth, aliases, weight;
+	size_t depth, aliases, weight, room;
 };
 
 static struct pc_origin origin_of(const struct builder *b, yaml_mark_t mark)
@@ -27,8 +27,10 @@ static int attach(struct builder *b, struct pc_yaml *node, const struct pc_origi
 			origin,
 			"the file has more than %d values, counting what aliases stand for; make it smaller",
 			PC_DOCUMENT_NODES_MAX);
-	for (size_t i = 0; i < b->depth; i++)
+	for (size_t i = 0; i < b->depth; i++) {
 		b->open[i]->weight += node->weight;
+		b->open[i]->bytes += node->bytes;
+	}
 	if (b->depth)
 		pc_vec_push(&b->open[b->depth - 1]->children, node);
 	else if (!b->document->root || b->document->root->kind == PC_YAML_NULL)
@@ -63,6 +65,7 @@ static int add_scalar(struct builder *b, const yaml_event_t *event)
 	if (strlen(value) != event->data.scalar.length)
 		return pc_fail_at(&node->origin, "this value holds a NUL; remove it");
 	node->text = pc_strdup(pc_text_trim(value));
+	node->bytes = strlen(node->text) + 1;
 	if (event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
 	    (!*node->text || !strcmp(node->text, "~") || !strcasecmp(node->text, "null")))
 		node->kind = PC_YAML_NULL;
@@ -103,12 +106,56 @@ static int add_alias(struct builder *b, const yaml_event_t *event)
 		if (b->open[i] == node)
 			return pc_fail_at(&origin,
 					  "this alias is inside its own anchor; remove it");
+	b->document->aliased += node->bytes;
+	if (b->document->aliased > b->room)
+		return pc_fail_at(
+			&origin,
+			"the text is too large, counting what aliases stand for; make it smaller");
 	return attach(b, node, &origin);
+}
+
+/* libyaml copies a directive's prefix for each value that has its tag. */
+static int check_directives(const struct builder *b, const yaml_event_t *event)
+{
+	struct pc_origin origin = origin_of(b, event->start_mark);
+
+	for (const yaml_tag_directive_t *tag = event->data.document_start.tag_directives.start;
+	     tag != event->data.document_start.tag_directives.end; tag++)
+		if (strlen((const char *)tag->prefix) > PC_DOCUMENT_TAG_BYTES_MAX)
+			return pc_fail_at(&origin,
+					  "a %%TAG directive is longer than %d bytes; remove it",
+					  PC_DOCUMENT_TAG_BYTES_MAX);
+	return 0;
+}
+
+static size_t count_of(const char *text, size_t len, const char *word, size_t word_len)
+{
+	size_t count = 0;
+
+	for (const char *at = text; (at = memmem(at, text + len - at, word, word_len)); at++)
+		count++;
+	return count;
+}
+
+/* It also compares each directive with all before it, and gives no event until it has read them. */
+static int count_directives(const char *file, const char *text, size_t len)
+{
+	static const char utf8[] = "%TAG", utf16[] = "%\0T\0A\0G";
+
+	if (count_of(text, len, utf8, sizeof(utf8) - 1) +
+		    count_of(text, len, utf16, sizeof(utf16) - 1) >
+	    PC_DOCUMENT_TAGS_MAX)
+		return pc_fail(EINVAL,
+			       "%s: the file has more than %d %%TAG directives; remove them", file,
+			       PC_DOCUMENT_TAGS_MAX);
+	return 0;
 }
 
 static int add_event(struct builder *b, const yaml_event_t *event)
 {
 	switch (event->type) {
+	case YAML_DOCUMENT_START_EVENT:
+		return check_directives(b, event);
 	case YAML_SCALAR_EVENT:
 		return add_scalar(b, event);
 	case YAML_ALIAS_EVENT:
@@ -169,14 +216,16 @@ static int syntax_error(const struct builder *b, const yaml_parser_t *parser, co
 			  syntax_advice(parser, text));
 }
 
-int pc_document_parse(struct pc_document *document, const char *file, const char *text, size_t len)
+int pc_document_parse(struct pc_document *document, const char *file, const char *text, size_t len,
+		      size_t room)
 {
 	json_auto_t *anchors = json_object();
-	struct builder b = { .document = document, .file = file, .anchors = anchors };
+	struct builder b = { .document = document, .file = file, .anchors = anchors, .room = room };
 	__cleanup(yaml_parser_delete) yaml_parser_t parser;
 
 	if (!yaml_parser_initialize(&parser))
 		pc_must(NULL);
+	PC_TRY(count_directives(file, text, len));
 	yaml_parser_set_input_string(&parser, (const unsigned char *)text, len);
 	for (;;) {
 		__cleanup(yaml_event_delete) yaml_event_t event;

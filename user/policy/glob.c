@@ -126,6 +126,13 @@ static struct pc_glob_state state_after(const struct pc_glob *glob, const char *
 	return state;
 }
 
+int pc_glob_check(size_t used[PC_GLOB_WORDS], const char *pattern)
+{
+	__free struct pc_glob *glob = pc_alloc(sizeof(*glob));
+
+	return add_pattern(glob, used, pattern);
+}
+
 int pc_glob_compile(const pc_strings *patterns, const char *prefix, struct pc_glob **glob)
 {
 	__free struct pc_glob *compiled = pc_alloc(sizeof(*compiled));

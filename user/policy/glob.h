@@ -8,6 +8,9 @@
 /* Paths are then given from the directory @prefix on, which may be "". The caller frees @glob. */
 int pc_glob_compile(const pc_strings *patterns, const char *prefix, struct pc_glob **glob);
 
+/* For checking a list one pattern at a time. @used is the room that those before it take. */
+int pc_glob_check(size_t used[PC_GLOB_WORDS], const char *pattern);
+
 /* Whether a pattern matches @path or a directory above it. */
 bool pc_glob_covers(const struct pc_glob *glob, const char *path);
 

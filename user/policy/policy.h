@@ -7,7 +7,7 @@
 #include "policy/rule.h"
 
 #define PC_POLICY_RULES_MAX 250000
-#define PC_POLICY_BYTES_MAX (16 << 20) /* with its includes */
+#define PC_POLICY_BYTES_MAX (16 << 20) /* with its includes, and what aliases stand for */
 #define PC_POLICY_FILES_MAX 64
 #define PC_POLICY_LIST_MAX 256 /* of resolvers, sockets, volumes or secrets */
 
@@ -27,6 +27,7 @@ struct pc_policy {
 	const char *on_alert, *on_denials; /* names of interventions, or NULL */
 	uint32_t denials;
 	pc_strings files;
+	size_t bytes; /* read from those */
 };
 
 extern const char *const pc_loopback_names[];

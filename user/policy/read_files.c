@@ -52,23 +52,30 @@ static int read_trust(struct pc_reader *r, const struct pc_yaml *value)
 	return 0;
 }
 
-static int read_pattern(const struct pc_yaml *value, pc_strings *patterns)
+/* A list, or one pattern alone. */
+static int read_patterns(const struct pc_yaml *value, pc_strings *patterns)
 {
-	__free struct pc_glob *glob = NULL;
+	bool is_list = value->kind == PC_YAML_LIST;
+	size_t used[PC_GLOB_WORDS] = { 0 };
 
-	PC_TRY(pc_schema_scalar(value, "a pattern, in quotes if it begins with '*'"));
-	pc_vec_push(patterns, pc_strdup(value->text));
-	return pc_schema_check(value, pc_glob_compile(patterns, "", &glob));
+	for (size_t i = 0; i < (is_list ? value->children.len : 1); i++) {
+		const struct pc_yaml *item = is_list ? value->children.items[i] : value;
+
+		PC_TRY(pc_schema_scalar(item, "a pattern, in quotes if it begins with '*'"));
+		PC_TRY(pc_schema_check(item, pc_glob_check(used, item->text)));
+		pc_vec_push(patterns, pc_strdup(item->text));
+	}
+	return 0;
 }
 
 static int read_ignore(struct pc_reader *r, const struct pc_yaml *value)
 {
-	return read_pattern(value, &r->volume.ignore);
+	return read_patterns(value, &r->volume.ignore);
 }
 
 static int read_expect(struct pc_reader *r, const struct pc_yaml *value)
 {
-	return read_pattern(value, &r->volume.expect);
+	return read_patterns(value, &r->volume.expect);
 }
 
 static int read_place(struct pc_reader *r, const struct pc_yaml *value)
@@ -92,8 +99,8 @@ int pc_read_volume(struct pc_reader *r, const struct pc_yaml *value)
 		{ "foreign", read_response },
 		{ "trust", read_trust, PC_KEY_LIST },
 		{ "unknown", read_unknown },
-		{ "ignore", read_ignore, PC_KEY_LIST },
-		{ "expect", read_expect, PC_KEY_LIST },
+		{ "ignore", read_ignore },
+		{ "expect", read_expect },
 		{ "mode", read_mode },
 		{ NULL },
 	};

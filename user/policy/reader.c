@@ -3,6 +3,7 @@
 #include "policy/reader.h"
 
 #include <libgen.h>
+#include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -33,6 +34,9 @@ int pc_read_path(struct pc_reader *r, const struct pc_yaml *value)
 		return pc_fail_at(&value->origin,
 				  "'%.300s' is not an absolute path; begin it with '/'",
 				  value->text);
+	if (strlen(value->text) >= PATH_MAX)
+		return pc_fail_at(&value->origin, "this path is longer than %d bytes; shorten it",
+				  PATH_MAX - 1);
 	r->path = value->text;
 	return 0;
 }
@@ -116,7 +120,8 @@ static int read_text(struct pc_reader *r, const char *path, const char *text, si
 	char *file = pc_strdup(path);
 
 	pc_vec_push(&r->policy->files, file);
-	PC_TRY(pc_document_parse(&document, file, text, len));
+	PC_TRY(pc_document_parse(&document, file, text, len, PC_POLICY_BYTES_MAX - r->bytes));
+	r->bytes += document.aliased;
 	if (!document.root || document.root->kind == PC_YAML_NULL)
 		return 0;
 	if (r->include_depth && document.root->kind == PC_YAML_LIST)
@@ -176,6 +181,7 @@ int pc_policy_load(const char *path, struct pc_policy **policy)
 	struct pc_reader reader = { .policy = loaded };
 
 	PC_TRY(read_file(&reader, path, NULL));
+	loaded->bytes = reader.bytes;
 	*policy = pc_take(loaded);
 	return 0;
 }
@@ -197,6 +203,7 @@ int pc_read_inline_policy(const struct pc_yaml *map, struct pc_policy **policy)
 
 	pc_vec_push(&read->files, pc_strdup(map->origin.file));
 	PC_TRY(read_top(&reader, map));
+	read->bytes = reader.bytes;
 	*policy = pc_policy_copy(read); /* whose places no longer point into the document */
 	return 0;
 }
