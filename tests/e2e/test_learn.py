@@ -356,6 +356,59 @@ def test_volumes_and_taint(volume):
     assert real(job) != 0
 
 
+def take_and_call(path):
+    read(path)
+    return ask("a.test")
+
+
+def tainting(volume, group):
+    volumes = [{"path": str(volume), "foreign": "taint"}]
+    return {"group": group, "volumes": volumes, "network": {"allow": ["a.test"]}}
+
+
+@pytest.mark.parametrize(
+    "writer_is, group, breaks",
+    [
+        ("trusted", "fleet", False),
+        ("trusted", "other", True),
+        ("distrusted before", "fleet", True),
+        ("distrusted since", "fleet", True),
+        ("tainted", "fleet", True),
+    ],
+)
+def test_groups_and_trust_are_judged_as_in_a_real_run(volume, writer_is, group, breaks):
+    def distrust(when):
+        assert writer_is != when or portcullis("distrust", writer.id).returncode == 0
+
+    ignore = ["in"] if writer_is == "tainted" else []
+    done(volume, write, volume / "bait")
+    writer = member(volume, "fleet", foreign="taint")
+    writer(lambda: (ignore and read(volume / "bait"), write(volume / "in")))
+    writer.finish()
+    distrust("distrusted before")
+    job = member(volume, None, "--audit", "--group", group, ignore=ignore)
+    job(take_and_call, volume / "in")
+    job.finish()
+    distrust("distrusted since")
+
+    policy = tainting(volume, "fleet")
+    assert replay(policy, *naming(job))[job.name]["broken"] == breaks
+    Path("real.json").write_text(json.dumps(policy))
+    real = Session("--policy", "real.json", "--group", group)
+    assert (real(take_and_call, volume / "in") != 0) == breaks
+
+
+def test_a_taint_passes_to_a_job_that_started_before_the_writer(volume):
+    done(volume, write, volume / "bait")
+    jobs = [member(volume, "fleet", "--audit") for _ in range(3)]
+    jobs[2](lambda: (read(volume / "bait"), write(volume / "one")))
+    jobs[1](lambda: (read(volume / "one"), write(volume / "two")))
+    jobs[0](take_and_call, volume / "two")
+    for job in jobs:
+        job.finish()
+    assert replay(tainting(volume, "fleet"), *naming(*jobs))[jobs[0].name]["broken"]
+
+
 @pytest.mark.rootless
 def test_a_group_over_a_time_span():
     files = []

@@ -104,12 +104,47 @@ static json_t *outcome_of(const struct replay *r)
 			 r->job.gaps);
 }
 
+static int seek_taint(const struct pc_event_row *event, const json_t *fields, void *context)
+{
+	struct pc_file_verdict verdict;
+	struct replay *r = context;
+
+	return pc_volume_judge_event(r->volumes, &r->job, event, fields, &verdict);
+}
+
+static bool any_overlap(const pc_session_rows *rows)
+{
+	for (size_t i = 1; i < rows->len; i++)
+		if (!rows->items[i - 1].ended || rows->items[i - 1].ended > rows->items[i].started)
+			return true;
+	return false;
+}
+
+/* A job can take the work of one that started after it, so all taints must be known first. */
+static int settle_taints(struct pc_jobs *jobs, struct pc_volume_judge *volumes)
+{
+	uint64_t before;
+
+	do {
+		before = volumes->taints_found;
+		pc_vec_each(row, &jobs->rows) {
+			__cleanup(clear_replay) struct replay r = { volumes };
+
+			PC_TRY(pc_job_open(&r.job, jobs, row));
+			PC_TRY(pc_job_read(jobs, &r.job, seek_taint, &r));
+		}
+	} while (volumes->taints_found != before);
+	return 0;
+}
+
 int pc_replay(struct pc_jobs *jobs, const struct pc_policy *policy, pc_outcome_visitor *visit,
 	      void *context)
 {
 	__cleanup(pc_volume_judge_clear) struct pc_volume_judge volumes = { 0 };
 
 	PC_TRY(pc_volume_judge_init(&volumes, policy, jobs->store));
+	if (pc_volume_judge_can_taint(&volumes) && any_overlap(&jobs->rows))
+		PC_TRY(settle_taints(jobs, &volumes));
 	pc_vec_each(row, &jobs->rows) {
 		__cleanup(clear_replay) struct replay r = { &volumes, .denials = json_object() };
 		json_auto_t *outcome = NULL;

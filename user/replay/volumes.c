@@ -2,12 +2,20 @@
 #include "replay/volumes.h"
 
 #include "base/clock.h"
+#include "store/lineage.h"
+#include "store/quarantine.h"
 
 int pc_volume_judge_init(struct pc_volume_judge *judge, const struct pc_policy *policy,
 			 struct pc_store *store)
 {
-	*judge = (struct pc_volume_judge){ policy, store, .groups = json_object(),
-					   .taints = json_object() };
+	json_auto_t *rows = json_array();
+
+	*judge = (struct pc_volume_judge){ policy, store, .writers = json_object(),
+					   .distrusted = json_object(), .taints = json_object() };
+	PC_TRY(pc_store_distrusted(store, rows));
+	for (size_t i = 0; i < json_array_size(rows); i++)
+		json_object_set(judge->distrusted, pc_json_string(json_array_get(rows, i), "id"),
+				json_true());
 	pc_vec_each(volume, &policy->volumes) {
 		struct pc_glob *glob;
 
@@ -22,8 +30,17 @@ void pc_volume_judge_clear(struct pc_volume_judge *judge)
 	pc_vec_each(glob, &judge->ignores)
 		free(*glob);
 	free(judge->ignores.items);
-	json_decref(judge->groups);
+	json_decref(judge->writers);
+	json_decref(judge->distrusted);
 	json_decref(judge->taints);
+}
+
+bool pc_volume_judge_can_taint(const struct pc_volume_judge *judge)
+{
+	pc_vec_each(volume, &judge->policy->volumes)
+		if (volume->foreign == PC_RESPOND_TAINT)
+			return true;
+	return judge->policy->secrets.len && judge->policy->volumes.len;
 }
 
 /* What of @path lies below @directory, or NULL if it is not within. */
@@ -110,48 +127,89 @@ static bool denies_write(const struct pc_policy *policy, const struct pc_job *jo
 	return volume && volume->write_denied;
 }
 
-/* Gives "" for a session without a group, and NULL for one that is not in the record. */
-static int group_of(struct pc_volume_judge *judge, const json_t *fields, const char **group)
+/* Its group is "" if it has none, and null if the session is not in the record. */
+static int find_writer(struct pc_volume_judge *judge, const json_t *fields, const json_t **writer)
 {
 	const char *id = pc_json_string(fields, "writer_id");
 	__session_row struct pc_session_row row = { 0 };
+	json_auto_t *taint = NULL;
 
-	if (!json_object_get(judge->groups, id)) {
-		int result = pc_store_get_session(judge->store, strtoull(id, NULL, 16), &row);
+	if (!json_object_get(judge->writers, id)) {
+		int result =
+			pc_store_get_session(judge->store, pc_json_id(fields, "writer_id"), &row);
 
-		if (result && result != -ENOENT)
-			return result;
-		json_object_set_new(judge->groups, id,
-				    result ? json_null() :
-					     json_string(pc_json_string(row.details, "group")));
+		if (result != -ENOENT)
+			PC_TRY(result ?: pc_store_taint_of(judge->store, row.id, &taint));
+		json_object_set_new(judge->writers, id,
+				    json_pack("{s:s?,s:O*}", "group",
+					      result ? NULL : pc_json_string(row.details, "group"),
+					      "tainted_at", json_object_get(taint, "at")));
 	}
-	*group = json_string_value(json_object_get(judge->groups, id));
+	*writer = json_object_get(judge->writers, id);
 	return 0;
 }
 
-static bool wrote_tainted(const struct pc_volume_judge *judge, const json_t *fields)
+static bool wrote_after(const json_t *fields, const json_t *time)
 {
-	const json_t *taint = json_object_get(judge->taints, pc_json_string(fields, "writer_id"));
 	int64_t written;
 
-	return pc_json_is(fields, "reason_code", "tainted_writer") ||
-	       (taint && !pc_time_parse(pc_json_string(fields, "written"), &written) &&
-		written >= json_integer_value(taint));
+	return time && !pc_time_parse(pc_json_string(fields, "written"), &written) &&
+	       written >= json_integer_value(time);
 }
 
-/* Of a writer that is not in the record, only its standing then is known. */
-static bool is_trusted(const struct pc_volume_judge *judge, const struct pc_job *job,
-		       const struct pc_policy_volume *volume, const json_t *fields,
-		       const char *group)
+/* The reason `ignored` hides a taint, so the writer's own record counts too. */
+static bool wrote_tainted(const struct pc_volume_judge *judge, const json_t *fields,
+			  const json_t *writer)
 {
+	return pc_json_is(fields, "reason_code", "tainted_writer") ||
+	       wrote_after(fields,
+			   json_object_get(judge->taints, pc_json_string(fields, "writer_id"))) ||
+	       (pc_json_is(fields, "reason_code", "ignored") &&
+		wrote_after(fields, json_object_get(writer, "tainted_at")));
+}
+
+/* Whether it trusts every group that the job's own policy did in that volume. */
+static bool trusts_as_much(const struct pc_job *job, const struct pc_policy_volume *volume,
+			   const json_t *fields)
+{
+	const json_t *recorded = find_named(json_object_get(job->start, "volumes"),
+					    pc_json_string(fields, "volume"));
+	const json_t *groups = json_object_get(settings_of(job, recorded), "trust");
+
+	for (size_t i = 0; i < json_array_size(groups); i++)
+		if (!pc_strings_contain(&volume->trust,
+					json_string_value(json_array_get(groups, i)) ?: ""))
+			return false;
+	return json_array_size(groups);
+}
+
+/*
+ * Why a writer of @group is not trusted, or NULL. Of one that is not in the record, only its
+ * standing then is known. --group and a config's rule override a policy's group, and the record
+ * does not say where the job's came from. So if the two differ, the writer must be trusted under
+ * each.
+ */
+static const char *distrust_of(const struct pc_volume_judge *judge, const struct pc_job *job,
+			       const struct pc_policy_volume *volume, const json_t *fields,
+			       const char *group)
+{
+	static const char *const untrusted = "the writer is not trusted";
 	const char *recorded = pc_json_string(job->row->details, "group");
 
+	if (pc_json_is(fields, "reason_code", "distrusted") ||
+	    json_object_get(judge->distrusted, pc_json_string(fields, "writer_id")))
+		return "the writer is distrusted";
 	if (!group && pc_json_is(fields, "reason_code", "trusted"))
-		return volume->trust.len;
+		return trusts_as_much(job, volume, fields) ? NULL : untrusted;
 	if (!group)
 		group = pc_json_is(fields, "reason_code", "own_group") ? recorded : "";
-	return *group && (!strcmp(group, judge->policy->group ?: recorded) ||
-			  pc_strings_contain(&volume->trust, group));
+	if (pc_strings_contain(&volume->trust, group))
+		return NULL;
+	if (!*group || strcmp(group, judge->policy->group ?: recorded) != 0)
+		return untrusted;
+	return *recorded && strcmp(group, recorded) != 0 ?
+		       "the writer is not in the group that the job ran in, which --group or a config may give it again" :
+		       NULL;
 }
 
 static int judge_taking(struct pc_volume_judge *judge, const struct pc_job *job,
@@ -159,7 +217,7 @@ static int judge_taking(struct pc_volume_judge *judge, const struct pc_job *job,
 {
 	__free char *path = NULL;
 	const struct pc_policy_volume *volume = locate(judge->policy, job, fields, "path", &path);
-	const char *group = NULL;
+	const json_t *writer = NULL;
 
 	if (!volume ||
 	    pc_glob_covers(judge->ignores.items[volume - judge->policy->volumes.items], path))
@@ -169,15 +227,16 @@ static int judge_taking(struct pc_volume_judge *judge, const struct pc_job *job,
 	    pc_json_is(fields, "reason_code", "ignored"))
 		return 0;
 	if (pc_json_has(fields, "writer_id"))
-		PC_TRY(group_of(judge, fields, &group));
+		PC_TRY(find_writer(judge, fields, &writer));
 	if (pc_json_is(fields, "reason_code", "unrecorded"))
 		verdict->why = "its label may have been lost";
-	else if (wrote_tainted(judge, fields))
+	else if (wrote_tainted(judge, fields, writer))
 		verdict->why = "the writer was tainted";
-	else if (pc_json_has(fields, "writer_id") && !is_trusted(judge, job, volume, fields, group))
-		verdict->why = "the writer is not trusted";
-	else if (volume->unknown_is_foreign &&
-		 (!pc_json_has(fields, "writer_id") || pc_json_has(fields, "changed_outside")))
+	else if (writer)
+		verdict->why = distrust_of(judge, job, volume, fields,
+					   json_string_value(json_object_get(writer, "group")));
+	if (!verdict->why && volume->unknown_is_foreign &&
+	    (!writer || pc_json_has(fields, "changed_outside")))
 		verdict->why = "unknown: foreign";
 	if (verdict->why)
 		verdict->response = volume->foreign;
@@ -195,12 +254,22 @@ static struct pc_file_verdict judge_secret(const struct pc_policy *policy, const
 					 "it is under secrets" };
 }
 
+static void note_taint(struct pc_volume_judge *judge, uint64_t session, int64_t time)
+{
+	json_auto_t *id = pc_json_from_id(session);
+	const json_t *known = json_object_get(judge->taints, json_string_value(id));
+
+	if (known && json_integer_value(known) <= time)
+		return;
+	json_object_set_new(judge->taints, json_string_value(id), json_integer(time));
+	judge->taints_found++;
+}
+
 int pc_volume_judge_event(struct pc_volume_judge *judge, const struct pc_job *job,
 			  const struct pc_event_row *event, const json_t *fields,
 			  struct pc_file_verdict *verdict)
 {
 	const struct pc_policy *policy = judge->policy;
-	json_auto_t *id = NULL;
 
 	*verdict = (struct pc_file_verdict){ PC_RESPOND_LOG };
 	if (!strcmp(event->verdict, "deny") || pc_json_is(fields, "reason_code", "link_out"))
@@ -213,12 +282,8 @@ int pc_volume_judge_event(struct pc_volume_judge *judge, const struct pc_job *jo
 		*verdict = judge_secret(policy, pc_json_string(fields, "path"));
 	else if (pc_event_type_has(event->type, PC_IS_READ))
 		PC_TRY(judge_taking(judge, job, fields, verdict));
-	if (verdict->response != PC_RESPOND_TAINT)
-		return 0;
-	id = pc_json_from_id(job->row->id);
-	if (!json_object_get(judge->taints, json_string_value(id)))
-		json_object_set_new(judge->taints, json_string_value(id),
-				    json_integer(event->time));
+	if (verdict->response == PC_RESPOND_TAINT)
+		note_taint(judge, job->row->id, event->time);
 	return 0;
 }
 

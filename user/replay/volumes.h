@@ -11,8 +11,10 @@ struct pc_volume_judge {
 	const struct pc_policy *policy;
 	struct pc_store *store;
 	PC_VEC(struct pc_glob *) ignores; /* by volume */
-	json_t *groups;			  /* of writers, by id */
+	json_t *writers;		  /* {group, tainted_at} as recorded, by id */
+	json_t *distrusted;		  /* ids */
 	json_t *taints;			  /* when each job would have been tainted, by id */
+	uint64_t taints_found;		  /* counts the changes to that */
 };
 
 struct pc_file_verdict {
@@ -24,6 +26,8 @@ struct pc_file_verdict {
 int pc_volume_judge_init(struct pc_volume_judge *judge, const struct pc_policy *policy,
 			 struct pc_store *store);
 void pc_volume_judge_clear(struct pc_volume_judge *judge);
+
+bool pc_volume_judge_can_taint(const struct pc_volume_judge *judge);
 
 /* Gives PC_RESPOND_LOG for events of other types. */
 int pc_volume_judge_event(struct pc_volume_judge *judge, const struct pc_job *job,
