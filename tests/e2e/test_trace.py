@@ -63,6 +63,26 @@ def test_a_worm_is_followed_both_ways_and_only_forward_in_time(volume):
     assert "innocent" not in tree and "Gaps" not in tree
 
 
+def test_a_read_of_an_ignored_path_is_shown_with_what_the_reader_then_did(volume):
+    def relay(source, target):
+        read(volume / source)
+        ask(f"{target}.test")
+        write(volume / target)
+
+    a = done(volume, write, volume / "log-a")
+    b = done(volume, relay, "log-a", "log-b", ignore=["log-*"])
+    c = done(volume, relay, "log-b", "log-c", ignore=["log-*"])
+    done(volume, relay, "log-c", "log-d", ignore=["log-*"])
+
+    chain = [(a.name, b.name, "consume"), (b.name, c.name, "consume")]
+    assert edges("--session", a.id) == chain
+    assert edges("--session", c.id)[:2] == chain[::-1]
+    tree = trace("--session", a.id)
+    assert "read cache:log-a, ignored" in tree and "read cache:log-b, ignored" in tree
+    assert "denied lookup of log-b.test" in tree and "denied lookup of log-c.test" in tree
+    assert trace("--exposed", "--session", a.id).split() == [b.id]
+
+
 def test_a_path_is_found_after_renames_and_its_removal_and_by_its_volumes_name(volume):
     def build():
         os.makedirs(volume / "staging/d")

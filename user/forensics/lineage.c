@@ -28,6 +28,7 @@ struct lead {
 	json_t *edge;  /* NULL for a hint */
 	uint64_t near, far;
 	int64_t near_time, count;
+	bool is_last_step; /* shown, with what the far end then did, but not followed */
 };
 
 struct tracer {
@@ -160,6 +161,32 @@ static int look_up(struct tracer *t, const struct lead *hint)
 	return 0;
 }
 
+/*
+ * An ignored path is often one that every session writes and reads, such as a log. So only from the
+ * session that was asked for does it lead on. From others it comes last, and shows who is left.
+ */
+static int follow_ignored(struct tracer *t, uint64_t session, int64_t time)
+{
+	bool is_first = !t->request->path && session == t->request->session;
+	json_auto_t *takings = json_array();
+	json_t *taking;
+	size_t i;
+
+	if (!is_first && t->request->exposed_only)
+		return 0;
+	PC_TRY(pc_store_ignored_takings(t->store, session, time, t->down, takings));
+	json_array_foreach(takings, i, taking) {
+		json_t *edge = new_edge(t, session, pc_json_id(taking, "id"), "consume", taking);
+
+		if (is_first)
+			push(t, edge, t->down ? pc_json_number(taking, "at") : written_at(taking));
+		else
+			push_lead(t, (struct lead){ .edge = edge, .is_last_step = true },
+				  t->down ? INT64_MAX : 0);
+	}
+	return 0;
+}
+
 /* These are only possible, so they lead no further. */
 static int follow_hosts(struct tracer *t, uint64_t session, int64_t time)
 {
@@ -179,7 +206,7 @@ static int follow_hosts(struct tracer *t, uint64_t session, int64_t time)
 	return 0;
 }
 
-static int expand(struct tracer *t, uint64_t session, int64_t time)
+static int visit(struct tracer *t, uint64_t session, int64_t time)
 {
 	json_auto_t *id = pc_json_from_id(session);
 
@@ -188,7 +215,14 @@ static int expand(struct tracer *t, uint64_t session, int64_t time)
 	if (t->down && !t->request->exposed_only)
 		PC_TRY(pc_activity_since(
 			t->store, json_object_get(t->described, json_string_value(id)), time));
+	return 0;
+}
+
+static int expand(struct tracer *t, uint64_t session, int64_t time)
+{
+	PC_TRY(visit(t, session, time));
 	PC_TRY(follow_files(t, session, time));
+	PC_TRY(follow_ignored(t, session, time));
 	return follow_hosts(t, session, time);
 }
 
@@ -197,6 +231,21 @@ static bool leads_on(const json_t *edge)
 {
 	return strcmp(pc_json_string(edge, "kind"), "shared") != 0 &&
 	       strcmp(pc_json_string(edge, "verdict"), "deny") != 0;
+}
+
+static int take_last_step(struct tracer *t, json_t *taken)
+{
+	const char *far = t->down ? "to" : "from";
+	json_auto_t *edge = taken;
+	int64_t time = 0;
+
+	if (json_object_get(t->expanded, pc_json_string(edge, far)))
+		return 0;
+	t->edges++;
+	json_object_set_new(edge, "followed", json_false());
+	json_array_append(json_object_get(t->trace, "edges"), edge);
+	pc_time_parse(pc_json_string(edge, "time"), &time);
+	return visit(t, pc_json_id(edge, far), time);
 }
 
 static int follow_edge(struct tracer *t, const struct lead *lead)
@@ -222,7 +271,10 @@ static int follow_leads(struct tracer *t)
 	for (t->edges = 0; t->heap.len && t->edges < t->request->limit;) {
 		struct lead lead = pop(t);
 
-		PC_TRY(lead.edge ? follow_edge(t, &lead) : look_up(t, &lead));
+		if (lead.is_last_step)
+			PC_TRY(take_last_step(t, lead.edge));
+		else
+			PC_TRY(lead.edge ? follow_edge(t, &lead) : look_up(t, &lead));
 	}
 	if (t->heap.len)
 		add_gap(t, t->down ? "more sessions follow than --limit allows" :

@@ -110,6 +110,7 @@ static void draw_branches(struct drawing *d, bool down, const char *id, const ch
 		const json_t *edge = json_array_get(edges, i);
 		const char *far = pc_json_string(edge, down ? "to" : "from");
 		const json_t *session = json_object_get(d->sessions, far);
+		bool followed = json_is_true(json_object_get(edge, "followed"));
 		bool last = i + 1 == json_array_size(edges);
 		__free char *title = title_of(session), *how = how_of(edge);
 		__free char *deeper = pc_format("%s%s", indent, last ? "   " : "│  ");
@@ -118,11 +119,10 @@ static void draw_branches(struct drawing *d, bool down, const char *id, const ch
 
 		fprintf(d->out, "%s%s %s: %s, at %.19sZ\n", indent, last ? "└─" : "├─", title, how,
 			pc_json_string(edge, "time"));
-		if (!json_is_true(json_object_get(edge, "followed")))
-			continue;
-		if (down)
+		if (down && (followed || is(edge, "reason_code", "ignored")))
 			draw_conduct(d, session, beside);
-		draw_branches(d, down, far, deeper);
+		if (followed)
+			draw_branches(d, down, far, deeper);
 	}
 }
 

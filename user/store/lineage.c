@@ -156,6 +156,26 @@ int pc_store_taken_after(struct pc_store *store, uint64_t reader, uint64_t write
 			 "iit", reader, writer, pc_time_format(time).text);
 }
 
+#define IGNORED " AND type = 'consume' AND json_extract(fields, '$.reason_code') = 'ignored' "
+
+int pc_store_ignored_takings(struct pc_store *store, uint64_t session, int64_t time, bool later,
+			     json_t *rows)
+{
+	if (later)
+		return pc_db_rows(
+			store, rows,
+			"SELECT session AS id, type, verdict, min(time) AS at, count(*) AS count, fields"
+			" FROM events INDEXED BY events_by_writer WHERE writer = ?" IGNORED
+			"AND json_extract(fields, '$.written') >= ? GROUP BY session",
+			"it", session, pc_time_format(time).text);
+	return pc_db_rows(
+		store, rows,
+		"SELECT writer AS id, type, verdict, time AS at, count(*) AS count, fields,"
+		" max(json_extract(fields, '$.written')) AS newest FROM events INDEXED BY events_by_session"
+		" WHERE session = ? AND time <= ? AND writer IS NOT NULL" IGNORED "GROUP BY writer",
+		"ii", session, time);
+}
+
 int pc_store_sharers(struct pc_store *store, uint64_t session, int64_t time, bool later,
 		     int64_t limit, json_t *rows)
 {

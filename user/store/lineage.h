@@ -46,6 +46,14 @@ int pc_store_taken_after(struct pc_store *store, uint64_t reader, uint64_t write
 			 json_t **event);
 
 /*
+ * The four above leave out reads of ignored paths. This gives one such event, with `id` and
+ * `count`, for each session that it took from up to @time, or that took what it wrote from @time
+ * on.
+ */
+int pc_store_ignored_takings(struct pc_store *store, uint64_t session, int64_t time, bool later,
+			     json_t *rows);
+
+/*
  * {id, host, at} for the sessions that called a `shared` host before this one last did up to @time,
  * or after this one did from @time on.
  */
