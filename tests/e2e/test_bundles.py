@@ -48,6 +48,29 @@ def test_a_cut_off_file_gives_what_it_has_and_says_so(job, name):
     assert "is cut off" in portcullis("trace", "--from", name, "--session", job.name).stdout
 
 
+def test_nothing_in_a_file_is_dropped_without_a_word(job):
+    events = stored("--session", job.name)
+    first, *middle, last = gzip.decompress(read("job.gz")).splitlines(keepends=True)
+    middle, pack, holes = b"".join(middle), gzip.compress, b"\0" * 5000
+    other = json.dumps({**events[-1], "exit_status": 99}).encode() + b"\n"
+    for parts, words in [
+        ([pack(first), middle, last], ""),
+        ([first, pack(middle), pack(b""), last, pack(last)], ""),
+        ([first, holes, middle, last], "mixed:2: NUL bytes"),
+        ([pack(first + middle[:-1] + holes + last)], "NUL bytes"),
+        ([pack(first), holes, pack(middle), holes, last], "NUL bytes"),
+        ([pack(first + middle + last), b"junk\n"], "this is not a line of JSON"),
+        ([pack(first + middle + last), b"\x1f"], "cut off or damaged"),
+        ([first, b"x" * (3 << 20), b"\n", middle, last], "longer than 1 MiB; lines left out: 1"),
+        ([first, middle, last, other], "another event has the same 'session_id' and 'seq'"),
+        ([first, middle, last, b'{"seq":9999,' + last[1:]], "has a key twice"),
+    ]:
+        write("mixed", data=b"".join(parts))
+        found, warning = lines("--from", "mixed")
+        assert found == events and words in warning and bool(words) == bool(warning), warning
+    assert lines("--from", "job.gz", "--from", job.events_file) == (events, "")
+
+
 @pytest.mark.heavy
 def test_lines_that_are_no_events_are_named_and_hostile_ones_stay_text(job):
     evil = "\x1b[2J'\"\n--"

@@ -11,16 +11,10 @@
 #include "base/progress.h"
 #include "base/text.h"
 #include "events/render.h"
+#include "forensics/unpack.h"
 #include "store/import.h"
 
 #define LINE_MAX_BYTES (1 << 20)
-#define BUFFER_SIZE (1 << 17)
-
-static void close_gzip(gzFile *file)
-{
-	if (*file)
-		gzclose(*file);
-}
 
 struct writer {
 	FILE *out;
@@ -103,10 +97,11 @@ static int check_event(const json_t *event, struct pc_event_row *row)
 	return pc_time_parse(pc_json_string(event, "time"), &row->time);
 }
 
-static void note_fault(struct reader *r, const char *fault)
+static int note_fault(struct reader *r, const char *fault)
 {
 	if (!r->bad++)
 		r->first_fault = pc_format("%s:%" PRIu64 ": %s", r->path, r->line, fault);
+	return 0;
 }
 
 static int read_line(struct reader *r, char *line)
@@ -116,49 +111,78 @@ static int read_line(struct reader *r, char *line)
 	json_auto_t *event = NULL, *fields = NULL;
 	struct pc_event_row row;
 	json_error_t error;
+	int result;
 
 	line = pc_text_trim(line);
 	if (!*line)
 		return 0;
-	event = json_loads(line, JSON_ALLOW_NUL, &error);
-	if (!event || check_event(event, &row)) {
-		note_fault(r, event ? pc_error_message() : "this is not a line of JSON");
-		return 0;
-	}
+	event = json_loads(line, JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, &error);
+	if (!event)
+		return note_fault(r, json_error_code(&error) == json_error_duplicate_key ?
+					     "this line has a key twice" :
+					     "this is not a line of JSON");
+	if (check_event(event, &row))
+		return note_fault(r, pc_error_message());
 	r->events++;
 	fields = json_copy(event);
 	for (size_t i = 0; i < PC_COUNT(columns); i++)
 		json_object_del(fields, columns[i]);
 	if (!json_object_size(fields))
 		json_object_set_new(fields, "reason", json_string(""));
-	return pc_store_import_event(r->store, &row, fields, r->number);
+	result = pc_store_import_event(r->store, &row, fields, r->number);
+	return result == -EEXIST ? note_fault(r, pc_error_message()) : result;
+}
+
+/*
+ * Keeps as much of a line as fits, and returns the byte that ended it, or EOF. A crash leaves NUL
+ * bytes in place of what was not yet on disk, so a run of those ends a line too.
+ */
+static int next_line(FILE *text, char *line, size_t *len)
+{
+	int byte;
+
+	for (*len = 0; (byte = getc_unlocked(text)) > 0 && byte != '\n';)
+		if (*len < LINE_MAX_BYTES)
+			line[(*len)++] = (char)byte;
+	line[*len] = 0;
+	if (byte)
+		return byte;
+	while (!(byte = getc_unlocked(text)))
+		continue;
+	ungetc(byte, text);
+	return 0;
 }
 
 /* Returns whether the file ends as it should. */
-static int read_lines(struct reader *r, gzFile file, double size)
+static int read_lines(struct reader *r, FILE *file, double size)
 {
-	__free char *line = pc_alloc(LINE_MAX_BYTES), *what = pc_format("reading %s", r->path);
+	__free char *line = pc_alloc(LINE_MAX_BYTES + 1), *what = pc_format("reading %s", r->path);
 	__progress struct pc_progress progress = pc_progress_begin(what);
+	__fclose FILE *text = pc_unpack_open(file);
 	uint64_t bad_before_last = 0;
-	bool whole = true;
-	int error;
+	int end = '\n', error = 0;
+	size_t len;
 
-	while (gzgets(file, line, LINE_MAX_BYTES)) {
-		r->line += whole;
-		whole = strchr(line, '\n');
+	while (end != EOF) {
+		bool is_new = end == '\n';
+
+		end = next_line(text, line, &len);
+		error = error ?: ferror(text) ? errno : 0;
+		r->line += is_new && (len || end != EOF);
 		bad_before_last = r->bad;
-		PC_TRY(read_line(r, line));
-		pc_progress_step(&progress, r->events,
-				 size > 0 ? (double)gzoffset(file) / size : -1);
+		PC_TRY(len < LINE_MAX_BYTES ? read_line(r, line) :
+					      note_fault(r, "this line is longer than 1 MiB"));
+		if (!end)
+			note_fault(r, "NUL bytes stand here, perhaps in place of events");
+		pc_progress_step(&progress, r->events, size > 0 ? (double)ftello(file) / size : -1);
 	}
-	gzerror(file, &error);
-	if (error == Z_ERRNO)
-		return pc_fail_errno("cannot read %s", r->path);
-	if (!whole && r->events && r->bad > bad_before_last) {
+	if (error && error != EBADMSG)
+		return pc_fail(error, "cannot read %s: %s", r->path, strerror(error));
+	if (r->events && r->bad > bad_before_last) {
 		r->bad--;
 		return false;
 	}
-	return error == Z_OK;
+	return !error;
 }
 
 static int tell_of_gap(struct reader *r, char *text)
@@ -172,13 +196,12 @@ static int tell_of_gap(struct reader *r, char *text)
 static int read_file(struct reader *r)
 {
 	int fd = strcmp(r->path, "-") ? open(r->path, O_RDONLY | O_CLOEXEC) : dup(STDIN_FILENO);
-	__cleanup(close_gzip) gzFile file = fd < 0 ? NULL : pc_must(gzdopen(fd, "rb"));
+	__fclose FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
 	struct stat status;
 	int complete;
 
 	if (!file || fstat(fd, &status))
 		return pc_fail_errno("cannot open %s", r->path);
-	gzbuffer(file, BUFFER_SIZE);
 	PC_TRY(complete = read_lines(r, file, (double)status.st_size));
 	if (r->bad && !r->events && (complete || r->line > 1))
 		return pc_fail(EINVAL, "%s; give what 'export', 'tail --json' or --events wrote",

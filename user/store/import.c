@@ -18,8 +18,9 @@ int pc_store_open_scratch(struct pc_store **store)
 		return pc_db_fail(s);
 	PC_TRY(pc_db_migrate(s));
 	PC_TRY(pc_db_execute(
-		s, "PRAGMA journal_mode = OFF; PRAGMA cache_size = -32768;"
-		   "CREATE TABLE seen (session, seq, PRIMARY KEY (session, seq)) WITHOUT ROWID"));
+		s,
+		"PRAGMA journal_mode = OFF; PRAGMA cache_size = -32768;"
+		"CREATE TABLE seen (session, seq, event, PRIMARY KEY (session, seq)) WITHOUT ROWID"));
 	*store = pc_take(s);
 	return 0;
 }
@@ -55,13 +56,30 @@ static int start_session(struct pc_store *store, const struct pc_event_row *even
 			 event->time, text, event->session);
 }
 
+static int check_repeat(struct pc_store *store, const struct pc_event_row *event,
+			const json_t *fields)
+{
+	json_auto_t *rows = json_array();
+
+	PC_TRY(pc_db_rows(
+		store, rows,
+		"SELECT fields FROM seen JOIN events e ON e.id = event WHERE seen.session = ?"
+		" AND seen.seq = ? AND time = ? AND type = ? AND verdict = ? AND alert = ?",
+		"iiitti", event->session, event->seq, event->time, event->type, event->verdict,
+		(int64_t)event->alert));
+	if (!json_equal(json_array_get(rows, 0), fields))
+		return pc_fail(EEXIST, "another event has the same 'session_id' and 'seq'");
+	return 0;
+}
+
 int pc_store_import_event(struct pc_store *store, const struct pc_event_row *event,
 			  const json_t *fields, int file)
 {
-	PC_TRY(pc_db_run(store, "INSERT OR IGNORE INTO seen VALUES (?, ?)", "ii", event->session,
-			 event->seq));
+	PC_TRY(pc_db_run(
+		store, "INSERT OR IGNORE INTO seen SELECT ?, ?, ifnull(max(id), 0) + 1 FROM events",
+		"ii", event->session, event->seq));
 	if (!sqlite3_changes(store->db))
-		return 0;
+		return check_repeat(store, event, fields);
 	PC_TRY(pc_db_run(store,
 			 "INSERT OR IGNORE INTO sessions (id, name, node, started, details)"
 			 " VALUES (?, ?, ?, ?, json_object('file', ?))",
@@ -163,6 +181,8 @@ static int infer_for(struct pc_store *store, json_t *read)
 		return 0;
 	PC_TRY(pc_db_run(store, "DELETE FROM events WHERE id = ?", "i",
 			 pc_json_number(read, "number")));
+	if (pc_json_is(fields, "reason_code", "ignored"))
+		return 0;
 	return pc_db_run(store,
 			 "UPDATE edges SET foreigns = foreigns - ?2, consumes = consumes - NOT ?2"
 			 " WHERE reader = ?1 AND writer = 0",

@@ -7,7 +7,10 @@
 /* It lives in a temporary file, so its size is not bounded by memory. */
 int pc_store_open_scratch(struct pc_store **store);
 
-/* @event has its session's name and node. One that is there already is left out. */
+/*
+ * @event has its session's name and node. One whose number is there already is left out, with
+ * -EEXIST if the two differ.
+ */
 int pc_store_import_event(struct pc_store *store, const struct pc_event_row *event,
 			  const json_t *fields, int file);
 
