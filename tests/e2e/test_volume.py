@@ -175,3 +175,9 @@ def test_ls_by_taint_and_by_the_volumes_name(volume):
     refused = portcullis("volume", "quarantine", name)
     assert refused.returncode == 125 and "would empty the volume" in refused.stderr
     assert "is in no volume" in portcullis("volume", "ls", "/etc").stderr
+
+
+@pytest.mark.rootless
+def test_the_help_says_what_is_chosen_without_an_option():
+    assert "refuses a whole volume" in portcullis("volume", "quarantine", "--help").stdout
+    assert "every entry is chosen" in portcullis("volume", "accept", "--help").stdout

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "base/output.h"
 #include "base/text.h"
 
 #define MESSAGE_MAX 4096
@@ -47,8 +48,9 @@ static void say(const char *prefix, const char *text)
 	struct termios terminal;
 	/* The command may have put the terminal in raw mode. */
 	bool raw = !tcgetattr(STDERR_FILENO, &terminal) && !(terminal.c_oflag & OPOST);
+	__free char *line = pc_format("%s%s%s", prefix, safe, raw ? "\r\n" : "\n");
 
-	dprintf(STDERR_FILENO, "%s%s%s", prefix, safe, raw ? "\r\n" : "\n");
+	pc_output_write(STDERR_FILENO, line, strlen(line));
 }
 
 void pc_say(const char *format, ...)

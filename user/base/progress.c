@@ -5,11 +5,13 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/output.h"
 #include "base/text.h"
 
 #define QUIET_FOR PC_SECOND
 #define ON_TERMINAL (200 * PC_MILLISECOND)
 #define IN_LOG (5 * PC_SECOND)
+#define ERASE_LINE "\033[K"
 
 struct pc_progress pc_progress_begin(const char *what)
 {
@@ -19,7 +21,7 @@ struct pc_progress pc_progress_begin(const char *what)
 void pc_progress_step(struct pc_progress *progress, uint64_t events, double part)
 {
 	int64_t now = pc_clock_now(CLOCK_MONOTONIC_COARSE);
-	__free char *what = NULL, *share = NULL;
+	__free char *what = NULL, *share = NULL, *line = NULL;
 
 	if (now < progress->due)
 		return;
@@ -27,13 +29,14 @@ void pc_progress_step(struct pc_progress *progress, uint64_t events, double part
 	share = part < 0 ? pc_strdup("") : pc_format(", %.0f%%", 100 * part);
 	progress->shown = isatty(STDERR_FILENO);
 	progress->due = now + (progress->shown ? ON_TERMINAL : IN_LOG);
-	dprintf(STDERR_FILENO, "portcullis: %s: %" PRIu64 " events%s%s", what, events, share,
-		progress->shown ? "\r" : "\n");
+	line = pc_format("portcullis: %s: %" PRIu64 " events%s%s", what, events, share,
+			 progress->shown ? "\r" : "\n");
+	pc_output_write(STDERR_FILENO, line, strlen(line));
 }
 
 void pc_progress_end(struct pc_progress *progress)
 {
 	if (progress->shown)
-		dprintf(STDERR_FILENO, "\033[K");
+		pc_output_write(STDERR_FILENO, ERASE_LINE, strlen(ERASE_LINE));
 	progress->shown = false;
 }

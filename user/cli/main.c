@@ -2,41 +2,50 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "base/interrupt.h"
+#include "base/output.h"
 #include "cli/command.h"
 #include "sys/cgroup.h"
 
-static const struct pc_cli_command *const commands[] = {
-	&pc_cli_run,
-	&pc_cli_attach,
-	&pc_cli_detach,
-	&pc_cli_reload,
-	&pc_cli_agent,
-	&pc_cli_hook,
-	&pc_cli_oci_runtime,
-	&pc_cli_job_start,
-	&pc_cli_job_report,
-	&pc_cli_job_end,
-	&pc_cli_ps,
-	&pc_cli_tail,
-	&pc_cli_trace,
-	&pc_cli_report,
-	&pc_cli_export,
-	&pc_cli_isolate,
-	&pc_cli_freeze,
-	&pc_cli_thaw,
-	&pc_cli_kill,
-	&pc_cli_distrust,
-	&pc_cli_volume_ls,
-	&pc_cli_volume_quarantine,
-	&pc_cli_volume_restore,
-	&pc_cli_volume_accept,
-	&pc_cli_policy_check,
-	&pc_cli_policy_explain,
-	&pc_cli_policy_learn,
-	&pc_cli_policy_test,
-	&pc_cli_store,
-	&pc_cli_doctor,
-	&pc_cli_unload,
+/*
+ * A command that changes things must finish and record them, whatever becomes of its output. `run`
+ * and `agent` see to that themselves, as they have their own uses for signals.
+ */
+static const struct {
+	const struct pc_cli_command *command;
+	bool changes;
+} commands[] = {
+	{ &pc_cli_run },
+	{ &pc_cli_attach, .changes = true },
+	{ &pc_cli_detach, .changes = true },
+	{ &pc_cli_reload, .changes = true },
+	{ &pc_cli_agent },
+	{ &pc_cli_hook, .changes = true },
+	{ &pc_cli_oci_runtime },
+	{ &pc_cli_job_start, .changes = true },
+	{ &pc_cli_job_report },
+	{ &pc_cli_job_end, .changes = true },
+	{ &pc_cli_ps },
+	{ &pc_cli_tail },
+	{ &pc_cli_trace },
+	{ &pc_cli_report },
+	{ &pc_cli_export },
+	{ &pc_cli_isolate, .changes = true },
+	{ &pc_cli_freeze, .changes = true },
+	{ &pc_cli_thaw, .changes = true },
+	{ &pc_cli_kill, .changes = true },
+	{ &pc_cli_distrust, .changes = true },
+	{ &pc_cli_volume_ls },
+	{ &pc_cli_volume_quarantine, .changes = true },
+	{ &pc_cli_volume_restore, .changes = true },
+	{ &pc_cli_volume_accept, .changes = true },
+	{ &pc_cli_policy_check },
+	{ &pc_cli_policy_explain },
+	{ &pc_cli_policy_learn },
+	{ &pc_cli_policy_test },
+	{ &pc_cli_store, .changes = true },
+	{ &pc_cli_doctor },
+	{ &pc_cli_unload, .changes = true },
 };
 
 static void print_help(FILE *out)
@@ -46,7 +55,8 @@ static void print_help(FILE *out)
 	      "Commands:\n",
 	      out);
 	for (size_t i = 0; i < PC_COUNT(commands); i++)
-		fprintf(out, "  %-18s %s\n", commands[i]->name, commands[i]->summary);
+		fprintf(out, "  %-18s %s\n", commands[i].command->name,
+			commands[i].command->summary);
 	fputs("\n'portcullis COMMAND --help' tells more, and 'portcullis --version' the version.\n",
 	      out);
 }
@@ -85,10 +95,15 @@ static int dispatch(int argc, char **argv)
 		return 0;
 	}
 	for (size_t i = 0; i < PC_COUNT(commands); i++) {
-		int words = match(commands[i], argv + 1);
+		int words = match(commands[i].command, argv + 1);
 
-		if (words)
-			return pc_cli_execute(commands[i], argc - words, argv + words);
+		if (!words)
+			continue;
+		if (commands[i].changes) {
+			pc_output_guard();
+			pc_interrupt_defer();
+		}
+		return pc_cli_execute(commands[i].command, argc - words, argv + words);
 	}
 	if (asks_for_help(argv[1]) || (argc > 2 && asks_for_help(argv[2]) && is_family(argv[1]))) {
 		print_help(stdout);
@@ -122,10 +137,12 @@ int main(int argc, char **argv)
 	json_set_alloc_funcs(allocate, free);
 	result = getenv("PORTCULLIS_HOST_CGROUPS") ? pc_cgroup_see_as_host() : 0;
 	result = result ?: dispatch(argc, argv);
-	if (result >= 0 && fflush(stdout))
-		result = pc_fail_errno("cannot write to standard output");
 	if (result >= 0)
-		return result;
-	pc_say("%s", pc_error_message());
-	return PC_EXIT_FAILURE;
+		result = pc_output_finish() ?: result;
+	if (result < 0) {
+		pc_say("%s", pc_error_message());
+		pc_output_finish();
+	}
+	pc_interrupt_deliver();
+	return result < 0 ? PC_EXIT_FAILURE : result;
 }

@@ -2,17 +2,16 @@
 #include <inttypes.h>
 #include <stddef.h>
 #include <string.h>
-#include <sys/random.h>
-#include <sys/utsname.h>
 
-#include "base/clock.h"
+#include "base/interrupt.h"
+#include "base/output.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "events/decode.h"
 #include "session/host.h"
-#include "session/own_events.h"
-#include "store/sessions.h"
 #include "volume/quarantine.h"
+#include "volume/record.h"
+
+#define EXIT_BY_SIGNAL 128
 
 struct options {
 	pc_strings writers;
@@ -23,13 +22,14 @@ struct job {
 	const struct options *options;
 	const char *verb, *action; /* no action: a listing */
 	struct pc_host host;
-	struct pc_session_row row; /* of the session that stands for this command in the record */
-	uint64_t seq, done, kept, failed;
+	struct pc_volume_record record;
+	bool is_announced; /* the entry at hand */
+	uint64_t done, kept, failed;
 };
 
 static void clear_job(struct job *job)
 {
-	pc_session_row_clear(&job->row);
+	pc_session_row_clear(&job->record.row);
 	pc_host_close(&job->host);
 }
 
@@ -83,43 +83,20 @@ static void print_entry(const struct job *job, const json_t *entry)
 	pc_cli_print_json(copy);
 }
 
-static int begin_record(struct job *job)
+static int announce(const json_t *entry, void *context)
 {
-	json_t *fields = pc_event_fields_new("");
-	struct utsname system;
+	struct job *job = context;
 
-	uname(&system);
-	job->row = (struct pc_session_row){
-		.name = pc_format("volume-%s", job->action),
-		.node = pc_strdup(system.nodename),
-		.started = pc_clock_now(CLOCK_REALTIME),
-		.details = json_pack("{s:s,s:[s,s,s]}", "mode", "control", "command", "portcullis",
-				     "volume", job->action),
-	};
-	json_object_update(fields, job->row.details);
-	job->row.ended = job->row.started;
-	if (getrandom(&job->row.id, sizeof(job->row.id), 0) < 0)
-		pc_must(NULL);
-	PC_TRY(pc_store_begin(job->host.store, true));
-	return pc_store_end(
-		job->host.store,
-		pc_record_own_event(job->host.store, job->row.id, ++job->seq, PC_EVENT_SESSION_START, fields) ?:
-			pc_store_add_session(job->host.store, &job->row) ?:
-			pc_store_end_session(job->host.store, &job->row));
+	PC_TRY(pc_volume_record_entry(&job->record, entry, ""));
+	job->is_announced = true;
+	return 0;
 }
 
-static int record(struct job *job, const json_t *entry)
+static int retract(struct job *job, const json_t *entry, const char *problem)
 {
-	static const char *const keys[] = { "volume", "path", "path_hex", "writers" };
-	json_t *fields;
+	__free char *reason = pc_format("this failed: %s", problem);
 
-	if (!job->seq)
-		PC_TRY(begin_record(job));
-	fields = pc_event_fields_of_caller(job->action, "");
-	for (size_t i = 0; i < PC_COUNT(keys); i++)
-		json_object_set(fields, keys[i], json_object_get(entry, keys[i]));
-	return pc_record_own_event(job->host.store, job->row.id, ++job->seq, PC_EVENT_CONTROL,
-				   fields);
+	return pc_volume_record_entry(&job->record, entry, reason);
 }
 
 /* An empty @problem is a directory that stays because it is not empty. */
@@ -131,10 +108,12 @@ static int tell(const json_t *entry, const char *problem, void *context)
 	if (problem && *problem)
 		pc_say("cannot %s %s: %s", job->action, path, problem);
 	*(!problem ? &job->done : *problem ? &job->failed : &job->kept) += 1;
-	if (problem)
-		return 0;
-	print_entry(job, entry);
-	return job->action && !job->options->dry_run ? record(job, entry) : 0;
+	if (!problem)
+		print_entry(job, entry);
+	else if (job->is_announced)
+		PC_TRY(retract(job, entry, problem));
+	job->is_announced = false;
+	return pc_interrupt_pending() ? pc_fail(EINTR, "interrupted") : 0;
 }
 
 static int list_entry(struct pc_listing *listing, const struct pc_listing_entry *entry, void *job)
@@ -176,7 +155,35 @@ static int do_operand(struct job *job, const char *operand, change_fn *change)
 		return pc_fail(
 			EINVAL,
 			"that would empty the volume; choose with --writer, --tainted, --unknown, or a path in it");
-	return change(&listing, &(struct pc_volume_change){ options->dry_run, tell, job });
+	return change(&listing,
+		      &(struct pc_volume_change){ options->dry_run, announce, tell, job });
+}
+
+static void tell_totals(const struct job *job)
+{
+	pc_say("%s%s: %" PRIu64, job->options->dry_run ? "would have " : "", job->verb, job->done);
+	if (job->kept)
+		pc_say("directories that stay, as they hold other entries: %" PRIu64
+		       "; their names keep their writers until 'volume accept'",
+		       job->kept);
+}
+
+/* The output has a say in the exit status, so it is finished before that is stored. */
+static int conclude(struct job *job, int result)
+{
+	int status;
+
+	if (job->record.seq)
+		result = pc_label_journal_save(job->host.journal) ?: result;
+	if (!result || job->done)
+		tell_totals(job);
+	result = result ?: pc_output_finish();
+	status = result || job->failed ? PC_EXIT_FAILURE : 0;
+	if (pc_interrupt_pending())
+		status = EXIT_BY_SIGNAL + pc_interrupt_pending();
+	if (pc_volume_record_end(&job->record, status, result ? pc_error_message() : ""))
+		return pc_context(-EIO, "cannot record the end of this command");
+	return result ?: status;
 }
 
 static int do_all(struct job given, char **operands, change_fn *change)
@@ -184,24 +191,15 @@ static int do_all(struct job given, char **operands, change_fn *change)
 	__cleanup(clear_job) struct job job = given;
 	int result = pc_host_open(&job.host, true);
 
+	job.record = (struct pc_volume_record){ job.host.store, job.action };
 	for (; !result && *operands; operands++)
 		result = do_operand(&job, *operands, change);
-	if (job.seq)
-		PC_TRY(pc_label_journal_save(job.host.journal));
-	PC_TRY(result);
-	if (!job.action)
-		return 0;
-	pc_say("%s%s: %" PRIu64, job.options->dry_run ? "would have " : "", job.verb, job.done);
-	if (job.kept)
-		pc_say("directories that stay, as they hold other entries: %" PRIu64
-		       "; their names keep their writers until 'volume accept'",
-		       job.kept);
-	return job.failed ? PC_EXIT_FAILURE : 0;
+	return job.action ? conclude(&job, result) : result;
 }
 
 #define AT(field) offsetof(struct options, field)
 
-#define VOLUME_COMMAND(word, verb_text, action_text, change, summary_text, ...)                   \
+#define VOLUME_COMMAND(word, verb_text, action_text, change, summary_text, no_choice, ...)        \
 	static int run_##word(void *options, char **operands)                                     \
 	{                                                                                         \
 		return do_all((struct job){ options, verb_text, action_text }, operands, change); \
@@ -210,7 +208,7 @@ static int do_all(struct job given, char **operands, change_fn *change)
 		.name = "volume " #word,                                                          \
 		.operands = "VOLUME...",                                                          \
 		.summary = (summary_text),                                                        \
-		.details = DETAILS,                                                               \
+		.details = DETAILS no_choice,                                                     \
 		.options = (const struct pc_option[]){ CHOICES, __VA_ARGS__, { NULL } },          \
 		.options_size = sizeof(struct options),                                           \
 		.operand_count = PC_ONE_OR_MORE,                                                  \
@@ -219,7 +217,8 @@ static int do_all(struct job given, char **operands, change_fn *change)
 
 #define DETAILS                                                                                   \
 	"VOLUME is a volume's directory or name, a path below that directory, or NAME:PATH. An\n" \
-	"entry is chosen if it matches any of the options below, or if none is given.\n"
+	"entry is chosen if it matches any of the options that choose.\n"
+#define EVERY_ENTRY "Without them, every entry is chosen.\n"
 
 #define CHOICES                                                                                       \
 	{                                                                                             \
@@ -242,12 +241,14 @@ static int do_all(struct job given, char **operands, change_fn *change)
 		"dry-run", 'n', NULL, PC_OPTION_FLAG, AT(dry_run), "only list the entries" \
 	}
 
-VOLUME_COMMAND(ls, NULL, NULL, list, "List a volume's entries with their writers",
+VOLUME_COMMAND(ls, NULL, NULL, list, "List a volume's entries with their writers", EVERY_ENTRY,
 	       { "quarantined", 0, NULL, PC_OPTION_FLAG, AT(quarantined),
 		 "list those in quarantine instead" });
 VOLUME_COMMAND(quarantine, "moved aside", "quarantine", pc_volume_quarantine,
-	       "Move entries out of a volume", DRY_RUN);
+	       "Move entries out of a volume",
+	       "Without them, it takes all of a path in a volume, and refuses a whole volume.\n",
+	       DRY_RUN);
 VOLUME_COMMAND(restore, "brought back", "restore", pc_volume_restore,
-	       "Bring entries back from quarantine, with their labels", DRY_RUN);
+	       "Bring entries back from quarantine, with their labels", EVERY_ENTRY, DRY_RUN);
 VOLUME_COMMAND(accept, "accepted", "accept", pc_volume_accept,
-	       "Clear entries' labels, so that they are foreign to nobody", DRY_RUN);
+	       "Clear entries' labels, so that they are foreign to nobody", EVERY_ENTRY, DRY_RUN);

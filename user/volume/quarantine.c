@@ -161,6 +161,7 @@ static int move_aside(struct cleaner *c, const struct pc_listing_entry *entry)
 	if (c->aside < 0)
 		PC_TRY(c->aside = make_aside(c));
 	PC_TRY(inherit_covers(s, entry));
+	PC_TRY(c->change->announce(entry->description, c->change->context));
 	record = record_of(c, entry);
 	PC_TRY(pc_store_add_quarantined(s->journal->store, s->top, record, &number));
 	name = pc_format("%" PRId64, number);
@@ -220,12 +221,15 @@ static int accept_entry(struct pc_listing *s, const struct pc_listing_entry *ent
 		return change->tell(description,
 				    "it has other writers; choose them too, or give its path alone",
 				    change->context);
-	if (!change->dry_run && entry->content_is_chosen)
+	if (change->dry_run)
+		return change->tell(description, NULL, change->context);
+	PC_TRY(change->announce(description, change->context));
+	if (entry->content_is_chosen)
 		PC_TRY(pc_labels_change(&s->labels, &accept));
-	if (!change->dry_run && entry->content_is_chosen && entry->file->stat.type == S_IFDIR)
+	if (entry->content_is_chosen && entry->file->stat.type == S_IFDIR)
 		PC_TRY(pc_label_prune_names(s->journal, &s->labels, entry->file->fd, &s->fs,
 					    &entry->file->stat));
-	if (!change->dry_run && entry->name_is_chosen)
+	if (entry->name_is_chosen)
 		PC_TRY(drop_name(s, entry));
 	return change->tell(description, NULL, change->context);
 }
@@ -282,6 +286,25 @@ static int restore_name(struct pc_listing *s, int directory, const char *name, c
 	return pc_labels_change(&s->labels, &request);
 }
 
+/* A command that was killed may have listed an entry and not moved it, or the reverse. */
+static bool is_in_place(struct pc_listing *s, const char *path, const json_t *entry)
+{
+	struct open_how beneath = { O_PATH | O_NOFOLLOW | O_CLOEXEC, 0,
+				    RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS };
+	__close int file = (int)syscall(SYS_openat2, s->top_fd, path, &beneath, sizeof(beneath));
+	struct pc_inode_stat stat;
+
+	return file >= 0 && !pc_labels_stat(&s->labels, file, &s->fs, &stat) &&
+	       (int64_t)stat.object.ino == pc_json_number(entry, "ino");
+}
+
+static int forget(struct cleaner *c, const json_t *entry)
+{
+	PC_TRY(c->change->announce(entry, c->change->context));
+	return pc_store_remove_quarantined(c->listing->journal->store,
+					   pc_json_number(entry, "number"));
+}
+
 /* Returns 1, with a message, if this entry cannot be brought back. */
 static int bring_back(struct cleaner *c, const json_t *entry)
 {
@@ -297,6 +320,8 @@ static int bring_back(struct cleaner *c, const json_t *entry)
 
 	*strrchr(parent, '/') = 0;
 	file = openat(aside, number, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	if (file < 0 && !c->change->dry_run && is_in_place(s, path, entry))
+		return forget(c, entry);
 	if (file < 0 || pc_labels_stat(&s->labels, file, &s->fs, &stat) ||
 	    (int64_t)stat.object.ino != pc_json_number(entry, "ino"))
 		return -pc_fail(1, "it is no longer at %s/%s", place, number);
@@ -307,6 +332,7 @@ static int bring_back(struct cleaner *c, const json_t *entry)
 		return -pc_fail(1, "something else has its name now");
 	if (c->change->dry_run)
 		return 0;
+	PC_TRY(c->change->announce(entry, c->change->context));
 
 	/* The name is labelled first, so that it is never there without its writer. */
 	PC_TRY(verify(s, directory) ?: verify(s, file) ?: restore_name(s, directory, name, entry));

@@ -11,6 +11,8 @@ typedef int pc_volume_change_visitor(const json_t *description, const char *prob
 
 struct pc_volume_change {
 	bool dry_run;
+	/* Called before an entry is changed, so that no change is ever without its record. */
+	int (*announce)(const json_t *description, void *context);
 	pc_volume_change_visitor *tell;
 	void *context;
 };
