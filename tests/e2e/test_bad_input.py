@@ -105,17 +105,27 @@ def includes():
     return "include: [" + ", ".join(f"{n}.yaml" for n in range(60)) + "]"
 
 
+def both_lists(allowed, kept):
+    lists = [
+        ", ".join(form.format(n // 60000, n % 60000 + 1) for n in range(100000))
+        for form in (allowed, kept)
+    ]
+    return f"network: {{allow: [{lists[0]}]}}\ntainted: {{allow: [{lists[1]}]}}"
+
+
 COSTLY = {
+    "names in both lists": (lambda: both_lists("a{}-{}.test", "b{}-{}.test"), "valid: "),
+    "ports in both lists": (lambda: both_lists("a{}.test:{}", "a{}.test:{}/udp"), "valid: "),
     "aliased path": (lambda: f"secrets: [&a /{'x' * 4000000}{', *a' * 250}]", "aliases stand for"),
     "aliases in includes": (includes, "aliases stand for"),
     "long path": (lambda: f"secrets: [/{'x' * 4000000}]", "longer than 4095 bytes"),
     "directives": (lambda: tags(200000), "%TAG"),
     "directives in UTF-16": (lambda: tags(200000).encode("utf-16"), "%TAG"),
     "long directive": (lambda: tags(1, "x" * 4000000) + "- !t0!a b\n" * 500000, "%TAG"),
-    "patterns": (patterns, "valid"),
+    "patterns": (patterns, "valid: "),
     "long pattern": (
         lambda: f"volumes: [{{path: /v, ignore: ['[{'!-~' * 1000000}]'{', a' * 200}]}}]",
-        "valid",
+        "valid: ",
     ),
 }
 
