@@ -39,15 +39,24 @@ PC_HASH(open_sockets, 1 << 14, struct pc_inode_key, __u32);
 
 /* What the kernel learns. A lost entry counts as never learned. */
 PC_HASH(questions, 1 << 15, struct pc_question_key, struct pc_question);
+PC_HASH(question_queue, 1 << 18, struct pc_id_key, struct pc_queued_question);
 PC_HASH(gathered, 1 << 12, struct pc_id_key, struct pc_dns_gathered);
 PC_HASH(counted_names, 1 << 18, struct pc_id_key, __u32);
 
-/* Each session has a quota in these three; see net/quota.h. An alias is a name that another led to.
- */
+/* For when those are full. They have room for a few entries of every session. */
+#define PC_SPARE_ENTRIES 32
+PC_HASH(spare_questions, PC_SPARE_ENTRIES *PC_SESSIONS_MAX, struct pc_question_key,
+	struct pc_question);
+PC_HASH(spare_names, PC_SPARE_ENTRIES *PC_SESSIONS_MAX, struct pc_id_key, __u32);
+
+/* Each session has a quota in these; see net/quota.h. An alias is a name that another led to. */
 PC_HASH(grants, 1 << 19, struct pc_grant_key, struct pc_grant);
 PC_HASH(aliases, 1 << 17, struct pc_name_key, struct pc_grant);
 PC_HASH(callers, 1 << 17, struct pc_caller_key, __u64);
-PC_HASH(shares, 3 * PC_SESSIONS_MAX, struct pc_id_key, struct pc_quota);
+PC_HASH(grant_queue, 1 << 19, struct pc_id_key, struct pc_queued_grant);
+PC_HASH(alias_queue, 1 << 17, struct pc_id_key, struct pc_queued_alias);
+PC_HASH(caller_queue, 1 << 17, struct pc_id_key, struct pc_queued_caller);
+PC_HASH(shares, 10 * PC_SESSIONS_MAX, struct pc_id_key, struct pc_quota);
 
 /* TCP sockets that may hold denied data, by cookie. `detach` has to end them. */
 PC_HASH(refusals, 1 << 16, struct pc_id_key, __u32);

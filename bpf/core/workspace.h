@@ -38,6 +38,7 @@ struct pc_work {
 	struct pc_match match;
 	struct pc_grant grant;
 	struct pc_name_key alias;
+	struct pc_queuing queuing;
 	__u32 new_grants, new_aliases;
 	struct pc_literal literal;
 

@@ -51,7 +51,7 @@ static long learn_step(__u32 slot, struct learn_walk *walk)
 
 	if (!old)
 		return pc_stop_if(
-			pc_learn_anew(walk->work, &grants, &key, &walk->work->new_grants));
+			pc_learn_anew(walk->work, &grants, &key, &grant_queue, PC_QUEUE_GRANTS));
 	alike = are_alike(old, grant, slot);
 	if (!alike && old->expires > grant->learned && slot < PC_GRANT_SLOTS - 1)
 		return PC_NEXT;
@@ -75,6 +75,8 @@ __noinline pc_void pc_learn(struct pc_work *work, const struct pc_addr *addr)
 	if (!work || !addr)
 		return 0;
 	expires = work->grant.expires;
+	work->queuing.grant.queued = work->grant.learned;
+	bpf_probe_read_kernel(&work->queuing.grant.addr, sizeof(*addr), addr);
 	bpf_loop(PC_GRANT_SLOTS, learn_step, &walk, 0);
 	work->grant.expires = expires;
 	return 0;

@@ -5,6 +5,7 @@
 #include <linux/errno.h>
 #include <linux/in.h>
 
+#include "net/quota.h"
 #include "net/rules.h"
 
 #define PC_CALLER_NS (120 * NSEC_PER_SEC)
@@ -27,17 +28,27 @@ static __always_inline void pc_judge_destination(struct pc_work *work, const str
 pc_void pc_judge_datagram(struct pc_work *work, const struct pc_socket *sock,
 			  const struct pc_endpoint *to);
 
-/* Adds work->grant to @map, or has the answer's event say why not. False if @key is taken. */
+/*
+ * Adds work->grant to @map and work->queuing to its queue, or has the answer's event say why not.
+ * False if @key is taken.
+ */
 static __always_inline bool pc_learn_anew(struct pc_work *work, void *map, const void *key,
-					  __u32 *added)
+					  void *queue, enum pc_quota_table table)
 {
+	struct pc_queuing *queuing = &work->queuing;
 	int error = (int)bpf_map_update_elem(map, key, &work->grant, BPF_NOEXIST);
 
+	if (error == -EEXIST)
+		return false;
+	if (!error &&
+	    pc_queue_push(queue, &queuing->place, work->session.id, table, &queuing->grant)) {
+		++*(table == PC_QUEUE_GRANTS ? &work->new_grants : &work->new_aliases);
+		return true;
+	}
 	if (!error)
-		++*added;
-	else if (error != -EEXIST)
-		work->event.reason = PC_REASON_ANSWERS_FULL;
-	return error != -EEXIST;
+		bpf_map_delete_elem(map, key);
+	work->event.reason = PC_REASON_ANSWERS_FULL;
+	return true;
 }
 
 /* Records that work->grant's name led to @addr. */

@@ -25,12 +25,32 @@ __u32 pc_dns_skip_service_config(const struct pc_question_key *key);
 /* Learns from an answer that came from a resolver, if this socket asked for it. */
 pc_void pc_dns_answer(struct pc_work *work, struct pc_socket *sock);
 
-/* Reports and forgets the socket's questions that were asked before @before and never answered. */
-pc_void pc_dns_give_up(struct pc_work *work, struct pc_socket *sock, __u64 before);
+/* Remembers the question in work->dns, if the session has room for it. */
+bool pc_dns_remember(struct pc_work *work, struct pc_socket *sock);
+
+/* Reports and forgets a few of the session's questions, if they have waited too long. */
+pc_void pc_dns_age_questions(struct pc_work *work, struct pc_socket *sock);
+
+/* The same for all of a closing socket's. It walks whole tables, so it is not for packet programs.
+ */
+pc_void pc_dns_give_up(struct pc_work *work, struct pc_socket *sock);
+
+static __always_inline struct pc_question *pc_dns_find_question(const struct pc_question_key *key)
+{
+	return bpf_map_lookup_elem(&questions, key) ?: bpf_map_lookup_elem(&spare_questions, key);
+}
+
+static __always_inline bool pc_dns_drop_question(const struct pc_question_key *key)
+{
+	return !bpf_map_delete_elem(&questions, key) || !bpf_map_delete_elem(&spare_questions, key);
+}
 
 /* DNS over TCP. The first reads from work->scan_at to work->scan_end. */
 enum pc_scan pc_dns_tcp_out(struct __sk_buff *skb, struct pc_work *work, struct pc_socket *sock);
 enum pc_scan pc_dns_tcp_in(struct __sk_buff *skb, struct pc_work *work, struct pc_socket *sock);
+
+/* Frees the room that a socket has taken for an incomplete answer. */
+pc_void pc_dns_tcp_release(const struct pc_socket *sock);
 
 /* Begins the event for the question in work->dns.key. */
 static __always_inline void pc_dns_begin_event(struct pc_work *work, const struct pc_socket *sock,

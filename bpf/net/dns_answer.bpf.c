@@ -26,14 +26,26 @@ static __always_inline void take_address(struct pc_work *work, __u32 at, __u32 s
 		pc_learn(work, &addr);
 }
 
+/* Makes work->alias one. */
+__noinline pc_void pc_dns_learn_alias(struct pc_work *work)
+{
+	work = pc_work_for_maps(work);
+	if (!work)
+		return 0;
+	work->queuing.alias.queued = work->grant.learned;
+	work->queuing.alias.key = work->alias;
+	if (!pc_learn_anew(work, &aliases, &work->alias, &alias_queue, PC_QUEUE_ALIASES))
+		bpf_map_update_elem(&aliases, &work->alias, &work->grant, BPF_ANY);
+	return 0;
+}
+
 /* Makes the name at @at an alias, and leaves it in work->alias. Returns the offset after it. */
 static __always_inline __u32 take_target(struct pc_work *work, __u32 at)
 {
 	at = pc_dns_read_name(&work->dns.message, at, &work->alias.name);
 	work->alias.session = work->session.id;
-	if (at && work->alias.name.len && work->grant.name.len &&
-	    !pc_learn_anew(work, &aliases, &work->alias, &work->new_aliases))
-		bpf_map_update_elem(&aliases, &work->alias, &work->grant, BPF_ANY);
+	if (at && work->alias.name.len && work->grant.name.len)
+		pc_dns_learn_alias(work);
 	return at;
 }
 
@@ -128,7 +140,7 @@ __noinline pc_void pc_dns_answer(struct pc_work *work, struct pc_socket *sock)
 	work->dns.at = pc_dns_read_key(work, sock);
 	if (!work->dns.at || !(pc_dns_u16(m, PC_DNS_FLAGS) & PC_DNS_FLAG_QR))
 		return 0;
-	question = bpf_map_lookup_elem(&questions, &work->dns.key);
+	question = pc_dns_find_question(&work->dns.key);
 	if (!question)
 		return 0;
 	question->reported = true;
@@ -149,7 +161,7 @@ __noinline pc_void pc_dns_answer(struct pc_work *work, struct pc_socket *sock)
 
 	/* After one resolver's failure, another that was asked at the same time may yet answer. */
 	if ((!work->event.net.rcode || work->event.net.rcode == PC_DNS_NXDOMAIN) &&
-	    !bpf_map_delete_elem(&questions, &work->dns.key))
+	    pc_dns_drop_question(&work->dns.key))
 		pc_dns_count_questions(work, sock, -1);
 	return pc_event_submit(work);
 }

@@ -1,12 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /*
  * Which questions may leave. One that does is remembered, so that only its own answer can teach
- * anything, and is reported when that answer comes or when its socket closes.
+ * anything, and is reported when that answer comes or when it is given up.
  */
 #include "net/dns.h"
 
-#define QUESTIONS_MAX 2048 /* open at once in one session */
-#define PATIENCE_NS (10 * NSEC_PER_SEC)
 #define SERVICE_PART_MAX 16 /* RFC 6335, with the underscore */
 
 static __always_inline bool resolvable(const struct pc_work *work)
@@ -159,6 +157,7 @@ __noinline bool pc_dns_within_budget(struct pc_work *work)
 	struct pc_rule *rule = work ? pc_rule_of(work, work->decision.rule) : NULL;
 	struct pc_id_key key;
 	__u32 one = 1;
+	int error;
 
 	if (!rule || !rule->max_names)
 		return rule != NULL;
@@ -168,64 +167,17 @@ __noinline bool pc_dns_within_budget(struct pc_work *work)
 		key.id = (key.id ^ work->dns.counted.words[i]) * 0x9e3779b97f4a7c15ULL;
 		key.id = (key.id ^ key.id >> 29) * (work->session.secret | 1);
 	}
-	if (bpf_map_lookup_elem(&counted_names, &key))
+	if (bpf_map_lookup_elem(&counted_names, &key) || bpf_map_lookup_elem(&spare_names, &key))
 		return true;
 	if (rule->names >= rule->max_names)
 		return false;
 	/* A name that finds no room counts each time. */
-	if ((int)bpf_map_update_elem(&counted_names, &key, &one, BPF_NOEXIST) != -EEXIST)
+	error = (int)bpf_map_update_elem(&counted_names, &key, &one, BPF_NOEXIST);
+	if (error && error != -EEXIST &&
+	    pc_quota_take(key.session, PC_QUOTA_SPARE_NAMES, PC_SPARE_ENTRIES))
+		error = (int)bpf_map_update_elem(&spare_names, &key, &one, BPF_NOEXIST);
+	if (error != -EEXIST)
 		__sync_fetch_and_add(&rule->names, 1);
-	return true;
-}
-
-struct give_up {
-	struct pc_work *work;
-	struct pc_socket *sock;
-	__u64 before;
-};
-
-static long give_up_step(void *map, struct pc_question_key *key, struct pc_question *question,
-			 struct give_up *g)
-{
-	bool reported = question->reported;
-
-	if (key->socket != g->sock->cookie || question->asked >= g->before)
-		return PC_NEXT;
-	bpf_probe_read_kernel(&g->work->dns.key, sizeof(*key), key);
-	pc_dns_begin_event(g->work, g->sock, question);
-	g->work->event.flags |= PC_EVENT_UNANSWERED;
-	if (bpf_map_delete_elem(&questions, &g->work->dns.key))
-		return PC_NEXT;
-	pc_dns_count_questions(g->work, g->sock, -1);
-	if (!reported)
-		pc_event_submit(g->work);
-	return g->sock->questions > 0 ? PC_NEXT : PC_STOP;
-}
-
-__noinline pc_void pc_dns_give_up(struct pc_work *work, struct pc_socket *sock, __u64 before)
-{
-	struct give_up g = { pc_work_for_maps(work), sock, before };
-
-	if (g.work && sock && sock->questions > 0)
-		bpf_for_each_map_elem(&questions, give_up_step, &g, 0);
-	return 0;
-}
-
-static __always_inline bool has_room(struct pc_work *work)
-{
-	struct pc_counters *counters = pc_counters_of(&work->session);
-
-	return counters && counters->questions < QUESTIONS_MAX;
-}
-
-static __always_inline bool remember(struct pc_work *work, struct pc_socket *sock)
-{
-	if (bpf_map_lookup_elem(&questions, &work->dns.key))
-		return true; /* a retry, or the same question for a second resolver */
-	if (!has_room(work) ||
-	    bpf_map_update_elem(&questions, &work->dns.key, &work->dns.question, BPF_NOEXIST))
-		return false;
-	pc_dns_count_questions(work, sock, 1);
 	return true;
 }
 
@@ -342,10 +294,8 @@ __noinline bool pc_dns_question(struct pc_work *work, struct pc_socket *sock, en
 	if (!work || !sock)
 		return false;
 	question = &work->dns.question;
+	pc_dns_age_questions(work, sock);
 	question->asked = bpf_ktime_get_boot_ns();
-	if (!has_room(work) && question->asked > PATIENCE_NS)
-		pc_dns_give_up(work, sock, question->asked - PATIENCE_NS);
-
 	question->proto = work->packet.proto;
 	question->resolver = sock->peer;
 	question->reported = false;
@@ -360,7 +310,7 @@ __noinline bool pc_dns_question(struct pc_work *work, struct pc_socket *sock, en
 	/* In audit mode an unlisted name is followed too, so that its connects bear the name. */
 	question->decision = work->decision;
 	if (!fault && pc_passes(work)) {
-		if (remember(work, sock))
+		if (pc_dns_remember(work, sock))
 			return true;
 		pc_decide(work, false, PC_REASON_TOO_MANY_QUESTIONS, 0);
 		question->decision = work->decision;

@@ -9,6 +9,7 @@
 #include "net/dns.h"
 
 #define LENGTH_PREFIX 2
+#define GATHERED_MAX 16 /* incomplete answers of one session; further ones wait in TCP */
 
 struct stream_walk {
 	struct __sk_buff *skb;
@@ -107,6 +108,26 @@ __noinline enum pc_scan pc_dns_tcp_out(struct __sk_buff *skb, struct pc_work *wo
 	return work->scan_outcome;
 }
 
+__noinline pc_void pc_dns_tcp_reserve(struct pc_work *work, const struct pc_socket *sock)
+{
+	struct pc_id_key key = { sock ? sock->session : 0, sock ? sock->cookie : 0 };
+
+	/* Any bytes will do to begin with. */
+	work = pc_work_for_maps(work);
+	if (work && pc_quota_take(key.session, PC_QUOTA_GATHERED, GATHERED_MAX) &&
+	    bpf_map_update_elem(&gathered, &key, work, BPF_NOEXIST))
+		pc_quota_give_back(key.session, PC_QUOTA_GATHERED);
+	return 0;
+}
+
+__noinline pc_void pc_dns_tcp_release(const struct pc_socket *sock)
+{
+	if (sock &&
+	    !bpf_map_delete_elem(&gathered, &(struct pc_id_key){ sock->session, sock->cookie }))
+		pc_quota_give_back(sock->session, PC_QUOTA_GATHERED);
+	return 0;
+}
+
 static __always_inline enum pc_scan take_segment(struct stream_walk *walk)
 {
 	struct pc_dns_stream *stream = walk->stream;
@@ -124,9 +145,8 @@ static __always_inline enum pc_scan take_segment(struct stream_walk *walk)
 		return PC_SCAN_HOLD;
 	if ((__u32)seen >= packet->len)
 		return PC_SCAN_PASS;
-	/* Any bytes will do to begin with. */
 	if (!stream->in.have)
-		bpf_map_update_elem(&gathered, &key, work, BPF_NOEXIST);
+		pc_dns_tcp_reserve(work, walk->sock);
 	walk->answer = bpf_map_lookup_elem(&gathered, &key);
 	if (!walk->answer)
 		return PC_SCAN_HOLD;
@@ -136,7 +156,7 @@ static __always_inline enum pc_scan take_segment(struct stream_walk *walk)
 	walk->sock->received += packet->len - seen;
 	bpf_loop(packet->len, answer_step, walk, 0);
 	if (!stream->in.have)
-		bpf_map_delete_elem(&gathered, &key);
+		pc_dns_tcp_release(walk->sock);
 	return PC_SCAN_PASS;
 }
 

@@ -41,6 +41,8 @@ static __always_inline bool on_dns(struct __sk_buff *skb, const struct pc_sessio
 		return session->audit;
 	work->packet = *packet;
 	work->new_grants = work->new_aliases = 0;
+	pc_quota_open(session->id, PC_QUEUE_GRANTS);
+	pc_quota_open(session->id, PC_QUEUE_ALIASES);
 	if (packet->proto == IPPROTO_TCP) {
 		delivered = pc_dns_tcp_in(skb, work, sock) == PC_SCAN_PASS || session->audit;
 	} else {
@@ -49,8 +51,7 @@ static __always_inline bool on_dns(struct __sk_buff *skb, const struct pc_sessio
 				PC_DNS_MESSAGE_MAX))
 			pc_dns_answer(work, sock);
 	}
-	pc_quota_charge(session, PC_QUOTA_GRANTS, work->new_grants);
-	pc_quota_charge(session, PC_QUOTA_ALIASES, work->new_aliases);
+	pc_quota_trim_answers(work);
 	return delivered;
 }
 

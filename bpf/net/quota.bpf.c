@@ -4,84 +4,182 @@
 #define QUOTA_OF_GRANTS 8192
 #define QUOTA_OF_OTHERS 2048
 
-struct trim {
-	__u64 session;
-	__u64 before;
+/* For each new entry, so many are looked at. Past twice the quota, a renewal saves none. */
+#define LOOKS 3
+
+__noinline pc_void pc_quota_open(__u64 session, enum pc_quota_table table)
+{
+	struct pc_id_key key = { session, table };
+
+	if (!bpf_map_lookup_elem(&shares, &key))
+		bpf_map_update_elem(&shares, &key, &(struct pc_quota){ 0 }, BPF_NOEXIST);
+	return 0;
+}
+
+static __always_inline struct pc_quota *quota_of(__u64 session, enum pc_quota_table table)
+{
+	return bpf_map_lookup_elem(&shares, &(struct pc_id_key){ session, table });
+}
+
+__noinline bool pc_quota_take(__u64 session, enum pc_quota_table table, __u32 limit)
+{
 	struct pc_quota *quota;
+
+	pc_quota_open(session, table);
+	quota = quota_of(session, table);
+	if (!quota)
+		return false;
+	if ((__s64)__sync_fetch_and_add(&quota->added, 1) < limit)
+		return true;
+	__sync_fetch_and_add(&quota->added, -1);
+	return false;
+}
+
+__noinline pc_void pc_quota_give_back(__u64 session, enum pc_quota_table table)
+{
+	struct pc_quota *quota = quota_of(session, table);
+
+	if (quota)
+		__sync_fetch_and_add(&quota->added, -1);
+	return 0;
+}
+
+/* Whether an entry that has left the queue may join it again. */
+static __always_inline bool is_spared(__u64 session, enum pc_quota_table table, __u32 size,
+				      __u64 renewed, __u64 *queued)
+{
+	struct pc_quota *quota = quota_of(session, table);
+
+	if (renewed <= *queued || !quota || quota->added - quota->room >= 2ULL * size)
+		return false;
+	*queued = bpf_ktime_get_boot_ns();
+	return true;
+}
+
+struct trim {
+	struct pc_work *work;
 };
 
-static __always_inline long trim_entry(void *map, const void *key, bool is_old, struct trim *trim)
+/* The walk's state is in the workspace, where the verifier does not follow it. */
+static long slot_step(__u32 slot, struct trim *trim)
 {
-	if (is_old || --trim->quota->room < 0)
-		bpf_map_delete_elem(map, key);
+	struct pc_queuing *queuing = &trim->work->queuing;
+	struct pc_grant_key key = { trim->work->session.id, queuing->grant.addr, slot };
+	struct pc_grant *grant = bpf_map_lookup_elem(&grants, &key);
+
+	if (!grant)
+		return PC_STOP;
+	queuing->last_slot = slot;
+	if (grant->learned < queuing->oldest) {
+		queuing->oldest = grant->learned;
+		queuing->oldest_slot = slot;
+	}
 	return PC_NEXT;
 }
 
-/* An address's slots are read up to the first gap, so an old one stays while another follows it. */
-static long grant_step(void *map, struct pc_grant_key *key, struct pc_grant *grant,
-		       struct trim *trim)
+/* An address's slots are read up to the first gap, so the last takes the place of the oldest. */
+static __always_inline void drop_oldest_grant(const struct pc_work *work)
 {
-	struct pc_grant_key next;
+	const struct pc_queuing *queuing = &work->queuing;
+	struct pc_grant_key key = { work->session.id, queuing->grant.addr, queuing->last_slot };
+	struct pc_grant *last = bpf_map_lookup_elem(&grants, &key);
 
-	if (key->session != trim->session)
+	key.slot = queuing->oldest_slot;
+	if (last && queuing->oldest_slot != queuing->last_slot)
+		bpf_map_update_elem(&grants, &key, last, BPF_EXIST);
+	key.slot = queuing->last_slot;
+	bpf_map_delete_elem(&grants, &key);
+}
+
+static long grant_step(__u32 i, struct trim *trim)
+{
+	struct pc_queuing *queuing = &trim->work->queuing;
+	struct pc_queued_grant *front = &queuing->grant;
+	__u64 session = trim->work->session.id;
+
+	if (!pc_queue_pop(&grant_queue, session, PC_QUEUE_GRANTS, QUOTA_OF_GRANTS, front,
+			  sizeof(*front)))
+		return PC_STOP;
+	queuing->oldest = ~0ULL;
+	queuing->oldest_slot = queuing->last_slot = 0;
+	bpf_loop(PC_GRANT_SLOTS, slot_step, trim, 0);
+	if (queuing->oldest == ~0ULL)
 		return PC_NEXT;
-	next = *key;
-	next.slot++;
-	return trim_entry(map, key,
-			  grant->learned < trim->before && !bpf_map_lookup_elem(map, &next), trim);
+	if (!is_spared(session, PC_QUEUE_GRANTS, QUOTA_OF_GRANTS, queuing->oldest,
+		       &front->queued) ||
+	    !pc_queue_push(&grant_queue, &queuing->place, session, PC_QUEUE_GRANTS, front))
+		drop_oldest_grant(trim->work);
+	return PC_NEXT;
 }
 
-/* The keys of the other two begin with the session, and their values with a time. */
-static long other_step(void *map, __u64 *session, __u64 *renewed, struct trim *trim)
+static long alias_step(__u32 i, struct trim *trim)
 {
-	return *session == trim->session ? trim_entry(map, session, *renewed < trim->before, trim) :
-					   PC_NEXT;
+	struct pc_queuing *queuing = &trim->work->queuing;
+	struct pc_queued_alias *front = &queuing->alias;
+	__u64 session = trim->work->session.id;
+	struct pc_grant *alias;
+
+	if (!pc_queue_pop(&alias_queue, session, PC_QUEUE_ALIASES, QUOTA_OF_OTHERS, front,
+			  sizeof(*front)))
+		return PC_STOP;
+	alias = bpf_map_lookup_elem(&aliases, &front->key);
+	if (alias &&
+	    (!is_spared(session, PC_QUEUE_ALIASES, QUOTA_OF_OTHERS, alias->learned,
+			&front->queued) ||
+	     !pc_queue_push(&alias_queue, &queuing->place, session, PC_QUEUE_ALIASES, front)))
+		bpf_map_delete_elem(&aliases, &front->key);
+	return PC_NEXT;
 }
 
-__noinline pc_void pc_quota_charge(const struct pc_session *session, enum pc_quota_table table,
-				   __u32 count)
+__noinline pc_void pc_quota_trim_answers(struct pc_work *work)
 {
-	__u64 size = table == PC_QUOTA_GRANTS ? QUOTA_OF_GRANTS : QUOTA_OF_OTHERS;
-	struct pc_id_key key = { session ? session->id : 0, table };
-	struct pc_quota *quota;
-	struct trim trim;
+	struct trim trim = { pc_work_for_maps(work) };
 
-	if (!session || !count)
+	if (!trim.work)
 		return 0;
-	if (!bpf_map_lookup_elem(&shares, &key))
-		bpf_map_update_elem(&shares, &key, &(struct pc_quota){ 0 }, BPF_NOEXIST);
-	quota = bpf_map_lookup_elem(&shares, &key);
-	if (!quota || __sync_fetch_and_add(&quota->added, count) + count < size ||
-	    __sync_lock_test_and_set(&quota->added, 0) < size)
-		return 0;
-	trim = (struct trim){ session->id, quota->since, quota };
-	quota->room = (__s64)(2 * size);
-	quota->since = bpf_ktime_get_boot_ns();
-	/* The barriers keep the calls apart, as 6.1 wants one map at each. */
-	if (table == PC_QUOTA_GRANTS)
-		bpf_for_each_map_elem(&grants, grant_step, &trim, 0);
-	barrier_var(table);
-	if (table == PC_QUOTA_ALIASES)
-		bpf_for_each_map_elem(&aliases, other_step, &trim, 0);
-	barrier_var(table);
-	if (table == PC_QUOTA_CALLERS)
-		bpf_for_each_map_elem(&callers, other_step, &trim, 0);
+	bpf_loop(LOOKS * trim.work->new_grants, grant_step, &trim, 0);
+	bpf_loop(LOOKS * trim.work->new_aliases, alias_step, &trim, 0);
 	return 0;
+}
+
+/* Returns whether there was one to look at. */
+__noinline bool pc_quota_trim_caller(__u64 session)
+{
+	struct pc_queued_caller front = { 0 };
+	struct pc_id_key place;
+	__u64 *heard;
+
+	if (!pc_queue_pop(&caller_queue, session, PC_QUEUE_CALLERS, QUOTA_OF_OTHERS, &front,
+			  sizeof(front)))
+		return false;
+	heard = bpf_map_lookup_elem(&callers, &front.key);
+	if (heard &&
+	    (!is_spared(session, PC_QUEUE_CALLERS, QUOTA_OF_OTHERS, *heard, &front.queued) ||
+	     !pc_queue_push(&caller_queue, &place, session, PC_QUEUE_CALLERS, &front)))
+		bpf_map_delete_elem(&callers, &front.key);
+	return true;
 }
 
 __noinline pc_void pc_quota_note_caller(const struct pc_session *session,
 					const struct pc_caller_key *key, bool may_add)
 {
-	__u64 now = bpf_ktime_get_boot_ns(), *heard;
-	struct pc_caller_key copy;
+	struct pc_queued_caller entry = { bpf_ktime_get_boot_ns() };
+	struct pc_id_key place;
+	__u64 *heard;
 
-	if (!key)
+	if (!session || !key)
 		return 0;
-	copy = *key;
-	heard = bpf_map_lookup_elem(&callers, &copy);
+	entry.key = *key;
+	heard = bpf_map_lookup_elem(&callers, &entry.key);
 	if (heard)
-		*heard = now;
-	else if (may_add && !bpf_map_update_elem(&callers, &copy, &now, BPF_NOEXIST))
-		pc_quota_charge(session, PC_QUOTA_CALLERS, 1);
+		*heard = entry.queued;
+	if (heard || !may_add ||
+	    bpf_map_update_elem(&callers, &entry.key, &entry.queued, BPF_NOEXIST))
+		return 0;
+	pc_quota_open(session->id, PC_QUEUE_CALLERS);
+	if (!pc_queue_push(&caller_queue, &place, session->id, PC_QUEUE_CALLERS, &entry))
+		bpf_map_delete_elem(&callers, &entry.key);
+	for (int i = 0; i < LOOKS && pc_quota_trim_caller(session->id); i++)
+		;
 	return 0;
 }

@@ -1,22 +1,70 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
- * The tables that a session's own traffic fills. They evict nothing. A session that has added a
- * quota's worth of entries to one gives up those of its own that it had not renewed since the quota
- * before, so it keeps at least its newest quota, and at most about three.
+ * The tables that a session's own traffic fills. They evict nothing. Instead a session keeps a
+ * queue of what it has added to each, and past its quota it gives up the entry at the front. One
+ * that has been renewed since it joined goes to the back. So the work follows what is added, and no
+ * packet program walks a whole table.
  */
 #pragma once
 
 #include "core/session.h"
 
+/* Keys in `shares`. */
 enum pc_quota_table {
-	PC_QUOTA_GRANTS,
+	PC_QUOTA_GRANTS, /* these three are counts that older programs keep */
 	PC_QUOTA_ALIASES,
 	PC_QUOTA_CALLERS,
 	PC_QUOTA_RETRY, /* no table; see pc_dns_expect_retry */
+	PC_QUEUE_GRANTS,
+	PC_QUEUE_ALIASES,
+	PC_QUEUE_CALLERS,
+	PC_QUEUE_QUESTIONS,
+	PC_QUOTA_GATHERED,
+	PC_QUOTA_SPARE_NAMES,
 };
 
-/* Call after adding @count new entries. */
-pc_void pc_quota_charge(const struct pc_session *session, enum pc_quota_table table, __u32 count);
+/* Call before the first use of a table's queue. */
+pc_void pc_quota_open(__u64 session, enum pc_quota_table table);
+
+/* For tables with no queue: takes one of @limit places if any is free, and gives one back. */
+bool pc_quota_take(__u64 session, enum pc_quota_table table, __u32 limit);
+pc_void pc_quota_give_back(__u64 session, enum pc_quota_table table);
+
+/* Adds @entry at the back. @place is room for a key. */
+static __always_inline bool pc_queue_push(void *queue, struct pc_id_key *place, __u64 session,
+					  enum pc_quota_table table, const void *entry)
+{
+	struct pc_quota *quota;
+
+	*place = (struct pc_id_key){ session, table };
+	quota = bpf_map_lookup_elem(&shares, place);
+	if (!quota)
+		return false;
+	place->id = __sync_fetch_and_add(&quota->added, 1);
+	return !bpf_map_update_elem(queue, place, entry, BPF_NOEXIST);
+}
+
+/* Moves the front to @entry, if the queue is longer than @length. */
+static __always_inline bool pc_queue_pop(void *queue, __u64 session, enum pc_quota_table table,
+					 __u32 length, void *entry, __u32 size)
+{
+	struct pc_id_key place = { session, table };
+	struct pc_quota *quota = bpf_map_lookup_elem(&shares, &place);
+	void *front;
+
+	if (!quota)
+		return false;
+	place.id = quota->room;
+	if (quota->added - place.id <= length ||
+	    __sync_val_compare_and_swap(&quota->room, place.id, place.id + 1) != (__s64)place.id)
+		return false;
+	front = bpf_map_lookup_elem(queue, &place);
+	return front && !bpf_probe_read_kernel(entry, size, front) &&
+	       !bpf_map_delete_elem(queue, &place);
+}
+
+/* Call after an answer has added work->new_grants and work->new_aliases. */
+pc_void pc_quota_trim_answers(struct pc_work *work);
 
 /* Notes that @key has been heard from now. Unless @may_add, only if it is known. */
 pc_void pc_quota_note_caller(const struct pc_session *session, const struct pc_caller_key *key,

@@ -79,6 +79,16 @@ int set_option(struct bpf_sockopt *ctx)
 	return PROCEED;
 }
 
+/* The lock stays taken, so that no late segment begins another answer. */
+static __always_inline void end_dns_stream(struct bpf_sock *sk, const struct pc_socket *sock)
+{
+	struct pc_dns_stream *stream = bpf_sk_storage_get(&dns_streams, sk, NULL, 0);
+
+	if (stream)
+		stream->reading = 1;
+	pc_dns_tcp_release(sock);
+}
+
 SEC("cgroup/sock_release")
 int sock_release(struct bpf_sock *sk)
 {
@@ -87,12 +97,14 @@ int sock_release(struct bpf_sock *sk)
 	struct pc_work *work __work = NULL;
 	bool udp = sk->protocol == IPPROTO_UDP;
 
+	if (sock && sock->dns && !udp)
+		end_dns_stream(sk, sock);
 	if (!sock || (sock->questions <= 0 && !(udp && sock->open)))
 		return PROCEED;
 	work = pc_work_claim(session);
 	if (!work)
 		return PROCEED;
-	pc_dns_give_up(work, sock, ~0ULL);
+	pc_dns_give_up(work, sock);
 	if (udp)
 		pc_flow_finish(work, sock, IPPROTO_UDP);
 	return PROCEED;

@@ -6,6 +6,7 @@
 #include "core/task_info.h"
 #include "parse/dns.h"
 #include "parse/stream.h"
+#include "pc/tables.h"
 
 /* What is read of a connection's payload. */
 enum pc_inspect {
@@ -111,11 +112,44 @@ struct pc_caller_key {
 	__u32 is_resolver; /* a question to a resolver really went there */
 };
 
-/* What a session has added to one table since its older entries there were last dropped. */
+/* A session's use of one table. Of a queue, the places from `room` to `added` are taken. */
 struct pc_quota {
 	__u64 added;
 	__u64 since;
-	__s64 room; /* for a trim; on the stack, the verifier would count it down */
+	__s64 room;
+};
+
+/* Entries of the queues. `queued` is when one last joined its queue. */
+struct pc_queued_grant {
+	__u64 queued;
+	struct pc_addr addr;
+};
+
+struct pc_queued_alias {
+	__u64 queued;
+	struct pc_name_key key;
+};
+
+struct pc_queued_caller {
+	__u64 queued;
+	struct pc_caller_key key;
+};
+
+struct pc_queued_question {
+	struct pc_question_key key;
+	struct pc_process process;
+};
+
+/* For adding to a queue where the stack has no room. */
+struct pc_queuing {
+	struct pc_id_key place;
+	__u64 oldest; /* of the grants for one address */
+	__u32 oldest_slot, last_slot;
+	union {
+		struct pc_queued_grant grant;
+		struct pc_queued_alias alias;
+		struct pc_queued_question question;
+	};
 };
 
 struct pc_packet {

@@ -1,15 +1,18 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 """What sessions have in common in the kernel: the tables, and the verifier's budget."""
 
+import os
+import select
 from errno import ENETUNREACH, EPERM
 
 import pytest
-from floods import SHARE_OF_ADDRESSES, SHARE_OF_ALIASES, address_of, answer_with_news, learn_shares
-from harness import Session, ask, attempt, connect, portcullis, udp
+from floods import PER_ANSWER, SHARE_OF_ADDRESSES, SHARE_OF_ALIASES
+from floods import address_of, answer_with_news, learn_shares
+from harness import Session, ask, attempt, connect, portcullis, tcp, udp
 from lab import dns
-from lab.lab import ALLOWED, CLIENT, SCRIPTED, UDP_PORT
+from lab.lab import ALLOWED, CLIENT, RESOLVER, SCRIPTED, UDP_PORT
 from lab.pinned import VERIFIER_LIMIT, fill_map, verified_instructions
-from lab.system import sh
+from lab.system import sh, wait_for
 from pins import leftovers, pin_dir
 
 
@@ -80,3 +83,71 @@ def test_every_program_takes_under_half_of_the_verifiers_limit():
     assert portcullis("doctor").returncode == 0
     counts = verified_instructions(pin_dir())
     assert "egress" in counts and 0 < max(counts.values()) < VERIFIER_LIMIT / 2, counts
+
+
+@pytest.mark.heavy
+def test_a_session_keeps_its_share_of_questions_when_others_have_filled_the_table(
+    lab, own_instance
+):
+    def flood():
+        with udp() as sock:
+            questions = (dns.question("a.test", ident=n) for n in range(33))
+            return [attempt(sock.sendto, question, (SCRIPTED, 53)) for question in questions]
+
+    lab.scripted.script = lambda asked: []
+    rule = {"host": "a.test:22", "max_names": 2}
+    session = Session(allow=[rule], resolvers=[RESOLVER, SCRIPTED])
+    for table in ("questions", "counted_names"):
+        fill_map(pin_dir() / "maps" / table)
+    assert [session(ask, "a.test") for _ in range(3)] == [0] * 3
+    assert session(connect, ALLOWED, 22) == 0
+    assert session(flood) == [0] * 32 + [EPERM]
+    assert len(session.events("dns", unanswered=True)) == 32
+    assert not leftovers(lab, session.id)
+
+
+@pytest.mark.heavy
+def test_questions_age_out_whichever_socket_asked_them(lab):
+    def hoard(step):
+        with udp() as sock:
+            for number in range(2048):
+                sock.sendto(dns.question("a.test", ident=number), (SCRIPTED, 53))
+            step()
+        return os.getpid()
+
+    lab.scripted.script = lambda asked: []
+    session = Session(allow=["a.test"], resolvers=[RESOLVER, SCRIPTED])
+    with session.stepping(hoard) as step:
+        step()
+        wait_for(lambda: session(ask, "a.test") == 0)
+    unanswered = session.events("dns", unanswered=True)
+    assert len(unanswered) == 2048 and {event["pid"] for event in unanswered} == {step.result}
+
+
+def test_an_address_that_is_renewed_outlasts_a_flood(lab):
+    def work():
+        for _ in range(3 * SHARE_OF_ADDRESSES // PER_ANSWER):
+            assert ask("a.test", dns.A, SCRIPTED) == connect(ALLOWED, 22) == ask("a.test") == 0
+
+    session = Session(allow=["a.test:22"], resolvers=[RESOLVER, SCRIPTED])
+    answer_with_news(lab)
+    assert session(ask, "a.test") == 0
+    session(work)
+
+
+def test_incomplete_answers_are_bounded_and_end_with_their_sockets(lab):
+    def work(step):
+        socks = [tcp(SCRIPTED, 53) for _ in range(20)]
+        for sock in socks:
+            sock.sendall(dns.framed(dns.question("a.test")))
+        waiting = set(socks)
+        while len(waiting) > 4:
+            waiting -= set(select.select(waiting, [], [])[0])
+        step()
+
+    lab.scripted.script = lambda asked: [dns.framed(dns.answer(asked))[:-1]]
+    session = Session(allow=["a.test"], resolvers=[SCRIPTED])
+    with session.stepping(work) as step:
+        step()
+        assert entries("gathered", session) == 16
+    assert entries("gathered", session) == 0

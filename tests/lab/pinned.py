@@ -10,7 +10,7 @@ from pathlib import Path
 from .system import check, libc
 
 SYS_BPF = {"x86_64": 321, "aarch64": 280}[platform.machine()]
-MAP_UPDATE_ELEM, OBJ_GET, PROG_GET_FD_BY_ID = 2, 7, 13
+MAP_UPDATE_ELEM, OBJ_GET, PROG_GET_FD_BY_ID, ENABLE_STATS = 2, 7, 13, 32
 VERIFIER_LIMIT = 1_000_000
 
 
@@ -39,11 +39,14 @@ def fill_map(pin: Path) -> None:
     os.close(fd)
 
 
+def program_number(pin: Path, field: str) -> int:
+    return number_of(check(bpf(PROG_GET_FD_BY_ID, number_of(open_pin(pin), "prog_id"))), field)
+
+
 def verified_instructions(pin_dir: Path) -> dict[str, int]:
     """By program. A tracing program is pinned as its link."""
     counts = {}
     for pin in sorted(pin_dir.glob("*/*")):
         if pin.is_file() and pin.parent.name not in ("maps", "state"):
-            program = check(bpf(PROG_GET_FD_BY_ID, number_of(open_pin(pin), "prog_id")))
-            counts[pin.name] = number_of(program, "verified_insns")
+            counts[pin.name] = program_number(pin, "verified_insns")
     return counts

@@ -44,6 +44,12 @@ static const struct search searches[] = {
 	{ "hosts" }, /* the first policy's share their keys with the session's own */
 	{ "open_sockets", .of_policy = true },
 	{ "questions", .after = LOOKUPS },
+	{ "spare_questions", .after = LOOKUPS },
+	{ "question_queue", .after = LOOKUPS },
+	{ "spare_names", .after = LOOKUPS },
+	{ "grant_queue", .after = LOOKUPS },
+	{ "alias_queue", .after = LOOKUPS },
+	{ "caller_queue", .after = ALWAYS },
 	{ "gathered", .after = ALWAYS },
 	{ "grants", .after = LOOKUPS },
 	{ "static_grants" },
