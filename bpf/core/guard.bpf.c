@@ -5,10 +5,16 @@
  * hooks serve the kernels that lack them, and also see sockets that appear after the session began.
  */
 #include <linux/errno.h>
+#include <linux/magic.h>
 
 #include "core/event.h"
 
 #define SUN_PATH_MAX 108
+#define SYSRQ_TRIGGER "sysrq-trigger"
+
+struct super_block___magic {
+	unsigned long s_magic;
+} __attribute__((preserve_access_index));
 
 __noinline bool pc_guard_task(__u64 task)
 {
@@ -39,12 +45,31 @@ int BPF_PROG(guard_ptrace, struct task_struct *task)
 	return pc_guard_task(pc_address(task)) ? -EPERM : 0;
 }
 
+static __always_inline char *path_of(struct unix_address *addr)
+{
+	return (char *)addr + bpf_core_field_offset(struct unix_address, name) +
+	       bpf_core_field_offset(struct sockaddr_un, sun_path);
+}
+
+#define begins_with(text, literal) (!bpf_strncmp(text, sizeof(literal) - 1, literal))
+#define equals(text, literal) (!bpf_strncmp(text, sizeof(literal), literal))
+
+/* libc tries these at any lookup of a host or a user, and goes on to the next source. */
+__noinline bool pc_is_lookup_socket(__u64 addr)
+{
+	char path[48] = "";
+
+	bpf_probe_read_kernel_str(path, sizeof(path), path_of((void *)addr));
+	return equals(path, "/run/nscd/socket") || equals(path, "/var/run/nscd/socket") ||
+	       equals(path, "/run/systemd/resolve/io.systemd.Resolve") ||
+	       equals(path, "/run/systemd/io.systemd.NamespaceResource") ||
+	       begins_with(path, "/run/systemd/userdb/");
+}
+
 static __always_inline void report_socket(const struct pc_session *session, struct unix_sock *peer)
 {
 	struct pc_work *work __work = pc_work_claim(session);
 	struct unix_address *addr = BPF_CORE_READ(peer, addr);
-	char *path = (char *)addr + bpf_core_field_offset(struct unix_address, name) +
-		     bpf_core_field_offset(struct sockaddr_un, sun_path);
 
 	if (!work)
 		return;
@@ -52,7 +77,7 @@ static __always_inline void report_socket(const struct pc_session *session, stru
 	work->event.verdict = PC_VERDICT_DENY;
 	work->event.reason = PC_REASON_HELPER_SOCKET;
 	work->event.net.proto = PC_PROTO_UNIX;
-	pc_event_append(work, PC_PART_SUBJECT, path,
+	pc_event_append(work, PC_PART_SUBJECT, path_of(addr),
 			pc_cap(BPF_CORE_READ(addr, len) - sizeof(short), SUN_PATH_MAX));
 	pc_event_submit(work);
 }
@@ -71,7 +96,8 @@ __noinline bool pc_guard_socket(const struct pc_session *session, __u64 address)
 	key.inode = pc_inode_of(BPF_CORE_READ(peer, path.dentry, d_inode));
 	if (bpf_map_lookup_elem(&open_sockets, &key))
 		return false;
-	report_socket(session, peer);
+	if (!pc_is_lookup_socket((__u64)BPF_CORE_READ(peer, addr)))
+		report_socket(session, peer);
 	return true;
 }
 
@@ -110,6 +136,35 @@ int BPF_PROG(guard_family, int family, int type, int protocol, int kern)
 		if (session->guarded)
 			return -EAFNOSUPPORT;
 	return 0;
+}
+
+/* This and block_sysctls stand in for read-only mounts in a /proc that the session has mounted. */
+SEC("fmod_ret/security_file_open")
+int BPF_PROG(guard_sysrq, struct file *file)
+{
+	char name[sizeof(SYSRQ_TRIGGER) + 1] = "";
+	struct super_block___magic *filesystem;
+	struct pc_session *session;
+
+	if (!(file->f_mode & FMODE_WRITE))
+		return 0;
+	filesystem = (void *)BPF_CORE_READ(file, f_inode, i_sb);
+	if (BPF_CORE_READ(filesystem, s_magic) != PROC_SUPER_MAGIC)
+		return 0;
+	bpf_probe_read_kernel_str(name, sizeof(name),
+				  BPF_CORE_READ(file, f_path.dentry, d_name.name));
+	if (!equals(name, SYSRQ_TRIGGER))
+		return 0;
+	pc_each_current_session(session)
+		if (session->guarded && session->kind == PC_SESSION_RUN)
+			return -EPERM;
+	return 0;
+}
+
+SEC("cgroup/sysctl")
+int block_sysctls(struct bpf_sysctl *ctx)
+{
+	return pc_verdict(!ctx->write);
 }
 
 SEC("cgroup/dev")

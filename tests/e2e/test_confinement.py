@@ -278,3 +278,45 @@ def test_the_store_cannot_be_reached_by_another_mount_or_moved_away(monkeypatch)
     assert run(script, "--audit").stdout == "seen\nmoved\n"
     portcullis("unload")
     system.unmount(Path("second"))
+
+
+def test_a_failed_command_is_told_which_socket_was_closed_and_how_to_open_it():
+    def list_keys(**options):
+        return run(["ssh-add", "-l"], popen={"env": environment}, **options)
+
+    path = os.path.abspath("agent")
+    environment = {**os.environ, "SSH_AUTH_SOCK": path}
+    with subprocess.Popen(["ssh-agent", "-D", "-a", path], stdout=subprocess.PIPE) as agent:
+        try:
+            agent.stdout.readline()
+            closed, opened = list_keys(), list_keys(sockets=[path])
+            named = run(["curl", "--unix-socket", path, "http://a.test/"])
+            fine = run(["true"], popen={"env": environment})
+        finally:
+            agent.terminate()
+    advice = "is closed to the session; permit it with its path in network.sockets"
+    assert f"the socket {path} (SSH_AUTH_SOCK) {advice}" in closed.stderr
+    assert f"the socket {path} {advice}" in named.stderr
+    assert "no identities" in opened.stdout and path not in opened.stderr + fine.stderr
+
+
+@pytest.mark.parametrize(
+    "path, alerts",
+    [
+        ("/run/nscd/socket", []),
+        ("/var/run/nscd/socket", []),
+        ("/run/systemd/resolve/io.systemd.Resolve", []),
+        ("/run/systemd/userdb/io.systemd.Machine", []),
+        ("/run/systemd/resolve/io.systemd.Resolve.Monitor", ["helper_socket"]),
+        ("/run/systemd/private", ["helper_socket"]),
+    ],
+)
+def test_a_socket_that_libc_tries_by_itself_is_closed_with_no_alert(needs, path, alerts):
+    needs("guard-hooks")
+    script = 'echo ready; read line; "$@" || echo refused'
+    result = Run(["sh", "-c", script, "sh", *dial(path)], "--fail-on-deny")
+    assert result.readline() == "ready"
+    with mock_daemon(path) as daemon:
+        assert result.finish().stdout == "refused\n" and not was_called(daemon)
+    os.unlink(path)
+    assert (result.alerts(), result.status) == (alerts, 123 if alerts else 0)

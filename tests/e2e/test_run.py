@@ -7,6 +7,7 @@ import re
 import signal
 import struct
 import subprocess
+import sys
 from errno import EPERM
 from pathlib import Path
 
@@ -242,3 +243,26 @@ def test_a_full_standard_error_does_not_hold_up_signals():
         process.terminate()
         system.wait_for(lambda: not process_state(pid))
         assert b"denied lookup of bad.test" in process.communicate()[1]
+
+
+@pytest.mark.parametrize("wrapper", [[], ["setsid"]], ids=["in the group", "outside it"])
+def test_a_signal_arrives_once_whether_sent_to_the_group_or_to_run(wrapper):
+    """Real-time signals are queued, so that none hides another, and the lower comes first."""
+    counted, last = signal.SIGRTMIN, signal.SIGRTMIN + 1
+    code = f"""import signal
+signal.pthread_sigmask(signal.SIG_BLOCK, [{counted}, {last}])
+for _ in range(4):
+    count = 0
+    print("ready", flush=True)
+    while signal.sigwait([{counted}, {last}]) == {counted}:
+        count += 1
+    print(count, end=" ")"""
+    result = Run([*wrapper, sys.executable, "-c", code], popen={"start_new_session": True})
+    assert result.readline() == "ready"
+    try:
+        for send in (os.killpg, os.kill, os.killpg):
+            send(result.process.pid, counted)
+            result.process.send_signal(last)
+            assert result.readline() == "1 ready"
+    finally:
+        result.process.terminate()

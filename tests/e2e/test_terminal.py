@@ -3,13 +3,14 @@
 import fcntl
 import os
 import pty
+import re
 import select
 import subprocess
 import termios
 from pathlib import Path
 
 import pytest
-from harness import run
+from harness import portcullis, run, stored
 from lab import system
 
 
@@ -106,3 +107,32 @@ def test_a_command_that_suspends_itself_gives_the_terminal_back(shell):
     command = script("kill -TSTP 0; echo resumed")
     assert "Stopped" in shell.type(f"sh -c '{command}; true'\n")
     assert "resumed" in shell.type("fg\n")
+
+
+def test_denials_wait_until_a_full_screen_program_has_left_the_screen(shell):
+    command = script(
+        """saved=$(stty -g); stty raw -echo; getent hosts bad.test; echo drawn; read -n1 _
+        echo leaving; stty $saved; read _; stty -icanon; getent hosts worse.test; echo end"""
+    )
+    screen = shell.type(f"{command.replace('-q', '--name screen')}\n", "drawn")
+    system.wait_for(lambda: stored("--session", "screen", "--alerts"))
+    assert run("getent hosts bad.test").alerts()  # by now `run` has come across its own
+    assert "denied" not in screen + shell.type("q", "leaving")
+    shell.until("denied lookup of bad.test")
+    assert re.search("end.*denied lookup of worse.test", shell.type("\n"), re.S)
+
+
+def test_a_denial_is_shown_at_an_inner_shells_prompt(shell):
+    shell.type("portcullis run env PS1='INNER''> ' TERM=vt100 bash --norc -i\n", "INNER> ")
+    shell.type("mkfifo go; (read _ <go; getent hosts bad.test) &\n", "INNER> ")
+    Path("go").write_text("\n")
+    shell.until("denied lookup of bad.test")
+    shell.type("exit\n")
+
+
+def test_a_frozen_full_screen_program_is_explained(shell):
+    Path("p").write_text("respond: {on_alert: freeze}")
+    command = script("stty raw; getent hosts bad.test; read _")
+    shell.type(f"{command.replace('-q', '--name still --policy p')}\n", "'portcullis thaw'")
+    assert portcullis("kill", "still").returncode == 0
+    shell.until("READY> ")

@@ -5,6 +5,9 @@
 #include "loader/instance.h"
 #include "pc/tables.h"
 
+/* The source of the mounts that hide things from a confined command. */
+#define PC_COVER_SOURCE "portcullis"
+
 /* Closes its egress and its volumes for good, also in audit mode. */
 int pc_control_cut(const struct pc_instance *instance, uint64_t session);
 

@@ -3,8 +3,10 @@
 #include <poll.h>
 #include <stddef.h>
 #include <string.h>
+#include <termios.h>
 
 #include "base/text.h"
+#include "cgroup/control.h"
 #include "cli/command.h"
 #include "cli/events_file.h"
 #include "cli/policy_options.h"
@@ -72,6 +74,17 @@ static void tell_sources(const struct run *run)
 	}
 }
 
+static void tell_closed_sockets(const struct run *run)
+{
+	const pc_strings *variables = &run->identity.environment;
+	size_t count = 0;
+
+	while (run->argv[count])
+		count++;
+	pc_confinement_tell_closed(&run->session.confinement, run->argv, count);
+	pc_confinement_tell_closed(&run->session.confinement, variables->items, variables->len);
+}
+
 static void summarize(const struct run *run, const struct pc_ending *ending)
 {
 	const struct pc_event_totals *t = &ending->totals;
@@ -82,6 +95,8 @@ static void summarize(const struct run *run, const struct pc_ending *ending)
 	__free char *sockets = pc_format("; unix sockets closed %zu (see network.sockets)", closed);
 
 	tell_sources(run);
+	if (ending->status)
+		tell_closed_sockets(run);
 	if (ending->connections_cut)
 		pc_say("connections that were still open and were cut: %" PRId64,
 		       ending->connections_cut);
@@ -95,14 +110,38 @@ static void summarize(const struct run *run, const struct pc_ending *ending)
 	       t->taints ? "; tainted" : "", ending->status && closed ? sockets : "");
 }
 
+/*
+ * A full-screen program reads single keys. So does readline at a shell's prompt, where a line does
+ * no harm; it is known by how it takes Enter and Ctrl-V for itself, but not Ctrl-C.
+ */
+static bool screen_is_taken(void)
+{
+	struct termios mode;
+
+	if (tcgetattr(STDERR_FILENO, &mode) || mode.c_lflag & ICANON)
+		return false;
+	return !(mode.c_lflag & ISIG) || mode.c_iflag & ICRNL ||
+	       mode.c_cc[VLNEXT] != _POSIX_VDISABLE;
+}
+
+static bool can_speak(const struct run *run)
+{
+	/* While the command lives we have signals to pass on, so a full pipe must not hold us. */
+	if (!poll(&(struct pollfd){ STDERR_FILENO, POLLOUT }, 1, 0))
+		return false;
+	/* A frozen program will not give the screen back, and its user needs to know why. */
+	return !screen_is_taken() ||
+	       pc_control_shows(run->host.instance, run->session.row.id, "frozen 1");
+}
+
+/* What has to wait stays in the store, and comes here again. */
 static int advise(const struct pc_event_row *event, void *context)
 {
 	struct run *run = context;
 
 	if (run->options->quiet)
 		return 0;
-	/* While the command lives we have signals to pass on, so a full pipe must not hold us. */
-	if (!run->concluding && !poll(&(struct pollfd){ STDERR_FILENO, POLLOUT }, 1, 0))
+	if (!run->concluding && !can_speak(run))
 		return -EAGAIN;
 	return pc_advise(event, &run->advisor);
 }
@@ -156,7 +195,7 @@ static int supervise(struct run *run)
 		.query.alerts_only = true, .visit = advise, .context = run,
 	};
 	__follower struct pc_follower *follower = NULL;
-	struct pc_command command = { .signals = -1 };
+	struct pc_command command = PC_COMMAND_INIT;
 	int result;
 
 	PC_TRY(pc_store_get_cursor(run->host.store, &follow.query.cursor));
@@ -171,7 +210,7 @@ static int supervise(struct run *run)
 		result = pc_command_wait(&command, follower);
 	if (result)
 		pc_say("%s", pc_error_message());
-	pc_close_at(&command.signals);
+	pc_command_clear(&command);
 	return conclude(run, follower, command.status, !result);
 }
 

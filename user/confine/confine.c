@@ -79,6 +79,23 @@ void pc_confinement_clear(struct pc_confinement *c)
 	pc_strings_clear(&c->hidden);
 }
 
+void pc_confinement_tell_closed(const struct pc_confinement *c, char *const *words, size_t count)
+{
+	for (size_t i = 0; c->closed_sockets.len && i < count; i++) {
+		const char *sign = strchr(words[i], '='), *path = sign ? sign + 1 : words[i];
+		__free char *name =
+			sign ? pc_format(" (%.*s)", (int)(sign - words[i]), words[i]) : NULL;
+		__free char *real = NULL;
+
+		if (pc_text_starts_with(path, "unix:/"))
+			path += strlen("unix:");
+		real = realpath(path, NULL);
+		if (real && pc_strings_contain(&c->closed_sockets, real))
+			pc_say("the socket %s%s is closed to the session; permit it with its path in network.sockets",
+			       real, name ?: "");
+	}
+}
+
 static bool is_network_socket(int fd)
 {
 	int family;
@@ -154,7 +171,7 @@ int pc_confinement_enter(const struct pc_confinement *c)
 	if (!c->active)
 		return 0;
 	PC_TRY(close_inherited());
-	PC_TRY(pc_mount_ns_enter(&c->hidden, &c->closed_sockets));
+	PC_TRY(pc_mount_ns_enter(&c->hidden, &c->closed_sockets, c->has_spare_proc));
 	PC_TRY(scope_processes());
 	PC_TRY(pc_seccomp_install(c->has_volumes));
 	return limit_capabilities();

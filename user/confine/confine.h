@@ -11,7 +11,8 @@
 struct pc_confinement {
 	bool has_volumes;
 	bool active;
-	bool has_hooks; /* so sockets that appear later are closed too */
+	bool has_hooks;	     /* so sockets that appear later are closed too */
+	bool has_spare_proc; /* see own_proc.h */
 	/* False if a socket was left open, or the kernel cannot guard processes. */
 	bool is_complete;
 	pc_unix_sockets open_sockets;
@@ -31,6 +32,13 @@ void pc_confinement_clear(struct pc_confinement *confinement);
 
 /* The part that the new process does to itself, while it is still root. */
 int pc_confinement_enter(const struct pc_confinement *confinement);
+
+/*
+ * A call to a closed socket makes no event. This names those that @words point to, each of which is
+ * an argument or a NAME=value.
+ */
+void pc_confinement_tell_closed(const struct pc_confinement *confinement, char *const *words,
+				size_t count);
 
 /* Whether Landlock can keep signals and abstract sockets within a session (Linux 6.12). */
 bool pc_landlock_has_scopes(void);

@@ -5,8 +5,10 @@
 #include <sched.h>
 #include <string.h>
 #include <sys/mount.h>
+#include <sys/stat.h>
 
 #include "base/text.h"
+#include "cgroup/control.h"
 #include "sys/mounts.h"
 
 #define INERT (MS_NOSUID | MS_NODEV | MS_NOEXEC)
@@ -34,8 +36,8 @@ static int make_read_only(const char *path, unsigned int flags)
 /* Covering, unlike unmounting, keeps a bpffs and so its pins alive as long as the session is. */
 static int hide(const char *path)
 {
-	return check_cover(mount("portcullis", path, "tmpfs", MS_RDONLY | INERT, "mode=0,size=4k"),
-			   path);
+	return check_cover(
+		mount(PC_COVER_SOURCE, path, "tmpfs", MS_RDONLY | INERT, "mode=0,size=4k"), path);
 }
 
 /*
@@ -57,6 +59,17 @@ static int hide_and_fix_in_place(const struct pc_mounts *mounts, const char *pat
 	pc_vec_each(alias, &aliases)
 		PC_TRY(hide(*alias));
 	return 0;
+}
+
+/* A mount on the spare itself would disqualify it, so the cover goes on a directory above it. */
+static int bury_proc(int spare, const char *directory)
+{
+	__free char *point = pc_format("%s/proc", directory);
+
+	if (mount(PC_COVER_SOURCE, directory, "tmpfs", INERT, "mode=0,size=4k") ||
+	    mkdir(point, 0) || move_mount(spare, "", AT_FDCWD, point, MOVE_MOUNT_F_EMPTY_PATH))
+		return pc_fail_errno("cannot keep a spare /proc beneath %s", directory);
+	return hide(directory);
 }
 
 static int protect_proc(const char *point)
@@ -115,10 +128,11 @@ static int protect(const struct pc_mount *m)
 	return 0;
 }
 
-int pc_mount_ns_enter(const pc_strings *hidden, const pc_strings *sockets)
+int pc_mount_ns_enter(const pc_strings *hidden, const pc_strings *sockets, bool spare_proc)
 {
 	__mounts struct pc_mounts mounts = { 0 };
 	__free char *directory = getcwd(NULL, 0);
+	__close int spare = -1;
 
 	if (unshare(CLONE_NEWNS | CLONE_NEWCGROUP) ||
 	    mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL))
@@ -130,6 +144,9 @@ int pc_mount_ns_enter(const pc_strings *hidden, const pc_strings *sockets)
 	mount(NULL, "/proc", NULL, MS_REC | MS_PRIVATE, NULL);
 	mount(NULL, "/sys", NULL, MS_REC | MS_PRIVATE, NULL);
 	PC_TRY(pc_mounts_read(&mounts));
+	if (spare_proc)
+		spare = open_tree(AT_FDCWD, "/proc",
+				  OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE);
 	/* Backwards: taking a mount away can uncover an earlier one. */
 	for (size_t i = mounts.list.len; i--;)
 		PC_TRY(protect(&mounts.list.items[i]));
@@ -137,6 +154,8 @@ int pc_mount_ns_enter(const pc_strings *hidden, const pc_strings *sockets)
 		PC_TRY(check_cover(mount("/dev/null", *path, NULL, MS_BIND, NULL), *path));
 	pc_vec_each(path, hidden)
 		PC_TRY(hide_and_fix_in_place(&mounts, *path));
+	if (spare_proc)
+		PC_TRY(bury_proc(spare, hidden->items[hidden->len - 1]));
 
 	/* The working directory may be in something that has just been covered. */
 	if (directory && chdir(directory) && errno != EACCES)

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /*
  * The command stays in our process group, so the terminal's signals and a shell's job control reach
- * it directly, and it can read the terminal. What is sent to us alone is passed on.
+ * it directly, and it can read the terminal. So does any other signal to the group. What is sent to
+ * us alone is passed on.
  */
 #include "session/command.h"
 
@@ -10,6 +11,7 @@
 #include <sys/wait.h>
 
 #include "base/file.h"
+#include "confine/own_proc.h"
 #include "sys/cgroup.h"
 
 #define EXIT_CANNOT_EXECUTE 126
@@ -71,6 +73,9 @@ int pc_command_start(struct pc_command *command, struct pc_live_session *session
 
 	command->status = PC_EXIT_FAILURE;
 	PC_TRY(take_signals(command, &saved));
+	pc_own_proc_permit(&session->confinement, session->cgroup,
+			   identity->changes ? identity->uid : getuid());
+	pc_witness_start(&command->witness);
 	if (pipe2(ends, O_CLOEXEC))
 		return pc_fail_errno("cannot make a pipe");
 	report = ends[0];
@@ -83,10 +88,17 @@ int pc_command_start(struct pc_command *command, struct pc_live_session *session
 		dprintf(child_end, "%s", pc_error_message());
 		_exit(status);
 	}
+	pc_witness_forget(&command->witness); /* the command was not there for those */
 	pc_close_at(&child_end);
 	if (pc_session_set_command(session, command->pid))
 		pc_say("warning: %s", pc_error_message());
 	return await_exec(command, report);
+}
+
+void pc_command_clear(struct pc_command *command)
+{
+	pc_witness_stop(&command->witness);
+	pc_close_at(&command->signals);
 }
 
 static bool is_in_foreground(void)
@@ -153,6 +165,15 @@ static bool is_for_command(const struct signalfd_siginfo *info)
 	return info->ssi_code <= 0 && info->ssi_pid != (uint32_t)getpid();
 }
 
+static void pass_on(struct pc_command *command, const struct signalfd_siginfo *info)
+{
+	bool has_it = pc_witness_saw(&command->witness, info->ssi_signo) &&
+		      getpgid(command->pid) == getpgrp();
+
+	if (!has_it && is_for_command(info) && info->ssi_pid != (uint32_t)command->pid)
+		kill(command->pid, (int)info->ssi_signo);
+}
+
 static void on_signal(evutil_socket_t fd, short what, void *context)
 {
 	struct pc_command *command = context;
@@ -162,9 +183,11 @@ static void on_signal(evutil_socket_t fd, short what, void *context)
 		command->told_to_stop |= info.ssi_signo == SIGTSTP;
 		if (info.ssi_signo == SIGCHLD)
 			on_child_change(command);
-		else if (is_for_command(&info) && info.ssi_pid != (uint32_t)command->pid)
-			kill(command->pid, (int)info.ssi_signo);
+		else
+			pass_on(command, &info);
 	}
+	/* What is left has not come to us, as when a SIGCONT has cancelled a stop. */
+	command->witness.seen = 0;
 }
 
 int pc_command_wait(struct pc_command *command, struct pc_follower *follower)

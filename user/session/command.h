@@ -7,6 +7,7 @@
 #include "collector/follower.h"
 #include "confine/identity.h"
 #include "session/session.h"
+#include "session/witness.h"
 
 struct pc_command {
 	pid_t pid;
@@ -14,7 +15,15 @@ struct pc_command {
 	int status;  /* as a shell would give it */
 	bool told_to_stop;
 	struct pc_follower *follower;
+	struct pc_witness witness;
 };
+
+#define PC_COMMAND_INIT                              \
+	{                                            \
+		.signals = -1, .witness = { -1, -1 } \
+	}
+
+void pc_command_clear(struct pc_command *command);
 
 /*
  * Starts @argv in the session. On failure the command has not run, and `status` is 125, or 126 or
