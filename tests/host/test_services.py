@@ -2,18 +2,21 @@
 """The agent's unit, and the drop-in for other services."""
 
 import json
+import os
+import re
+import signal
 import subprocess
-from errno import EPERM
+from errno import EPERM, EROFS
 from pathlib import Path
 
 import pytest
 from agent import get
-from attached import Cgroup
-from harness import connect, stored
+from attached import Cgroup, reload
+from harness import Run, connect, portcullis, stored
 from host.machine import CONFIG, SHARE, configure, journal, link, systemctl, unit_property
 from lab.lab import ALLOWED, UNLISTED
 from lab.system import sh, wait_for
-from pins import listed
+from pins import keepers, listed
 
 pytestmark = pytest.mark.usefixtures("installed")
 
@@ -83,3 +86,41 @@ def test_a_service_whose_policy_cannot_be_attached_fails(lab):
     service("broken", "Type=oneshot", f"ExecStart=/bin/busybox wget -qO- {UNLISTED}")
     assert subprocess.run(["systemctl", "start", "broken"]).returncode != 0
     assert "cannot use the volume /missing" in journal("broken") and not lab.web.requests
+
+
+@pytest.mark.parametrize("began", ["enforce", "audit"])
+def test_the_agents_isolate_stops_writes_and_leaves_the_hosts_mounts_alone(began, monkeypatch):
+    """Only the fsnotify back end needs a mount for it. GUEST_SUITE=trixie-backports has that."""
+    checks = json.loads(portcullis("doctor", "--json").stdout)["checks"]
+    mounts = any(check["name"] == "files-fsnotify" and check["ok"] for check in checks)
+    monkeypatch.setenv("PORTCULLIS_FILE_BACKEND", "fsnotify" if mounts else "hooks")
+    configure({})
+    systemctl("restart", "portcullis")
+    volume, before = Path("volume").resolve(), Path("/proc/1/mountinfo").read_text()
+    volume.mkdir()
+    policy = {"volumes": [{"path": str(volume)}], "respond": {"on_alert": "isolate"}}
+    script = f"echo; read _; busybox nc {UNLISTED} 22; read _; echo x > {volume}/f"
+    job = Run(script, policy={**policy, "mode": began})
+    job.readline()
+    job.id = job.name
+    reload(job, policy)
+
+    others = [job.process.pid, *keepers()]  # which could act in the agent's place
+    for pid in others:
+        os.kill(pid, signal.SIGSTOP)
+    try:
+        job.tell()
+        wait_for(lambda: re.search(f'"{job.name}".*"type":"control"', journal("portcullis")))
+        wait_for(lambda: not mounts or f"{job.name} can still write" in journal("portcullis"))
+    finally:
+        for pid in others:
+            os.kill(pid, signal.SIGCONT)
+    assert Path("/proc/1/mountinfo").read_text() == before
+    (volume / "the host still can").touch()
+    job.finish()
+    if mounts and began == "audit":
+        assert f"{job.name} can still write to its volumes" in journal("portcullis")
+    else:
+        assert os.strerror(EROFS if mounts else EPERM) in job.stderr
+        assert not (volume / "f").exists()
+    assert "mount_setattr" in unit_property("portcullis", "SystemCallFilter").split()

@@ -11,6 +11,7 @@
 
 #include "base/file.h"
 #include "loader/link_pins.h"
+#include "sys/mounts.h"
 #include "sys/process.h"
 
 static int call(const struct pc_instance *instance, const char *name, void *request, size_t size)
@@ -113,12 +114,29 @@ static bool protect_in(int mounts, const pc_strings *paths)
 	return true;
 }
 
+/*
+ * Until a command has confined itself it has the host's mounts, which need not be the caller's, and
+ * then for a moment ones that propagate to them. Its first cover comes after that.
+ */
+static bool is_confined(int process)
+{
+	__mounts struct pc_mounts mounts = { 0 };
+
+	if (pc_mounts_read_at(process, "mountinfo", &mounts))
+		return false;
+	pc_vec_each(mount, &mounts.list)
+		if (!strcmp(mount->source, PC_COVER_SOURCE) && !strcmp(mount->type, "tmpfs"))
+			return true;
+	return false;
+}
+
 /* The directory in /proc stands for one process for good, whoever has its id later. */
 int pc_control_protect(uint64_t session, pid_t pid, const pc_strings *paths)
 {
 	__free char *name = pc_format("/proc/%d", pid), *id = pc_format(PC_ID_FORMAT, session);
 	__close int process = open(name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	__close int mounts = openat(process, "ns/mnt", O_RDONLY | O_CLOEXEC);
+	__close int mounts =
+		is_confined(process) ? openat(process, "ns/mnt", O_RDONLY | O_CLOEXEC) : -1;
 	__free char *cgroups = NULL;
 	int status = -1;
 	pid_t child;
