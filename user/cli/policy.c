@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/policy_file.h"
+#include "files/denials.h"
 #include "net/hosts.h"
 #include "policy/warnings.h"
 #include "sys/netns.h"
@@ -23,6 +24,7 @@ static int check(void *parsed, char **operands)
 	if (!pc_cli_load_policy(operands[0], &policy))
 		return PC_EXIT_FAILURE;
 	pc_policy_warnings(policy, &warnings);
+	pc_denials_warn(policy, &warnings);
 	pc_vec_each(line, &warnings)
 		pc_say_plain(*line);
 	if (options->json) {
