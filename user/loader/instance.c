@@ -136,7 +136,7 @@ static int remove_pins(const char *pin_dir)
 		pc_vec_each(each, &pin_dirs)
 			if (!release_if_idle(*each))
 				return pc_fail(EBUSY,
-					       "session %s is still using them; let it end first",
+					       "session %s is still using them; let it end, or give 'unload' --force",
 					       *id);
 	}
 	return pc_dir_remove(AT_FDCWD, pin_dir);

@@ -186,7 +186,7 @@ int pc_learn_policy(struct pc_jobs *jobs, char **text, json_t *warnings)
 		json_array_append_new(
 			remarks,
 			json_string(
-				"Some server names or proxy targets were not read. To see them, audit under this draft and learn again."));
+				"Server names and proxy targets are read only where a rule allows the call. To check them, audit under this draft and learn again."));
 	for (size_t i = 0; i < json_array_size(warnings); i++)
 		json_array_append_new(remarks,
 				      json_sprintf("WARNING: %s",
