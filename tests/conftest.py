@@ -62,6 +62,7 @@ def lab(whole_lab):
     os.chmod(".", 0o755)
     whole_lab.reset_names()
     whole_lab.wire.clear()
+    os.truncate(whole_lab.dns_log, 0)
     whole_lab.web.requests = []
     whole_lab.sunk.clear()
     yield whole_lab

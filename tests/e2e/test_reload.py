@@ -173,7 +173,7 @@ def test_what_the_new_policy_lacks_is_named(volume):
     policy = {
         "volumes": [{"path": str(volume), "foreign": "taint"}],
         "secrets": [str(secret)],
-        "tainted": {"allow": ["c.test"]},
+        "tainted": {"allow": ["a.test"]},
         "respond": {"on_alert": "isolate"},
     }
     allow = [{"host": "a.test", "max_upload": 9}, *(f"n{i}.test" for i in range(20))]
@@ -185,7 +185,7 @@ def test_what_the_new_policy_lacks_is_named(volume):
         "allow rules: max_upload of a.test, n0.test, ",
         " and 11 more\n",
         "deny rules: b.test\n",
-        "tainted.allow rules: c.test\n",
+        "tainted.allow rules: a.test\n",
         f"volumes: foreign of {volume}\n",
         f"secrets: {secret}\n",
         "responses: on_alert\n",

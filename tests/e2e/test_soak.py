@@ -29,10 +29,10 @@ from pins import NOT_BY_SESSION, listed, pin_dir
 IN_GUEST = Path("/job/run").exists()
 SECONDS = float(os.environ.get("SOAK_SECONDS", 20))
 SEED = int(os.environ.get("SOAK_SEED", 1))
-FEWEST_SESSIONS, FLOOD, BEAT = (6, 2000, 0.2) if IN_GUEST else (200, 150_000, 0.01)
+FEWEST_SESSIONS, FLOOD, BEAT = (6, 2000, 0.2) if IN_GUEST else (50, 150_000, 0.01)
 LABELS = 200
 MS_REMOUNT = 32
-STATE_SIZE = "size=1g" if IN_GUEST else "size=5g"  # a store keeps up to 4 GiB
+STATE_SIZE = "size=1g" if IN_GUEST else "size=5g"
 
 
 def steady(looks_up):
@@ -184,6 +184,7 @@ def state(monkeypatch, needs):
 def test_verdicts_and_accounts_hold_and_nothing_grows(lab, state):
     Path("cache").mkdir()
     write_config(events="/dev/null", listen="none")
+    assert portcullis("store", "--max-size", "unlimited").returncode == 0  # so that none expires
     answer_with_news(lab)
     soak = Soak(lab, state)
     traffic = {

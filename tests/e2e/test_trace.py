@@ -80,7 +80,8 @@ def test_a_read_of_an_ignored_path_is_shown_with_what_the_reader_then_did(volume
     tree = trace("--session", a.id)
     assert "read cache:log-a, ignored" in tree and "read cache:log-b, ignored" in tree
     assert "denied lookup of log-b.test" in tree and "denied lookup of log-c.test" in tree
-    assert trace("--exposed", "--session", a.id).split() == [b.id]
+    exposed = portcullis("trace", "--exposed", "--session", a.id)
+    assert not exposed.stdout and "may be exposed through an ignored path" in exposed.stderr
 
 
 def test_a_path_is_found_after_renames_and_its_removal_and_by_its_volumes_name(volume):

@@ -22,15 +22,21 @@ struct options {
 static void print_exposed(const json_t *trace, bool json)
 {
 	json_auto_t *exposed = json_object(), *list = json_array();
-	size_t i, possible = 0;
+	const char *through = NULL;
 	json_t *item;
+	size_t i;
 
 	json_array_foreach(json_object_get(trace, "edges"), i, item)
 		if (json_is_true(json_object_get(item, "followed")))
 			json_object_set(exposed, pc_json_string(item, "to"), item);
-	json_array_foreach(json_object_get(trace, "edges"), i, item)
-		possible += pc_json_has(item, "host") &&
-			    !json_object_get(exposed, pc_json_string(item, "to"));
+	json_array_foreach(json_object_get(trace, "edges"), i, item) {
+		if (json_object_get(exposed, pc_json_string(item, "to")))
+			continue;
+		if (pc_json_has(item, "host"))
+			through = "a shared host";
+		else if (!through && pc_json_is(item, "reason_code", "ignored"))
+			through = "an ignored path";
+	}
 	json_array_foreach(json_object_get(trace, "sessions"), i, item) {
 		if (!json_object_get(exposed, pc_json_string(item, "session_id")))
 			continue;
@@ -41,9 +47,9 @@ static void print_exposed(const json_t *trace, bool json)
 	}
 	if (json)
 		pc_cli_print_json(json_incref(list));
-	if (possible || json_array_size(json_object_get(trace, "gaps")))
+	if (through || json_array_size(json_object_get(trace, "gaps")))
 		pc_say("warning: others may be exposed through %s; without --exposed, this tells more",
-		       possible ? "a shared host" : "a gap in the record");
+		       through ?: "a gap in the record");
 }
 
 static int parse_request(const struct options *options, const char *format, char **operands,

@@ -164,6 +164,7 @@ static int look_up(struct tracer *t, const struct lead *hint)
 /*
  * An ignored path is often one that every session writes and reads, such as a log. So only from the
  * session that was asked for does it lead on. From others it comes last, and shows who is left.
+ * It never makes a session count as exposed, or one log would have a whole fleet isolated.
  */
 static int follow_ignored(struct tracer *t, uint64_t session, int64_t time)
 {
@@ -178,7 +179,7 @@ static int follow_ignored(struct tracer *t, uint64_t session, int64_t time)
 	json_array_foreach(takings, i, taking) {
 		json_t *edge = new_edge(t, session, pc_json_id(taking, "id"), "consume", taking);
 
-		if (is_first)
+		if (is_first && !t->request->exposed_only)
 			push(t, edge, t->down ? pc_json_number(taking, "at") : written_at(taking));
 		else
 			push_lead(t, (struct lead){ .edge = edge, .is_last_step = true },
