@@ -127,22 +127,22 @@ static long record_step(__u32 i, struct answer_walk *walk)
 	return PC_NEXT;
 }
 
-__noinline pc_void pc_dns_answer(struct pc_work *work, struct pc_socket *sock)
+/* Returns whether it was asked for. Apart from the walk, so that their stack frames do not add up. */
+__noinline bool pc_dns_begin_answer(struct pc_work *work, struct pc_socket *sock)
 {
-	struct answer_walk walk = { work };
 	struct pc_question *question;
 	struct pc_dns_message *m;
 
-	work = walk.work = pc_work_for_maps(work);
+	work = pc_work_for_maps(work);
 	if (!work || !sock)
-		return 0;
+		return false;
 	m = &work->dns.message;
 	work->dns.at = pc_dns_read_key(work, sock);
 	if (!work->dns.at || !(pc_dns_u16(m, PC_DNS_FLAGS) & PC_DNS_FLAG_QR))
-		return 0;
+		return false;
 	question = pc_dns_find_question(&work->dns.key);
 	if (!question)
-		return 0;
+		return false;
 	question->reported = true;
 	work->dns.question = *question;
 	question = &work->dns.question;
@@ -155,6 +155,18 @@ __noinline pc_void pc_dns_answer(struct pc_work *work, struct pc_socket *sock)
 	work->dns.chased = work->dns.key.name;
 	pc_dns_begin_event(work, sock, question);
 	work->event.net.rcode = pc_dns_u16(m, PC_DNS_FLAGS) & PC_DNS_RCODE;
+	return true;
+}
+
+__noinline pc_void pc_dns_answer(struct pc_work *work, struct pc_socket *sock)
+{
+	struct answer_walk walk = { work };
+	struct pc_dns_message *m;
+
+	work = walk.work = pc_work_for_maps(work);
+	if (!work || !sock || !pc_dns_begin_answer(work, sock))
+		return 0;
+	m = &work->dns.message;
 	bpf_loop(pc_dns_u16(m, PC_DNS_ANCOUNT) + pc_dns_u16(m, PC_DNS_NSCOUNT) +
 			 pc_dns_u16(m, PC_DNS_ARCOUNT),
 		 record_step, &walk, 0);
