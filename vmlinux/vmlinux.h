@@ -55,6 +55,7 @@ typedef struct {
 
 struct super_block {
 	__u32 s_dev;
+	unsigned long s_magic;
 	uuid_t s_uuid;
 };
 
@@ -208,10 +209,12 @@ struct task_struct {
 };
 
 struct pt_regs___x86 {
+	unsigned long di;
 	unsigned long orig_ax;
 };
 
 struct pt_regs___arm64 {
+	__u64 orig_x0;
 	__s32 syscallno;
 };
 

@@ -215,6 +215,23 @@ static __always_inline bool pc_in_call_that_sets_times(void)
 	return false;
 }
 
+/* The first argument of a native read, readv or preadv2; for any other call, -1. */
+static __always_inline int pc_descriptor_being_read(struct pt_regs *regs)
+{
+	struct pt_regs___arm64 *arm64 = (void *)regs;
+	struct pt_regs___x86 *x86 = (void *)regs;
+	unsigned long call;
+
+	if (bpf_core_field_exists(x86->orig_ax)) {
+		call = x86->orig_ax;
+		return call == 0 || call == 19 || call == 327 ? (int)x86->di : -1;
+	}
+	if (!bpf_core_field_exists(arm64->syscallno))
+		return -1;
+	call = arm64->syscallno;
+	return call == 63 || call == 65 || call == 286 ? (int)arm64->orig_x0 : -1;
+}
+
 /* A packet program's context is the kernel's sk_buff; bpf_cast_to_kern_ctx came only with 6.2. */
 static __always_inline struct skb_shared_info *pc_skb_shinfo(struct __sk_buff *ctx)
 {

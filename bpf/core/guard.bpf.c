@@ -8,13 +8,10 @@
 #include <linux/magic.h>
 
 #include "core/event.h"
+#include "core/path.h"
 
 #define SUN_PATH_MAX 108
 #define SYSRQ_TRIGGER "sysrq-trigger"
-
-struct super_block___magic {
-	unsigned long s_magic;
-} __attribute__((preserve_access_index));
 
 __noinline bool pc_guard_task(__u64 task)
 {
@@ -51,19 +48,16 @@ static __always_inline char *path_of(struct unix_address *addr)
 	       bpf_core_field_offset(struct sockaddr_un, sun_path);
 }
 
-#define begins_with(text, literal) (!bpf_strncmp(text, sizeof(literal) - 1, literal))
-#define equals(text, literal) (!bpf_strncmp(text, sizeof(literal), literal))
-
 /* libc tries these at any lookup of a host or a user, and goes on to the next source. */
 __noinline bool pc_is_lookup_socket(__u64 addr)
 {
 	char path[48] = "";
 
 	bpf_probe_read_kernel_str(path, sizeof(path), path_of((void *)addr));
-	return equals(path, "/run/nscd/socket") || equals(path, "/var/run/nscd/socket") ||
-	       equals(path, "/run/systemd/resolve/io.systemd.Resolve") ||
-	       equals(path, "/run/systemd/io.systemd.NamespaceResource") ||
-	       begins_with(path, "/run/systemd/userdb/");
+	return pc_equals(path, "/run/nscd/socket") || pc_equals(path, "/var/run/nscd/socket") ||
+	       pc_equals(path, "/run/systemd/resolve/io.systemd.Resolve") ||
+	       pc_equals(path, "/run/systemd/io.systemd.NamespaceResource") ||
+	       pc_begins_with(path, "/run/systemd/userdb/");
 }
 
 static __always_inline void report_socket(const struct pc_session *session, struct unix_sock *peer)
@@ -143,17 +137,13 @@ SEC("fmod_ret/security_file_open")
 int BPF_PROG(guard_sysrq, struct file *file)
 {
 	char name[sizeof(SYSRQ_TRIGGER) + 1] = "";
-	struct super_block___magic *filesystem;
 	struct pc_session *session;
 
-	if (!(file->f_mode & FMODE_WRITE))
-		return 0;
-	filesystem = (void *)BPF_CORE_READ(file, f_inode, i_sb);
-	if (BPF_CORE_READ(filesystem, s_magic) != PROC_SUPER_MAGIC)
+	if (!(file->f_mode & FMODE_WRITE) || file->f_inode->i_sb->s_magic != PROC_SUPER_MAGIC)
 		return 0;
 	bpf_probe_read_kernel_str(name, sizeof(name),
 				  BPF_CORE_READ(file, f_path.dentry, d_name.name));
-	if (!equals(name, SYSRQ_TRIGGER))
+	if (!pc_equals(name, SYSRQ_TRIGGER))
 		return 0;
 	pc_each_current_session(session)
 		if (session->guarded && session->kind == PC_SESSION_RUN)

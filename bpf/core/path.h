@@ -6,6 +6,9 @@
 
 #define PC_DEPTH_MAX 3072 /* how far up a walk goes; a whole path has at most 2,048 levels */
 
+#define pc_begins_with(text, literal) (!bpf_strncmp(text, sizeof(literal) - 1, literal))
+#define pc_equals(text, literal) (!bpf_strncmp(text, sizeof(literal), literal))
+
 /* The absolute path of a struct file in its own mount namespace, in at most @room bytes. */
 pc_void pc_path_of_file(struct pc_path *path, __u64 file, __u32 room);
 

@@ -5,14 +5,11 @@
 SEC("syscall")
 int identify(struct pc_identify *request)
 {
-	struct fdtable *table = bpf_get_current_task_btf()->files->fdt;
 	struct pc_identify answer = *request;
+	struct file *file = pc_file_of(answer.fd);
 	struct inode *inode;
-	struct file *file;
-	__u32 fd = answer.fd;
 
-	if (fd >= table->max_fds ||
-	    bpf_probe_read_kernel(&file, sizeof(void *), BPF_CORE_READ(table, fd) + fd) || !file)
+	if (!file)
 		return 1;
 	inode = BPF_CORE_READ(file, f_path.dentry, d_inode);
 	pc_inode_read(&answer.stat, &answer.fs, (__u64)inode);

@@ -75,3 +75,14 @@ static __always_inline __u64 pc_directory_of(const struct pc_place *place)
 {
 	return place->name ? place->dentry : pc_parent_of(place->dentry);
 }
+
+/* What the current task has open as @fd, or NULL. It holds no reference. */
+static __always_inline struct file *pc_file_of(__u32 fd)
+{
+	struct fdtable *table = bpf_get_current_task_btf()->files->fdt;
+	struct file *file = NULL;
+
+	if (fd < table->max_fds)
+		bpf_probe_read_kernel(&file, sizeof(void *), BPF_CORE_READ(table, fd) + fd);
+	return file;
+}

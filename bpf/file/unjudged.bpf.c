@@ -22,12 +22,19 @@ static __always_inline bool enforces(const struct pc_session *session)
 	       (secret && !secret->audit && secret->response >= PC_RESPOND_TAINT);
 }
 
+__noinline pc_void pc_unjudged_taken(const struct pc_session *session)
+{
+	if (session && enforces(session))
+		pc_taint_raise_session(session->id, PC_TAINT_NARROW);
+	return 0;
+}
+
 __noinline int pc_unjudged_read(const struct pc_session *session, const struct pc_place *place)
 {
 	if (!session || !place || !pc_traced_fs_at(session, place))
 		return 0;
-	if (!can_refuse(session) && enforces(session))
-		pc_taint_raise_session(session->id, PC_TAINT_NARROW);
+	if (!can_refuse(session))
+		pc_unjudged_taken(session);
 	return session->audit ? 0 : -ENOBUFS;
 }
 

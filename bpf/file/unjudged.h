@@ -11,6 +11,9 @@
  */
 int pc_unjudged_read(const struct pc_session *session, const struct pc_place *place);
 
+/* Taints such a session for a read that has happened, on any filesystem. */
+pc_void pc_unjudged_taken(const struct pc_session *session);
+
 /* Refuses it where that can be done, or else takes it as done. */
 int pc_unjudged_change(const struct pc_session *session, const struct pc_place *place);
 

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "file/unjudged.h"
 #include "file/writer_lookup.h"
 
 #define PC_WATCHES_MAX (1 << 20)
@@ -27,6 +28,7 @@ static long pc_watch_step(__u32 i, struct pc_watch_walk *walk)
 		return PC_STOP;
 	if (i && bpf_ktime_get_ns() > walk->deadline) {
 		pc_session_count_loss(walk->session);
+		pc_unjudged_taken(walk->session);
 		return PC_STOP;
 	}
 	walk->node = (__u64)node;

@@ -7,7 +7,8 @@
 #include "net/dns.h"
 
 #define TTL_MAX (7 * 24 * 3600)
-#define SRV_TARGET 6 /* after priority, weight and port */
+#define NEW_ENTRIES_MAX 1024 /* from one packet; a whole message of A records has fewer */
+#define SRV_TARGET 6	     /* after priority, weight and port */
 #define SVCB_TARGET 2
 #define SVCB_IPV4_HINT 4
 #define SVCB_IPV6_HINT 6
@@ -16,13 +17,21 @@ struct answer_walk {
 	struct pc_work *work;
 };
 
+static __always_inline bool may_learn(struct pc_work *work)
+{
+	if (work->new_grants + work->new_aliases < NEW_ENTRIES_MAX)
+		return work->grant.name.len;
+	work->event.reason = PC_REASON_ANSWERS_FULL;
+	return false;
+}
+
 static __always_inline void take_address(struct pc_work *work, __u32 at, __u32 size)
 {
 	struct pc_addr addr;
 
 	pc_dns_read_addr(&work->dns.message, at, size, &addr);
 	pc_event_append(work, PC_PART_DETAIL, &addr, sizeof(addr));
-	if (work->grant.name.len)
+	if (may_learn(work))
 		pc_learn(work, &addr);
 }
 
@@ -44,7 +53,7 @@ static __always_inline __u32 take_target(struct pc_work *work, __u32 at)
 {
 	at = pc_dns_read_name(&work->dns.message, at, &work->alias.name);
 	work->alias.session = work->session.id;
-	if (at && work->alias.name.len && work->grant.name.len)
+	if (at && work->alias.name.len && may_learn(work))
 		pc_dns_learn_alias(work);
 	return at;
 }
@@ -127,7 +136,8 @@ static long record_step(__u32 i, struct answer_walk *walk)
 	return PC_NEXT;
 }
 
-/* Returns whether it was asked for. Apart from the walk, so that their stack frames do not add up. */
+/* Returns whether it was asked for. Apart from the walk, so that their stack frames do not add up.
+ */
 __noinline bool pc_dns_begin_answer(struct pc_work *work, struct pc_socket *sock)
 {
 	struct pc_question *question;

@@ -63,6 +63,31 @@ def test_a_tree_that_takes_the_volumes_place_is_the_movers(cache, levels, swap):
     assert taken(done(cache, read, cache / "d/f")) == [("read", "d/f", mover.name)]
 
 
+@pytest.mark.parametrize("levels", [0, 1], ids=["itself", "above"])
+def test_a_symlink_in_the_volumes_place_makes_nothing_trusted(cache, levels):
+    def replace():
+        target = cache.parent if levels else cache
+        (elsewhere / cache.relative_to(target)).mkdir(parents=True)
+        remove(target)
+        target.symlink_to(elsewhere)
+        write(cache / "f")
+
+    elsewhere = Path("elsewhere").resolve()
+    done(cache, replace)
+    reader = done(cache, read, cache / "f", foreign="taint")
+    assert reader.events("taint") and "a symlink has taken the place" in reader.stderr
+    assert not done(cache.resolve(), read, cache / "f", foreign="taint").events("taint")
+
+
+def test_a_volume_that_was_always_a_symlink_is_as_trusted_as_any(cache):
+    write(cache / "f")
+    link = Path("link").absolute()
+    link.symlink_to(cache)
+    for _ in range(2):
+        reader = done(link, read, link / "f", foreign="taint")
+        assert not reader.events("taint") and "symlink" not in reader.stderr
+
+
 @pytest.mark.only("hooks")
 def test_a_replaced_volume_is_still_closed_to_writes(cache):
     session = member(cache, write="deny")

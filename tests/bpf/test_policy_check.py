@@ -25,3 +25,9 @@ def test_check_warns_of_a_denial_just_where_run_refuses_it(volume, key, settings
     assert checked.returncode == 0
     assert ("so it cannot" in checked.stderr) == ("so it cannot" in ran.stderr)
     assert bool(checked.stderr) == bool(ran.returncode)
+
+
+def test_without_root_check_says_that_it_cannot_tell():
+    Path("policy.json").write_text(json.dumps({"volumes": [{"path": "/v", "write": "deny"}]}))
+    checked = portcullis("policy", "check", "policy.json", user="nobody")
+    assert checked.returncode == 0 and "check as root" in checked.stderr

@@ -10,7 +10,6 @@ from files import done, member, taken, write
 from harness import attempt
 from lab.system import check, libc
 
-pytestmark = pytest.mark.only("hooks")
 CREATE = 0x100
 
 
@@ -48,6 +47,7 @@ def test_a_name_that_a_watch_reports_is_taken(volume, watch):
     assert taken(watcher) == [("list", ".", writer.name)] and watcher.events("taint")
 
 
+@pytest.mark.only("hooks")
 def test_a_directory_that_cannot_be_listed_cannot_be_watched(volume):
     done(volume, write, volume / "message")
     watcher = member(volume, foreign="deny")

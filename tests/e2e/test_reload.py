@@ -3,6 +3,9 @@
 
 import json
 import os
+import re
+import shlex
+import signal
 import subprocess
 from errno import ECONNABORTED, EPERM
 from pathlib import Path
@@ -227,3 +230,29 @@ def test_additions_at_the_same_time_are_all_kept():
     command = ["portcullis", "reload", session.id, "--add", "--allow"]
     assert not any(adding.wait() for adding in [subprocess.Popen([*command, n]) for n in names])
     assert sorted(session.stored("policy")[-1]["policy"]["network"]["allow"]) == names
+
+
+def test_the_advice_for_a_live_session_adds():
+    session = Session(allow=[ALLOWED])
+    assert session(connect, UNLISTED, 22) == EPERM
+    advice = system.wait_for(lambda: re.search(r"while it runs: portcullis (.*)\n", session.stderr))
+    assert portcullis(*shlex.split(advice[1])).stderr == ""
+    assert session(connect, UNLISTED, 22) == session(connect, ALLOWED, 22) == 0
+
+
+def test_add_weakens_no_volume_and_warns_of_a_rule_that_is_denied(volume):
+    (volume / "inner").mkdir()
+    session = Session(policy={"volumes": [{"path": str(volume)}]}, deny=["b.test"])
+    refused = portcullis("reload", session.id, "--add", "--volume", volume / "inner")
+    assert refused.returncode == 125 and "would lose that one's settings" in refused.stderr
+    added = portcullis("reload", session.id, "--add", "--allow", "b.test")
+    assert added.returncode == 0 and added.stderr.count("a deny rule covers all of it") == 1
+
+
+@pytest.mark.heavy
+def test_ctrl_c_does_not_cut_a_reload_short():
+    session = Session()
+    interrupting = "strace -fqo /dev/null -e trace=bpf -e inject=bpf:signal=SIGINT".split()
+    words = ["portcullis", "reload", session.id, "--allow", ALLOWED]
+    assert subprocess.run([*interrupting, *words]).returncode in (0, -signal.SIGINT)
+    assert session(connect, ALLOWED, 22) == 0 and session.events("policy")

@@ -72,3 +72,15 @@ void pc_interrupt_defer(void)
 	pthread_atfork(NULL, NULL, stop_deferring);
 	handle_with(on_interrupt);
 }
+
+void pc_interrupt_defer_in_child(void)
+{
+	handle_with(on_interrupt);
+}
+
+void pc_interrupt_forget(void)
+{
+	stop_deferring();
+	alarm(0);
+	pending = 0;
+}

@@ -8,6 +8,10 @@
  */
 void pc_interrupt_defer(void);
 
+/* For a child that does the changing: puts them off there too, and then drops what has come. */
+void pc_interrupt_defer_in_child(void);
+void pc_interrupt_forget(void);
+
 /* The signal that has been put off, or 0. Long work asks between its steps. */
 int pc_interrupt_pending(void);
 

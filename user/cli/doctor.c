@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "confine/confine.h"
+#include "confine/own_proc.h"
 #include "files/backend.h"
 #include "net/probes.h"
 #include "session/host.h"
@@ -108,6 +109,14 @@ static int try_nsdelegate(struct pc_host *host)
 	return pc_fail(ENOTSUP, "root in a session can pull other processes into it");
 }
 
+static int try_own_proc(struct pc_host *host)
+{
+	return pc_own_proc_is_safe(pc_prog_group_is_loaded(host->instance, PC_PROGS_GUARD)) ?
+		       0 :
+		       pc_fail(ENOTSUP,
+			       "nothing could keep root from sysrq-trigger in a new /proc");
+}
+
 #define REPORT "please report this, with the kernel's version"
 
 static const struct check checks[] = {
@@ -130,6 +139,8 @@ static const struct check checks[] = {
 	  "only needed without guard-hooks; use Linux 6.12 or later with landlock in lsm=" },
 	{ "nsdelegate", try_nsdelegate, false, "cgroup namespaces are boundaries",
 	  "mount cgroup2 with the nsdelegate option, as systemd does" },
+	{ "own-proc", try_own_proc, false, "a sandbox in a session may mount its own /proc",
+	  "bubblewrap's --proc fails in a session, unless you start it with 'sudo setpriv --no-new-privs portcullis run'" },
 };
 
 /* The back end that `run` would choose. */

@@ -174,6 +174,7 @@ static int conclude(struct run *run, struct pc_follower *follower, int status, b
 		run, pc_finish(&run->host, run->session.cgroup, &run->session.row, &ending));
 
 	run->concluding = true;
+	run->advisor.live_session = 0;
 	complete &= went_well(run, pc_follower_poll(follower));
 	if (!pc_store_count_expired(run->host.store, run->session.row.id, &expired) && expired)
 		pc_say("warning: %" PRId64
@@ -202,7 +203,8 @@ static int supervise(struct run *run)
 	PC_TRY(pc_session_start(&run->session, &run->host, run->policy, session_name(run),
 				run->argv));
 	follow.query.session = run->session.row.id;
-	run->advisor = (struct pc_advisor){ &run->session.network.search, json_object() };
+	run->advisor = (struct pc_advisor){ &run->session.network.search, json_object(),
+					    .live_session = run->session.row.id };
 	PC_TRY(pc_follower_new(&follow, &follower));
 
 	result = pc_command_start(&command, &run->session, &run->identity, run->argv);

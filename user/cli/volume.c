@@ -80,6 +80,7 @@ static void print_entry(const struct job *job, const json_t *entry)
 	json_object_del(copy, "name_label");
 	json_object_del(copy, "number");
 	json_object_del(copy, "ino");
+	json_object_del(copy, "generation");
 	pc_cli_print_json(copy);
 }
 

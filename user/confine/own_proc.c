@@ -32,12 +32,12 @@ static bool may_skip_hooks(void)
 	return strstr(system.version, "PREEMPT");
 }
 
-static bool sysrq_is_closed(const struct pc_confinement *c)
+bool pc_own_proc_is_safe(bool has_hooks)
 {
 	bool never_root = prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1;
 
 	return never_root || (access("/proc/sysrq-trigger", F_OK) && errno == ENOENT) ||
-	       (c->has_hooks && !may_skip_hooks());
+	       (has_hooks && !may_skip_hooks());
 }
 
 /* It has no link and no state: like the mounts, it stays as it is for as long as the cgroup does.
@@ -54,7 +54,7 @@ static int close_sysctls(const struct pc_session_cgroup *cg)
 
 void pc_own_proc_permit(struct pc_confinement *c, const struct pc_session_cgroup *cg, uid_t user)
 {
-	if (!c->active || !user || !sysrq_is_closed(c))
+	if (!c->active || !user || !pc_own_proc_is_safe(c->has_hooks))
 		return;
 	c->has_spare_proc = !close_sysctls(cg);
 	if (!c->has_spare_proc)

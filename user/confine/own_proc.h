@@ -11,6 +11,9 @@
 
 #include "confine/confine.h"
 
+/* Whether sysrq-trigger would be closed in a new proc, to a command that this process starts. */
+bool pc_own_proc_is_safe(bool has_hooks);
+
 /* Sets `has_spare_proc` if @user is not root, and it is safe even if that user gains root. */
 void pc_own_proc_permit(struct pc_confinement *confinement, const struct pc_session_cgroup *cg,
 			uid_t user);

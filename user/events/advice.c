@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "events/advice.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -147,13 +148,14 @@ static bool is_news(struct pc_advisor *advisor, const char *key, bool denial)
 	return count < LINES_MAX;
 }
 
-static void tell_of_denial(const struct pc_event_row *event, const json_t *fields,
-			   const char *subject, const char *lookup)
+static void tell_of_denial(struct pc_advisor *advisor, const struct pc_event_row *event,
+			   const json_t *fields, const char *subject, const char *lookup)
 {
 	const struct pc_event_type_info *type = pc_event_type_named(event->type);
 	const json_t *before = json_object_get(fields, "after_foreign");
 	__free char *reason = pc_text_get(fields, "reason"), *process = pc_render_process(fields);
 	__free char *fix = remedy(fields, lookup), *read = pc_render_subject("foreign", before);
+	__free char *what = NULL;
 	bool kills = !strcmp(pc_json_string(fields, "action"), "kill");
 	bool audit = !strcmp(event->verdict, pc_verdicts[PC_VERDICT_AUDIT]);
 
@@ -162,8 +164,7 @@ static void tell_of_denial(const struct pc_event_row *event, const json_t *field
 		free(fix);
 		fix = pc_format("; this came soon after: %s", read);
 	} else if (fix) {
-		__free char *what = fix;
-
+		what = fix;
 		fix = pc_format("; permit it with %s", what);
 	}
 	pc_say("%s %s%s by %s: %s%s%s",
@@ -171,6 +172,12 @@ static void tell_of_denial(const struct pc_event_row *event, const json_t *field
 		       (audit ? "would deny" : "denied"),
 	       type && type->noun ? type->noun : "", subject, process,
 	       reason_of(fields) == PC_REASON_RULE ? "deny rule " : "", reason, fix ?: "");
+	if (what && advisor->live_session && pc_text_starts_with(what, "--allow") &&
+	    reason_of(fields) != PC_REASON_TAINTED) {
+		pc_say("to do that while it runs: portcullis reload %016" PRIx64 " --add %s",
+		       advisor->live_session, what);
+		advisor->live_session = 0;
+	}
 }
 
 int pc_advise(const struct pc_event_row *event, void *context)
@@ -200,7 +207,7 @@ int pc_advise(const struct pc_event_row *event, void *context)
 	if (!is_news(advisor, key, denial))
 		return 0;
 	if (denial)
-		tell_of_denial(event, fields, subject, lookup);
+		tell_of_denial(advisor, event, fields, subject, lookup);
 	else
 		pc_say("%s: %s%s%s", event->type, subject, *reason ? ": " : "", reason);
 	return 0;

@@ -8,6 +8,7 @@ struct pc_advisor {
 	const pc_strings *search; /* the resolver's search list */
 	json_t *said;		  /* the caller frees this */
 	size_t denials;		  /* distinct ones */
+	uint64_t live_session;	  /* while it can be reloaded, and nobody has been told how */
 };
 
 /* A pc_event_visitor for a pc_advisor. */

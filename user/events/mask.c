@@ -52,8 +52,9 @@ struct span {
 };
 
 struct scan {
-	const char *begin, *end;	      /* a NUL follows the end */
-	const struct password_option *option; /* of the program whose words these are */
+	const char *begin, *end; /* a NUL follows the end */
+	unsigned int options; /* a bit for each of password_options that a word of this command has
+				 named */
 	bool in_script;
 	char quote; /* that is open in its script */
 };
@@ -205,9 +206,11 @@ static void note_program(struct scan *s, struct span name)
 	memcpy(text, name.start, len);
 	for (size_t i = 0; i < PC_COUNT(password_options); i++) {
 		if (!fnmatch(password_options[i].programs, text, FNM_EXTMATCH)) {
-			s->option = &password_options[i];
-			s->in_script = *name.end;
-			s->quote = 0;
+			if (!s->options) {
+				s->in_script = *name.end;
+				s->quote = 0;
+			}
+			s->options |= 1U << i;
 			return;
 		}
 	}
@@ -216,28 +219,42 @@ static void note_program(struct scan *s, struct span name)
 /* In a script, a program's words end with its command. */
 static void note_punctuation(struct scan *s, const char *at)
 {
-	bool ends_command = !*at || (!s->quote && strchr(";&|\n", *at) && at[-1] != '\\');
-
-	if (s->in_script && ends_command)
-		s->option = NULL;
+	if (s->in_script && (!*at || (!s->quote && strchr(";&|\n", *at) && at[-1] != '\\')))
+		s->options = 0;
 	if (*at == s->quote)
 		s->quote = 0;
 	else if (!s->quote && is_quote(*at))
 		s->quote = *at;
 }
 
+/* Which of this command's password options @letter is, or NULL. */
+static const struct password_option *take_option(struct scan *s, char letter)
+{
+	const struct password_option *found = NULL;
+
+	for (size_t i = 0; i < PC_COUNT(password_options); i++) {
+		const struct password_option *option = &password_options[i];
+
+		if (!(s->options & 1U << i))
+			continue;
+		if (option->comes_first)
+			s->options &= ~(1U << i);
+		if (option->letter == letter && (!found || found->joined_only))
+			found = option;
+	}
+	return found;
+}
+
 /* The value of the present program's password option, if @name is that; else nothing. */
 static struct span short_password(struct scan *s, struct span name)
 {
-	const struct password_option *option = s->option;
+	const struct password_option *option = NULL;
 	const char *at = name.start + 2;
 	bool first = begins_word(s, name.start);
 
-	if (!option || *name.start != '-' || !(first || isspace((uint8_t)name.start[-1])))
-		return (struct span){ name.end, name.end };
-	if (option->comes_first)
-		s->option = NULL;
-	if (name.start[1] != option->letter)
+	if (*name.start == '-' && (first || isspace((uint8_t)name.start[-1])))
+		option = take_option(s, name.start[1]);
+	if (!option)
 		return (struct span){ name.end, name.end };
 	if (*at && (first || !isspace((uint8_t)*at)))
 		return value_at(at, first ? "" : NULL);

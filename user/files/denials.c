@@ -37,8 +37,11 @@ int pc_denials_check_secret(const struct pc_policy *policy, const struct pc_poli
 	return policy->audit ? 0 : check_response(&secret->origin, "read", secret->read);
 }
 
-/* Loads an empty program to learn if we may load any, then one for a hook. Neither is attached. */
-static bool kernel_refuses_hooks(void)
+/*
+ * Loads an empty program to learn if we may load any, then one for a hook. Neither is attached.
+ * Returns 1 if the kernel refuses hooks, 0 if not, and -EPERM if we cannot tell.
+ */
+static int kernel_refuses_hooks(void)
 {
 	static const struct bpf_insn return_zero[] = { { BPF_ALU64 | BPF_MOV | BPF_K },
 						       { BPF_JMP | BPF_EXIT } };
@@ -49,26 +52,27 @@ static bool kernel_refuses_hooks(void)
 	any = bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL, "GPL", return_zero,
 			    PC_COUNT(return_zero), NULL);
 	if (any < 0)
-		return false;
+		return -EPERM;
 	id = libbpf_find_vmlinux_btf_id("security_file_open", BPF_MODIFY_RETURN);
 	if (id < 0)
-		return true;
+		return 1;
 	options.attach_btf_id = id;
 	hook = bpf_prog_load(BPF_PROG_TYPE_TRACING, NULL, "GPL", return_zero, PC_COUNT(return_zero),
 			     &options);
 	return hook < 0;
 }
 
-static bool lacks_hooks(void)
+static int lacks_hooks(void)
 {
 	const struct pc_backend *wanted = pc_backend_named(getenv("PORTCULLIS_FILE_BACKEND") ?: "");
 
-	return (wanted && wanted->id != PC_FILES_HOOKS) || kernel_refuses_hooks();
+	return wanted && wanted->id != PC_FILES_HOOKS ? 1 : kernel_refuses_hooks();
 }
 
 void pc_denials_warn(const struct pc_policy *policy, pc_strings *warnings)
 {
 	__strings pc_strings refusals = { 0 };
+	int lacks;
 
 	pc_vec_each(volume, &policy->volumes)
 		if (pc_denials_check_volume(policy, volume))
@@ -76,7 +80,14 @@ void pc_denials_warn(const struct pc_policy *policy, pc_strings *warnings)
 	pc_vec_each(secret, &policy->secrets)
 		if (pc_denials_check_secret(policy, secret))
 			pc_vec_push(&refusals, pc_strdup(pc_error_message()));
-	if (!refusals.len || !lacks_hooks())
+	lacks = refusals.len ? lacks_hooks() : 0;
+	if (lacks < 0)
+		pc_vec_push(
+			warnings,
+			pc_format(
+				"%s: warning: not every kernel can deny a read or a write; check as root to learn if this one can",
+				policy->files.items[0]));
+	if (lacks <= 0)
 		return;
 	pc_vec_each(refusal, &refusals)
 		pc_vec_push(warnings,

@@ -118,6 +118,27 @@ static void make_stricter(struct pc_volume *strictest, const struct pc_volume *v
 		strictest->foreign = volume->foreign;
 }
 
+/* Whoever put a symlink in a volume's place has chosen its files, and may have written them unseen.
+ */
+static int distrust_if_redirected(const struct installer *in, const struct pc_root *root,
+				  struct pc_volume *volume)
+{
+	const struct pc_root *base = &in->files->roots.list.items[root->base];
+
+	pc_vec_each(inside, &base->unfollowed) {
+		int64_t count = 0;
+
+		PC_TRY(pc_store_count_volume_dirs(in->journal->store, *inside, &count));
+		if (!count || !strcmp(*inside, base->inside) || volume->unknown_is_foreign)
+			continue;
+		volume->unknown_is_foreign = true;
+		if (root == base)
+			pc_say("warning: a symlink has taken the place of the volume %s, so files with an unknown writer count as foreign; if you moved it, name %s instead",
+			       root->volume->path, root->path);
+	}
+	return 0;
+}
+
 static int install_volume(struct installer *in, const struct pc_root *root, uint32_t number)
 {
 	const struct pc_used_filesystem *used = pc_root_filesystem(&in->files->roots, root);
@@ -135,6 +156,7 @@ static int install_volume(struct installer *in, const struct pc_root *root, uint
 	__free struct pc_glob *ignores = NULL;
 	uint32_t group;
 
+	PC_TRY(distrust_if_redirected(in, root, &volume));
 	PC_TRY(pc_roots_add_volume(in->cgroup, root->fd, fs, number, &volume));
 	PC_TRY(pc_roots_add_path(in->cgroup, fs, root->inside, number));
 	PC_TRY(pc_store_put_volume_dir(in->journal->store, fs->number, root->inside, handle, true));

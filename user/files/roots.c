@@ -34,6 +34,7 @@ static void clear_root(struct pc_root *root)
 	free(root->name);
 	free(root->inside);
 	free(root->host_path);
+	pc_strings_clear(&root->unfollowed);
 }
 
 static int open_path(const char *path, int flags, int *fd)
@@ -91,6 +92,23 @@ static bool has_settings(const struct pc_policy_volume *v)
 	return v->foreign || v->write_denied || v->has_unknown || v->expect.len;
 }
 
+static void note_symlinks(const struct pc_roots *roots, struct pc_root *root, const char *path)
+{
+	for (const char *rest = path; *rest;) {
+		__free char *head = NULL, *link = NULL, *below = NULL, *whole = NULL;
+		struct stat file;
+
+		rest = strchrnul(rest + 1, '/');
+		head = pc_must(strndup(path, rest - path));
+		if (lstat(head, &file) || !S_ISLNK(file.st_mode))
+			continue;
+		link = pc_path_resolve(head, false);
+		below = pc_path_tidy(rest);
+		whole = strcmp(below, ".") ? pc_format("%s/%s", link, below) : pc_strdup(link);
+		pc_vec_push(&root->unfollowed, pc_filesystems_inside(&roots->filesystems, whole));
+	}
+}
+
 static int add_volume(struct pc_roots *roots, const struct pc_policy_volume *volume,
 		      const char *path)
 {
@@ -102,8 +120,10 @@ static int add_volume(struct pc_roots *roots, const struct pc_policy_volume *vol
 	if (!root.path)
 		return pc_fail(errno, "%m; name a directory that exists");
 	twin = find_twin(roots, &root);
-	if (!twin)
+	if (!twin) {
+		note_symlinks(roots, &root, path);
 		return add_root(roots, &root, strlen(root.path));
+	}
 	free(root.path);
 	if (twin->volume != volume && has_settings(volume))
 		return pc_fail(EINVAL, "it is the same directory as %s; merge the two",

@@ -135,9 +135,10 @@ static int remove_pins(const char *pin_dir)
 		pc_link_pins_list_all(path, &pin_dirs);
 		pc_vec_each(each, &pin_dirs)
 			if (!release_if_idle(*each))
-				return pc_fail(EBUSY,
-					       "session %s is still using them; let it end, or give 'unload' --force",
-					       *id);
+				return pc_fail(
+					EBUSY,
+					"session %s is still using them; let it end, or give 'unload' --force",
+					*id);
 	}
 	return pc_dir_remove(AT_FDCWD, pin_dir);
 }

@@ -96,12 +96,16 @@ static void add_own_name(struct pc_network *network, const char *text)
 		pc_vec_push(&network->own_names, pc_take(name));
 }
 
-/* A runtime calls its hooks before it names the container, but the file is there by then. */
-static void read_hostname_file(struct pc_network *network, int proc)
+/*
+ * A runtime calls its hooks before it names the container, but the file is there by then. The
+ * host's own file does not count, since root in an earlier session may have written it.
+ */
+static int read_hostname_file(int proc, void *network)
 {
 	__free char *text = read_regular(proc, "/etc/hostname");
 
 	add_own_name(network, text ?: "");
+	return 0;
 }
 
 /* The name that gethostname gives to process @pid, or with 0, to us. */
@@ -125,7 +129,6 @@ static int read_files(int proc, void *network)
 {
 	read_resolv_conf(network, proc);
 	read_hosts(network, proc);
-	read_hostname_file(network, proc);
 	return 0;
 }
 
@@ -134,6 +137,8 @@ int pc_network_read(struct pc_network *network, const struct pc_mount_view *view
 	struct __res_state libc = { 0 };
 
 	PC_TRY(pc_mount_view_visit(view, read_files, network));
+	if (view->is_container)
+		PC_TRY(pc_mount_view_visit(view, read_hostname_file, network));
 	PC_TRY(read_hostname(network, view->pid));
 	if (!network->resolvers.len)
 		pc_vec_push(&network->resolvers, pc_addr_from_v4(htonl(INADDR_LOOPBACK)));

@@ -3,8 +3,11 @@
 
 #include <string.h>
 
+#include "base/file.h"
 #include "base/json.h"
+#include "base/text.h"
 #include "policy/reader.h"
+#include "policy/warnings.h"
 
 #define NAMES_SHOWN 10
 
@@ -69,6 +72,33 @@ static int add_rule(struct pc_policy *policy, const char *text)
 	return pc_policy_add_rule(policy, &rule);
 }
 
+/* The inner volume's settings count, and these would be the defaults. */
+static int check_is_apart(const struct pc_policy *policy, const char *path)
+{
+	__free char *inner = pc_path_resolve(path, true);
+
+	pc_vec_each(old, &policy->volumes) {
+		__free char *outer = pc_path_resolve(old->path, true);
+
+		if (pc_path_is_within(inner, outer) && strcmp(inner, outer) != 0)
+			return pc_fail(
+				EINVAL,
+				"%s is part of its volume %s already, and would lose that one's settings",
+				path, old->path);
+	}
+	return 0;
+}
+
+static void warn_of_idle_additions(const struct pc_policy *sum)
+{
+	__strings pc_strings warnings = { 0 };
+
+	pc_policy_idle_warnings(sum, &warnings);
+	pc_vec_each(line, &warnings)
+		if (pc_text_starts_with(*line, "--allow"))
+			pc_say_plain(*line);
+}
+
 int pc_policy_extend(const json_t *document, const struct pc_policy *more,
 		     struct pc_policy **policy)
 {
@@ -79,8 +109,11 @@ int pc_policy_extend(const json_t *document, const struct pc_policy *more,
 	pc_vec_each(rule, &more->rules)
 		PC_TRY(add_rule(sum, rule->text));
 	pc_vec_each(volume, &more->volumes)
+		PC_TRY(check_is_apart(sum, volume->path));
+	pc_vec_each(volume, &more->volumes)
 		PC_TRY(pc_policy_add_volume(
 			sum, &(struct pc_policy_volume){ .path = pc_strdup(volume->path) }));
+	warn_of_idle_additions(sum);
 	*policy = pc_take(sum);
 	return 0;
 }

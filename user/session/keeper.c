@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 
 #include "base/file.h"
+#include "base/interrupt.h"
 #include "base/text.h"
 #include "collector/follower.h"
 #include "files/root_maps.h"
@@ -121,6 +122,7 @@ static int serve(pc_keeper_work *work, const void *context)
 
 	k.session.host = &k.host;
 	signal(SIGPIPE, SIG_IGN);
+	pc_interrupt_defer_in_child();
 	report.result = work(&k, context);
 	report.id = k.id;
 	report.stays = !report.result && is_needed(&k);
@@ -130,6 +132,7 @@ static int serve(pc_keeper_work *work, const void *context)
 		pc_unix_sockets_clear(&k.session.confinement.open_sockets);
 		pc_files_release(&k.session.files);
 		leave_caller(&k);
+		pc_interrupt_forget();
 		malloc_trim(0);
 	}
 	if (write(REPORT_FD, &report, sizeof(report)) < 0 || close(REPORT_FD) ||

@@ -133,6 +133,11 @@ int pc_store_volume_dirs(struct pc_store *store, uint32_t filesystem, pc_strings
 	return result;
 }
 
+int pc_store_count_volume_dirs(struct pc_store *store, const char *path, int64_t *count)
+{
+	return pc_db_number(store, count, "SELECT count(*) FROM homes WHERE path = ?", "t", path);
+}
+
 /* The number is random, so that no label from a store that was lost is taken for this group's. */
 int pc_store_group(struct pc_store *store, const char *name, uint32_t *number)
 {

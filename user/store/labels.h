@@ -33,6 +33,9 @@ int pc_store_put_volume_dir(struct pc_store *store, uint32_t filesystem, const c
 int pc_store_volume_dirs(struct pc_store *store, uint32_t filesystem, pc_strings *paths,
 			 pc_strings *handles);
 
+/* How many directories have been a volume at @path, on whichever filesystem. */
+int pc_store_count_volume_dirs(struct pc_store *store, const char *path, int64_t *count);
+
 /* Finds the group's number, or gives it one. */
 int pc_store_group(struct pc_store *store, const char *name, uint32_t *number);
 

@@ -141,11 +141,12 @@ static json_t *record_of(const struct cleaner *c, const struct pc_listing_entry 
 	const struct pc_label *name = &entry->name;
 	json_t *record = json_copy(entry->description);
 
-	json_object_update_new(record,
-			       json_pack("{s:s,s:I,s:[I,I,I,I]}", "aside", c->aside_path, "ino",
-					 (json_int_t)entry->file->stat.object.ino, "name_label",
-					 (json_int_t)name->writer, (json_int_t)name->version,
-					 (json_int_t)name->group, (json_int_t)name->flags));
+	json_object_update_new(
+		record, json_pack("{s:s,s:I,s:I,s:[I,I,I,I]}", "aside", c->aside_path, "ino",
+				  (json_int_t)entry->file->stat.object.ino, "generation",
+				  (json_int_t)entry->file->stat.object.generation, "name_label",
+				  (json_int_t)name->writer, (json_int_t)name->version,
+				  (json_int_t)name->group, (json_int_t)name->flags));
 	return record;
 }
 
@@ -295,7 +296,8 @@ static bool is_in_place(struct pc_listing *s, const char *path, const json_t *en
 	struct pc_inode_stat stat;
 
 	return file >= 0 && !pc_labels_stat(&s->labels, file, &s->fs, &stat) &&
-	       (int64_t)stat.object.ino == pc_json_number(entry, "ino");
+	       (int64_t)stat.object.ino == pc_json_number(entry, "ino") &&
+	       stat.object.generation == pc_json_number(entry, "generation");
 }
 
 static int forget(struct cleaner *c, const json_t *entry)
