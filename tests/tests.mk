@@ -24,7 +24,10 @@ UNIT_SRC := $(wildcard tests/unit/test_*.c) tests/unit/main.c
 FUZZERS := $(patsubst %.c,$(B)/%,$(wildcard tests/fuzz/*.c))
 FUZZ_SECONDS ?= 60
 SOAK_SECONDS ?= 300
-SOAK = env SOAK_SECONDS=$(SOAK_SECONDS) $(PYTHON) -m pytest -qs --tb=short e2e/test_soak.py
+SOAK = env SOAK_SECONDS=$(SOAK_SECONDS) $(PYTHON) -m pytest -qs --tb=short e2e/test_soak.py \
+	e2e/test_soak_faults.py
+LOCKUPS_PANIC := loglevel=7 oops=panic softlockup_panic=1 hung_task_panic=1 \
+	sysctl.kernel.panic_on_rcu_stall=1
 
 C_FILES = $(shell find bpf include tests user vmlinux -name '*.[ch]')
 SCRIPTS = $(shell find .ci deploy tests -type f -exec awk \
@@ -67,11 +70,14 @@ bench:
 		tests/vm/boot $$suite lsm=lockdown,yama $(PYTHON) -m bench programs hooks || exit; \
 	done
 
-# The guest is there for its clock, and for the security hooks.
+# The first guest is there for its clock and the security hooks, and the second to show a lock-up on its
+# console. Its two processors take turns, or QEMU would trip over the kernel's patching of its own code.
 soak:
 	@deploy/install-packages build lab guests test
 	@$(MAKE) -s -j$(JOBS) all
 	@cd tests && $(SOAK) && vm/boot trixie lsm=lockdown,yama $(SOAK)
+	@cd tests && GUEST_CPUS=2 GUEST_ACCEL=tcg,thread=single \
+		vm/boot trixie-backports '$(LOCKUPS_PANIC)' env PORTCULLIS_FILE_BACKEND=fsnotify $(SOAK)
 
 $(B)/peers:
 	npm install --silent --ignore-scripts --prefix $@ @anthropic-ai/sandbox-runtime@0.0.78

@@ -185,6 +185,8 @@ def test_verdicts_and_accounts_hold_and_nothing_grows(lab, state):
     Path("cache").mkdir()
     write_config(events="/dev/null", listen="none")
     assert portcullis("store", "--max-size", "unlimited").returncode == 0  # so that none expires
+    # Loading the programs for files would outlast any patience in a guest that is already busy.
+    assert portcullis("run", "--volume", "cache", "--", "true").returncode == 0
     answer_with_news(lab)
     soak = Soak(lab, state)
     traffic = {
