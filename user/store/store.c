@@ -137,8 +137,10 @@ static int make_file(struct pc_store *s)
 {
 	__free char *log = pc_format("%s-wal", s->path), *index = pc_format("%s-shm", s->path);
 	__store struct pc_store *draft = NULL;
+	int result = pc_db_open_draft(s, &draft);
 
-	PC_TRY(pc_db_open_draft(s, &draft));
+	if (!draft)
+		return result;
 	PC_TRY(pc_db_create(draft, 0));
 	PC_TRY(pc_db_execute(draft, "INSERT INTO rings VALUES ('" IDENTITY
 				    "', random()); PRAGMA wal_checkpoint(TRUNCATE)"));

@@ -25,19 +25,19 @@ struct pc_command_queue {
 	struct event *child_ended;
 };
 
-static int spawn(struct pc_command_queue *e)
+static int spawn(struct pc_command_queue *commands)
 {
-	const struct command *command = &e->queue.items[e->next];
+	const struct command *command = &commands->queue.items[commands->next];
 	posix_spawn_file_actions_t actions;
 	int error;
 
 	posix_spawn_file_actions_init(&actions);
 	posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
-	e->words = memfd_create("command", MFD_CLOEXEC);
-	if (e->words >= 0)
-		posix_spawn_file_actions_adddup2(&actions, e->words, STDERR_FILENO);
-	error = posix_spawn(&e->running, "/proc/self/exe", &actions, NULL, command->argv.items,
-			    environ);
+	commands->words = memfd_create("command", MFD_CLOEXEC);
+	if (commands->words >= 0)
+		posix_spawn_file_actions_adddup2(&actions, commands->words, STDERR_FILENO);
+	error = posix_spawn(&commands->running, "/proc/self/exe", &actions, NULL,
+			    command->argv.items, environ);
 	posix_spawn_file_actions_destroy(&actions);
 	if (error)
 		pc_say("cannot start 'portcullis %s': %s", command->argv.items[1], strerror(error));
@@ -45,74 +45,74 @@ static int spawn(struct pc_command_queue *e)
 }
 
 /* Passes on what it has said, and returns the last line. */
-static char *take_words(struct pc_command_queue *e)
+static char *take_words(struct pc_command_queue *commands)
 {
-	__free char *path = pc_format("/proc/self/fd/%d", e->words), *text = NULL;
+	__free char *path = pc_format("/proc/self/fd/%d", commands->words), *text = NULL;
 	char *rest = pc_file_read(AT_FDCWD, path, SIZE_MAX, &text, NULL) ? NULL : text;
 	const char *line, *last = "portcullis: the command that was to do it has failed";
 
-	pc_close_at(&e->words);
+	pc_close_at(&commands->words);
 	while ((line = strsep(&rest, "\n")))
 		if (*line)
 			pc_say_plain(last = line);
 	return pc_strdup(last);
 }
 
-static void conclude(struct pc_command_queue *e, bool succeeded)
+static void conclude(struct pc_command_queue *commands, bool succeeded)
 {
-	struct command command = e->queue.items[e->next++];
-	__free char *last_words = take_words(e);
+	struct command command = commands->queue.items[commands->next++];
+	__free char *last_words = take_words(commands);
 
-	e->running = 0;
-	if (e->next == e->queue.len)
-		e->next = e->queue.len = 0;
+	commands->running = 0;
+	if (commands->next == commands->queue.len)
+		commands->next = commands->queue.len = 0;
 	command.done(command.tag, succeeded ? NULL : last_words, command.context);
 	pc_strings_clear(&command.argv);
 }
 
-static void start_next(struct pc_command_queue *e)
+static void start_next(struct pc_command_queue *commands)
 {
-	while (!e->running && e->next < e->queue.len)
-		if (spawn(e))
-			conclude(e, false);
+	while (!commands->running && commands->next < commands->queue.len)
+		if (spawn(commands))
+			conclude(commands, false);
 }
 
 /* As the first process of a container, we are also given the keepers to bury. */
-static void on_child_ended(evutil_socket_t number, short what, void *commands)
+static void on_child_ended(evutil_socket_t number, short what, void *context)
 {
-	struct pc_command_queue *e = commands;
+	struct pc_command_queue *commands = context;
 	int status;
 	pid_t pid;
 
 	while ((pid = waitpid(-1, &status, WNOHANG)) > 0)
-		if (pid == e->running)
-			conclude(e, !status);
-	start_next(e);
+		if (pid == commands->running)
+			conclude(commands, !status);
+	start_next(commands);
 }
 
 struct pc_command_queue *pc_command_queue_new(struct event_base *loop)
 {
-	struct pc_command_queue *e = pc_alloc(sizeof(*e));
+	struct pc_command_queue *commands = pc_alloc(sizeof(*commands));
 
-	e->words = -1;
-	e->child_ended = pc_must(evsignal_new(loop, SIGCHLD, on_child_ended, e));
-	event_add(e->child_ended, NULL);
-	return e;
+	commands->words = -1;
+	commands->child_ended = pc_must(evsignal_new(loop, SIGCHLD, on_child_ended, commands));
+	event_add(commands->child_ended, NULL);
+	return commands;
 }
 
-void pc_command_queue_free(struct pc_command_queue *e)
+void pc_command_queue_free(struct pc_command_queue *commands)
 {
-	if (!e)
+	if (!commands)
 		return;
-	for (size_t i = e->next; i < e->queue.len; i++)
-		pc_strings_clear(&e->queue.items[i].argv);
-	free(e->queue.items);
-	pc_close_at(&e->words);
-	event_free(e->child_ended);
-	free(e);
+	for (size_t i = commands->next; i < commands->queue.len; i++)
+		pc_strings_clear(&commands->queue.items[i].argv);
+	free(commands->queue.items);
+	pc_close_at(&commands->words);
+	event_free(commands->child_ended);
+	free(commands);
 }
 
-void pc_command_queue_add(struct pc_command_queue *e, const char *const *words,
+void pc_command_queue_add(struct pc_command_queue *commands, const char *const *words,
 			  pc_command_done *done, uint64_t tag, void *context)
 {
 	struct command command = { .done = done, .tag = tag, .context = context };
@@ -121,11 +121,11 @@ void pc_command_queue_add(struct pc_command_queue *e, const char *const *words,
 	for (; *words; words++)
 		pc_vec_push(&command.argv, pc_strdup(*words));
 	pc_vec_push(&command.argv, NULL);
-	pc_vec_push(&e->queue, command);
-	start_next(e);
+	pc_vec_push(&commands->queue, command);
+	start_next(commands);
 }
 
-bool pc_command_queue_are_done(const struct pc_command_queue *e)
+bool pc_command_queue_are_done(const struct pc_command_queue *commands)
 {
-	return !e->queue.len;
+	return !commands->queue.len;
 }

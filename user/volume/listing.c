@@ -86,43 +86,44 @@ static int note_distrusted(struct pc_listing *s)
 	return 0;
 }
 
-int pc_listing_open(struct pc_listing *s, struct pc_label_journal *journal, const char *operand)
+int pc_listing_open(struct pc_listing *listing, struct pc_label_journal *journal,
+		    const char *operand)
 {
 	struct pc_used_filesystem *used;
 	__free char *inside = NULL;
 
-	s->journal = journal;
-	s->sessions = json_object();
-	PC_TRY(find_volume(s, operand));
-	s->top_fd = open(s->top, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	if (s->top_fd < 0)
-		return pc_fail_errno("cannot open %s", s->top);
-	PC_TRY(pc_filesystems_add(&s->filesystems, s->top, s->top_fd));
-	used = s->filesystems.used.items;
+	listing->journal = journal;
+	listing->sessions = json_object();
+	PC_TRY(find_volume(listing, operand));
+	listing->top_fd = open(listing->top, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	if (listing->top_fd < 0)
+		return pc_fail_errno("cannot open %s", listing->top);
+	PC_TRY(pc_filesystems_add(&listing->filesystems, listing->top, listing->top_fd));
+	used = listing->filesystems.used.items;
 	used->has_volumes = true;
 	PC_TRY(pc_prog_group_load(journal->instance, PC_PROGS_CORE, NULL));
 	PC_TRY(pc_prog_group_load(journal->instance, PC_PROGS_LABELS, NULL));
-	PC_TRY(pc_filesystems_restore(&s->filesystems, journal));
-	if (pc_label_repair(journal, &s->filesystems, used))
+	PC_TRY(pc_filesystems_restore(&listing->filesystems, journal));
+	if (pc_label_repair(journal, &listing->filesystems, used))
 		pc_say("warning: labels have been lost here, and some files may be unrecorded: %s",
 		       pc_error_message());
-	inside = pc_filesystems_inside(&s->filesystems, s->top);
-	s->fs = used->traced;
-	s->volume_id = pc_filesystem_volume_id(used, inside);
-	PC_TRY(note_distrusted(s));
-	return pc_labels_open(&s->labels, journal->instance);
+	inside = pc_filesystems_inside(&listing->filesystems, listing->top);
+	listing->fs = used->traced;
+	listing->volume_id = pc_filesystem_volume_id(used, inside);
+	PC_TRY(note_distrusted(listing));
+	return pc_labels_open(&listing->labels, journal->instance);
 }
 
-void pc_listing_clear(struct pc_listing *s)
+void pc_listing_clear(struct pc_listing *listing)
 {
-	free(s->selection.writers.items);
-	free(s->top);
-	free(s->name);
-	free(s->below);
-	pc_close_at(&s->top_fd);
-	pc_filesystems_clear(&s->filesystems);
-	pc_labels_close(&s->labels);
-	json_decref(s->sessions);
+	free(listing->selection.writers.items);
+	free(listing->top);
+	free(listing->name);
+	free(listing->below);
+	pc_close_at(&listing->top_fd);
+	pc_filesystems_clear(&listing->filesystems);
+	pc_labels_close(&listing->labels);
+	json_decref(listing->sessions);
 }
 
 static json_t *describe_writer(struct pc_listing *s, const struct pc_label *label, const char *part)
@@ -293,18 +294,18 @@ static int step(const struct pc_walk_entry *file, void *context)
 	return w->visit(w->listing, entry, w->context);
 }
 
-int pc_listing_walk(struct pc_listing *s, bool children_first, pc_listing_visitor *visit,
+int pc_listing_walk(struct pc_listing *listing, bool children_first, pc_listing_visitor *visit,
 		    void *context)
 {
-	__free char *top = pc_format("/proc/self/fd/%d/.", s->top_fd);
-	struct walker w = { s, children_first, false, visit, context, strlen(top) + 1 };
-	int result = pc_walk(&s->labels, top, &s->fs, true, step, &w);
+	__free char *top = pc_format("/proc/self/fd/%d/.", listing->top_fd);
+	struct walker w = { listing, children_first, false, visit, context, strlen(top) + 1 };
+	int result = pc_walk(&listing->labels, top, &listing->fs, true, step, &w);
 
 	leave_levels(&w, 0);
 	free(w.levels.items);
 	if (!result && !w.found)
 		return pc_fail(ENOENT,
 			       "%s has no %s; links and mounts in a volume are not followed",
-			       s->top, s->below);
+			       listing->top, listing->below);
 	return result;
 }

@@ -242,19 +242,19 @@ int pc_volume_accept(struct pc_listing *listing, const struct pc_volume_change *
 }
 
 /* The directories above a chosen entry come too, if they are in quarantine. */
-int pc_volume_quarantined(struct pc_listing *s, json_t *entries)
+int pc_volume_quarantined(struct pc_listing *listing, json_t *entries)
 {
 	json_auto_t *all = json_array(), *needed = json_object();
 	json_t *entry;
 	size_t i;
 
-	PC_TRY(pc_store_quarantined(s->journal->store, s->top, all));
+	PC_TRY(pc_store_quarantined(listing->journal->store, listing->top, all));
 	json_array_foreach(all, i, entry) {
 		__free char *path = pc_text_exact(entry, "path");
 		char *slash;
 
-		if (!pc_selection_takes(&s->selection, entry) ||
-		    (strcmp(s->below, ".") != 0 && !pc_path_is_within(path, s->below)))
+		if (!pc_selection_takes(&listing->selection, entry) ||
+		    (strcmp(listing->below, ".") != 0 && !pc_path_is_within(path, listing->below)))
 			continue;
 		json_object_set_new(entry, "chosen", json_true());
 		while ((slash = strrchr(path, '/'))) {
