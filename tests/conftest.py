@@ -147,6 +147,27 @@ def proxy(whole_lab):
 
 def pytest_addoption(parser):
     parser.addoption("--outcomes", help="append each test's outcome and name to this file")
+    parser.addoption("--unless-passed", help="leave out the tests that passed in such a file")
+    parser.addoption(
+        "--repeat",
+        action="append",
+        default=[],
+        help="but keep this file, or those of this directory that load no programs of their own",
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    """Under emulation, the verifier takes longer than a dozen tests."""
+
+    def is_wanted(item):
+        file, repeated = item.nodeid.partition("::")[0], config.getoption("repeat")
+        is_cheap = "own_instance" not in item.fixturenames
+        is_repeated = file in repeated or (is_cheap and os.path.dirname(file) in repeated)
+        return is_repeated or f"passed {item.nodeid}" not in outcomes
+
+    if config.getoption("unless_passed"):
+        outcomes = set(Path(config.getoption("unless_passed")).read_text().splitlines())
+        items[:] = filter(is_wanted, items)
 
 
 def pytest_configure(config):
