@@ -39,7 +39,6 @@ VARYING = {
     r"\b\d+(\.\d+)? ?(ms|s)\b": "DURATION",
     r"\b\d+(\.\d+)? (B|KiB|bytes)\b": "SIZE",
     r"portcullis: warning: .* can still write through .*\n": "",  # not with the hooks back end
-    r"portcullis: to do that while it runs: .*\n": "",  # unless it has ended by then
     r"; unix sockets closed \d+ \(see network.sockets\)": "",  # if the machine has any
     r"(?<=\S) +": " ",  # columns are as wide as what varies in them
 }

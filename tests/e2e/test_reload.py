@@ -3,8 +3,6 @@
 
 import json
 import os
-import re
-import shlex
 import signal
 import subprocess
 from errno import ECONNABORTED, EPERM
@@ -230,14 +228,6 @@ def test_additions_at_the_same_time_are_all_kept():
     command = ["portcullis", "reload", session.id, "--add", "--allow"]
     assert not any(adding.wait() for adding in [subprocess.Popen([*command, n]) for n in names])
     assert sorted(session.stored("policy")[-1]["policy"]["network"]["allow"]) == names
-
-
-def test_the_advice_for_a_live_session_adds():
-    session = Session(allow=[ALLOWED])
-    assert session(connect, UNLISTED, 22) == EPERM
-    advice = system.wait_for(lambda: re.search(r"while it runs: portcullis (.*)\n", session.stderr))
-    assert portcullis(*shlex.split(advice[1])).stderr == ""
-    assert session(connect, UNLISTED, 22) == session(connect, ALLOWED, 22) == 0
 
 
 def test_add_weakens_no_volume_and_warns_of_a_rule_that_is_denied(volume):

@@ -136,3 +136,12 @@ def test_a_frozen_full_screen_program_is_explained(shell):
     shell.type(f"{command.replace('-q', '--name still --policy p')}\n", "'portcullis thaw'")
     assert portcullis("kill", "still").returncode == 0
     shell.until("READY> ")
+
+
+def test_the_advice_for_a_live_session_adds(shell):
+    Path("script").write_text(
+        "curl -s chatbot.example.test; read line; curl -s chatbot.example.test a.test"
+    )
+    shell.type("portcullis run --allow a.test bash script\n", "while it runs: ")
+    assert portcullis(*shell.until("\r\n").split()[1:]).stderr == ""
+    assert shell.type("\n").count("hello from the lab") == 2

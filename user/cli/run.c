@@ -203,8 +203,9 @@ static int supervise(struct run *run)
 	PC_TRY(pc_session_start(&run->session, &run->host, run->policy, session_name(run),
 				run->argv));
 	follow.query.session = run->session.row.id;
-	run->advisor = (struct pc_advisor){ &run->session.network.search, json_object(),
-					    .live_session = run->session.row.id };
+	run->advisor = (struct pc_advisor){ &run->session.network.search, json_object() };
+	if (isatty(STDERR_FILENO)) /* a script may count on one line for each denial */
+		run->advisor.live_session = run->session.row.id;
 	PC_TRY(pc_follower_new(&follow, &follower));
 
 	result = pc_command_start(&command, &run->session, &run->identity, run->argv);
