@@ -9,7 +9,15 @@ from harness import portcullis
 from lab import system
 
 PINS = Path("/sys/fs/bpf/portcullis")
-NOT_BY_SESSION = ("attachments", "dns_streams", "events", "label", "sockets", "workspaces")
+NOT_BY_SESSION = (
+    "attachments",
+    "dns_streams",
+    "events",
+    "label",
+    "sockets",
+    "workspaces",
+    "table_totals",
+)
 
 
 def pin_dir():

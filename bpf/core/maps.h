@@ -18,6 +18,8 @@
 #define PC_LRU(name, entries, key_type, value_type) \
 	PC_MAP(name, BPF_MAP_TYPE_LRU_HASH, entries, 0, key_type, value_type)
 
+#define PC_ENTRIES(map) (sizeof(*(map).max_entries) / sizeof(int))
+
 #define PC_SESSIONS_MAX 4096
 
 /* Sessions. An attachment's storage holds the id of its session's cgroup. */
@@ -49,14 +51,17 @@ PC_HASH(spare_questions, PC_SPARE_ENTRIES *PC_SESSIONS_MAX, struct pc_question_k
 	struct pc_question);
 PC_HASH(spare_names, PC_SPARE_ENTRIES *PC_SESSIONS_MAX, struct pc_id_key, __u32);
 
-/* Each session has a quota in these; see net/quota.h. An alias is a name that another led to. */
+/* Each session has a quota in these; see net/eviction.h. An alias is a name that another led to. */
 PC_HASH(grants, 1 << 19, struct pc_grant_key, struct pc_grant);
 PC_HASH(aliases, 1 << 17, struct pc_name_key, struct pc_grant);
 PC_HASH(callers, 1 << 17, struct pc_caller_key, __u64);
 PC_HASH(grant_queue, 1 << 19, struct pc_id_key, struct pc_queued_grant);
 PC_HASH(alias_queue, 1 << 17, struct pc_id_key, struct pc_queued_alias);
 PC_HASH(caller_queue, 1 << 17, struct pc_id_key, struct pc_queued_caller);
-PC_HASH(shares, 10 * PC_SESSIONS_MAX, struct pc_id_key, struct pc_quota);
+PC_HASH(shares, PC_QUOTA_TABLES *PC_SESSIONS_MAX, struct pc_id_key, struct pc_quota);
+
+/* The sums of `shares`. The loader works them out anew whenever a session ends. */
+PC_MAP(table_totals, BPF_MAP_TYPE_ARRAY, PC_QUOTA_TABLES, 0, __u32, __s64);
 
 /* TCP sockets that may hold denied data, by cookie. `detach` has to end them. */
 PC_HASH(refusals, 1 << 16, struct pc_id_key, __u32);

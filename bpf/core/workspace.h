@@ -39,13 +39,14 @@ struct pc_work {
 	struct pc_grant grant;
 	struct pc_name_key alias;
 	struct pc_queuing queuing;
-	__u32 new_grants, new_aliases;
+	struct pc_learning new_grants, new_aliases;
 	struct pc_literal literal;
 
 	struct pc_packet packet;
 	__u32 scan_at, scan_end; /* offsets in the packet */
 	enum pc_scan scan_outcome;
 	bool scan_saw_name;
+	__u32 effort;
 
 	struct pc_task_info task;
 	__u64 task_started;

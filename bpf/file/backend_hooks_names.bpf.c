@@ -3,8 +3,8 @@
 #include <linux/btrfs.h>
 #include <linux/fs.h>
 
+#include "core/quota.h"
 #include "file/backend_hooks.h"
-#include "file/share.h"
 #include "file/unjudged.h"
 
 /* Which argument holds the dentry, set by the loader from the kernel's BTF. */
@@ -19,6 +19,8 @@ struct earlier {
 struct earlier_key {
 	__u64 session, task, dentry;
 };
+
+#define QUOTA_OF_EARLIER 128
 
 PC_LRU(file_earlier, 1 << 13, struct earlier_key, struct earlier);
 
@@ -38,7 +40,9 @@ __noinline pc_void pc_hooks_remember(const struct pc_session *session, __u64 den
 	key = earlier_key(session, (void *)dentry);
 	bpf_probe_read_kernel(earlier.name, pc_cap(earlier.place.name_len, NAME_MAX),
 			      (void *)earlier.place.name);
-	pc_share_put(&file_earlier, PC_TABLE_EARLIER, &key, &earlier);
+	pc_quota_put(&file_earlier, PC_QUOTA_EARLIER,
+		     pc_quota_now(PC_QUOTA_EARLIER, PC_ENTRIES(file_earlier), QUOTA_OF_EARLIER),
+		     &key, &earlier);
 	return 0;
 }
 
@@ -76,7 +80,7 @@ static __always_inline int report_name(void *ctx, enum pc_vfs_call call, __u32 o
 		key = earlier_key(session, (void *)dentry);
 		earlier = bpf_map_lookup_elem(&file_earlier, &key);
 		place.inode = earlier ? earlier->place.inode : 0;
-		pc_share_delete(&file_earlier, PC_TABLE_EARLIER, &key);
+		pc_quota_delete(&file_earlier, PC_QUOTA_EARLIER, &key);
 	}
 	if (vfs_dentry_arg[call] != PC_VFS_RETURNS_DENTRY && !pc_call_succeeded(ctx))
 		return 0;
@@ -174,7 +178,7 @@ int BPF_PROG(hook_rename, struct renamedata *rename)
 		else if (to.inode)
 			pc_file_relinked(session, to.inode, 0);
 	}
-	pc_share_delete(&file_earlier, PC_TABLE_EARLIER, &key);
+	pc_quota_delete(&file_earlier, PC_QUOTA_EARLIER, &key);
 	return 0;
 }
 
@@ -210,7 +214,7 @@ static __always_inline int permit_subvolume(const struct pc_session *session, __
 	error = pc_file_permit(session, op, &place);
 	if (!error && op == PC_OP_MKDIR)
 		pc_file_changed(session, op, &place);
-	pc_share_delete(&file_earlier, PC_TABLE_EARLIER, &key);
+	pc_quota_delete(&file_earlier, PC_QUOTA_EARLIER, &key);
 	return error;
 }
 

@@ -25,8 +25,10 @@ struct {
 PC_MAP(label_misses, BPF_MAP_TYPE_ARRAY, 1, 0, __u32, __u64);
 
 /* Open files, by the address of their f_path. A lost verdict is only worked out again. */
+#define PC_QUOTA_OF_HOLDS 4096
 PC_HASH(file_holds, 1 << 18, struct pc_id_key, struct pc_hold);
 PC_LRU(file_verdicts, 1 << 14, struct pc_id_key, __u64);
 
-/* What each session has been reported to consume. Beyond its share, events repeat. */
+/* What each session has been reported to consume. Beyond its quota, events repeat. */
+#define PC_QUOTA_OF_REPORTED 32768
 PC_HASH(file_reported, 1 << 20, struct pc_id_key, __u32);

@@ -105,7 +105,9 @@ static __always_inline void hold(struct pc_work *work, const struct pc_id_key *k
 	 * If this finds no room, the slot stays held: its writer counts, and the stamp goes stale.
 	 */
 	held.key.slot = slot - 1;
-	pc_share_put(&file_holds, PC_TABLE_HOLDS, key, &held);
+	pc_quota_put(&file_holds, PC_QUOTA_HOLDS,
+		     pc_quota_now(PC_QUOTA_HOLDS, PC_ENTRIES(file_holds), PC_QUOTA_OF_HOLDS), key,
+		     &held);
 }
 
 /* Returns 1 if the file is in no volume. */
@@ -201,6 +203,6 @@ __noinline pc_void pc_open_file_close(const struct pc_session *session, __u64 f_
 		__sync_fetch_and_sub(&label->count, 1);
 		pc_label_mark_dirty(&held->key.object, held->key.slot);
 	}
-	pc_share_delete(&file_holds, PC_TABLE_HOLDS, &key);
+	pc_quota_delete(&file_holds, PC_QUOTA_HOLDS, &key);
 	return 0;
 }

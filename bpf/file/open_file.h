@@ -2,8 +2,8 @@
 /* Reads and writes through an open file, which is given by the address of its f_path. */
 #pragma once
 
+#include "core/quota.h"
 #include "file/inode.h"
-#include "file/share.h"
 
 /* What a session has done with an open file, or can now do unseen. */
 enum pc_use {
@@ -31,7 +31,7 @@ static __always_inline void pc_open_file_begin(const struct pc_session *session,
 	bpf_map_delete_elem(&file_verdicts, &key);
 	if (!(mode & FMODE_WRITE))
 		return;
-	pc_share_delete(&file_holds, PC_TABLE_HOLDS, &key);
+	pc_quota_delete(&file_holds, PC_QUOTA_HOLDS, &key);
 	key.id = PC_FOR_WRITING(f_path);
 	bpf_map_delete_elem(&file_verdicts, &key);
 }

@@ -49,6 +49,7 @@ static long learn_step(__u32 slot, struct learn_walk *walk)
 	struct pc_grant *old = bpf_map_lookup_elem(&grants, &key);
 	bool alike;
 
+	walk->work->effort += PC_EFFORT_LOOKUP;
 	if (!old)
 		return pc_stop_if(
 			pc_learn_anew(walk->work, &grants, &key, &grant_queue, PC_QUEUE_GRANTS));

@@ -5,7 +5,8 @@
 #include <linux/errno.h>
 #include <linux/in.h>
 
-#include "net/quota.h"
+#include "net/effort.h"
+#include "net/eviction.h"
 #include "net/rules.h"
 
 #define PC_CALLER_NS (120 * NSEC_PER_SEC)
@@ -36,13 +37,23 @@ static __always_inline bool pc_learn_anew(struct pc_work *work, void *map, const
 					  void *queue, enum pc_quota_table table)
 {
 	struct pc_queuing *queuing = &work->queuing;
+	struct pc_learning *added =
+		table == PC_QUEUE_GRANTS ? &work->new_grants : &work->new_aliases;
 	int error = (int)bpf_map_update_elem(map, key, &work->grant, BPF_NOEXIST);
+	__u32 length = 0;
 
 	if (error == -EEXIST)
 		return false;
-	if (!error &&
-	    pc_queue_push(queue, &queuing->place, work->session.id, table, &queuing->grant)) {
-		++*(table == PC_QUEUE_GRANTS ? &work->new_grants : &work->new_aliases);
+	if (!error)
+		length = pc_queue_push(queue, &queuing->place, work->session.id, table,
+				       &queuing->grant);
+	work->effort += PC_EFFORT_ENTRY;
+	if (length > added->quota) {
+		work->effort += PC_EFFORT_EVICTION;
+		added->excess++;
+	}
+	if (length) {
+		added->count++;
 		return true;
 	}
 	if (!error)

@@ -7,8 +7,7 @@
 #include "net/dns.h"
 
 #define TTL_MAX (7 * 24 * 3600)
-#define NEW_ENTRIES_MAX 1024 /* from one packet; a whole message of A records has fewer */
-#define SRV_TARGET 6	     /* after priority, weight and port */
+#define SRV_TARGET 6 /* after priority, weight and port */
 #define SVCB_TARGET 2
 #define SVCB_IPV4_HINT 4
 #define SVCB_IPV6_HINT 6
@@ -17,12 +16,18 @@ struct answer_walk {
 	struct pc_work *work;
 };
 
-static __always_inline bool may_learn(struct pc_work *work)
+static __always_inline bool may_read_on(struct pc_work *work)
 {
-	if (work->new_grants + work->new_aliases < NEW_ENTRIES_MAX)
-		return work->grant.name.len;
-	work->event.reason = PC_REASON_ANSWERS_FULL;
+	if (!pc_effort_is_spent(work))
+		return true;
+	work->event.reason = PC_REASON_LONG_ANSWER;
 	return false;
+}
+
+/* It is looked up among the aliases too. */
+static __always_inline void count_name(struct pc_work *work)
+{
+	work->effort += PC_EFFORT_BYTE * work->dns.message.name_steps + PC_EFFORT_LOOKUP;
 }
 
 static __always_inline void take_address(struct pc_work *work, __u32 at, __u32 size)
@@ -31,7 +36,7 @@ static __always_inline void take_address(struct pc_work *work, __u32 at, __u32 s
 
 	pc_dns_read_addr(&work->dns.message, at, size, &addr);
 	pc_event_append(work, PC_PART_DETAIL, &addr, sizeof(addr));
-	if (may_learn(work))
+	if (work->grant.name.len)
 		pc_learn(work, &addr);
 }
 
@@ -52,8 +57,9 @@ __noinline pc_void pc_dns_learn_alias(struct pc_work *work)
 static __always_inline __u32 take_target(struct pc_work *work, __u32 at)
 {
 	at = pc_dns_read_name(&work->dns.message, at, &work->alias.name);
+	count_name(work);
 	work->alias.session = work->session.id;
-	if (at && work->alias.name.len && may_learn(work))
+	if (at && work->alias.name.len && work->grant.name.len)
 		pc_dns_learn_alias(work);
 	return at;
 }
@@ -64,6 +70,9 @@ static long param_step(__u32 i, struct answer_walk *walk)
 	struct pc_dns_work *dns = &walk->work->dns;
 	__u32 at = dns->param_at, key;
 
+	if (!may_read_on(walk->work))
+		return PC_STOP;
+	walk->work->effort += PC_EFFORT_BYTE;
 	if (dns->hint_size && at + dns->hint_size <= dns->hint_end) {
 		dns->param_at += dns->hint_size;
 		take_address(walk->work, at, dns->hint_size);
@@ -128,8 +137,9 @@ static long record_step(__u32 i, struct answer_walk *walk)
 	struct pc_dns_message *m = &dns->message;
 	__u32 answers = pc_dns_u16(m, PC_DNS_ANCOUNT);
 
-	if (!pc_dns_read_record(m, dns->at, &dns->record))
+	if (!may_read_on(walk->work) || !pc_dns_read_record(m, dns->at, &dns->record))
 		return PC_STOP;
+	count_name(walk->work);
 	dns->at = dns->record.end;
 	if (i < answers || i >= answers + pc_dns_u16(m, PC_DNS_NSCOUNT))
 		take_record(walk->work);
@@ -148,6 +158,7 @@ __noinline bool pc_dns_begin_answer(struct pc_work *work, struct pc_socket *sock
 		return false;
 	m = &work->dns.message;
 	work->dns.at = pc_dns_read_key(work, sock);
+	pc_effort_add_verdict(work, &work->dns.key.name);
 	if (!work->dns.at || !(pc_dns_u16(m, PC_DNS_FLAGS) & PC_DNS_FLAG_QR))
 		return false;
 	question = pc_dns_find_question(&work->dns.key);

@@ -78,6 +78,7 @@ __noinline pc_void pc_dns_abandon(struct pc_work *work, struct pc_socket *sock)
 	if (!work || !question || !sock)
 		return 0;
 	reported = question->reported;
+	work->effort += PC_EFFORT_VERDICT;
 	pc_dns_begin_event(work, sock, question);
 	work->event.flags |= PC_EVENT_UNANSWERED;
 	if (!pc_dns_drop_question(&work->dns.key))

@@ -300,6 +300,8 @@ __noinline bool pc_dns_question(struct pc_work *work, struct pc_socket *sock, en
 	question->resolver = sock->peer;
 	question->reported = false;
 	work->dns.at = end = pc_dns_read_key(work, sock);
+	pc_effort_add_verdict(work, &work->dns.key.name);
+	work->effort += PC_EFFORT_BYTE * work->dns.message.len;
 	if (!fault && !pc_dns_is_plain_question(&work->dns.message, end))
 		fault = PC_REASON_BAD_QUESTION;
 	if (fault)

@@ -4,7 +4,7 @@
  * machine's own name leaves, since the session did not choose it. The others could carry anything.
  */
 #include "net/dns.h"
-#include "net/quota.h"
+#include "net/eviction.h"
 
 #define REVERSE_V4 ".in-addr.arpa"
 #define REVERSE_V6 ".ip6.arpa"

@@ -9,7 +9,8 @@
 #include "net/dns.h"
 
 #define LENGTH_PREFIX 2
-#define GATHERED_MAX 16 /* incomplete answers of one session; further ones wait in TCP */
+#define EFFORT_OF_ANSWER_BYTE (2 * PC_EFFORT_ENTRY) /* more than any byte costs */
+#define QUOTA_OF_GATHERED 16 /* incomplete answers of one session; further ones wait in TCP */
 
 struct stream_walk {
 	struct __sk_buff *skb;
@@ -68,10 +69,12 @@ static long question_step(__u32 i, struct stream_walk *walk)
 
 	if (work->scan_at >= work->scan_end)
 		return PC_STOP;
-	if (should_hold(work, frame)) {
+	if (pc_effort_is_spent(work))
+		work->scan_outcome = PC_SCAN_PAUSE;
+	else if (should_hold(work, frame))
 		work->scan_outcome = PC_SCAN_HOLD;
+	if (work->scan_outcome != PC_SCAN_PASS)
 		return PC_STOP;
-	}
 	if (gather(walk, frame, walk->stream->question, PC_DNS_QUESTION_MAX)) {
 		if (pc_segment_is_zero_copy(walk->skb))
 			fault = PC_REASON_ZERO_COPY;
@@ -87,9 +90,19 @@ static long question_step(__u32 i, struct stream_walk *walk)
 	return PC_STOP;
 }
 
+/* An answer is read at one go. One that may not fit waits, and is the first when it comes again. */
+static __always_inline bool should_pause(const struct pc_work *work,
+					 const struct pc_dns_frame *frame)
+{
+	return work->effort && frame->have == LENGTH_PREFIX &&
+	       work->effort + 2 * PC_EFFORT_VERDICT + frame->length * EFFORT_OF_ANSWER_BYTE >
+		       PC_EFFORT_MAX;
+}
+
 static long answer_step(__u32 i, struct stream_walk *walk)
 {
-	if (walk->work->scan_at >= walk->work->scan_end)
+	if (walk->work->scan_at >= walk->work->scan_end ||
+	    should_pause(walk->work, &walk->stream->in))
 		return PC_STOP;
 	if (gather(walk, &walk->stream->in, walk->answer->bytes, PC_DNS_MESSAGE_MAX))
 		pc_dns_answer(walk->work, walk->sock);
@@ -114,7 +127,10 @@ __noinline pc_void pc_dns_tcp_reserve(struct pc_work *work, const struct pc_sock
 
 	/* Any bytes will do to begin with. */
 	work = pc_work_for_maps(work);
-	if (work && pc_quota_take(key.session, PC_QUOTA_GATHERED, GATHERED_MAX) &&
+	if (work &&
+	    pc_quota_take(
+		    key.session, PC_QUOTA_GATHERED,
+		    pc_quota_now(PC_QUOTA_GATHERED, PC_ENTRIES(gathered), QUOTA_OF_GATHERED)) &&
 	    bpf_map_update_elem(&gathered, &key, work, BPF_NOEXIST))
 		pc_quota_give_back(key.session, PC_QUOTA_GATHERED);
 	return 0;
@@ -122,9 +138,9 @@ __noinline pc_void pc_dns_tcp_reserve(struct pc_work *work, const struct pc_sock
 
 __noinline pc_void pc_dns_tcp_release(const struct pc_socket *sock)
 {
-	if (sock &&
-	    !bpf_map_delete_elem(&gathered, &(struct pc_id_key){ sock->session, sock->cookie }))
-		pc_quota_give_back(sock->session, PC_QUOTA_GATHERED);
+	if (sock)
+		pc_quota_delete(&gathered, PC_QUOTA_GATHERED,
+				&(struct pc_id_key){ sock->session, sock->cookie });
 	return 0;
 }
 
@@ -152,12 +168,12 @@ static __always_inline enum pc_scan take_segment(struct stream_walk *walk)
 		return PC_SCAN_HOLD;
 	work->scan_at = packet->payload + seen;
 	work->scan_end = packet->payload + packet->len;
-	stream->in_seq = packet->seq + packet->len;
-	walk->sock->received += packet->len - seen;
 	bpf_loop(packet->len, answer_step, walk, 0);
+	stream->in_seq = packet->seq + work->scan_at - packet->payload;
+	walk->sock->received += work->scan_at - packet->payload - seen;
 	if (!stream->in.have)
 		pc_dns_tcp_release(walk->sock);
-	return PC_SCAN_PASS;
+	return work->scan_at < work->scan_end ? PC_SCAN_PAUSE : PC_SCAN_PASS;
 }
 
 __noinline enum pc_scan pc_dns_tcp_in(struct __sk_buff *skb, struct pc_work *work,

@@ -5,8 +5,8 @@
  * reads the payload where that is part of the policy.
  */
 #include "net/dns.h"
+#include "net/eviction.h"
 #include "net/flow.h"
-#include "net/quota.h"
 #include "net/revalidate.h"
 
 enum packet_verdict {
@@ -67,7 +67,7 @@ __noinline pc_void pc_dns_note_route(const struct pc_work *work, const struct pc
 	key.session = work->session.id;
 	key.socket = sock->cookie;
 	key.from = work->packet.to;
-	return pc_quota_note_caller(&work->session, &key, true);
+	return pc_note_caller(&work->session, &key, true);
 }
 
 __noinline enum packet_verdict pc_udp_question(struct __sk_buff *skb, struct pc_work *work,
@@ -213,6 +213,7 @@ static __always_inline enum packet_verdict tcp_inspect(struct __sk_buff *skb, st
 		return pc_refuse_packet(work, sock, IPPROTO_TCP);
 	}
 	if (seen >= 0) {
+		work->effort = 0;
 		work->scan_at = packet->payload + seen;
 		work->scan_end = packet->payload + packet->len;
 		outcome = sock->decision.inspect == PC_INSPECT_DNS ?
@@ -222,7 +223,7 @@ static __always_inline enum packet_verdict tcp_inspect(struct __sk_buff *skb, st
 	}
 	if (outcome == PC_SCAN_DENY)
 		return refuse(work, sock);
-	return outcome == PC_SCAN_PASS || work->session.audit ? PASS : DROP;
+	return pc_scan_passes(work, outcome) ? PASS : DROP;
 }
 
 static __always_inline __u32 fresh_bytes(const struct pc_socket *sock,

@@ -6,7 +6,7 @@
 #include <linux/if_packet.h>
 
 #include "net/dns.h"
-#include "net/quota.h"
+#include "net/eviction.h"
 #include "net/revalidate.h"
 
 __noinline bool pc_dns_may_answer(const struct pc_session *session, const struct pc_socket *sock,
@@ -40,18 +40,17 @@ static __always_inline bool on_dns(struct __sk_buff *skb, const struct pc_sessio
 	if (!work)
 		return session->audit;
 	work->packet = *packet;
-	work->new_grants = work->new_aliases = 0;
-	pc_quota_open(session->id, PC_QUEUE_GRANTS);
-	pc_quota_open(session->id, PC_QUEUE_ALIASES);
+	work->effort = 0;
+	pc_prepare_for_answers(work);
 	if (packet->proto == IPPROTO_TCP) {
-		delivered = pc_dns_tcp_in(skb, work, sock) == PC_SCAN_PASS || session->audit;
+		delivered = pc_scan_passes(work, pc_dns_tcp_in(skb, work, sock));
 	} else {
 		work->dns.message.len = pc_min(packet->len, PC_DNS_MESSAGE_MAX);
 		if (pc_skb_load(skb, packet->payload, work->dns.message.bytes, packet->len,
 				PC_DNS_MESSAGE_MAX))
 			pc_dns_answer(work, sock);
 	}
-	pc_quota_trim_answers(work);
+	pc_evict_answers(work);
 	return delivered;
 }
 
@@ -66,7 +65,7 @@ static __always_inline void on_datagram(struct __sk_buff *skb, const struct pc_s
 	/* After a taint, a former peer must not come back as a caller. */
 	if ((!from_peer || sock->inbound) && skb->pkt_type == PACKET_HOST &&
 	    pc_session_has_netns(session, sock->netns))
-		pc_quota_note_caller(session, &key, !sock->began || !pc_is_tainted(session));
+		pc_note_caller(session, &key, !sock->began || !pc_is_tainted(session));
 }
 
 SEC("cgroup_skb/ingress")

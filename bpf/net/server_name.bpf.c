@@ -135,6 +135,7 @@ static __always_inline bool on_name(struct pc_work *work, struct pc_socket *sock
 	bool news;
 
 	work->name = stream->name;
+	pc_effort_add_verdict(work, &work->name);
 	if (!proxied && !sock->target_port)
 		pc_complete_name(work, &sock->name);
 	news = !sock->name_seen || !pc_name_equal(&work->name, &sock->name);
@@ -207,6 +208,11 @@ static long scan_step(__u32 i, struct scan *scan)
 	work->scan_at += pc_client_skip(stream, work->scan_end - work->scan_at);
 	if (work->scan_at >= work->scan_end)
 		return PC_STOP;
+	if (pc_effort_is_spent(work)) {
+		work->scan_outcome = PC_SCAN_PAUSE;
+		return PC_STOP;
+	}
+	work->effort += PC_EFFORT_BYTE;
 	if (!bpf_skb_load_bytes(scan->skb, work->scan_at++, &byte, 1))
 		result = pc_client_feed(stream, byte);
 	if (result == PC_STREAM_MORE)
@@ -242,7 +248,7 @@ __noinline enum pc_scan pc_server_name_scan(struct __sk_buff *skb, struct pc_wor
 	 * A name in pages that the sender can still change proves nothing. A request that shares
 	 * its segment with a body is let be, since clients do upload files with sendfile.
 	 */
-	if (work->scan_outcome == PC_SCAN_PASS && work->scan_saw_name && !sock->stream.had_body &&
+	if (work->scan_outcome != PC_SCAN_DENY && work->scan_saw_name && !sock->stream.had_body &&
 	    pc_segment_is_zero_copy(skb)) {
 		deny(work, sock, PC_REASON_ZERO_COPY);
 		return PC_SCAN_DENY;

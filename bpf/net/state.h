@@ -6,6 +6,7 @@
 #include "core/task_info.h"
 #include "parse/dns.h"
 #include "parse/stream.h"
+#include "pc/quota.h"
 #include "pc/tables.h"
 
 /* What is read of a connection's payload. */
@@ -112,13 +113,6 @@ struct pc_caller_key {
 	__u32 is_resolver; /* a question to a resolver really went there */
 };
 
-/* A session's use of one table. Of a queue, the places from `room` to `added` are taken. */
-struct pc_quota {
-	__u64 added;
-	__u64 since;
-	__s64 room;
-};
-
 /* Entries of the queues. `queued` is when one last joined its queue. */
 struct pc_queued_grant {
 	__u64 queued;
@@ -138,6 +132,12 @@ struct pc_queued_caller {
 struct pc_queued_question {
 	struct pc_question_key key;
 	struct pc_process process;
+};
+
+/* What one packet adds to a table. */
+struct pc_learning {
+	__u32 quota;
+	__u32 count, excess; /* all new entries, and those of them past the quota */
 };
 
 /* For adding to a queue where the stack has no room. */
@@ -164,8 +164,9 @@ struct pc_packet {
 /* What reading a segment's payload came to. */
 enum pc_scan {
 	PC_SCAN_PASS,
-	PC_SCAN_HOLD, /* drop it for now; TCP sends it again, with whatever was written since */
-	PC_SCAN_DENY, /* reported */
+	PC_SCAN_HOLD,  /* drop it for now; TCP sends it again, with whatever was written since */
+	PC_SCAN_PAUSE, /* the same, in audit mode too: there is no time to read all of it now */
+	PC_SCAN_DENY,  /* reported */
 };
 
 #define PC_SEARCH_CUTS 8

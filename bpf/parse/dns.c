@@ -52,7 +52,7 @@ __noinline __u32 pc_dns_read_name(struct pc_dns_message *m, __u32 at, struct pc_
 	m->part_left = m->name_end = 0;
 	m->name_done = m->name_odd = false;
 	/* 255 bytes and a pointer before each of 127 parts; a loop of pointers runs out here. */
-	bpf_loop(384, name_step, &reader, 0);
+	m->name_steps = bpf_loop(384, name_step, &reader, 0);
 	return m->name_done ? m->name_end : 0;
 }
 

@@ -58,6 +58,7 @@ struct pc_dns_message {
 	__u32 at;
 	__u32 part_left;
 	__u32 name_end; /* the offset after the last name read */
+	__u32 name_steps;
 	bool name_done;
 	bool name_odd; /* it was compressed, or holds bytes that no host name does */
 	bool options_bad;

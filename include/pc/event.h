@@ -86,6 +86,7 @@ enum pc_reason {
 	PC_REASON_LOCALHOST,
 	PC_REASON_REVERSE_LOOKUP,
 	PC_REASON_SERVICE_CONFIG,
+	PC_REASON_LONG_ANSWER,
 	PC_REASONS,
 };
 
@@ -250,6 +251,7 @@ static inline bool pc_event_is_alert(const struct pc_event *event)
 	default:
 		return event->reason == PC_REASON_LABELS_FULL ||
 		       event->reason == PC_REASON_ANSWERS_FULL ||
+		       event->reason == PC_REASON_LONG_ANSWER ||
 		       (event->type == PC_EVENT_FILE && !event->file.root) ||
 		       (event->verdict != PC_VERDICT_ALLOW &&
 			!pc_reason_is_harmless(event->reason));

@@ -276,3 +276,18 @@ def test_interim_responses_may_come_before_an_upgrade(lab, cut, status, outcome)
         in_thread(serve)
         session = Session(allow=[f"a.test:{port}"])
         assert session(ask, "a.test") == 0 and session(work) == outcome
+
+
+@pytest.mark.parametrize("flags", [(), ("--audit",)])
+def test_a_segment_of_many_requests_is_read_in_parts_and_to_its_end(lab, flags):
+    def work():
+        requests = [b"GET / HTTP/1.1\r\nHost: a.test\r\n\r\n"] * 400
+        requests.append(b"GET /secret HTTP/1.1\r\nHost: tenant.test\r\n\r\n")
+        ask("a.test")
+        with tcp(ALLOWED, 22) as sock, contextlib.suppress(ConnectionAbortedError):
+            sock.sendall(b"".join(requests))
+            return sock.makefile("rb").read(sum(map(len, requests))).endswith(requests[-1])
+
+    session = Session(*flags, allow=["a.test:22"])
+    assert bool(session(work)) == bool(flags) == lab.wire.carried(b"tenant.test")
+    assert [e["name"] for e in session.events("server_name")] == ["a.test", "tenant.test"]

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 """What sessions have in common in the kernel: the tables, and the verifier's budget."""
 
+import itertools
+import json
 import os
 import select
 from errno import ENETUNREACH, EPERM
@@ -14,6 +16,8 @@ from lab.lab import ALLOWED, CLIENT, RESOLVER, SCRIPTED, UDP_PORT
 from lab.pinned import VERIFIER_LIMIT, fill_map, verified_instructions
 from lab.system import sh, wait_for
 from pins import leftovers, pin_dir
+
+QUEUE_OF_ALIASES, ROOM_FOR_ALIASES = 5, 131072
 
 
 def entries(table, session):
@@ -151,3 +155,37 @@ def test_incomplete_answers_are_bounded_and_end_with_their_sockets(lab):
         step()
         assert entries("gathered", session) == 16
     assert entries("gathered", session) == 0
+
+
+def total_of_aliases():
+    dump = json.loads(sh("bpftool", "map", "dump", "pinned", pin_dir() / "maps/table_totals"))
+    return dump[QUEUE_OF_ALIASES]["value"]
+
+
+@pytest.mark.heavy
+def test_many_sessions_together_leave_room_for_one_more(lab, own_instance):
+    def hoard():
+        return {ask("a.test", dns.A, SCRIPTED) for _ in range(SHARE_OF_ALIASES // 128 + 1)}
+
+    def new_aliases(asked):
+        targets = (bytes(6) + dns.name(f"{n}.test") for n in itertools.islice(numbers, 128))
+        return [dns.answer(asked, *(dns.record(dns.ASKED, dns.SRV, t) for t in targets))]
+
+    numbers, lab.scripted.script = itertools.count(), new_aliases
+    count = ROOM_FOR_ALIASES // SHARE_OF_ALIASES + 2
+    hoarders = [Session(allow=["a.test"], resolvers=[SCRIPTED]) for _ in range(count)]
+    assert [hoarder(hoard) for hoarder in hoarders] == [{0}] * count
+    assert ROOM_FOR_ALIASES / 2 < total_of_aliases() < ROOM_FOR_ALIASES * 3 / 4
+
+    late = Session(allow=["alias.test:22"])
+    assert late(ask, "alias.test") == late(ask, "c.cdn.test") == 0 and late.alerts() == []
+    assert not any(hoarder.alerts() for hoarder in hoarders) and total_of_aliases() == 0
+
+
+def test_an_answer_that_takes_too_long_is_learned_in_part_and_says_so(lab):
+    lab.scripted.answers(*(dns.address(dns.ASKED, address_of(n)) for n in range(1000)))
+    session = Session(allow=["a.test:22"], resolvers=[SCRIPTED])
+    assert session(ask, "a.test", dns.A, SCRIPTED) == 0
+    assert session(connect, address_of(550), 22) == ENETUNREACH
+    assert session(connect, address_of(999), 22) == EPERM
+    assert session.alerts() == ["long_answer", "no_rule"]

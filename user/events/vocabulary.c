@@ -66,6 +66,8 @@ const struct pc_reason_words pc_reasons[PC_REASONS] = {
 	[PC_REASON_REVERSE_LOOKUP] = { "reverse_lookup", "reverse lookups stay on this machine" },
 	[PC_REASON_SERVICE_CONFIG] = { "service_config",
 				       "gRPC is told that there is no service config" },
+	[PC_REASON_LONG_ANSWER] = { "long_answer",
+				    "the answer is too long, so its last records allow no connection" },
 };
 
 enum pc_reason pc_reason_named(const char *code)

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "loader/maps.h"
 #include "pc/event.h"
+#include "pc/quota.h"
 
 #define ALWAYS UINT64_MAX
 #define LOOKUPS PC_SEEN_TYPE(PC_EVENT_DNS)
@@ -113,6 +114,32 @@ static int purge(const struct pc_instance *instance, const struct search *search
 	return 0;
 }
 
+static int add_up(const void *key, size_t key_size, const void *value, void *context)
+{
+	const struct pc_quota *quota = value;
+	uint64_t table = ((const struct pc_id_key *)key)->id;
+	int64_t *totals = context;
+
+	if (table < PC_QUOTA_TABLES)
+		totals[table] += (int64_t)quota->added - quota->room;
+	return 0;
+}
+
+/* What other sessions add meanwhile goes uncounted until the next one ends. */
+static int recount_totals(const struct pc_instance *instance)
+{
+	__close int fd = pc_instance_map(instance, "table_totals");
+	int64_t totals[PC_QUOTA_TABLES] = { 0 };
+
+	if (fd < 0)
+		return fd == -ENOENT ? 0 : fd;
+	PC_TRY(pc_map_each(instance, "shares", add_up, totals));
+	for (uint32_t table = 0; table < PC_QUOTA_TABLES; table++)
+		if (bpf_map_update_elem(fd, &table, &totals[table], BPF_ANY))
+			return pc_fail_errno("cannot write to the kernel's table of totals");
+	return 0;
+}
+
 int pc_purge_session(const struct pc_instance *instance, uint64_t id, bool is_all_ours)
 {
 	const struct pc_written_keys *written = instance->written;
@@ -133,7 +160,7 @@ int pc_purge_session(const struct pc_instance *instance, uint64_t id, bool is_al
 			PC_TRY(purge(instance, each, id, PC_GENERATION_MASK,
 				     each->after == ALWAYS || (each->after & events) ? NULL :
 										       written));
-	return 0;
+	return recount_totals(instance);
 }
 
 int pc_purge_policy(const struct pc_instance *instance, uint64_t id, uint16_t generation)

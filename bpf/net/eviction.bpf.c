@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-#include "net/quota.h"
+#include "net/eviction.h"
 
 #define QUOTA_OF_GRANTS 8192
 #define QUOTA_OF_OTHERS 2048
@@ -7,48 +7,12 @@
 /* For each new entry, so many are looked at. Past twice the quota, a renewal saves none. */
 #define LOOKS 3
 
-__noinline pc_void pc_quota_open(__u64 session, enum pc_quota_table table)
-{
-	struct pc_id_key key = { session, table };
-
-	if (!bpf_map_lookup_elem(&shares, &key))
-		bpf_map_update_elem(&shares, &key, &(struct pc_quota){ 0 }, BPF_NOEXIST);
-	return 0;
-}
-
-static __always_inline struct pc_quota *quota_of(__u64 session, enum pc_quota_table table)
-{
-	return bpf_map_lookup_elem(&shares, &(struct pc_id_key){ session, table });
-}
-
-__noinline bool pc_quota_take(__u64 session, enum pc_quota_table table, __u32 limit)
-{
-	struct pc_quota *quota;
-
-	pc_quota_open(session, table);
-	quota = quota_of(session, table);
-	if (!quota)
-		return false;
-	if ((__s64)__sync_fetch_and_add(&quota->added, 1) < limit)
-		return true;
-	__sync_fetch_and_add(&quota->added, -1);
-	return false;
-}
-
-__noinline pc_void pc_quota_give_back(__u64 session, enum pc_quota_table table)
-{
-	struct pc_quota *quota = quota_of(session, table);
-
-	if (quota)
-		__sync_fetch_and_add(&quota->added, -1);
-	return 0;
-}
-
 /* Whether an entry that has left the queue may join it again. */
 static __always_inline bool is_spared(__u64 session, enum pc_quota_table table, __u32 size,
 				      __u64 renewed, __u64 *queued)
 {
-	struct pc_quota *quota = quota_of(session, table);
+	struct pc_quota *quota =
+		bpf_map_lookup_elem(&shares, &(struct pc_id_key){ session, table });
 
 	if (renewed <= *queued || !quota || quota->added - quota->room >= 2ULL * size)
 		return false;
@@ -95,20 +59,20 @@ static long grant_step(__u32 i, struct trim *trim)
 {
 	struct pc_queuing *queuing = &trim->work->queuing;
 	struct pc_queued_grant *front = &queuing->grant;
+	__u32 quota = trim->work->new_grants.quota;
 	__u64 session = trim->work->session.id;
 
-	if (!pc_queue_pop(&grant_queue, session, PC_QUEUE_GRANTS, QUOTA_OF_GRANTS, front,
-			  sizeof(*front)))
+	if (!pc_queue_pop(&grant_queue, session, PC_QUEUE_GRANTS, quota, front, sizeof(*front)))
 		return PC_STOP;
 	queuing->oldest = ~0ULL;
 	queuing->oldest_slot = queuing->last_slot = 0;
 	bpf_loop(PC_GRANT_SLOTS, slot_step, trim, 0);
-	if (queuing->oldest == ~0ULL)
+	if (queuing->oldest != ~0ULL &&
+	    is_spared(session, PC_QUEUE_GRANTS, quota, queuing->oldest, &front->queued) &&
+	    pc_queue_push(&grant_queue, &queuing->place, session, PC_QUEUE_GRANTS, front))
 		return PC_NEXT;
-	if (!is_spared(session, PC_QUEUE_GRANTS, QUOTA_OF_GRANTS, queuing->oldest,
-		       &front->queued) ||
-	    !pc_queue_push(&grant_queue, &queuing->place, session, PC_QUEUE_GRANTS, front))
-		drop_oldest_grant(trim->work);
+	drop_oldest_grant(trim->work);
+	pc_quota_add_to_total(PC_QUEUE_GRANTS, -1);
 	return PC_NEXT;
 }
 
@@ -116,52 +80,70 @@ static long alias_step(__u32 i, struct trim *trim)
 {
 	struct pc_queuing *queuing = &trim->work->queuing;
 	struct pc_queued_alias *front = &queuing->alias;
+	__u32 quota = trim->work->new_aliases.quota;
 	__u64 session = trim->work->session.id;
 	struct pc_grant *alias;
 
-	if (!pc_queue_pop(&alias_queue, session, PC_QUEUE_ALIASES, QUOTA_OF_OTHERS, front,
-			  sizeof(*front)))
+	if (!pc_queue_pop(&alias_queue, session, PC_QUEUE_ALIASES, quota, front, sizeof(*front)))
 		return PC_STOP;
 	alias = bpf_map_lookup_elem(&aliases, &front->key);
-	if (alias &&
-	    (!is_spared(session, PC_QUEUE_ALIASES, QUOTA_OF_OTHERS, alias->learned,
-			&front->queued) ||
-	     !pc_queue_push(&alias_queue, &queuing->place, session, PC_QUEUE_ALIASES, front)))
-		bpf_map_delete_elem(&aliases, &front->key);
+	if (alias && is_spared(session, PC_QUEUE_ALIASES, quota, alias->learned, &front->queued) &&
+	    pc_queue_push(&alias_queue, &queuing->place, session, PC_QUEUE_ALIASES, front))
+		return PC_NEXT;
+	bpf_map_delete_elem(&aliases, &front->key);
+	pc_quota_add_to_total(PC_QUEUE_ALIASES, -1);
 	return PC_NEXT;
 }
 
-__noinline pc_void pc_quota_trim_answers(struct pc_work *work)
+__noinline pc_void pc_prepare_for_answers(struct pc_work *work)
+{
+	if (!work)
+		return 0;
+	pc_quota_open(work->session.id, PC_QUEUE_GRANTS);
+	pc_quota_open(work->session.id, PC_QUEUE_ALIASES);
+	work->new_grants.quota = pc_quota_now(PC_QUEUE_GRANTS, PC_ENTRIES(grants), QUOTA_OF_GRANTS);
+	work->new_aliases.quota =
+		pc_quota_now(PC_QUEUE_ALIASES, PC_ENTRIES(aliases), QUOTA_OF_OTHERS);
+	work->new_grants.count = work->new_aliases.count = work->new_grants.excess =
+		work->new_aliases.excess = 0;
+	return 0;
+}
+
+__noinline pc_void pc_evict_answers(struct pc_work *work)
 {
 	struct trim trim = { pc_work_for_maps(work) };
 
-	if (!trim.work)
+	work = trim.work;
+	if (!work)
 		return 0;
-	bpf_loop(LOOKS * trim.work->new_grants, grant_step, &trim, 0);
-	bpf_loop(LOOKS * trim.work->new_aliases, alias_step, &trim, 0);
+	pc_quota_add_to_total(PC_QUEUE_GRANTS, work->new_grants.count);
+	pc_quota_add_to_total(PC_QUEUE_ALIASES, work->new_aliases.count);
+	bpf_loop(LOOKS * work->new_grants.excess, grant_step, &trim, 0);
+	bpf_loop(LOOKS * work->new_aliases.excess, alias_step, &trim, 0);
 	return 0;
 }
 
 /* Returns whether there was one to look at. */
-__noinline bool pc_quota_trim_caller(__u64 session)
+__noinline bool pc_evict_caller(__u64 session)
 {
+	__u32 quota = pc_quota_now(PC_QUEUE_CALLERS, PC_ENTRIES(callers), QUOTA_OF_OTHERS);
 	struct pc_queued_caller front = { 0 };
 	struct pc_id_key place;
 	__u64 *heard;
 
-	if (!pc_queue_pop(&caller_queue, session, PC_QUEUE_CALLERS, QUOTA_OF_OTHERS, &front,
-			  sizeof(front)))
+	if (!pc_queue_pop(&caller_queue, session, PC_QUEUE_CALLERS, quota, &front, sizeof(front)))
 		return false;
 	heard = bpf_map_lookup_elem(&callers, &front.key);
-	if (heard &&
-	    (!is_spared(session, PC_QUEUE_CALLERS, QUOTA_OF_OTHERS, *heard, &front.queued) ||
-	     !pc_queue_push(&caller_queue, &place, session, PC_QUEUE_CALLERS, &front)))
-		bpf_map_delete_elem(&callers, &front.key);
+	if (heard && is_spared(session, PC_QUEUE_CALLERS, quota, *heard, &front.queued) &&
+	    pc_queue_push(&caller_queue, &place, session, PC_QUEUE_CALLERS, &front))
+		return true;
+	bpf_map_delete_elem(&callers, &front.key);
+	pc_quota_add_to_total(PC_QUEUE_CALLERS, -1);
 	return true;
 }
 
-__noinline pc_void pc_quota_note_caller(const struct pc_session *session,
-					const struct pc_caller_key *key, bool may_add)
+__noinline pc_void pc_note_caller(const struct pc_session *session, const struct pc_caller_key *key,
+				  bool may_add)
 {
 	struct pc_queued_caller entry = { bpf_ktime_get_boot_ns() };
 	struct pc_id_key place;
@@ -177,9 +159,11 @@ __noinline pc_void pc_quota_note_caller(const struct pc_session *session,
 	    bpf_map_update_elem(&callers, &entry.key, &entry.queued, BPF_NOEXIST))
 		return 0;
 	pc_quota_open(session->id, PC_QUEUE_CALLERS);
-	if (!pc_queue_push(&caller_queue, &place, session->id, PC_QUEUE_CALLERS, &entry))
+	if (pc_queue_push(&caller_queue, &place, session->id, PC_QUEUE_CALLERS, &entry))
+		pc_quota_add_to_total(PC_QUEUE_CALLERS, 1);
+	else
 		bpf_map_delete_elem(&callers, &entry.key);
-	for (int i = 0; i < LOOKS && pc_quota_trim_caller(session->id); i++)
+	for (int i = 0; i < LOOKS && pc_evict_caller(session->id); i++)
 		;
 	return 0;
 }
