@@ -179,3 +179,23 @@ def test_run_warns_of_a_rule_that_can_have_no_effect(lab, policy, warning):
     lab.write_etc("hosts", "127.0.0.1 localhost db.test\n")
     said = run("true", policy=policy).stderr
     assert warning in said if warning else "warning: '" not in said
+
+
+@pytest.mark.parametrize("loopback, verdict", [("own", "deny"), ("allow", "allow")])
+def test_explain_takes_the_machines_short_name_for_its_address(lab, port, loopback, verdict):
+    lab.write_etc("resolv.conf", f"nameserver {RESOLVER}\nsearch test\n")
+    named = with_host_name("box")
+    session = Session(popen=named, allow=[f"box:{port}"], loopback=loopback)
+    policy = f"{session.name}.json"
+    assert (
+        portcullis("policy", "explain", policy, f"box:{port}", **named).stdout.split()[0] == verdict
+    )
+    assert session(connect, CLIENT, port) == (0 if verdict == "allow" else EPERM)
+    for warnings in (session.stderr, portcullis("policy", "check", policy, **named).stderr):
+        assert "does not allow this machine" in warnings
+
+
+def test_a_denied_name_gets_no_advice_for_its_search_domains(lab):
+    lab.write_etc("resolv.conf", f"nameserver {RESOLVER}\n{SEARCH}")
+    result = run("getent ahostsv4 bad.wild.test", allow=["*.wild.test"], deny=["bad.wild.test"])
+    assert result.stderr.count("deny rule") == 1 and "permit it" not in result.stderr

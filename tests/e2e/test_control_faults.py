@@ -182,3 +182,16 @@ def test_a_collector_that_is_frozen_with_its_session_keeps_nobody_waiting(by_pol
     flood.process.send_signal(signal.SIGCONT)
     assert run("true").status == 0
     assert portcullis("kill", group.id).returncode == 0 and collector.wait(PATIENCE)
+
+
+@pytest.mark.only("best")
+def test_distrust_holds_on_a_full_disk_and_says_for_how_long(volume, own_instance):
+    with small_disk(own_instance):
+        writer, reader = done(volume, write, volume / "f", group="ci"), member(volume, "ci")
+        filler = fill(own_instance)
+        shown = portcullis("distrust", writer.name)
+        assert shown.returncode == 125 and "only until a reboot" in shown.stderr
+        reader(read, volume / "f")
+        filler.unlink()
+        assert [e["reason_code"] for e in reader.events("foreign")] == ["distrusted"]
+        assert portcullis("unload").returncode == 0

@@ -4,7 +4,7 @@ import re
 
 import pytest
 from files import done, member, read, write
-from harness import ask
+from harness import Session, ask, portcullis
 from records import Record, worm
 from reports import markdown, pick, report, rows, summary
 
@@ -88,3 +88,11 @@ def test_the_alerts_add_up_and_hosts_have_their_programs():
     assert "Of the 3 alerts, 1 is under Denials instead." in report("--from", record.save())
     hosts = [row for row in rows(markdown("--from", record.save())) if row[0] == "a.test:443"]
     assert [row[-1] for row in hosts] == ["node, curl"]
+
+
+def test_a_session_that_was_only_cut_off_is_no_origin():
+    session = Session()
+    assert portcullis("isolate", session.name).returncode == 0
+    session(ask, "bad.test")
+    result = summary("--session", session.finish().id)
+    assert result["origins"] == [] and result["totals"]["tainted"] == 0

@@ -217,3 +217,15 @@ def test_recovery_repeats_no_event_to_an_agent(own_instance):
     job = run("true")
     wait_for(lambda: written("session_end", session=job.name))
     assert written() == job.all and "has been removed or replaced" in agent.log.read_text()
+
+
+@pytest.mark.only("best")
+def test_what_a_lost_store_had_in_quarantine_is_told_of_and_kept(volume, own_instance):
+    done(volume, lambda: (write(volume / "f", data=b"first"), write(volume / "g")))
+    succeed("volume", "quarantine", volume / "f")
+    LOSSES["removed"](own_instance)
+    assert "its settings and its list of what is in quarantine" in succeed("ps").stderr
+    done(volume, read, volume / "g")
+    succeed("volume", "quarantine", volume / "g")
+    assert "cannot bring back: 1" in succeed("volume", "restore", volume).stderr
+    assert os.listdir(volume) == ["g"] and read(own_instance / "quarantine/1") == b"first"

@@ -186,3 +186,23 @@ def test_hostile_names_stay_text_in_the_tree_and_in_graphviz(volume):
 def test_bad_arguments(needs, args, words):
     shown = portcullis("trace", *args)
     assert shown.returncode == 125 and words in shown.stderr
+
+
+@pytest.mark.only("best")
+def test_a_reader_of_two_writers_is_shown_by_the_foreign_one(volume):
+    done(volume, write, volume / "f", group="team")
+    done(volume, write, volume / "f", "ab", group="forks")
+    reader = done(volume, read, volume / "f", group="team")
+    assert [kind for _, to, kind in edges(volume / "f") if to == reader.name] == ["foreign"]
+
+
+@pytest.mark.only("best")
+def test_a_listing_does_not_expose_a_job_to_a_name_in_quarantine(volume):
+    done(volume, lambda: [write(volume / name) for name in "fg"])
+    before = done(volume, os.listdir, volume)
+    assert portcullis("volume", "quarantine", volume / "f").returncode == 0
+    done(volume, os.listdir, volume)
+    assert trace("--exposed", volume / "f").split() == [before.id]
+    assert portcullis("volume", "restore", volume).returncode == 0
+    after = done(volume, os.listdir, volume)
+    assert {before.id, after.id} <= set(trace("--exposed", volume / "f").split())

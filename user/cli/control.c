@@ -229,11 +229,19 @@ static int note_distrust(struct targets *t, uint64_t session, bool distrusted)
 
 static int set_distrust(struct targets *t, const struct pc_session_row *row, bool distrusted)
 {
+	int result;
+
 	if (distrusted && pc_store_predates_labels(t->host.store, row->id) > 0)
 		pc_say("warning: %s ran before there were labels, so its files stay 'unknown'",
 		       row->name);
-	PC_TRY(pc_store_begin(t->host.store, true));
-	return pc_store_end(t->host.store, note_distrust(t, row->id, distrusted));
+	result = pc_store_begin(t->host.store, true) ?:
+			 pc_store_end(t->host.store, note_distrust(t, row->id, distrusted));
+	if (result && distrusted &&
+	    pc_label_journal_distrust_now(t->host.journal, row->id, true) > 0)
+		return pc_context(
+			result,
+			"it is distrusted only until a reboot or 'unload', so repeat this once the store can be written");
+	return result;
 }
 
 static int distrust(void *parsed, char **operands)

@@ -18,6 +18,7 @@ static int check(void *parsed, char **operands)
 {
 	const struct options *options = parsed;
 	__policy struct pc_policy *policy = NULL;
+	__cleanup(pc_network_clear) struct pc_network network = { 0 };
 	__strings pc_strings warnings = { 0 };
 	size_t counts[PC_LISTS] = { 0 };
 
@@ -27,6 +28,8 @@ static int check(void *parsed, char **operands)
 	pc_denials_warn(policy, &warnings);
 	pc_vec_each(line, &warnings)
 		pc_say_plain(*line);
+	if (!pc_network_read(&network, &(struct pc_mount_view){ 0 }))
+		pc_hosts_warn(&network, policy);
 	if (options->json) {
 		pc_cli_print_json(pc_policy_to_json(policy));
 		return 0;

@@ -62,11 +62,14 @@ static void tell_sources(const struct run *run)
 
 	for (size_t i = 0; i < count && i < SOURCES_SHOWN; i++) {
 		const json_t *source = json_array_get(sources, i);
-		const char *id = pc_json_string(source, "writer_id");
+		const char *id = pc_json_string(source, "writer_id"),
+			   *name = pc_json_string(source, "writer");
 
 		pc_say("took from %s%s%s%s: foreign %" PRId64 ", trusted %" PRId64 "%s",
-		       *id ? pc_json_string(source, "writer") : "unknown writers", *id ? " (" : "",
-		       id, *id ? ")" : "", pc_json_number(source, "foreign"),
+		       *name ? name :
+		       *id   ? "a session that is not on record" :
+			       "unknown writers",
+		       *id ? " (" : "", id, *id ? ")" : "", pc_json_number(source, "foreign"),
 		       pc_json_number(source, "consumed"),
 		       i + 1 == SOURCES_SHOWN && count > SOURCES_SHOWN ?
 			       "; 'portcullis trace --session' shows the other writers" :
@@ -203,7 +206,8 @@ static int supervise(struct run *run)
 	PC_TRY(pc_session_start(&run->session, &run->host, run->policy, session_name(run),
 				run->argv));
 	follow.query.session = run->session.row.id;
-	run->advisor = (struct pc_advisor){ &run->session.network.search, json_object() };
+	run->advisor =
+		(struct pc_advisor){ run->policy, &run->session.network.search, json_object() };
 	if (isatty(STDERR_FILENO)) /* a script may count on one line for each denial */
 		run->advisor.live_session = run->session.row.id;
 	PC_TRY(pc_follower_new(&follow, &follower));

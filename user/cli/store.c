@@ -146,8 +146,10 @@ static void tell_recovery(const struct pc_recovery *r, bool as_json)
 					    pc_json_strings(&r->incomplete)));
 		return;
 	}
-	printf("kept %" PRId64 " events; at least %" PRId64 " could not be read\n", r->events,
-	       r->lost_events);
+	printf("kept %" PRId64 " events", r->events);
+	if (r->lost_events)
+		printf("; at least %" PRId64 " could not be read", r->lost_events);
+	putchar('\n');
 	pc_vec_each(table, &r->incomplete)
 		printf("part of the table of %s could not be read\n", *table);
 	if (pc_strings_contain(&r->incomplete, "settings"))

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "events/render.h"
 #include "events/vocabulary.h"
-#include "policy/rule.h"
+#include "policy/explain.h"
 
 #define LINES_MAX 200
 #define REMEMBERED_MAX 100000
@@ -180,17 +180,29 @@ static void tell_of_denial(struct pc_advisor *advisor, const struct pc_event_row
 	}
 }
 
+/* A search domain takes a name out of its deny rule's reach, but that rule is still the cause. */
+static void blame_deny_rule(const struct pc_advisor *advisor, json_t *fields, const char *lookup)
+{
+	const struct pc_policy_rule *rule = pc_policy_explain_lookup(advisor->policy, lookup).rule;
+
+	if (rule && rule->list == PC_LIST_DENY)
+		json_object_update_new(fields, json_pack("{s:s,s:s}", "reason", rule->text,
+							 "reason_code", "rule"));
+}
+
 int pc_advise(const struct pc_event_row *event, void *context)
 {
 	struct pc_advisor *advisor = context;
 	json_auto_t *fields = pc_render_fields(event);
 	__free char *lookup =
 		strcmp(event->type, "dns") ? NULL : asked_name(fields, advisor->search);
-	__free char *subject = subject_of(event, fields, lookup);
-	__free char *reason = pc_text_get(fields, "reason");
-	__free char *key = pc_format("%s %s %s", event->type, subject, reason);
+	__free char *subject = subject_of(event, fields, lookup), *reason = NULL, *key = NULL;
 	bool denial = strcmp(event->verdict, pc_verdicts[PC_VERDICT_ALLOW]) != 0;
 
+	if (lookup && reason_of(fields) == PC_REASON_NO_RULE && !pc_json_is(fields, "name", lookup))
+		blame_deny_rule(advisor, fields, lookup);
+	reason = pc_text_get(fields, "reason");
+	key = pc_format("%s %s %s", event->type, subject, reason);
 	if (!strcmp(event->type, "control")) {
 		pc_say("%s: %s%s", subject, reason,
 		       strcmp(subject, "freeze") ? "" : "; 'portcullis thaw' lets it go on");

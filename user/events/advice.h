@@ -3,8 +3,10 @@
 #pragma once
 
 #include "events/types.h"
+#include "policy/policy.h"
 
 struct pc_advisor {
+	const struct pc_policy *policy;
 	const pc_strings *search; /* the resolver's search list */
 	json_t *said;		  /* the caller frees this */
 	size_t denials;		  /* distinct ones */

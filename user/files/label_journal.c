@@ -244,19 +244,25 @@ static int begin_epoch(const void *number, size_t size, const void *value, void 
 					      .op = PC_RELABEL_NEW_EPOCH });
 }
 
+int pc_label_journal_distrust_now(struct pc_label_journal *j, uint64_t session, bool distrusted)
+{
+	int is_loaded = open_table(j);
+
+	if (is_loaded <= 0)
+		return is_loaded;
+	PC_TRY(pc_map_put(j->instance, "label_distrusted", &session,
+			  distrusted ? &(uint32_t){ 1 } : NULL));
+	return pc_map_each(j->instance, "label_systems", begin_epoch, &j->labels) ?: true;
+}
+
 int pc_label_journal_distrust(struct pc_label_journal *j, uint64_t session, bool distrusted)
 {
-	int result = open_table(j);
-
-	PC_TRY(result);
+	PC_TRY(open_table(j));
 	PC_TRY(pc_label_journal_catch_up(j));
 	PC_TRY(pc_store_set_distrust(j->store, session, distrusted));
 	PC_TRY(pc_label_backup_save(j->instance, j->store));
-	if (!result)
-		return 0;
-	PC_TRY(pc_map_put(j->instance, "label_distrusted", &session,
-			  distrusted ? &(uint32_t){ 1 } : NULL));
-	return pc_map_each(j->instance, "label_systems", begin_epoch, &j->labels);
+	PC_TRY(pc_label_journal_distrust_now(j, session, distrusted));
+	return 0;
 }
 
 int pc_label_journal_restore(struct pc_label_journal *j, const struct pc_filesystem_row *filesystem)

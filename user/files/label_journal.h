@@ -45,3 +45,7 @@ int pc_label_journal_open_gap(struct pc_label_journal *journal, uint32_t filesys
 
 /* Makes all that the session wrote foreign, in the kernel and the store, or takes that back. */
 int pc_label_journal_distrust(struct pc_label_journal *journal, uint64_t session, bool distrusted);
+
+/* The same for the kernel alone. Returns false if that has no labels at present. */
+int pc_label_journal_distrust_now(struct pc_label_journal *journal, uint64_t session,
+				  bool distrusted);

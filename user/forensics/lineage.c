@@ -316,6 +316,7 @@ static void lead_to_writers(struct tracer *t, const struct pc_path_history *hist
 		     pc_json_number(event, "at"));
 }
 
+/* A reader leads on from its first read, but is shown by its first foreign one. */
 static void lead_to_readers(struct tracer *t, const struct pc_path_history *history)
 {
 	json_auto_t *led = json_object();
@@ -324,14 +325,18 @@ static void lead_to_readers(struct tracer *t, const struct pc_path_history *hist
 
 	json_array_foreach(history->takings, i, event) {
 		json_t *edge = json_object_get(led, pc_json_string(event, "session_id"));
+		json_auto_t *next = NULL;
 
-		if (edge && leads_on(edge))
-			continue;
 		json_object_del(event, "count");
-		edge = new_edge(t, 0, pc_json_id(event, "session_id"),
+		next = new_edge(t, 0, pc_json_id(event, "session_id"),
 				pc_json_string(event, "type"), event);
-		json_object_set(led, pc_json_string(event, "session_id"), edge);
-		push(t, edge, pc_json_number(event, "at"));
+		if (!edge || !leads_on(edge)) {
+			json_object_set(led, pc_json_string(event, "session_id"), next);
+			push(t, json_incref(next), pc_json_number(event, "at"));
+		} else if (pc_json_is(edge, "kind", "consume") &&
+			   pc_json_is(next, "kind", "foreign") && leads_on(next)) {
+			json_object_update(edge, next);
+		}
 	}
 }
 

@@ -227,12 +227,15 @@ bool pc_change_is_undone(const json_t *changes, size_t at)
 static int read_listings_in(struct reader *r, const json_t *directory, size_t change)
 {
 	const json_t *event = json_array_get(r->history->changes, change);
+	int64_t since = pc_json_number(event, "at"),
+		until = end_of_name(r->history->changes, change, true), moved = 0;
 	json_auto_t *listings = json_array();
 
+	PC_TRY(pc_store_quarantined_since(r->store, pc_json_string(event, "volume"),
+					  pc_json_string(event, "path"), &moved));
 	PC_TRY(pc_store_listings(r->store, pc_json_string(directory, "volume"),
 				 pc_json_string(directory, "path"), pc_json_id(event, "session_id"),
-				 pc_json_number(event, "at"),
-				 end_of_name(r->history->changes, change, true), listings));
+				 since, since < moved && moved < until ? moved : until, listings));
 	keep_all(r, r->history->takings, listings);
 	return 0;
 }

@@ -77,9 +77,28 @@ static bool has_ordinary_address(const struct pc_network *network, const char *n
 	return false;
 }
 
-static void warn_of_special_addresses(const struct pc_network *network,
-				      const struct pc_policy *policy)
+static bool is_in_hosts(const struct pc_network *network, const char *name)
 {
+	pc_vec_each(host, &network->hosts)
+		if (!strcmp(host->name, name))
+			return true;
+	return false;
+}
+
+/* The answer is then for a longer name, which no rule for the short one covers. */
+static bool is_own_short_name(const struct pc_network *network, const char *name)
+{
+	return network->search.len && !strchr(name, '.') &&
+	       pc_strings_contain(&network->own_names, name) && !is_in_hosts(network, name);
+}
+
+void pc_hosts_warn(const struct pc_network *network, const struct pc_policy *policy)
+{
+	pc_vec_each(rule, &policy->rules)
+		if (rule->list == PC_LIST_ALLOW && rule->name && !rule->wildcard &&
+		    !rule->partial && is_own_short_name(network, rule->name))
+			pc_say("warning: '%s' does not allow this machine, as its name is looked up with a search domain; write its address or its full name",
+			       rule->text);
 	pc_vec_each(host, &network->hosts) {
 		if (!pc_addr_is_special(&host->addr) || pc_host_name_is_localhost(host->name))
 			continue;
@@ -95,7 +114,7 @@ static void warn_of_special_addresses(const struct pc_network *network,
 int pc_hosts_install(const struct pc_network *network, const struct pc_policy *policy,
 		     const struct pc_session_cgroup *cg)
 {
-	warn_of_special_addresses(network, policy);
+	pc_hosts_warn(network, policy);
 	PC_TRY(install_covered(network, policy, cg, DENIED));
 	PC_TRY(install_covered(network, policy, cg, OTHERWISE_COVERED));
 	return policy->audit ? install_covered(network, policy, cg, UNCOVERED) : 0;
@@ -137,6 +156,14 @@ struct pc_explanation pc_hosts_explain(const struct pc_network *network, const p
 			pc_vec_push(&addresses, host->addr);
 	if (!addresses.len && pc_host_name_is_localhost(target->name))
 		add_localhost(&addresses);
+	if (!addresses.len &&
+	    (is_own_short_name(network, target->name) ||
+	     (!explanation.rule && pc_strings_contain(&network->own_names, target->name)))) {
+		each.name = NULL;
+		pc_vec_each(addr, own)
+			if (!pc_addr_is_special(addr))
+				pc_vec_push(&addresses, *addr);
+	}
 	pc_vec_each(addr, &addresses) {
 		struct pc_explanation next;
 

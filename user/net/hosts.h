@@ -5,6 +5,9 @@
 #include "net/network.h"
 #include "policy/explain.h"
 
+/* Warns of allow rules that have no effect, given these names and the machine's own. */
+void pc_hosts_warn(const struct pc_network *network, const struct pc_policy *policy);
+
 /* Tells the kernel where those of them lead that the policy has rules for. */
 int pc_hosts_install(const struct pc_network *network, const struct pc_policy *policy,
 		     const struct pc_session_cgroup *cg);

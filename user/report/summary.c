@@ -88,6 +88,20 @@ static int reserve_session(const struct pc_event_row *event, void *context)
 	return find_session(s, event->session, &session);
 }
 
+/* The events of a session that has been cut off say `tainted` too, whatever it has read. */
+static void infer_taint(json_t *session, const struct pc_event_row *event, const json_t *fields)
+{
+	if (!strcmp(event->type, "control") &&
+	    (pc_json_is(fields, "action", "isolate") || pc_json_is(fields, "action", "kill")))
+		json_object_set_new(session, "cut_off", json_true());
+	if (pc_json_has(session, "tainted_at"))
+		return;
+	if (pc_json_has(session, "cut_off"))
+		json_object_set_new(session, "tainted", json_null());
+	else if (json_is_true(json_object_get(fields, "tainted")))
+		json_object_set_new(session, "tainted", json_string("the cause is not on record"));
+}
+
 static int add_event(const struct pc_event_row *event, void *context)
 {
 	json_auto_t *fields = pc_render_fields(event);
@@ -102,10 +116,8 @@ static int add_event(const struct pc_event_row *event, void *context)
 	/* The row is made before the policy is loaded, and an export has only the event. */
 	if (session && !strcmp(event->type, "session_start"))
 		json_object_set_new(session, "started", time_json(event->time));
-	if (session && !pc_json_has(session, "tainted") &&
-	    json_is_true(json_object_get(fields, "tainted")) &&
-	    !pc_text_starts_with(pc_json_string(session, "mode"), "audit"))
-		json_object_set_new(session, "tainted", json_string("the cause is not on record"));
+	if (session && !pc_text_starts_with(pc_json_string(session, "mode"), "audit"))
+		infer_taint(session, event, fields);
 	return 0;
 }
 
@@ -180,6 +192,7 @@ static int close_session(struct survey *s, json_t *session)
 	pc_tally_add(s->groups.totals, "tainted", pc_json_has(session, "tainted"));
 	pc_tally_add(s->groups.totals, "unended", !pc_json_has(session, "ended"));
 	pc_tally_add(session, "weight", concern_of(session));
+	json_object_del(session, "cut_off");
 	return 0;
 }
 

@@ -100,7 +100,8 @@ static int record_losses(struct closing *c, const struct pc_counters *counters)
 		return record_loss(c, 0, "the session's kernel state was gone, as after a reboot");
 	if (c->unwatched || pc_json_has(c->row->details, "was_unwatched"))
 		return record_loss(
-			c, 0, "file tracing may have stopped when the session's owner was killed");
+			c, 0,
+			"file tracing may have stopped when the session's owner was killed, or could not record its end");
 	if (backend && pc_prog_group_misses(c->host->instance, backend->group) > misses)
 		return record_loss(c, 0,
 				   "the kernel skipped a file hook, for this or another process");

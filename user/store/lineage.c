@@ -235,6 +235,17 @@ int pc_store_listings(struct pc_store *store, const char *volume, const char *di
 			  "ttiii", volume, directory, writer, since, until);
 }
 
+int pc_store_quarantined_since(struct pc_store *store, const char *volume, const char *path,
+			       int64_t *time)
+{
+	return pc_db_number(
+		store, time,
+		"SELECT iif(json_extract(fields, '$.action') = 'quarantine' AND json_extract(fields, '$.reason') = '', time, 0) FROM events"
+		" WHERE subject = ? AND +type = 'control' AND json_extract(fields, '$.volume') = ?"
+		" AND json_extract(fields, '$.action') <> 'accept' ORDER BY time DESC LIMIT 1",
+		"tt", path, volume);
+}
+
 int pc_store_alerts_since(struct pc_store *store, uint64_t session, int64_t time, int64_t limit,
 			  json_t *rows)
 {

@@ -70,6 +70,10 @@ int pc_store_takings_of(struct pc_store *store, uint64_t object, json_t *rows);
 int pc_store_listings(struct pc_store *store, const char *volume, const char *directory,
 		      uint64_t writer, int64_t since, int64_t until, json_t *rows);
 
+/* Sets @time if the entry was moved to quarantine, and has not been brought back. */
+int pc_store_quarantined_since(struct pc_store *store, const char *volume, const char *path,
+			       int64_t *time);
+
 /*
  * What a session did from @time on: its first @limit alerts, hosts ({host}), and changes to files.
  */

@@ -27,6 +27,15 @@ int pc_store_quarantined(struct pc_store *store, const char *volume, json_t *row
 		volume);
 }
 
+int pc_store_is_quarantined(struct pc_store *store, int64_t number)
+{
+	int64_t found = 0;
+
+	PC_TRY(pc_db_number(store, &found, "SELECT count(*) FROM quarantine WHERE number = ?", "i",
+			    number));
+	return found > 0;
+}
+
 int pc_store_set_distrust(struct pc_store *store, uint64_t session, bool distrusted)
 {
 	return pc_db_run(store,

@@ -10,6 +10,7 @@
 int pc_store_add_quarantined(struct pc_store *store, const char *volume, const json_t *entry,
 			     int64_t *number);
 int pc_store_remove_quarantined(struct pc_store *store, int64_t number);
+int pc_store_is_quarantined(struct pc_store *store, int64_t number);
 
 /* Appends the entries of the volume at that path, each with its `number`, the newest first. */
 int pc_store_quarantined(struct pc_store *store, const char *volume, json_t *rows);

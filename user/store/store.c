@@ -151,12 +151,30 @@ static int make_file(struct pc_store *s)
 	return rename(draft->path, s->path) ? pc_fail_errno("cannot create %s", s->path) : 0;
 }
 
+/* The lock file has a size from the time that there is a store. A hole needs no room on the disk.
+ */
+static bool has_existed(const struct pc_store *s)
+{
+	struct stat file;
+
+	return !fstat(s->lock, &file) && file.st_size;
+}
+
+static void note_existence(const struct pc_store *s)
+{
+	if (!has_existed(s))
+		(void)!ftruncate(s->lock, 1);
+}
+
 static int create_if_missing(struct pc_store *s)
 {
 	int result;
 
 	PC_TRY(pc_db_lock(s, true));
 	result = pc_db_file_size(s, "") ? 0 : make_file(s);
+	if (s->is_new && !result && has_existed(s))
+		pc_say("warning: %s was gone or empty, so its events, its settings and its list of what is in quarantine begin anew",
+		       s->path);
 	pc_db_unlock(s);
 	return result;
 }
@@ -168,6 +186,7 @@ static int open_to_write(struct pc_store *s, bool create, bool in_use)
 	PC_TRY(pc_db_open_lock(s));
 	if (!pc_db_file_size(s, ""))
 		PC_TRY(create_if_missing(s));
+	note_existence(s);
 	pc_db_use_reserve(s, false);
 	PC_TRY(pc_db_connect(s));
 	PC_TRY(pc_store_set_durable(s, false));

@@ -19,6 +19,8 @@
 #include "files/label_repair.h"
 #include "store/quarantine.h"
 
+#define IN_STATE_DIR "quarantine"
+
 struct cleaner {
 	struct pc_listing *listing;
 	const struct pc_volume_change *change;
@@ -84,6 +86,9 @@ static int make_aside_in_volume(struct cleaner *c)
 		fd = openat(s->top_fd, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 		if (pc_listing_is_private(s, &top.object, name, fd)) {
 			c->aside_path = pc_format("%s/%s", s->top, name);
+			if (made)
+				pc_say("warning: the state directory is on another mount, so entries go to %s; jobs that copy or remove the whole volume will fail there until you delete it",
+				       c->aside_path);
 			return pc_take_fd(&fd);
 		}
 		if (made)
@@ -99,7 +104,7 @@ static int make_aside(struct cleaner *c)
 	if (pc_mounts_find(&s->filesystems.mounts, state) !=
 	    pc_mounts_find(&s->filesystems.mounts, s->top))
 		return make_aside_in_volume(c);
-	c->aside_path = pc_format("%s/quarantine", state);
+	c->aside_path = pc_format("%s/" IN_STATE_DIR, state);
 	if (mkdir(c->aside_path, 0700) && errno != EEXIST)
 		return pc_fail_errno("cannot make %s", c->aside_path);
 	return open_private(c->aside_path);
@@ -150,6 +155,22 @@ static json_t *record_of(const struct cleaner *c, const struct pc_listing_entry 
 	return record;
 }
 
+/* Entries that a lost store knew of keep their numbers. */
+static int take_number(struct cleaner *c, const json_t *record, int64_t *number)
+{
+	struct pc_store *store = c->listing->journal->store;
+
+	for (;;) {
+		__free char *name = NULL;
+
+		PC_TRY(pc_store_add_quarantined(store, c->listing->top, record, number));
+		name = pc_format("%" PRId64, *number);
+		if (faccessat(c->aside, name, F_OK, AT_SYMLINK_NOFOLLOW))
+			return 0;
+		PC_TRY(pc_store_remove_quarantined(store, *number));
+	}
+}
+
 /* The walk has made the entry's directory the working one. */
 static int move_aside(struct cleaner *c, const struct pc_listing_entry *entry)
 {
@@ -164,7 +185,7 @@ static int move_aside(struct cleaner *c, const struct pc_listing_entry *entry)
 	PC_TRY(inherit_covers(s, entry));
 	PC_TRY(c->change->announce(entry->description, c->change->context));
 	record = record_of(c, entry);
-	PC_TRY(pc_store_add_quarantined(s->journal->store, s->top, record, &number));
+	PC_TRY(take_number(c, record, &number));
 	name = pc_format("%" PRId64, number);
 	PC_TRY(verify(s, directory) ?: verify(s, entry->file->fd));
 	if (renameat2(directory, entry->file->file->fts_name, c->aside, name, RENAME_NOREPLACE)) {
@@ -241,6 +262,22 @@ int pc_volume_accept(struct pc_listing *listing, const struct pc_volume_change *
 	return pc_listing_walk(listing, false, accept_entry, (void *)change);
 }
 
+static void warn_of_strays(struct pc_store *store, const char *above, const char *name)
+{
+	__free char *path = pc_format("%s/%s", above, name);
+	__close int aside = open_private(path);
+	__strings pc_strings names = { 0 };
+	size_t strays = 0;
+
+	if (aside >= 0)
+		pc_dir_list(aside, ".", DT_UNKNOWN, &names);
+	pc_vec_each(number, &names)
+		strays += !pc_store_is_quarantined(store, strtoll(*number, NULL, 10));
+	if (strays)
+		pc_say("warning: entries in %s that the store has lost, and cannot bring back: %zu",
+		       path, strays);
+}
+
 /* The directories above a chosen entry come too, if they are in quarantine. */
 int pc_volume_quarantined(struct pc_listing *listing, json_t *entries)
 {
@@ -248,6 +285,9 @@ int pc_volume_quarantined(struct pc_listing *listing, json_t *entries)
 	json_t *entry;
 	size_t i;
 
+	warn_of_strays(listing->journal->store, listing->journal->instance->state_dir,
+		       IN_STATE_DIR);
+	warn_of_strays(listing->journal->store, listing->top, PC_QUARANTINE_NAME);
 	PC_TRY(pc_store_quarantined(listing->journal->store, listing->top, all));
 	json_array_foreach(all, i, entry) {
 		__free char *path = pc_text_exact(entry, "path");
