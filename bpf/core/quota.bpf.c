@@ -36,13 +36,19 @@ __noinline __u32 pc_quota_now(enum pc_quota_table table, __u32 size, __u32 most)
 				    (room > 0 ? (__u64)room / PARTS_OF_ROOM : 0));
 }
 
-__noinline pc_void pc_quota_add_to_total(enum pc_quota_table table, int change)
+/* Some callers are at the eighth and last frame that the verifier allows. */
+static __always_inline pc_void add_to_total(enum pc_quota_table table, int change)
 {
 	__s64 *total = total_of(table);
 
 	if (total && change)
 		__sync_fetch_and_add(total, change);
 	return 0;
+}
+
+__noinline pc_void pc_quota_add_to_total(enum pc_quota_table table, int change)
+{
+	return add_to_total(table, change);
 }
 
 __noinline bool pc_quota_take(__u64 session, enum pc_quota_table table, __u32 limit)
@@ -55,7 +61,7 @@ __noinline bool pc_quota_take(__u64 session, enum pc_quota_table table, __u32 li
 		__sync_fetch_and_add(&quota->added, -1);
 		return false;
 	}
-	pc_quota_add_to_total(table, 1);
+	add_to_total(table, 1);
 	return true;
 }
 
@@ -68,7 +74,7 @@ __noinline pc_void pc_quota_give_back(__u64 session, enum pc_quota_table table)
 	if (!quota)
 		return 0;
 	if ((__s64)__sync_fetch_and_sub(&quota->added, 1) > 0)
-		return pc_quota_add_to_total(table, -1);
+		return add_to_total(table, -1);
 	__sync_fetch_and_add(&quota->added, 1);
 	return 0;
 }
