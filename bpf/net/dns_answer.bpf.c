@@ -48,6 +48,7 @@ __noinline pc_void pc_dns_learn_alias(struct pc_work *work)
 		return 0;
 	work->queuing.alias.queued = work->grant.learned;
 	work->queuing.alias.key = work->alias;
+	work->effort += PC_EFFORT_ENTRY; /* its key is long, so it counts twice */
 	if (!pc_learn_anew(work, &aliases, &work->alias, &alias_queue, PC_QUEUE_ALIASES))
 		bpf_map_update_elem(&aliases, &work->alias, &work->grant, BPF_ANY);
 	return 0;

@@ -47,6 +47,7 @@ __noinline bool pc_dns_remember(struct pc_work *work, struct pc_socket *sock)
 	    (count >= PC_SPARE_ENTRIES ||
 	     bpf_map_update_elem(&spare_questions, &dns->key, &dns->question, BPF_NOEXIST)))
 		return false;
+	work->effort += 2 * PC_EFFORT_ENTRY;
 	pc_dns_count_questions(work, sock, 1);
 	pc_quota_open(work->session.id, PC_QUEUE_QUESTIONS);
 	work->queuing.question.key = dns->key;

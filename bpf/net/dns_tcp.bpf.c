@@ -9,7 +9,7 @@
 #include "net/dns.h"
 
 #define LENGTH_PREFIX 2
-#define EFFORT_OF_ANSWER_BYTE (2 * PC_EFFORT_ENTRY) /* more than any byte costs */
+#define EFFORT_OF_ANSWER_BYTE PC_EFFORT_ENTRY /* more than any byte costs */
 #define QUOTA_OF_GATHERED 16 /* incomplete answers of one session; further ones wait in TCP */
 
 struct stream_walk {

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
- * One packet may keep a program for under a millisecond, whatever it holds. work->effort adds up
+ * One packet may keep a program for about a millisecond, whatever it holds. work->effort adds up
  * what its parts cost, in nanoseconds as tests/bench/packets.py measures them. It is not read from
  * a clock, so that a packet has the same outcome on any machine and under any load.
  */
@@ -8,14 +8,15 @@
 
 #include "core/workspace.h"
 
-#define PC_EFFORT_MAX 700000
+#define PC_EFFORT_MAX 1000000
 
 enum pc_effort {
-	PC_EFFORT_BYTE = 16,
-	PC_EFFORT_LOOKUP = 60,
-	PC_EFFORT_ENTRY = 950,	   /* a new one, and its place in a queue */
-	PC_EFFORT_EVICTION = 2500, /* which a new entry brings about past the quota */
-	PC_EFFORT_VERDICT = 3000,  /* and its event */
+	PC_EFFORT_BYTE = 16, /* of a DNS message */
+	PC_EFFORT_STREAM_BYTE = 40,
+	PC_EFFORT_LOOKUP = 40,
+	PC_EFFORT_ENTRY = 1550,	   /* a new one, and its place in a queue */
+	PC_EFFORT_EVICTION = 3000, /* which a new entry brings about past the quota */
+	PC_EFFORT_VERDICT = 6000,  /* and its event */
 };
 
 static __always_inline bool pc_effort_is_spent(const struct pc_work *work)

@@ -212,7 +212,7 @@ static long scan_step(__u32 i, struct scan *scan)
 		work->scan_outcome = PC_SCAN_PAUSE;
 		return PC_STOP;
 	}
-	work->effort += PC_EFFORT_BYTE;
+	work->effort += PC_EFFORT_STREAM_BYTE;
 	if (!bpf_skb_load_bytes(scan->skb, work->scan_at++, &byte, 1))
 		result = pc_client_feed(stream, byte);
 	if (result == PC_STREAM_MORE)

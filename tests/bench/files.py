@@ -10,11 +10,11 @@ from pathlib import Path
 
 from lab.system import sh, wait_for
 
-from . import walks
 from .compare import Round, compare
 from .rig import BenchLab, background, under
 
 PROJECT = Path(__file__).resolve().parents[2]
+CALLS = 1_000_000
 UNPACK = "tar -xf tree.tar -C volume/work && tar -c volume/work | cat >/dev/null"
 BUILD = f"make -s -C {PROJECT} B=$PWD/volume/work -j2 " + " ".join(
     f"$PWD/volume/work/{source.relative_to(PROJECT).with_suffix('.o')}"
@@ -52,6 +52,13 @@ def beside(prefix: Sequence[object]) -> Round:
     return once
 
 
+def call_after(*command: object) -> float:
+    sh(*command)
+    start = time.perf_counter()
+    sh("dd", "if=/dev/zero", "of=/dev/null", "bs=64", f"count={CALLS // 2}", "status=none")
+    return (time.perf_counter() - start) / CALLS
+
+
 def pack(tree: Path) -> str:
     """Returns a title."""
     Path("volume").mkdir()
@@ -87,4 +94,12 @@ def main(lab: BenchLab) -> None:
             "portcullis, start and end included": lambda: work(BUILD, traced, whole=True),
         },
     )
-    walks.main(lab)
+    compare(
+        "A system call outside any session",
+        "µs",
+        21,
+        {
+            "with no programs loaded": lambda: call_after("portcullis", "unload"),
+            "after a session with a volume": lambda: call_after(*traced, "true"),
+        },
+    )
