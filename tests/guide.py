@@ -39,6 +39,7 @@ VARYING = {
     r"\b\d+(\.\d+)? ?(ms|s)\b": "DURATION",
     r"\b\d+(\.\d+)? (B|KiB|bytes)\b": "SIZE",
     r"portcullis: warning: .* can still write through .*\n": "",  # not with the hooks back end
+    r"portcullis: warning: the state directory is on another mount.*\n": "",
     r"; unix sockets closed \d+ \(see network.sockets\)": "",  # if the machine has any
     r"(?<=\S) +": " ",  # columns are as wide as what varies in them
 }
