@@ -10,6 +10,10 @@
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
+struct bpf_map {
+	__u32 max_entries;
+};
+
 struct hlist_node {
 	struct hlist_node *next;
 };

@@ -18,7 +18,8 @@
 #define PC_LRU(name, entries, key_type, value_type) \
 	PC_MAP(name, BPF_MAP_TYPE_LRU_HASH, entries, 0, key_type, value_type)
 
-#define PC_ENTRIES(map) (sizeof(*(map).max_entries) / sizeof(int))
+/* A map that an earlier version pinned keeps the size that it had. */
+#define PC_ENTRIES(map) (((struct bpf_map *)&(map))->max_entries)
 
 #define PC_SESSIONS_MAX 4096
 

@@ -46,7 +46,7 @@ struct pc_work {
 	__u32 scan_at, scan_end; /* offsets in the packet */
 	enum pc_scan scan_outcome;
 	bool scan_saw_name;
-	__u32 effort;
+	__u32 effort, earlier_effort; /* the second is for answers before this one in a segment */
 
 	struct pc_task_info task;
 	__u64 task_started;

@@ -5,7 +5,6 @@
 #include <linux/errno.h>
 #include <linux/in.h>
 
-#include "net/effort.h"
 #include "net/eviction.h"
 #include "net/rules.h"
 
@@ -48,10 +47,8 @@ static __always_inline bool pc_learn_anew(struct pc_work *work, void *map, const
 		length = pc_queue_push(queue, &queuing->place, work->session.id, table,
 				       &queuing->grant);
 	work->effort += PC_EFFORT_ENTRY;
-	if (length > added->quota) {
-		work->effort += PC_EFFORT_EVICTION;
-		added->excess++;
-	}
+	if (length > added->quota)
+		pc_owe_eviction(work, added, length);
 	if (length) {
 		added->count++;
 		return true;

@@ -45,11 +45,6 @@ static __always_inline bool pc_dns_drop_question(const struct pc_question_key *k
 	return !bpf_map_delete_elem(&questions, key) || !bpf_map_delete_elem(&spare_questions, key);
 }
 
-static __always_inline bool pc_scan_passes(const struct pc_work *work, enum pc_scan outcome)
-{
-	return outcome == PC_SCAN_PASS || (outcome == PC_SCAN_HOLD && work->session.audit);
-}
-
 /* DNS over TCP. The first reads from work->scan_at to work->scan_end. */
 enum pc_scan pc_dns_tcp_out(struct __sk_buff *skb, struct pc_work *work, struct pc_socket *sock);
 enum pc_scan pc_dns_tcp_in(struct __sk_buff *skb, struct pc_work *work, struct pc_socket *sock);

@@ -9,7 +9,6 @@
 #include "net/dns.h"
 
 #define LENGTH_PREFIX 2
-#define EFFORT_OF_ANSWER_BYTE PC_EFFORT_ENTRY /* more than any byte costs */
 #define QUOTA_OF_GATHERED 16 /* incomplete answers of one session; further ones wait in TCP */
 
 struct stream_walk {
@@ -90,22 +89,22 @@ static long question_step(__u32 i, struct stream_walk *walk)
 	return PC_STOP;
 }
 
-/* An answer is read at one go. One that may not fit waits, and is the first when it comes again. */
-static __always_inline bool should_pause(const struct pc_work *work,
-					 const struct pc_dns_frame *frame)
-{
-	return work->effort && frame->have == LENGTH_PREFIX &&
-	       work->effort + 2 * PC_EFFORT_VERDICT + frame->length * EFFORT_OF_ANSWER_BYTE >
-		       PC_EFFORT_MAX;
-}
-
+/*
+ * An answer is read at one go, so each has the whole of the effort. Audit mode cannot pause: it
+ * would deliver the segments behind this one unread, and never see them again.
+ */
 static long answer_step(__u32 i, struct stream_walk *walk)
 {
-	if (walk->work->scan_at >= walk->work->scan_end ||
-	    should_pause(walk->work, &walk->stream->in))
+	struct pc_work *work = walk->work;
+
+	if (work->scan_at >= work->scan_end ||
+	    (work->earlier_effort >= PC_EFFORT_MAX && !work->session.audit))
 		return PC_STOP;
-	if (gather(walk, &walk->stream->in, walk->answer->bytes, PC_DNS_MESSAGE_MAX))
-		pc_dns_answer(walk->work, walk->sock);
+	if (!gather(walk, &walk->stream->in, walk->answer->bytes, PC_DNS_MESSAGE_MAX))
+		return PC_NEXT;
+	pc_dns_answer(work, walk->sock);
+	work->earlier_effort += work->effort;
+	work->effort = 0;
 	return PC_NEXT;
 }
 
@@ -173,7 +172,7 @@ static __always_inline enum pc_scan take_segment(struct stream_walk *walk)
 	walk->sock->received += work->scan_at - packet->payload - seen;
 	if (!stream->in.have)
 		pc_dns_tcp_release(walk->sock);
-	return work->scan_at < work->scan_end ? PC_SCAN_PAUSE : PC_SCAN_PASS;
+	return work->scan_at < work->scan_end ? PC_SCAN_HOLD : PC_SCAN_PASS;
 }
 
 __noinline enum pc_scan pc_dns_tcp_in(struct __sk_buff *skb, struct pc_work *work,

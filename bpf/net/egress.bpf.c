@@ -223,7 +223,8 @@ static __always_inline enum packet_verdict tcp_inspect(struct __sk_buff *skb, st
 	}
 	if (outcome == PC_SCAN_DENY)
 		return refuse(work, sock);
-	return pc_scan_passes(work, outcome) ? PASS : DROP;
+	return outcome == PC_SCAN_PASS || (outcome == PC_SCAN_HOLD && work->session.audit) ? PASS :
+											     DROP;
 }
 
 static __always_inline __u32 fresh_bytes(const struct pc_socket *sock,

@@ -109,6 +109,14 @@ __noinline pc_void pc_prepare_for_answers(struct pc_work *work)
 	return 0;
 }
 
+/* However small the quota has become, the answer that is being delivered stays whole. */
+static __always_inline void settle(struct pc_learning *added, enum pc_quota_table table)
+{
+	pc_quota_add_to_total(table, added->count);
+	if (added->quota < added->count)
+		added->quota = added->count;
+}
+
 __noinline pc_void pc_evict_answers(struct pc_work *work)
 {
 	struct trim trim = { pc_work_for_maps(work) };
@@ -116,8 +124,8 @@ __noinline pc_void pc_evict_answers(struct pc_work *work)
 	work = trim.work;
 	if (!work)
 		return 0;
-	pc_quota_add_to_total(PC_QUEUE_GRANTS, work->new_grants.count);
-	pc_quota_add_to_total(PC_QUEUE_ALIASES, work->new_aliases.count);
+	settle(&work->new_grants, PC_QUEUE_GRANTS);
+	settle(&work->new_aliases, PC_QUEUE_ALIASES);
 	bpf_loop(LOOKS * work->new_grants.excess, grant_step, &trim, 0);
 	bpf_loop(LOOKS * work->new_aliases.excess, alias_step, &trim, 0);
 	return 0;

@@ -8,6 +8,9 @@
 #pragma once
 
 #include "core/quota.h"
+#include "net/effort.h"
+
+#define PC_FREE_EVICTIONS 32
 
 /* Adds @entry at the back, and returns the queue's length, or else 0. @place is room for a key. */
 static __always_inline __u32 pc_queue_push(void *queue, struct pc_id_key *place, __u64 session,
@@ -42,6 +45,21 @@ static __always_inline bool pc_queue_pop(void *queue, __u64 session, enum pc_quo
 	front = bpf_map_lookup_elem(queue, &place);
 	return front && !bpf_probe_read_kernel(entry, size, front) &&
 	       !bpf_map_delete_elem(queue, &place);
+}
+
+/*
+ * For an entry that has made a queue longer than its quota. A long answer leaves most of the work
+ * to later ones, unless the queue is twice as long already.
+ */
+static __always_inline void pc_owe_eviction(struct pc_work *work, struct pc_learning *added,
+					    __u32 length)
+{
+	if (added->excess >= PC_FREE_EVICTIONS) {
+		if (length <= 2 * added->quota)
+			return;
+		work->effort += PC_EFFORT_EVICTION;
+	}
+	added->excess++;
 }
 
 /* Call the first before a packet adds to work->new_grants and work->new_aliases, then the second.

@@ -40,10 +40,10 @@ static __always_inline bool on_dns(struct __sk_buff *skb, const struct pc_sessio
 	if (!work)
 		return session->audit;
 	work->packet = *packet;
-	work->effort = 0;
+	work->effort = work->earlier_effort = 0;
 	pc_prepare_for_answers(work);
 	if (packet->proto == IPPROTO_TCP) {
-		delivered = pc_scan_passes(work, pc_dns_tcp_in(skb, work, sock));
+		delivered = pc_dns_tcp_in(skb, work, sock) == PC_SCAN_PASS || session->audit;
 	} else {
 		work->dns.message.len = pc_min(packet->len, PC_DNS_MESSAGE_MAX);
 		if (pc_skb_load(skb, packet->payload, work->dns.message.bytes, packet->len,

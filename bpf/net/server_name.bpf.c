@@ -245,11 +245,13 @@ __noinline enum pc_scan pc_server_name_scan(struct __sk_buff *skb, struct pc_wor
 	bpf_loop(work->packet.len, scan_step, &scan, 0);
 
 	/*
-	 * A name in pages that the sender can still change proves nothing. A request that shares
-	 * its segment with a body is let be, since clients do upload files with sendfile.
+	 * A name in pages that the sender can still change proves nothing, and nor does what was
+	 * read of them before a pause. A request that shares its segment with a body is let be,
+	 * since clients do upload files with sendfile.
 	 */
-	if (work->scan_outcome != PC_SCAN_DENY && work->scan_saw_name && !sock->stream.had_body &&
-	    pc_segment_is_zero_copy(skb)) {
+	if ((work->scan_outcome == PC_SCAN_PASS ? work->scan_saw_name :
+						  work->scan_outcome == PC_SCAN_PAUSE) &&
+	    !sock->stream.had_body && pc_segment_is_zero_copy(skb)) {
 		deny(work, sock, PC_REASON_ZERO_COPY);
 		return PC_SCAN_DENY;
 	}

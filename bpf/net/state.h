@@ -137,7 +137,7 @@ struct pc_queued_question {
 /* What one packet adds to a table. */
 struct pc_learning {
 	__u32 quota;
-	__u32 count, excess; /* all new entries, and those of them past the quota */
+	__u32 count, excess; /* all new entries, and those of them that call for an eviction */
 };
 
 /* For adding to a queue where the stack has no room. */

@@ -5,6 +5,7 @@
  */
 #include <linux/in.h>
 
+#include "net/dns.h"
 #include "net/flow.h"
 #include "net/revalidate.h"
 
@@ -82,7 +83,7 @@ static __always_inline void closed(const struct pc_session *session, struct pc_s
 	struct pc_work *work __work = pc_work_claim(session);
 
 	if (sock->dns)
-		bpf_map_delete_elem(&gathered, &(struct pc_id_key){ session->id, sock->cookie });
+		pc_dns_tcp_release(sock);
 	if (sock->refused)
 		bpf_map_delete_elem(&refusals, &(struct pc_id_key){ session->id, sock->cookie });
 	sock->received = received;

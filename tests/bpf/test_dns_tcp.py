@@ -1,12 +1,16 @@
 """DNS over TCP."""
 
 import os
-from errno import ECONNABORTED, EPERM
+import socket
+import struct
+from errno import ECONNABORTED, ECONNRESET, EPERM
 
 import pytest
 from harness import Session, connect, talk, tcp
 from lab import dns
-from lab.lab import ALLOWED, RESOLVER, SCRIPTED
+from lab.lab import ALLOWED, RESOLVER, SCRIPTED, UNLISTED
+from lab.servers import in_thread
+from lab.system import in_network
 
 GOOD = dns.framed(dns.question("a.test"))
 SECRET = dns.framed(dns.question("secret.bad.test"))
@@ -102,3 +106,46 @@ def test_audit_mode_lets_it_through(lab):
     assert len(session(lambda: talk(tcp(RESOLVER, 53), SECRET[:20], SECRET[20:]))) > 0
     assert session.events("dns", verdict="audit")[0]["name"] == "secret.bad.test"
     assert lab.wire.carried(b"bad")
+
+
+@pytest.mark.parametrize("flags", [(), ("--audit",)])
+def test_a_segment_of_many_answers_is_learned_to_its_end(lab, flags):
+    def script(asked):
+        waiting.append(asked)
+        answers = (
+            dns.answer(q, dns.address(dns.ASKED, f"198.51.100.{n + 1}"))
+            for n, q in enumerate(waiting)
+        )
+        return [b"".join(map(dns.framed, answers))] if len(waiting) == 250 else []
+
+    def work():
+        with tcp(SCRIPTED, 53) as sock:
+            sock.sendall(b"".join(dns.framed(dns.question("a.test", ident=n)) for n in range(250)))
+            for _ in range(250):
+                dns.read_framed(sock)
+        return {connect(f"198.51.100.{n}", 22) for n in (1, 250)}
+
+    waiting, lab.scripted.script = [], script
+    session = Session(*flags, allow=["a.test:22"], resolvers=[SCRIPTED])
+    assert session(work) == {0} and session.alerts() == []
+    assert len(session.events("dns", unanswered=None)) == 250
+
+
+def test_answers_that_were_cut_short_by_a_reset_leave_room_for_others(lab):
+    def reset_in_mid_answer(client):
+        client.recv(512)
+        client.sendall(b"\0\x40half")
+        client.recv(512)
+        client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        client.close()
+
+    def work():
+        for _ in range(20):
+            with tcp(UNLISTED, 53) as sock:
+                assert (talk(sock, GOOD), talk(sock, GOOD)) == (b"\0\x40half", ECONNRESET)
+
+    with in_network(lab.server_network):
+        server = socket.create_server((UNLISTED, 53))
+    with server:
+        in_thread(lambda: [reset_in_mid_answer(server.accept()[0]) for _ in range(20)])
+        Session(allow=["a.test"], resolvers=[UNLISTED])(work)
