@@ -152,18 +152,19 @@ def pytest_addoption(parser):
         "--repeat",
         action="append",
         default=[],
-        help="but keep this file, or those of this directory that load no programs of their own",
+        help="but keep those whose names start like this, if they load no programs of their own",
     )
+    parser.addoption("--repeat-all", action="append", default=[], help="or even if they do")
 
 
 def pytest_collection_modifyitems(config, items):
     """Under emulation, the verifier takes longer than a dozen tests."""
 
     def is_wanted(item):
-        file, repeated = item.nodeid.partition("::")[0], config.getoption("repeat")
-        is_cheap = "own_instance" not in item.fixturenames
-        is_repeated = file in repeated or (is_cheap and os.path.dirname(file) in repeated)
-        return is_repeated or f"passed {item.nodeid}" not in outcomes
+        repeated = config.getoption("repeat_all")
+        if "own_instance" not in item.fixturenames:
+            repeated = repeated + config.getoption("repeat")
+        return item.nodeid.startswith(tuple(repeated)) or f"passed {item.nodeid}" not in outcomes
 
     if config.getoption("unless_passed"):
         outcomes = set(Path(config.getoption("unless_passed")).read_text().splitlines())
