@@ -385,6 +385,7 @@ def test_an_answer_that_finds_its_client_gone_carries_nothing_out(lab, host):
     assert host in (RESOLVER, RESOLVER6) or not lab.wire.carried(dns.packed(host) + b"\0\x35")
 
 
+@pytest.mark.heavy  # the first question is given up after ten seconds
 def test_unanswered_questions_are_bounded_and_all_recorded(lab):
     def work():
         with udp() as sock:
