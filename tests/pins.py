@@ -50,7 +50,7 @@ def programs_on(cgroup):
 
 def keepers():
     """Those of this instance."""
-    state, found = os.environ["PORTCULLIS_STATE_DIR"], []
+    state, found = os.environ.get("PORTCULLIS_STATE_DIR", "/var/lib/portcullis"), []
     for process in Path("/proc").glob("[0-9]*"):
         try:
             if os.readlink(process / "fd/2") == f"{state}/keepers.log":
