@@ -117,9 +117,12 @@ class Client(contextlib.ExitStack):
         self.tell("ask", dns.question(name).hex())
         asked, client = self.resolver.recvfrom(512)
         answer = dns.answer(asked, *records)
-        return time_of_a_run(
-            "ingress", lambda: (self.resolver.sendto(answer, client), self.tell("receive"))
-        )
+
+        def deliver() -> None:
+            self.resolver.sendto(answer, client)
+            self.tell("receive")
+
+        return time_of_a_run("ingress", deliver)
 
     def send(self, port: int, data: bytes) -> float:
         with system.in_network(self.lab.server_network):
