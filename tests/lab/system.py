@@ -17,7 +17,7 @@ MS_REC = 0x4000
 MS_PRIVATE = 0x40000
 MNT_DETACH = 2
 
-PATIENCE = 60  # seconds; generous, as guests are emulated
+PATIENCE = int(os.environ.get("LAB_PATIENCE", 60))  # seconds; an emulated guest sets more
 TMPFS_SIZE = "2g"
 
 libc = ctypes.CDLL(None, use_errno=True)
