@@ -26,8 +26,8 @@ SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 PARSER_SRC := $(wildcard bpf/parse/*.c)
 BPF_SRC := $(wildcard bpf/*/*.c)
 USER_SRC := $(filter-out user/gate/%,$(wildcard user/*/*.c))
-GATE_SRC := $(wildcard user/gate/*.c user/base/*.c) $(addprefix user/sys/,cgroup.c mounts.c process.c) \
-	user/loader/admitted_pods.c user/policy/pattern.c
+GATE_SRC := $(wildcard user/gate/*.c user/base/*.c) $(addprefix user/sys/,cgroup.c mount_view.c \
+	mounts.c overlay.c process.c volume_mounts.c) 	user/loader/admitted_pods.c user/policy/pattern.c
 BPF_OBJ := $(BPF_SRC:%.c=$(B)/%.o)
 USER_OBJ := $(USER_SRC:%.c=$(B)/%.o) $(B)/nri.pb-c.o
 
@@ -59,6 +59,7 @@ $(B)/user/kubernetes/nri_plugin.o $(B)/sanitized/user/kubernetes/nri_plugin.o: $
 $(B)/user/loader/programs.o: $(B)/portcullis.skel.h
 $(B)/user/loader/instance.o: $(B)/portcullis.digest.h
 $(B)/user/report/html.o: $(wildcard user/report/page/*)
+$(B)/user/policy/presets.o $(B)/sanitized/user/policy/presets.o: $(wildcard user/policy/presets/*)
 $(patsubst %.c,$(B)/%.o,$(shell grep -l PC_VERSION $(USER_SRC))): Makefile
 
 $(B)/user/%.o: user/%.c

@@ -16,7 +16,7 @@ from pathlib import Path
 from lab import dns
 from lab.lab import RESOLVER
 from lab.servers import family_of
-from lab.system import PATIENCE, cgroup_mount, join_cgroup
+from lab.system import PATIENCE, cgroup_mount, join_cgroup, join_mounts
 
 numbers = itertools.count()
 
@@ -141,6 +141,15 @@ class InCgroup:
 
     def __call__(self, function, *args):
         return in_child(lambda: function(*args), self.cgroup)
+
+    def inside(self, function, *args):
+        """The same with the mounts of the process `pid`, which a plain call does not have."""
+
+        def call():
+            join_mounts(self.pid)
+            return function(*args)
+
+        return self(call)
 
     def stored(self, kind):
         """Its events so far."""

@@ -3,6 +3,7 @@
 
 import itertools
 import json
+import os
 import socket
 import subprocess
 from pathlib import Path
@@ -18,8 +19,17 @@ RUN_POD, STOP_POD, START_CONTAINER = 1, 2, 6
 numbers = itertools.count()
 
 
-def occupy(group, network=None):
+def occupy(group, network, mounts, directory):
+    """With a list of `mounts`, each (source, target), it has a mount namespace of its own."""
+
     def enter():
+        if mounts is not None:
+            system.check(system.libc.unshare(system.CLONE_NEWNS))
+            system.mount("", "/", flags=system.MS_REC | system.MS_PRIVATE)
+            system.mount("dev", "/dev", "tmpfs", options="size=1m")
+        for source, target in mounts or []:
+            system.mount(source, target, flags=system.MS_BIND)
+        os.chdir(directory)
         system.join_cgroup(group.cgroup)
         if network:
             system.check(system.libc.setns(network, system.CLONE_NEWNET))
@@ -28,10 +38,11 @@ def occupy(group, network=None):
 
 
 class Container(Cgroup):
-    def __init__(self, pod, name, network=None):
+    def __init__(self, pod, name, network=None, mounts=None, directory="."):
         super().__init__(pod.cgroup)
         self.pod, self.given_name = pod, name
-        self.process = occupy(self, network)
+        self.process = occupy(self, network, mounts, directory)
+        self.pid = self.process.pid
 
     def remove(self):
         super().remove()
@@ -51,12 +62,12 @@ class Container(Cgroup):
 
 
 class Pod(Cgroup):
-    def __init__(self, namespace, labels=None, uid=None, cgroup=None):
+    def __init__(self, namespace, labels=None, uid=None, cgroup=None, has_mounts=False):
         self.namespace, self.labels = namespace, labels or {}
         self.uid = uid or f"uid-{next(numbers)}"
         super().__init__(name=cgroup or f"pod{self.uid}")
         self.id = f"{namespace}/{self.uid}"
-        self.sandbox = Container(self, "")
+        self.sandbox = Container(self, "", mounts=[] if has_mounts else None)
         self.volumes = Path(f"kubelet/pods/{self.uid}/volumes").resolve()
         self.volumes.mkdir(parents=True)
 

@@ -21,6 +21,8 @@ static __always_inline int pc_hook_verdict(int error)
 	asm volatile("" : "+r"(error));
 	if (error == -EXDEV)
 		return -EXDEV;
+	if (error == -ENOENT)
+		return -ENOENT;
 	if (error == -ENOBUFS)
 		return -ENOBUFS;
 	return error < 0 ? -EPERM : 0;

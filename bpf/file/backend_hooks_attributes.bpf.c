@@ -67,12 +67,17 @@ CONSUME_HOOK(readlink, PC_CONSUME_READLINK)
 CONSUME_HOOK(follow_link, PC_CONSUME_READLINK)
 CONSUME_HOOK(listxattr, PC_CONSUME_GETXATTR)
 
-/* `ls -l` asks every file for its system.* and security.* attributes. */
+/*
+ * `ls -l` asks every file for its system.* and security.* attributes, and an overlay asks for its
+ * own at each lookup.
+ */
 SEC("fmod_ret/security_inode_getxattr")
 int BPF_PROG(hook_getxattr, struct dentry *dentry, const char *name)
 {
-	char first = 0;
+	char start[sizeof("trusted.overlay.")] = "";
 
-	bpf_probe_read_kernel(&first, 1, name);
-	return first == 's' ? 0 : consume(PC_CONSUME_GETXATTR, dentry);
+	bpf_probe_read_kernel_str(start, sizeof(start), name);
+	if (start[0] == 's' || pc_equals(start, "trusted.overlay."))
+		return 0;
+	return consume(PC_CONSUME_GETXATTR, dentry);
 }

@@ -11,8 +11,16 @@
 #include "file/change.h"
 #include "file/dir_entry.h"
 #include "file/inherit.h"
+#include "file/path_rules.h"
 #include "file/unjudged.h"
 #include "file/writer_lookup.h"
+
+static __always_inline enum pc_reason why_denied(const struct pc_file_work *file)
+{
+	if (!file->volume.write_denied)
+		return PC_REASON_CUT_OFF;
+	return file->sharing.is_mounted ? PC_REASON_AROUND_MOUNT : PC_REASON_WRITE_DENY;
+}
 
 __noinline int pc_file_submit(struct pc_work *work, bool can_deny)
 {
@@ -24,8 +32,9 @@ __noinline int pc_file_submit(struct pc_work *work, bool can_deny)
 	if (denied || work->file.volume.write_denied) {
 		work->event.verdict = denied ? PC_VERDICT_DENY : PC_VERDICT_AUDIT;
 		if (!work->event.reason)
-			work->event.reason = work->file.volume.write_denied ? PC_REASON_WRITE_DENY :
-									      PC_REASON_CUT_OFF;
+			work->event.reason = why_denied(&work->file);
+	} else if (work->file.lookup.redirects) {
+		work->event.reason = PC_REASON_REDIRECTS_PATH;
 	} else if (work->file.opened_gap) {
 		work->event.reason = PC_REASON_LABELS_FULL;
 	}
@@ -55,6 +64,7 @@ __noinline int pc_file_permit(const struct pc_session *session, __u32 op,
 	if (!work)
 		return pc_unjudged_change(session, place);
 	pc_volume_lookup(work);
+	pc_path_rules_apply(work, op == PC_OP_SYMLINK ? PC_REACH_BELOW : PC_REACH_ITSELF);
 	if (pc_file_write_is_denied(work) && !(on_name && work->file.lookup.outside))
 		return report(work, op, true);
 	if (op == PC_OP_WRITE)
@@ -84,6 +94,7 @@ __noinline int pc_file_permit_move(const struct pc_session *session, __u32 op,
 	pc_volume_lookup(work);
 	new_root = root_of_name(work);
 	is_above = pc_volume_enter_from_above(work);
+	pc_path_rules_apply(work, pc_reach_of(place->inode));
 	if (root_of_name(work) && pc_file_write_is_denied(work))
 		return report(work, op, true);
 	if (pc_label_head(work))
@@ -93,6 +104,7 @@ __noinline int pc_file_permit_move(const struct pc_session *session, __u32 op,
 
 	work->file.place = *place;
 	pc_volume_lookup(work);
+	pc_path_rules_apply(work, pc_reach_of(place->inode));
 	if (op == PC_OP_RENAME && root_of_name(work) && pc_file_write_is_denied(work))
 		return report(work, op, true);
 	/* A link would be a way to write. This error has tools copy, as from a read-only mount. */
@@ -191,6 +203,9 @@ __noinline pc_void pc_file_changed(const struct pc_session *session, __u32 chang
 	if (!(pc_op_is_on_name(op) ? root_of_name(work) : work->file.lookup.root))
 		return 0;
 	pc_inode_read(&work->file.stat, &work->file.fs, work->file.place.inode);
+	pc_path_rules_apply(work, op == PC_OP_SYMLINK || op == PC_OP_LINK ?
+					  pc_reach_of(place->inode) :
+					  PC_REACH_ITSELF);
 	return report(work, op, false);
 }
 
@@ -208,6 +223,7 @@ static __always_inline void leave(struct pc_work *work, __u32 new_root)
 
 	/* To each volume, a move between two is a move across its own edge. */
 	if (root_of_name(work) && root_of_name(work) != new_root) {
+		pc_path_rules_apply(work, PC_REACH_ITSELF);
 		pc_file_describe(work);
 		pc_file_begin_event(work, PC_EVENT_FILE,
 				    file->stat.type == S_IFDIR ? PC_OP_RMDIR : PC_OP_UNLINK);
@@ -249,6 +265,7 @@ __noinline pc_void pc_file_renamed(const struct pc_session *session, const struc
 		return 0;
 
 	pc_inode_read(&work->file.stat, &work->file.fs, to->inode);
+	pc_path_rules_apply(work, pc_reach_of(to->inode));
 	pc_file_describe(work);
 	pc_file_begin_event(work, PC_EVENT_FILE, PC_OP_RENAME);
 	if (pc_is_same_root(old_root, new_root)) {

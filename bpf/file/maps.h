@@ -8,6 +8,7 @@
 PC_HASH(file_systems, 1 << 14, struct pc_id_key, struct pc_traced_fs);
 PC_HASH(file_roots, 1 << 16, struct pc_inode_key, __u32);
 PC_HASH(file_volumes, 1 << 14, struct pc_id_key, struct pc_volume);
+PC_HASH(file_sharing, 1 << 14, struct pc_id_key, struct pc_sharing);
 PC_HASH(file_marks, 1 << 16, struct pc_id_key, __u32); /* trusted groups, and homes */
 PC_HASH(file_ignores, 1 << 14, struct pc_id_key, struct pc_glob);
 PC_HASH(file_secrets, 1 << 15, struct pc_inode_key, struct pc_secret);
@@ -15,6 +16,7 @@ PC_HASH(file_secrets, 1 << 15, struct pc_inode_key, struct pc_secret);
 /* The instance's own. The loader sizes the table and its journal. No label is ever evicted. */
 PC_HASH(labels, 1, struct pc_label_key, struct pc_label);
 PC_HASH(label_distrusted, 1 << 16, __u64, __u32);
+PC_HASH(label_matches, 1 << 18, __u64, __u32); /* by PC_TRUST_MATCH */
 PC_HASH(label_systems, 1 << 12, __u32, struct pc_filesystem);
 
 /* The keys of labels that have changed, for the store, and a count of those that did not fit. */

@@ -6,6 +6,7 @@
 #include "file/open_file.h"
 #include "file/change.h"
 #include "file/inherit.h"
+#include "file/path_rules.h"
 #include "file/unjudged.h"
 #include "file/writer_lookup.h"
 
@@ -76,6 +77,9 @@ __noinline int pc_open_file_read(const struct pc_session *session, __u64 f_path,
 		return 0;
 	key.session = session->id;
 	state = state_of(session, fs, place.inode, session->id);
+	/* Leave to read it is no leave to run it. */
+	if (state && op == PC_CONSUME_EXEC && fs->has_sharing)
+		state = ~state;
 	if (is_settled(&key, state))
 		return 0;
 	error = pc_writer_check(session, op, &place);
@@ -123,6 +127,7 @@ __noinline int pc_open_file_first_write(const struct pc_session *session,
 		return pc_unjudged_change(session, place);
 	if (!pc_volume_lookup(work) && !pc_volume_may_hold_link(work))
 		return 1;
+	pc_path_rules_apply(work, PC_REACH_ITSELF);
 	key.session = work->session.id;
 	can_deny = work->session.file_backend == PC_FILES_HOOKS;
 	if (!can_deny || !pc_file_write_is_denied(work)) {

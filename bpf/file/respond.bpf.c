@@ -42,7 +42,8 @@ __noinline bool pc_respond_again(struct pc_work *work, enum pc_response response
 		return pc_taint_raise(work, audit ? PC_TAINT_AUDIT : PC_TAINT_NARROW);
 	if (audit || response < PC_RESPOND_DENY)
 		return false;
-	work->file.error = -EPERM;
+	if (response != PC_RESPOND_MISS || !work->file.error)
+		work->file.error = response == PC_RESPOND_MISS ? -ENOENT : -EPERM;
 	if (response == PC_RESPOND_KILL) {
 		/* A program can signal only the current process. The collector ends the others. */
 		pc_taint_raise(work, PC_TAINT_CUT);
@@ -60,7 +61,7 @@ __noinline pc_void pc_respond(struct pc_work *work, enum pc_response response, b
 	first_kill = response == PC_RESPOND_KILL && !audit && work->session.taint != PC_TAINT_CUT;
 	tainted = pc_respond_again(work, response, audit);
 	work->event.file.response = response;
-	if (response >= PC_RESPOND_DENY)
+	if (pc_response_denies(response))
 		work->event.verdict = audit ? PC_VERDICT_AUDIT : PC_VERDICT_DENY;
 	work->event.flags |= (audit ? PC_EVENT_AUDIT : 0) | (first_kill ? PC_EVENT_KILL : 0) |
 			     (tainted || first_kill ? PC_EVENT_URGENT : 0);

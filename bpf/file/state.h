@@ -30,11 +30,14 @@ struct pc_inherited {
 
 /* Where a place lies, for this session. */
 struct pc_volume_match {
-	__u64 top;    /* the root's dentry */
-	__u32 root;   /* 0: in no volume */
-	__u32 below;  /* the root that the place's name is, or leads to */
-	bool outside; /* it is the volume's by its label alone */
-	bool linked;  /* it is in no volume by this name, but is written and has others */
+	__u64 top;	   /* the root's dentry */
+	__u32 root;	   /* 0: in no volume */
+	__u32 below;	   /* the root that the place's name is, or leads to */
+	__u32 rule;	   /* whose policy applies: the root, or a PC_PATH_RULE */
+	bool outside;	   /* it is the volume's by its label alone */
+	bool linked;	   /* it is in no volume by this name, but is written and has others */
+	bool redirects;	   /* a link or a tree here decides what is at a path that trusts nobody */
+	bool holds_denied; /* or at one that may not be written */
 };
 
 /* A walk up to the filesystem's root, and back down. */
@@ -52,6 +55,7 @@ struct pc_file_work {
 	struct pc_volume_match lookup;
 	struct pc_trail trail;
 	struct pc_volume volume;
+	struct pc_sharing sharing; /* set with the path rules */
 	struct pc_inode_stat stat;
 	struct pc_inherited inherited;
 	struct pc_label who;   /* the writer that is being added, or consumed */
@@ -65,6 +69,7 @@ struct pc_file_work {
 	__u32 spare; /* not on the stack, where 6.1 takes a loop's first value for all its rounds */
 	__s32 error;
 	bool ignored;
+	bool is_taken; /* the session has the data already */
 	bool opened_gap;
 	bool changed_outside;
 };

@@ -86,6 +86,8 @@ static __always_inline bool load_volume(struct pc_work *work)
 	struct pc_id_key key = { pc_policy_key(&work->session), work->file.lookup.root };
 	struct pc_volume *volume = bpf_map_lookup_elem(&file_volumes, &key);
 
+	work->file.lookup.rule = work->file.lookup.root;
+	work->file.sharing = (struct pc_sharing){ 0 };
 	if (volume)
 		work->file.volume = *volume;
 	else
@@ -168,18 +170,14 @@ static long match_step(__u32 i, struct match *match)
 	return PC_NEXT;
 }
 
-__noinline bool pc_volume_ignores(struct pc_work *work)
+__noinline bool pc_volume_match_path(struct pc_work *work, __u32 patterns)
 {
 	struct match match = { work };
 
 	if (!work)
 		return false;
-	work->file.ignores_below = 0;
-	if (!work->file.volume.ignore || work->file.lookup.outside)
-		return false;
 	match.glob = bpf_map_lookup_elem(
-		&file_ignores,
-		&(struct pc_id_key){ pc_policy_key(&work->session), work->file.lookup.root });
+		&file_ignores, &(struct pc_id_key){ pc_policy_key(&work->session), patterns });
 	if (!match.glob || !work->path.done)
 		return false;
 	work->file.glob = match.glob->start;

@@ -82,8 +82,20 @@ static __always_inline void pc_file_describe(struct pc_work *work)
 	pc_volume_build_path(work);
 }
 
-/* These take the path from work->path. */
-bool pc_volume_ignores(struct pc_work *work);
+/*
+ * Whether the @patterns of a root or a path rule cover work->path. This leaves work->file.glob as
+ * it is after a slash that follows the path.
+ */
+bool pc_volume_match_path(struct pc_work *work, __u32 patterns);
+
+/* These take the path from work->path too. */
+static __always_inline bool pc_volume_ignores(struct pc_work *work)
+{
+	work->file.ignores_below = 0;
+	return work->file.volume.ignore && !work->file.lookup.outside &&
+	       pc_volume_match_path(work, work->file.lookup.root);
+}
+
 pc_void pc_file_begin_event(struct pc_work *work, enum pc_event_type type, __u32 op);
 
 static __always_inline void pc_file_add_path(struct pc_work *work, const enum pc_part part)

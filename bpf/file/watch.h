@@ -36,7 +36,7 @@ static long pc_watch_step(__u32 i, struct pc_watch_walk *walk)
 	if (!pc_writer_may_have_named(walk->session, (__u64)inode))
 		return PC_NEXT;
 	place = (struct pc_place){ .dentry = (__u64)pc_first_dentry(inode), .inode = (__u64)inode };
-	pc_writer_check(walk->session, PC_CONSUME_LIST, &place);
+	pc_writer_check(walk->session, PC_CONSUME_LIST | PC_CONSUME_DONE, &place);
 	return PC_NEXT;
 }
 

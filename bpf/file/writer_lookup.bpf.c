@@ -5,6 +5,7 @@
  */
 #include "file/writer_lookup.h"
 #include "file/inherit.h"
+#include "file/path_rules.h"
 #include "file/respond.h"
 #include "file/secret.h"
 #include "file/unjudged.h"
@@ -30,7 +31,7 @@ __noinline enum pc_reason pc_writer_judge(const struct pc_work *work)
 		return PC_REASON_UNRECORDED;
 	file = &work->file;
 	key = (struct pc_id_key){ pc_policy_key(&work->session),
-				  PC_TRUST_ID(file->lookup.root, file->who.group) };
+				  PC_TRUST_ID(file->lookup.rule, file->who.group) };
 	if (file->ignored || (file->op == PC_CONSUME_LIST && file->who.ignored_by &&
 			      file->who.ignored_by == file->ignores_below))
 		return PC_REASON_IGNORED;
@@ -38,36 +39,69 @@ __noinline enum pc_reason pc_writer_judge(const struct pc_work *work)
 		return PC_REASON_DISTRUSTED;
 	if (wrote_tainted(file))
 		return PC_REASON_TAINTED_WRITER;
+	if (file->sharing.trusts_nobody)
+		return PC_REASON_TRUSTS_NOBODY;
 	if (file->who.group && file->who.group == work->session.group)
 		return PC_REASON_OWN_GROUP;
-	return bpf_map_lookup_elem(&file_marks, &key) ? PC_REASON_TRUSTED : PC_REASON_UNTRUSTED;
+	if (bpf_map_lookup_elem(&file_marks, &key))
+		return PC_REASON_TRUSTED;
+	key.id = PC_TRUST_MATCH(file->sharing.trust_patterns, file->who.group);
+	return file->sharing.trust_patterns && file->who.group &&
+			       bpf_map_lookup_elem(&label_matches, &key.id) ?
+		       PC_REASON_TRUSTED :
+		       PC_REASON_UNTRUSTED;
+}
+
+static __always_inline bool is_foreign(enum pc_reason reason)
+{
+	return reason != PC_REASON_IGNORED && reason != PC_REASON_OWN_GROUP &&
+	       reason != PC_REASON_TRUSTED && reason != PC_REASON_UNKNOWN_TRUSTED;
+}
+
+/* Whether `exec` has a say: the file is being run, and a session has written it, or may have. */
+static __always_inline bool is_run(const struct pc_file_work *file, enum pc_reason reason)
+{
+	return file->op == PC_CONSUME_EXEC && file->sharing.has_exec &&
+	       (file->who.writer || reason == PC_REASON_UNRECORDED);
+}
+
+static __always_inline enum pc_response response_to(const struct pc_file_work *file,
+						    enum pc_reason reason)
+{
+	enum pc_response response = is_foreign(reason) ? file->volume.foreign : PC_RESPOND_LOG;
+
+	if (is_run(file, reason))
+		response = pc_response_stronger(response, file->sharing.exec);
+	return response == PC_RESPOND_MISS && file->is_taken ? PC_RESPOND_TAINT : response;
 }
 
 /* Reports work->file.who, once for each version, and responds if it is foreign. */
 __noinline pc_void pc_writer_report(struct pc_work *work, enum pc_reason reason)
 {
-	bool foreign = reason != PC_REASON_IGNORED && reason != PC_REASON_OWN_GROUP &&
-		       reason != PC_REASON_TRUSTED && reason != PC_REASON_UNKNOWN_TRUSTED;
+	enum pc_response response;
 	struct pc_file_work *file;
 	__u64 version;
 
 	if (!work)
 		return 0;
 	file = &work->file;
+	response = response_to(file, reason);
+	if (!is_foreign(reason) && is_run(file, reason))
+		reason = PC_REASON_EXECUTED;
 	version = pc_mix(pc_mix(file->who.writer, file->who.version ?: file->stat.ctime),
-			 reason << 1 | (file->op == PC_CONSUME_GETXATTR));
+			 response << 16 | reason << 1 | (file->op == PC_CONSUME_GETXATTR));
 	if (!pc_respond_is_unreported(work, version)) {
-		if (foreign)
-			pc_respond_again(work, file->volume.foreign, file->volume.audit);
+		pc_respond_again(work, response, file->volume.audit);
 		return 0;
 	}
-	pc_file_begin_event(work, foreign ? PC_EVENT_FOREIGN : PC_EVENT_CONSUME, file->op);
+	pc_file_begin_event(work, is_foreign(reason) ? PC_EVENT_FOREIGN : PC_EVENT_CONSUME,
+			    file->op);
 	work->event.reason = reason;
 	work->event.flags |= file->changed_outside ? PC_EVENT_CHANGED_OUTSIDE : 0;
 	work->event.file.writer = file->who.writer;
 	work->event.file.written = file->who.version;
-	return foreign ? pc_respond(work, file->volume.foreign, file->volume.audit) :
-			 pc_event_submit(work);
+	return is_foreign(reason) ? pc_respond(work, response, file->volume.audit) :
+				    pc_event_submit(work);
 }
 
 struct walk {
@@ -134,6 +168,7 @@ __noinline pc_void pc_writer_lookup(struct pc_work *work)
 	if (!head && !file->inherited.count && !uncertain)
 		return 0;
 
+	pc_path_rules_apply(work, PC_REACH_ITSELF);
 	pc_file_describe(work);
 	file->ignored = pc_volume_ignores(work);
 	if (head)
@@ -158,7 +193,8 @@ __noinline int pc_writer_check(const struct pc_session *session, __u32 op,
 	work = pc_file_claim(session, place);
 	if (!work)
 		return pc_unjudged_read(session, place);
-	work->file.op = op;
+	work->file.op = op & ~PC_CONSUME_DONE;
+	work->file.is_taken = op & PC_CONSUME_DONE;
 	if (pc_secret_find(work))
 		pc_secret_read(work);
 	if (!work->file.error && pc_volume_lookup(work))
@@ -176,6 +212,7 @@ __noinline int pc_writer_check_move(struct pc_work *work, __u32 op, const struct
 		return 0;
 	from = work->file.place;
 	work->file.op = PC_CONSUME_LINK;
+	work->file.is_taken = false;
 	work->file.place = *to;
 	work->file.place.inode = 0;
 	new_secret = pc_secret_find(work) ? work->file.secret.number : 0;

@@ -4,6 +4,9 @@
 
 #include "file/volume_lookup.h"
 
+/* Added to an operation that a hook sees too late to make it miss. */
+#define PC_CONSUME_DONE (1 << 8)
+
 /* @op is a pc_consume_op. */
 int pc_writer_check(const struct pc_session *session, __u32 op, const struct pc_place *place);
 

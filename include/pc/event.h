@@ -87,6 +87,10 @@ enum pc_reason {
 	PC_REASON_REVERSE_LOOKUP,
 	PC_REASON_SERVICE_CONFIG,
 	PC_REASON_LONG_ANSWER,
+	PC_REASON_TRUSTS_NOBODY,
+	PC_REASON_EXECUTED,
+	PC_REASON_REDIRECTS_PATH,
+	PC_REASON_AROUND_MOUNT,
 	PC_REASONS,
 };
 
@@ -243,7 +247,8 @@ static inline bool pc_event_is_alert(const struct pc_event *event)
 	switch (event->type) {
 	case PC_EVENT_FOREIGN:
 	case PC_EVENT_SECRET:
-		return event->file.response > PC_RESPOND_LOG;
+		return event->file.response != PC_RESPOND_LOG &&
+		       event->file.response != PC_RESPOND_MISS;
 	case PC_EVENT_LOST:
 	case PC_EVENT_TAINT:
 	case PC_EVENT_CONTROL:
@@ -252,6 +257,7 @@ static inline bool pc_event_is_alert(const struct pc_event *event)
 		return event->reason == PC_REASON_LABELS_FULL ||
 		       event->reason == PC_REASON_ANSWERS_FULL ||
 		       event->reason == PC_REASON_LONG_ANSWER ||
+		       event->reason == PC_REASON_REDIRECTS_PATH ||
 		       (event->type == PC_EVENT_FILE && !event->file.root) ||
 		       (event->verdict != PC_VERDICT_ALLOW &&
 			!pc_reason_is_harmless(event->reason));

@@ -11,8 +11,25 @@ enum pc_response {
 	PC_RESPOND_TAINT,
 	PC_RESPOND_DENY,
 	PC_RESPOND_KILL,
+	PC_RESPOND_MISS,
 	PC_RESPONSES,
 };
+
+/* The values are a released format. By strength, a miss lies between a taint and a denial. */
+static inline __u32 pc_response_strength(enum pc_response response)
+{
+	return response == PC_RESPOND_MISS ? 2 * PC_RESPOND_TAINT + 1 : 2 * response;
+}
+
+static inline enum pc_response pc_response_stronger(enum pc_response one, enum pc_response other)
+{
+	return pc_response_strength(one) > pc_response_strength(other) ? one : other;
+}
+
+static inline bool pc_response_denies(enum pc_response response)
+{
+	return response == PC_RESPOND_DENY || response == PC_RESPOND_KILL;
+}
 
 enum pc_fs_kind {
 	PC_FS_PLAIN,
@@ -36,7 +53,7 @@ struct pc_traced_fs {
 	__u8 kind;
 	bool remote; /* other machines write to it, by another clock */
 	bool has_secrets;
-	__u8 pad;
+	bool has_sharing; /* one of its volumes has a pc_sharing */
 };
 PC_ASSERT_SIZE(struct pc_traced_fs, 32);
 
@@ -51,8 +68,30 @@ struct pc_volume {
 };
 PC_ASSERT_SIZE(struct pc_volume, 12);
 
-/* The key's id for a group that is trusted at a root. */
+/* More of that policy, under the same key. A root that needs none of it has no entry. */
+struct pc_sharing {
+	__u32 trust_patterns; /* the number that stands for their list, or 0 */
+	__u8 path_rules;      /* how many the root has */
+	__u8 exec;	      /* a pc_response */
+	bool has_exec;
+	bool trusts_nobody;
+	bool is_mounted; /* the session has a read-only or private mount there */
+	__u8 pad[3];
+};
+PC_ASSERT_SIZE(struct pc_sharing, 12);
+
+/*
+ * Each rule under `paths` has a policy as a root has, with its `match` in the place of `ignore`.
+ * They count from 1. The one after the last is the strictest, for a path that is too long to match.
+ */
+#define PC_PATH_RULES_MAX 16
+#define PC_PATH_RULE(root, number) ((root) | (number) << 24)
+
+/* The key's id for a group that is trusted at a root, or under a path rule. */
 #define PC_TRUST_ID(root, group) ((__u64)(root) << 32 | (group))
+
+/* The key that says that a list of patterns matches a group. It is the same for all sessions. */
+#define PC_TRUST_MATCH(patterns, group) PC_TRUST_ID(patterns, group)
 
 /* The key's id for a volume, which leads to its root's number. */
 #define PC_VOLUME_ID(volume_id) PC_TRUST_ID(~0U, volume_id)

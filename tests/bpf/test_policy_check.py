@@ -14,6 +14,8 @@ from harness import portcullis
     [
         ("volumes", {"write": "deny"}),
         ("volumes", {"foreign": "deny"}),
+        ("volumes", {"foreign": "miss"}),
+        ("volumes", {"paths": [{"match": "bin", "exec": "deny"}]}),
         ("volumes", {"write": "deny", "mode": "audit"}),
         ("secrets", {"read": "deny"}),
     ],
@@ -28,6 +30,6 @@ def test_check_warns_of_a_denial_just_where_run_refuses_it(volume, key, settings
 
 
 def test_without_root_check_says_that_it_cannot_tell():
-    Path("policy.json").write_text(json.dumps({"volumes": [{"path": "/v", "write": "deny"}]}))
+    Path("policy.json").write_text(json.dumps({"volumes": [{"path": "/v", "foreign": "deny"}]}))
     checked = portcullis("policy", "check", "policy.json", user="nobody")
     assert checked.returncode == 0 and "check as root" in checked.stderr

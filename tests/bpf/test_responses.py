@@ -149,7 +149,8 @@ def test_write_deny_covers_an_inherited_file_and_btrfs_subvolumes(backend, disks
 
 
 @pytest.mark.parametrize(
-    "settings, nearest", [({"write": "deny"}, "read-only"), ({"foreign": "deny"}, "foreign: kill")]
+    "settings, nearest",
+    [({"foreign": "miss"}, "write: private"), ({"foreign": "deny"}, "foreign: kill")],
 )
 @pytest.mark.only("fsnotify")
 def test_fsnotify_refuses_what_it_cannot_enforce(backend, settings, nearest):

@@ -32,14 +32,43 @@ def npm(lab: Lab, www: Path) -> str:
     return f"env -i HOME=$PWD PATH=$PATH npm {options}"
 
 
-def publish_wheel(www: Path, name: str) -> None:
+def publish_wheel(www: Path, name: str, code: str = "") -> None:
     (www / name).mkdir()
     info = f"{name}-1.0.dist-info"
     with zipfile.ZipFile(www / f"{name}/{name}-1.0-py3-none-any.whl", "w") as wheel:
-        wheel.writestr(f"{name}.py", "")
+        wheel.writestr(f"{name}.py", code)
         wheel.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n")
         wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
         wheel.writestr(f"{info}/RECORD", "")
+
+
+def publish_crate(www: Path, name: str) -> None:
+    """In a sparse registry. The name has three letters."""
+    (www / f"crates/{name}/1.0.0").mkdir(parents=True)
+    (www / f"3/{name[0]}").mkdir(parents=True, exist_ok=True)
+    crate = www / f"crates/{name}/1.0.0/download"
+    manifest = f'[package]\nname = "{name}"\nversion = "1.0.0"\nedition = "2021"\n'
+    with tarfile.open(crate, "w:gz") as archive:
+        for path, text in (("Cargo.toml", manifest), ("src/lib.rs", "")):
+            member = tarfile.TarInfo(f"{name}-1.0.0/{path}")
+            member.size = len(text)
+            archive.addfile(member, io.BytesIO(text.encode()))
+    digest = hashlib.sha256(crate.read_bytes()).hexdigest()
+    entry = {"name": name, "vers": "1.0.0", "deps": [], "cksum": digest, "features": {}}
+    (www / f"3/{name[0]}/{name}").write_text(json.dumps(entry))
+    (www / "config.json").write_text(json.dumps({"dl": f"http://{HOST}/{www.name}/crates"}))
+
+
+def publish_go(www: Path, name: str) -> None:
+    """As a module proxy has example.test/`name`."""
+    module, versions = f"example.test/{name}", www / f"example.test/{name}/@v"
+    versions.mkdir(parents=True)
+    (versions / "list").write_text("v1.0.0\n")
+    (versions / "v1.0.0.info").write_text('{"Version": "v1.0.0"}')
+    (versions / "v1.0.0.mod").write_text(f"module {module}\n")
+    with zipfile.ZipFile(versions / "v1.0.0.zip", "w") as archive:
+        archive.writestr(f"{module}@v1.0.0/go.mod", f"module {module}\n")
+        archive.writestr(f"{module}@v1.0.0/{name}.go", f"package {name}\n")
 
 
 def pip(lab: Lab, www: Path) -> str:

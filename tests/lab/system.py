@@ -40,6 +40,12 @@ def mount(
     check(libc.mount(source, target, kind.encode(), flags, options.encode()))
 
 
+def join_mounts(pid: int) -> None:
+    directory = os.getcwd()
+    check(libc.setns(os.open(f"/proc/{pid}/ns/mnt", os.O_RDONLY), CLONE_NEWNS))
+    os.chdir(directory)
+
+
 def unmount(target: Path) -> None:
     check(libc.umount2(bytes(target), MNT_DETACH))
 

@@ -73,8 +73,9 @@ json_t *pc_ci_facts_tags(const struct pc_ci_facts *facts)
 
 char *pc_ci_facts_group(const struct pc_ci_facts *facts)
 {
-	__free char *group = pc_format("%s/%s:%s%s", facts->server, facts->repository, facts->ref,
-				       facts->fork ? ":fork" : "");
+	const char *suffix = facts->fork ? PC_FORK_SUFFIX : "";
+	__free char *group =
+		pc_format("%s/%s:%s%s", facts->server, facts->repository, facts->ref, suffix);
 	char digest[SHA256_DIGEST_STRING_LENGTH];
 	int kept = GROUP_KEPT;
 
@@ -83,7 +84,7 @@ char *pc_ci_facts_group(const struct pc_ci_facts *facts)
 	SHA256Data((const uint8_t *)group, strlen(group), digest);
 	while ((group[kept] & 0xc0) == 0x80)
 		kept--;
-	return pc_format("%.*s:%s", kept, group, digest);
+	return pc_format("%.*s:%s%s", kept, group, digest, suffix);
 }
 
 int pc_ci_split_url(const char *url, char **origin, char **server, char **path)

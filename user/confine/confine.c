@@ -16,6 +16,7 @@
 #include "confine/mount_ns.h"
 #include "confine/seccomp.h"
 #include "loader/load.h"
+#include "sys/volume_mounts.h"
 
 /* From Linux 6.12's landlock.h. */
 #define LANDLOCK_ABI_WITH_SCOPES 6
@@ -166,12 +167,29 @@ static int limit_capabilities(void)
 	return failed ? pc_fail_errno("cannot drop capabilities") : 0;
 }
 
+static int change_mounts(const struct pc_confinement *c)
+{
+	__free char *directory = getcwd(NULL, 0);
+
+	PC_TRY(pc_mount_ns_enter());
+	PC_TRY(pc_volume_mounts_make(c->volume_mounts, &(struct pc_mount_target){ 0 }));
+	if (c->active)
+		PC_TRY(pc_mount_ns_protect(&c->hidden, &c->closed_sockets, c->has_spare_proc));
+
+	/* The working directory may be in something that has just been covered. */
+	if (directory && chdir(directory) && errno != EACCES)
+		return pc_fail(errno,
+			       "a session cannot see the working directory %s; start from another",
+			       directory);
+	return 0;
+}
+
 int pc_confinement_enter(const struct pc_confinement *c)
 {
 	if (!c->active)
-		return 0;
+		return c->volume_mounts ? change_mounts(c) : 0;
 	PC_TRY(close_inherited());
-	PC_TRY(pc_mount_ns_enter(&c->hidden, &c->closed_sockets, c->has_spare_proc));
+	PC_TRY(change_mounts(c));
 	PC_TRY(scope_processes());
 	PC_TRY(pc_seccomp_install(c->has_volumes));
 	return limit_capabilities();

@@ -17,7 +17,8 @@ struct pc_confinement {
 	bool is_complete;
 	pc_unix_sockets open_sockets;
 	pc_strings closed_sockets;
-	pc_strings hidden; /* directories */
+	pc_strings hidden;	     /* directories */
+	const json_t *volume_mounts; /* borrowed; see sys/volume_mounts.h. Also when not active */
 };
 
 /*

@@ -40,22 +40,13 @@ static int hide(const char *path)
 		mount(PC_COVER_SOURCE, path, "tmpfs", MS_RDONLY | INERT, "mode=0,size=4k"), path);
 }
 
-/*
- * Hides a directory by every path, and keeps those above it from being renamed. A directory with a
- * mount on it anywhere in the namespace cannot be, so they are stacked up beneath the cover.
- */
+/* Hides a directory by every path, and keeps those above it from being renamed. */
 static int hide_and_fix_in_place(const struct pc_mounts *mounts, const char *path)
 {
 	__strings pc_strings aliases = { 0 };
-	__free char *above = pc_strdup(path);
-	char *slash;
 
 	pc_mounts_find_aliases(mounts, path, &aliases);
-	while ((slash = strrchr(above, '/')) && slash != above) {
-		*slash = 0;
-		if (mount(above, path, NULL, MS_BIND, NULL) && errno != EINVAL) /* unbindable */
-			return pc_fail_errno("cannot cover %s", path);
-	}
+	PC_TRY(pc_mount_fix_in_place(path));
 	pc_vec_each(alias, &aliases)
 		PC_TRY(hide(*alias));
 	return 0;
@@ -128,16 +119,13 @@ static int protect(const struct pc_mount *m)
 	return 0;
 }
 
-int pc_mount_ns_enter(const pc_strings *hidden, const pc_strings *sockets, bool spare_proc)
+int pc_mount_ns_protect(const pc_strings *hidden, const pc_strings *sockets, bool spare_proc)
 {
 	__mounts struct pc_mounts mounts = { 0 };
-	__free char *directory = getcwd(NULL, 0);
 	__close int spare = -1;
 
-	if (unshare(CLONE_NEWNS | CLONE_NEWCGROUP) ||
-	    mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL))
-		return pc_fail(errno,
-			       "cannot make a mount namespace: %m; this needs CAP_SYS_ADMIN");
+	if (unshare(CLONE_NEWCGROUP))
+		return pc_fail_errno("cannot make a cgroup namespace");
 	/*
 	 * What the host mounts here later, such as binfmt_misc on demand, would come unprotected.
 	 */
@@ -154,13 +142,13 @@ int pc_mount_ns_enter(const pc_strings *hidden, const pc_strings *sockets, bool 
 		PC_TRY(check_cover(mount("/dev/null", *path, NULL, MS_BIND, NULL), *path));
 	pc_vec_each(path, hidden)
 		PC_TRY(hide_and_fix_in_place(&mounts, *path));
-	if (spare_proc)
-		PC_TRY(bury_proc(spare, hidden->items[hidden->len - 1]));
+	return spare_proc ? bury_proc(spare, hidden->items[hidden->len - 1]) : 0;
+}
 
-	/* The working directory may be in something that has just been covered. */
-	if (directory && chdir(directory) && errno != EACCES)
+int pc_mount_ns_enter(void)
+{
+	if (unshare(CLONE_NEWNS) || mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL))
 		return pc_fail(errno,
-			       "a session cannot see the working directory %s; start from another",
-			       directory);
+			       "cannot make a mount namespace: %m; this needs CAP_SYS_ADMIN");
 	return 0;
 }

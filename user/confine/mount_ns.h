@@ -6,9 +6,11 @@
 
 #include "base/memory.h"
 
+int pc_mount_ns_enter(void);
+
 /*
- * Enters new mount and cgroup namespaces, in which cgroup filesystems show only the caller's own
+ * After this, the caller is in a new cgroup namespace too, cgroup filesystems show only its own
  * subtree, the kernel's controls are read-only, and bpffs, @hidden and @sockets are covered.
  * With @spare_proc, a copy of /proc as it was lies beneath the cover of the last of @hidden.
  */
-int pc_mount_ns_enter(const pc_strings *hidden, const pc_strings *sockets, bool spare_proc);
+int pc_mount_ns_protect(const pc_strings *hidden, const pc_strings *sockets, bool spare_proc);

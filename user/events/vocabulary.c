@@ -68,6 +68,12 @@ const struct pc_reason_words pc_reasons[PC_REASONS] = {
 				       "gRPC is told that there is no service config" },
 	[PC_REASON_LONG_ANSWER] = { "long_answer",
 				    "the answer is too long, so its last records allow no connection" },
+	[PC_REASON_TRUSTS_NOBODY] = { "trusts_nobody", "trust: nobody" },
+	[PC_REASON_EXECUTED] = { "executed", "it runs what another session wrote" },
+	[PC_REASON_REDIRECTS_PATH] = { "redirects_path",
+				       "this puts other files at a path that has trust: nobody" },
+	[PC_REASON_AROUND_MOUNT] = { "around_mount",
+				     "it goes around the volume's read-only or private mount" },
 };
 
 enum pc_reason pc_reason_named(const char *code)

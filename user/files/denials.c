@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "files/backend.h"
+#include "files/mount_plan.h"
 #include "policy/document.h"
 
 #define ONLY_AFTERWARDS \
@@ -15,6 +16,12 @@
 static int check_response(const struct pc_origin *origin, const char *key,
 			  enum pc_response response)
 {
+	if (response == PC_RESPOND_MISS)
+		return pc_fail_at(
+			origin,
+			ONLY_AFTERWARDS
+			" make a file miss; use '%s: taint', and 'write: private' for jobs that are not trusted",
+			key);
 	if (response != PC_RESPOND_DENY)
 		return 0;
 	return pc_fail_at(origin, ONLY_AFTERWARDS " deny a read; use '%s: kill' or 'taint'", key);
@@ -24,12 +31,13 @@ int pc_denials_check_volume(const struct pc_policy *policy, const struct pc_poli
 {
 	if (pc_policy_audits(policy, volume))
 		return 0;
-	PC_TRY(check_response(&volume->origin, "foreign", volume->foreign));
-	if (!volume->write_denied)
-		return 0;
-	return pc_fail_at(
-		&volume->origin, ONLY_AFTERWARDS
-		" enforce 'write: deny'; mount the volume read-only, or give it 'mode: audit'");
+	for (size_t number = 0; number <= volume->paths.len; number++) {
+		struct pc_access access = pc_volume_access(volume, number);
+
+		PC_TRY(check_response(&volume->origin, "foreign", access.foreign));
+		PC_TRY(check_response(&volume->origin, "exec", access.exec));
+	}
+	return pc_mount_plan_check(volume);
 }
 
 int pc_denials_check_secret(const struct pc_policy *policy, const struct pc_policy_secret *secret)

@@ -8,13 +8,20 @@
 #include "files/denials.h"
 #include "files/label_backup.h"
 #include "files/label_repair.h"
+#include "files/mount_plan.h"
 #include "files/root_maps.h"
+#include "files/trust.h"
 #include "policy/document.h"
 #include "policy/glob.h"
 
 static enum pc_response response_of(const struct pc_root *root)
 {
-	return root->volume ? root->volume->foreign : root->secret->read;
+	struct pc_access strictest;
+
+	if (!root->volume)
+		return root->secret->read;
+	strictest = pc_volume_strictest(root->volume);
+	return pc_response_stronger(strictest.foreign, strictest.exec);
 }
 
 static bool audits(const struct pc_policy *policy, const struct pc_root *root)
@@ -27,13 +34,25 @@ static bool enforces(const struct pc_policy *policy, const struct pc_root *root)
 	return response_of(root) >= PC_RESPOND_TAINT && !audits(policy, root);
 }
 
+static bool has_sharing(const struct pc_policy *policy, const struct pc_policy_volume *volume)
+{
+	const struct pc_access *access = &volume->access;
+	bool has_patterns = false;
+
+	pc_vec_each(entry, &access->trust)
+		has_patterns |= pc_trust_is_pattern(*entry);
+	return has_patterns || volume->paths.len || access->has_exec || access->trusts_nobody ||
+	       pc_volume_needs_mounts(policy, volume, PC_FILES_FSNOTIFY);
+}
+
 int pc_files_open(struct pc_files *files, const struct pc_policy *policy,
 		  const struct pc_mount_view *view)
 {
 	PC_TRY(pc_roots_open(&files->roots, policy, view));
 	pc_vec_each(root, &files->roots.list) {
-		const struct pc_used_filesystem *fs = pc_root_filesystem(&files->roots, root);
+		struct pc_used_filesystem *fs = pc_root_filesystem(&files->roots, root);
 
+		fs->traced.has_sharing |= root->volume && has_sharing(policy, root->volume);
 		if (root->volume && fs->traced.remote && enforces(policy, root) &&
 		    !root->volume->has_unknown)
 			return pc_fail_at(
@@ -48,6 +67,7 @@ void pc_files_clear(struct pc_files *files)
 {
 	pc_roots_clear(&files->roots);
 	pc_fanotify_clear(&files->fanotify);
+	json_decref(files->mount_plan);
 }
 
 bool pc_files_need_holding(const struct pc_files *files)
@@ -105,17 +125,22 @@ struct installer {
 	struct pc_label_journal *journal;
 	const struct pc_session_cgroup *cgroup;
 	struct pc_volume strictest;
+	struct pc_sharing strictest_sharing;
 };
 
-static void make_stricter(struct pc_volume *strictest, const struct pc_volume *volume)
+static void make_stricter(struct installer *in, const struct pc_volume *volume,
+			  const struct pc_sharing *sharing)
 {
 	if (volume->audit)
 		return;
-	strictest->audit = false;
-	strictest->write_denied |= volume->write_denied;
-	strictest->unknown_is_foreign |= volume->unknown_is_foreign;
-	if (volume->foreign > strictest->foreign)
-		strictest->foreign = volume->foreign;
+	in->strictest.audit = false;
+	in->strictest.write_denied |= volume->write_denied;
+	in->strictest.unknown_is_foreign |= volume->unknown_is_foreign;
+	in->strictest.foreign = pc_response_stronger(in->strictest.foreign, volume->foreign);
+	in->strictest_sharing.exec =
+		pc_response_stronger(in->strictest_sharing.exec, sharing->exec);
+	in->strictest_sharing.has_exec |= sharing->has_exec;
+	in->strictest_sharing.trusts_nobody |= sharing->trusts_nobody;
 }
 
 /* Whoever put a symlink in a volume's place has chosen its files, and may have written them unseen.
@@ -139,6 +164,65 @@ static int distrust_if_redirected(const struct installer *in, const struct pc_ro
 	return 0;
 }
 
+/* Completes @volume. A private volume's own files must not change, whatever becomes of its mount.
+ */
+static int install_access(struct installer *in, const struct pc_root *root, uint32_t number,
+			  struct pc_access access, struct pc_volume *volume)
+{
+	struct pc_sharing sharing = {
+		.path_rules = root->volume->paths.len,
+		.exec = access.exec,
+		.has_exec = access.has_exec,
+		.trusts_nobody = access.trusts_nobody,
+		.is_mounted =
+			pc_volume_needs_mounts(in->policy, root->volume, in->files->backend->id),
+	};
+	uint32_t group;
+
+	volume->foreign = access.foreign;
+	volume->write_denied = access.write == PC_WRITE_DENY || (access.write && !volume->audit);
+	make_stricter(in, volume, &sharing);
+	pc_vec_each(name, &access.trust) {
+		PC_TRY(pc_store_group(in->journal->store, *name, &group));
+		PC_TRY(pc_roots_add_trust(in->cgroup, number, group));
+	}
+	if (!has_sharing(in->policy, root->volume))
+		return 0;
+	PC_TRY(pc_trust_add_patterns(in->journal, &access.trust, &sharing.trust_patterns));
+	return pc_roots_add_sharing(in->cgroup, number, &sharing);
+}
+
+static int install_patterns(const struct installer *in, const struct pc_root *root, uint32_t number,
+			    const pc_strings *patterns)
+{
+	__free struct pc_glob *glob = NULL;
+
+	if (!patterns->len)
+		return 0;
+	PC_TRY(pc_glob_compile(patterns, root->prefix, &glob));
+	return pc_roots_add_patterns(in->cgroup, number, glob);
+}
+
+static int install_path_rules(struct installer *in, const struct pc_root *root, uint32_t number,
+			      struct pc_volume volume)
+{
+	const struct pc_policy_volume *stated = root->volume;
+
+	for (uint32_t n = 1; stated->paths.len && n <= stated->paths.len + 1; n++) {
+		bool is_stated = n <= stated->paths.len;
+		uint32_t rule = PC_PATH_RULE(number, n);
+
+		PC_TRY(install_access(in, root, rule,
+				      is_stated ? pc_volume_access(stated, n) :
+						  pc_volume_strictest(stated),
+				      &volume));
+		PC_TRY(pc_roots_add_volume(in->cgroup, -1, NULL, rule, &volume));
+		if (is_stated)
+			PC_TRY(install_patterns(in, root, rule, &stated->paths.items[n - 1].match));
+	}
+	return 0;
+}
+
 static int install_volume(struct installer *in, const struct pc_root *root, uint32_t number)
 {
 	const struct pc_used_filesystem *used = pc_root_filesystem(&in->files->roots, root);
@@ -147,28 +231,18 @@ static int install_volume(struct installer *in, const struct pc_root *root, uint
 	struct pc_volume volume = {
 		.volume_id = pc_filesystem_volume_id(used, root->inside),
 		.ignore = digest_of_patterns(&stated->ignore),
-		.foreign = stated->foreign,
 		.audit = audits(in->policy, root),
-		.write_denied = stated->write_denied,
 		.unknown_is_foreign = stated->unknown_is_foreign,
 	};
 	__free char *handle = pc_file_handle(root->fd);
-	__free struct pc_glob *ignores = NULL;
-	uint32_t group;
 
 	PC_TRY(distrust_if_redirected(in, root, &volume));
+	PC_TRY(install_access(in, root, number, stated->access, &volume));
 	PC_TRY(pc_roots_add_volume(in->cgroup, root->fd, fs, number, &volume));
 	PC_TRY(pc_roots_add_path(in->cgroup, fs, root->inside, number));
 	PC_TRY(pc_store_put_volume_dir(in->journal->store, fs->number, root->inside, handle, true));
-	make_stricter(&in->strictest, &volume);
-	if (volume.ignore) {
-		PC_TRY(pc_glob_compile(&stated->ignore, root->prefix, &ignores));
-		PC_TRY(pc_roots_add_ignores(in->cgroup, number, ignores));
-	}
-	pc_vec_each(name, &stated->trust) {
-		PC_TRY(pc_store_group(in->journal->store, *name, &group));
-		PC_TRY(pc_roots_add_trust(in->cgroup, number, group));
-	}
+	PC_TRY(install_patterns(in, root, number, &stated->ignore));
+	PC_TRY(install_path_rules(in, root, number, volume));
 	return pc_label_prune_root(in->journal, root->fd, fs, volume.volume_id);
 }
 
@@ -197,9 +271,10 @@ int pc_files_install(struct pc_files *files, const struct pc_policy *policy,
 	settings->file_backend = files->backend->id;
 	if (files->backend->id == PC_FILES_FSNOTIFY)
 		PC_TRY(watch_filesystems(files, policy, cg));
+	PC_TRY(pc_mount_plan_make(&files->roots, policy, files->backend->id, &files->mount_plan));
 	PC_TRY(pc_filesystems_restore(&files->roots.filesystems, journal));
 	if (policy->group)
-		PC_TRY(pc_store_group(journal->store, policy->group, &settings->group));
+		PC_TRY(pc_trust_add_group(journal, policy->group, &settings->group));
 	pc_vec_each(fs, &files->roots.filesystems.used) {
 		if (fs->has_volumes && pc_label_repair(journal, &files->roots.filesystems, fs))
 			pc_say("warning: labels have been lost on the filesystem of %s, so files that have none may count as foreign: %s",
@@ -215,6 +290,8 @@ int pc_files_install(struct pc_files *files, const struct pc_policy *policy,
 			return pc_context(result, "cannot trace %s", root->path);
 	}
 	PC_TRY(pc_roots_add_volume(cg, -1, NULL, PC_ROOT_UNKNOWN, &in.strictest));
+	if (in.strictest_sharing.has_exec || in.strictest_sharing.trusts_nobody)
+		PC_TRY(pc_roots_add_sharing(cg, PC_ROOT_UNKNOWN, &in.strictest_sharing));
 	PC_TRY(pc_store_begin(journal->store, true));
 	return pc_store_end(journal->store,
 			    pc_label_journal_catch_up(journal) ?:

@@ -62,8 +62,14 @@ int pc_roots_add_path(const struct pc_session_cgroup *cg, const struct pc_traced
 	return 0;
 }
 
-int pc_roots_add_ignores(const struct pc_session_cgroup *cg, uint32_t number,
-			 const struct pc_glob *glob)
+int pc_roots_add_sharing(const struct pc_session_cgroup *cg, uint32_t number,
+			 const struct pc_sharing *sharing)
+{
+	return put_by_id(cg, "file_sharing", number, sharing);
+}
+
+int pc_roots_add_patterns(const struct pc_session_cgroup *cg, uint32_t number,
+			  const struct pc_glob *glob)
 {
 	return put_by_id(cg, "file_ignores", number, glob);
 }

@@ -8,15 +8,19 @@
 int pc_roots_add_filesystem(const struct pc_session_cgroup *cg, int fd,
 			    const struct pc_traced_fs *fs);
 
-/* With an @fd of -1, @number is PC_ROOT_UNKNOWN. */
+/* With an @fd of -1, @number is PC_ROOT_UNKNOWN or a PC_PATH_RULE. */
 int pc_roots_add_volume(const struct pc_session_cgroup *cg, int fd, const struct pc_traced_fs *fs,
 			uint32_t number, const struct pc_volume *volume);
 
 /* Has whatever comes to be at @inside, a path from the filesystem's root, count as that volume. */
 int pc_roots_add_path(const struct pc_session_cgroup *cg, const struct pc_traced_fs *fs,
 		      const char *inside, uint32_t number);
-int pc_roots_add_ignores(const struct pc_session_cgroup *cg, uint32_t number,
-			 const struct pc_glob *glob);
+int pc_roots_add_sharing(const struct pc_session_cgroup *cg, uint32_t number,
+			 const struct pc_sharing *sharing);
+
+/* A root's `ignore`, or a path rule's `match`. */
+int pc_roots_add_patterns(const struct pc_session_cgroup *cg, uint32_t number,
+			  const struct pc_glob *glob);
 int pc_roots_add_trust(const struct pc_session_cgroup *cg, uint32_t number, uint32_t group);
 
 /* With a @name, the secret is whatever has that name in the directory @fd. -1 is as above. */

@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "policy/pattern.h"
+#include "sys/overlay.h"
 
 #define CSI "kubernetes.io~csi"
 
@@ -89,7 +90,8 @@ static int add_root(struct pc_roots *roots, struct pc_root *root, size_t base_le
 
 static bool has_settings(const struct pc_policy_volume *v)
 {
-	return v->foreign || v->write_denied || v->has_unknown || v->expect.len;
+	return v->access.foreign || v->access.write || v->access.has_exec ||
+	       v->access.trusts_nobody || v->paths.len || v->has_unknown || v->expect.len;
 }
 
 static void note_symlinks(const struct pc_roots *roots, struct pc_root *root, const char *path)
@@ -225,7 +227,7 @@ static int add_mounts(struct pc_roots *roots, size_t first)
 
 		for (size_t i = first; i < count; i++)
 			is_below |= pc_path_is_within(mount->point, roots->list.items[i].path);
-		if (!is_below || !pc_mount_is_visible(mount))
+		if (!is_below || !pc_mount_is_visible(mount) || pc_mount_is_private_overlay(mount))
 			continue;
 		result = add_mount(roots, first, count, mount->point, true) ?:
 				 add_mount(roots, first, count, mount->point, false);
@@ -252,8 +254,16 @@ static bool is_skipped(const struct search *search, const char *path)
 	return search->skips_missing || pc_strings_contain(search->found, path);
 }
 
+/* When a container is given a new policy, it has its mounts already. */
+static bool is_covered(const struct pc_roots *roots, const char *path)
+{
+	return pc_mount_is_private_overlay(pc_mounts_find(&roots->filesystems.mounts, path));
+}
+
 static int add_stated(const struct search *search, const struct pc_policy_volume *volume)
 {
+	if (search->skips_missing && is_covered(search->roots, volume->path))
+		return 0;
 	if (pc_policy_persistent_volumes(volume->path))
 		return add_persistent(search->roots, volume, search->pod_volumes);
 	return is_skipped(search, volume->path) ? 0 :

@@ -8,6 +8,7 @@
 #include "kubernetes/pod_session.h"
 #include "loader/admitted_pods.h"
 #include "policy/pattern.h"
+#include "sys/process.h"
 
 /* A pod to deal with, and what to do once that is done. */
 struct admission {
@@ -52,12 +53,21 @@ static void name_container(const struct admission *a, const char *admission)
 		pc_say("warning: the runtime does not call the gate, so pods can start with no policy while the agent is away");
 }
 
+static bool is_running(pid_t pid)
+{
+	return !pc_process_stat(pid, &(struct pc_process_stat){ 0 });
+}
+
 /* Takes @a over. */
 static void conclude(struct admission *a, const char *failure)
 {
 	struct pc_pod_admission *w = a->watch;
-	__free char *admission = pass_of(w, a->pod);
+	__free char *admission = pass_of(w, a->pod), *refusal = NULL;
 
+	/* The gate has done this already, if the runtime calls it. */
+	if (!failure && a->pid && is_running(a->pid) &&
+	    pc_admitted_pod_mount(admission, pc_admitted_pod_sandbox(admission), a->pid))
+		failure = refusal = pc_format("portcullis: %s", pc_error_message());
 	if (!failure)
 		name_container(a, admission);
 	else if (a->ticket)

@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "sys/cgroup.h"
+#include "sys/volume_mounts.h"
 
 char *pc_admitted_pod_path(const char *pin_dir, uint64_t pod_cgroup)
 {
@@ -68,6 +69,37 @@ int pc_admitted_pod_add_container(const char *admission, pid_t pid, const char *
 	entry = pc_format("%" PRIu32, (uint32_t)child_cgroup.st_ino);
 	known = read_entry(admission, entry);
 	return known ? 0 : put_entry(admission, entry, name) ?: 1;
+}
+
+int pc_admitted_pod_set_mounts(const char *admission, const json_t *plan)
+{
+	__free char *end = pc_format("%s/mount-%zu", admission, json_array_size(plan));
+
+	for (size_t i = 0; i < json_array_size(plan); i++) {
+		__free char *name = pc_format("mount-%zu", i),
+			    *text = pc_json_dump(json_array_get(plan, i));
+
+		PC_TRY(pc_dir_create(admission, 0700));
+		PC_TRY(put_entry(admission, name, text));
+	}
+	unlink(end);
+	return 0;
+}
+
+int pc_admitted_pod_mount(const char *admission, pid_t sandbox, pid_t pid)
+{
+	json_auto_t *plan = json_array();
+
+	while (sandbox > 0) {
+		__free char *name = pc_format("mount-%zu", json_array_size(plan));
+		__free char *text = read_entry(admission, name);
+
+		if (!text)
+			break;
+		if (json_array_append_new(plan, json_loads(text, 0, NULL)))
+			return pc_fail(EINVAL, "%s/%s is damaged", admission, name);
+	}
+	return pc_volume_mounts_make(plan, &(struct pc_mount_target){ { pid }, sandbox, true });
 }
 
 char *pc_admitted_pod_container(const char *admission, uint32_t child_cgroup)

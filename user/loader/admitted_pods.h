@@ -5,10 +5,12 @@
  *
  *     passes/<id of the pod's cgroup>/
  *         cgroup -> its path           sandbox -> that process's id, if the pod has a session
+ *         mount-<n> -> a place in its plan of mounts, as JSON
  *         <id of a container's cgroup, in 32 bits> -> the container's name
  */
 #pragma once
 
+#include "base/json.h"
 #include "base/memory.h"
 
 /* Where the pod's record is, or would be. */
@@ -23,6 +25,12 @@ pid_t pc_admitted_pod_sandbox(const char *admission);
 
 /* Returns whether the container, whose process @pid is, had no name in it so far. */
 int pc_admitted_pod_add_container(const char *admission, pid_t pid, const char *name);
+
+/* Keeps the plan of its volumes' mounts, which may be NULL; see sys/volume_mounts.h. */
+int pc_admitted_pod_set_mounts(const char *admission, const json_t *plan);
+
+/* Makes those mounts for the container whose process @pid is, unless it has them. */
+int pc_admitted_pod_mount(const char *admission, pid_t sandbox, pid_t pid);
 
 /* @child_cgroup is as in an event. NULL if it is not known. */
 char *pc_admitted_pod_container(const char *admission, uint32_t child_cgroup);

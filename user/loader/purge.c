@@ -31,6 +31,7 @@ static const struct search searches[] = {
 	{ "file_systems", .of_policy = true },
 	{ "file_roots", .of_policy = true },
 	{ "file_volumes", .of_policy = true },
+	{ "file_sharing", .of_policy = true },
 	{ "file_marks", .of_policy = true },
 	{ "file_ignores", .of_policy = true },
 	{ "file_secrets", .of_policy = true },

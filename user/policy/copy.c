@@ -34,11 +34,23 @@ static void add_rule(struct pc_policy *copy, struct pc_policy_rule rule)
 	pc_vec_push(&copy->rules, rule);
 }
 
+static struct pc_path_rule copy_path_rule(struct pc_path_rule rule)
+{
+	rule.match = copy_strings(&rule.match);
+	rule.access.trust = copy_strings(&rule.access.trust);
+	return rule;
+}
+
 static void add_volume(struct pc_policy *copy, struct pc_policy_volume volume)
 {
+	typeof(volume.paths) paths = { 0 };
+
+	pc_vec_each(rule, &volume.paths)
+		pc_vec_push(&paths, copy_path_rule(*rule));
+	volume.paths = paths;
 	volume.path = copy_text(volume.path);
 	volume.name = copy_text(volume.name);
-	volume.trust = copy_strings(&volume.trust);
+	volume.access.trust = copy_strings(&volume.access.trust);
 	volume.ignore = copy_strings(&volume.ignore);
 	volume.expect = copy_strings(&volume.expect);
 	volume.origin = origin_in(copy, volume.origin);

@@ -155,6 +155,22 @@ bool pc_glob_covers(const struct pc_glob *glob, const char *path)
 	return pc_glob_matched(glob, &state);
 }
 
+bool pc_glob_literal(const char *pattern, pc_strings *paths)
+{
+	__free char *path = trim(pattern);
+	char *out = path;
+
+	for (const char *at = path; *at; at++) {
+		if (strchr("*?[", *at))
+			return false;
+		at += *at == '\\' && at[1];
+		*out++ = *at;
+	}
+	*out = 0;
+	pc_vec_push(paths, pc_take(path));
+	return true;
+}
+
 bool pc_glob_leads_through(const struct pc_glob *glob, const char *path)
 {
 	struct pc_glob_state state = state_after(glob, path);

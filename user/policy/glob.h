@@ -14,5 +14,8 @@ int pc_glob_check(size_t used[PC_GLOB_WORDS], const char *pattern);
 /* Whether a pattern matches @path or a directory above it. */
 bool pc_glob_covers(const struct pc_glob *glob, const char *path);
 
+/* Appends to @paths the one path that @pattern matches. Returns false if it has wildcards. */
+bool pc_glob_literal(const char *pattern, pc_strings *paths);
+
 /* Whether one could match something below the directory @path. */
 bool pc_glob_leads_through(const struct pc_glob *glob, const char *path);

@@ -21,6 +21,9 @@ struct pc_reader {
 	/* The entry being read. */
 	struct pc_policy_rule rule;
 	struct pc_policy_volume volume;
+	struct pc_path_rule path_rule;
+	struct pc_access *access; /* of one of those two */
+	const char *preset_text;
 	enum pc_response response;
 	const char *path, *name;
 	size_t type_count;

@@ -155,9 +155,35 @@ static void warn_of_rules(const struct pc_policy *policy, const psl_ctx_t *suffi
 	}
 }
 
+static const char *doubt_about_volume(const struct pc_policy_volume *volume)
+{
+	for (size_t number = 0; number <= volume->paths.len; number++) {
+		struct pc_access access = pc_volume_access(volume, number);
+
+		if (pc_strings_contain(&access.trust, PC_TRUST_NOBODY))
+			return "in a list, 'nobody' is a group's name; to trust no session, write 'trust: nobody'";
+	}
+	if (volume->private_size && pc_volume_strictest(volume).write != PC_WRITE_PRIVATE)
+		return "private_size has no effect without 'write: private'";
+	return NULL;
+}
+
+static void warn_of_volumes(const struct pc_policy *policy, pc_strings *warnings)
+{
+	pc_vec_each(volume, &policy->volumes) {
+		const char *doubt = doubt_about_volume(volume);
+
+		if (doubt)
+			pc_vec_push(warnings,
+				    pc_format("%s:%u:%u: warning: %s", volume->origin.file,
+					      volume->origin.line, volume->origin.column, doubt));
+	}
+}
+
 void pc_policy_idle_warnings(const struct pc_policy *policy, pc_strings *warnings)
 {
 	warn_of_rules(policy, NULL, warnings);
+	warn_of_volumes(policy, warnings);
 }
 
 void pc_policy_warnings(const struct pc_policy *policy, pc_strings *warnings)
@@ -167,6 +193,7 @@ void pc_policy_warnings(const struct pc_policy *policy, pc_strings *warnings)
 
 	warn_of_rules(policy, suffixes, warnings);
 	psl_free(suffixes);
+	warn_of_volumes(policy, warnings);
 	if (!pc_policy_allows_type(policy, ns_t_a) || !pc_policy_allows_type(policy, ns_t_aaaa))
 		pc_vec_push(
 			warnings,

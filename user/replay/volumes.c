@@ -17,28 +17,39 @@ int pc_volume_judge_init(struct pc_volume_judge *judge, const struct pc_policy *
 		json_object_set(judge->distrusted, pc_json_string(json_array_get(rows, i), "id"),
 				json_true());
 	pc_vec_each(volume, &policy->volumes) {
-		struct pc_glob *glob;
+		struct pc_volume_patterns *patterns;
 
-		PC_TRY(pc_glob_compile(&volume->ignore, "", &glob));
-		pc_vec_push(&judge->ignores, glob);
+		pc_vec_push(&judge->patterns, (struct pc_volume_patterns){ 0 });
+		patterns = &judge->patterns.items[judge->patterns.len - 1];
+		PC_TRY(pc_glob_compile(&volume->ignore, "", &patterns->ignore));
+		PC_TRY(pc_path_matcher_init(&patterns->paths, volume));
 	}
 	return 0;
 }
 
 void pc_volume_judge_clear(struct pc_volume_judge *judge)
 {
-	pc_vec_each(glob, &judge->ignores)
-		free(*glob);
-	free(judge->ignores.items);
+	pc_vec_each(patterns, &judge->patterns) {
+		free(patterns->ignore);
+		pc_path_matcher_clear(&patterns->paths);
+	}
+	free(judge->patterns.items);
 	json_decref(judge->writers);
 	json_decref(judge->distrusted);
 	json_decref(judge->taints);
 }
 
+static enum pc_response strongest_of(const struct pc_policy_volume *volume)
+{
+	struct pc_access strictest = pc_volume_strictest(volume);
+
+	return pc_response_stronger(strictest.foreign, strictest.exec);
+}
+
 bool pc_volume_judge_can_taint(const struct pc_volume_judge *judge)
 {
 	pc_vec_each(volume, &judge->policy->volumes)
-		if (volume->foreign == PC_RESPOND_TAINT)
+		if (strongest_of(volume) >= PC_RESPOND_TAINT)
 			return true;
 	return judge->policy->secrets.len && judge->policy->volumes.len;
 }
@@ -118,13 +129,30 @@ static const struct pc_policy_volume *locate(const struct pc_policy *policy,
 	return best && best->has_mode && best->audit ? NULL : best;
 }
 
-static bool denies_write(const struct pc_policy *policy, const struct pc_job *job,
+static const struct pc_volume_patterns *patterns_of(const struct pc_volume_judge *judge,
+						    const struct pc_policy_volume *volume)
+{
+	return &judge->patterns.items[volume - judge->policy->volumes.items];
+}
+
+/* A file that is used through a name outside the volume has the volume's own settings. */
+static struct pc_access access_at(const struct pc_volume_judge *judge,
+				  const struct pc_policy_volume *volume, const json_t *fields,
+				  const char *path)
+{
+	return pc_volume_access(
+		volume, pc_json_has(fields, "outside") ?
+				0 :
+				pc_path_matcher_find(&patterns_of(judge, volume)->paths, path));
+}
+
+static bool denies_write(const struct pc_volume_judge *judge, const struct pc_job *job,
 			 const json_t *fields, const char *key)
 {
 	__free char *path = NULL;
-	const struct pc_policy_volume *volume = locate(policy, job, fields, key, &path);
+	const struct pc_policy_volume *volume = locate(judge->policy, job, fields, key, &path);
 
-	return volume && volume->write_denied;
+	return volume && access_at(judge, volume, fields, path).write == PC_WRITE_DENY;
 }
 
 /* Its group is "" if it has none, and null if the session is not in the record. */
@@ -169,7 +197,7 @@ static bool wrote_tainted(const struct pc_volume_judge *judge, const json_t *fie
 }
 
 /* Whether it trusts every group that the job's own policy did in that volume. */
-static bool trusts_as_much(const struct pc_job *job, const struct pc_policy_volume *volume,
+static bool trusts_as_much(const struct pc_job *job, const struct pc_access *access,
 			   const json_t *fields)
 {
 	const json_t *recorded = find_named(json_object_get(job->start, "volumes"),
@@ -177,7 +205,7 @@ static bool trusts_as_much(const struct pc_job *job, const struct pc_policy_volu
 	const json_t *groups = json_object_get(settings_of(job, recorded), "trust");
 
 	for (size_t i = 0; i < json_array_size(groups); i++)
-		if (!pc_strings_contain(&volume->trust,
+		if (!pc_strings_contain(&access->trust,
 					json_string_value(json_array_get(groups, i)) ?: ""))
 			return false;
 	return json_array_size(groups);
@@ -190,7 +218,7 @@ static bool trusts_as_much(const struct pc_job *job, const struct pc_policy_volu
  * each.
  */
 static const char *distrust_of(const struct pc_volume_judge *judge, const struct pc_job *job,
-			       const struct pc_policy_volume *volume, const json_t *fields,
+			       const struct pc_access *access, const json_t *fields,
 			       const char *group)
 {
 	static const char *const untrusted = "the writer is not trusted";
@@ -199,11 +227,13 @@ static const char *distrust_of(const struct pc_volume_judge *judge, const struct
 	if (pc_json_is(fields, "reason_code", "distrusted") ||
 	    json_object_get(judge->distrusted, pc_json_string(fields, "writer_id")))
 		return "the writer is distrusted";
+	if (access->trusts_nobody)
+		return "trust: nobody";
 	if (!group && pc_json_is(fields, "reason_code", "trusted"))
-		return trusts_as_much(job, volume, fields) ? NULL : untrusted;
+		return trusts_as_much(job, access, fields) ? NULL : untrusted;
 	if (!group)
 		group = pc_json_is(fields, "reason_code", "own_group") ? recorded : "";
-	if (pc_strings_contain(&volume->trust, group))
+	if (pc_access_trusts(access, "", group))
 		return NULL;
 	if (!*group || strcmp(group, judge->policy->group ?: recorded) != 0)
 		return untrusted;
@@ -212,34 +242,58 @@ static const char *distrust_of(const struct pc_volume_judge *judge, const struct
 		       NULL;
 }
 
+/* A listing does not say which names it took, only that all were ignored. */
+static bool is_ignored(const struct pc_volume_judge *judge, const struct pc_policy_volume *volume,
+		       const json_t *fields, const char *path)
+{
+	return pc_glob_covers(patterns_of(judge, volume)->ignore, path) ||
+	       (volume->ignore.len && pc_json_is(fields, "op", "list") &&
+		pc_json_is(fields, "reason_code", "ignored"));
+}
+
+/* Why what the job took is foreign, or NULL. @writer is NULL if it is not known. */
+static const char *why_foreign(const struct pc_volume_judge *judge, const struct pc_job *job,
+			       const struct pc_access *access, const json_t *fields,
+			       const json_t *writer)
+{
+	if (pc_json_is(fields, "reason_code", "unrecorded"))
+		return "its label may have been lost";
+	if (wrote_tainted(judge, fields, writer))
+		return "the writer was tainted";
+	return writer ? distrust_of(judge, job, access, fields,
+				    json_string_value(json_object_get(writer, "group"))) :
+			NULL;
+}
+
 static int judge_taking(struct pc_volume_judge *judge, const struct pc_job *job,
 			const json_t *fields, struct pc_file_verdict *verdict)
 {
 	__free char *path = NULL;
 	const struct pc_policy_volume *volume = locate(judge->policy, job, fields, "path", &path);
 	const json_t *writer = NULL;
+	struct pc_access access;
 
-	if (!volume ||
-	    pc_glob_covers(judge->ignores.items[volume - judge->policy->volumes.items], path))
+	if (!volume)
 		return 0;
-	/* A listing does not say which names it took, only that all were ignored. */
-	if (volume->ignore.len && pc_json_is(fields, "op", "list") &&
-	    pc_json_is(fields, "reason_code", "ignored"))
-		return 0;
+	access = access_at(judge, volume, fields, path);
 	if (pc_json_has(fields, "writer_id"))
 		PC_TRY(find_writer(judge, fields, &writer));
-	if (pc_json_is(fields, "reason_code", "unrecorded"))
-		verdict->why = "its label may have been lost";
-	else if (wrote_tainted(judge, fields, writer))
-		verdict->why = "the writer was tainted";
-	else if (writer)
-		verdict->why = distrust_of(judge, job, volume, fields,
-					   json_string_value(json_object_get(writer, "group")));
-	if (!verdict->why && volume->unknown_is_foreign &&
-	    (!writer || pc_json_has(fields, "changed_outside")))
-		verdict->why = "unknown: foreign";
+	if (!is_ignored(judge, volume, fields, path)) {
+		verdict->why = why_foreign(judge, job, &access, fields, writer);
+		if (!verdict->why && volume->unknown_is_foreign &&
+		    (!writer || pc_json_has(fields, "changed_outside")))
+			verdict->why = "unknown: foreign";
+	}
 	if (verdict->why)
-		verdict->response = volume->foreign;
+		verdict->response = access.foreign;
+	if (writer && access.has_exec && pc_json_is(fields, "op", "exec")) {
+		verdict->why = verdict->why ?: "it runs what another session wrote";
+		verdict->response = pc_response_stronger(verdict->response, access.exec);
+	}
+	/* The tool gets it anew, which the record does not show. A program cannot be got anew. */
+	if (verdict->response == PC_RESPOND_MISS)
+		verdict->response =
+			pc_json_is(fields, "op", "exec") ? PC_RESPOND_DENY : PC_RESPOND_LOG;
 	return 0;
 }
 
@@ -272,11 +326,12 @@ int pc_volume_judge_event(struct pc_volume_judge *judge, const struct pc_job *jo
 	const struct pc_policy *policy = judge->policy;
 
 	*verdict = (struct pc_file_verdict){ PC_RESPOND_LOG };
-	if (!strcmp(event->verdict, "deny") || pc_json_is(fields, "reason_code", "link_out"))
+	if (!strcmp(event->verdict, "deny") || pc_json_is(fields, "reason_code", "link_out") ||
+	    (pc_json_is(fields, "action", "miss") && !pc_json_has(fields, "audit")))
 		return 0;
 	if (!strcmp(event->type, "file") &&
-	    (denies_write(policy, job, fields, "path") ||
-	     (pc_json_has(fields, "from") && denies_write(policy, job, fields, "from"))))
+	    (denies_write(judge, job, fields, "path") ||
+	     (pc_json_has(fields, "from") && denies_write(judge, job, fields, "from"))))
 		*verdict = (struct pc_file_verdict){ PC_RESPOND_DENY, "write: deny" };
 	else if (!strcmp(event->type, "secret"))
 		*verdict = judge_secret(policy, pc_json_string(fields, "path"));
@@ -322,9 +377,9 @@ void pc_volume_judge_gaps(const struct pc_volume_judge *judge, const struct pc_j
 {
 	pc_vec_each(volume, &judge->policy->volumes) {
 		const json_t *recorded = find_covering(job, volume);
-		bool acts = volume->foreign >= PC_RESPOND_TAINT;
+		bool acts = strongest_of(volume) >= PC_RESPOND_TAINT;
 
-		if (!recorded && (acts || volume->write_denied))
+		if (!recorded && (acts || pc_volume_strictest(volume).write == PC_WRITE_DENY))
 			add_gap(job, "its use of the volume", volume->path);
 		else if (acts && volume->unknown_is_foreign &&
 			 !pc_json_is(settings_of(job, recorded), "unknown", "foreign"))

@@ -2,19 +2,24 @@
 /* What a policy's volumes and secrets would have made of a job's file events. */
 #pragma once
 
-#include "policy/glob.h"
+#include "policy/path_rules.h"
 #include "policy/policy.h"
 #include "replay/jobs.h"
+
+struct pc_volume_patterns {
+	struct pc_glob *ignore;
+	pc_path_matcher paths;
+};
 
 /* It lasts from job to job, since a taint follows the work. */
 struct pc_volume_judge {
 	const struct pc_policy *policy;
 	struct pc_store *store;
-	PC_VEC(struct pc_glob *) ignores; /* by volume */
-	json_t *writers;		  /* {group, tainted_at} as recorded, by id */
-	json_t *distrusted;		  /* ids */
-	json_t *taints;			  /* when each job would have been tainted, by id */
-	uint64_t taints_found;		  /* counts the changes to that */
+	PC_VEC(struct pc_volume_patterns) patterns; /* by volume */
+	json_t *writers;			    /* {group, tainted_at} as recorded, by id */
+	json_t *distrusted;			    /* ids */
+	json_t *taints;	       /* when each job would have been tainted, by id */
+	uint64_t taints_found; /* counts the changes to that */
 };
 
 struct pc_file_verdict {

@@ -9,6 +9,7 @@
 #include "session/attach.h"
 #include "session/own_events.h"
 #include "session/session.h"
+#include "session/volume_mounts.h"
 #include "sys/netns.h"
 
 struct joining {
@@ -104,6 +105,7 @@ int pc_join(struct pc_host *host, uint64_t session, const struct pc_joining_cont
 	else if (pc_json_number(j.row.details, "pid") != container->view.pid)
 		return pc_fail(EBUSY, "that is of another container in the same cgroup");
 	PC_TRY(is_new);
+	PC_TRY(pc_session_mount_volumes_of_member(&j.row, &container->view));
 	PC_TRY(add_network(&j));
 	PC_TRY(add_resolvers(&j));
 	if (!is_new)

@@ -17,6 +17,7 @@
 #include "session/keeper.h"
 #include "session/own_events.h"
 #include "session/session.h"
+#include "session/volume_mounts.h"
 #include "sys/process.h"
 
 struct request {
@@ -187,6 +188,7 @@ static int install(struct reload *r)
 	r->after = r->before;
 	r->after.file_backend = PC_FILES_NONE;
 	PC_TRY(pc_session_install(r->session, r->policy, &r->after));
+	PC_TRY(pc_session_check_same_mounts(r->session));
 	align_record_types(r->before.record_types, r->after.record_types);
 	return 0;
 }

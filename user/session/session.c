@@ -17,6 +17,7 @@
 #include "loader/link_pins.h"
 #include "loader/maps.h"
 #include "session/own_events.h"
+#include "session/volume_mounts.h"
 #include "store/lineage.h"
 #include "store/retention.h"
 #include "sys/process.h"
@@ -214,6 +215,7 @@ static int record_start(struct pc_live_session *s, const struct pc_policy *polic
 					 pc_boot_id(), "maps",
 					 (json_int_t)pc_map_set_id(s->host->instance), "network",
 					 pc_network_to_json(&s->network)));
+	json_object_set(s->row.details, "mounts", s->files.mount_plan);
 	PC_TRY(pc_store_add_session(store, &s->row));
 	PC_TRY(pc_pinned_row_save(s->host->instance, store, s->row.id));
 	return pc_record_own_event(store, s->row.id, 1, PC_EVENT_SESSION_START,
@@ -234,6 +236,7 @@ static int begin(struct pc_live_session *s, struct pc_policy *policy,
 	inherit_group(s, policy);
 	PC_TRY(pc_network_set_netns(s->view.pid, s->cgroup, &settings));
 	PC_TRY(pc_session_install(s, policy, &settings));
+	PC_TRY(pc_session_mount_volumes(s));
 	PC_TRY(pc_triggers_set(s->cgroup, policy));
 	if (s->kind == PC_KIND_RUN && settings.guarded)
 		PC_TRY(pc_confinement_plan(&s->confinement, policy, s->host->instance));

@@ -155,6 +155,14 @@ int pc_store_group(struct pc_store *store, const char *name, uint32_t *number)
 	return 0;
 }
 
+/* No byte of UTF-8 is 0xff. */
+int pc_store_groups(struct pc_store *store, const char *prefix, json_t *rows)
+{
+	return pc_db_rows(store, rows,
+			  "SELECT name, number FROM groups WHERE name >= ?1 AND name < ?1 || x'ff'",
+			  "t", prefix);
+}
+
 int pc_store_put_label(struct pc_store *store, const struct pc_label_key *key,
 		       const struct pc_label *label)
 {

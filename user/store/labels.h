@@ -39,6 +39,9 @@ int pc_store_count_volume_dirs(struct pc_store *store, const char *path, int64_t
 /* Finds the group's number, or gives it one. */
 int pc_store_group(struct pc_store *store, const char *name, uint32_t *number);
 
+/* Appends {name, number} for each group whose name begins with @prefix. */
+int pc_store_groups(struct pc_store *store, const char *prefix, json_t *rows);
+
 /*
  * The numbering is all that gives labels their meaning: filesystems, their volumes, groups, and who
  * is distrusted. Merging prefers what @numbering says.

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <sched.h>
+#include <sys/mount.h>
 
 #include "sys/process.h"
 
@@ -38,21 +39,28 @@ bool pc_mount_view_is_own(const struct pc_mount_view *view)
 			      pc_process_shares(view->pid, "root"));
 }
 
-int pc_mount_view_visit(const struct pc_mount_view *view, pc_mount_view_visitor *visit,
-			void *context)
+static bool enter_copy(void)
+{
+	return !unshare(CLONE_NEWNS) && !mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL);
+}
+
+static int go_and_return(const struct pc_mount_view *view, bool copies,
+			 pc_mount_view_visitor *visit, void *context)
 {
 	__cleanup(clear_fs_context) struct fs_context home = { -1, -1, -1 }, away = { -1, -1, -1 };
 	__close int proc = open("/proc", O_PATH | O_DIRECTORY | O_CLOEXEC);
-	__free char *process = pc_format("/proc/%d", view->pid);
+	__free char *process =
+		view->pid ? pc_format("/proc/%d", view->pid) : pc_strdup("/proc/self");
 	bool is_pending = view->root && pc_process_shares(view->pid, "root");
 	int result;
 
-	if (pc_mount_view_is_own(view))
+	if (!copies && pc_mount_view_is_own(view))
 		return visit(proc, context);
 	if (!open_fs_context("/proc/self", "cwd", &home) ||
 	    !open_fs_context(process, "root", &away))
 		return pc_fail_errno("cannot look at the files of process %d", view->pid);
-	if (!go_to(&away) || (is_pending && (chroot(view->root) || chdir("/"))))
+	if (!go_to(&away) || (is_pending && (chroot(view->root) || chdir("/"))) ||
+	    (copies && !enter_copy()))
 		result = pc_fail(
 			errno,
 			"cannot enter the mount namespace of process %d: %m; this needs CAP_SYS_ADMIN and CAP_SYS_CHROOT",
@@ -65,4 +73,16 @@ int pc_mount_view_visit(const struct pc_mount_view *view, pc_mount_view_visitor 
 		_exit(PC_EXIT_FAILURE);
 	}
 	return result;
+}
+
+int pc_mount_view_visit(const struct pc_mount_view *view, pc_mount_view_visitor *visit,
+			void *context)
+{
+	return go_and_return(view, false, visit, context);
+}
+
+int pc_mount_view_visit_copy(const struct pc_mount_view *view, pc_mount_view_visitor *visit,
+			     void *context)
+{
+	return go_and_return(view, true, visit, context);
 }

@@ -20,3 +20,7 @@ typedef int pc_mount_view_visitor(int proc, void *context);
 bool pc_mount_view_is_own(const struct pc_mount_view *view);
 int pc_mount_view_visit(const struct pc_mount_view *view, pc_mount_view_visitor *visit,
 			void *context);
+
+/* The same in a copy of its mount namespace, which goes afterwards with all that was mounted. */
+int pc_mount_view_visit_copy(const struct pc_mount_view *view, pc_mount_view_visitor *visit,
+			     void *context);

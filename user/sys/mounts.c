@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "sys/mounts.h"
 
+#include <linux/openat2.h>
 #include <string.h>
+#include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -80,6 +83,27 @@ bool pc_mount_is_visible(const struct pc_mount *mount)
 	       found.stx_mnt_id == mount->id;
 }
 
+int pc_mount_open_point(int dir, const char *path)
+{
+	struct open_how how = { O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS };
+
+	return (int)syscall(SYS_openat2, dir, path, &how, sizeof(how));
+}
+
+/* A directory that has a mount on it anywhere in the namespace cannot be renamed. */
+int pc_mount_fix_in_place(const char *path)
+{
+	__free char *above = pc_strdup(path);
+	char *slash;
+
+	while ((slash = strrchr(above, '/')) && slash != above) {
+		*slash = 0;
+		if (mount(above, path, NULL, MS_BIND, NULL) && errno != EINVAL) /* unbindable */
+			return pc_fail_errno("cannot cover %s", path);
+	}
+	return 0;
+}
+
 /* What follows @directory in @path: nothing, or a slash and more. */
 static const char *below(const char *path, const char *directory)
 {
@@ -110,6 +134,19 @@ char *pc_mount_path_to(const struct pc_mount *mount, const char *device, const c
 		return NULL;
 	return pc_format("%s%s", below(mount->point, "/"),
 			 *inside ? below(inside, mount->root) : "");
+}
+
+int pc_mount_open_inside(const struct pc_mount *mount, const char *device, const char *inside)
+{
+	__free char *path = pc_mount_path_to(mount, device, inside);
+	__close int fd = path ? pc_mount_open_point(AT_FDCWD, *path ? path : "/") : -1;
+	struct statx found;
+
+	if (!path)
+		return -ENOENT;
+	if (fd < 0 || statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_MNT_ID, &found))
+		return errno == ENOTDIR ? -ENOENT : -errno;
+	return found.stx_mnt_id == mount->id ? pc_take_fd(&fd) : -ENOENT;
 }
 
 void pc_mounts_find_aliases(const struct pc_mounts *mounts, const char *path, pc_strings *aliases)

@@ -34,8 +34,20 @@ char *pc_mount_path_inside(const struct pc_mount *mount, const char *path);
 /* The way back, or NULL if @mount does not show that part of that device. */
 char *pc_mount_path_to(const struct pc_mount *mount, const char *device, const char *inside);
 
+/* Opens that path. -ENOENT: there is none, or another mount lies over it. Sets no message. */
+int pc_mount_open_inside(const struct pc_mount *mount, const char *device, const char *inside);
+
 /* Appends every path that leads to the directory @path, through whichever mount. */
 void pc_mounts_find_aliases(const struct pc_mounts *mounts, const char *path, pc_strings *aliases);
+
+/* Opens @path with O_PATH, unless a symlink is on the way. Returns -1 with errno on failure. */
+int pc_mount_open_point(int dir, const char *path);
+
+/*
+ * Keeps the directories above the directory @path from being renamed in this namespace. It stacks
+ * them up at @path, so the caller has to cover that.
+ */
+int pc_mount_fix_in_place(const char *path);
 
 /* Whether its mount point still leads to it, with nothing mounted over it. */
 bool pc_mount_is_visible(const struct pc_mount *mount);

@@ -68,10 +68,19 @@ void pc_process_words(pid_t pid, pc_strings *words)
 		pc_vec_push(words, pc_strdup(text + at));
 }
 
+static char *link_of(pid_t pid, const char *link)
+{
+	return pid ? pc_format("/proc/%d/%s", pid, link) : pc_format("/proc/self/%s", link);
+}
+
 bool pc_process_shares(pid_t pid, const char *link)
 {
-	__free char *ours = pc_format("/proc/self/%s", link),
-		    *theirs = pc_format("/proc/%d/%s", pid, link);
+	return pid && pc_processes_share(0, pid, link);
+}
+
+bool pc_processes_share(pid_t one, pid_t other, const char *link)
+{
+	__free char *ours = link_of(one, link), *theirs = link_of(other, link);
 	struct stat a, b;
 
 	return !stat(ours, &a) && !stat(theirs, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;

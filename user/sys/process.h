@@ -25,6 +25,9 @@ void pc_process_words(pid_t pid, pc_strings *words);
 /* Whether the caller has the same @link in /proc as @pid has, such as "ns/net" or "root". */
 bool pc_process_shares(pid_t pid, const char *link);
 
+/* The same for two, of which 0 is the caller. */
+bool pc_processes_share(pid_t one, pid_t other, const char *link);
+
 typedef PC_VEC(pid_t) pc_pids;
 
 /* Appends the ids of all processes. */
