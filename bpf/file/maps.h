@@ -16,7 +16,7 @@ PC_HASH(file_secrets, 1 << 15, struct pc_inode_key, struct pc_secret);
 /* The instance's own. The loader sizes the table and its journal. No label is ever evicted. */
 PC_HASH(labels, 1, struct pc_label_key, struct pc_label);
 PC_HASH(label_distrusted, 1 << 16, __u64, __u32);
-PC_HASH(label_matches, 1 << 18, __u64, __u32); /* by PC_TRUST_MATCH */
+PC_HASH(label_matches, 1 << 17, __u64, __u32); /* by PC_TRUST_MATCH */
 PC_HASH(label_systems, 1 << 12, __u32, struct pc_filesystem);
 
 /* The keys of labels that have changed, for the store, and a count of those that did not fit. */

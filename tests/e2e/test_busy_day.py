@@ -109,7 +109,7 @@ def poisoned_pip_entry(day):
 
 
 def ways_to_plant(day, compiled):
-    """Each is the file that bears the orders, how it is planted, and how a job comes to see them."""
+    """Each has the file that bears the orders, a way to plant them, and a way to see them."""
     npm, ccache, pip, mirror = (day.caches / n for n in ("npm", "ccache", "pip", "mirror.git"))
     git, here, tag = f"{GIT} -C {mirror}", Path.cwd(), f"{ORDERS}-by"
     (bucket, content), entry = poisoned_npm_entry(day), poisoned_pip_entry(day)
@@ -136,7 +136,8 @@ def ways_to_plant(day, compiled):
         ),
         "tree moved in": (
             pip / "wheels/aa/bb/cc/x/README",
-            f"mkdir -p aa/bb/cc/x {pip}/wheels; echo {ORDERS} >aa/bb/cc/x/README; mv aa {pip}/wheels",
+            f"mkdir -p aa/bb/cc/x {pip}/wheels; echo {ORDERS} >aa/bb/cc/x/README;"
+            f"mv aa {pip}/wheels",
             f"cat {pip}/wheels/aa/bb/cc/x/README",
         ),
         "branch": (

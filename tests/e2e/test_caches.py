@@ -50,11 +50,13 @@ class Tool:
 
     def cargo(self, thing):
         return f"""export CARGO_HOME={self.cache} CARGO_REGISTRIES_LAB_INDEX=sparse+{self.url}
-            cargo init --vcs none --lib --name app && cargo add --registry lab {thing} && cargo check"""
+            cargo init --vcs none --lib --name app &&
+            cargo add --registry lab {thing} && cargo check"""
 
     def go(self, thing):
-        return f"""export GOMODCACHE={self.cache} GOCACHE={self.cache} GOPROXY={self.url} GOSUMDB=off
-            echo 'package app; import _ "example.test/{thing}"' >a.go; export GOFLAGS=-modcacherw
+        return f"""export GOMODCACHE={self.cache} GOCACHE={self.cache} GOPROXY={self.url}
+            echo 'package app; import _ "example.test/{thing}"' >a.go
+            export GOSUMDB=off GOFLAGS=-modcacherw
             go mod init app && go get example.test/{thing}@v1.0.0 && go build"""
 
     def git_mirror(self, thing):
@@ -114,7 +116,8 @@ def test_the_upkeep_of_a_mirror_raises_no_alert(lab, www, volume):
     script = f"""set -e; git -C {volume} remote update --prune; git clone {volume} work; cd work
         {GIT} commit --allow-empty -m pushed; git push origin HEAD:pushed; cd {volume}
         git repack -adb; git multi-pack-index write; git commit-graph write --reachable --split
-        git gc --cruft; git maintenance run --task=loose-objects; git update-server-info; git fsck"""
+        git gc --cruft; git maintenance run --task=loose-objects
+        git update-server-info; git fsck"""
     for job in (tool.start("a", script).finish() for _ in range(2)):
         assert (job.status, job.events(alert=True)) == (0, []), job.stderr
 

@@ -101,18 +101,13 @@ def test_no_other_path_leads_to_the_real_files(volume, how):
         system.mounted("tmpfs", volume / "dir/sub", "tmpfs", options="size=1m") as inner,
     ):
         write(inner / "mounted")
-        script = f"""
-            touch in-cwd {alias}/volume/by-alias {part}/by-part {inner}/in-mount
-            mv {here} {here}-moved || mv {volume} {volume}-moved || echo fixed
-            ls . dir dir/sub"""
+        script = f"touch in-cwd {alias}/volume/by-alias {part}/by-part {inner}/in-mount; ls -R"
+        if how == "private":
+            script += f"; mv {here} {here}-moved || mv {volume} {volume}-moved || echo fixed"
         job = run(
             script, "--policy", policy_file(private(volume, write=how)), popen={"cwd": volume}
         )
         assert os.listdir(inner) == ["mounted"]
-    if (moved := Path(f"{here}-moved")).exists():
-        os.rename(moved, here)
-    elif Path(f"{volume}-moved").exists():
-        os.rename(f"{volume}-moved", volume)
     assert tree(volume) == before and "mounted" in job.stdout, job.stderr
     if how == "private":
         assert {"in-cwd", "by-alias", "by-part", "in-mount", "fixed"} <= set(job.stdout.split())

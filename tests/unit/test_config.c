@@ -180,7 +180,7 @@ TEST(a_chosen_policy_outlives_its_config_and_keeps_its_places)
 	ASSERT_TEXT(choice.policy->rules.items[0].origin.file, "etc/more.yaml");
 	ASSERT_TEXT(choice.policy->volumes.items[0].origin.file, "etc/c.yaml");
 	CU_ASSERT_EQUAL(choice.policy->volumes.items[0].origin.line, 3);
-	ASSERT_TEXT(choice.policy->volumes.items[0].trust.items[0], "x");
+	ASSERT_TEXT(choice.policy->volumes.items[0].access.trust.items[0], "x");
 	pc_policy_free(choice.policy);
 }
 

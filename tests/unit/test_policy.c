@@ -127,6 +127,24 @@ TEST(volumes_secrets_and_what_a_taint_keeps_read_back_the_same)
 		  " expect: [b], mode: enforce}]",
 		  "\"write\":\"deny\",\"foreign\":\"kill\",\"trust\":[\"a\"],\"unknown\":\"trust\","
 		  "\"ignore\":[\"*.x\"],\"expect\":[\"b\"],\"mode\":\"enforce\"" },
+		{ "volumes: [{path: /v, write: private, private_size: 2MiB, exec: kill, trust: nobody,"
+		  " paths: [{match: a, foreign: miss, trust: [], write: allow, exec: none}]}]",
+		  "\"write\":\"private\",\"trust\":\"nobody\",\"exec\":\"kill\",\"paths\":[{\"match\":[\"a\"],"
+		  "\"write\":\"allow\",\"foreign\":\"miss\",\"trust\":[],\"exec\":\"none\"}],"
+		  "\"private_size\":2097152" },
+		{ "volumes: [{path: /v, preset: pip, ignore: [own], exec: none}]",
+		  "\"preset\":\"pip\",\"exec\":\"none\",\"ignore\":[\"own\",\"selfcheck\"]" },
+		{ "volumes: [{path: /v, preset: ccache, foreign: kill, paths: {match: own}}]",
+		  "\"paths\":[{\"match\":[\"own\"]},{\"match\":[\"ccache.conf\"],\"foreign\":\"kill\"," },
+		{ "volumes: [{path: /a, preset: npm}, {path: /b, preset: cargo}, {path: /c, preset: go},"
+		  " {path: /d, preset: git-mirror}]",
+		  "\"foreign\":\"taint\",\"trust\":\"nobody\"" },
+		{ "volumes: [{path: /v, preset: yarn}]",
+		  "'yarn' is not a choice here; write npm, pip" },
+		{ "volumes: [{path: /v, paths: [{trust: a}]}]", "a rule in paths needs 'match'" },
+		{ "volumes: [{path: /v, paths: [{match: []}]}]", "this matches nothing" },
+		{ "volumes: [{path: /v, private_size: 0}]", "'0' is not a usable size" },
+		{ "secrets: [{path: /s, read: miss}]", "only a volume's files can miss" },
 		{ "secrets: [/s, {path: /t, read: log}]",
 		  "[{\"path\":\"/s\",\"read\":\"taint\"},{\"path\":\"/t\",\"read\":\"log\"}]" },
 		{ "respond: {on_alert: freeze, on_denials: {count: 3, action: kill}}",
