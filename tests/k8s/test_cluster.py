@@ -29,11 +29,12 @@ POLICY = {
         {"path": "pv:*", "foreign": "taint"},
     ],
 }
+PRIVATE = {"volumes": [{"path": str(CACHE), "name": "cache", "write": "private"}]}
 VALUES = {
     "image": {"pullPolicy": "Never"},
     "config": {
         "rules": [
-            {"namespace": "team-*", "choices": {"build": "build.yaml"}},
+            {"namespace": "team-*", "choices": {"build": "build.yaml", "review": PRIVATE}},
             {"namespace": "strict", "policy": {"network": {"allow": ["a.test"]}}},
         ]
     },
@@ -206,6 +207,18 @@ def test_reading_another_namespaces_file_is_traced_and_taints_across_restarts(po
     for pod in (writer, reader):
         pod.delete()
     eventually(lambda: logged(writer, "session_end") and logged(reader, "session_end"))
+
+
+def test_a_private_volume_is_shared_by_a_pods_containers_and_by_nobody_else(pods):
+    (CACHE / "warm").write_text("warm ")
+    mounted = {"volumeMounts": [{"name": "v0", "mountPath": "/cache"}], "workingDir": "/cache"}
+    first = container("first", "echo private >note", **mounted)
+    wish, script = {"portcullis/policy": "review"}, "cat /here/warm /here/note"
+    options = {"initContainers": [first], "restartPolicy": "Never"}
+    pod = Pod("team-a", "review", script, wish, {"/here": CACHE}, **options)
+    pod.says("warm private")
+    assert not (CACHE / "note").exists() and not logged(pod, alert=True)
+    pod.delete()
 
 
 def test_the_plugin_isolates_a_pod(pods):
