@@ -237,10 +237,11 @@ def test_a_pods_containers_share_one_layer_with_or_without_the_agent(own_instanc
     system.mount(volume, point, flags=system.MS_BIND)
     assert runtime.tell(RUN_POD, pod) == ""
 
-    ungated = container("init")
-    assert runtime.tell(START_CONTAINER, pod, ungated) == ""
-    ungated.inside(write, cache / "note")
-    ungated.remove()
+    first = container("init")
+    assert "only portcullis-gate can" in runtime.tell(START_CONTAINER, pod, first)
+    assert first.at_gate() == runtime.tell(START_CONTAINER, pod, first) == ""
+    first.inside(write, cache / "note")
+    first.remove()
     busy = container("busy", directory=cache)
     assert "start it in another directory" in runtime.tell(START_CONTAINER, pod, busy)
     agent.stop()

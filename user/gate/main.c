@@ -105,7 +105,7 @@ static int check(const json_t *state)
 	if (pc_admitted_pod_add_container(admission, pid,
 					  pc_json_string(annotations, CRI "container-name")) < 0)
 		pc_say("warning: %s", pc_error_message());
-	return pc_admitted_pod_mount(admission, pc_admitted_pod_sandbox(admission), pid);
+	return pc_admitted_pod_mount(admission, pc_admitted_pod_sandbox(admission), pid, false);
 }
 
 int main(int argc, char **argv)

@@ -66,7 +66,7 @@ static void conclude(struct admission *a, const char *failure)
 
 	/* The gate has done this already, if the runtime calls it. */
 	if (!failure && a->pid && is_running(a->pid) &&
-	    pc_admitted_pod_mount(admission, pc_admitted_pod_sandbox(admission), a->pid))
+	    pc_admitted_pod_mount(admission, pc_admitted_pod_sandbox(admission), a->pid, true))
 		failure = refusal = pc_format("portcullis: %s", pc_error_message());
 	if (!failure)
 		name_container(a, admission);

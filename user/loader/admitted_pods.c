@@ -86,7 +86,7 @@ int pc_admitted_pod_set_mounts(const char *admission, const json_t *plan)
 	return 0;
 }
 
-int pc_admitted_pod_mount(const char *admission, pid_t sandbox, pid_t pid)
+int pc_admitted_pod_mount(const char *admission, pid_t sandbox, pid_t pid, bool is_by_agent)
 {
 	json_auto_t *plan = json_array();
 
@@ -99,7 +99,8 @@ int pc_admitted_pod_mount(const char *admission, pid_t sandbox, pid_t pid)
 		if (json_array_append_new(plan, json_loads(text, 0, NULL)))
 			return pc_fail(EINVAL, "%s/%s is damaged", admission, name);
 	}
-	return pc_volume_mounts_make(plan, &(struct pc_mount_target){ { pid }, sandbox, true });
+	return pc_volume_mounts_make(
+		plan, &(struct pc_mount_target){ { pid }, sandbox, true, is_by_agent });
 }
 
 char *pc_admitted_pod_container(const char *admission, uint32_t child_cgroup)

@@ -30,7 +30,7 @@ int pc_admitted_pod_add_container(const char *admission, pid_t pid, const char *
 int pc_admitted_pod_set_mounts(const char *admission, const json_t *plan);
 
 /* Makes those mounts for the container whose process @pid is, unless it has them. */
-int pc_admitted_pod_mount(const char *admission, pid_t sandbox, pid_t pid);
+int pc_admitted_pod_mount(const char *admission, pid_t sandbox, pid_t pid, bool is_by_agent);
 
 /* @child_cgroup is as in an event. NULL if it is not known. */
 char *pc_admitted_pod_container(const char *admission, uint32_t child_cgroup);

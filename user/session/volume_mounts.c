@@ -36,7 +36,7 @@ static int mount_in_pod(const struct pc_live_session *s)
 		pc_cgroup_collect_pids(s->cgroup->path, &pids);
 	pc_vec_each(pid, &pids)
 		if (*pid != s->view.pid)
-			PC_TRY(pc_admitted_pod_mount(admission, s->view.pid, *pid));
+			PC_TRY(pc_admitted_pod_mount(admission, s->view.pid, *pid, true));
 	return 0;
 }
 

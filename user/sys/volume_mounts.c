@@ -247,6 +247,10 @@ static int get_layer(const struct place *place, const struct pc_mount_target *ta
 
 	if (fd != -ENOENT)
 		return fd;
+	if (target->is_by_agent)
+		return pc_fail(
+			ENOTSUP,
+			"only portcullis-gate can do that, as a container is made; have the runtime call the gate, and start the pod anew");
 	if (target->is_in_pod && !has_own_mounts(target->holder, host))
 		return pc_fail(ENOTSUP, "the pod's sandbox has no mount namespace of its own");
 	made = pc_overlay_create(&overlay, host);

@@ -15,6 +15,8 @@ struct pc_mount_target {
 	struct pc_mount_view view; /* with no pid, ours, which we have just unshared */
 	pid_t holder;	/* a process of the session whose private layers it is to share */
 	bool is_in_pod; /* the holder is the sandbox, and keeps new layers for the others */
+	/* An overlay acts with the capabilities of its maker, and the host agent has too few. */
+	bool is_by_agent;
 };
 
 /*
