@@ -17,10 +17,10 @@ static void print_help(const struct pc_cli_command *command)
 	for (const struct pc_option *option = command->options; option->name; option++) {
 		__free char *form = pc_format("--%s %s", option->name, option->value ?: "");
 
-		printf("  %c%c%c %-18s %s\n", option->letter ? '-' : ' ', option->letter ?: ' ',
+		printf("  %c%c%c %-20s %s\n", option->letter ? '-' : ' ', option->letter ?: ' ',
 		       option->letter ? ',' : ' ', form, option->help);
 	}
-	printf("  -h, %-18s %s\n", "--help", "show this help");
+	printf("  -h, %-20s %s\n", "--help", "show this help");
 }
 
 static int store_option(const struct pc_option *option, void *options)

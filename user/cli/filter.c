@@ -85,6 +85,7 @@ int pc_filter_parse(struct pc_filter *filter, const struct pc_filter_options *op
 	PC_TRY(parse_words(&options->types, types, "type", &filter->types));
 	PC_TRY(parse_words(&options->verdicts, pc_verdicts, "verdict", &filter->verdicts));
 	PC_TRY(parse_limits(options, &filter->query));
+	PC_TRY(pc_cli_parse_sessions(&options->sessions, &filter->sessions));
 	if (options->host && options->path)
 		return pc_fail(EINVAL, "no event has both a host and a path; give one of the two");
 	if (options->host && strchr(options->host, '/') && !strstr(options->host, "://"))
@@ -94,6 +95,7 @@ int pc_filter_parse(struct pc_filter *filter, const struct pc_filter_options *op
 			options->host);
 	if (options->host)
 		parse_host(filter, options->host);
+	filter->query.sessions = &filter->sessions;
 	filter->query.types = filter->types;
 	filter->query.verdicts = filter->verdicts;
 	filter->query.alerts_only = options->alerts;
@@ -142,6 +144,7 @@ int pc_filter_resolve(struct pc_filter *filter, const struct pc_filter_options *
 
 void pc_filter_clear(struct pc_filter *filter)
 {
+	pc_session_filter_clear(&filter->sessions);
 	json_decref(filter->types);
 	json_decref(filter->verdicts);
 	json_decref(filter->volumes);

@@ -4,13 +4,14 @@
 
 #include <stddef.h>
 
-#include "cli/command.h"
+#include "cli/sessions.h"
 #include "cli/source.h"
 #include "store/events.h"
 
 struct pc_filter_options {
 	const char *session, *since, *until, *last, *path, *host;
 	pc_strings types, verdicts, from;
+	struct pc_session_options sessions;
 	bool alerts;
 };
 
@@ -24,6 +25,7 @@ struct pc_filter_options {
 	  PC_OPTION_VALUE,                                                                              \
 	  PC_FILTER_AT(session),                                                                        \
 	  "only this id, or the newest session of this name" },                                         \
+		PC_SESSION_OPTIONS(PC_FILTER_AT(sessions)),                                             \
 		{ "type",                                                                               \
 		  0,                                                                                    \
 		  "TYPE",                                                                               \
@@ -62,6 +64,7 @@ struct pc_filter_options {
 /* A query, and what it points to. */
 struct pc_filter {
 	struct pc_event_query query;
+	struct pc_session_filter sessions;
 	json_t *types, *verdicts, *volumes;
 	char *path, *host;
 };

@@ -8,15 +8,19 @@
 #include "replay/replay.h"
 
 struct options {
-	const char *group, *since, *until;
+	const char *since, *until;
+	struct pc_session_options set;
 	pc_strings sessions, from;
 	bool json;
 };
 
 static int open_jobs(const struct options *options, struct pc_host *host, struct pc_jobs *jobs)
 {
-	struct pc_job_filter filter = { &options->sessions, options->group };
+	__session_filter struct pc_session_filter set = { 0 };
+	struct pc_job_filter filter = { &options->sessions };
 
+	PC_TRY(pc_cli_parse_sessions(&options->set, &set));
+	filter.set = set;
 	PC_TRY(pc_filter_parse_span(options->since, options->until, &filter.since, &filter.until));
 	PC_TRY(pc_source_open(host, &options->from, false));
 	return pc_jobs_select(jobs, host->store, &filter);
@@ -36,10 +40,10 @@ static int learn(void *parsed, char **operands)
 	__jobs struct pc_jobs jobs = { 0 };
 	__free char *text = NULL;
 
-	if (!options->sessions.len == !options->group)
+	if (!options->sessions.len == (!options->set.group && !options->set.labels.len))
 		return pc_fail(
 			EINVAL,
-			"policy learn needs either --session or --group; see 'portcullis policy learn --help'");
+			"policy learn needs either --session or --group or --label; see 'portcullis policy learn --help'");
 	PC_TRY(open_jobs(options, &host, &jobs));
 	PC_TRY(pc_learn_policy(&jobs, &text, warnings));
 	warn_of(warnings);
@@ -129,7 +133,7 @@ static int test(void *parsed, char **operands)
 		"SESSION",    PC_OPTION_LIST,                                                      \
 		AT(sessions), "this session; may be repeated"                                      \
 	},                                                                                         \
-		{ "group", 0, "GROUP", PC_OPTION_VALUE, AT(group), "the sessions of this group" }, \
+		PC_SESSION_OPTIONS(AT(set)),                                                       \
 		{ "since",   0,                                                                    \
 		  "TIME",    PC_OPTION_VALUE,                                                      \
 		  AT(since), "only those started from then on: RFC 3339, or 7d for so long ago" }, \
@@ -140,8 +144,8 @@ const struct pc_cli_command pc_cli_policy_learn = {
 	.name = "policy learn",
 	.summary = "Draft the smallest policy under which recorded jobs pass",
 	.details =
-		"Record the jobs with 'run --audit', and name them with --session or --group. The draft\n"
-		"allows whatever they did, so read it before you use it.\n",
+		"Record the jobs with 'run --audit', and name them with --session, --group or --label. The\n"
+		"draft allows whatever they did, so read it before you use it.\n",
 	.options = (const struct pc_option[]){ JOB_OPTIONS, { NULL } },
 	.options_size = sizeof(struct options),
 	.run = learn,

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "cgroup/control.h"
 #include "cgroup/session_cgroup.h"
-#include "cli/command.h"
+#include "cli/sessions.h"
 #include "cli/source.h"
 #include "collector/pinned_rows.h"
 #include "events/render.h"
@@ -17,6 +17,8 @@
 #include "store/sessions.h"
 
 struct options {
+	struct pc_session_options sessions;
+	pc_strings from;
 	bool all, json;
 };
 
@@ -77,6 +79,21 @@ static json_t *row_json(const struct pc_host *host, const struct pc_session_row 
 	return object;
 }
 
+/* A job has no command of its own, and its cgroup tells less than its repository and ref. */
+static char *command_of(const struct pc_session_row *row)
+{
+	const json_t *labels = json_object_get(row->details, "labels");
+	bool has_command = json_array_size(json_object_get(row->details, "command"));
+	__free char *command = pc_render_command(row->details, "command");
+	__free char *repository = pc_text_get(labels, "repository"),
+		    *ref = pc_text_get(labels, "ref");
+
+	if (!*repository && !*ref)
+		return has_command ? pc_take(command) : pc_text_get(row->details, "cgroup");
+	return pc_format("%s%s(%s%s%s)", command, has_command ? "  " : "", repository,
+			 *repository && *ref ? " " : "", ref);
+}
+
 static void print_table(const struct pc_host *host, const pc_session_rows *rows)
 {
 	int width = strlen("NAME");
@@ -87,26 +104,25 @@ static void print_table(const struct pc_host *host, const pc_session_rows *rows)
 	printf("%-16s  %-*s  %-9s  %-7s  %-20s  %s\n", "ID", width, "NAME", "STATE", "MODE",
 	       "STARTED", "COMMAND");
 	pc_vec_each(row, rows) {
-		__free char *command = json_array_size(json_object_get(row->details, "command")) ?
-					       pc_render_command(row->details, "command") :
-					       pc_text_get(row->details, "cgroup");
+		__free char *command = command_of(row), *mode = pc_text_get(row->details, "mode");
+		__free char *name = pc_text_escape(row->name, strlen(row->name));
 		__free char *state = row->status == PC_NO_STATUS ?
 					     pc_strdup(state_of(host, row)) :
 					     pc_format("exit %d", row->status);
 
-		printf(PC_ID_FORMAT "  %-*s  %-9s  %-7s  %.19sZ  %s%s\n", row->id, width, row->name,
-		       state, pc_json_string(row->details, "mode"),
-		       pc_time_format(row->started).text, command,
+		printf(PC_ID_FORMAT "  %-*s  %-9s  %-7s  %.19sZ  %s%s\n", row->id, width, name,
+		       state, mode, pc_time_format(row->started).text, command,
 		       is_isolated(host, row) ? "  (isolated)" :
 		       is_tainted(host, row)  ? "  (tainted)" :
 						"");
 	}
 }
 
-static int find_sessions(struct pc_host *host, bool all, pc_session_rows *rows)
+static int find_sessions(struct pc_host *host, const struct options *options, pc_session_rows *rows)
 {
-	int result =
-		pc_source_open(host, NULL, false) ?: pc_store_list_sessions(host->store, all, rows);
+	bool all = options->all || options->from.len;
+	int result = pc_source_open(host, &options->from, false) ?:
+			     pc_store_list_sessions(host->store, all, rows);
 
 	if (!result || result == -ENOTSUP || !host->instance || host->instance->pins < 0)
 		return result == -ENOENT ? 0 : result;
@@ -117,14 +133,30 @@ static int find_sessions(struct pc_host *host, bool all, pc_session_rows *rows)
 	return 0;
 }
 
+static void keep_chosen(pc_session_rows *rows, const struct pc_session_filter *filter)
+{
+	size_t kept = 0;
+
+	pc_vec_each(row, rows) {
+		if (pc_session_filter_takes(filter, row->id, row->details))
+			rows->items[kept++] = *row;
+		else
+			pc_session_row_clear(row);
+	}
+	rows->len = kept;
+}
+
 static int list_sessions(void *parsed, char **operands)
 {
 	const struct options *options = parsed;
 	__session_rows pc_session_rows rows = { 0 };
 	__host struct pc_host host = { 0 };
+	__session_filter struct pc_session_filter filter = { 0 };
 	json_t *list;
 
-	PC_TRY(find_sessions(&host, options->all, &rows));
+	PC_TRY(pc_cli_parse_sessions(&options->sessions, &filter));
+	PC_TRY(find_sessions(&host, options, &rows));
+	keep_chosen(&rows, &filter);
 	if (!options->json) {
 		print_table(&host, &rows);
 		return 0;
@@ -141,13 +173,15 @@ const struct pc_cli_command pc_cli_ps = {
 	.summary = "List sessions",
 	.details =
 		"An orphaned session has lost its 'run' process, or the keeper of its file tracing. It stays\n"
-		"under its policy until it ends.\n",
+		"under its policy until it ends. With --from, those that have ended are listed too.\n",
 	.options =
 		(const struct pc_option[]){
 			{ "all", 'a', NULL, PC_OPTION_FLAG, offsetof(struct options, all),
 			  "also list those that have ended" },
 			{ "json", 0, NULL, PC_OPTION_FLAG, offsetof(struct options, json),
 			  "print a JSON array" },
+			PC_SESSION_OPTIONS(offsetof(struct options, sessions)),
+			PC_OPTION_FROM(offsetof(struct options, from)),
 			{ NULL },
 		},
 	.options_size = sizeof(struct options),

@@ -9,6 +9,7 @@
 
 struct options {
 	const char *session, *since, *until, *format;
+	struct pc_session_options sessions;
 	pc_strings from;
 	bool json;
 };
@@ -47,9 +48,11 @@ static int report(void *parsed, char **operands)
 	const char *format = options->format ?: options->json ? "json" : "text";
 	__session_row struct pc_session_row row = { 0 };
 	__host struct pc_host host = { 0 };
-	struct pc_event_query query = { 0 };
+	__session_filter struct pc_session_filter sessions = { 0 };
+	struct pc_event_query query = { .sessions = &sessions };
 
 	PC_TRY(check_format(options, format));
+	PC_TRY(pc_cli_parse_sessions(&options->sessions, &sessions));
 	PC_TRY(pc_filter_parse_span(options->since, options->until, &query.since, &query.until));
 	if (options->until && query.since > query.until)
 		return pc_fail(EINVAL, "--since is later than --until");
@@ -70,6 +73,7 @@ const struct pc_cli_command pc_cli_report = {
 		(const struct pc_option[]){
 			{ "session", 0, "SESSION", PC_OPTION_VALUE, AT(session),
 			  "only this id, or the newest session of this name" },
+			PC_SESSION_OPTIONS(AT(sessions)),
 			{ "since", 0, "TIME", PC_OPTION_VALUE, AT(since),
 			  "only from this time on" },
 			{ "until", 0, "TIME", PC_OPTION_VALUE, AT(until), "only up to this time" },

@@ -88,12 +88,22 @@ static void tell_closed_sockets(const struct run *run)
 	pc_confinement_tell_closed(&run->session.confinement, variables->items, variables->len);
 }
 
+static char *phrase_misses(const struct run *run, const struct pc_event_totals *totals)
+{
+	int64_t count = 0;
+
+	if (totals->foreign && pc_store_count_misses(run->host.store, run->session.row.id, &count))
+		pc_say("warning: its misses could not be counted: %s", pc_error_message());
+	return count ? pc_format(", misses %" PRId64, count) : pc_strdup("");
+}
+
 static void summarize(const struct run *run, const struct pc_ending *ending)
 {
 	const struct pc_event_totals *t = &ending->totals;
 	size_t closed = run->session.confinement.closed_sockets.len;
 	__free char *distinct = pc_format(" (%zu distinct)", run->advisor.denials);
 	__free char *files = pc_format(", file changes %" PRIu64, t->files);
+	__free char *misses = phrase_misses(run, t);
 	__free char *lost = pc_format(", events lost %" PRIu64, t->lost);
 	__free char *sockets = pc_format("; unix sockets closed %zu (see network.sockets)", closed);
 
@@ -105,11 +115,11 @@ static void summarize(const struct run *run, const struct pc_ending *ending)
 		       ending->connections_cut);
 	/* A call to a closed socket makes no event, so a failure gets this hint. */
 	pc_say("session %s (" PC_ID_FORMAT "): %s %" PRIu64 "%s; allowed lookups %" PRIu64
-	       ", connections %" PRIu64 "%s%s%s%s",
+	       ", connections %" PRIu64 "%s%s%s%s%s",
 	       run->session.row.name, run->session.row.id,
 	       pc_json_is(run->session.row.details, "mode", "audit") ? "would deny" : "denied",
 	       t->denied + t->audited, run->advisor.denials ? distinct : "", t->lookups,
-	       t->connections, run->policy->volumes.len ? files : "", t->lost ? lost : "",
+	       t->connections, run->policy->volumes.len ? files : "", misses, t->lost ? lost : "",
 	       t->taints ? "; tainted" : "", ending->status && closed ? sockets : "");
 }
 

@@ -163,7 +163,7 @@ int pc_annotate(struct pc_store *store, struct pc_session_cache *cache,
 	case PC_EVENT_TAINT:
 		return explain_taint(&n);
 	case PC_EVENT_FOREIGN:
-		return event->file.writer ? look_for_exchange(&n) : 0;
+		return event->file.writer && !pc_event_is_miss(fields) ? look_for_exchange(&n) : 0;
 	default:
 		return row->alert && (pc_event_types[event->type].traits & PC_HAS_HOST) ?
 			       look_before_denial(&n) :

@@ -86,6 +86,7 @@ void pc_subject_file(FILE *out, const json_t *fields)
 
 void pc_subject_read(FILE *out, const json_t *fields)
 {
+	fputs(pc_event_is_miss(fields) ? "missed " : "", out);
 	pc_subject_file(out, fields);
 	if (pc_json_has(fields, "writer_id"))
 		put(out, ", written by ", fields,

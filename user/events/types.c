@@ -155,3 +155,15 @@ bool pc_event_type_declares(enum pc_event_type type, const json_t *fields)
 		count += count_keys(fields, field);
 	return count == json_object_size(fields);
 }
+
+bool pc_event_is_miss(const json_t *fields)
+{
+	return pc_json_is(fields, "action", "miss") &&
+	       !json_is_true(json_object_get(fields, "audit"));
+}
+
+bool pc_event_is_taking(const struct pc_event_row *event, const json_t *fields)
+{
+	return pc_event_type_has(event->type, PC_IS_READ) && strcmp(event->verdict, "deny") != 0 &&
+	       !pc_event_is_miss(fields);
+}

@@ -79,3 +79,9 @@ struct pc_event_row {
 
 /* The row is valid during the call. A failure ends the query. */
 typedef int pc_event_visitor(const struct pc_event_row *event, void *context);
+
+/* Whether `foreign: miss` made the file look absent. In audit mode the read does take place. */
+bool pc_event_is_miss(const json_t *fields);
+
+/* Whether the session got another's work by this event, which a denial or a miss prevents. */
+bool pc_event_is_taking(const struct pc_event_row *event, const json_t *fields);

@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "events/types.h"
 #include "forensics/activity.h"
 #include "forensics/path_history.h"
 #include "store/lineage.h"
@@ -108,6 +109,8 @@ static json_t *new_edge(const struct tracer *t, uint64_t near, uint64_t far, con
 
 	for (size_t i = 0; i < PC_COUNT(keys); i++)
 		json_object_set(edge, keys[i], json_object_get(event, keys[i]));
+	if (pc_event_is_miss(event))
+		json_object_set_new(edge, "missed", json_true());
 	return edge;
 }
 
@@ -227,11 +230,11 @@ static int expand(struct tracer *t, uint64_t session, int64_t time)
 	return follow_hosts(t, session, time);
 }
 
-/* A read that was denied exposed nobody. */
+/* A read that was denied or missed exposed nobody. */
 static bool leads_on(const json_t *edge)
 {
 	return strcmp(pc_json_string(edge, "kind"), "shared") != 0 &&
-	       strcmp(pc_json_string(edge, "verdict"), "deny") != 0;
+	       strcmp(pc_json_string(edge, "verdict"), "deny") != 0 && !pc_json_has(edge, "missed");
 }
 
 static int take_last_step(struct tracer *t, json_t *taken)

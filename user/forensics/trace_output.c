@@ -67,7 +67,10 @@ static char *how_of(const json_t *edge)
 
 	if (is(edge, "kind", "shared"))
 		return pc_format("possibly, through the shared host %s", host);
-	return pc_format("%s%s %s%s%s%s", is(edge, "verdict", "deny") ? "denied " : "",
+	return pc_format("%s%s %s%s%s%s",
+			 is(edge, "verdict", "deny") ? "denied " :
+			 pc_json_has(edge, "missed") ? "missed " :
+						       "",
 			 pc_json_has(edge, "moved_in") ? "moved in" : op, place,
 			 pc_json_number(edge, "count") > 1 ? more : "",
 			 is(edge, "reason_code", "ignored") ? ", ignored" :

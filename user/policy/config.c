@@ -62,26 +62,6 @@ const struct pc_agent_settings *pc_config_agent(const struct pc_config *config)
 	return &config->agent;
 }
 
-/* What is missing matches no pattern. Nor does text with a NUL, which would hide its end. */
-static bool fact_matches(const char *pattern, const json_t *fact)
-{
-	const char *text = json_string_value(fact);
-
-	return text && strlen(text) == json_string_length(fact) &&
-	       pc_pattern_matches(pattern, text);
-}
-
-static bool all_match(json_t *patterns, const json_t *facts)
-{
-	const char *key;
-	json_t *pattern;
-
-	json_object_foreach(patterns, key, pattern)
-		if (!fact_matches(json_string_value(pattern), json_object_get(facts, key)))
-			return false;
-	return true;
-}
-
 /* The policy that a pod's author has asked for, or NULL. */
 static const char *wish_of(const json_t *facts)
 {
@@ -95,12 +75,13 @@ static const struct pc_config_rule *find_rule(const struct pc_config *config, co
 	const json_t *cgroup = json_object_get(facts, "cgroup");
 
 	pc_vec_each(rule, &config->rules)
-		if ((!rule->cgroup || fact_matches(rule->cgroup, cgroup)) &&
+		if ((!rule->cgroup || pc_pattern_matches_value(rule->cgroup, cgroup)) &&
 		    (!rule->namespace ||
-		     fact_matches(rule->namespace, json_object_get(facts, "namespace"))) &&
+		     pc_pattern_matches_value(rule->namespace,
+					      json_object_get(facts, "namespace"))) &&
 		    (rule->policy || rule->exempt || wish_of(facts)) &&
-		    all_match(rule->tags, json_object_get(facts, "labels")) &&
-		    all_match(rule->job, json_object_get(facts, "job")))
+		    pc_patterns_match(rule->tags, json_object_get(facts, "labels")) &&
+		    pc_patterns_match(rule->job, json_object_get(facts, "job")))
 			return rule;
 	return NULL;
 }

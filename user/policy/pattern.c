@@ -4,8 +4,6 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "base/memory.h"
-
 /* A bracket that is never closed stands for itself. */
 static size_t token_length(const char *pattern)
 {
@@ -53,4 +51,24 @@ bool pc_pattern_matches(const char *pattern, const char *text)
 		pattern += strlen(token);
 	}
 	return reached[len];
+}
+
+bool pc_pattern_matches_value(const char *pattern, const json_t *value)
+{
+	const char *text = json_string_value(value);
+
+	return text && strlen(text) == json_string_length(value) &&
+	       pc_pattern_matches(pattern, text);
+}
+
+bool pc_patterns_match(json_t *patterns, const json_t *values)
+{
+	const char *key;
+	json_t *pattern;
+
+	json_object_foreach(patterns, key, pattern)
+		if (!pc_pattern_matches_value(json_string_value(pattern),
+					      json_object_get(values, key)))
+			return false;
+	return true;
 }

@@ -5,7 +5,14 @@
  */
 #pragma once
 
-#include <stdbool.h>
+#include "base/memory.h"
 
 /* Takes time in proportion to the product of the two lengths, whoever chose @text. */
 bool pc_pattern_matches(const char *pattern, const char *text);
+
+/* What is missing or no string matches no pattern. Nor does text with a NUL, which hides its end.
+ */
+bool pc_pattern_matches_value(const char *pattern, const json_t *value);
+
+/* Whether each of the object @patterns, which may be NULL, matches the same key of @values. */
+bool pc_patterns_match(json_t *patterns, const json_t *values);

@@ -13,7 +13,7 @@
 
 static bool matches(const struct pc_session_row *row, const struct pc_job_filter *filter)
 {
-	return (!filter->group || pc_json_is(row->details, "group", filter->group)) &&
+	return pc_session_filter_takes(&filter->set, row->id, row->details) &&
 	       (!filter->since || row->started >= filter->since) &&
 	       (!filter->until || row->started <= filter->until);
 }

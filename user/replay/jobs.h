@@ -14,7 +14,7 @@
 /* Fields left at zero match everything. The times are those of a session's start. */
 struct pc_job_filter {
 	const pc_strings *sessions;
-	const char *group;
+	struct pc_session_filter set;
 	int64_t since, until;
 };
 

@@ -103,6 +103,8 @@ static int learn_event(const struct pc_event_row *event, const json_t *fields, v
 			learn_denial(l, event, fields);
 		return 0;
 	}
+	if (pc_event_is_miss(fields))
+		return 0;
 	if (volume)
 		pc_programs_add(json_object_get(volume, "programs"), fields);
 	if (volume && !strcmp(event->type, "file"))

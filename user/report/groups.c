@@ -24,7 +24,8 @@ struct pc_groups pc_groups_begin(void)
 	static const char *const totals[] = { "events",	  "sessions", "tainted",     "alerts",
 					      "findings", "denied",   "audited",     "hosts",
 					      "sent",	  "received", "connections", "foreign",
-					      "consumed", "lost",     "missing",     "unended" };
+					      "consumed", "lost",     "missing",     "unended",
+					      "missed" };
 	struct pc_groups groups = { pc_tally_begin(), pc_tally_begin(), pc_tally_begin(),
 				    pc_tally_begin(), pc_tally_begin(), json_object() };
 
@@ -151,20 +152,21 @@ static void add_call(struct item *item)
 static void add_taking(struct item *item)
 {
 	const json_t *fields = item->fields;
+	bool missed = pc_event_is_miss(fields);
 	bool tainted = !strcmp(pc_json_string(fields, "reason_code"), "tainted_writer");
 	json_t *row = group(item, &item->groups->takings,
-			    json_pack("{s:o,s:o,s:s,s:b,s:b,s:b,s:[]}", "writer",
+			    json_pack("{s:o,s:o,s:s,s:b,s:b,s:b,s:b,s:[]}", "writer",
 				      pc_tally_field(fields, "writer"), "writer_id",
 				      pc_json_from_id(pc_json_id(fields, "writer_id")), "kind",
 				      item->event->type, "writer_tainted", tainted, "inferred",
 				      pc_json_has(fields, "inferred"), "denied", was(item, "deny"),
-				      "files"));
+				      "missed", missed, "files"));
 	__free char *place = pc_render_place(fields);
 
-	count(item, is(item, "foreign") ? "foreign" : "consumed");
+	count(item, missed ? "missed" : is(item, "foreign") ? "foreign" : "consumed");
 	if (!row)
 		return;
-	json_object_set_new(row, "weight", json_integer(is(item, "foreign")));
+	json_object_set_new(row, "weight", json_integer(is(item, "foreign") && !missed));
 	add_name(json_object_get(row, "files"), pc_tally_text(place));
 }
 

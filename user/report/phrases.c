@@ -74,6 +74,16 @@ char *pc_phrase_record(const json_t *summary)
 	return pc_strdup("The record is complete.");
 }
 
+static char *misses_of(const json_t *totals)
+{
+	int64_t count = pc_json_number(totals, "missed");
+	__free char *number = with_commas(count);
+
+	if (!count)
+		return pc_strdup("");
+	return pc_format(" %s miss%s kept foreign work out.", number, count == 1 ? "" : "es");
+}
+
 char *pc_phrase_span(const json_t *summary)
 {
 	const json_t *totals = json_object_get(summary, "totals");
@@ -81,12 +91,12 @@ char *pc_phrase_span(const json_t *summary)
 	__free char *events = pc_phrase_count(pc_json_number(totals, "events"), "event");
 	__free char *sessions = pc_phrase_count(pc_json_number(totals, "sessions"), "session");
 	__free char *first = pc_phrase_time(summary, "first");
-	__free char *last = pc_phrase_time(summary, "last");
+	__free char *last = pc_phrase_time(summary, "last"), *misses = misses_of(totals);
 
 	if (!pc_json_number(totals, "events"))
 		return pc_strdup("No stored event matches.");
-	return pc_format("%s of %s%s, from %s to %s UTC.", events, more ? "more than " : "",
-			 sessions, first, last);
+	return pc_format("%s of %s%s, from %s to %s UTC.%s", events, more ? "more than " : "",
+			 sessions, first, last, misses);
 }
 
 char *pc_phrase_other_alerts(const json_t *summary)
@@ -172,9 +182,12 @@ char *pc_phrase_verdict(const json_t *row, const char *key)
 
 char *pc_phrase_taking(const json_t *row, const char *key)
 {
-	return pc_format(
-		"%s%s%s", strcmp(pc_json_string(row, key), "foreign") ? "trusted" : "foreign",
-		has(row, "denied") ? ", denied" : "", has(row, "inferred") ? ", inferred" : "");
+	return pc_format("%s%s%s",
+			 strcmp(pc_json_string(row, key), "foreign") ? "trusted" : "foreign",
+			 has(row, "denied") ? ", denied" :
+			 has(row, "missed") ? ", missed" :
+					      "",
+			 has(row, "inferred") ? ", inferred" : "");
 }
 
 char *pc_phrase_alert(const json_t *row, const char *key)

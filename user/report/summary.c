@@ -127,7 +127,7 @@ static int read_events(struct survey *s)
 	struct pc_event_query alerts = *s->query, all = *s->query;
 	json_t *session;
 
-	if (s->query->session)
+	if (s->query->session && !pc_session_filter_is_set(s->query->sessions))
 		PC_TRY(find_session(s, s->query->session, &session));
 	alerts.alerts_only = true;
 	PC_TRY(pc_store_query_events(s->store, &alerts, reserve_session, s));
@@ -196,12 +196,19 @@ static int close_session(struct survey *s, json_t *session)
 	return 0;
 }
 
+static json_t *scope_of(const struct pc_event_query *query)
+{
+	const struct pc_session_filter *set = query->sessions ?: &(struct pc_session_filter){ 0 };
+
+	return json_pack("{s:o,s:o,s:o,s:o,s:O?}", "session_id", pc_json_from_id(query->session),
+			 "since", time_json(query->since), "until", time_json(query->until),
+			 "group", set->group ? pc_tally_text(set->group) : json_null(), "labels",
+			 set->labels);
+}
+
 static json_t *summary_of(struct survey *s)
 {
 	struct pc_groups *g = &s->groups;
-	json_t *scope =
-		json_pack("{s:o,s:o,s:o}", "session_id", pc_json_from_id(s->query->session),
-			  "since", time_json(s->query->since), "until", time_json(s->query->until));
 	json_t *left_out = json_pack(
 		"{s:I,s:I,s:I,s:I,s:I,s:I}", "sessions", (json_int_t)s->sessions.left_out, "alerts",
 		(json_int_t)g->alerts.left_out, "denials", (json_int_t)g->denials.left_out, "hosts",
@@ -210,10 +217,10 @@ static json_t *summary_of(struct survey *s)
 
 	pc_tally_add(g->totals, "hosts", (int64_t)json_object_size(g->hosts.rows));
 	return json_pack("{s:i,s:o,s:o,s:o,s:b,s:O,s:o,s:o,s:o,s:o,s:o,s:O,s:o}", "v",
-			 FORMAT_VERSION, "scope", scope, "first", time_json(s->first), "last",
-			 time_json(s->last), "complete", !json_array_size(s->gaps), "totals",
-			 g->totals, "sessions", pc_tally_sorted(&s->sessions, "weight"), "alerts",
-			 pc_tally_sorted(&g->alerts, "weight"), "denials",
+			 FORMAT_VERSION, "scope", scope_of(s->query), "first", time_json(s->first),
+			 "last", time_json(s->last), "complete", !json_array_size(s->gaps),
+			 "totals", g->totals, "sessions", pc_tally_sorted(&s->sessions, "weight"),
+			 "alerts", pc_tally_sorted(&g->alerts, "weight"), "denials",
 			 pc_tally_sorted(&g->denials, "count"), "hosts",
 			 pc_tally_sorted(&g->hosts, "sent"), "takings",
 			 pc_tally_sorted(&g->takings, "weight"), "gaps", s->gaps, "left_out",

@@ -17,6 +17,11 @@
 	" sum(type = 'file' AND verdict <> 'deny'), sum(type = 'foreign'), sum(type = 'consume')," \
 	" sum(type = 'secret'), sum(type = 'taint' AND json_extract(fields, '$.audit') IS NULL)"
 
+/* pc_event_is_miss, as a condition on a row of `events`. */
+#define PC_DB_MISSED                                                       \
+	"(type = 'foreign' AND json_extract(fields, '$.action') IS 'miss'" \
+	" AND json_extract(fields, '$.audit') IS NOT 1)"
+
 struct pc_db_cached {
 	const char *sql;
 	sqlite3_stmt *statement;

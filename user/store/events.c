@@ -51,7 +51,13 @@ int pc_store_find_event(struct pc_store *store, uint64_t session, uint64_t seq, 
 struct plan {
 	const char *index;
 	int64_t since;
+	char *sessions; /* their ids as a JSON array, or NULL for all */
 };
+
+static void clear_plan(struct plan *plan)
+{
+	free(plan->sessions);
+}
 
 /*
  * Events below a directory are sorted if they are few. Otherwise they are picked out in the order
@@ -84,9 +90,21 @@ static int plan_for_path(struct pc_store *store, const struct pc_event_query *q,
 	return 0;
 }
 
+static int plan_sessions(struct pc_store *store, const struct pc_event_query *q, struct plan *plan)
+{
+	json_auto_t *ids = json_array();
+
+	if (!pc_session_filter_is_set(q->sessions))
+		return 0;
+	PC_TRY(pc_store_filter_sessions(store, q->sessions, q->cursor, ids));
+	plan->sessions = pc_json_dump(ids);
+	return 0;
+}
+
 static int make_plan(struct pc_store *store, const struct pc_event_query *q, struct plan *plan)
 {
 	*plan = (struct plan){ "INDEXED BY events_by_time", q->since };
+	PC_TRY(plan_sessions(store, q, plan));
 	if (q->order == PC_BY_ARRIVAL)
 		plan->index = "NOT INDEXED";
 	else if (q->session)
@@ -95,6 +113,8 @@ static int make_plan(struct pc_store *store, const struct pc_event_query *q, str
 		plan->index = "INDEXED BY events_by_subject";
 	else if (q->alerts_only)
 		plan->index = "INDEXED BY events_alerts_by_time";
+	else if (plan->sessions)
+		plan->index = "INDEXED BY events_by_session";
 	if (q->order == PC_BY_ARRIVAL || !q->path || !strcmp(q->path, "."))
 		return 0;
 	return plan_for_path(store, q, plan);
@@ -124,9 +144,10 @@ static char *query_sql(const struct pc_event_query *q, const struct plan *plan)
 
 	return pc_format(
 		"SELECT id, place FROM (SELECT id, %s AS place FROM events %s WHERE id > ?1 AND id <= ?2"
-		" AND time BETWEEN ?6 AND ?7%s%s%s%s%s%s%s%s%s)"
+		" AND time BETWEEN ?6 AND ?7%s%s%s%s%s%s%s%s%s%s)"
 		" WHERE (place, id) > (?12, ?13) ORDER BY %s LIMIT ?14",
 		order, plan->index, q->session ? " AND session = ?3" : "",
+		plan->sessions ? " AND session IN (SELECT value FROM json_each(?15))" : "",
 		q->types ? " AND " PC_DB_TYPE_IN("?4") : "",
 		q->verdicts ? " AND verdict IN (SELECT value FROM json_each(?5))" : "",
 		q->alerts_only ? " AND alert" : "", host_condition(q),
@@ -162,9 +183,10 @@ static int find_run(struct pc_store *store, const struct pc_event_query *q, cons
 	__statement sqlite3_stmt *query = NULL;
 	int result;
 
-	PC_TRY(pc_db_prepare(store, &query, sql, "iiittiiitttiii", q->cursor, end, q->session,
+	PC_TRY(pc_db_prepare(store, &query, sql, "iiittiiitttiiit", q->cursor, end, q->session,
 			     types, verdicts, plan->since, q->until ?: INT64_MAX, q->last,
-			     q->path ?: q->host, volumes, with_host, run->place, run->id, size));
+			     q->path ?: q->host, volumes, with_host, run->place, run->id, size,
+			     plan->sessions));
 	run->ids.len = 0;
 	while ((result = pc_db_step(store, query)) > 0) {
 		run->id = sqlite3_column_int64(query, 0);
@@ -246,7 +268,7 @@ int pc_store_query_events(struct pc_store *store, struct pc_event_query *q, pc_e
 			  void *context)
 {
 	__vec struct run run = { .place = INT64_MIN };
-	struct plan plan;
+	__cleanup(clear_plan) struct plan plan = { 0 };
 	int64_t end, size = FIRST_RUN;
 
 	if (q->history != store->history)
@@ -302,6 +324,13 @@ int pc_store_count_denials(struct pc_store *store, uint64_t session, int64_t lim
 			    "SELECT count(*) FROM (SELECT 1 FROM events INDEXED BY events_alerts"
 			    " WHERE session = ? AND alert AND verdict <> 'allow' LIMIT ?)",
 			    "ii", session, limit);
+}
+
+int pc_store_count_misses(struct pc_store *store, uint64_t session, int64_t *count)
+{
+	return pc_db_number(store, count,
+			    "SELECT count(*) FROM events WHERE session = ? AND " PC_DB_MISSED, "i",
+			    session);
 }
 
 int pc_store_has_trigger(struct pc_store *store, uint64_t session, const char *trigger)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "events/types.h"
-#include "store/store.h"
+#include "store/session_filter.h"
 
 int pc_store_add_event(struct pc_store *store, const struct pc_event_row *event,
 		       const json_t *fields);
@@ -23,6 +23,7 @@ struct pc_event_query {
 	const char *host;		/* a name, a pattern that begins with "*.", or an address */
 	bool host_is_exact_name;
 	bool alerts_only;
+	const struct pc_session_filter *sessions; /* each query asks it anew */
 	int64_t since, until;
 	uint64_t last; /* only so many, from the end */
 	enum pc_event_order order;
@@ -53,6 +54,9 @@ int pc_store_get_totals(struct pc_store *store, uint64_t session, struct pc_even
 
 /* Counts its denials that were alerts, up to @limit. */
 int pc_store_count_denials(struct pc_store *store, uint64_t session, int64_t limit, int64_t *count);
+
+/* Counts the times that a foreign file was made to look absent to it. */
+int pc_store_count_misses(struct pc_store *store, uint64_t session, int64_t *count);
 
 /* Returns whether the session has a `control` event with this `trigger`. */
 int pc_store_has_trigger(struct pc_store *store, uint64_t session, const char *trigger);

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "store/database.h"
 #include "store/lineage.h"
+#include "store/sessions.h"
 
 int pc_store_open_scratch(struct pc_store **store)
 {
@@ -72,6 +73,14 @@ static int check_repeat(struct pc_store *store, const struct pc_event_row *event
 	return 0;
 }
 
+/* Each event carries them, so they are known even if the session's start is not in the files. */
+static int keep_labels(struct pc_store *store, uint64_t session, const json_t *fields)
+{
+	json_auto_t *details = json_pack("{s:O*}", "labels", json_object_get(fields, "labels"));
+
+	return json_object_size(details) ? pc_store_amend_session(store, session, details) : 0;
+}
+
 int pc_store_import_event(struct pc_store *store, const struct pc_event_row *event,
 			  const json_t *fields, int file)
 {
@@ -85,6 +94,8 @@ int pc_store_import_event(struct pc_store *store, const struct pc_event_row *eve
 			 " VALUES (?, ?, ?, ?, json_object('file', ?))",
 			 "ittii", event->session, event->session_name, event->node, event->time,
 			 (int64_t)file));
+	if (sqlite3_changes(store->db))
+		PC_TRY(keep_labels(store, event->session, fields));
 	if (!strcmp(event->type, "session_start"))
 		PC_TRY(start_session(store, event, fields, file));
 	else if (!strcmp(event->type, "session_end"))
@@ -202,7 +213,8 @@ static int infer_all(struct pc_store *store)
 			store, reads,
 			"SELECT id AS number, session AS reader_id, seq, time AS at, type, verdict, alert,"
 			" fields AS own, fields FROM events WHERE id > ? AND type IN ('foreign', 'consume')"
-			" AND +writer IS NULL AND verdict <> 'deny' ORDER BY id LIMIT 1000",
+			" AND +writer IS NULL AND verdict <> 'deny' AND NOT " PC_DB_MISSED
+			" ORDER BY id LIMIT 1000",
 			"i", after));
 		json_array_foreach(reads, i, read) {
 			after = pc_json_number(read, "number");

@@ -11,8 +11,9 @@
 #define FIRST_OF_EACH_PAIR                                                                        \
 	"SELECT session AS session_id, type, verdict, min(time) AS at, count(*) AS count, fields" \
 	" FROM events WHERE type IN ('foreign', 'consume') AND "
-#define COUNTS \
-	" AND type <> 'taint' AND verdict <> 'deny' AND json_extract(fields, '$.reason_code') <> 'ignored' "
+#define COUNTS                                                                                              \
+	" AND type <> 'taint' AND verdict <> 'deny' AND json_extract(fields, '$.reason_code') <> 'ignored'" \
+	" AND NOT " PC_DB_MISSED " "
 
 static int add_edge(struct pc_store *store, const struct pc_event_row *event, const json_t *fields)
 {
@@ -38,7 +39,7 @@ int pc_db_sum_up(struct pc_store *store, const struct pc_event_row *event, const
 		 const char *subject)
 {
 	if (pc_event_type_has(event->type, PC_IS_READ))
-		return strcmp(event->verdict, "deny") ? add_edge(store, event, fields) : 0;
+		return pc_event_is_taking(event, fields) ? add_edge(store, event, fields) : 0;
 	if (!pc_event_type_has(event->type, PC_IS_CONTACT) || !strcmp(event->verdict, "deny") ||
 	    !subject || pc_json_has(fields, "inbound"))
 		return 0;
@@ -213,26 +214,28 @@ int pc_store_takings_at(struct pc_store *store, const char *volume, const char *
 	return pc_db_rows(store, rows,
 			  FIRST_OF_EACH_PAIR
 			  "subject = ?2 AND json_extract(fields, '$.volume') = ?1"
-			  " GROUP BY session, writer, verdict",
+			  " GROUP BY session, writer, verdict, " PC_DB_MISSED,
 			  "tt", volume, path);
 }
 
 int pc_store_takings_of(struct pc_store *store, uint64_t object, json_t *rows)
 {
 	return pc_db_rows(store, rows,
-			  FIRST_OF_EACH_PAIR "object = ? GROUP BY session, writer, verdict", "i",
-			  object);
+			  FIRST_OF_EACH_PAIR
+			  "object = ? GROUP BY session, writer, verdict, " PC_DB_MISSED,
+			  "i", object);
 }
 
 int pc_store_listings(struct pc_store *store, const char *volume, const char *directory,
 		      uint64_t writer, int64_t since, int64_t until, json_t *rows)
 {
-	return pc_db_rows(store, rows,
-			  FIRST_OF_EACH_PAIR
-			  "subject = ?2 AND json_extract(fields, '$.volume') = ?1"
-			  " AND +writer = ?3 AND +time BETWEEN ?4 AND ?5"
-			  " AND json_extract(fields, '$.op') = 'list' GROUP BY session, verdict",
-			  "ttiii", volume, directory, writer, since, until);
+	return pc_db_rows(
+		store, rows,
+		FIRST_OF_EACH_PAIR
+		"subject = ?2 AND json_extract(fields, '$.volume') = ?1"
+		" AND +writer = ?3 AND +time BETWEEN ?4 AND ?5"
+		" AND json_extract(fields, '$.op') = 'list' GROUP BY session, verdict, " PC_DB_MISSED,
+		"ttiii", volume, directory, writer, since, until);
 }
 
 int pc_store_quarantined_since(struct pc_store *store, const char *volume, const char *path,

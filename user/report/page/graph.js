@@ -70,7 +70,7 @@ function route({ from, to, through, back }, floor) {
 
 function arrow(link, floor) {
 	const { taking, to } = link;
-	const kind = !taking ? "" : taking.denied ? "denied" : taking.kind;
+	const kind = !taking ? "" : taking.denied || taking.missed ? "denied" : taking.kind;
 
 	return svg("g", { class: `edge ${kind} ${taking && taking.inferred ? "inferred" : ""}` },
 		svg("path", { d: route(link, floor) }),
@@ -124,7 +124,8 @@ function graphCard() {
 	return card("graph", title, [
 		reset || html("span", { class: "aside" }, "Choose a session to follow it."),
 		legend([["line foreign", "foreign"], ["line", "written or trusted"],
-			["line denied", "denied"], ["line inferred", "inferred"], ["tainted", "tainted"],
+			["line denied", "denied or missed"], ["line inferred", "inferred"],
+			["tainted", "tainted"],
 			["origin", "origin"]]),
 	], drawing(graph), graph.omitted && html("p", { class: "note" },
 		`Not drawn: ${plural(graph.omitted, "row")} of the table "Who took whose work".`));

@@ -16,6 +16,8 @@ function isTainted(id) {
 }
 
 function concern(taking) {
+	if (taking.missed)
+		return 0;
 	return (taking.kind === "foreign") * (1 + isTainted(taking.session_id)) + taking.writer_tainted;
 }
 

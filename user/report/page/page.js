@@ -23,7 +23,8 @@ function figures() {
 		figure("denials", "Denials", number(totals.denied), totals.denied && "bad",
 			totals.audited ? `and ${number(totals.audited)} in audit mode` : "by policy"),
 		figure("takings", "Foreign reads", number(totals.foreign), totals.foreign && "foreign",
-			`and ${number(totals.consumed)} trusted`),
+			`and ${number(totals.consumed)} trusted` +
+			(totals.missed ? `, ${number(totals.missed)} missed` : "")),
 		figure("hosts", "Hosts called", number(totals.hosts) + (summary.left_out.hosts ? "+" : ""),
 			"", plural(totals.connections, "connection")),
 		complete ?
