@@ -7,11 +7,18 @@ version: 1
 default:
   mode: audit
 
+# Each policy gets these too, unless it has a volume of the same path.
+volumes: []
+#  - {path: /var/cache/npm, name: npm, foreign: alert}
+
 # The first rule that matches decides.
 rules: []
 #  - job: {fork: "true"}
 #    policy: strangers.yaml
 #    fail_on_deny: true
+#  - job: {ref: refs/heads/main}
+#    policy: release.yaml
+#    fail_on_taint: true
 #  - labels: {com.example.role: monitoring}
 #    exempt: true
 #  - cgroup: /system.slice/builder-*.service

@@ -79,17 +79,43 @@ static char *describe_denial(const json_t *denial)
 			 count > 1 ? times : "");
 }
 
-static void write_annotations(FILE *out, const struct pc_ci_outcome *outcome)
+/* A real taint comes before one in audit mode. NULL if there is neither. */
+static const json_t *find_taint(const json_t *summary)
 {
-	const json_t *denials = json_object_get(outcome->summary, "denials");
-	const char *level = outcome->failure ? "error" : "warning", *notice = notice_of(outcome);
-	size_t count = json_array_size(denials), room = ANNOTATIONS_MAX - (notice != NULL);
-	size_t shown = count > room ? room - 1 : count;
+	const json_t *found = NULL;
+	json_t *alert;
+	size_t i;
+
+	json_array_foreach(json_object_get(summary, "alerts"), i, alert)
+		if (pc_json_is(alert, "type", "taint") &&
+		    (!found || json_is_true(json_object_get(found, "audit"))))
+			found = alert;
+	return found;
+}
+
+/* Where a taint fails the job, one annotation says both. */
+static void list_notices(const struct pc_ci_outcome *outcome, pc_strings *notices)
+{
+	const json_t *taint = find_taint(outcome->summary);
+	bool audit = json_is_true(json_object_get(taint, "audit"));
+	bool explains = taint && !audit && outcome->fails_for_taint;
+
+	if (notice_of(outcome) && !explains)
+		pc_vec_push(notices, pc_strdup(notice_of(outcome)));
+	if (taint)
+		pc_vec_push(notices, pc_format("%s: %s",
+					       explains ? "This job fails because it was tainted" :
+					       audit	? "Would be tainted" :
+							  "Tainted",
+					       pc_json_string(taint, "what")));
+}
+
+static void annotate_denials(FILE *out, const char *level, const json_t *denials, size_t room)
+{
+	size_t count = json_array_size(denials), shown = count > room ? room - 1 : count;
 	__free char *rest =
 		pc_format("And %zu more denials; see the job's summary.", count - shown);
 
-	if (notice)
-		annotate(out, level, notice);
 	for (size_t i = 0; i < shown; i++) {
 		__free char *message = describe_denial(json_array_get(denials, i));
 
@@ -97,6 +123,18 @@ static void write_annotations(FILE *out, const struct pc_ci_outcome *outcome)
 	}
 	if (shown < count)
 		annotate(out, level, rest);
+}
+
+static void write_annotations(FILE *out, const struct pc_ci_outcome *outcome)
+{
+	const char *level = outcome->failure ? "error" : "warning";
+	__strings pc_strings notices = { 0 };
+
+	list_notices(outcome, &notices);
+	pc_vec_each(notice, &notices)
+		annotate(out, level, *notice);
+	annotate_denials(out, level, json_object_get(outcome->summary, "denials"),
+			 ANNOTATIONS_MAX - notices.len);
 }
 
 static const struct pc_ci_format formats[] = {

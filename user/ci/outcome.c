@@ -5,6 +5,8 @@
 
 #include "cgroup/session_cgroup.h"
 #include "ci/session.h"
+#include "events/render.h"
+#include "loader/maps.h"
 #include "replay/learn.h"
 #include "report/summary.h"
 
@@ -20,12 +22,53 @@ static int count_unreported(struct pc_host *host, const struct pc_session_row *r
 	return 0;
 }
 
+static int note_end(const struct pc_event_row *event, void *tainted)
+{
+	json_auto_t *fields = pc_render_fields(event);
+
+	*(bool *)tainted |= json_is_true(json_object_get(fields, "tainted"));
+	return 0;
+}
+
+/* The kernel's own word, which needs no `taint` event. The session's end has recorded it. */
+static int ask_kernel(struct pc_host *host, const struct pc_session_row *row, bool *tainted)
+{
+	json_auto_t *types = json_pack("[s]", "session_end");
+	struct pc_session session;
+
+	if (row->ended)
+		return pc_store_query_events(
+			host->store, &(struct pc_event_query){ row->id, types }, note_end, tainted);
+	PC_TRY(pc_map_find_session(host->instance, row->id, &session));
+	*tainted = session.taint >= PC_TAINT_NARROW;
+	return 0;
+}
+
+static void judge(struct pc_ci_outcome *outcome, bool denied, bool tainted)
+{
+	bool on_deny = pc_ci_session_fails_on_deny(outcome->row);
+	bool on_taint = pc_ci_session_fails_on_taint(outcome->row);
+
+	outcome->fails_for_taint = on_taint && tainted;
+	if (outcome->fails_for_taint)
+		outcome->failure = "This job fails because it was tainted.";
+	else if (on_deny && denied)
+		outcome->failure = "This job fails because its policy denied something.";
+	else if (on_deny && outcome->has_losses)
+		outcome->failure =
+			"This job fails because events were lost, which may hide a denial.";
+	else if (on_taint && outcome->has_losses)
+		outcome->failure =
+			"This job fails because events were lost, which may hide a taint.";
+}
+
 int pc_ci_outcome_read(struct pc_ci_outcome *outcome, struct pc_host *host,
 		       const struct pc_session_row *row)
 {
 	struct pc_event_query query = { .session = row->id };
 	struct pc_event_totals totals;
 	uint64_t unreported = 0;
+	bool tainted = false;
 
 	if (!row->ended) {
 		if (!host->collector)
@@ -38,13 +81,9 @@ int pc_ci_outcome_read(struct pc_ci_outcome *outcome, struct pc_host *host,
 	/* Unlike the summary's, these totals count the events that have expired. */
 	PC_TRY(pc_store_get_totals(host->store, row->id, &totals));
 	outcome->has_losses = unreported || totals.lost;
-	if (!pc_ci_session_fails_on_deny(row))
-		return 0;
-	if (totals.denied)
-		outcome->failure = "This job fails because its policy denied something.";
-	else if (outcome->has_losses)
-		outcome->failure =
-			"This job fails because events were lost, which may hide a denial.";
+	if (pc_ci_session_fails_on_taint(row) && !totals.taints)
+		PC_TRY(ask_kernel(host, row, &tainted));
+	judge(outcome, totals.denied, tainted || totals.taints);
 	return 0;
 }
 

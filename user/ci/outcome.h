@@ -7,10 +7,11 @@
 
 struct pc_ci_outcome {
 	const struct pc_session_row *row;
-	json_t *summary;     /* as `report` has it */
-	bool has_losses;     /* a denial may be missing from it */
-	const char *failure; /* why the job fails, or NULL */
-	char *suggested;     /* a policy, or NULL */
+	json_t *summary;      /* as `report` has it */
+	bool has_losses;      /* a denial or a taint may be missing from it */
+	bool fails_for_taint; /* that is what `failure` says */
+	const char *failure;  /* why the job fails, or NULL */
+	char *suggested;      /* a policy, or NULL */
 };
 
 /* Borrows @row. Clear @outcome after a failure too. */

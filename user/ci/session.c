@@ -5,10 +5,12 @@
 #include "cgroup/nesting.h"
 #include "sys/process.h"
 
-void pc_ci_session_mark(json_t *details, const char *provider, bool fail_on_deny)
+void pc_ci_session_mark(json_t *details, const char *provider, bool fail_on_deny,
+			bool fail_on_taint)
 {
 	json_object_set_new(details, "provider", json_string(provider));
 	json_object_set_new(details, "fail_on_deny", json_boolean(fail_on_deny));
+	json_object_set_new(details, "fail_on_taint", json_boolean(fail_on_taint));
 }
 
 static bool is_job(const struct pc_session_row *row)
@@ -19,6 +21,11 @@ static bool is_job(const struct pc_session_row *row)
 bool pc_ci_session_fails_on_deny(const struct pc_session_row *row)
 {
 	return json_is_true(json_object_get(row->details, "fail_on_deny"));
+}
+
+bool pc_ci_session_fails_on_taint(const struct pc_session_row *row)
+{
+	return json_is_true(json_object_get(row->details, "fail_on_taint"));
 }
 
 int pc_ci_session_find(struct pc_store *store, const char *name_or_id, struct pc_session_row *row)

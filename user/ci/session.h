@@ -5,8 +5,10 @@
 #include "session/host.h"
 #include "store/sessions.h"
 
-void pc_ci_session_mark(json_t *details, const char *provider, bool fail_on_deny);
+void pc_ci_session_mark(json_t *details, const char *provider, bool fail_on_deny,
+			bool fail_on_taint);
 bool pc_ci_session_fails_on_deny(const struct pc_session_row *row);
+bool pc_ci_session_fails_on_taint(const struct pc_session_row *row);
 
 /* Fails unless the session is a job's. */
 int pc_ci_session_find(struct pc_store *store, const char *name_or_id, struct pc_session_row *row);

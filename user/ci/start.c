@@ -72,7 +72,8 @@ static int attach(const struct start *s, const struct pc_policy *policy, uint64_
 	const char *name = s->tags ? s->facts.name : "";
 
 	pc_ci_session_mark(s->details, s->provider->name,
-			   s->request->fail_on_deny || s->choice.fail_on_deny);
+			   s->request->fail_on_deny || s->choice.fail_on_deny,
+			   s->request->fail_on_taint || s->choice.fail_on_taint);
 	return pc_attach(&(struct pc_attachment){ .policy = policy,
 						  .name = pc_policy_check_name(name) ? "job" : name,
 						  .tags = s->tags,

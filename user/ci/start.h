@@ -7,7 +7,7 @@
 struct pc_ci_request {
 	const char *config, *policy; /* at most one */
 	const char *policy_root; /* the policy and its includes must lie below it; may be NULL */
-	bool audit, fail_on_deny;
+	bool audit, fail_on_deny, fail_on_taint;
 };
 
 /*

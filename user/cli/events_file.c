@@ -94,7 +94,8 @@ int pc_events_file_write(struct pc_events_file *file, struct pc_store *store, ui
 	if (fstat(fd, &opened) ||
 	    (S_ISREG(opened.st_mode) && !is_standard_stream(&opened) && ftruncate(fd, 0)))
 		return pc_fail_errno("cannot write %s", file->path);
-	PC_TRY(pc_store_query_events(store, &query, pc_render_json, file->stream));
+	if (session)
+		PC_TRY(pc_store_query_events(store, &query, pc_render_json, file->stream));
 	if (fflush(file->stream))
 		return pc_fail_errno("cannot write %s", file->path);
 	if (S_ISREG(opened.st_mode) && !opened.st_nlink)

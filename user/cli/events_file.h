@@ -16,7 +16,7 @@ struct pc_events_file {
 int pc_events_file_open(struct pc_events_file *file, const char *path,
 			const struct pc_identity *user);
 
-/* Replaces the contents with the session's events. */
+/* Replaces the contents with the session's events, or for a @session of 0, with nothing. */
 int pc_events_file_write(struct pc_events_file *file, struct pc_store *store, uint64_t session);
 
 /* Removes a file that we made and never wrote. */

@@ -142,6 +142,8 @@ const struct pc_cli_command pc_cli_job_start = {
 			  "deny nothing, and record what would have been denied" },
 			{ "fail-on-deny", 0, NULL, PC_OPTION_FLAG, AT(request.fail_on_deny),
 			  "have 'job report' exit 123 once something was denied" },
+			{ "fail-on-taint", 0, NULL, PC_OPTION_FLAG, AT(request.fail_on_taint),
+			  "have 'job report' exit 123 once the job is tainted" },
 			{ "print-cgroup", 0, NULL, PC_OPTION_FLAG, AT(print_cgroup),
 			  "print the cgroup's directory on a second line" },
 			{ NULL },
@@ -157,7 +159,8 @@ const struct pc_cli_command pc_cli_job_report = {
 	.summary = "Sum up a CI job, for its log or its page",
 	.details =
 		"Without SESSION it takes the job that calls it, and exits with 2 if there is none. It\n"
-		"exits with 123 if the job is to fail on a denial, and there was one or events were lost.\n",
+		"exits with 123 if the job is to fail on a denial or a taint, and there was one or events\n"
+		"were lost.\n",
 	.options =
 		(const struct pc_option[]){
 			{ "format", 0, "FORMAT", PC_OPTION_VALUE, AT(format),

@@ -32,17 +32,22 @@ bool pc_policy_options_are_given(const struct pc_policy_options *options)
 	       options->audit;
 }
 
-int pc_policy_options_read(const struct pc_policy_options *options, struct pc_policy **policy)
+int pc_policy_options_apply(const struct pc_policy_options *options, struct pc_policy *policy)
 {
 	__strings pc_strings warnings = { 0 };
 
+	PC_TRY(add_options(policy, options));
+	pc_policy_idle_warnings(policy, &warnings);
+	pc_vec_each(line, &warnings)
+		pc_say_plain(*line);
+	return 0;
+}
+
+int pc_policy_options_read(const struct pc_policy_options *options, struct pc_policy **policy)
+{
 	if (!options->file)
 		*policy = pc_policy_new();
 	else if (!pc_cli_load_policy(options->file, policy))
 		return PC_EXIT_FAILURE;
-	PC_TRY(add_options(*policy, options));
-	pc_policy_idle_warnings(*policy, &warnings);
-	pc_vec_each(line, &warnings)
-		pc_say_plain(*line);
-	return 0;
+	return pc_policy_options_apply(options, *policy);
 }

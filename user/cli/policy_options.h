@@ -39,5 +39,8 @@ struct pc_policy_options {
 
 bool pc_policy_options_are_given(const struct pc_policy_options *options);
 
+/* Adds all but the file to a policy from elsewhere, and warns of what has no effect in it. */
+int pc_policy_options_apply(const struct pc_policy_options *options, struct pc_policy *policy);
+
 /* Returns as a command does. Free @policy after a failure too. */
 int pc_policy_options_read(const struct pc_policy_options *options, struct pc_policy **policy);

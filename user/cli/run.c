@@ -9,29 +9,38 @@
 #include "cgroup/control.h"
 #include "cli/command.h"
 #include "cli/events_file.h"
-#include "cli/policy_options.h"
+#include "cli/run_policy.h"
+#include "cli/sessions.h"
 #include "events/advice.h"
+#include "forensics/suspicion.h"
+#include "forensics/writers.h"
 #include "session/command.h"
 #include "store/lineage.h"
 #include "store/retention.h"
 
 #define EXIT_DENIED 123
+#define EXIT_CANNOT_EXECUTE 126
+#define EXIT_NOT_FOUND 127
 #define SOURCES_SHOWN 5
 
 struct options {
 	struct pc_policy_options policy;
-	const char *name, *user, *env_file, *events;
-	bool quiet, fail_on_deny;
+	const char *config, *name, *user, *env_file, *events;
+	pc_strings labels;
+	bool quiet, fail_on_deny, fail_on_taint;
 };
 
 struct run {
 	const struct options *options;
 	char **argv;
-	struct pc_policy *policy;
+	struct pc_choice choice;
+	json_t *labels, *details;
 	struct pc_identity identity;
 	struct pc_host host;
 	struct pc_live_session session;
 	struct pc_advisor advisor;
+	struct pc_suspicion suspicion;
+	struct pc_event_query unseen; /* by the suspicion */
 	struct pc_events_file events;
 	bool concluding;
 };
@@ -43,7 +52,10 @@ static void clear_run(struct run *run)
 	pc_session_clear(&run->session);
 	pc_host_close(&run->host);
 	pc_identity_clear(&run->identity);
-	pc_policy_free(run->policy);
+	pc_policy_free(run->choice.policy);
+	pc_suspicion_clear(&run->suspicion);
+	json_decref(run->labels);
+	json_decref(run->details);
 }
 
 static const char *session_name(const struct run *run)
@@ -119,8 +131,10 @@ static void summarize(const struct run *run, const struct pc_ending *ending)
 	       run->session.row.name, run->session.row.id,
 	       pc_json_is(run->session.row.details, "mode", "audit") ? "would deny" : "denied",
 	       t->denied + t->audited, run->advisor.denials ? distinct : "", t->lookups,
-	       t->connections, run->policy->volumes.len ? files : "", misses, t->lost ? lost : "",
-	       t->taints ? "; tainted" : "", ending->status && closed ? sockets : "");
+	       t->connections, run->choice.policy->volumes.len ? files : "", misses,
+	       t->lost ? lost : "",
+	       t->taints || ending->taint == PC_TAINT_NARROW ? "; tainted" : "",
+	       ending->status && closed ? sockets : "");
 }
 
 /*
@@ -147,6 +161,27 @@ static bool can_speak(const struct run *run)
 	       pc_control_shows(run->host.instance, run->session.row.id, "frozen 1");
 }
 
+/* Where the record cannot be read, no rule is offered either. */
+static void look_up(const struct pc_event_row *event, json_t *fields, void *context)
+{
+	struct run *run = context;
+	const char *taking;
+
+	if (!strcmp(event->type, "taint") && pc_writers_name(run->host.store, fields))
+		pc_say("warning: the writer's labels could not be read: %s", pc_error_message());
+	if (!pc_event_type_has(event->type, PC_HAS_HOST))
+		return;
+	if (pc_suspicion_catch_up(&run->suspicion, &run->unseen))
+		json_object_set_new(fields, "no_rule_because",
+				    json_string("what the session took before cannot be read"));
+	else if ((taking = pc_suspicion_of(&run->suspicion, event, fields)))
+		json_object_set_new(
+			fields, "no_rule_because",
+			json_sprintf(
+				"it was first called after a file was taken that the volume does not expect: %s",
+				taking));
+}
+
 /* What has to wait stays in the store, and comes here again. */
 static int advise(const struct pc_event_row *event, void *context)
 {
@@ -159,14 +194,20 @@ static int advise(const struct pc_event_row *event, void *context)
 	return pc_advise(event, &run->advisor);
 }
 
-/* Lost events may have been denials, so they fail the run too. */
+static bool is_strict(const struct run *run)
+{
+	return run->choice.fail_on_deny || run->choice.fail_on_taint;
+}
+
+/* Lost events may have been denials or a taint, so they fail the run too. */
 static int exit_status(const struct run *run, const struct pc_ending *ending)
 {
 	const struct pc_event_totals *t = &ending->totals;
+	bool tainted = t->taints || ending->taint >= PC_TAINT_NARROW;
+	bool fails = (run->choice.fail_on_deny && t->denied) ||
+		     (run->choice.fail_on_taint && tainted) || (is_strict(run) && t->lost);
 
-	if (!ending->status && run->options->fail_on_deny && (t->denied || t->lost))
-		return EXIT_DENIED;
-	return ending->status;
+	return !ending->status && fails ? EXIT_DENIED : ending->status;
 }
 
 static bool went_well(const struct run *run, int result)
@@ -196,7 +237,7 @@ static int conclude(struct run *run, struct pc_follower *follower, int status, b
 	complete &= went_well(
 		run, pc_events_file_write(&run->events, run->host.store, run->session.row.id));
 	if (!complete)
-		return !status && run->options->fail_on_deny ? EXIT_DENIED : status;
+		return !status && is_strict(run) ? EXIT_DENIED : status;
 	if (ran && !run->options->quiet)
 		summarize(run, &ending);
 	return exit_status(run, &ending);
@@ -209,15 +250,18 @@ static int supervise(struct run *run)
 		.query.alerts_only = true, .visit = advise, .context = run,
 	};
 	__follower struct pc_follower *follower = NULL;
+	struct pc_opening opening = { session_name(run), run->argv, run->labels, run->details };
 	struct pc_command command = PC_COMMAND_INIT;
 	int result;
 
 	PC_TRY(pc_store_get_cursor(run->host.store, &follow.query.cursor));
-	PC_TRY(pc_session_start(&run->session, &run->host, run->policy, session_name(run),
-				run->argv));
+	PC_TRY(pc_session_start(&run->session, &run->host, run->choice.policy, &opening));
 	follow.query.session = run->session.row.id;
-	run->advisor =
-		(struct pc_advisor){ run->policy, &run->session.network.search, json_object() };
+	run->advisor = (struct pc_advisor){ run->choice.policy, &run->session.network.search,
+					    json_object(), .look_up = look_up, .context = run };
+	run->suspicion = (struct pc_suspicion){ run->host.store, run->session.row.id };
+	run->unseen = (struct pc_event_query){ run->session.row.id, .order = PC_BY_ARRIVAL,
+					       .cursor = follow.query.cursor };
 	if (isatty(STDERR_FILENO)) /* a script may count on one line for each denial */
 		run->advisor.live_session = run->session.row.id;
 	PC_TRY(pc_follower_new(&follow, &follower));
@@ -231,23 +275,42 @@ static int supervise(struct run *run)
 	return conclude(run, follower, command.status, !result);
 }
 
+/* With no session there is nothing to watch or to end, so this process becomes the command. */
+static int run_exempt(struct run *run)
+{
+	int error;
+
+	pc_say("the config exempts this command; it runs under no policy and is not recorded");
+	PC_TRY(pc_events_file_write(&run->events, NULL, 0));
+	PC_TRY(pc_identity_assume(&run->identity));
+	execvp(run->argv[0], run->argv);
+	error = errno;
+	pc_say("cannot execute %s: %m", run->argv[0]);
+	return error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
+}
+
 static int run_command(void *parsed, char **operands)
 {
 	const struct options *options = parsed;
 	__cleanup(clear_run) struct run run = { options, operands,
 						.session = PC_LIVE_SESSION_INIT };
-	int result = pc_policy_options_read(&options->policy, &run.policy);
+	int result = pc_cli_parse_labels(&options->labels, "VALUE", &run.labels) ?:
+			     pc_run_choose_policy(&options->policy, options->config, run.labels,
+						  &run.choice, &run.details);
 
 	if (result)
 		return result;
+	run.choice.fail_on_deny |= options->fail_on_deny;
+	run.choice.fail_on_taint |= options->fail_on_taint;
 	if (options->name && pc_policy_check_name(options->name))
 		return pc_context(-EINVAL, "--name");
 	PC_TRY(pc_identity_resolve(&run.identity, options->user, options->env_file));
-	PC_TRY(pc_session_prepare(&run.session, run.policy));
-	PC_TRY(pc_host_open(&run.host, true));
+	if (run.choice.policy)
+		PC_TRY(pc_session_prepare(&run.session, run.choice.policy) ?:
+			       pc_host_open(&run.host, true));
 	if (options->events)
 		PC_TRY(pc_events_file_open(&run.events, options->events, &run.identity));
-	return supervise(&run);
+	return run.choice.policy ? supervise(&run) : run_exempt(&run);
 }
 
 #define AT(field) offsetof(struct options, field)
@@ -260,10 +323,14 @@ const struct pc_cli_command pc_cli_run = {
 		"With no policy and no --allow, CMD reaches nothing. Under sudo it runs as the user who\n"
 		"called sudo; to keep that user's variables, use 'sudo -E' or --env-file.\n\n"
 		"The exit status is CMD's, or 128+N after signal N; 125 if the session could not be set\n"
-		"up; 126 or 127 if CMD could not be started; 123 for --fail-on-deny.\n",
+		"up; 126 or 127 if CMD could not be started; 123 for --fail-on-deny or --fail-on-taint.\n",
 	.options =
 		(const struct pc_option[]){
 			PC_POLICY_OPTIONS,
+			{ "config", 0, "FILE", PC_OPTION_VALUE, AT(config),
+			  "let this config choose the policy, by the labels" },
+			{ "label", 0, "KEY=VALUE", PC_OPTION_LIST, AT(labels),
+			  "give the session this label; may be repeated" },
 			{ "name", 0, "NAME", PC_OPTION_VALUE, AT(name),
 			  "name the session (default: CMD)" },
 			PC_GROUP_OPTION,
@@ -274,6 +341,8 @@ const struct pc_cli_command pc_cli_run = {
 			  "write the session's events to FILE as JSON Lines" },
 			{ "fail-on-deny", 0, NULL, PC_OPTION_FLAG, AT(fail_on_deny),
 			  "exit 123 if CMD succeeded but something was denied" },
+			{ "fail-on-taint", 0, NULL, PC_OPTION_FLAG, AT(fail_on_taint),
+			  "exit 123 if CMD succeeded but the session was tainted" },
 			{ "quiet", 'q', NULL, PC_OPTION_FLAG, AT(quiet),
 			  "print no denials and no summary" },
 			{ NULL },

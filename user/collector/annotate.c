@@ -51,40 +51,19 @@ static int restore_path(struct note *n)
 	return 0;
 }
 
-static char *tell_link(const json_t *link)
-{
-	const char *code = pc_json_string(link, "reason_code");
-	__free char *taking = NULL;
-
-	if (!strcmp(code, pc_reasons[PC_REASON_UNWATCHED].code))
-		return pc_strdup(pc_reasons[PC_REASON_UNWATCHED].text);
-	if (strcmp(code, pc_reasons[PC_REASON_SECRET].code) != 0)
-		return pc_render_subject("foreign", link);
-	taking = pc_render_subject("secret", link);
-	return pc_format("%s, a secret", taking);
-}
-
 /* The chain goes on through the writer's own taint, if that is why its work is foreign. */
 static int explain_taint(struct note *n)
 {
 	json_auto_t *earlier = NULL, *chain = json_pack("[o]", taking_of(n->fields));
 	const json_t *links;
 	__free char *cause = NULL;
-	size_t len;
-	FILE *out;
 
 	if (n->event->reason == PC_REASON_TAINTED_WRITER)
 		PC_TRY(pc_store_taint_of(n->store, n->event->file.writer, &earlier));
 	links = json_object_get(earlier, "chain");
 	for (size_t i = 0; i < json_array_size(links) && i < CHAIN_MAX - 1; i++)
 		json_array_append(chain, json_array_get(links, i));
-	out = pc_must(open_memstream(&cause, &len));
-	for (size_t i = 0; i < json_array_size(chain); i++) {
-		__free char *link = tell_link(json_array_get(chain, i));
-
-		fprintf(out, "%s%s", i ? ", which was tainted by: " : "", link);
-	}
-	fclose(out);
+	cause = pc_render_cause(chain);
 	json_object_set_new(n->fields, "cause", pc_json_text(cause));
 	json_object_set(n->fields, "chain", chain);
 	return 0;

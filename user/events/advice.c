@@ -160,7 +160,11 @@ static void tell_of_denial(struct pc_advisor *advisor, const struct pc_event_row
 	bool audit = !strcmp(event->verdict, pc_verdicts[PC_VERDICT_AUDIT]);
 
 	/* A call that follows a foreign read may be the writer's idea, so no rule is offered. */
-	if (before && reason_of(fields) != PC_REASON_TAINTED) {
+	if (fix && pc_json_has(fields, "no_rule_because")) {
+		free(fix);
+		fix = pc_format("; no rule is offered, as %s",
+				pc_json_string(fields, "no_rule_because"));
+	} else if (before && reason_of(fields) != PC_REASON_TAINTED) {
 		free(fix);
 		fix = pc_format("; this came soon after: %s", read);
 	} else if (fix) {
@@ -190,6 +194,22 @@ static void blame_deny_rule(const struct pc_advisor *advisor, json_t *fields, co
 							 "reason_code", "rule"));
 }
 
+/* A taint is told once, by its own event, however much else has been said. */
+static void tell_of_taint(struct pc_advisor *advisor, const struct pc_event_row *event,
+			  json_t *fields)
+{
+	bool audit = pc_json_has(fields, "audit");
+	__free char *cause = NULL;
+
+	if (advisor->told_taint[audit])
+		return;
+	advisor->told_taint[audit] = true;
+	advisor->look_up(event, fields, advisor->context);
+	cause = pc_render_subject(event->type, fields);
+	pc_say("%s: %s; from here on %s only tainted.allow", audit ? "would be tainted" : "tainted",
+	       cause, audit ? "it would keep" : "it keeps");
+}
+
 int pc_advise(const struct pc_event_row *event, void *context)
 {
 	struct pc_advisor *advisor = context;
@@ -208,16 +228,14 @@ int pc_advise(const struct pc_event_row *event, void *context)
 		       strcmp(subject, "freeze") ? "" : "; 'portcullis thaw' lets it go on");
 		return 0;
 	}
-	/* A taint is told once, by its own event, however much else has been said. */
 	if (!strcmp(event->type, "taint"))
-		pc_say("%s: %s; from here on %s only tainted.allow",
-		       pc_json_has(fields, "audit") ? "would be tainted" : "tainted", subject,
-		       pc_json_has(fields, "audit") ? "it would keep" : "it keeps");
+		tell_of_taint(advisor, event, fields);
 	if (!strcmp(pc_json_string(fields, "action"), "taint") ? !pc_json_has(fields, "finding") :
 								 !strcmp(event->type, "taint"))
 		return 0;
 	if (!is_news(advisor, key, denial))
 		return 0;
+	advisor->look_up(event, fields, advisor->context);
 	if (denial)
 		tell_of_denial(advisor, event, fields, subject, lookup);
 	else

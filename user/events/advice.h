@@ -11,6 +11,14 @@ struct pc_advisor {
 	json_t *said;		  /* the caller frees this */
 	size_t denials;		  /* distinct ones */
 	uint64_t live_session;	  /* while it can be reloaded, and nobody has been told how */
+	bool told_taint[2];	  /* by whether it is in audit mode */
+
+	/*
+	 * Called before an alert is told. It may name the writers in @fields, and set
+	 * `no_rule_because` there to withhold the advice.
+	 */
+	void (*look_up)(const struct pc_event_row *event, json_t *fields, void *context);
+	void *context;
 };
 
 /* A pc_event_visitor for a pc_advisor. */

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "events/shell.h"
+#include "events/vocabulary.h"
 
 #define NAME_WIDTH_MAX 40
 #define TYPE_WIDTH 13
@@ -76,6 +77,62 @@ char *pc_render_command(const json_t *object, const char *key)
 	pc_shell_put_command(out, object, key);
 	fclose(out);
 	return pc_must(text);
+}
+
+static char *tell_ref(const json_t *labels)
+{
+	static const char *const requests[][2] = { { "refs/pull/", "pull request" },
+						   { "refs/merge-requests/", "merge request" } };
+	__free char *ref = pc_text_get(labels, "ref");
+
+	for (size_t i = 0; i < PC_COUNT(requests); i++) {
+		const char *number = pc_text_starts_with(ref, requests[i][0]) ?
+					     ref + strlen(requests[i][0]) :
+					     "";
+		int len = (int)strspn(number, "0123456789");
+
+		if (len && number[len] == '/')
+			return pc_format("%s %.*s", requests[i][1], len, number);
+	}
+	return pc_take(ref);
+}
+
+char *pc_render_source(const json_t *labels)
+{
+	__free char *repository = pc_text_get(labels, "repository"), *ref = tell_ref(labels);
+	__free char *namespace = pc_text_get(labels, "namespace"),
+		    *pod = pc_text_get(labels, "pod");
+	__free char *job = pc_format("%s%s%s", repository, *repository && *ref ? ", " : "", ref);
+
+	if (!*pod)
+		return pc_take(job);
+	return pc_format("%s%spod %s%s%s", job, *job ? ", " : "", namespace, *namespace ? "/" : "",
+			 pod);
+}
+
+static char *tell_link(const json_t *link)
+{
+	const char *code = pc_json_string(link, "reason_code");
+	__free char *taking = NULL;
+
+	if (!strcmp(code, pc_reasons[PC_REASON_UNWATCHED].code))
+		return pc_strdup(pc_reasons[PC_REASON_UNWATCHED].text);
+	if (strcmp(code, pc_reasons[PC_REASON_SECRET].code) != 0)
+		return pc_render_subject("foreign", link);
+	taking = pc_render_subject("secret", link);
+	return pc_format("%s, a secret", taking);
+}
+
+char *pc_render_cause(const json_t *chain)
+{
+	char *cause = pc_strdup("");
+
+	for (size_t i = 0; i < json_array_size(chain); i++) {
+		__free char *before = cause, *link = tell_link(json_array_get(chain, i));
+
+		cause = pc_format("%s%s%s", before, i ? ", which was tainted by: " : "", link);
+	}
+	return cause;
 }
 
 char *pc_render_place(const json_t *fields)

@@ -24,6 +24,12 @@ json_t *pc_render_fields(const struct pc_event_row *event);
 /* What happened, in a few words. */
 char *pc_render_subject(const char *type, const json_t *fields);
 
+/* Where a session came from, by its @labels: as in "acme/app, pull request 7". It may be "". */
+char *pc_render_source(const json_t *labels);
+
+/* The `cause` of a taint, from its `chain`. */
+char *pc_render_cause(const json_t *chain);
+
 /* VOLUME:PATH. */
 char *pc_render_place(const json_t *fields);
 

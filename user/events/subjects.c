@@ -93,6 +93,10 @@ void pc_subject_read(FILE *out, const json_t *fields)
 		    pc_json_has(fields, "writer") ? "writer" : "writer_id");
 	else
 		fputs(", whose writer is not known", out);
+	if (pc_json_has(fields, "writer_source")) { /* which no stored event has */
+		put(out, " (", fields, "writer_source");
+		fputc(')', out);
+	}
 	fputs(pc_json_has(fields, "inferred") ? " (inferred)" : "", out);
 }
 

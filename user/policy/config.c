@@ -42,6 +42,7 @@ void pc_config_free(struct pc_config *config)
 	}
 	free(config->rules.items);
 	pc_policy_free(config->fallback);
+	pc_policy_free(config->shared);
 	free(config->agent.events);
 	free(config->path);
 	free(config);
@@ -120,7 +121,8 @@ int pc_config_choose(const struct pc_config *config, const json_t *facts, struct
 			       "no rule in %s matches, and it has no default; add one or the other",
 			       config->path);
 	*choice = (struct pc_choice){ policy ? pc_policy_copy(policy) : NULL,
-				      rule ? rule->fail_on_deny : config->fail_on_deny };
+				      rule ? rule->fail_on_deny : config->fail_on_deny,
+				      rule ? rule->fail_on_taint : config->fail_on_taint };
 	if (choice->policy && rule && rule->group) {
 		free(choice->policy->group);
 		choice->policy->group = pc_strdup(rule->group);

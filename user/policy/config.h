@@ -29,13 +29,13 @@ static inline void pc_config_free_at(struct pc_config **config)
 
 struct pc_choice {
 	struct pc_policy *policy; /* the caller's to free; NULL if the rule is `exempt` */
-	bool fail_on_deny;
+	bool fail_on_deny, fail_on_taint;
 };
 
 /*
  * Applies the first rule that matches, or else the default; with neither it fails. @facts has any
- * of `cgroup`, a path from the hierarchy's root; `labels`, a container's; and `job`. The last two
- * are objects of strings. A rule's `group` replaces the policy's.
+ * of `cgroup`, a path from the hierarchy's root; `labels`, a container's or a run's; and `job`. The
+ * last two are objects of strings. A rule's `group` replaces the policy's.
  *
  * A pod has a `namespace` too. It needs no rule, may ask for one of a rule's `choices`, and has its
  * namespace's group where nothing else gives one.

@@ -17,7 +17,7 @@ struct pc_config_rule {
 	struct pc_policy *policy; /* NULL if it exempts, or is only for pods that choose */
 	PC_VEC(struct pc_config_choice) choices;
 	char *group;
-	bool exempt, fail_on_deny;
+	bool exempt, fail_on_deny, fail_on_taint;
 };
 
 struct pc_config {
@@ -25,7 +25,8 @@ struct pc_config {
 	bool is_read;
 	PC_VEC(struct pc_config_rule) rules;
 	struct pc_policy *fallback; /* `default`, or NULL */
-	bool fail_on_deny;
+	struct pc_policy *shared; /* holds `volumes`, which its policies have been given; or NULL */
+	bool fail_on_deny, fail_on_taint;
 	struct pc_agent_settings agent;
 	struct {
 		size_t policies, rules, bytes;

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "policy/config_parts.h"
+#include "policy/copy.h"
 #include "policy/reader.h"
 #include "policy/reading.h"
 
@@ -48,6 +49,42 @@ static int load_policy(const struct pc_yaml *value, struct pc_policy **policy)
 	return result == -EINVAL ? result : pc_schema_check(value, result);
 }
 
+static bool has_volume(const struct pc_policy *policy, size_t count, const char *path)
+{
+	__free char *wanted = pc_path_tidy(path);
+
+	for (size_t i = 0; i < count; i++) {
+		__free char *own = pc_path_tidy(policy->volumes.items[i].path);
+
+		if (!strcmp(own, wanted))
+			return true;
+	}
+	return false;
+}
+
+/* A policy's own entry for a path stands, so that one rule can treat a shared volume differently.
+ */
+static int add_shared_volumes(const struct pc_policy *shared, struct pc_policy *policy)
+{
+	__policy struct pc_policy *copy = pc_policy_copy(shared);
+	size_t own = policy->volumes.len;
+
+	/* The volumes' places borrow these names. */
+	pc_vec_each(file, &copy->files)
+		pc_vec_push(&policy->files, pc_take(*file));
+	policy->bytes += shared->bytes;
+	pc_vec_each(volume, &copy->volumes) {
+		struct pc_policy_volume moved = *volume;
+
+		if (has_volume(policy, own, volume->path))
+			continue;
+		*volume = (struct pc_policy_volume){ 0 };
+		if (pc_policy_add_volume(policy, &moved))
+			return pc_context(-EINVAL, "this policy cannot take the config's volumes");
+	}
+	return 0;
+}
+
 static int read_any_policy(struct pc_reader *r, const struct pc_yaml *value,
 			   struct pc_policy **policy)
 {
@@ -55,6 +92,8 @@ static int read_any_policy(struct pc_reader *r, const struct pc_yaml *value,
 	__policy struct pc_policy *loaded = NULL;
 
 	PC_TRY(load_policy(value, &loaded));
+	if (r->config->shared)
+		PC_TRY(pc_schema_check(value, add_shared_volumes(r->config->shared, loaded)));
 	total->rules += loaded->rules.len;
 	total->bytes += loaded->bytes;
 	if (++total->policies > POLICIES_MAX || total->rules > POLICY_RULES_MAX ||
@@ -184,6 +223,11 @@ static int read_rule_fails(struct pc_reader *r, const struct pc_yaml *value)
 	return pc_schema_bool(value, &last_rule(r)->fail_on_deny);
 }
 
+static int read_rule_fails_on_taint(struct pc_reader *r, const struct pc_yaml *value)
+{
+	return pc_schema_bool(value, &last_rule(r)->fail_on_taint);
+}
+
 static int check_place_for_rule(const struct pc_reader *r, const struct pc_yaml *value)
 {
 	const struct pc_config_rule *before = r->config->rules.len ? last_rule(r) : NULL;
@@ -210,13 +254,15 @@ static int read_rule(struct pc_reader *r, const struct pc_yaml *value)
 		{ "exempt", read_exempt },
 		{ "group", read_group },
 		{ "fail_on_deny", read_rule_fails },
+		{ "fail_on_taint", read_rule_fails_on_taint },
 		{ NULL },
 	};
 	const struct pc_config_rule *rule;
 
 	PC_TRY(check_place_for_rule(r, value));
 	pc_vec_push(&r->config->rules,
-		    (struct pc_config_rule){ .fail_on_deny = r->config->fail_on_deny });
+		    (struct pc_config_rule){ .fail_on_deny = r->config->fail_on_deny,
+					     .fail_on_taint = r->config->fail_on_taint });
 	PC_TRY(pc_read_map(r, value, keys, "a rule"));
 	rule = last_rule(r);
 	if (rule->exempt && (rule->policy || rule->group || rule->choices.len))
@@ -239,6 +285,27 @@ static int read_default(struct pc_reader *r, const struct pc_yaml *value)
 static int read_fails(struct pc_reader *r, const struct pc_yaml *value)
 {
 	return pc_schema_bool(value, &r->config->fail_on_deny);
+}
+
+static int read_fails_on_taint(struct pc_reader *r, const struct pc_yaml *value)
+{
+	return pc_schema_bool(value, &r->config->fail_on_taint);
+}
+
+static int read_volumes(struct pc_reader *r, const struct pc_yaml *value)
+{
+	__policy struct pc_policy *read = pc_policy_new();
+	json_auto_t *document = NULL;
+	__free char *text = NULL;
+
+	pc_vec_push(&read->files, pc_strdup(value->origin.file));
+	PC_TRY(pc_schema_list(&(struct pc_reader){ .policy = read }, value, pc_read_volume));
+	document = pc_policy_to_json(read);
+	text = pc_json_dump(json_object_get(document, "volumes"));
+	read->bytes = strlen(text);
+	r->config->shared =
+		pc_policy_copy(read); /* whose places no longer point into the document */
+	return 0;
 }
 
 static int read_events(struct pc_reader *r, const struct pc_yaml *value)
@@ -288,10 +355,16 @@ static int read_listen(struct pc_reader *r, const struct pc_yaml *value)
 int pc_config_parse(const char *path, const char *text, size_t len, struct pc_config **config)
 {
 	static const struct pc_key keys[] = {
-		{ "version", pc_read_version },	     { "default", read_default },
-		{ "fail_on_deny", read_fails }, /* before the rules, which start from it */
-		{ "rules", read_rule, PC_KEY_LIST }, { "events", read_events },
-		{ "listen", read_listen },	     { NULL },
+		{ "version", pc_read_version },
+		/* These three come before the policies and the rules, which start from them. */
+		{ "volumes", read_volumes },
+		{ "fail_on_deny", read_fails },
+		{ "fail_on_taint", read_fails_on_taint },
+		{ "default", read_default },
+		{ "rules", read_rule, PC_KEY_LIST },
+		{ "events", read_events },
+		{ "listen", read_listen },
+		{ NULL },
 	};
 	__cleanup(pc_document_clear) struct pc_document document = { 0 };
 	__config struct pc_config *parsed = pc_config_new(path);

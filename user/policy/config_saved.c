@@ -11,16 +11,24 @@ static json_t *policy_or_none(const struct pc_policy *policy)
 	return policy ? pc_policy_to_json(policy) : NULL;
 }
 
-static json_t *rule_json(const struct pc_config_rule *rule)
+/* An earlier version, which may read the saved config too, refuses a key that it does not know. */
+static json_t *taint_setting(const struct pc_config *config, bool fails)
+{
+	return fails || config->fail_on_taint ? json_boolean(fails) : NULL;
+}
+
+static json_t *rule_json(const struct pc_config *config, const struct pc_config_rule *rule)
 {
 	json_t *choices = rule->choices.len ? json_object() : NULL;
 
 	pc_vec_each(choice, &rule->choices)
 		json_object_set_new(choices, choice->name, pc_policy_to_json(choice->policy));
-	return json_pack("{s:s*,s:s*,s:O*,s:O*,s:o*,s:o*,s:b,s:s*,s:b}", "cgroup", rule->cgroup,
-			 "namespace", rule->namespace, "labels", rule->tags, "job", rule->job,
-			 "policy", policy_or_none(rule->policy), "choices", choices, "exempt",
-			 rule->exempt, "group", rule->group, "fail_on_deny", rule->fail_on_deny);
+	return json_pack("{s:s*,s:s*,s:O*,s:O*,s:o*,s:o*,s:b,s:s*,s:b,s:o*}", "cgroup",
+			 rule->cgroup, "namespace", rule->namespace, "labels", rule->tags, "job",
+			 rule->job, "policy", policy_or_none(rule->policy), "choices", choices,
+			 "exempt", rule->exempt, "group", rule->group, "fail_on_deny",
+			 rule->fail_on_deny, "fail_on_taint",
+			 taint_setting(config, rule->fail_on_taint));
 }
 
 /* YAML reads JSON, except for surrogate pairs and a bare DEL. */
@@ -59,11 +67,12 @@ char *pc_config_dump(const struct pc_config *config)
 	__free char *json = NULL;
 
 	pc_vec_each(rule, &config->rules)
-		json_array_append_new(rules, rule_json(rule));
-	document = json_pack("{s:i,s:o*,s:b,s:o,s:o,s:s}", "version", 1, "default",
+		json_array_append_new(rules, rule_json(config, rule));
+	document = json_pack("{s:i,s:o*,s:b,s:o*,s:o,s:o,s:s}", "version", 1, "default",
 			     policy_or_none(config->fallback), "fail_on_deny", config->fail_on_deny,
-			     "rules", rules, "events", pc_json_text(agent->events ?: "none"),
-			     "listen", agent->listens ? address : "none");
+			     "fail_on_taint", taint_setting(config, config->fail_on_taint), "rules",
+			     rules, "events", pc_json_text(agent->events ?: "none"), "listen",
+			     agent->listens ? address : "none");
 	json = pc_json_dump(document);
 	return json_to_yaml(json);
 }

@@ -110,9 +110,9 @@ static char *key_of(const struct pc_call *call, const char *subject)
 {
 	__free char *peer = pc_target_format(&call->peer);
 
-	return pc_format("%d %d%d%d%d%d%d%d%d %u %s %s %s", call->kind, call->denied,
+	return pc_format("%d %d%d%d%d%d%d%d%d%d %u %s %s %s", call->kind, call->denied,
 			 call->forbidden, call->missing, call->proxied, call->unread, call->expired,
-			 call->own, !call->after, call->qtype,
+			 call->own, !call->after, !call->doubt, call->qtype,
 			 pc_addr_format(&call->peer.addr).text, peer, subject);
 }
 
@@ -121,9 +121,9 @@ static struct pc_call *find_or_add(struct pc_calls *calls, struct pc_call *call,
 {
 	__free char *key = key_of(call, subject);
 	const json_t *place = json_object_get(calls->places, key);
-	const char **texts[] = { &call->peer.name,   &call->asked.name, &call->path,
-				 &call->why,	     &call->after,	&call->subject,
-				 &call->special_name };
+	const char **texts[] = { &call->peer.name,    &call->asked.name, &call->path,
+				 &call->why,	      &call->after,	 &call->subject,
+				 &call->special_name, &call->doubt };
 
 	if (place)
 		return &calls->list.items[json_integer_value(place)];
@@ -168,11 +168,11 @@ static bool read_call(struct pc_calls *calls, const struct pc_event_row *event,
 }
 
 void pc_calls_add(struct pc_calls *calls, const struct pc_event_row *event, const json_t *fields,
-		  const char *after)
+		  const char *after, const char *doubt)
 {
 	__free char *reason = pc_text_get(fields, "reason"), *subject = NULL, *why = NULL;
 	bool audited = !strcmp(event->verdict, "audit");
-	struct pc_call call = { .after = after }, *kept;
+	struct pc_call call = { .after = after, .doubt = doubt }, *kept;
 
 	call.denied = !audited && strcmp(event->verdict, "allow") != 0;
 	call.forbidden = (audited || call.denied) && pc_json_is(fields, "reason_code", "rule");

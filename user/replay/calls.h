@@ -36,6 +36,7 @@ struct pc_call {
 	const char *path;  /* of a socket */
 	const char *why;   /* in the recording */
 	const char *after; /* what the caller said had happened before, or NULL */
+	const char *doubt; /* why no rule is to be drafted for it, or NULL */
 	const char *subject;
 	json_t *programs;
 	uint64_t sent;
@@ -82,9 +83,10 @@ void pc_calls_clear(struct pc_calls *calls);
 
 #define __calls __cleanup(pc_calls_clear)
 
-/* Passes over events of other types. Calls with and without an @after are kept apart. */
+/* Passes over events of other types. Calls with and without an @after or a @doubt are kept apart.
+ */
 void pc_calls_add(struct pc_calls *calls, const struct pc_event_row *event, const json_t *fields,
-		  const char *after);
+		  const char *after, const char *doubt);
 
 /* What is known of a name or of the call's peer, or NULL. */
 json_t *pc_calls_name(const struct pc_calls *calls, const char *name);

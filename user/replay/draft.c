@@ -184,6 +184,9 @@ int pc_draft_format(const struct pc_draft *draft, char **text)
 	put_network(out, draft);
 	put_list(out, draft, PC_DRAFT_VOLUMES, "\nvolumes");
 	put_left_out(out, draft->parts[PC_DRAFT_DENIED], "Left out, as it was denied");
+	put_left_out(
+		out, draft->parts[PC_DRAFT_DOUBTED],
+		"Left out, as it was first called after the job took a file that its volume does not expect");
 	put_left_out(out, draft->parts[PC_DRAFT_NEVER], "Left out, as no policy can allow it");
 	put_left_out(
 		out, draft->parts[PC_DRAFT_MISSING],

@@ -14,6 +14,7 @@ enum pc_draft_part {
 
 	/* These become comments. */
 	PC_DRAFT_DENIED,
+	PC_DRAFT_DOUBTED,
 	PC_DRAFT_NEVER,
 	PC_DRAFT_MISSING,
 	PC_DRAFT_PARTS,
@@ -21,7 +22,8 @@ enum pc_draft_part {
 
 /*
  * Each part maps an item's text to what is known of it: `programs`, a `note`, what it came `after`,
- * `clean` if it also came before all that, `unchecked` for a rule, and a volume's `name`.
+ * `clean` if it also came before all that, `unchecked` for a rule, the `host` of a doubted call,
+ * and a volume's `name`.
  */
 struct pc_draft {
 	json_t *parts[PC_DRAFT_PARTS];

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "events/render.h"
+#include "forensics/suspicion.h"
 #include "replay/needs.h"
 
 #define WARNINGS_MAX 20
@@ -11,6 +12,7 @@ struct lesson {
 	struct pc_needs *needs;
 	struct pc_job job;
 	struct pc_calls calls;
+	struct pc_suspicion suspicion;
 	json_t *volumes; /* their items in the draft, by name */
 	char *after;	 /* its first foreign read, or its taint */
 };
@@ -18,6 +20,7 @@ struct lesson {
 static void clear_lesson(struct lesson *l)
 {
 	pc_calls_clear(&l->calls);
+	pc_suspicion_clear(&l->suspicion);
 	pc_job_clear(&l->job);
 	json_decref(l->volumes);
 	free(l->after);
@@ -97,7 +100,9 @@ static int learn_event(const struct pc_event_row *event, const json_t *fields, v
 	json_t *volume = json_object_get(l->volumes, pc_json_string(fields, "volume"));
 	bool taint = !strcmp(event->type, "taint");
 
-	pc_calls_add(&l->calls, event, fields, l->after);
+	PC_TRY(pc_suspicion_note(&l->suspicion, event, fields));
+	pc_calls_add(&l->calls, event, fields, l->after,
+		     pc_suspicion_of(&l->suspicion, event, fields));
 	if (!strcmp(event->verdict, "deny")) {
 		if (event->alert && pc_json_has(fields, "op"))
 			learn_denial(l, event, fields);
@@ -120,10 +125,16 @@ static int learn_event(const struct pc_event_row *event, const json_t *fields, v
 static int learn_job(struct pc_needs *needs, struct pc_jobs *jobs, const struct pc_session_row *row,
 		     json_t *warnings)
 {
-	__cleanup(clear_lesson) struct lesson l = { needs, .volumes = json_object() };
+	__cleanup(clear_lesson) struct lesson l = { needs, .suspicion = { jobs->store, row->id },
+						    .volumes = json_object() };
 
 	PC_TRY(pc_job_open(&l.job, jobs, row));
 	pc_calls_init(&l.calls, &l.job);
+	if (!l.job.policy && json_array_size(json_object_get(l.job.start, "volumes")))
+		json_array_append_new(
+			l.job.gaps,
+			json_string(
+				"its policy is not on record, so neither is what its volumes expect"));
 	need_volumes(&l);
 	need_open_sockets(&l);
 	PC_TRY(pc_job_read(jobs, &l.job, learn_event, &l));

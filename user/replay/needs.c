@@ -180,6 +180,21 @@ static void need_stream(struct pc_needs *needs, const struct pc_calls *calls,
 		set_note(item, "gives no server name that can be read");
 }
 
+/* Calls that would have needed no rule of their own are not worth a line. */
+static void leave_doubted(struct pc_needs *needs, const struct pc_calls *calls,
+			  const struct pc_call *call)
+{
+	json_t *item;
+
+	if (call->kind == PC_CALL_UPLOAD || pc_calls_is_own(calls, call) ||
+	    (call->kind == PC_CALL_CONNECT && call->peer.port == PC_DNS_PORT &&
+	     pc_calls_is_default_resolver(calls, call, false)))
+		return;
+	item = set_note(pc_needs_item(needs, PC_DRAFT_DOUBTED, call->subject), call->doubt);
+	pc_programs_merge(json_object_get(item, "programs"), call->programs);
+	json_object_set_new(item, "host", json_string(call->asked.name ?: call->peer.name ?: ""));
+}
+
 static void need_call(struct pc_needs *needs, const struct pc_calls *calls,
 		      const struct pc_call *call, const json_t *called)
 {
@@ -187,6 +202,8 @@ static void need_call(struct pc_needs *needs, const struct pc_calls *calls,
 		leave_out(needs, PC_DRAFT_DENIED, call, call->why);
 	else if (call->kind == PC_CALL_NEVER)
 		leave_out(needs, PC_DRAFT_NEVER, call, call->why);
+	else if (call->doubt)
+		leave_doubted(needs, calls, call);
 	else if (call->kind == PC_CALL_SOCKET && !pc_draft_can_hold(call->path))
 		leave_out(needs, PC_DRAFT_NEVER, call, "the path is not plain text");
 	else if (call->kind == PC_CALL_SOCKET)
@@ -213,6 +230,10 @@ void pc_needs_add(struct pc_needs *needs, const struct pc_calls *calls)
 
 		if (to->name && !call->denied)
 			json_object_set(called, to->name, json_true());
+		/* Nor may it get a rule for having the address of a host that was called. */
+		if (call->doubt && call->asked.name)
+			json_object_set(called, pc_calls_origin(calls, call->asked.name),
+					json_true());
 	}
 	pc_vec_each(call, &calls->list)
 		need_call(needs, calls, call, called);
@@ -247,11 +268,26 @@ static void need_address_type(struct pc_needs *needs, const char *type)
 			 "resolvers ask for both A and AAAA");
 }
 
+/* One job's doubt does not take a rule away that another job needed without any. */
+static void mark_allowed_anyway(struct pc_needs *needs)
+{
+	const char *subject;
+	json_t *item;
+
+	json_object_foreach(needs->draft.parts[PC_DRAFT_DOUBTED], subject, item)
+		if (json_object_get(needs->hosts, pc_json_string(item, "host")))
+			json_object_set_new(
+				item, "note",
+				json_sprintf("%s; but another job needed a rule for this host",
+					     pc_json_string(item, "note")));
+}
+
 int pc_needs_finish(struct pc_needs *needs)
 {
 	json_t **parts = needs->draft.parts, *item;
 	const char *name;
 
+	mark_allowed_anyway(needs);
 	json_object_foreach(needs->hosts, name, item)
 		join_web_ports(parts[PC_DRAFT_ALLOW], name);
 	/* Any rule lets its name be looked up, and one for port 53 does nothing else. */

@@ -51,7 +51,7 @@ static int replay_event(const struct pc_event_row *event, const json_t *fields, 
 	struct pc_file_verdict verdict;
 	struct replay *r = context;
 
-	pc_calls_add(&r->calls, event, fields, r->taint);
+	pc_calls_add(&r->calls, event, fields, r->taint, NULL);
 	PC_TRY(pc_volume_judge_event(r->volumes, &r->job, event, fields, &verdict));
 	if (verdict.response < PC_RESPOND_TAINT)
 		return 0;

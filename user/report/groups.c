@@ -25,9 +25,10 @@ struct pc_groups pc_groups_begin(void)
 					      "findings", "denied",   "audited",     "hosts",
 					      "sent",	  "received", "connections", "foreign",
 					      "consumed", "lost",     "missing",     "unended",
-					      "missed" };
+					      "missed",	  "folded" };
 	struct pc_groups groups = { pc_tally_begin(), pc_tally_begin(), pc_tally_begin(),
-				    pc_tally_begin(), pc_tally_begin(), json_object() };
+				    pc_tally_begin(), pc_tally_begin(), json_object(),
+				    json_object() };
 
 	for (size_t i = 0; i < PC_COUNT(totals); i++)
 		pc_tally_add(groups.totals, totals[i], 0);
@@ -42,6 +43,7 @@ void pc_groups_clear(struct pc_groups *groups)
 	pc_tally_clear(&groups->takings);
 	pc_tally_clear(&groups->losses);
 	json_decref(groups->totals);
+	json_decref(groups->taints);
 }
 
 static bool is(const struct item *item, const char *type)
@@ -91,10 +93,10 @@ static json_t *describe(const struct item *item)
 			 pc_tally_field(item->fields, "reason"));
 }
 
-static void add_alert(struct item *item)
+static json_t *describe_alert(const struct item *item)
 {
 	const json_t *earlier = json_object_get(item->fields, "after_foreign");
-	json_t *alike = describe(item), *row;
+	json_t *alike = describe(item);
 
 	json_object_set_new(alike, "finding", pc_tally_field(item->fields, "finding"));
 	json_object_set_new(alike, "audit", json_boolean(pc_json_has(item->fields, "audit")));
@@ -107,9 +109,69 @@ static void add_alert(struct item *item)
 
 		json_object_set_new(alike, "what", pc_tally_text(what));
 	}
-	row = group(item, &item->groups->alerts, alike);
-	if (row && (pc_json_has(item->fields, "finding") || is(item, "taint")))
+	return alike;
+}
+
+static void add_alert(struct item *item)
+{
+	json_t *row = group(item, &item->groups->alerts, describe_alert(item));
+
+	if (row && pc_json_has(item->fields, "finding"))
 		json_object_set_new(row, "weight", json_integer(1));
+}
+
+static char *taint_key(const struct pc_event_row *event, const json_t *fields)
+{
+	return pc_format("%016" PRIx64 " %d", event->session, pc_json_has(fields, "audit"));
+}
+
+static json_t *taint_row(const struct pc_groups *groups, const struct pc_event_row *event,
+			 const json_t *fields)
+{
+	__free char *key = taint_key(event, fields);
+
+	return json_object_get(groups->taints, key);
+}
+
+/* A finding is an alert in its own right, and so is a secret that a tainted session reads. */
+static bool is_about_taint(const struct pc_groups *groups, const struct pc_event_row *event,
+			   const json_t *fields)
+{
+	if (!strcmp(event->type, "taint"))
+		return event->alert;
+	return event->alert && pc_json_is(fields, "action", "taint") &&
+	       !pc_json_has(fields, "finding") &&
+	       (strcmp(event->type, "secret") != 0 || !taint_row(groups, event, fields));
+}
+
+/* The first read stands in for the `taint` event, which may be lost or outside the span. */
+bool pc_groups_tells_taint(const struct pc_groups *groups, const struct pc_event_row *event,
+			   const json_t *fields)
+{
+	return is_about_taint(groups, event, fields) &&
+	       (!strcmp(event->type, "taint") || !taint_row(groups, event, fields));
+}
+
+/* A taint and all the reads that would have caused it are one alert, in one row. */
+static void add_to_taint(struct item *item)
+{
+	struct pc_groups *groups = item->groups;
+	json_t *row = taint_row(groups, item->event, item->fields);
+	__free char *key = taint_key(item->event, item->fields);
+
+	if (row) {
+		pc_tally_add(groups->totals, "folded", 1);
+	} else {
+		count(item, "alerts");
+		row = group(item, &groups->alerts, describe_alert(item));
+		json_object_set(groups->taints, key, row);
+	}
+	if (!row)
+		return;
+	if (is(item, "taint"))
+		json_object_update_new(row, describe_alert(item));
+	json_object_update_new(row, json_pack("{s:s,s:i}", "type", "taint", "weight", 1));
+	pc_tally_add(row, "reads", !is(item, "taint"));
 }
 
 /* Takes @name over. */
@@ -188,11 +250,12 @@ void pc_groups_add(struct pc_groups *groups, const struct pc_event_row *event, c
 	struct item item = { groups, event, fields, session };
 	/* As in a session's own totals, the harmless ones, which are no alerts, do not count. */
 	bool refused = event->alert && (was(&item, "deny") || was(&item, "audit"));
-	bool finding = pc_json_has(fields, "finding");
+	bool finding = pc_json_has(fields, "finding"),
+	     taint = is_about_taint(groups, event, fields);
 
 	snprintf(item.id, sizeof(item.id), "%016" PRIx64, event->session);
 	count(&item, "events");
-	if (event->alert)
+	if (event->alert && !taint)
 		count(&item, "alerts");
 	if (finding)
 		count(&item, "findings");
@@ -202,6 +265,8 @@ void pc_groups_add(struct pc_groups *groups, const struct pc_event_row *event, c
 	}
 	if (is(&item, "lost"))
 		add_loss(&item);
+	else if (taint)
+		add_to_taint(&item);
 	else if (finding || (event->alert && !refused))
 		add_alert(&item);
 	if (pc_event_type_has(event->type, PC_IS_READ))

@@ -8,10 +8,15 @@
 struct pc_groups {
 	struct pc_tally_table alerts, denials, hosts, takings, losses;
 	json_t *totals;
+	json_t *taints; /* the rows of `alerts` that stand for one, by session and mode */
 };
 
 struct pc_groups pc_groups_begin(void);
 void pc_groups_clear(struct pc_groups *groups);
+
+/* Whether pc_groups_add would describe the session's taint by this event. */
+bool pc_groups_tells_taint(const struct pc_groups *groups, const struct pc_event_row *event,
+			   const json_t *fields);
 
 /* @session is its session's row in the summary, or NULL if that found no room. */
 void pc_groups_add(struct pc_groups *groups, const struct pc_event_row *event, const json_t *fields,

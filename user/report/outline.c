@@ -27,7 +27,7 @@ static const struct section {
 		{ "count", "number", "count", pc_phrase_number },
 		{ "process", "text", "process", pc_text_get },
 		{ "what", "text", "what", pc_text_get },
-		{ "reason", "detail", "reason", pc_text_get } } },
+		{ "reason", "detail", "reason", pc_phrase_reason } } },
 	{ "sessions", "Sessions", "None.", {
 		{ "started", "word", "started", pc_phrase_time },
 		{ "session", "text", "session", pc_text_get },

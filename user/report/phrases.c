@@ -199,6 +199,17 @@ char *pc_phrase_alert(const json_t *row, const char *key)
 	return text;
 }
 
+char *pc_phrase_reason(const json_t *row, const char *key)
+{
+	__free char *reason = pc_text_get(row, key),
+		    *number = with_commas(pc_json_number(row, "reads"));
+
+	if (pc_json_number(row, "reads") < 2)
+		return pc_take(reason);
+	return pc_format("%s%s%s reads would each have tainted it", reason, *reason ? "; " : "",
+			 number);
+}
+
 char *pc_phrase_writer(const json_t *row, const char *key)
 {
 	if (!pc_json_has(row, "writer_id"))

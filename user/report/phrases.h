@@ -28,5 +28,6 @@ char *pc_phrase_taking(const json_t *row, const char *key);
 
 /* Cells with some. */
 char *pc_phrase_alert(const json_t *row, const char *key);
+char *pc_phrase_reason(const json_t *row, const char *key);
 char *pc_phrase_writer(const json_t *row, const char *key);
 char *pc_phrase_list(const json_t *row, const char *key);

@@ -8,6 +8,7 @@
 #include "base/progress.h"
 #include "base/text.h"
 #include "events/render.h"
+#include "forensics/writers.h"
 #include "report/groups.h"
 #include "report/origins.h"
 #include "store/lineage.h"
@@ -112,10 +113,14 @@ static int add_event(const struct pc_event_row *event, void *context)
 	PC_TRY(find_session(s, event->session, &session));
 	s->first = s->first ?: event->time;
 	s->last = event->time;
+	if (pc_groups_tells_taint(&s->groups, event, fields))
+		PC_TRY(pc_writers_name(s->store, fields));
 	pc_groups_add(&s->groups, event, fields, session);
-	/* The row is made before the policy is loaded, and an export has only the event. */
+	/* The row's times can differ a little from these events', and an export has only those. */
 	if (session && !strcmp(event->type, "session_start"))
 		json_object_set_new(session, "started", time_json(event->time));
+	if (session && !strcmp(event->type, "session_end"))
+		json_object_set_new(session, "ended", time_json(event->time));
 	if (session && !pc_text_starts_with(pc_json_string(session, "mode"), "audit"))
 		infer_taint(session, event, fields);
 	return 0;

@@ -142,6 +142,7 @@ static int record_end(struct closing *c, const struct pc_session_cgroup *cg,
 	PC_TRY(pc_store_sources(store, c->row->id, sources));
 	if (c->host->instance->pins >= 0)
 		pc_map_find_session(c->host->instance, c->row->id, &settings);
+	ending->taint = settings.taint;
 	fields = pc_event_fields_new(ending->reason ?: "");
 	json_object_set_new(fields, "exit_status",
 			    ending->status == PC_NO_STATUS ? json_null() :

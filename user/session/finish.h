@@ -21,6 +21,7 @@ struct pc_ending {
 	/* Filled in. */
 	struct pc_event_totals totals;
 	int64_t connections_cut;
+	enum pc_taint taint; /* as the kernel had it, with or without an event */
 };
 
 /*

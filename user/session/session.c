@@ -277,12 +277,12 @@ int pc_session_begin(struct pc_live_session *s, struct pc_policy *policy,
 }
 
 int pc_session_start(struct pc_live_session *s, struct pc_host *host, struct pc_policy *policy,
-		     const char *name, char *const *command)
+		     const struct pc_opening *opening)
 {
 	s->host = host;
 	host->instance->written = pc_alloc(sizeof(struct pc_written_keys));
 	PC_TRY(pc_session_cgroup_create(host->instance, 0, &s->cgroup));
-	return pc_session_begin(s, policy, &(struct pc_opening){ name, command });
+	return pc_session_begin(s, policy, opening);
 }
 
 json_t *pc_session_process_details(pid_t pid)

@@ -53,7 +53,7 @@ int pc_session_abandon(struct pc_live_session *session, int failure);
 
 /* Begins one on a new cgroup, for a command that we are about to start. */
 int pc_session_start(struct pc_live_session *session, struct pc_host *host,
-		     struct pc_policy *policy, const char *name, char *const *command);
+		     struct pc_policy *policy, const struct pc_opening *opening);
 
 /* Notes which process is the command: a sweep ends an ownerless session when that one is gone. */
 int pc_session_set_command(struct pc_live_session *session, pid_t pid);

@@ -5,6 +5,8 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "policy/files.h"
+#include "policy/pattern.h"
 #include "store/database.h"
 #include "store/lineage.h"
 #include "store/sessions.h"
@@ -26,27 +28,71 @@ int pc_store_open_scratch(struct pc_store **store)
 	return 0;
 }
 
-/* A volume's path on one node says nothing of another's, so the roots go by name alone. */
-static int start_session(struct pc_store *store, const struct pc_event_row *event,
-			 const json_t *fields, int file)
+/* The entry of a recorded policy for the volume that a session knew as @name. */
+static const json_t *settings_of(const json_t *stated, const json_t *volumes, size_t at,
+				 const char *name)
 {
-	json_t *volumes = json_object_get(fields, "volumes"), *roots = json_array(), *volume;
-	json_auto_t *details = json_deep_copy(fields);
-	__free char *text = NULL, *policy = NULL;
+	json_t *volume;
 	size_t i;
 
-	if (!volumes)
-		volumes = json_object_get(json_object_get(fields, "policy"), "volumes");
+	json_array_foreach(stated, i, volume) {
+		const char *pattern = pc_policy_persistent_volumes(pc_json_string(volume, "path"));
+
+		if (pc_json_is(volume, pc_json_has(volume, "name") ? "name" : "path", name) ||
+		    (pattern && !pc_json_has(volume, "name") && pc_pattern_matches(pattern, name)))
+			return volume;
+	}
+	/* Its path has had its links resolved, but the order is the policy's. */
+	return json_array_size(stated) == json_array_size(volumes) ? json_array_get(stated, at) :
+								     NULL;
+}
+
+/* A volume's path on one node says nothing of another's, so the roots go by name alone. */
+static int add_roots(struct pc_store *store, const json_t *fields, json_t *roots)
+{
+	const json_t *stated = json_object_get(json_object_get(fields, "policy"), "volumes");
+	const json_t *volumes = json_object_get(fields, "volumes") ?: stated;
+	json_t *volume;
+	size_t i;
+
 	json_array_foreach(volumes, i, volume) {
 		const char *path = pc_json_string(volume, "path");
 		const char *name =
 			*pc_json_string(volume, "name") ? pc_json_string(volume, "name") : path;
 
-		json_array_append_new(roots, json_pack("{s:s}", "volume", name));
+		json_array_append_new(
+			roots, json_pack("{s:s,s:O*}", "volume", name, "expect",
+					 json_object_get(settings_of(stated, volumes, i, name),
+							 "expect")));
 		PC_TRY(pc_db_run(store, "INSERT OR IGNORE INTO volumes VALUES (?, ?)", "tt", name,
 				 path));
 	}
-	json_object_update_new(details, json_pack("{s:o,s:i}", "roots", roots, "file", file));
+	return 0;
+}
+
+/* The row goes on describing the session's start, but the new policy's roots come first in it. */
+static int reload_session(struct pc_store *store, uint64_t session, const json_t *fields)
+{
+	json_auto_t *details = json_pack("{s:[]}", "roots"), *older = json_array();
+	json_t *roots = json_object_get(details, "roots"), *root;
+	size_t i;
+
+	PC_TRY(add_roots(store, fields, roots));
+	PC_TRY(pc_store_roots_of(store, session, older));
+	json_array_foreach(older, i, root)
+		if (!pc_json_contains(roots, root))
+			json_array_append(roots, root);
+	return pc_store_amend_session(store, session, details);
+}
+
+static int start_session(struct pc_store *store, const struct pc_event_row *event,
+			 const json_t *fields, int file)
+{
+	json_auto_t *details = json_deep_copy(fields), *roots = json_array();
+	__free char *text = NULL, *policy = NULL;
+
+	PC_TRY(add_roots(store, fields, roots));
+	json_object_update_new(details, json_pack("{s:O,s:i}", "roots", roots, "file", file));
 	json_object_del(details, "policy");
 	text = pc_json_dump(details);
 	if (json_is_object(json_object_get(fields, "policy"))) {
@@ -98,6 +144,8 @@ int pc_store_import_event(struct pc_store *store, const struct pc_event_row *eve
 		PC_TRY(keep_labels(store, event->session, fields));
 	if (!strcmp(event->type, "session_start"))
 		PC_TRY(start_session(store, event, fields, file));
+	else if (!strcmp(event->type, "policy"))
+		PC_TRY(reload_session(store, event->session, fields));
 	else if (!strcmp(event->type, "session_end"))
 		PC_TRY(pc_db_run(
 			store, "UPDATE sessions SET ended = ?, status = nullif(?, -1) WHERE id = ?",

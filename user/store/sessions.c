@@ -86,6 +86,16 @@ int pc_store_get_generation(struct pc_store *store, uint64_t id, uint16_t number
 	return 0;
 }
 
+int pc_store_roots_of(struct pc_store *store, uint64_t id, json_t *roots)
+{
+	return pc_db_rows(
+		store, roots,
+		"SELECT value AS fields FROM (SELECT 1e9 AS number, json_extract(details, '$.roots') AS roots"
+		" FROM sessions WHERE id = ?1 UNION ALL SELECT number, roots FROM generations WHERE session = ?1),"
+		" json_each(roots) ORDER BY number DESC",
+		"i", id);
+}
+
 /* Returns 1 with a row, or 0 at the end. */
 static int next_row(struct pc_store *store, sqlite3_stmt *query, struct pc_session_row *row)
 {

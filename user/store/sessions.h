@@ -50,6 +50,9 @@ int pc_store_add_generation(struct pc_store *store, uint64_t id, uint16_t number
 /* Puts those two keys in @details, unless the session has only ever had one policy. */
 int pc_store_get_generation(struct pc_store *store, uint64_t id, uint16_t number, json_t *details);
 
+/* Appends the `roots` of each policy that the session has had, the newest policy's first. */
+int pc_store_roots_of(struct pc_store *store, uint64_t id, json_t *roots);
+
 /* Oldest first. */
 int pc_store_list_sessions(struct pc_store *store, bool ended_too, pc_session_rows *rows);
 

@@ -17,6 +17,9 @@ inputs:
   fail-on-deny:
     description: Fail the job if something was denied, or events were lost.
     default: "false"
+  fail-on-taint:
+    description: Fail the job if it was tainted, or events were lost.
+    default: "false"
   token:
     description: Reads the policy from the repository.
     default: ${{ github.token }}
