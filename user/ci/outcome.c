@@ -77,7 +77,7 @@ int pc_ci_outcome_read(struct pc_ci_outcome *outcome, struct pc_host *host,
 		PC_TRY(pc_collector_drain(host->collector));
 	}
 	outcome->row = row;
-	PC_TRY(pc_report_summarize(host->store, &query, &outcome->summary));
+	PC_TRY(pc_report_summarize(host->store, &query, row->id, &outcome->summary));
 	/* Unlike the summary's, these totals count the events that have expired. */
 	PC_TRY(pc_store_get_totals(host->store, row->id, &totals));
 	outcome->has_losses = unreported || totals.lost;

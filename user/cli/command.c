@@ -44,7 +44,7 @@ static int check_operands(const struct pc_cli_command *command, int count, char 
 
 	if (least < 0) {
 		most = least == PC_AT_MOST_ONE ? 1 : count;
-		least = least != PC_AT_MOST_ONE;
+		least = least != PC_AT_MOST_ONE && least != PC_NONE_OR_MORE;
 	}
 	if (count < least)
 		return pc_fail(EINVAL, "%s needs %s", command->name, command->operands);

@@ -22,6 +22,7 @@ struct pc_option {
 #define PC_ANY_NUMBER (-1)
 #define PC_AT_MOST_ONE (-2)
 #define PC_ONE_OR_MORE (-3)
+#define PC_NONE_OR_MORE (-4)
 
 struct pc_cli_command {
 	const char *name; /* one word, or two */

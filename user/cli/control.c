@@ -10,8 +10,9 @@
 #include "base/text.h"
 #include "cgroup/control.h"
 #include "cgroup/session_cgroup.h"
-#include "cli/command.h"
+#include "cli/sessions.h"
 #include "collector/pinned_rows.h"
+#include "forensics/exposure.h"
 #include "policy/files.h"
 #include "session/host.h"
 #include "session/own_events.h"
@@ -20,6 +21,7 @@
 #define PATIENCE (10 * PC_SECOND)
 
 struct options {
+	pc_strings exposed_to;
 	bool undo;
 };
 
@@ -84,18 +86,16 @@ static void add_target(struct targets *t, const char *name)
 		pc_vec_push(&t->rows, row);
 }
 
-static void find_targets(struct targets *t, char **names)
+static void find_targets(struct targets *t, char **operands)
 {
-	__free char *line = NULL;
-	size_t size = 0;
+	__strings pc_strings names = { 0 };
+	size_t count = 0;
 
-	for (; *names; names++) {
-		if (strcmp(*names, "-") != 0)
-			add_target(t, *names);
-		while (!strcmp(*names, "-") && getline(&line, &size, stdin) > 0)
-			if (*pc_text_trim(line))
-				add_target(t, pc_text_trim(line));
-	}
+	while (operands[count])
+		count++;
+	went_well(t, NULL, pc_cli_read_sessions(operands, count, &names));
+	pc_vec_each(name, &names)
+		add_target(t, *name);
 }
 
 static int add_event(struct targets *t, uint64_t session, const char *action)
@@ -244,13 +244,67 @@ static int set_distrust(struct targets *t, const struct pc_session_row *row, boo
 	return result;
 }
 
+static bool is_target(const struct targets *t, const char *id)
+{
+	pc_vec_each(row, &t->rows)
+		if (row->id == strtoull(id, NULL, 16))
+			return true;
+	return false;
+}
+
+/* Distrust covers all of a session's work, so one that can have passed nothing on is spared. */
+static void add_exposed(struct targets *t, const char *id, bool must, bool *widened)
+{
+	struct pc_session_row row = { 0 };
+
+	if (is_target(t, id) || !went_well(t, NULL, find_session(t, id, &row)))
+		return;
+	if (must || !row.ended) {
+		*widened = true;
+		pc_vec_push(&t->rows, row);
+		return;
+	}
+	printf("%s (%s) stays trusted, as it left nothing in a volume after it was exposed\n",
+	       row.name, id);
+	pc_session_row_clear(&row);
+}
+
+static int find_exposed(struct targets *t, const struct options *options)
+{
+	json_auto_t *exposed = json_object(), *writers = json_object();
+	__strings pc_strings names = { 0 };
+	bool widened = false;
+	const char *id;
+	json_t *since;
+
+	PC_TRY(pc_cli_read_sessions(options->exposed_to.items, options->exposed_to.len, &names));
+	pc_vec_each(name, &names)
+		went_well(t, NULL, pc_exposure_find(t->host.store, *name, exposed, NULL));
+	PC_TRY(pc_exposure_find_writers(t->host.store, exposed, writers));
+	json_object_foreach(exposed, id, since) {
+		if (json_integer_value(since))
+			add_exposed(t, id, options->undo || json_object_get(writers, id), &widened);
+		else if (!is_target(t, id))
+			add_target(t, id);
+	}
+	if (widened && !options->undo)
+		pc_say("this also covers what those sessions wrote before they were exposed; 'portcullis volume quarantine --exposed-to' takes only what came after");
+	return 0;
+}
+
 static int distrust(void *parsed, char **operands)
 {
 	const struct options *options = parsed;
 	__cleanup(clear_targets) struct targets t = { 0 };
 
+	if (!*operands && !options->exposed_to.len)
+		return pc_fail(
+			EINVAL,
+			"distrust needs SESSION... or --exposed-to; see 'portcullis distrust --help'");
 	PC_TRY(pc_host_open(&t.host, false));
 	find_targets(&t, operands);
+	if (options->exposed_to.len)
+		went_well(&t, NULL, find_exposed(&t, options));
 	pc_vec_each(row, &t.rows)
 		if (went_well(&t, row, set_distrust(&t, row, !options->undo)))
 			printf("%s (" PC_ID_FORMAT ") is %s\n", row->name, row->id,
@@ -284,17 +338,20 @@ INTERVENTION(kill, PC_INTERVENE_KILL, "End all processes of sessions",
 
 const struct pc_cli_command pc_cli_distrust = {
 	.name = "distrust",
-	.operands = "SESSION...",
+	.operands = "[SESSION...]",
 	.summary = "Make all that sessions wrote foreign to everyone",
 	.details =
 		"It covers what they have yet to write, and sessions that are running.\n" FROM_INPUT,
 	.options =
 		(const struct pc_option[]){
+			{ "exposed-to", 0, "SESSION", PC_OPTION_LIST,
+			  offsetof(struct options, exposed_to),
+			  "this session, and those that wrote after they had taken its work" },
 			{ "undo", 0, NULL, PC_OPTION_FLAG, offsetof(struct options, undo),
 			  "take an earlier distrust back" },
 			{ NULL },
 		},
 	.options_size = sizeof(struct options),
-	.operand_count = PC_ONE_OR_MORE,
+	.operand_count = PC_NONE_OR_MORE,
 	.run = distrust,
 };

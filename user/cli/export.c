@@ -7,10 +7,12 @@
 #include "base/text.h"
 #include "cli/filter.h"
 #include "forensics/bundle.h"
+#include "forensics/lineage.h"
+#include "report/summary.h"
 
 struct options {
 	struct pc_filter_options filter;
-	const char *output;
+	const char *output, *trace;
 };
 
 /* It is for whoever called sudo to carry away. */
@@ -42,6 +44,27 @@ static int write_file(struct pc_store *store, struct pc_event_query *query, cons
 	return result;
 }
 
+/* For the same trace and report from the bundle, it also needs the sessions that those tell of. */
+static int choose_traced(struct pc_store *store, const struct options *options,
+			 struct pc_session_filter *sessions)
+{
+	struct pc_lineage_request request = { .limit = PC_LINEAGE_LIMIT };
+	json_auto_t *trace = NULL, *summary = NULL;
+	json_t *item;
+	size_t i;
+
+	PC_TRY(pc_cli_trace_sessions(store, options->trace, options->filter.session, sessions,
+				     &request.session));
+	PC_TRY(pc_report_summarize(store, &(struct pc_event_query){ .sessions = sessions }, 0,
+				   &summary));
+	PC_TRY(pc_lineage_trace(store, &request, &trace));
+	json_array_foreach(json_object_get(summary, "consulted"), i, item)
+		json_object_set(sessions->ids, json_string_value(item), item);
+	json_array_foreach(json_object_get(trace, "sessions"), i, item)
+		json_object_set(sessions->ids, pc_json_string(item, "session_id"), json_true());
+	return 0;
+}
+
 static int export(void *parsed, char **operands)
 {
 	const struct options *options = parsed;
@@ -62,6 +85,8 @@ static int export(void *parsed, char **operands)
 	PC_TRY(pc_filter_parse(&filter, &options->filter));
 	PC_TRY(pc_source_open(&host, &options->filter.from, false));
 	PC_TRY(pc_filter_resolve(&filter, &options->filter, host.store));
+	if (options->trace)
+		PC_TRY(choose_traced(host.store, options, &filter.sessions));
 	if (options->filter.last && !filter.query.last)
 		PC_TRY(pc_store_get_cursor(host.store, &filter.query.cursor));
 	PC_TRY(to_stdout ? pc_bundle_write(host.store, &filter.query, dup(STDOUT_FILENO), &count) :
@@ -74,11 +99,13 @@ const struct pc_cli_command pc_cli_export = {
 	.name = "export",
 	.summary = "Write events to a bundle of gzip JSON Lines",
 	.details =
-		"tail, trace, report and policy read it with --from, on any machine and without root.\n",
+		"tail, trace, report and policy read it with --from, on any machine and without root.\n"
+		"With --trace it also has the earlier sessions that the trace and the report tell of.\n",
 	.options =
 		(const struct pc_option[]){
 			{ "output", 'o', "FILE", PC_OPTION_VALUE, offsetof(struct options, output),
 			  "where to write it; '-' for standard output" },
+			PC_OPTION_TRACE(offsetof(struct options, trace)),
 			PC_FILTER_OPTIONS,
 			{ NULL },
 		},

@@ -8,7 +8,7 @@
 #include "store/sessions.h"
 
 struct options {
-	const char *session, *since, *until, *format;
+	const char *session, *trace, *since, *until, *format;
 	struct pc_session_options sessions;
 	pc_strings from;
 	bool json;
@@ -28,11 +28,11 @@ static int check_format(const struct options *options, const char *format)
 }
 
 static int write_report(struct pc_store *store, const struct pc_event_query *query,
-			const char *format)
+			uint64_t subject, const char *format)
 {
 	json_auto_t *summary = NULL;
 
-	PC_TRY(pc_report_summarize(store, query, &summary));
+	PC_TRY(pc_report_summarize(store, query, subject, &summary));
 	if (!strcmp(format, "html"))
 		return pc_report_html(stdout, summary, store, query);
 	if (!strcmp(format, "json"))
@@ -57,10 +57,13 @@ static int report(void *parsed, char **operands)
 	if (options->until && query.since > query.until)
 		return pc_fail(EINVAL, "--since is later than --until");
 	PC_TRY(pc_source_open(&host, &options->from, true));
-	if (options->session)
+	if (options->trace)
+		PC_TRY(pc_cli_trace_sessions(host.store, options->trace, options->session,
+					     &sessions, &row.id));
+	else if (options->session)
 		PC_TRY(pc_store_find_session(host.store, options->session, &row));
-	query.session = row.id;
-	return write_report(host.store, &query, format);
+	query.session = options->trace ? 0 : row.id;
+	return write_report(host.store, &query, row.id, format);
 }
 
 #define AT(field) offsetof(struct options, field)
@@ -73,6 +76,7 @@ const struct pc_cli_command pc_cli_report = {
 		(const struct pc_option[]){
 			{ "session", 0, "SESSION", PC_OPTION_VALUE, AT(session),
 			  "only this id, or the newest session of this name" },
+			PC_OPTION_TRACE(AT(trace)),
 			PC_SESSION_OPTIONS(AT(sessions)),
 			{ "since", 0, "TIME", PC_OPTION_VALUE, AT(since),
 			  "only from this time on" },

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "forensics/exposure.h"
 #include "policy/policy.h"
 
 static int add_label(json_t *labels, const char *text, const char *value)
@@ -39,17 +40,26 @@ int pc_cli_parse_sessions(const struct pc_session_options *options,
 	return pc_cli_parse_labels(&options->labels, "PATTERN", &filter->labels);
 }
 
-int pc_cli_read_session_name(const char *name, pc_strings *names)
+int pc_cli_trace_sessions(struct pc_store *store, const char *traced, const char *session,
+			  struct pc_session_filter *filter, uint64_t *id)
+{
+	if (session)
+		return pc_fail(EINVAL, "give either --session or --trace");
+	filter->ids = json_object();
+	return pc_exposure_find(store, traced, filter->ids, id);
+}
+
+int pc_cli_read_sessions(char *const *words, size_t count, pc_strings *names)
 {
 	__free char *line = NULL;
 	size_t size = 0;
 
-	if (strcmp(name, "-") != 0) {
-		pc_vec_push(names, pc_strdup(name));
-		return 0;
+	for (size_t i = 0; i < count; i++) {
+		if (strcmp(words[i], "-") != 0)
+			pc_vec_push(names, pc_strdup(words[i]));
+		while (!strcmp(words[i], "-") && getline(&line, &size, stdin) > 0)
+			if (*pc_text_trim(line))
+				pc_vec_push(names, pc_strdup(pc_text_trim(line)));
 	}
-	while (getline(&line, &size, stdin) > 0)
-		if (*pc_text_trim(line))
-			pc_vec_push(names, pc_strdup(pc_text_trim(line)));
 	return ferror(stdin) ? pc_fail_errno("cannot read sessions from standard input") : 0;
 }

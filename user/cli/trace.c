@@ -5,12 +5,10 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/source.h"
+#include "forensics/exposure.h"
 #include "forensics/lineage.h"
 #include "forensics/trace_output.h"
-
 #include "store/sessions.h"
-
-#define DEFAULT_LIMIT 500
 
 struct options {
 	const char *session, *format, *limit;
@@ -22,21 +20,10 @@ struct options {
 static void print_exposed(const json_t *trace, bool json)
 {
 	json_auto_t *exposed = json_object(), *list = json_array();
-	const char *through = NULL;
 	json_t *item;
 	size_t i;
 
-	json_array_foreach(json_object_get(trace, "edges"), i, item)
-		if (json_is_true(json_object_get(item, "followed")))
-			json_object_set(exposed, pc_json_string(item, "to"), item);
-	json_array_foreach(json_object_get(trace, "edges"), i, item) {
-		if (json_object_get(exposed, pc_json_string(item, "to")))
-			continue;
-		if (pc_json_has(item, "host"))
-			through = "a shared host";
-		else if (!through && pc_json_is(item, "reason_code", "ignored"))
-			through = "an ignored path";
-	}
+	pc_exposure_of_trace(trace, exposed);
 	json_array_foreach(json_object_get(trace, "sessions"), i, item) {
 		if (!json_object_get(exposed, pc_json_string(item, "session_id")))
 			continue;
@@ -47,15 +34,12 @@ static void print_exposed(const json_t *trace, bool json)
 	}
 	if (json)
 		pc_cli_print_json(json_incref(list));
-	if (through || json_array_size(json_object_get(trace, "gaps")))
-		pc_say("warning: others may be exposed through %s; without --exposed, this tells more",
-		       through ?: "a gap in the record");
 }
 
 static int parse_request(const struct options *options, const char *format, char **operands,
 			 struct pc_lineage_request *request)
 {
-	uint64_t limit = options->exposed ? SIZE_MAX : DEFAULT_LIMIT;
+	uint64_t limit = options->exposed ? SIZE_MAX : PC_LINEAGE_LIMIT;
 
 	if (!operands[0] == !options->session)
 		return pc_fail(

@@ -6,7 +6,8 @@
 #include "base/interrupt.h"
 #include "base/output.h"
 #include "base/text.h"
-#include "cli/command.h"
+#include "cli/sessions.h"
+#include "forensics/exposure.h"
 #include "session/host.h"
 #include "volume/quarantine.h"
 #include "volume/record.h"
@@ -14,14 +15,15 @@
 #define EXIT_BY_SIGNAL 128
 
 struct options {
-	pc_strings writers;
-	bool tainted, unknown, quarantined, dry_run, json;
+	pc_strings writers, exposed_to;
+	bool tainted, unknown, missed, quarantined, dry_run, json;
 };
 
 struct job {
 	const struct options *options;
 	const char *verb, *action; /* no action: a listing */
 	struct pc_host host;
+	struct pc_selection selection;
 	struct pc_volume_record record;
 	bool is_announced; /* the entry at hand */
 	uint64_t done, kept, failed;
@@ -29,6 +31,8 @@ struct job {
 
 static void clear_job(struct job *job)
 {
+	json_decref(job->selection.writers);
+	json_decref(job->selection.misses);
 	pc_session_row_clear(&job->record.row);
 	pc_host_close(&job->host);
 }
@@ -137,25 +141,42 @@ static int list(struct pc_listing *listing, const struct pc_volume_change *chang
 
 typedef int change_fn(struct pc_listing *listing, const struct pc_volume_change *change);
 
+/* An empty list from standard input chooses nothing, and not everything. */
+static int choose(struct job *job)
+{
+	const struct options *options = job->options;
+	struct pc_selection *selection = &job->selection;
+	__strings pc_strings writers = { 0 }, exposers = { 0 };
+
+	*selection =
+		(struct pc_selection){ .tainted = options->tainted, .unknown = options->unknown };
+	if (options->writers.len || options->exposed_to.len)
+		selection->writers = json_object();
+	PC_TRY(pc_cli_read_sessions(options->writers.items, options->writers.len, &writers));
+	PC_TRY(pc_cli_read_sessions(options->exposed_to.items, options->exposed_to.len, &exposers));
+	pc_vec_each(name, &writers) {
+		__session_row struct pc_session_row row = { 0 };
+
+		PC_TRY(pc_store_find_session(job->host.store, *name, &row));
+		pc_exposure_add(selection->writers, row.id, 0);
+	}
+	pc_vec_each(name, &exposers)
+		PC_TRY(pc_exposure_find(job->host.store, *name, selection->writers, NULL));
+	return options->missed ? pc_selection_read_misses(job->host.store, &selection->misses) : 0;
+}
+
 static int do_operand(struct job *job, const char *operand, change_fn *change)
 {
 	const struct options *options = job->options;
 	__listing struct pc_listing listing = PC_LISTING_INIT;
 
-	listing.selection =
-		(struct pc_selection){ .tainted = options->tainted, .unknown = options->unknown };
-	pc_vec_each(name, &options->writers) {
-		__session_row struct pc_session_row row = { 0 };
-
-		PC_TRY(pc_store_find_session(job->host.store, *name, &row));
-		pc_vec_push(&listing.selection.writers, row.id);
-	}
+	listing.selection = job->selection;
 	PC_TRY(pc_listing_open(&listing, job->host.journal, operand));
 	if (change == pc_volume_quarantine && !strcmp(listing.below, ".") &&
-	    !options->writers.len && !options->tainted && !options->unknown)
+	    pc_selection_takes_all(&job->selection))
 		return pc_fail(
 			EINVAL,
-			"that would empty the volume; choose with --writer, --tainted, --unknown, or a path in it");
+			"that would empty the volume; choose with --writer, --exposed-to, --tainted, --unknown, --missed, or a path in it");
 	return change(&listing,
 		      &(struct pc_volume_change){ options->dry_run, announce, tell, job });
 }
@@ -190,7 +211,7 @@ static int conclude(struct job *job, int result)
 static int do_all(struct job given, char **operands, change_fn *change)
 {
 	__cleanup(clear_job) struct job job = given;
-	int result = pc_host_open(&job.host, true);
+	int result = pc_host_open(&job.host, true) ?: choose(&job);
 
 	job.record = (struct pc_volume_record){ job.host.store, job.action };
 	for (; !result && *operands; operands++)
@@ -216,9 +237,10 @@ static int do_all(struct job given, char **operands, change_fn *change)
 		.run = run_##word,                                                                \
 	}
 
-#define DETAILS                                                                                   \
-	"VOLUME is a volume's directory or name, a path below that directory, or NAME:PATH. An\n" \
-	"entry is chosen if it matches any of the options that choose.\n"
+#define DETAILS                                                                                       \
+	"VOLUME is a volume's directory or name, a path below that directory, or NAME:PATH. An\n"     \
+	"entry is chosen if it matches any of the options that choose. A SESSION of '-' reads them\n" \
+	"from standard input.\n"
 #define EVERY_ENTRY "Without them, every entry is chosen.\n"
 
 #define CHOICES                                                                                       \
@@ -226,6 +248,11 @@ static int do_all(struct job given, char **operands, change_fn *change)
 		"writer",	0,	     "SESSION",                                               \
 		PC_OPTION_LIST, AT(writers), "what this session wrote or named"                       \
 	},                                                                                            \
+		{ "exposed-to",	  0,                                                                  \
+		  "SESSION",	  PC_OPTION_LIST,                                                     \
+		  AT(exposed_to), "that, and what others wrote after they had taken its work" },      \
+		{ "missed",	  0,	      NULL,                                                   \
+		  PC_OPTION_FLAG, AT(missed), "what goes on looking absent under 'foreign: miss'" },  \
 		{ "tainted",                                                                          \
 		  0,                                                                                  \
 		  NULL,                                                                               \

@@ -11,6 +11,15 @@ int pc_activity_describe(struct pc_store *store, json_t *trace, json_t *describe
 /* Gives such a description its `then`: what the session did from @time on. */
 int pc_activity_since(struct pc_store *store, json_t *description, int64_t time);
 
+/*
+ * Gives one that has a `then` its `conduct` too. Commands and new hosts count from the time at
+ * which it had @taken what matters most, or with 0, like the rest.
+ */
+int pc_activity_conduct(struct pc_store *store, json_t *description, int64_t taken);
+
+/* Appends its conduct in words, what matters first. They are escaped for a terminal. */
+void pc_activity_tell(const json_t *description, pc_strings *lines);
+
 /* The session has to have been described. */
 void pc_activity_add_gap(json_t *trace, const json_t *described, uint64_t session,
 			 const char *reason);

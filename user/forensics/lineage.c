@@ -12,7 +12,9 @@
 #include "base/text.h"
 #include "events/types.h"
 #include "forensics/activity.h"
+#include "forensics/passage.h"
 #include "forensics/path_history.h"
+#include "forensics/reach.h"
 #include "store/lineage.h"
 #include "store/retention.h"
 #include "store/sessions.h"
@@ -41,6 +43,7 @@ struct tracer {
 	/* For one direction. */
 	bool down;
 	json_t *expanded;
+	json_t *suspects; /* the subject, and those that an unexpected name has led to */
 	PC_VEC(struct lead) heap;
 	size_t edges, sharers;
 };
@@ -53,6 +56,7 @@ static void clear_tracer(struct tracer *t)
 	json_decref(t->trace);
 	json_decref(t->described);
 	json_decref(t->expanded);
+	json_decref(t->suspects);
 }
 
 static void push_lead(struct tracer *t, struct lead lead, int64_t time)
@@ -149,6 +153,7 @@ static int follow_files(struct tracer *t, uint64_t session, int64_t time)
 static int look_up(struct tracer *t, const struct lead *hint)
 {
 	json_auto_t *far = pc_json_from_id(hint->far), *taking = NULL;
+	struct lead lead = *hint;
 
 	if (t->request->exposed_only && json_object_get(t->expanded, json_string_value(far)))
 		return 0;
@@ -159,8 +164,8 @@ static int look_up(struct tracer *t, const struct lead *hint)
 	if (!taking)
 		return 0;
 	json_object_set_new(taking, "count", json_integer(hint->count));
-	push(t, new_edge(t, hint->near, hint->far, pc_json_string(taking, "type"), taking),
-	     t->down ? pc_json_number(taking, "at") : written_at(taking));
+	lead.edge = new_edge(t, hint->near, hint->far, pc_json_string(taking, "type"), taking);
+	push_lead(t, lead, t->down ? pc_json_number(taking, "at") : written_at(taking));
 	return 0;
 }
 
@@ -180,13 +185,17 @@ static int follow_ignored(struct tracer *t, uint64_t session, int64_t time)
 		return 0;
 	PC_TRY(pc_store_ignored_takings(t->store, session, time, t->down, takings));
 	json_array_foreach(takings, i, taking) {
-		json_t *edge = new_edge(t, session, pc_json_id(taking, "id"), "consume", taking);
+		struct lead lead = { .edge = new_edge(t, session, pc_json_id(taking, "id"),
+						      "consume", taking),
+				     .near = session,
+				     .near_time = time,
+				     .is_last_step = !is_first || t->request->exposed_only };
 
-		if (is_first && !t->request->exposed_only)
-			push(t, edge, t->down ? pc_json_number(taking, "at") : written_at(taking));
+		if (lead.is_last_step)
+			push_lead(t, lead, t->down ? INT64_MAX : 0);
 		else
-			push_lead(t, (struct lead){ .edge = edge, .is_last_step = true },
-				  t->down ? INT64_MAX : 0);
+			push_lead(t, lead,
+				  t->down ? pc_json_number(taking, "at") : written_at(taking));
 	}
 	return 0;
 }
@@ -230,21 +239,32 @@ static int expand(struct tracer *t, uint64_t session, int64_t time)
 	return follow_hosts(t, session, time);
 }
 
-/* A read that was denied or missed exposed nobody. */
-static bool leads_on(const json_t *edge)
+/* Only an edge between two sessions stands for several files. */
+static int weigh(struct tracer *t, const struct lead *lead)
 {
-	return strcmp(pc_json_string(edge, "kind"), "shared") != 0 &&
-	       strcmp(pc_json_string(edge, "verdict"), "deny") != 0 && !pc_json_has(edge, "missed");
+	struct pc_passage passage = {
+		pc_json_id(lead->edge, "from"),
+		pc_json_id(lead->edge, "to"),
+		t->down ? lead->near_time : 0,
+		t->down ? INT64_MAX : lead->near_time,
+		pc_json_is(lead->edge, "reason_code", "ignored"),
+	};
+
+	if (t->request->exposed_only || !passage.writer || !passage.reader ||
+	    !pc_edge_exposes(lead->edge) || pc_json_has(lead->edge, "via"))
+		return 0;
+	return pc_passage_weigh(t->store, &passage, lead->edge);
 }
 
-static int take_last_step(struct tracer *t, json_t *taken)
+static int take_last_step(struct tracer *t, const struct lead *lead)
 {
 	const char *far = t->down ? "to" : "from";
-	json_auto_t *edge = taken;
+	json_t *edge = lead->edge;
 	int64_t time = 0;
 
 	if (json_object_get(t->expanded, pc_json_string(edge, far)))
 		return 0;
+	PC_TRY(weigh(t, lead));
 	t->edges++;
 	json_object_set_new(edge, "followed", json_false());
 	json_array_append(json_object_get(t->trace, "edges"), edge);
@@ -256,35 +276,59 @@ static int follow_edge(struct tracer *t, const struct lead *lead)
 {
 	const char *far = t->down ? "to" : "from";
 	json_t *edge = lead->edge;
-	bool followed = leads_on(edge) && !json_object_get(t->expanded, pc_json_string(edge, far));
+	bool followed =
+		pc_edge_exposes(edge) && !json_object_get(t->expanded, pc_json_string(edge, far));
 
-	if (t->request->exposed_only && !followed && !pc_json_has(edge, "host")) {
-		json_decref(edge);
+	if (t->request->exposed_only && !followed && !pc_json_has(edge, "host"))
 		return 0;
-	}
+	PC_TRY(weigh(t, lead));
+	if (pc_json_is(edge, "via", "unexpected_name"))
+		json_object_set_new(t->suspects, pc_json_string(edge, far), json_true());
 	t->edges++;
 	json_object_set_new(edge, "followed", json_boolean(followed));
-	json_array_append_new(json_object_get(t->trace, "edges"), edge);
+	json_array_append(json_object_get(t->trace, "edges"), edge);
 	if (followed)
 		return expand(t, pc_json_id(edge, far), t->down ? lead->order : -lead->order);
 	return pc_activity_describe(t->store, t->trace, t->described, pc_json_id(edge, far));
 }
 
+/* Routine traffic can use up the limit, so unexpected names get as many steps again. */
+static int is_past_limit(struct tracer *t, const struct lead *lead)
+{
+	json_auto_t *near = pc_json_from_id(lead->near);
+
+	if (t->edges < t->request->limit)
+		return false;
+	if (t->request->exposed_only || t->edges / 2 >= t->request->limit || !lead->near ||
+	    !json_object_get(t->suspects, json_string_value(near)))
+		return true;
+	if (!lead->edge)
+		return false;
+	PC_TRY(weigh(t, lead));
+	return !pc_json_is(lead->edge, "via", "unexpected_name");
+}
+
 static int follow_leads(struct tracer *t)
 {
-	for (t->edges = 0; t->heap.len && t->edges < t->request->limit;) {
-		struct lead lead = pop(t);
+	bool cut = false;
 
-		if (lead.is_last_step)
-			PC_TRY(take_last_step(t, lead.edge));
-		else
-			PC_TRY(lead.edge ? follow_edge(t, &lead) : look_up(t, &lead));
+	for (t->edges = 0; t->heap.len;) {
+		struct lead lead = pop(t);
+		json_auto_t *edge = lead.edge;
+		int past = is_past_limit(t, &lead);
+
+		PC_TRY(past);
+		cut |= past;
+		if (!past)
+			PC_TRY((lead.is_last_step ? take_last_step :
+				edge		  ? follow_edge :
+						    look_up)(t, &lead));
 	}
-	if (t->heap.len)
+	if (cut) {
+		json_object_set_new(t->trace, "cut", json_true());
 		add_gap(t, t->down ? "more sessions follow than --limit allows" :
 				     "more sessions came before than --limit allows");
-	while (t->heap.len)
-		json_decref(pop(t).edge);
+	}
 	return 0;
 }
 
@@ -333,11 +377,11 @@ static void lead_to_readers(struct tracer *t, const struct pc_path_history *hist
 		json_object_del(event, "count");
 		next = new_edge(t, 0, pc_json_id(event, "session_id"),
 				pc_json_string(event, "type"), event);
-		if (!edge || !leads_on(edge)) {
+		if (!edge || !pc_edge_exposes(edge)) {
 			json_object_set(led, pc_json_string(event, "session_id"), next);
 			push(t, json_incref(next), pc_json_number(event, "at"));
 		} else if (pc_json_is(edge, "kind", "consume") &&
-			   pc_json_is(next, "kind", "foreign") && leads_on(next)) {
+			   pc_json_is(next, "kind", "foreign") && pc_edge_exposes(next)) {
 			json_object_update(edge, next);
 		}
 	}
@@ -380,9 +424,13 @@ static void describe_path(struct tracer *t, const struct pc_path_history *histor
 
 static int trace_one_way(struct tracer *t, const struct pc_path_history *history, bool down)
 {
+	json_auto_t *subject = pc_json_from_id(t->request->session);
+
 	t->down = down;
 	t->sharers = 0;
 	json_object_clear(t->expanded);
+	json_object_clear(t->suspects);
+	json_object_set_new(t->suspects, json_string_value(subject) ?: "", json_true());
 	if (!t->request->path)
 		PC_TRY(expand(t, t->request->session, down ? 0 : INT64_MAX));
 	else if (down)
@@ -442,10 +490,12 @@ int pc_lineage_trace(struct pc_store *store, const struct pc_lineage_request *re
 	__cleanup(clear_tracer) struct tracer t = {
 		store,
 		request,
-		json_pack("{s:{s:o},s:[],s:[],s:[]}", "subject", "session_id",
-			  pc_json_from_id(request->session), "sessions", "edges", "gaps"),
+		json_pack("{s:{s:o},s:[],s:[],s:[],s:b}", "subject", "session_id",
+			  pc_json_from_id(request->session), "sessions", "edges", "gaps", "cut",
+			  false),
 		json_object(),
 		.expanded = json_object(),
+		.suspects = json_object(),
 	};
 	__path_history struct pc_path_history history = { 0 };
 
@@ -453,10 +503,12 @@ int pc_lineage_trace(struct pc_store *store, const struct pc_lineage_request *re
 		PC_TRY(pc_path_history_read(store, request->path, &history));
 		describe_path(&t, &history);
 	}
-	if (!request->exposed_only)
+	if (!request->exposed_only && !request->downstream_only)
 		PC_TRY(trace_one_way(&t, &history, false));
 	PC_TRY(trace_one_way(&t, &history, true));
 	PC_TRY(add_losers(&t, &history));
+	if (!request->exposed_only)
+		PC_TRY(pc_reach_mark(store, t.trace));
 	*trace = pc_take(t.trace);
 	return 0;
 }

@@ -262,8 +262,13 @@ static int read_listings(struct reader *r)
 	return 0;
 }
 
-int pc_path_history_read(struct pc_store *store, const char *argument,
-			 struct pc_path_history *history)
+static int read_name(struct reader *r, const char *volume, const char *path, int64_t until)
+{
+	return changes_at(r, volume, path, until, r->history->changes);
+}
+
+static int read_history(struct pc_store *store, const char *argument,
+			struct pc_path_history *history, bool whole)
 {
 	json_auto_t *seen = json_object(), *roots = json_object(), *parents = json_array();
 	struct reader r = { store, history, seen, roots, parents };
@@ -280,11 +285,24 @@ int pc_path_history_read(struct pc_store *store, const char *argument,
 	json_array_foreach(history->places, i, place) {
 		r.place = place;
 		r.top = pc_json_string(place, "top");
-		PC_TRY(read_place(&r, pc_json_string(place, "volume"),
-				  pc_json_string(place, "path"), INT64_MAX));
+		PC_TRY((whole ? read_place : read_name)(&r, pc_json_string(place, "volume"),
+							pc_json_string(place, "path"), INT64_MAX));
 	}
 	pc_json_sort(history->changes, "at");
-	PC_TRY(read_listings(&r));
+	if (whole)
+		PC_TRY(read_listings(&r));
 	pc_json_sort(history->takings, "at");
 	return 0;
+}
+
+int pc_path_history_read(struct pc_store *store, const char *argument,
+			 struct pc_path_history *history)
+{
+	return read_history(store, argument, history, true);
+}
+
+int pc_path_history_read_name(struct pc_store *store, const char *argument,
+			      struct pc_path_history *history)
+{
+	return read_history(store, argument, history, false);
 }

@@ -18,6 +18,10 @@ struct pc_path_history {
 /* @argument is a path on the host, or VOLUME:PATH. Clear @history after a failure too. */
 int pc_path_history_read(struct pc_store *store, const char *argument,
 			 struct pc_path_history *history);
+
+/* Reads only the `places`, and the `changes` that were made under this very name. */
+int pc_path_history_read_name(struct pc_store *store, const char *argument,
+			      struct pc_path_history *history);
 void pc_path_history_clear(struct pc_path_history *history);
 
 #define __path_history __cleanup(pc_path_history_clear)

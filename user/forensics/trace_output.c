@@ -6,18 +6,24 @@
 
 #include "base/text.h"
 #include "events/render.h"
+#include "forensics/activity.h"
+#include "forensics/reach.h"
+
+#define FOLDED_SHOWN 5
 
 struct drawing {
 	FILE *out;
 	const json_t *trace;
 	json_t *sessions; /* by id */
 	json_t *children; /* lists of edges, by direction and the id of the near end */
+	json_t *drawn;	  /* the ids in the tree at hand */
 };
 
 static void clear_drawing(struct drawing *d)
 {
 	json_decref(d->sessions);
 	json_decref(d->children);
+	json_decref(d->drawn);
 }
 
 static bool is(const json_t *object, const char *key, const char *value)
@@ -32,16 +38,20 @@ static char *children_key(bool down, const char *id)
 
 static struct drawing begin_drawing(FILE *out, const json_t *trace)
 {
-	struct drawing d = { out, trace, json_object(), json_object() };
+	struct drawing d = { out, trace, json_object(), json_object(), json_object() };
+	json_auto_t *edges = json_copy(json_object_get(trace, "edges"));
 	json_t *item;
 	size_t i;
 
 	json_array_foreach(json_object_get(trace, "sessions"), i, item)
 		json_object_set(d.sessions, pc_json_string(item, "session_id"), item);
-	json_array_foreach(json_object_get(trace, "edges"), i, item) {
+	pc_edges_sort(edges);
+	json_array_foreach(edges, i, item) {
 		bool down = is(item, "direction", "downstream");
 		__free char *key = children_key(down, pc_json_string(item, down ? "from" : "to"));
 
+		if (is(item, "via", "index"))
+			continue;
 		if (!json_object_get(d.children, key))
 			json_object_set_new(d.children, key, json_array());
 		json_array_append(json_object_get(d.children, key), item);
@@ -49,51 +59,38 @@ static struct drawing begin_drawing(FILE *out, const json_t *trace)
 	return d;
 }
 
+/* A job's own group names its repository, and a pod's session is named after the pod. */
+static char *source_of(const json_t *session)
+{
+	const json_t *labels = json_object_get(session, "labels");
+	const char *repository = pc_json_string(labels, "repository");
+
+	if (pc_json_has(labels, "pod") ||
+	    (*repository && strstr(pc_json_string(session, "group"), repository)))
+		return pc_strdup("");
+	return pc_render_source(labels);
+}
+
 static char *title_of(const json_t *session)
 {
 	__free char *name = pc_text_get(session, "session"), *group = pc_text_get(session, "group");
+	__free char *source = source_of(session);
 
-	return pc_format("%s%s(%s%s%s%s%s)", name, *name ? " " : "",
-			 pc_json_string(session, "session_id"), *group ? ", group " : "", group,
+	return pc_format("%s%s(%s%s%s%s%s%s%s)", name, *name ? " " : "",
+			 pc_json_string(session, "session_id"), *source ? ", " : "", source,
+			 *group ? ", group " : "", group,
 			 pc_json_has(session, "tainted") ? ", tainted" : "",
 			 json_is_true(json_object_get(session, "running")) ? ", running" : "");
 }
 
-static char *how_of(const json_t *edge)
-{
-	__free char *host = pc_text_get(edge, "host"), *place = pc_render_place(edge);
-	__free char *op = pc_text_get(edge, "op");
-	__free char *more = pc_format(" and %" PRId64 " more", pc_json_number(edge, "count") - 1);
-
-	if (is(edge, "kind", "shared"))
-		return pc_format("possibly, through the shared host %s", host);
-	return pc_format("%s%s %s%s%s%s",
-			 is(edge, "verdict", "deny") ? "denied " :
-			 pc_json_has(edge, "missed") ? "missed " :
-						       "",
-			 pc_json_has(edge, "moved_in") ? "moved in" : op, place,
-			 pc_json_number(edge, "count") > 1 ? more : "",
-			 is(edge, "reason_code", "ignored") ? ", ignored" :
-			 is(edge, "kind", "consume")	    ? ", trusted" :
-							      "",
-			 pc_json_has(edge, "inferred") ? ", inferred" : "");
-}
-
 static void draw_conduct(struct drawing *d, const json_t *session, const char *indent)
 {
-	static const char *const parts[][2] = { { "alerts", "" },
-						{ "called", "called " },
-						{ "wrote", "wrote " } };
-	const json_t *then = json_object_get(session, "then");
+	__strings pc_strings lines = { 0 };
 
-	for (size_t i = 0; i < PC_COUNT(parts); i++) {
-		for (size_t j = 0; j < json_array_size(json_object_get(then, parts[i][0])); j++) {
-			__free char *line = pc_text_get_item(then, parts[i][0], j);
-
-			fprintf(d->out, "%sthen %s%s\n", indent, parts[i][1], line);
-		}
-	}
-	if (json_is_true(json_object_get(then, "more")))
+	pc_activity_tell(session, &lines);
+	pc_vec_each(line, &lines)
+		fprintf(d->out, "%sthen %s\n", indent, *line);
+	if (json_is_true(json_object_get(json_object_get(session, "conduct"), "more")))
 		fprintf(d->out, "%sand more; see 'portcullis tail --session %s'\n", indent,
 			pc_json_string(session, "session_id"));
 }
@@ -105,6 +102,15 @@ static const json_t *children_of(const struct drawing *d, bool down, const char 
 	return json_object_get(d->children, key);
 }
 
+static void draw_step(struct drawing *d, const json_t *session, const json_t *edge,
+		      const char *indent, bool last)
+{
+	__free char *title = title_of(session), *how = pc_edge_tell(edge);
+
+	fprintf(d->out, "%s%s %s: %s, at %.19sZ\n", indent, last ? "└─" : "├─", title, how,
+		pc_json_string(pc_edge_chief(edge), "time"));
+}
+
 static void draw_branches(struct drawing *d, bool down, const char *id, const char *indent)
 {
 	const json_t *edges = children_of(d, down, id);
@@ -113,26 +119,110 @@ static void draw_branches(struct drawing *d, bool down, const char *id, const ch
 		const json_t *edge = json_array_get(edges, i);
 		const char *far = pc_json_string(edge, down ? "to" : "from");
 		const json_t *session = json_object_get(d->sessions, far);
-		bool followed = json_is_true(json_object_get(edge, "followed"));
 		bool last = i + 1 == json_array_size(edges);
-		__free char *title = title_of(session), *how = how_of(edge);
 		__free char *deeper = pc_format("%s%s", indent, last ? "   " : "│  ");
 		__free char *beside =
 			pc_format("%s%s", deeper, children_of(d, down, far) ? "│  " : "   ");
 
-		fprintf(d->out, "%s%s %s: %s, at %.19sZ\n", indent, last ? "└─" : "├─", title, how,
-			pc_json_string(edge, "time"));
-		if (down && (followed || is(edge, "reason_code", "ignored")))
+		draw_step(d, session, edge, indent, last);
+		json_object_set_new(d->drawn, far, json_true());
+		if (!pc_json_has(edge, "main"))
+			continue;
+		if (down)
 			draw_conduct(d, session, beside);
-		if (followed)
-			draw_branches(d, down, far, deeper);
+		draw_branches(d, down, far, deeper);
 	}
+}
+
+/* The hosts that the fewest of them called come first, as those are the ones to look at. */
+static void draw_hosts_of(struct drawing *d, const json_t *sessions)
+{
+	json_auto_t *counts = json_object(), *hosts = json_array();
+	json_t *session, *host;
+	const char *name;
+	size_t i, j;
+
+	json_array_foreach(sessions, i, session) {
+		json_array_foreach(json_object_get(json_object_get(session, "then"), "called"), j,
+				   host) {
+			name = json_string_value(host);
+			json_object_set_new(counts, name,
+					    json_integer(pc_json_number(counts, name) + 1));
+		}
+	}
+	json_object_foreach(counts, name, host)
+		json_array_append_new(hosts, json_pack("{s:s,s:O}", "host", name, "count", host));
+	pc_json_sort(hosts, "count");
+	for (i = 0; i < json_array_size(hosts) && i < FOLDED_SHOWN; i++)
+		fprintf(d->out, "%s%" PRId64 " called %s", i ? ", " : "; then ",
+			pc_json_number(json_array_get(hosts, i), "count"),
+			pc_json_string(json_array_get(hosts, i), "host"));
+	fputs(json_array_size(hosts) > FOLDED_SHOWN ? ", and more" : "", d->out);
+}
+
+static void draw_folded(struct drawing *d, const json_t *sessions, bool down)
+{
+	size_t count = json_array_size(sessions);
+
+	fprintf(d->out, "└─ %zu session%s with routine traffic: ", count, count == 1 ? "" : "s");
+	for (size_t i = 0; i < count && i < FOLDED_SHOWN; i++) {
+		const json_t *session = json_array_get(sessions, i);
+		__free char *name = pc_text_get(
+			session, pc_json_has(session, "session") ? "session" : "session_id");
+
+		fprintf(d->out, "%s%s", i ? ", " : "", name);
+	}
+	if (count > FOLDED_SHOWN)
+		fprintf(d->out, " and %zu more", count - FOLDED_SHOWN);
+	if (down)
+		draw_hosts_of(d, sessions);
+	fputc('\n', d->out);
+}
+
+/* Those that the tree has no place for, since an index lies on every way to them. */
+static void draw_rest(struct drawing *d, const json_t *reached, bool down)
+{
+	json_auto_t *apart = json_array(), *folded = json_array();
+	json_t *item;
+	size_t i;
+
+	json_array_foreach(reached, i, item) {
+		json_t *session = json_object_get(item, "session");
+
+		if (json_object_get(d->drawn, pc_json_string(session, "session_id")))
+			continue;
+		if (json_is_true(json_object_get(item, "stands_out")))
+			json_array_append(apart, item);
+		else
+			json_array_append(folded, session);
+	}
+	if (json_array_size(apart) || json_array_size(folded))
+		fprintf(d->out,
+			"\n%s only through index files and directories that sessions share:\n",
+			down ? "Reached" : "Came before it");
+	json_array_foreach(apart, i, item) {
+		bool last = i + 1 == json_array_size(apart) && !json_array_size(folded);
+
+		draw_step(d, json_object_get(item, "session"), json_object_get(item, "edge"), "",
+			  last);
+		if (down)
+			draw_conduct(d, json_object_get(item, "session"),
+				     last ? "      " : "│     ");
+	}
+	if (json_array_size(folded))
+		draw_folded(d, folded, down);
 }
 
 static void draw_half(struct drawing *d, bool down, const char *id, const char *heading)
 {
-	fprintf(d->out, "\n%s:%s\n", heading, children_of(d, down, id) ? "" : " no session");
+	json_auto_t *reached = pc_reach_list(d->trace, down);
+
+	if (children_of(d, down, id) || !json_array_size(reached))
+		fprintf(d->out, "\n%s:%s\n", heading,
+			children_of(d, down, id) ? "" : " no session");
+	json_object_clear(d->drawn);
 	draw_branches(d, down, id, "");
+	draw_rest(d, reached, down);
 }
 
 void pc_trace_print_tree(FILE *out, const json_t *trace)
@@ -180,7 +270,7 @@ static void put_caption(FILE *out, const char *text)
 
 static void draw_dot_edge(FILE *out, const json_t *edge)
 {
-	__free char *how = how_of(edge);
+	__free char *how = pc_edge_tell(edge);
 
 	fprintf(out, "\t\"%s\" -> \"%s\" [",
 		pc_json_has(edge, "from") ? pc_json_string(edge, "from") : "path",
@@ -188,6 +278,7 @@ static void draw_dot_edge(FILE *out, const json_t *edge)
 	put_caption(out, how);
 	fprintf(out, "%s];\n",
 		is(edge, "kind", "shared") || pc_json_has(edge, "inferred") ? ", style=dashed" :
+		is(edge, "via", "index")				    ? ", color=gray" :
 		is(edge, "kind", "foreign")				    ? ", color=firebrick" :
 									      "");
 }

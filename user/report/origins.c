@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "events/render.h"
+#include "forensics/writers.h"
 #include "report/tally.h"
 #include "store/lineage.h"
 
@@ -135,6 +136,30 @@ static int follow(struct search *s, const json_t *session)
 	return 0;
 }
 
+static int name_origins(struct search *s)
+{
+	const char *id;
+	json_t *row;
+
+	json_object_foreach(s->origins.rows, id, row) {
+		__free char *source = NULL;
+
+		PC_TRY(pc_writers_source(s->store, pc_json_id(row, "session_id"), &source));
+		json_object_set_new(row, "source", pc_tally_text(source));
+	}
+	return 0;
+}
+
+static json_t *list_consulted(const struct search *s)
+{
+	json_t *ids = json_array(), *step;
+	const char *id;
+
+	json_object_foreach(s->steps, id, step)
+		json_array_append_new(ids, json_string(id));
+	return ids;
+}
+
 int pc_report_add_origins(struct pc_store *store, json_t *summary)
 {
 	__cleanup(clear_search) struct search s = { store, json_object(), json_object(),
@@ -146,6 +171,8 @@ int pc_report_add_origins(struct pc_store *store, json_t *summary)
 		note_first_read(&s, item);
 	json_array_foreach(json_object_get(summary, "sessions"), i, item)
 		PC_TRY(follow(&s, item));
+	PC_TRY(name_origins(&s));
+	json_object_set_new(summary, "consulted", list_consulted(&s));
 	json_object_set_new(summary, "origins", pc_tally_sorted(&s.origins, "weight"));
 	return 0;
 }

@@ -20,6 +20,14 @@ static const struct section {
 	const char *id, *title, *empty;
 	struct column columns[COLUMNS_MAX];
 } sections[] = {
+	{ "reached", "Who took its work, and what they did next", "No session took its work.", {
+		{ "first", "word", "time", pc_phrase_time },
+		{ "taken by", "text", "session", pc_text_get },
+		{ "writer", "text", "writer", pc_phrase_writer },
+		{ "as", "word", "via", pc_phrase_exposure },
+		{ "what", "text", "what", pc_text_get },
+		{ "from", "detail", "source", pc_text_get },
+		{ "then", "detail", "then", pc_phrase_steps } } },
 	{ "alerts", "Alerts and findings", "None, apart from any denials.", {
 		{ "first", "word", "time", pc_phrase_time },
 		{ "session", "text", "session", pc_text_get },
@@ -135,6 +143,9 @@ static json_t *origins_of(const json_t *summary)
 	size_t count = json_array_size(origins);
 	json_t *sentences = json_array();
 
+	if (pc_json_has(summary, "reach"))
+		json_array_append_new(sentences,
+				      pc_phrase_reach(json_object_get(summary, "reach")));
 	for (size_t i = 0; i < count && i < ORIGINS_NAMED; i++) {
 		const json_t *origin = json_array_get(origins, i);
 		const char *name = pc_json_string(origin, "session");

@@ -7,7 +7,8 @@
 /*
  * {headline, origins, record, span, sections}. A section is {id, title, empty, notes, columns,
  * rows}, a column {title, kind}, and a row {cells, session_id, writer_id}; there are at most @limit
- * of those. An origin is a sentence in parts, of which every second one is text from outside.
+ * of those. An origin is a sentence in parts, of which every second one is text from outside. The
+ * first is about the summary's `reach`, if it has one.
  *
  * Otherwise only cells hold such text, and only those of the kinds `text`, `command` and `detail`.
  * The others are `word` and `number`. A detail is long and often empty, so it may go on a line of

@@ -33,7 +33,7 @@ char *pc_phrase_count(int64_t count, const char *noun)
 	return pc_format("%s %s%s", number, noun, count == 1 ? "" : "s");
 }
 
-char *pc_phrase_headline(const json_t *summary)
+static char *tell_totals(const json_t *summary)
 {
 	static const char *const parts[][2] = {
 		{ "tainted", "tainted session" }, { "alerts", "alert" },
@@ -50,9 +50,23 @@ char *pc_phrase_headline(const json_t *summary)
 		if (count)
 			append(&text, ", ", part);
 	}
-	return text  ?:
-		       pc_strdup(pc_json_number(totals, "events") ? "No alerts and no denials" :
-								    "No events");
+	return text;
+}
+
+char *pc_phrase_headline(const json_t *summary)
+{
+	const json_t *reach = json_object_get(summary, "reach");
+	__free char *totals = tell_totals(summary);
+	__free char *reached = pc_phrase_count(pc_json_number(reach, "sessions"), "session");
+
+	if (json_is_object(reach))
+		return pc_format("Its work reached %s%s%s%s", has(reach, "cut") ? "at least " : "",
+				 reached, totals ? ". " : "", totals ?: "");
+	if (totals)
+		return pc_take(totals);
+	return pc_strdup(pc_json_number(json_object_get(summary, "totals"), "events") ?
+				 "No alerts and no denials" :
+				 "No events");
 }
 
 char *pc_phrase_record(const json_t *summary)
@@ -117,25 +131,70 @@ char *pc_phrase_other_alerts(const json_t *summary)
 			 has(summary, "complete") ? "" : " or Gaps in the record");
 }
 
+/* Goes on after a session's name with its id and its source, and then with the words @next. */
+static void identify(json_t *parts, const json_t *session, const char *next)
+{
+	const char *id = pc_json_string(session, "session_id");
+
+	if (!*pc_json_string(session, "source")) {
+		json_array_append_new(parts, json_sprintf(" (%s)%s", id, next));
+		return;
+	}
+	json_array_append_new(parts, json_sprintf(" (%s, ", id));
+	json_array_append(parts, json_object_get(session, "source"));
+	json_array_append_new(parts, json_sprintf(")%s", next));
+}
+
 void pc_phrase_origin(json_t *parts, const json_t *origin)
 {
 	__free char *reached = pc_phrase_count(pc_json_number(origin, "reached"), "session");
 	__free char *tainted = with_commas(pc_json_number(origin, "tainted"));
-	const char *id = pc_json_string(origin, "session_id");
 
 	if (pc_json_has(origin, "cause")) {
-		json_array_append_new(parts, json_sprintf(" (%s), tainted by: ", id));
+		identify(parts, origin, ", tainted by: ");
 		json_array_append(parts, json_object_get(origin, "cause"));
 	}
-	if (pc_json_has(origin, "file")) {
-		json_array_append_new(parts, pc_json_has(origin, "cause") ?
-						     json_string(". It wrote ") :
-						     json_sprintf(" (%s), which wrote ", id));
-		json_array_append(parts, json_object_get(origin, "file"));
-		json_array_append_new(parts,
-				      json_sprintf(". That reached %s, and tainted %s.", reached,
-						   *tainted == '0' ? "none" : tainted));
-	}
+	if (!pc_json_has(origin, "file"))
+		return;
+	if (pc_json_has(origin, "cause"))
+		json_array_append_new(parts, json_string(". It wrote "));
+	else
+		identify(parts, origin, ", which wrote ");
+	json_array_append(parts, json_object_get(origin, "file"));
+	json_array_append_new(parts, json_sprintf(". That reached %s, and tainted %s.", reached,
+						  *tainted == '0' ? "none" : tainted));
+}
+
+json_t *pc_phrase_reach(const json_t *reach)
+{
+	int64_t took = pc_json_number(reach, "took_work"),
+		shared = pc_json_number(reach, "sessions") - took;
+	__free char *takers = pc_phrase_count(took, "session"),
+		    *sharers = pc_phrase_count(shared, "session");
+	__free char *first =
+		pc_format(" %s took its work, at first hand or through others.", takers);
+	__free char *second = pc_format(" %s only shared an index file or a directory.", sharers);
+	__free char *files = pc_phrase_list(reach, "files");
+	json_t *parts = json_pack("[s,s]", "The session ", pc_json_string(reach, "session"));
+
+	identify(parts, reach, " wrote ");
+	json_array_append_new(parts, json_string(files));
+	json_array_append_new(
+		parts,
+		json_sprintf(".%s%s%s", took ? first : "", shared ? second : "",
+			     has(reach, "complete") ?
+				     "" :
+				     " The trace has gaps, which 'portcullis trace' lists."));
+	return parts;
+}
+
+char *pc_phrase_exposure(const json_t *row, const char *key)
+{
+	const char *kind = pc_json_is(row, key, "unexpected_name") ? "unexpected name" :
+			   pc_json_is(row, "exposure", "index")	   ? "index only" :
+								     "work";
+
+	return pc_format("%s%s", kind, has(row, "tainted") ? ", tainted" : "");
 }
 
 char *pc_phrase_number(const json_t *row, const char *key)
@@ -217,13 +276,21 @@ char *pc_phrase_writer(const json_t *row, const char *key)
 	return pc_text_get(row, *pc_json_string(row, key) ? key : "writer_id");
 }
 
-char *pc_phrase_list(const json_t *row, const char *key)
+static char *join(const json_t *list, const char *separator)
 {
 	char *text = NULL;
-	json_t *name;
-	size_t i;
 
-	json_array_foreach(json_object_get(row, key), i, name)
-		append(&text, ", ", json_string_value(name));
+	for (size_t i = 0; i < json_array_size(list); i++)
+		append(&text, separator, json_string_value(json_array_get(list, i)));
 	return text ?: pc_strdup("");
+}
+
+char *pc_phrase_list(const json_t *row, const char *key)
+{
+	return join(json_object_get(row, key), ", ");
+}
+
+char *pc_phrase_steps(const json_t *row, const char *key)
+{
+	return join(json_object_get(row, key), "; ");
 }

@@ -18,12 +18,16 @@ char *pc_phrase_other_alerts(const json_t *summary);
 /* What follows an origin's name and id, as the @parts of a sentence that outline.h describes. */
 void pc_phrase_origin(json_t *parts, const json_t *origin);
 
+/* Such a sentence, whole, for a summary's `reach`. */
+json_t *pc_phrase_reach(const json_t *reach);
+
 /* Cells with no text from outside. */
 char *pc_phrase_number(const json_t *row, const char *key);
 char *pc_phrase_size(const json_t *row, const char *key);
 char *pc_phrase_time(const json_t *row, const char *key);
 char *pc_phrase_outcome(const json_t *row, const char *key);
 char *pc_phrase_verdict(const json_t *row, const char *key);
+char *pc_phrase_exposure(const json_t *row, const char *key);
 char *pc_phrase_taking(const json_t *row, const char *key);
 
 /* Cells with some. */
@@ -31,3 +35,4 @@ char *pc_phrase_alert(const json_t *row, const char *key);
 char *pc_phrase_reason(const json_t *row, const char *key);
 char *pc_phrase_writer(const json_t *row, const char *key);
 char *pc_phrase_list(const json_t *row, const char *key);
+char *pc_phrase_steps(const json_t *row, const char *key);

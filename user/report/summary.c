@@ -11,6 +11,7 @@
 #include "forensics/writers.h"
 #include "report/groups.h"
 #include "report/origins.h"
+#include "report/reach.h"
 #include "store/lineage.h"
 #include "store/retention.h"
 #include "store/sessions.h"
@@ -221,11 +222,12 @@ static json_t *summary_of(struct survey *s)
 		(json_int_t)g->losses.left_out);
 
 	pc_tally_add(g->totals, "hosts", (int64_t)json_object_size(g->hosts.rows));
-	return json_pack("{s:i,s:o,s:o,s:o,s:b,s:O,s:o,s:o,s:o,s:o,s:o,s:O,s:o}", "v",
-			 FORMAT_VERSION, "scope", scope_of(s->query), "first", time_json(s->first),
-			 "last", time_json(s->last), "complete", !json_array_size(s->gaps),
-			 "totals", g->totals, "sessions", pc_tally_sorted(&s->sessions, "weight"),
-			 "alerts", pc_tally_sorted(&g->alerts, "weight"), "denials",
+	return json_pack("{s:i,s:n,s:[],s:o,s:o,s:o,s:b,s:O,s:o,s:o,s:o,s:o,s:o,s:O,s:o}", "v",
+			 FORMAT_VERSION, "reach", "reached", "scope", scope_of(s->query), "first",
+			 time_json(s->first), "last", time_json(s->last), "complete",
+			 !json_array_size(s->gaps), "totals", g->totals, "sessions",
+			 pc_tally_sorted(&s->sessions, "weight"), "alerts",
+			 pc_tally_sorted(&g->alerts, "weight"), "denials",
 			 pc_tally_sorted(&g->denials, "count"), "hosts",
 			 pc_tally_sorted(&g->hosts, "sent"), "takings",
 			 pc_tally_sorted(&g->takings, "weight"), "gaps", s->gaps, "left_out",
@@ -233,7 +235,7 @@ static json_t *summary_of(struct survey *s)
 }
 
 int pc_report_summarize(struct pc_store *store, const struct pc_event_query *query,
-			json_t **summary)
+			uint64_t subject, json_t **summary)
 {
 	__cleanup(clear_survey) struct survey s = {
 		.store = store,
@@ -253,6 +255,8 @@ int pc_report_summarize(struct pc_store *store, const struct pc_event_query *que
 		PC_TRY(close_session(&s, session));
 	whole = pc_must(summary_of(&s));
 	PC_TRY(pc_report_add_origins(store, whole));
+	if (subject)
+		PC_TRY(pc_report_add_reach(store, subject, whole));
 	*summary = json_incref(whole);
 	return 0;
 }

@@ -6,7 +6,8 @@
 
 /*
  * Its size is bounded whatever the events are. Its strings are already escaped for a terminal, so
- * each format has only its own syntax to guard.
+ * each format has only its own syntax to guard. It leads with where the work of @subject went,
+ * unless that is 0.
  */
 int pc_report_summarize(struct pc_store *store, const struct pc_event_query *query,
-			json_t **summary);
+			uint64_t subject, json_t **summary);

@@ -8,6 +8,16 @@
 #include "events/vocabulary.h"
 #include "store/sessions.h"
 
+/* A bundle has no rows, so a session's start has to tell the time that its row has. */
+static int64_t time_of(struct pc_store *store, uint64_t session, enum pc_event_type type)
+{
+	__session_row struct pc_session_row row = { 0 };
+
+	if (type == PC_EVENT_SESSION_START && !pc_store_get_session(store, session, &row))
+		return row.started;
+	return pc_clock_now(CLOCK_REALTIME);
+}
+
 int pc_record_own_event(struct pc_store *store, uint64_t session, uint64_t seq,
 			enum pc_event_type type, json_t *fields)
 {
@@ -15,7 +25,7 @@ int pc_record_own_event(struct pc_store *store, uint64_t session, uint64_t seq,
 	struct pc_event_row event = {
 		.session = session,
 		.seq = seq,
-		.time = pc_clock_now(CLOCK_REALTIME),
+		.time = time_of(store, session, type),
 		.type = pc_event_types[type].name,
 		.verdict = pc_verdicts[PC_VERDICT_ALLOW],
 		.alert = type == PC_EVENT_LOST,

@@ -177,6 +177,73 @@ int pc_store_ignored_takings(struct pc_store *store, uint64_t session, int64_t t
 		"ii", session, time);
 }
 
+int pc_store_passed(struct pc_store *store, const struct pc_passage *p, int64_t limit, json_t *rows)
+{
+	return pc_db_rows(
+		store, rows,
+		"SELECT id AS number, object AS object_id, json_extract(fields, '$.op') AS op,"
+		" json_extract(fields, '$.volume') AS volume, subject AS path,"
+		" json_extract(fields, '$.directory') AS directory,"
+		" json_extract(fields, '$.path_truncated') AS path_truncated"
+		" FROM events INDEXED BY events_by_writer WHERE writer = ?1 AND session = ?2"
+		" AND type <> 'taint' AND verdict <> 'deny' AND NOT " PC_DB_MISSED
+		" AND (json_extract(fields, '$.reason_code') IS 'ignored') = ?5 AND +time <= ?4"
+		" AND ifnull(json_extract(fields, '$.written') >= ?3, 1) ORDER BY id LIMIT ?6",
+		"iitiii", p->writer, p->reader, pc_time_format(p->written_since).text,
+		p->taken_until, (int64_t)p->ignored, limit);
+}
+
+int pc_store_event_numbered(struct pc_store *store, int64_t number, json_t **event)
+{
+	return FIRST_ROW(store, event, EVENT "WHERE id = ?", "i", number);
+}
+
+/* The reader's own span of time keeps this short for a file that every session reads. */
+int pc_store_has_other_writer(struct pc_store *store, const struct pc_passage *p, const json_t *row,
+			      bool or_itself)
+{
+	int64_t found = 0;
+
+	PC_TRY(pc_db_number(
+		store, &found,
+		"SELECT 1 FROM events INDEXED BY events_by_subject WHERE subject = ?3"
+		" AND time >= (SELECT min(time) FROM events WHERE session = ?2)"
+		" AND time <= (SELECT max(time) FROM events WHERE session = ?2)"
+		" AND session = ?2 AND object IS nullif(?5, 0) AND json_extract(fields, '$.volume') = ?4"
+		" AND verdict <> 'deny' AND NOT " PC_DB_MISSED " AND iif(type = 'file',"
+		"  ?6 AND json_extract(fields, '$.op') = 'write', writer <> ?1) LIMIT 1",
+		"iittii", p->writer, p->reader, pc_json_string(row, "path"),
+		pc_json_string(row, "volume"), pc_json_id(row, "object_id"), (int64_t)or_itself));
+	return (int)found;
+}
+
+int pc_store_unexpected_names(struct pc_store *store, uint64_t session, int64_t time, json_t *rows)
+{
+	return pc_db_rows(
+		store, rows,
+		"SELECT DISTINCT json_extract(fields, '$.volume') AS volume, subject AS path"
+		" FROM events INDEXED BY events_alerts WHERE session = ? AND alert AND type = 'file'"
+		" AND time >= ? AND json_extract(fields, '$.finding') = 'unexpected_name' LIMIT 10000",
+		"ii", session, time);
+}
+
+int pc_store_misses(struct pc_store *store, json_t *rows)
+{
+	return pc_db_rows(
+		store, rows,
+		"SELECT DISTINCT v.path || '/' || subject AS path, writer AS writer_id FROM events"
+		" CROSS JOIN volumes v ON v.name = json_extract(fields, '$.volume') WHERE " PC_DB_MISSED,
+		"");
+}
+
+int pc_store_newest_labels(struct pc_store *store, const char *writers, json_t *rows)
+{
+	return pc_db_rows(store, rows,
+			  "SELECT writer AS id, max(version) AS version FROM labels"
+			  " WHERE writer IN (SELECT value FROM json_each(?)) GROUP BY writer",
+			  "t", writers);
+}
+
 int pc_store_sharers(struct pc_store *store, uint64_t session, int64_t time, bool later,
 		     int64_t limit, json_t *rows)
 {
@@ -276,6 +343,44 @@ int pc_store_changes_since(struct pc_store *store, uint64_t session, int64_t tim
 			  "WHERE session = ? AND time >= ? AND type = 'file' AND verdict <> 'deny'"
 			  " ORDER BY time LIMIT ?",
 			  "iii", session, time, limit);
+}
+
+int pc_store_commands_since(struct pc_store *store, uint64_t session, int64_t time, int64_t limit,
+			    json_t *rows)
+{
+	return pc_db_rows(store, rows,
+			  EVENT
+			  "WHERE session = ? AND time >= ? AND type = 'exec' ORDER BY time LIMIT ?",
+			  "iii", session, time, limit);
+}
+
+int pc_store_uploads_since(struct pc_store *store, uint64_t session, int64_t time, int64_t limit,
+			   json_t *rows)
+{
+	return pc_db_rows(
+		store, rows,
+		"SELECT host, first, CAST(ifnull(sent, 0) AS INTEGER) AS sent FROM contacts LEFT JOIN"
+		" (SELECT subject, total(max(json_extract(fields, '$.sent'), 0)) AS sent"
+		"  FROM events INDEXED BY events_by_session WHERE session = ?1 AND time >= ?2 AND type = 'flow'"
+		"  AND json_extract(fields, '$.inbound') IS NULL GROUP BY subject) ON subject = host"
+		" WHERE session = ?1 AND last >= ?2 ORDER BY 3 DESC, first LIMIT ?3",
+		"iii", session, time, limit);
+}
+
+/* A patch leaves out the keys whose values are null. */
+int pc_store_paths_written_since(struct pc_store *store, uint64_t session, int64_t time,
+				 int64_t limit, json_t *rows)
+{
+	return pc_db_rows(
+		store, rows,
+		"SELECT subject AS path, json_extract(fields, '$.volume') AS volume, min(time) AS at,"
+		" json_patch('{}', json_object('path_hex', json_extract(fields, '$.path_hex'),"
+		"  'op', json_extract(fields, '$.op'), 'directory', json_extract(fields, '$.directory'),"
+		"  'path_truncated', json_extract(fields, '$.path_truncated'))) AS fields"
+		" FROM events INDEXED BY events_by_session WHERE session = ? AND time >= ? AND type = 'file'"
+		" AND verdict <> 'deny' AND json_extract(fields, '$.op') NOT IN ('attr', 'unlink', 'rmdir')"
+		" GROUP BY 1, 2 ORDER BY at LIMIT ?",
+		"iii", session, time, limit);
 }
 
 int pc_store_predates_labels(struct pc_store *store, uint64_t session)

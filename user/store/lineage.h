@@ -53,6 +53,34 @@ int pc_store_taken_after(struct pc_store *store, uint64_t reader, uint64_t write
 int pc_store_ignored_takings(struct pc_store *store, uint64_t session, int64_t time, bool later,
 			     json_t *rows);
 
+/* What passed from one session to another: written from one time on, and taken up to another. */
+struct pc_passage {
+	uint64_t writer, reader;
+	int64_t written_since, taken_until;
+	bool ignored; /* the reads of ignored paths, in place of the others */
+};
+
+/* {number, object_id, op, volume, path, directory, path_truncated} for its first @limit reads. */
+int pc_store_passed(struct pc_store *store, const struct pc_passage *passage, int64_t limit,
+		    json_t *rows);
+int pc_store_event_numbered(struct pc_store *store, int64_t number, json_t **event);
+
+/*
+ * Returns whether the reader took the file of such a row from another writer too, or with
+ * @or_itself, wrote to it as well.
+ */
+int pc_store_has_other_writer(struct pc_store *store, const struct pc_passage *passage,
+			      const json_t *row, bool or_itself);
+
+/* {volume, path} for each `unexpected_name` that it made from @time on. */
+int pc_store_unexpected_names(struct pc_store *store, uint64_t session, int64_t time, json_t *rows);
+
+/* {path, writer_id} for each file and writer that has been missed. Paths are the host's. */
+int pc_store_misses(struct pc_store *store, json_t *rows);
+
+/* {id, version}: the newest label of each of the JSON array @writers that has any. */
+int pc_store_newest_labels(struct pc_store *store, const char *writers, json_t *rows);
+
 /*
  * {id, host, at} for the sessions that called a `shared` host before this one last did up to @time,
  * or after this one did from @time on.
@@ -83,6 +111,14 @@ int pc_store_hosts_since(struct pc_store *store, uint64_t session, int64_t time,
 			 json_t *rows);
 int pc_store_changes_since(struct pc_store *store, uint64_t session, int64_t time, int64_t limit,
 			   json_t *rows);
+
+/* The same for its `exec` events, {host, first, sent}, and {volume, path, path_hex, directory}. */
+int pc_store_commands_since(struct pc_store *store, uint64_t session, int64_t time, int64_t limit,
+			    json_t *rows);
+int pc_store_uploads_since(struct pc_store *store, uint64_t session, int64_t time, int64_t limit,
+			   json_t *rows);
+int pc_store_paths_written_since(struct pc_store *store, uint64_t session, int64_t time,
+				 int64_t limit, json_t *rows);
 
 /* Whether it changed files under a version that kept no labels. */
 int pc_store_predates_labels(struct pc_store *store, uint64_t session);

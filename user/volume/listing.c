@@ -95,6 +95,7 @@ int pc_listing_open(struct pc_listing *listing, struct pc_label_journal *journal
 	listing->journal = journal;
 	listing->sessions = json_object();
 	PC_TRY(find_volume(listing, operand));
+	listing->selection.top = listing->top;
 	listing->top_fd = open(listing->top, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	if (listing->top_fd < 0)
 		return pc_fail_errno("cannot open %s", listing->top);
@@ -116,7 +117,6 @@ int pc_listing_open(struct pc_listing *listing, struct pc_label_journal *journal
 
 void pc_listing_clear(struct pc_listing *listing)
 {
-	free(listing->selection.writers.items);
 	free(listing->top);
 	free(listing->name);
 	free(listing->below);
@@ -239,6 +239,8 @@ static struct level look_at(struct walker *w, const struct pc_walk_entry *file, 
 		if (pc_labels_get(&s->labels, &entry->name_key, &entry->name))
 			json_array_append_new(writers, describe_writer(s, &entry->name, "name"));
 	}
+	entry->is_in_old_directory =
+		parent && json_is_true(json_object_get(parent->entry.description, "unknown"));
 	entry->description = json_pack("{s:s}", "volume", s->name);
 	pc_text_set(entry->description, "path", path, strlen(path));
 	json_object_update_new(

@@ -18,6 +18,7 @@
 #include "base/text.h"
 #include "files/label_repair.h"
 #include "store/quarantine.h"
+#include "volume/bystanders.h"
 
 #define IN_STATE_DIR "quarantine"
 
@@ -215,6 +216,7 @@ static int quarantine_entry(struct pc_listing *s, const struct pc_listing_entry 
 		pc_dir_list(entry->file->fd, ".", DT_UNKNOWN, &left);
 	if ((int64_t)left.len > file->fts_number)
 		return c->change->tell(entry->description, "", c->change->context);
+	PC_TRY(pc_bystanders_warn(s, entry));
 	if (!c->change->dry_run)
 		return move_aside(c, entry);
 	file->fts_parent->fts_number++;

@@ -34,11 +34,13 @@ function figures() {
 				absent ? `${plural(absent, "event")} missing` : "of unknown size"));
 }
 
-// The second part of each sentence is the origin's name.
+// The second part of each sentence is the name of an origin, or of the report's own session.
+const named = [summary.reach, ...summary.origins].filter(Boolean);
+
 function originSentence(parts, n) {
 	return html("p", { class: "origin" }, parts.map((part, i) => {
 		if (i === 1)
-			return sessionButton(part, summary.origins[n].session_id);
+			return sessionButton(part, named[n].session_id);
 		return i % 2 ? html("code", {}, part) : part;
 	}));
 }
@@ -46,7 +48,7 @@ function originSentence(parts, n) {
 function headline() {
 	const [first] = summary.origins, others = summary.origins.length - 1;
 
-	if (!first)
+	if (!first || summary.reach)
 		return outline.headline;
 	return `${outline.headline}, starting from ${clip(first.session || first.session_id, 60)}` +
 		(others ? ` and ${plural(others, "other")}` : "");
@@ -69,13 +71,17 @@ function setPrinting(printing) {
 	redraw();
 }
 
+const sections = outline.sections.filter(({ id, rows }) =>
+	rows.length || !["gaps", "reached"].includes(id));
+
 document.title = `portcullis: ${headline()}`;
 document.body.append(html("main", {},
 	html("header", { id: "top" }, html("p", { class: "brand" }, "portcullis report"),
 		html("h1", {}, headline()), outline.origins.map(originSentence),
 		html("p", {}, `${outline.span} ${outline.record}`)),
+	sections.filter(({ id }) => id === "reached").map(sectionCard),
 	figures(), timelineCard(), graphCard(),
-	outline.sections.filter(({ id, rows }) => id !== "gaps" || rows.length).map(sectionCard),
+	sections.filter(({ id }) => id !== "reached").map(sectionCard),
 	eventsCard()));
 showEvents();
 addEventListener("hashchange", redraw);

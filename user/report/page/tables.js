@@ -8,6 +8,7 @@ const TONES = new Map([
 	["deny", "bad"], ["denied", "bad"], ["tainted", "bad"], ["taint", "bad"], ["lost", "warn"],
 	["audit", "warn"], ["not ended", "warn"], ["foreign", "foreign"], ["exit 0", "good"],
 	["after_foreign", "warn"], ["exchange", "warn"], ["unexpected_name", "warn"],
+	["unexpected name", "warn"],
 ]);
 const BADGED = ["outcome", "verdict", "as", "kind"];
 const NAMING = new Map([["session", "session_id"], ["taken by", "session_id"],
