@@ -16,10 +16,10 @@ class Record:
         self.events = []
         self.sessions = 0
 
-    def job(self, name, at=0, group=None, node="ci-1", command=("npm", "test")):
+    def job(self, name, at=0, group=None, node="ci-1", command=("npm", "test"), **fields):
         self.sessions += 1
         job = Job(self, name, f"{self.sessions * 0x9E3779B97F4A7C15 % 2**64:016x}", node, at)
-        return job.add("session_start", group=group, command=command, mode="enforce")
+        return job.add("session_start", group=group, command=command, mode="enforce", **fields)
 
     def lines(self):
         return "".join(json.dumps(event) + "\n" for event in self.events)
@@ -35,6 +35,7 @@ class Job:
     def __init__(self, record, name, id, node, at):
         self.record, self.name, self.id, self.node, self.at = record, name, id, node, at
         self.seq, self.tainted, self.taken = 0, False, None
+        self.written = {}
 
     def add(self, kind, after=0.001, **fields):
         self.at += after
@@ -56,12 +57,16 @@ class Job:
         return self.add("dns", after, verdict="deny", alert=True, name=name, qtype="A", **fields)
 
     def write(self, path, after=0.001):
-        return self.add("file", after, op="write", volume="cache", path=path)
+        self.add("file", after, op="write", volume="cache", path=path)
+        self.written[path] = self.record.events[-1]["time"]
+        return self
 
-    def take(self, path, writer, kind="foreign", after=0.001, taint=False):
-        fields = {"op": "read", "volume": "cache", "path": path}
+    def take(self, path, writer, kind="foreign", after=0.001, taint=False, **more):
+        fields = {"op": "read", "volume": "cache", "path": path, **more}
         if writer:
             fields.update(writer=writer.name, writer_id=writer.id)
+        if writer and path in writer.written:
+            fields.update(written=writer.written[path])
         if writer and writer.tainted:
             fields.update(reason_code="tainted_writer", reason="the writer was tainted")
         self.add(kind, after, **fields)

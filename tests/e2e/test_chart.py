@@ -46,7 +46,8 @@ def test_the_chart_passes_its_linter_and_the_manifests_are_generated_from_it():
         {"podMonitor": {"enabled": True}},
         {
             "config": {
-                "rules": [{"namespace": "a", "policy": "p.yaml", "choices": {"q": "q.yaml"}}]
+                "volumes": [{"path": "pv:*", "foreign": "alert"}],
+                "rules": [{"namespace": "a", "policy": "p.yaml", "choices": {"q": "q.yaml"}}],
             },
             "policies": {"p.yaml": {"volumes": ["pv:*"]}, "q.yaml": "include: [p.yaml]\n"},
         },

@@ -243,6 +243,15 @@ def test_a_push_takes_its_own_policy_unless_a_ref_is_given(lab, commit):
     assert pre.status == 0 and lab.web.requests == ALLOWED_ONLY, pre.log
 
 
+@pytest.mark.only("best")
+def test_the_action_can_fail_a_tainted_job(commit, volume):
+    (volume / "f").touch()
+    settings = {"path": str(volume), "foreign": "taint", "unknown": "foreign"}
+    worker = Worker(sha=commit({POLICY: f"volumes: [{settings}]"}), server_url=ORIGIN)
+    pre, *_, post = with_action(worker, f"cat {volume}/f", fail_on_taint="true")
+    assert (pre.status, post.status) == (0, 123) and "because it was tainted" in post.summary
+
+
 def test_the_action_audits_a_repository_that_has_no_policy_yet(lab, commit):
     worker = Worker(sha=commit({"README": ""}), server_url=ORIGIN)
     pre, *_, post = with_action(worker, WORK, audit="true", fail_on_deny="true")

@@ -118,6 +118,14 @@ def test_a_denial_can_fail_the_job_and_a_scripts_own_status_comes_first():
     assert job.build_script.status == 0 and job.after_script.code == job.archive_cache.code == 123
 
 
+@pytest.mark.only("best")
+def test_a_taint_can_fail_the_job(volume):
+    (volume / "f").touch()
+    write_config(volumes=[{"path": str(volume), "foreign": "taint", "unknown": "foreign"}])
+    job = GitLabRunner("--fail-on-taint").job(get_sources=":", build_script=f"cat {volume}/f")
+    assert (job.build_script.status, job.build_script.code) == (BUILD_FAILURE, 123)
+
+
 def test_an_audit_prints_a_suggested_policy(lab):
     job = GitLabRunner("--audit").job(build_script="curl -s tenant.test")
     assert "- tenant.test:80" in job.cleanup_file_variables.log and lab.web.requests

@@ -319,3 +319,36 @@ for _ in range(150000):
     assert report.status == 123 and len(report.commands) == 1
     assert "events were lost" in report.commands[0][1]
     wait_for(lambda: session(started.id)["state"] == "ended")
+
+
+@pytest.mark.only("best")
+def test_a_taint_is_one_annotation_and_can_fail_the_job(volume):
+    volume.chmod(0o777)
+    policy = {"volumes": [{"path": str(volume), "name": "cache", "foreign": "taint"}]}
+    write_config(policy=policy)
+    job(f"cd {volume}; touch a b c", worker=Worker("pull_request", pull_request()))
+    steps = f"cat {volume}/{{a,b,c}}", f"{SUDO} report --format github"
+    cause = f"read cache:a, written by build ({REPOSITORY}, pull request 7)"
+
+    *_, notes = job(*steps)
+    assert (notes.status, notes.commands) == (0, [("warning", f"Tainted: {cause}")])
+    assert job(steps[1], options="--fail-on-taint")[-1].status == 0
+    write_config(policy=policy, fail_on_taint=True)
+    started, _, notes = job(*steps)
+    failure = f"This job fails because it was tainted: {cause}"
+    assert (notes.status, notes.commands) == (123, [("error", failure)])
+    assert re.search(
+        rf"{started.id} .*Z  \({REPOSITORY} refs/heads/main\)", portcullis("ps", "-a").stdout
+    )
+
+
+def test_a_job_that_the_kernel_has_cut_off_fails_on_taint_with_no_such_event():
+    def steps(w):
+        started = start(w, "--fail-on-taint")
+        w.step(f"sudo -E portcullis isolate {started.id}")
+        return started, w.step(f"{SUDO} report")
+
+    started, report = Worker()(steps)
+    assert report.status == 123 and "because it was tainted" in report.log
+    wait_for(lambda: session(started.id)["state"] == "ended")
+    assert portcullis("job", "report", started.id).returncode == 123

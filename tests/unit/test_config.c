@@ -208,6 +208,31 @@ TEST(the_last_good_form_stands_in_for_a_bad_file)
 	ASSERT_HOLDS(pc_error_message(), "c.yaml:7:10: cannot open the policy p.yaml");
 }
 
+TEST(the_configs_volumes_and_fail_on_taint_reach_pods_and_the_saved_form)
+{
+	__config struct pc_config *config = parse(
+		"volumes: [{path: /v, name: v, trust: [x]}, /own]\nfail_on_taint: true\n"
+		"rules: [{namespace: a, fail_on_taint: false, choices: {c: {volumes: [/own/]}}}]");
+	json_auto_t *facts =
+		json_pack("{s:s,s:{s:s}}", "namespace", "a", "labels", PC_POLICY_TAG, "c");
+	__free char *text = pc_config_dump(config);
+	__config struct pc_config *saved = parse(text);
+	const struct pc_config *both[] = { config, saved };
+
+	for (size_t i = 0; i < PC_COUNT(both); i++) {
+		struct pc_choice choice = { 0 };
+
+		CU_ASSERT_FATAL(!pc_config_choose(both[i], facts, &choice));
+		CU_ASSERT_FATAL(choice.policy->volumes.len == 2);
+		ASSERT_TEXT(choice.policy->volumes.items[0].path, "/own/");
+		ASSERT_TEXT(choice.policy->volumes.items[1].trust.items[0], "x");
+		ASSERT_TEXT(choice.policy->volumes.items[1].origin.file, "c.yaml");
+		CU_ASSERT(!choice.fail_on_taint);
+		pc_policy_free(choice.policy);
+	}
+	ASSERT_HOLDS(text, "\"fail_on_taint\":true");
+}
+
 static void assert_too_many(const char *policy, size_t count)
 {
 	__config struct pc_config *config = NULL;

@@ -29,6 +29,26 @@ void pc_activity_add_gap(json_t *trace, const json_t *described, uint64_t sessio
 		json_pack("{s:O?,s:o,s:s}", "session", name, "session_id", id, "reason", reason));
 }
 
+int pc_activity_add_store_gaps(struct pc_store *store, json_t *trace, int64_t since)
+{
+	json_auto_t *gaps = json_array();
+	int64_t horizon = 0;
+	json_t *gap;
+	size_t i;
+
+	PC_TRY(pc_store_gaps(store, gaps));
+	PC_TRY(pc_store_horizon(store, &horizon));
+	json_array_foreach(gaps, i, gap)
+		pc_activity_add_gap(trace, NULL, 0, pc_json_string(gap, "reason"));
+	if (horizon && horizon >= since) {
+		__free char *reason = pc_format("some events up to %.19sZ have expired",
+						pc_time_format(horizon).text);
+
+		pc_activity_add_gap(trace, NULL, 0, reason);
+	}
+	return 0;
+}
+
 static int add_losses(struct pc_store *store, json_t *trace, json_t *described, uint64_t session)
 {
 	json_auto_t *losses = json_array();

@@ -20,6 +20,9 @@ int pc_activity_conduct(struct pc_store *store, json_t *description, int64_t tak
 /* Appends its conduct in words, what matters first. They are escaped for a terminal. */
 void pc_activity_tell(const json_t *description, pc_strings *lines);
 
-/* The session has to have been described. */
+/* The session has to have been described, unless it is 0, which stands for none. */
 void pc_activity_add_gap(json_t *trace, const json_t *described, uint64_t session,
 			 const char *reason);
+
+/* Adds the gaps that are no one session's, for a trace that goes back to @since. */
+int pc_activity_add_store_gaps(struct pc_store *store, json_t *trace, int64_t since);

@@ -16,7 +16,6 @@
 #include "forensics/path_history.h"
 #include "forensics/reach.h"
 #include "store/lineage.h"
-#include "store/retention.h"
 #include "store/sessions.h"
 
 #define SHARERS_MAX 50
@@ -94,9 +93,7 @@ static struct lead pop(struct tracer *t)
 
 static void add_gap(struct tracer *t, const char *reason)
 {
-	json_array_append_new(
-		json_object_get(t->trace, "gaps"),
-		json_pack("{s:n,s:n,s:s}", "session", "session_id", "reason", reason));
+	pc_activity_add_gap(t->trace, NULL, 0, reason);
 }
 
 /* An id of 0 is the path that was asked for. @event says how the work passed. */
@@ -440,26 +437,6 @@ static int trace_one_way(struct tracer *t, const struct pc_path_history *history
 	return follow_leads(t);
 }
 
-static int add_store_gaps(struct tracer *t, int64_t since)
-{
-	json_auto_t *gaps = json_array();
-	int64_t horizon = 0;
-	json_t *gap;
-	size_t i;
-
-	PC_TRY(pc_store_gaps(t->store, gaps));
-	PC_TRY(pc_store_horizon(t->store, &horizon));
-	json_array_foreach(gaps, i, gap)
-		add_gap(t, pc_json_string(gap, "reason"));
-	if (horizon && horizon >= since) {
-		__free char *reason = pc_format("some events up to %.19sZ have expired",
-						pc_time_format(horizon).text);
-
-		add_gap(t, reason);
-	}
-	return 0;
-}
-
 /* A session whose read was among its lost events is in no edge. */
 static int add_losers(struct tracer *t, const struct pc_path_history *history)
 {
@@ -481,7 +458,7 @@ static int add_losers(struct tracer *t, const struct pc_path_history *history)
 					    pc_json_id(item, "id")));
 	if (json_array_size(losers) == LOSERS_MAX)
 		add_gap(t, "more sessions have lost events than are shown");
-	return add_store_gaps(t, since);
+	return pc_activity_add_store_gaps(t->store, t->trace, since);
 }
 
 int pc_lineage_trace(struct pc_store *store, const struct pc_lineage_request *request,

@@ -11,8 +11,8 @@
 #define FIRST_OF_EACH_PAIR                                                                        \
 	"SELECT session AS session_id, type, verdict, min(time) AS at, count(*) AS count, fields" \
 	" FROM events WHERE type IN ('foreign', 'consume') AND "
-#define COUNTS                                                                                              \
-	" AND type <> 'taint' AND verdict <> 'deny' AND json_extract(fields, '$.reason_code') <> 'ignored'" \
+#define COUNTS                                                                                                  \
+	" AND type <> 'taint' AND verdict <> 'deny' AND json_extract(fields, '$.reason_code') IS NOT 'ignored'" \
 	" AND NOT " PC_DB_MISSED " "
 
 static int add_edge(struct pc_store *store, const struct pc_event_row *event, const json_t *fields)
