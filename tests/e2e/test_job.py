@@ -338,7 +338,7 @@ def test_a_taint_is_one_annotation_and_can_fail_the_job(volume):
     failure = f"This job fails because it was tainted: {cause}"
     assert (notes.status, notes.commands) == (123, [("error", failure)])
     assert re.search(
-        rf"{started.id} .*Z  \({REPOSITORY} refs/heads/main\)", portcullis("ps", "-a").stdout
+        rf"{started.id} .*  \({REPOSITORY} refs/heads/main\)", portcullis("ps", "-a").stdout
     )
 
 

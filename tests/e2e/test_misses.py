@@ -57,8 +57,8 @@ def store_miss(reader, path, writer, **more):
     with closing(sqlite3.connect(Path(os.environ["PORTCULLIS_STATE_DIR"], "events.db"))) as store:
         with store:
             store.execute(
-                "INSERT INTO events SELECT NULL, ?1, seq, time, 'foreign', 'allow', 0, ?3, ?4, NULL,"
-                " ?2 FROM events WHERE session = ?1 LIMIT 1",
+                "INSERT INTO events SELECT NULL, ?1, seq, time, 'foreign', 'allow', 0, ?3, ?4,"
+                " NULL, ?2 FROM events WHERE session = ?1 LIMIT 1",
                 [*ids, json.dumps(fields), path],
             )
 

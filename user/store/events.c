@@ -103,18 +103,18 @@ static int plan_sessions(struct pc_store *store, const struct pc_event_query *q,
 
 static int make_plan(struct pc_store *store, const struct pc_event_query *q, struct plan *plan)
 {
+	bool by_name = q->host && q->host_is_exact_name;
+
 	*plan = (struct plan){ "INDEXED BY events_by_time", q->since };
 	PC_TRY(plan_sessions(store, q, plan));
 	if (q->order == PC_BY_ARRIVAL)
 		plan->index = "NOT INDEXED";
-	else if (q->session)
+	else if (q->session || (plan->sessions && !q->alerts_only && !by_name))
 		plan->index = "INDEXED BY events_by_session";
-	else if (q->host && q->host_is_exact_name)
+	else if (by_name)
 		plan->index = "INDEXED BY events_by_subject";
 	else if (q->alerts_only)
 		plan->index = "INDEXED BY events_alerts_by_time";
-	else if (plan->sessions)
-		plan->index = "INDEXED BY events_by_session";
 	if (q->order == PC_BY_ARRIVAL || !q->path || !strcmp(q->path, "."))
 		return 0;
 	return plan_for_path(store, q, plan);

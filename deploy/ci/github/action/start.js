@@ -11,7 +11,8 @@ const { flag, portcullis, set, step } = require("./runner");
 const NOTHING = ["--policy", "/dev/null"];
 
 function optionsFor(root) {
-	const flags = ["audit", "fail-on-deny", "fail-on-taint"].filter(flag).map((name) => `--${name}`);
+	const flags = ["audit", "fail-on-deny", "fail-on-taint"]
+		.filter(flag).map((name) => `--${name}`);
 	const file = fetchPolicy(root);
 
 	return [...(file ? ["--policy", file, "--policy-root", root] : NOTHING), ...flags];
