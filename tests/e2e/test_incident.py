@@ -137,6 +137,18 @@ def test_a_listing_matters_if_the_directory_holds_an_unexpected_name(volume):
 
 
 @pytest.mark.rootless
+def test_steps_to_sessions_that_are_shown_elsewhere_share_a_line():
+    record, jobs = Record(), []
+    for n in range(6):
+        later = record.job(f"job-{n}", n)
+        for writer in jobs:
+            later.take(writer.name, writer, "consume")
+        jobs.append(later.write(later.name))
+    tree = trace("--from", record.save(), "--session", "job-0")
+    assert re.findall(r"^[├└]─ (\S+) \(", tree, re.M) == [job.name for job in jobs[1:]]
+    assert re.findall(r"and (\d) sessions that are shown elsewhere", tree) == ["4", "3"]
+
+
 @pytest.mark.heavy
 def test_the_page_leads_with_the_work_and_keeps_it_text():
     name, record = "<img src=x onerror=alert(1)>\x1b|`", Record()

@@ -250,7 +250,7 @@ static int do_all(struct job given, char **operands, change_fn *change)
 	},                                                                                            \
 		{ "exposed-to",	  0,                                                                  \
 		  "SESSION",	  PC_OPTION_LIST,                                                     \
-		  AT(exposed_to), "that, and what others wrote after they had taken its work" },      \
+		  AT(exposed_to), "its work, and what others wrote after they had taken it" },        \
 		{ "missed",	  0,	      NULL,                                                   \
 		  PC_OPTION_FLAG, AT(missed), "what goes on looking absent under 'foreign: miss'" },  \
 		{ "tainted",                                                                          \

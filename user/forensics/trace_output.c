@@ -10,6 +10,7 @@
 #include "forensics/reach.h"
 
 #define FOLDED_SHOWN 5
+#define REPEATS_FOLDED 3 /* or more */
 
 struct drawing {
 	FILE *out;
@@ -111,15 +112,32 @@ static void draw_step(struct drawing *d, const json_t *session, const json_t *ed
 		pc_json_string(pc_edge_chief(edge), "time"));
 }
 
+/* Where all take each other's cached objects, most steps lead to a session that has its place. */
+static size_t fold_repeats(const json_t *all, json_t *edges)
+{
+	json_t *edge;
+	size_t i;
+
+	json_array_foreach(all, i, edge)
+		if (pc_json_has(edge, "main") || !is(edge, "via", "own_file"))
+			json_array_append(edges, edge);
+	if (json_array_size(all) - json_array_size(edges) < REPEATS_FOLDED) {
+		json_array_clear(edges);
+		json_array_extend(edges, (json_t *)all);
+	}
+	return json_array_size(all) - json_array_size(edges);
+}
+
 static void draw_branches(struct drawing *d, bool down, const char *id, const char *indent)
 {
-	const json_t *edges = children_of(d, down, id);
+	json_auto_t *edges = json_array();
+	size_t repeats = fold_repeats(children_of(d, down, id), edges);
 
 	for (size_t i = 0; i < json_array_size(edges); i++) {
 		const json_t *edge = json_array_get(edges, i);
 		const char *far = pc_json_string(edge, down ? "to" : "from");
 		const json_t *session = json_object_get(d->sessions, far);
-		bool last = i + 1 == json_array_size(edges);
+		bool last = i + 1 == json_array_size(edges) && !repeats;
 		__free char *deeper = pc_format("%s%s", indent, last ? "   " : "│  ");
 		__free char *beside =
 			pc_format("%s%s", deeper, children_of(d, down, far) ? "│  " : "   ");
@@ -132,6 +150,9 @@ static void draw_branches(struct drawing *d, bool down, const char *id, const ch
 			draw_conduct(d, session, beside);
 		draw_branches(d, down, far, deeper);
 	}
+	if (repeats)
+		fprintf(d->out, "%s└─ and %zu sessions that are shown elsewhere\n", indent,
+			repeats);
 }
 
 /* The hosts that the fewest of them called come first, as those are the ones to look at. */
