@@ -327,7 +327,7 @@ int pc_volume_judge_event(struct pc_volume_judge *judge, const struct pc_job *jo
 
 	*verdict = (struct pc_file_verdict){ PC_RESPOND_LOG };
 	if (!strcmp(event->verdict, "deny") || pc_json_is(fields, "reason_code", "link_out") ||
-	    (pc_json_is(fields, "action", "miss") && !pc_json_has(fields, "audit")))
+	    pc_event_is_miss(fields))
 		return 0;
 	if (!strcmp(event->type, "file") &&
 	    (denies_write(judge, job, fields, "path") ||

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/embed.h"
 #include "base/progress.h"
 #include "base/text.h"
 #include "events/render.h"
@@ -18,16 +19,12 @@
 #define NEWEST_EVENTS 200000
 #define OLDER_ALERTS 50000
 
-/* The paths are from the top of the tree, where the compiler runs. */
-#define PART(file) ".incbin \"user/report/page/" file "\"\n"
-#define EMBED(name, parts)        \
-	extern const char name[]; \
-	__asm__(".pushsection .rodata\n" #name ":\n" parts ".byte 0\n.popsection")
+#define PART(file) PC_EMBEDDED_FILE("user/report/page/" file)
 
-EMBED(pc_page_style, PART("page.css"));
-EMBED(pc_page_script,
-      PART("base.js") PART("focus.js") PART("tables.js") PART("zoom.js") PART("timeline.js")
-	      PART("layout.js") PART("graph.js") PART("events.js") PART("page.js"));
+PC_EMBED(pc_page_style, PART("page.css"));
+PC_EMBED(pc_page_script,
+	 PART("base.js") PART("focus.js") PART("tables.js") PART("zoom.js") PART("timeline.js")
+		 PART("layout.js") PART("graph.js") PART("events.js") PART("page.js"));
 
 struct listing {
 	FILE *out;
