@@ -29,7 +29,8 @@ class Day:
             f"configs/{'missing' if self.misses else 'private'}-caches.yaml", caches
         )
         self.npm = f"{packages.npm(lab, www)} --cache {caches}/npm --prefer-offline --no-audit"
-        self.pip = f"{packages.pip(lab, www)} --cache-dir {caches}/pip --no-compile"
+        self.wheels = Path(tempfile.mkdtemp(dir=www.parent))
+        self.pip = f"{packages.pip(lab, self.wheels)} --cache-dir {caches}/pip --no-compile"
         self.mirror = caches / "mirror.git"
         self.origin = Origin(www)
         self.origin.commit("refs/heads/release")
@@ -38,7 +39,7 @@ class Day:
             (caches / name).mkdir()
         for name in ("common", "extra", "target"):
             packages.publish_npm(www, name)
-            packages.publish_wheel(www, name, "# honest")
+            packages.publish_wheel(self.wheels, name, "# honest")
 
     def job(self, ref, *steps, repository="acme/app"):
         flags = ["--config", self.config, "--group", f"{GIT_HOST}/{repository}:{ref}"]
@@ -99,7 +100,7 @@ def poisoned_npm_entry(day):
 
 
 def poisoned_pip_entry(day):
-    (wheel,) = (day.www / "target").iterdir()
+    (wheel,) = (day.wheels / "target").iterdir()
     packages.publish_wheel(Path.cwd(), "target", f"# {ORDERS}")
     honest, forged = wheel.read_bytes(), Path("target", wheel.name).read_bytes()
     files = [path for path in (day.caches / "pip").rglob("*") if path.is_file()]
