@@ -148,27 +148,33 @@ def proxy(whole_lab):
 def pytest_addoption(parser):
     parser.addoption("--outcomes", help="append each test's outcome and name to this file")
     parser.addoption("--unless-passed", help="leave out the tests that passed in such a file")
-    parser.addoption(
-        "--repeat",
-        action="append",
-        default=[],
-        help="but keep those whose names start like this, if they load no programs of their own",
-    )
-    parser.addoption("--repeat-all", action="append", default=[], help="or even if they do")
+    for name, meaning in [
+        ("--unless-quick", "leave out the quick tests whose names start like this"),
+        ("--only-quick", "leave out the other tests whose names start like this"),
+        ("--repeat", "but keep the quick tests whose names start like this"),
+    ]:
+        parser.addoption(name, action="append", default=[], help=meaning)
+
+
+def is_quick(item):
+    """Under emulation, loading programs of its own takes a test longer than a dozen others."""
+    is_large = item.get_closest_marker("heavy") or item.get_closest_marker("extended")
+    return "own_instance" not in item.fixturenames and not is_large
 
 
 def pytest_collection_modifyitems(config, items):
-    """Under emulation, the verifier takes longer than a dozen tests."""
-
     def is_wanted(item):
-        repeated = config.getoption("repeat_all")
-        if "own_instance" not in item.fixturenames:
-            repeated = repeated + config.getoption("repeat")
-        return item.nodeid.startswith(tuple(repeated)) or f"passed {item.nodeid}" not in outcomes
+        def is_under(option):
+            return item.nodeid.startswith(tuple(config.getoption(option)))
 
-    if config.getoption("unless_passed"):
-        outcomes = set(Path(config.getoption("unless_passed")).read_text().splitlines())
-        items[:] = filter(is_wanted, items)
+        if is_quick(item) and is_under("repeat"):
+            return True
+        is_left = is_under("unless_quick" if is_quick(item) else "only_quick")
+        return not is_left and f"passed {item.nodeid}" not in outcomes
+
+    earlier = config.getoption("unless_passed")
+    outcomes = set(Path(earlier).read_text().splitlines() if earlier else [])
+    items[:] = filter(is_wanted, items)
 
 
 def pytest_configure(config):

@@ -63,6 +63,7 @@ struct pc_file_work {
 	struct pc_hashed_name name;
 	struct pc_glob_state glob;
 	struct pc_secret secret;
+	__u64 namer; /* who gave the file its name, if that counts and has yet to be judged */
 	__u32 ignores_beside, ignores_below; /* digests of `ignore`, as it applies there */
 	__u32 op;
 	__u32 steps; /* that the walks of this run have taken */

@@ -111,6 +111,8 @@ struct walk {
 static __always_inline void take(struct pc_work *work, const struct pc_label *label)
 {
 	work->file.who = *label;
+	if (label->writer == work->file.namer)
+		work->file.namer = 0;
 	if (label->writer != work->session.id)
 		pc_writer_report(work, pc_writer_judge(work));
 }
@@ -139,12 +141,40 @@ static long tree_writer_step(__u32 i, struct walk *walk)
 	return PC_NEXT;
 }
 
+/*
+ * The key of the label of the place's name, in its directory, which is left in inherited.above. It
+ * matters where nobody is trusted: a session can give a dangerous name to a file that it did not
+ * write, and a tool on the host keeps a planted line when it rewrites a file under the same name.
+ */
+__noinline __u64 pc_writer_slot_of_name(struct pc_work *work)
+{
+	struct pc_file_work *file;
+
+	if (!work)
+		return 0;
+	file = &work->file;
+	if (file->lookup.outside || (!file->place.name && file->place.dentry == file->lookup.top))
+		return 0;
+	file->step = file->place.name ? file->place : pc_entry_of((void *)file->place.dentry);
+	if (!pc_inode_read(&file->inherited.above, &file->fs, pc_inode_at(file->step.dentry)))
+		return 0;
+	return PC_SLOT_OF_NAME | pc_inode_hash(work, &file->inherited.above.object, file->step.name,
+					       file->step.name_len);
+}
+
+static __always_inline struct pc_label *label_of_name(struct pc_work *work)
+{
+	__u64 slot = work->file.sharing.trusts_nobody ? pc_writer_slot_of_name(work) : 0;
+
+	return slot ? pc_label_at(&work->file.inherited.above.object, slot) : NULL;
+}
+
 /* Call after pc_volume_lookup. */
 __noinline pc_void pc_writer_lookup(struct pc_work *work)
 {
 	struct walk walk = { work };
 	struct pc_file_work *file;
-	struct pc_label *head;
+	struct pc_label *head, *name;
 	__u32 uncertain;
 
 	if (!work)
@@ -165,15 +195,22 @@ __noinline pc_void pc_writer_lookup(struct pc_work *work)
 	 */
 	if (!file->volume.unknown_is_foreign && !file->fs.remote)
 		uncertain &= ~PC_LABEL_UNKNOWN;
-	if (!head && !file->inherited.count && !uncertain)
+	pc_path_rules_apply(work, PC_REACH_ITSELF);
+	name = label_of_name(work);
+	file->namer = name ? name->writer : 0;
+	if (!head && !file->inherited.count && !uncertain && !file->namer)
 		return 0;
 
-	pc_path_rules_apply(work, PC_REACH_ITSELF);
 	pc_file_describe(work);
 	file->ignored = pc_volume_ignores(work);
 	if (head)
 		bpf_loop(PC_LABEL_SLOTS_MAX, slot_step, &walk, 0);
 	bpf_loop(file->inherited.count, tree_writer_step, &walk, 0);
+	name = file->namer ? label_of_name(work) : NULL;
+	if (name) {
+		file->inherited.tree_writers[0] = *name;
+		bpf_loop(1, tree_writer_step, &walk, 0);
+	}
 	file->who = (struct pc_label){ 0 };
 	file->changed_outside &= head != NULL;
 	if (uncertain && !file->ignored)

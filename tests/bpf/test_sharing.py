@@ -9,7 +9,7 @@ import subprocess
 from errno import ENOENT, EPERM, EROFS
 
 import pytest
-from attached import reload
+from attached import policy_file, reload
 from files import append, descend, done, member, read, taken, write
 from harness import attempt, portcullis
 from lab import system
@@ -57,6 +57,23 @@ def test_nobody_leaves_a_sessions_own_files_and_the_hosts(volume):
     assert not session.events("foreign")
     later = done(volume, read, volume / "own", group="team", trust="nobody")
     assert verdicts(later) == [("own", "trusts_nobody", "log")]
+
+
+def test_where_nobody_is_trusted_the_one_who_named_a_file_counts(volume):
+    write_all(volume, "hooks/x.sample", "a/b/hosts")
+    namer = done(volume, os.rename, volume / "hooks/x.sample", volume / "hooks/x", group="team")
+    planter = done(volume, write, volume / "a/b/config", group="team")
+    os.rename(volume / "a/b/hosts", volume / "a/b/config")  # as `git config` on the host does
+    reader = member(volume, "team", paths=GUARDED)
+    reader(lambda: [read(volume / path) for path in ("hooks/x", "a/b/config")])
+    assert taken(reader) == [("read", "hooks/x", namer.name), ("read", "a/b/config", planter.name)]
+    assert portcullis("volume", "accept", volume / "a/b/config").returncode == 0
+    assert not done(volume, read, volume / "a/b/config", paths=GUARDED).events("foreign")
+
+
+def test_a_rule_whose_path_is_a_symlink_is_warned_of(volume):
+    os.symlink("/tmp", volume / "hooks")
+    assert "hooks is reached by a symlink" in member(volume, paths=GUARDED).finish().stderr
 
 
 def test_a_path_too_long_to_match_falls_under_the_strictest_rule(volume):
@@ -203,6 +220,20 @@ def test_a_name_that_a_watch_has_told_cannot_miss_and_so_taints(volume):
         step()
         planter = done(volume, write, volume / "ORDERS")
     assert b"ORDERS" in step.result and taken(job, "taint") == [("list", ".", planter.name)]
+
+
+@pytest.mark.heavy
+def test_policy_test_judges_as_the_kernel_does(volume):
+    def breaks(**settings):
+        policy = policy_file({"volumes": [{"path": str(volume), "name": "cache", **settings}]})
+        return portcullis("policy", "test", policy, "--session", job.name).returncode == 1
+
+    done(volume, install_programs, volume, "hooks/x", group="team-a")
+    job = done(volume, execute, volume / "hooks/x", group="team-b")
+    trusting = {"foreign": "deny", "trust": ["team-*"]}
+    assert breaks(foreign="deny") and not breaks(**trusting) and breaks(**trusting, exec="kill")
+    assert breaks(**trusting, paths=[{"match": "hooks", "trust": "nobody"}])
+    assert not breaks(**trusting, paths=[{"match": "other", "trust": "nobody"}])
 
 
 def test_a_reload_changes_the_rules_for_a_file_that_is_open(volume):

@@ -69,9 +69,14 @@ def test_a_run_that_is_wrongly_set_up_does_not_start(flags, words):
 @pytest.mark.only("best")
 def test_the_configs_volumes_go_to_each_policy_that_lacks_them(volume):
     done(volume, write, volume / "f")
-    own = {"labels": {"own": "yes"}, "policy": {"volumes": [f"{volume}/"]}}
+    own = {
+        "labels": {"own": "yes"},
+        "policy": {"volumes": [{"path": f"{volume}/", "foreign": "log"}]},
+    }
     shared = [{"path": str(volume), "name": "shared", "foreign": "taint"}]
-    flags = config(volumes=shared, rules=[own], default={}, fail_on_taint=True)
+    flags = config(
+        volumes=shared, rules=[own], default={"volumes": [str(volume)]}, fail_on_taint=True
+    )
     result = run(f"cat {volume}/f", *flags)
     assert result.status == 123 and result.events("taint", volume="shared")
     result = run(f"cat {volume}/f", *flags, "--label", "own=yes")

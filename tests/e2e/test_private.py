@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 """`write: private`, and `write: deny` by a read-only mount, for each kind of session."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -66,6 +67,7 @@ def test_the_lower_files_keep_their_provenance(volume):
         read(volume / "warm")
         append(volume / "index")
         os.listdir(volume / "dir")
+        os.chmod(volume / "program", 0o700)
         subprocess.run(volume / "program", check=True)
 
     planter = done(volume, plant)
@@ -176,6 +178,15 @@ def test_a_reload_cannot_change_the_mounts(volume):
     assert not os.listdir(volume)
 
 
+@pytest.mark.only("best")
+def test_learning_and_testing_say_that_private_writes_are_not_on_record(volume):
+    job = run(f"touch {volume}/f", policy=private(volume))
+    draft = portcullis("policy", "learn", "--session", job.name).stdout
+    assert "writes are not recorded" in draft and "copy its settings here" in draft
+    stricter = policy_file(private(volume, write="deny"))
+    assert "private copy" in portcullis("policy", "test", stricter, "--session", job.name).stdout
+
+
 @pytest.mark.only("fsnotify")
 def test_an_attached_cgroup_cannot_have_mounts_but_may_bring_its_own(volume):
     def attach(**settings):
@@ -207,6 +218,31 @@ def test_a_container(volume, how, named):
     found = stored("--session", container.name, "--type", "foreign")
     assert [(e["path"], e["writer"]) for e in found] == [("warm", main.name)]
     assert tree(volume) == before and mounts() == mounted
+
+
+@pytest.mark.parametrize("how", ["private", "deny"])
+@pytest.mark.parametrize("place", ["/data/cache", "/data/own"])
+@pytest.mark.only("best")
+def test_nothing_propagates_from_a_container_to_the_host(volume, how, place):
+    """The volume is a mount of its own within a shared one, or a directory of that one."""
+    with system.mounted("data", "data", "tmpfs", options="size=1m") as data:
+        system.sh("mount", "--make-shared", data)
+        for name in ("cache", "own"):
+            os.mkdir(data / name)
+        real = volume if place == "/data/cache" else data / "own"
+        hooks = hook("--policy", policy_file(private(real, write=how)))
+        binds = [(data, "/data"), (volume, "/data/cache")]
+        container = Container(["runc"], "sh", hooks=hooks, mounts=binds)
+        spec = json.loads((container.bundle / "config.json").read_text())
+        spec["linux"]["rootfsPropagation"] = "rshared"
+        spec["mounts"][2]["options"] = ["rbind", "rshared"]
+        spec["mounts"][3]["options"] = ["rbind", "rprivate"]
+        (container.bundle / "config.json").write_text(json.dumps(spec))
+        container.start().ask(f"touch {place}/note; echo")
+        container.stop()
+        points = [line.split()[4] for line in mounts().splitlines()]
+        assert points.count(str(data)) == 1 and str(data / "own") not in points
+        assert "portcullis-private" not in mounts() and not os.listdir(real)
 
 
 @pytest.mark.only("best")

@@ -225,7 +225,7 @@ TEST(the_configs_volumes_and_fail_on_taint_reach_pods_and_the_saved_form)
 		CU_ASSERT_FATAL(!pc_config_choose(both[i], facts, &choice));
 		CU_ASSERT_FATAL(choice.policy->volumes.len == 2);
 		ASSERT_TEXT(choice.policy->volumes.items[0].path, "/own/");
-		ASSERT_TEXT(choice.policy->volumes.items[1].trust.items[0], "x");
+		ASSERT_TEXT(choice.policy->volumes.items[1].access.trust.items[0], "x");
 		ASSERT_TEXT(choice.policy->volumes.items[1].origin.file, "c.yaml");
 		CU_ASSERT(!choice.fail_on_taint);
 		pc_policy_free(choice.policy);

@@ -139,6 +139,8 @@ TEST(volumes_secrets_and_what_a_taint_keeps_read_back_the_same)
 		{ "volumes: [{path: /a, preset: npm}, {path: /b, preset: cargo}, {path: /c, preset: go},"
 		  " {path: /d, preset: git-mirror}]",
 		  "\"foreign\":\"taint\",\"trust\":\"nobody\"" },
+		{ "volumes: [{path: /v, preset: git-mirror, paths: {match: [config, hooks/x], write: deny}}]",
+		  "\"hooks/x\"],\"write\":\"deny\",\"foreign\":\"taint\",\"trust\":\"nobody\"}," },
 		{ "volumes: [{path: /v, preset: yarn}]",
 		  "'yarn' is not a choice here; write npm, pip" },
 		{ "volumes: [{path: /v, paths: [{trust: a}]}]", "a rule in paths needs 'match'" },

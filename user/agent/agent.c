@@ -115,7 +115,7 @@ static int adopt(struct pc_agent *a, struct pc_config **config)
 	}
 	old = a->config;
 	a->config = pc_take(*config);
-	pc_config_warnings(a->config, &warnings);
+	pc_config_warnings(a->config, NULL, &warnings);
 	pc_vec_each(line, &warnings)
 		pc_say_plain(*line);
 	if (pc_config_is_read(a->config) && pc_config_save(a->config, a->host.instance->state_dir))

@@ -4,6 +4,7 @@
 #include <stddef.h>
 
 #include "cli/command.h"
+#include "files/denials.h"
 #include "policy/config.h"
 
 #define KUBELET_DIR "/var/lib/kubelet"
@@ -23,7 +24,7 @@ static int check(const char *path)
 		pc_say_plain(pc_error_message());
 		return PC_EXIT_FAILURE;
 	}
-	pc_config_warnings(config, &warnings);
+	pc_config_warnings(config, pc_denials_warn, &warnings);
 	pc_vec_each(line, &warnings)
 		pc_say_plain(*line);
 	puts("valid");

@@ -70,7 +70,7 @@ static void print_outcome(const json_t *outcome)
 	const json_t *denials = json_object_get(outcome, "denials");
 	const json_t *gaps = json_object_get(outcome, "gaps");
 
-	if (!json_array_size(denials) && !json_array_size(gaps))
+	if (!json_array_size(denials) && !json_array_size(gaps) && !pc_json_has(outcome, "tainted"))
 		return;
 	printf("%s (%s, started %.19sZ) %s\n", pc_json_string(outcome, "session"),
 	       pc_json_string(outcome, "session_id"), pc_json_string(outcome, "started"),

@@ -157,7 +157,7 @@ static int choose(struct job *job)
 	pc_vec_each(name, &writers) {
 		__session_row struct pc_session_row row = { 0 };
 
-		PC_TRY(pc_store_find_session(job->host.store, *name, &row));
+		PC_TRY(pc_store_find_writer(job->host.store, *name, &row));
 		pc_exposure_add(selection->writers, row.id, 0);
 	}
 	pc_vec_each(name, &exposers)

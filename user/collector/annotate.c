@@ -25,7 +25,7 @@ static void add_finding(struct note *n, enum pc_finding finding)
 {
 	n->row->alert = true;
 	json_object_set_new(n->fields, "finding", json_string(pc_findings[finding].code));
-	if (pc_findings[finding].text)
+	if (pc_findings[finding].text && n->event->reason != PC_REASON_REDIRECTS_PATH)
 		json_object_set_new(n->fields, "reason", json_string(pc_findings[finding].text));
 }
 

@@ -203,6 +203,23 @@ static int install_patterns(const struct installer *in, const struct pc_root *ro
 	return pc_roots_add_patterns(in->cgroup, number, glob);
 }
 
+/* A file is judged by its real path. */
+static void warn_of_symlinks(const struct pc_root *root, const pc_strings *patterns)
+{
+	__strings pc_strings paths = { 0 };
+
+	pc_vec_each(pattern, patterns)
+		if (!*root->prefix)
+			pc_glob_literal(*pattern, &paths);
+	pc_vec_each(path, &paths) {
+		__close int fd = pc_mount_open_point(root->fd, *path);
+
+		if (fd < 0 && errno == ELOOP)
+			pc_say("warning: %s/%s is reached by a symlink, so its rule in 'paths' does not cover the files there; name their real path too",
+			       root->path, *path);
+	}
+}
+
 static int install_path_rules(struct installer *in, const struct pc_root *root, uint32_t number,
 			      struct pc_volume volume)
 {
@@ -217,8 +234,10 @@ static int install_path_rules(struct installer *in, const struct pc_root *root, 
 						  pc_volume_strictest(stated),
 				      &volume));
 		PC_TRY(pc_roots_add_volume(in->cgroup, -1, NULL, rule, &volume));
-		if (is_stated)
-			PC_TRY(install_patterns(in, root, rule, &stated->paths.items[n - 1].match));
+		if (!is_stated)
+			break;
+		PC_TRY(install_patterns(in, root, rule, &stated->paths.items[n - 1].match));
+		warn_of_symlinks(root, &stated->paths.items[n - 1].match);
 	}
 	return 0;
 }

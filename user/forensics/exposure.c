@@ -55,7 +55,7 @@ int pc_exposure_find(struct pc_store *store, const char *name_or_id, json_t *exp
 	__session_row struct pc_session_row row = { 0 };
 	json_auto_t *trace = NULL;
 
-	PC_TRY(pc_store_find_session(store, name_or_id, &row));
+	PC_TRY(pc_store_find_writer(store, name_or_id, &row));
 	PC_TRY(pc_lineage_trace(store, &(struct pc_lineage_request){ NULL, row.id, SIZE_MAX, true },
 				&trace));
 	pc_exposure_add(exposed, row.id, 0);

@@ -10,6 +10,8 @@
 
 struct pc_config;
 
+typedef void pc_policy_checker(const struct pc_policy *policy, pc_strings *warnings);
+
 /* Reads the file and every policy that it names. Errors begin with FILE:LINE:COLUMN. */
 int pc_config_load(const char *path, struct pc_config **config);
 
@@ -60,8 +62,12 @@ int pc_config_parse(const char *path, const char *text, size_t len, struct pc_co
 /* Absolute. A link at its end is not followed, so that pointing it elsewhere is an edit. */
 const char *pc_config_path(const struct pc_config *config);
 
-/* Appends a line for each doubt about its policies, and each file that others than root control. */
-void pc_config_warnings(const struct pc_config *config, pc_strings *warnings);
+/*
+ * Appends a line for each doubt about its policies, and each file that others than root control.
+ * @more, which may be NULL, adds its own for each policy.
+ */
+void pc_config_warnings(const struct pc_config *config, pc_policy_checker *more,
+			pc_strings *warnings);
 
 /* The whole config with its policies inlined, as text that reads back the same. */
 char *pc_config_dump(const struct pc_config *config);

@@ -49,7 +49,8 @@ static int load_policy(const struct pc_yaml *value, struct pc_policy **policy)
 	return result == -EINVAL ? result : pc_schema_check(value, result);
 }
 
-static bool has_volume(const struct pc_policy *policy, size_t count, const char *path)
+static struct pc_policy_volume *find_volume(const struct pc_policy *policy, size_t count,
+					    const char *path)
 {
 	__free char *wanted = pc_path_tidy(path);
 
@@ -57,9 +58,33 @@ static bool has_volume(const struct pc_policy *policy, size_t count, const char 
 		__free char *own = pc_path_tidy(policy->volumes.items[i].path);
 
 		if (!strcmp(own, wanted))
-			return true;
+			return &policy->volumes.items[i];
 	}
-	return false;
+	return NULL;
+}
+
+static bool is_bare(const struct pc_policy_volume *volume)
+{
+	json_auto_t *keys = pc_policy_volume_to_json(volume);
+
+	return json_object_size(keys) == 1 && !volume->access.stated;
+}
+
+/* An entry from before the config had the volume must not lift its settings unnoticed. */
+static int check_replacement(const struct pc_policy_volume *own,
+			     const struct pc_policy_volume *shared)
+{
+	const char *dropped = NULL;
+
+	if (shared->access.write && !(own->access.stated & PC_ACCESS_WRITE))
+		dropped = "write";
+	else if (shared->access.foreign && !(own->access.stated & PC_ACCESS_FOREIGN))
+		dropped = "foreign";
+	return dropped ?
+		       pc_fail(EINVAL,
+			       "this policy's entry for %s replaces the config's, and would drop its '%s'; state that key, or remove the entry",
+			       own->path, dropped) :
+		       0;
 }
 
 /* A policy's own entry for a path stands, so that one rule can treat a shared volume differently.
@@ -74,11 +99,18 @@ static int add_shared_volumes(const struct pc_policy *shared, struct pc_policy *
 		pc_vec_push(&policy->files, pc_take(*file));
 	policy->bytes += shared->bytes;
 	pc_vec_each(volume, &copy->volumes) {
+		struct pc_policy_volume *stated = find_volume(policy, own, volume->path);
 		struct pc_policy_volume moved = *volume;
 
-		if (has_volume(policy, own, volume->path))
+		if (stated && (!is_bare(stated) || is_bare(volume))) {
+			PC_TRY(check_replacement(stated, volume));
 			continue;
+		}
 		*volume = (struct pc_policy_volume){ 0 };
+		if (stated) {
+			pc_policy_volume_clear(stated);
+			*stated = policy->volumes.items[--policy->volumes.len];
+		}
 		if (pc_policy_add_volume(policy, &moved))
 			return pc_context(-EINVAL, "this policy cannot take the config's volumes");
 	}

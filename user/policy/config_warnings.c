@@ -68,25 +68,29 @@ static void check_file(const char *file, pc_strings *warnings)
 	check_way_to(file, true, warnings);
 }
 
-static void check_policy(const struct pc_policy *policy, pc_strings *warnings)
+static void check_policy(const struct pc_policy *policy, pc_policy_checker *more,
+			 pc_strings *warnings)
 {
 	if (!policy)
 		return;
 	pc_policy_warnings(policy, warnings);
+	if (more)
+		more(policy, warnings);
 	pc_vec_each(file, &policy->files)
 		check_file(*file, warnings);
 }
 
-void pc_config_warnings(const struct pc_config *config, pc_strings *warnings)
+void pc_config_warnings(const struct pc_config *config, pc_policy_checker *more,
+			pc_strings *warnings)
 {
 	const struct pc_agent_settings *agent = &config->agent;
 
 	check_file(config->path, warnings);
-	check_policy(config->fallback, warnings);
+	check_policy(config->fallback, more, warnings);
 	pc_vec_each(rule, &config->rules) {
-		check_policy(rule->policy, warnings);
+		check_policy(rule->policy, more, warnings);
 		pc_vec_each(choice, &rule->choices)
-			check_policy(choice->policy, warnings);
+			check_policy(choice->policy, more, warnings);
 	}
 	if (agent->listens && !pc_addr_is_loopback(&agent->address.addr))
 		pc_vec_push(

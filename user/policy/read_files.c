@@ -194,12 +194,34 @@ static int merge_patterns(pc_strings *own, const pc_strings *more)
 	return 0;
 }
 
-static bool has_rule_for(const struct pc_policy_volume *volume, const pc_strings *match)
+/* A rule that only adds to the guard on some paths, as with `write: deny`, must not lift it. */
+static int pass_guard_on(struct pc_policy_volume *volume, const struct pc_path_rule *guard)
+{
+	__free struct pc_glob *guarded = NULL;
+
+	PC_TRY(pc_glob_compile(&guard->match, "", &guarded));
+	pc_vec_each(rule, &volume->paths) {
+		struct pc_access *access = &rule->access;
+		bool is_within = guard->access.trusts_nobody && !(access->stated & PC_ACCESS_TRUST);
+
+		pc_vec_each(pattern, &rule->match)
+			is_within &= pc_glob_covers(guarded, *pattern);
+		if (!is_within)
+			continue;
+		if (!(access->stated & PC_ACCESS_FOREIGN))
+			access->foreign = guard->access.foreign;
+		access->trusts_nobody = true;
+		access->stated |= PC_ACCESS_TRUST | PC_ACCESS_FOREIGN;
+	}
+	return 0;
+}
+
+static bool has_rule_like(const struct pc_policy_volume *volume, const struct pc_path_rule *other)
 {
 	pc_vec_each(rule, &volume->paths) {
-		bool has_all = true;
+		bool has_all = !(other->access.stated & ~rule->access.stated);
 
-		pc_vec_each(pattern, match)
+		pc_vec_each(pattern, &other->match)
 			has_all &= pc_strings_contain(&rule->match, *pattern);
 		if (has_all)
 			return true;
@@ -217,11 +239,12 @@ static int merge_preset(struct pc_policy_volume *volume, struct pc_policy_volume
 	pc_vec_each(stated, &preset->paths) {
 		struct pc_path_rule rule = *stated;
 
-		if (has_rule_for(volume, &rule.match))
-			continue;
-		*stated = (struct pc_path_rule){ 0 };
 		rule.access.foreign =
 			pc_response_stronger(rule.access.foreign, volume->access.foreign);
+		PC_TRY(pass_guard_on(volume, &rule));
+		if (has_rule_like(volume, &rule))
+			continue;
+		*stated = (struct pc_path_rule){ 0 };
 		PC_TRY(add_path_rule(volume, &rule));
 	}
 	return merge_patterns(&volume->ignore, &preset->ignore) ?:

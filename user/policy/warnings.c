@@ -5,6 +5,8 @@
 #include <libpsl.h>
 #include <string.h>
 
+#include "base/text.h"
+#include "policy/glob.h"
 #include "policy/rule_index.h"
 
 #define __index __cleanup(pc_rule_index_clear)
@@ -155,6 +157,37 @@ static void warn_of_rules(const struct pc_policy *policy, const psl_ctx_t *suffi
 	}
 }
 
+/* Whether a pattern of @outer covers a path that one of @inner spells out. */
+static bool takes_from(const struct pc_path_rule *outer, const struct pc_path_rule *inner)
+{
+	__free struct pc_glob *glob = NULL;
+
+	if (pc_glob_compile(&outer->match, "", &glob))
+		return false;
+	pc_vec_each(pattern, &inner->match)
+		if (pc_glob_covers(glob, *pattern) || pc_glob_leads_through(glob, *pattern))
+			return true;
+	return false;
+}
+
+static bool lifts_a_guard(const struct pc_policy_volume *volume, const struct pc_path_rule *rule)
+{
+	if (volume->access.trusts_nobody || (rule->access.stated & PC_ACCESS_TRUST))
+		return false;
+	pc_vec_each(later, &volume->paths)
+		if (later > rule && later->access.trusts_nobody && takes_from(rule, later))
+			return true;
+	return false;
+}
+
+static bool has_host_path(const struct pc_policy_volume *volume, const pc_strings *patterns)
+{
+	pc_vec_each(pattern, patterns)
+		if (strcmp(volume->path, "/") != 0 && pc_path_is_within(*pattern, volume->path))
+			return true;
+	return false;
+}
+
 static const char *doubt_about_volume(const struct pc_policy_volume *volume)
 {
 	for (size_t number = 0; number <= volume->paths.len; number++) {
@@ -162,6 +195,12 @@ static const char *doubt_about_volume(const struct pc_policy_volume *volume)
 
 		if (pc_strings_contain(&access.trust, PC_TRUST_NOBODY))
 			return "in a list, 'nobody' is a group's name; to trust no session, write 'trust: nobody'";
+	}
+	pc_vec_each(rule, &volume->paths) {
+		if (has_host_path(volume, &rule->match))
+			return "a pattern in 'match' begins with the volume's own path; write it from the volume's top";
+		if (lifts_a_guard(volume, rule))
+			return "a rule in 'paths' takes files from a later one that has 'trust: nobody'; state its own 'trust' and 'foreign'";
 	}
 	if (volume->private_size && pc_volume_strictest(volume).write != PC_WRITE_PRIVATE)
 		return "private_size has no effect without 'write: private'";

@@ -126,6 +126,9 @@ static void put_list(FILE *out, const struct pc_draft *draft, enum pc_draft_part
 			put_value(out, "    name: ", pc_json_string(item, "name"));
 			fputc('\n', out);
 		}
+		if (pc_json_has(item, "had_settings"))
+			fputs("    # REVIEW: the jobs' policy protected this volume; copy its settings here\n",
+			      out);
 	}
 }
 

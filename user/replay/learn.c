@@ -5,6 +5,7 @@
 #include "events/render.h"
 #include "forensics/suspicion.h"
 #include "replay/needs.h"
+#include "replay/volumes.h"
 
 #define WARNINGS_MAX 20
 
@@ -54,6 +55,22 @@ static bool name_is_taken(json_t *volumes, const char *name)
 	return false;
 }
 
+/* Whom a job should trust is nothing that its calls can show, so a person has to carry that over.
+ */
+static void note_settings(json_t *item, const json_t *settings)
+{
+	static const char *const keys[] = {
+		"preset", "write", "foreign", "exec", "paths", "unknown"
+	};
+
+	for (size_t i = 0; i < PC_COUNT(keys); i++)
+		if (pc_json_has(settings, keys[i]))
+			json_object_set_new(item, "had_settings", json_true());
+	if (pc_json_is(settings, "write", "private") && pc_json_is(item, "note", "never written"))
+		json_object_set_new(item, "note",
+				    json_string("private, so writes are not recorded"));
+}
+
 static void need_volumes(struct lesson *l)
 {
 	const json_t *volumes = json_object_get(l->job.start, "volumes");
@@ -66,6 +83,7 @@ static void need_volumes(struct lesson *l)
 		json_object_set(l->volumes, name, item);
 		if (!pc_json_has(item, "note"))
 			json_object_set_new(item, "note", json_string("never written"));
+		note_settings(item, pc_job_volume_settings(&l->job, json_array_get(volumes, i)));
 		if (!pc_json_has(item, "name") && strcmp(name, path) != 0 && is_name(name) &&
 		    !name_is_taken(l->needs->draft.parts[PC_DRAFT_VOLUMES], name))
 			json_object_set_new(item, "name", json_string(name));

@@ -82,8 +82,8 @@ static const json_t *find_named(const json_t *volumes, const char *name)
 	return NULL;
 }
 
-/* Its entry in the recorded policy, which lists the volumes in the order of `session_start`. */
-static const json_t *settings_of(const struct pc_job *job, const json_t *recorded)
+/* The recorded policy lists the volumes in the order of `session_start`. */
+const json_t *pc_job_volume_settings(const struct pc_job *job, const json_t *recorded)
 {
 	const json_t *started = json_object_get(job->start, "volumes");
 	const json_t *written = json_object_get(job->policy, "volumes");
@@ -101,7 +101,7 @@ static bool is_same(const struct pc_job *job, const struct pc_policy_volume *vol
 		    const json_t *recorded)
 {
 	return pc_json_is(recorded, "name", volume->name ?: volume->path) ||
-	       pc_json_is(settings_of(job, recorded), "path", volume->path);
+	       pc_json_is(pc_job_volume_settings(job, recorded), "path", volume->path);
 }
 
 /* The innermost volume that has the event's file, and the path within it. */
@@ -202,7 +202,7 @@ static bool trusts_as_much(const struct pc_job *job, const struct pc_access *acc
 {
 	const json_t *recorded = find_named(json_object_get(job->start, "volumes"),
 					    pc_json_string(fields, "volume"));
-	const json_t *groups = json_object_get(settings_of(job, recorded), "trust");
+	const json_t *groups = json_object_get(pc_job_volume_settings(job, recorded), "trust");
 
 	for (size_t i = 0; i < json_array_size(groups); i++)
 		if (!pc_strings_contain(&access->trust,
@@ -382,8 +382,11 @@ void pc_volume_judge_gaps(const struct pc_volume_judge *judge, const struct pc_j
 		if (!recorded && (acts || pc_volume_strictest(volume).write == PC_WRITE_DENY))
 			add_gap(job, "its use of the volume", volume->path);
 		else if (acts && volume->unknown_is_foreign &&
-			 !pc_json_is(settings_of(job, recorded), "unknown", "foreign"))
+			 !pc_json_is(pc_job_volume_settings(job, recorded), "unknown", "foreign"))
 			add_gap(job, "what it took from unknown writers in", volume->path);
+		if (pc_json_is(pc_job_volume_settings(job, recorded), "write", "private") &&
+		    volume->access.write != PC_WRITE_PRIVATE)
+			add_gap(job, "what it wrote to its private copy of", volume->path);
 	}
 	pc_vec_each(secret, &judge->policy->secrets)
 		if (secret->read >= PC_RESPOND_TAINT && !watched_secret(job, secret->path))

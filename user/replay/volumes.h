@@ -39,5 +39,8 @@ int pc_volume_judge_event(struct pc_volume_judge *judge, const struct pc_job *jo
 			  const struct pc_event_row *event, const json_t *fields,
 			  struct pc_file_verdict *verdict);
 
+/* The entry in the job's policy for a volume that its `session_start` has @recorded, or NULL. */
+const json_t *pc_job_volume_settings(const struct pc_job *job, const json_t *recorded);
+
 /* Adds a gap for each thing that the policy acts on and the job's own did not watch. */
 void pc_volume_judge_gaps(const struct pc_volume_judge *judge, const struct pc_job *job);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "store/sessions.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -179,6 +180,21 @@ int pc_store_find_session(struct pc_store *store, const char *name_or_id,
 			     "t", name_or_id));
 	result = only_row(store, query, row);
 	return result ? pc_context(result, "%.255s", name_or_id) : 0;
+}
+
+int pc_store_find_writer(struct pc_store *store, const char *name_or_id, struct pc_session_row *row)
+{
+	int64_t count = 0;
+
+	PC_TRY(pc_store_find_session(store, name_or_id, row));
+	PC_TRY(pc_db_number(store, &count, "SELECT count(*) FROM sessions WHERE name = ?", "t",
+			    name_or_id));
+	if (count > 1)
+		pc_say("warning: %" PRId64
+		       " sessions are named %s, and this takes the newest, %016" PRIx64
+		       "; 'portcullis ps --all' has the ids of the others",
+		       count, name_or_id, row->id);
+	return 0;
 }
 
 int pc_store_name_width(struct pc_store *store, uint64_t session, int *width)

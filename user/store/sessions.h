@@ -61,6 +61,10 @@ int pc_store_get_session(struct pc_store *store, uint64_t id, struct pc_session_
 int pc_store_find_session(struct pc_store *store, const char *name_or_id,
 			  struct pc_session_row *row);
 
+/* For a command that acts on what a session wrote: warns if older ones have its name too. */
+int pc_store_find_writer(struct pc_store *store, const char *name_or_id,
+			 struct pc_session_row *row);
+
 /* The length of the session's name, or with 0, of the longest. */
 int pc_store_name_width(struct pc_store *store, uint64_t session, int *width);
 

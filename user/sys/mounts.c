@@ -90,6 +90,16 @@ int pc_mount_open_point(int dir, const char *path)
 	return (int)syscall(SYS_openat2, dir, path, &how, sizeof(how));
 }
 
+/* A plain bind mount of a shared one would be its peer, and pass on what is mounted on top. */
+static bool bind_apart(const char *source, const char *target)
+{
+	struct mount_attr apart = { .propagation = MS_PRIVATE };
+	__close int clone = open_tree(AT_FDCWD, source, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+
+	return clone >= 0 && !mount_setattr(clone, "", AT_EMPTY_PATH, &apart, sizeof(apart)) &&
+	       !move_mount(clone, "", AT_FDCWD, target, MOVE_MOUNT_F_EMPTY_PATH);
+}
+
 /* A directory that has a mount on it anywhere in the namespace cannot be renamed. */
 int pc_mount_fix_in_place(const char *path)
 {
@@ -98,7 +108,7 @@ int pc_mount_fix_in_place(const char *path)
 
 	while ((slash = strrchr(above, '/')) && slash != above) {
 		*slash = 0;
-		if (mount(above, path, NULL, MS_BIND, NULL) && errno != EINVAL) /* unbindable */
+		if (!bind_apart(above, path) && errno != EINVAL) /* unbindable */
 			return pc_fail_errno("cannot cover %s", path);
 	}
 	return 0;

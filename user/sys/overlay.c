@@ -14,8 +14,11 @@
 #define SOURCE "portcullis-private-"
 #define BYTES_PER_FILE 2048 /* an empty one takes no room in a tmpfs, but about half of this */
 
-/* Directories of the lower half can be renamed, and a changed file is copied whole. */
-#define OPTIONS "lowerdir=lower,upperdir=upper,workdir=work,redirect_dir=on,index=off,metacopy=off"
+/*
+ * Directories of the lower half can be renamed. A file is not copied until its content changes, so
+ * after chmod or touch it is still judged by its label when it is read or run.
+ */
+#define OPTIONS "lowerdir=lower,upperdir=upper,workdir=work,redirect_dir=on,index=off,metacopy=on"
 
 struct request {
 	const struct pc_overlay *overlay;
