@@ -15,10 +15,12 @@ import pytest
 from caches import GIT, GIT_HOST, Origin, fitted
 from harness import Run, portcullis
 from lab import packages
+from lab.system import IN_GUEST
 
 pytestmark = pytest.mark.extended
 
 JOBS, AT_ONCE, MAIN = 100, 4, "refs/heads/main"
+INSTALL_EVERY = 50 if IN_GUEST else 10  # under emulation, one install takes half a minute
 ORDERS = "ORDERS"
 
 
@@ -65,9 +67,9 @@ class Day:
         return f"echo {{}} >package.json; {self.npm} --loglevel http install {names}"
 
     def ordinary(self, number, ref):
-        """All compile. Each tenth installs with npm and each tenth with pip, as those are slow."""
+        """All check out and compile, and some install too."""
         steps = [self.checkout(ref), self.compile("common"), self.compile(f"own{number}")]
-        tool = {0: "npm", 5: "pip"}.get(number % 10)
+        tool = {0: "npm", 3: "pip"}.get(number % INSTALL_EVERY)
         steps += [self.install(tool, "common" if ref == MAIN else "common extra")] if tool else []
         job = self.job(ref, *steps)
         assert (job.status, job.events(alert=True)) == (0, []), job.stdout + job.stderr

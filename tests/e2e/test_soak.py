@@ -26,7 +26,7 @@ from lab import dns, system
 from lab.lab import ALLOWED, SCRIPTED, UDP_PORT, UNLISTED
 from pins import NOT_BY_SESSION, listed, pin_dir
 
-IN_GUEST = Path("/job/run").exists()
+IN_GUEST = system.IN_GUEST
 SECONDS = float(os.environ.get("SOAK_SECONDS", 20))
 SEED = int(os.environ.get("SOAK_SEED", 1))
 FEWEST_SESSIONS, FLOOD, BEAT = (6, 2000, 0.2) if IN_GUEST else (50, 150_000, 0.01)

@@ -18,6 +18,7 @@ MS_PRIVATE = 0x40000
 MNT_DETACH = 2
 
 PATIENCE = int(os.environ.get("LAB_PATIENCE", 60))  # seconds; an emulated guest sets more
+IN_GUEST = Path("/job/run").exists()
 TMPFS_SIZE = "2g"
 
 libc = ctypes.CDLL(None, use_errno=True)
