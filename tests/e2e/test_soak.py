@@ -32,7 +32,7 @@ SEED = int(os.environ.get("SOAK_SEED", 1))
 FEWEST_SESSIONS, FLOOD, BEAT = (6, 2000, 0.2) if IN_GUEST else (50, 150_000, 0.01)
 LABELS = 200
 MS_REMOUNT = 32
-SQLITE_CACHE = 16 << 20
+SQLITE_CACHE_KIB = 16 << 10
 STATE_SIZE = "size=1g" if IN_GUEST else "size=5g"
 
 
@@ -190,6 +190,7 @@ def test_verdicts_and_accounts_hold_and_nothing_grows(lab, state):
     assert portcullis("run", "--volume", "cache", "--", "true").returncode == 0
     answer_with_news(lab)
     soak = Soak(lab, state)
+    _, at_rest = soak.footprint()
     traffic = {
         cgroup: start_child(lambda: steady(cgroup is soak.reloaded), cgroup.cgroup)
         for cgroup in (soak.reloaded, soak.untouched)
@@ -201,13 +202,10 @@ def test_verdicts_and_accounts_hold_and_nothing_grows(lab, state):
     soak.go_on(SECONDS / 2, [*troubles, soak.kill_the_collector])
     soak.go_on(SECONDS / 4, troubles)
     before, memory_before = soak.footprint()
-    stored_before = (state / "events.db").stat().st_size
     soak.go_on(SECONDS / 4, troubles)
     after, memory_after = soak.footprint()
-    # On a slow machine SQLite's cache is still filling, by no more than the store has grown.
-    cache_growth = ((state / "events.db").stat().st_size - stored_before) // 1024
-    room = 4096 + (cache_growth if stored_before < SQLITE_CACHE else 0)
-    assert before == after and memory_after < memory_before + room
+    # SQLite's larger cache fills at the first long backlog, whenever that comes.
+    assert before == after and memory_after < max(memory_before, at_rest + SQLITE_CACHE_KIB) + 4096
 
     Path("stop").touch()
     produced = {cgroup.id: outcome() for cgroup, outcome in traffic.items()}
