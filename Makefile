@@ -19,15 +19,23 @@ USER_FLAGS = -std=gnu11 -D_GNU_SOURCE -DPC_VERSION='"$(VERSION)"' -Iinclude -Ius
 	$(WARNINGS) -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla \
 	$(shell $(PKG_CONFIG) --cflags $(LIBRARIES))
 USER_LIBS = $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -lresolv
+# The gateway is a program of its own, so that a session without one does not load its libraries.
+# llhttp is compiled in from the sources that Debian and Ubuntu ship.
+LLHTTP_SOURCES ?= /usr/share/llhttp
+LLHTTP_HEADERS ?= /usr/share/include/llhttp
+LLHTTP_OBJ := $(addprefix $(B)/llhttp/,api.o http.o llhttp.o)
+GATEWAY_FLAGS := -Ibpf -isystem $(LLHTTP_HEADERS)
+GATEWAY_LIBS = -Wl,--as-needed $(shell $(PKG_CONFIG) --libs openssl libnghttp2 $(LIBRARIES))
 BPF_FLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -fdebug-prefix-map=$(CURDIR)=. -Iinclude -Ibpf \
 	-Ivmlinux -idirafter /usr/include/$(shell $(CC) -print-multiarch) $(WARNINGS)
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 
 PARSER_SRC := $(wildcard bpf/parse/*.c)
 BPF_SRC := $(wildcard bpf/*/*.c)
-USER_SRC := $(filter-out user/gate/%,$(wildcard user/*/*.c))
+USER_SRC := $(filter-out user/gate/% user/gateway/%,$(wildcard user/*/*.c))
 GATE_SRC := $(wildcard user/gate/*.c user/base/*.c) $(addprefix user/sys/,cgroup.c mount_view.c \
 	mounts.c overlay.c process.c volume_mounts.c) 	user/loader/admitted_pods.c user/policy/pattern.c
+GATEWAY_SRC := $(wildcard user/gateway/*.c user/base/*.c user/policy/*.c) user/events/vocabulary.c
 BPF_OBJ := $(BPF_SRC:%.c=$(B)/%.o)
 USER_OBJ := $(USER_SRC:%.c=$(B)/%.o) $(B)/nri.pb-c.o
 
@@ -69,6 +77,27 @@ $(B)/user/%.o: user/%.c
 $(B)/portcullis: $(USER_OBJ)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(USER_LIBS) -o $@
 
+$(B)/llhttp/%.o: $(LLHTTP_SOURCES)/%.c
+	@mkdir -p $(@D)
+	$(CC) -isystem $(LLHTTP_HEADERS) -DLLHTTP_STRICT_MODE=1 $(CPPFLAGS) $(CFLAGS) -w -c $< -o $@
+
+$(B)/parse/%.o: bpf/parse/%.c
+	@mkdir -p $(@D)
+	$(CC) $(USER_FLAGS) -Ibpf $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+
+$(B)/user/gateway/%.o: USER_FLAGS += $(GATEWAY_FLAGS)
+
+# The linker takes from this only what the gateway calls.
+$(B)/gateway.a: $(GATEWAY_SRC:%.c=$(B)/%.o) $(PARSER_SRC:bpf/%.c=$(B)/%.o) $(LLHTTP_OBJ)
+	rm -f $@
+	$(AR) rcsTP $@ $^
+
+$(B)/portcullis-gateway: $(B)/gateway.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,--strip-debug $< $(GATEWAY_LIBS) -o $@
+
+$(B)/user/inspect/program.o: $(B)/portcullis-gateway
+$(B)/user/inspect/program.o: private USER_FLAGS += -DPC_GATEWAY_IMAGE='"$(B)/portcullis-gateway"'
+
 $(B)/portcullis-gate: $(GATE_SRC:%.c=$(B)/%.o)
 	$(CC) $(CFLAGS) -static $(patsubst %/dns_types.o,,$^) -ljansson -lmd -o $@
 
@@ -78,4 +107,4 @@ include tests/tests.mk
 clean:
 	rm -rf $(B)
 
--include $(shell find $(B)/bpf $(B)/user $(B)/sanitized -name '*.d' 2>/dev/null)
+-include $(shell find $(B)/bpf $(B)/parse $(B)/user $(B)/sanitized -name '*.d' 2>/dev/null)

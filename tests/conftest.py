@@ -8,6 +8,7 @@ import pytest
 from agent import Agent
 from attached import Cgroup
 from harness import Run, portcullis
+from inspected import Origin
 from lab.disks import Disks
 from lab.lab import BUILD, Lab
 from lab.system import wait_for
@@ -143,6 +144,17 @@ def www(lab):
 @pytest.fixture(scope="session")
 def proxy(whole_lab):
     whole_lab.start_proxy()
+
+
+@pytest.fixture(scope="session")
+def running_origin(whole_lab):
+    return Origin(whole_lab)
+
+
+@pytest.fixture
+def origin(running_origin):
+    running_origin.log.write_text("")
+    return running_origin
 
 
 def pytest_addoption(parser):

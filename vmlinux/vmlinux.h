@@ -233,6 +233,7 @@ typedef struct {
 struct sock_common {
 	possible_net_t skc_net;
 	unsigned long skc_flags;
+	atomic64_t skc_cookie;
 };
 
 enum special_kfunc_type {

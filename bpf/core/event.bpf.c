@@ -38,10 +38,7 @@ __noinline pc_void pc_event_begin_net(struct pc_work *work, enum pc_event_type t
 		return 0;
 	event = &work->event;
 	pc_event_begin(work, type, &sock->task);
-	if (!work->decision.allowed)
-		event->verdict = work->session.audit ? PC_VERDICT_AUDIT : PC_VERDICT_DENY;
-	else if (work->decision.reason == PC_REASON_TAINTED)
-		event->verdict = PC_VERDICT_AUDIT;
+	event->verdict = pc_decision_verdict(work);
 	event->reason = work->decision.reason;
 	event->rule = work->decision.rule;
 	event->generation = work->decision.generation;

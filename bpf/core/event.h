@@ -46,3 +46,11 @@ static __always_inline bool pc_passes(const struct pc_work *work)
 {
 	return work->decision.allowed || work->session.audit;
 }
+
+/* What events say of it. */
+static __always_inline enum pc_verdict pc_decision_verdict(const struct pc_work *work)
+{
+	if (!work->decision.allowed)
+		return work->session.audit ? PC_VERDICT_AUDIT : PC_VERDICT_DENY;
+	return work->decision.reason == PC_REASON_TAINTED ? PC_VERDICT_AUDIT : PC_VERDICT_ALLOW;
+}

@@ -55,5 +55,7 @@ struct pc_work {
 		struct pc_path path;
 		struct pc_dns_work dns;
 		struct pc_relabel request;
+		struct pc_steered steered;
 	};
+	struct pc_url_work url;
 };

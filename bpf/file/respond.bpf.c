@@ -47,7 +47,8 @@ __noinline bool pc_respond_again(struct pc_work *work, enum pc_response response
 	if (response == PC_RESPOND_KILL) {
 		/* A program can signal only the current process. The collector ends the others. */
 		pc_taint_raise(work, PC_TAINT_CUT);
-		bpf_send_signal(SIGKILL);
+		if (!pc_is_url(&work->file))
+			bpf_send_signal(SIGKILL);
 	}
 	return false;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/compat.h"
+#include "pc/gateway.h"
 #include "pc/glob.h"
 #include "pc/label.h"
 #include "pc/volume.h"
@@ -74,6 +75,24 @@ struct pc_file_work {
 	bool opened_gap;
 	bool changed_outside;
 };
+
+struct pc_url_work {
+	struct pc_url_request request;
+	struct pc_label_key key; /* of the object whose writers are being gone through */
+	__u64 call;		 /* the address of the program's context */
+	__u64 replaced;		 /* when the target was last written whole, or 0 */
+	__u64 slot;		 /* of the entry that is being added or dropped */
+	__u32 ignored_by;	 /* for the target's own name */
+	bool is_full;
+	bool is_unrecorded;
+};
+
+/* Behind a URL there is no dentry and no task to look at. The gateway tells the path and process.
+ */
+static __always_inline bool pc_is_url(const struct pc_file_work *file)
+{
+	return file->fs.kind == PC_FS_URL;
+}
 
 /* An open file through which a session can change a labelled one. */
 struct pc_hold {

@@ -81,20 +81,6 @@ static __always_inline void find_root(struct pc_work *work)
 		file->lookup.root = PC_ROOT_UNKNOWN;
 }
 
-static __always_inline bool load_volume(struct pc_work *work)
-{
-	struct pc_id_key key = { pc_policy_key(&work->session), work->file.lookup.root };
-	struct pc_volume *volume = bpf_map_lookup_elem(&file_volumes, &key);
-
-	work->file.lookup.rule = work->file.lookup.root;
-	work->file.sharing = (struct pc_sharing){ 0 };
-	if (volume)
-		work->file.volume = *volume;
-	else
-		work->file.lookup.root = 0;
-	return volume != NULL;
-}
-
 static __always_inline __u32 root_by_label(const struct pc_work *work)
 {
 	struct pc_label *head = pc_label_head(work);
@@ -121,7 +107,7 @@ __noinline bool pc_volume_lookup(struct pc_work *work)
 		file->lookup.root = root_by_label(work);
 		file->lookup.outside = true;
 	}
-	return load_volume(work);
+	return pc_volume_load(work);
 }
 
 __noinline bool pc_volume_enter_from_above(struct pc_work *work)
@@ -135,7 +121,7 @@ __noinline bool pc_volume_enter_from_above(struct pc_work *work)
 		return false;
 	file->lookup = (struct pc_volume_match){ file->place.dentry, file->lookup.below };
 	file->place.name = 0;
-	return load_volume(work);
+	return pc_volume_load(work);
 }
 
 struct match {
@@ -197,7 +183,7 @@ __noinline pc_void pc_file_begin_event(struct pc_work *work, enum pc_event_type 
 	pc_event_begin(work, type, &work->task);
 	work->event.file.op = op;
 	work->event.file.root = file->lookup.root == PC_ROOT_UNKNOWN ? 0 : file->lookup.root;
-	if (file->place.inode) {
+	if (file->place.inode || pc_is_url(file)) {
 		work->event.file.object = pc_inode_hash(work, &file->stat.object, 0, 0);
 		work->event.flags |= file->stat.type == S_IFDIR ? PC_EVENT_DIRECTORY : 0;
 	}

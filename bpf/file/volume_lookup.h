@@ -44,6 +44,21 @@ static __always_inline struct pc_work *pc_file_claim(const struct pc_session *se
  */
 bool pc_volume_lookup(struct pc_work *work);
 
+/* Sets the volume of work->file.lookup.root. Returns whether the session has one there. */
+static __always_inline bool pc_volume_load(struct pc_work *work)
+{
+	struct pc_id_key key = { pc_policy_key(&work->session), work->file.lookup.root };
+	struct pc_volume *volume = bpf_map_lookup_elem(&file_volumes, &key);
+
+	work->file.lookup.rule = work->file.lookup.root;
+	work->file.sharing = (struct pc_sharing){ 0 };
+	if (volume)
+		work->file.volume = *volume;
+	else
+		work->file.lookup.root = 0;
+	return volume != NULL;
+}
+
 /*
  * Call after pc_volume_lookup. If the place is in no volume, but its name is that of a volume's own
  * directory or of one above it, the place becomes that volume's top. Returns whether it has.
@@ -72,13 +87,15 @@ static __always_inline bool pc_is_same_root(__u32 one, __u32 other)
 /* Puts the place's path in work->path. */
 static __always_inline void pc_volume_build_path(struct pc_work *work)
 {
-	pc_path_below(&work->path, &work->file.place, work->file.lookup.top);
+	if (!pc_is_url(&work->file))
+		pc_path_below(&work->path, &work->file.place, work->file.lookup.top);
 }
 
 /* The same, and describes the current task, as events need both. */
 static __always_inline void pc_file_describe(struct pc_work *work)
 {
-	pc_task_describe(work);
+	if (!pc_is_url(&work->file))
+		pc_task_describe(work);
 	pc_volume_build_path(work);
 }
 

@@ -75,7 +75,6 @@ static __always_inline enum pc_response response_to(const struct pc_file_work *f
 	return response == PC_RESPOND_MISS && file->is_taken ? PC_RESPOND_TAINT : response;
 }
 
-/* Reports work->file.who, once for each version, and responds if it is foreign. */
 __noinline pc_void pc_writer_report(struct pc_work *work, enum pc_reason reason)
 {
 	enum pc_response response;

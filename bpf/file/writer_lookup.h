@@ -7,6 +7,12 @@
 /* Added to an operation that a hook sees too late to make it miss. */
 #define PC_CONSUME_DONE (1 << 8)
 
+/* Why the session trusts work->file.who, or does not. */
+enum pc_reason pc_writer_judge(const struct pc_work *work);
+
+/* Reports work->file.who, once for each version, and responds if it is foreign. */
+pc_void pc_writer_report(struct pc_work *work, enum pc_reason reason);
+
 /* @op is a pc_consume_op. */
 int pc_writer_check(const struct pc_session *session, __u32 op, const struct pc_place *place);
 

@@ -11,6 +11,8 @@
  *   7. The address of one of its containers is allowed.
  *
  * To a tainted session, the rules in 4 count only as far as it keeps them, and 6 is `own` at most.
+ * If the address is inspected, or a name that led to it is, TCP goes to the gateway, and UDP
+ * nowhere.
  */
 #include "net/destination.h"
 
@@ -113,13 +115,20 @@ static long static_step(__u32 slot, struct grant_walk *walk)
 	return recall(&static_grants, slot, walk);
 }
 
-static __always_inline void decide_loopback(struct pc_work *work)
+/* Another session's programs may have steered the connection there, and hidden where it goes. */
+__noinline bool pc_port_is_gateways(const struct pc_session *session, __u32 port)
+{
+	return session && bpf_map_lookup_elem(&gateway_ports,
+					      &(struct pc_gateway_port){ session->netns, port });
+}
+
+static __always_inline void decide_loopback(struct pc_work *work, __u32 tcp_port)
 {
 	enum pc_loopback loopback = pc_loopback_under(work->session.loopback, work->session.taint);
 
-	if (loopback == PC_LOOPBACK_ALLOW)
+	if (loopback == PC_LOOPBACK_ALLOW && !pc_port_is_gateways(&work->session, tcp_port))
 		pc_decide(work, true, PC_REASON_LOOPBACK_ALLOW, 0);
-	else if (loopback == PC_LOOPBACK_OWN)
+	else if (loopback != PC_LOOPBACK_DENY)
 		pc_decide(work, true, PC_REASON_LOOPBACK_OWN, 0);
 	else
 		pc_deny_local(work, PC_REASON_LOOPBACK_DENY);
@@ -133,6 +142,22 @@ __noinline bool pc_port_is_published(const struct pc_session *session, const str
 	return session && to &&
 	       (pc_member_has(session, role, NULL, to->port) ||
 		pc_member_has(session, role, &to->addr, to->port));
+}
+
+static __always_inline void decide_with_no_rule(struct pc_work *work, const struct pc_endpoint *to,
+						__u32 proto)
+{
+	if (pc_addr_is_local(&work->session, &to->addr) &&
+	    !pc_port_is_published(&work->session, to, proto))
+		decide_loopback(work, proto == PC_TCP ? to->port : 0);
+	else if (pc_addr_is_own(&work->session, &to->addr))
+		pc_decide(work, true, PC_REASON_CONTAINER, 0);
+	else if (work->leads.rank == PC_RANK_SPECIAL)
+		work->decision.reason = PC_REASON_SPECIAL_ADDRESS;
+	else if (work->leads.rank == PC_RANK_EXPIRED)
+		work->decision.reason = PC_REASON_EXPIRED;
+	else if (work->leads.rank == PC_RANK_NARROWED)
+		work->decision.reason = pc_taint_reason(&work->session);
 }
 
 __noinline pc_void pc_judge_destination_at(struct pc_work *work, const struct pc_endpoint *to,
@@ -160,24 +185,20 @@ __noinline pc_void pc_judge_destination_at(struct pc_work *work, const struct pc
 	bpf_loop(PC_GRANT_SLOTS, learned_step, &walk, 0);
 
 	pc_find_address_rules(work, to, proto);
+	work->leads.has_steered |= work->found.steered;
+	work->leads.has_unsteered &= !work->found.steered;
 	by_name = pc_name_decides(&work->leads, &work->found);
 	if (by_name)
 		work->found = work->leads.best;
 	pc_decide_found(work, by_name && !pc_addr_is_localhost(&to->addr));
+	if (!work->decision.rule)
+		decide_with_no_rule(work, to, proto);
 
-	if (work->decision.rule)
+	if (!work->leads.has_steered || work->decision.reason == PC_REASON_LOOPBACK_OWN)
 		return 0;
-	if (pc_addr_is_local(&work->session, &to->addr) &&
-	    !pc_port_is_published(&work->session, to, proto))
-		decide_loopback(work);
-	else if (pc_addr_is_own(&work->session, &to->addr))
-		pc_decide(work, true, PC_REASON_CONTAINER, 0);
-	else if (work->leads.rank == PC_RANK_SPECIAL)
-		work->decision.reason = PC_REASON_SPECIAL_ADDRESS;
-	else if (work->leads.rank == PC_RANK_EXPIRED)
-		work->decision.reason = PC_REASON_EXPIRED;
-	else if (work->leads.rank == PC_RANK_NARROWED)
-		work->decision.reason = pc_taint_reason(&work->session);
+	if (proto == PC_UDP && work->decision.allowed)
+		pc_decide(work, false, PC_REASON_NOT_STEERED, work->decision.rule);
+	work->decision.steer = proto == PC_TCP;
 	return 0;
 }
 

@@ -2,7 +2,7 @@
 /*
  * A connection goes on under a new policy if that would have let it begin, however long ago its
  * name was looked up. What it has sent unread cannot be read afterwards, so it is not checked for a
- * server name, and if it leads to a proxy it ends.
+ * server name, and if it leads to a proxy or to what is now inspected, it ends.
  */
 #include "net/revalidate.h"
 #include "net/destination.h"
@@ -72,8 +72,18 @@ static __always_inline void revalidate_reading(struct pc_work *work, struct pc_s
 {
 	__u8 wanted = work->decision.inspect;
 	bool kept = work->decision.kept;
+	bool is_unread =
+		sock->preexisting || (sock->sent && !sock->name_seen && !sock->target_port);
 
-	if (wanted == PC_INSPECT_NOTHING || (wanted == PC_INSPECT_DNS && sock->decision.inspect))
+	if (work->decision.steer && !sock->steered && wanted != PC_INSPECT_PROXY &&
+	    (wanted != PC_INSPECT_SERVER_NAME || is_unread)) {
+		pc_decide(work, false, PC_REASON_NOT_STEERED, work->decision.rule);
+		return;
+	}
+	if (wanted == PC_INSPECT_WATCH && (sock->steered || !sock->decision.inspect))
+		work->decision.inspect = PC_INSPECT_NOTHING;
+	if (wanted == PC_INSPECT_NOTHING || wanted == PC_INSPECT_WATCH ||
+	    (wanted == PC_INSPECT_DNS && sock->decision.inspect))
 		return;
 	if (wanted == PC_INSPECT_DNS) {
 		pc_decide(work, false, PC_REASON_BAD_QUESTION, 0);
@@ -85,6 +95,7 @@ static __always_inline void revalidate_reading(struct pc_work *work, struct pc_s
 		if (sock->name_seen || sock->target_port) {
 			work->name = sock->name;
 			pc_judge_requested_name(work, sock->target_port ?: sock->peer.port);
+			pc_require_steering(work, sock);
 			work->decision.kept &= kept;
 		}
 		work->decision.inspect = sock->decision.inspect;

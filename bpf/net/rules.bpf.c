@@ -169,6 +169,10 @@ __noinline pc_void pc_decide_found(struct pc_work *work, bool by_name)
 		work->decision.inspect = PC_INSPECT_PROXY;
 	else if (by_name && !(rule->flags & PC_RULE_UNCHECKED))
 		work->decision.inspect = PC_INSPECT_SERVER_NAME;
+	else if (rule->flags & PC_RULE_WATCHED)
+		work->decision.inspect = PC_INSPECT_WATCH;
+	/* What will be asked of a proxy is not known yet. */
+	work->decision.steer = rule->action == PC_PROXY && (rule->flags & PC_RULE_WATCHED);
 	return 0;
 }
 

@@ -25,7 +25,6 @@ static __always_inline __u32 port_in_use(const struct pc_socket *sock)
 __noinline pc_void pc_judge_requested_name(struct pc_work *work, __u32 port)
 {
 	struct pc_endpoint to = { .port = port };
-	struct pc_grant *alias;
 	bool literal;
 
 	work = pc_work_for_maps(work);
@@ -37,11 +36,7 @@ __noinline pc_void pc_judge_requested_name(struct pc_work *work, __u32 port)
 		pc_addr_resolve_unspecified(&to.addr);
 		pc_find_address_rules(work, &to, PC_TCP);
 	} else {
-		pc_find_name_rules(work, &work->name, PC_TCP, port);
-		alias = work->found.allow || work->found.deny ? NULL :
-								pc_dns_alias_of(work, &work->name);
-		if (alias)
-			pc_find_name_rules(work, &alias->name, PC_TCP, port);
+		pc_find_requested_rules(work, port);
 	}
 	if (work->found.proxy) /* a tunnel to a proxy would not be read as one */
 		work->found.proxy = work->found.allow = 0;
@@ -144,6 +139,7 @@ static __always_inline bool on_name(struct pc_work *work, struct pc_socket *sock
 		sock->target_port = stream->port;
 	}
 	pc_judge_requested_name(work, port_in_use(sock));
+	pc_require_steering(work, sock);
 	sock->decision.kept &= work->decision.kept;
 	if (news || !work->decision.allowed)
 		report(work, sock, proxied ? PC_EVENT_CONNECT : PC_EVENT_SERVER_NAME);
@@ -153,7 +149,7 @@ static __always_inline bool on_name(struct pc_work *work, struct pc_socket *sock
 		return pc_passes(work);
 	sock->name = work->name;
 	sock->name_seen = true;
-	sock->names_off = work->decision.inspect == PC_INSPECT_NOTHING;
+	sock->names_off = work->decision.inspect != PC_INSPECT_SERVER_NAME;
 	return work->decision.allowed ? follow_rule(work, sock, proxied) : work->session.audit;
 }
 
@@ -175,6 +171,26 @@ static __always_inline bool deny(struct pc_work *work, struct pc_socket *sock, _
 	work->name = sock->name;
 	if (!sock->name_seen)
 		work->name.len = 0; /* that is the name that led here, not one that was asked for */
+	report(work, sock, PC_EVENT_SERVER_NAME);
+	return false;
+}
+
+/* Where no name needs a rule, that of an inspected host still must not get around the gateway. */
+__noinline bool pc_server_name_watch(struct pc_work *work, struct pc_socket *sock, __u32 result)
+{
+	work = pc_work_for_maps(work);
+	if (!work || !sock)
+		return false;
+	if (result != PC_STREAM_NAME && result != PC_STREAM_TARGET) {
+		sock->stream.kind = PC_STREAM_DONE;
+		return true;
+	}
+	work->name = sock->stream.name;
+	pc_effort_add_verdict(work, &work->name);
+	pc_find_name_rules(work, &work->name, PC_TCP, sock->peer.port);
+	if (!work->found.steered)
+		return true;
+	pc_decide(work, false, PC_REASON_NOT_STEERED, sock->decision.rule);
 	report(work, sock, PC_EVENT_SERVER_NAME);
 	return false;
 }
@@ -218,7 +234,9 @@ static long scan_step(__u32 i, struct scan *scan)
 	if (result == PC_STREAM_MORE)
 		return PC_NEXT;
 	work->scan_saw_name |= result == PC_STREAM_NAME || result == PC_STREAM_TARGET;
-	if (pc_server_name_act(work, scan->sock, result))
+	if (scan->sock->decision.inspect == PC_INSPECT_WATCH ?
+		    pc_server_name_watch(work, scan->sock, result) :
+		    pc_server_name_act(work, scan->sock, result))
 		return PC_NEXT;
 	work->scan_outcome = PC_SCAN_DENY;
 	return PC_STOP;

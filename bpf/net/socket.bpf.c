@@ -8,6 +8,7 @@
 #include "net/dns.h"
 #include "net/flow.h"
 #include "net/revalidate.h"
+#include "net/steer.h"
 
 #define REFUSE false
 #define PROCEED true
@@ -131,19 +132,35 @@ static __always_inline bool begin_dns_stream(struct bpf_sock_addr *ctx)
 	return stream;
 }
 
-static __always_inline bool tcp_connect(struct bpf_sock_addr *ctx, struct pc_work *work,
-					struct pc_socket *sock, const struct pc_endpoint *to)
+static __always_inline void redirect(struct bpf_sock_addr *ctx, const int family,
+				     struct pc_addr addr, __u32 port)
+{
+	ctx->user_port = bpf_htons(port);
+	if (family == AF_INET)
+		ctx->user_ip4 = addr.words[3];
+	else
+		pc_set_user_ip6(ctx, addr);
+}
+
+static __always_inline bool tcp_connect(struct bpf_sock_addr *ctx, const int family,
+					struct pc_work *work, struct pc_socket *sock,
+					const struct pc_endpoint *to)
 {
 	struct pc_endpoint from = { .addr = to->addr };
+	__u32 gateway;
 
 	pc_judge_destination(work, to, PC_TCP);
 	if (work->decision.reason == PC_REASON_LOOPBACK_OWN)
 		pc_check_listener(ctx, work, &from, to, PC_TCP);
+	gateway = pc_steer(ctx, work, sock, to);
+	if (gateway)
+		redirect(ctx, family, pc_gateway_addr(pc_addr_is_v4(&to->addr)), gateway);
 
 	/* A socket can be disconnected and used again. */
 	set_peer(work, sock, to);
 	sock->open &= !sock->preexisting;
 	sock->preexisting = false;
+	sock->steered = gateway;
 	sock->dns = work->decision.inspect == PC_INSPECT_DNS;
 	sock->judged = pc_passes(work);
 	sock->refused = sock->tunnel = sock->switched = sock->name_seen = sock->syn_sent = false;
@@ -157,8 +174,9 @@ static __always_inline bool tcp_connect(struct bpf_sock_addr *ctx, struct pc_wor
 		return begin_dns_stream(ctx) || work->session.audit;
 
 	pc_flow_report_connect(work, sock, IPPROTO_TCP, to, 0);
-	/* Scripts that wait for their own server to start expect this error. */
-	if (!sock->judged && work->decision.reason == PC_REASON_NO_LISTENER)
+	/* Scripts that wait for a server to start expect this error. */
+	if (!sock->judged && (work->decision.reason == PC_REASON_NO_LISTENER ||
+			      work->decision.reason == PC_REASON_GATEWAY_DOWN))
 		bpf_set_retval(-ECONNREFUSED);
 	return sock->judged;
 }
@@ -207,7 +225,8 @@ __noinline bool pc_udp_address(struct pc_work *work, struct pc_socket *sock,
 	return PROCEED;
 }
 
-static __always_inline bool address(struct bpf_sock_addr *ctx, struct pc_addr addr, bool sending)
+static __always_inline bool address(struct bpf_sock_addr *ctx, const int family,
+				    struct pc_addr addr, bool sending)
 {
 	struct pc_endpoint to = { addr, bpf_ntohs(ctx->user_port) };
 	struct pc_session *session = pc_session_attached();
@@ -225,7 +244,7 @@ static __always_inline bool address(struct bpf_sock_addr *ctx, struct pc_addr ad
 		return PROCEED;
 	pc_addr_resolve_unspecified(&to.addr);
 	if (!sending && ctx->protocol == IPPROTO_TCP)
-		return tcp_connect(ctx, work, sock, &to);
+		return tcp_connect(ctx, family, work, sock, &to);
 	if (ctx->protocol == IPPROTO_UDP)
 		return pc_udp_address(work, sock, &to, sending);
 	if (!sock->named_denied && ctx->protocol != IPPROTO_MPTCP) {
@@ -245,23 +264,23 @@ static __always_inline struct pc_addr user_ip6(const struct bpf_sock_addr *ctx)
 SEC("cgroup/connect4")
 int connect4(struct bpf_sock_addr *ctx)
 {
-	return pc_verdict(address(ctx, pc_addr_from_v4(ctx->user_ip4), false));
+	return pc_verdict(address(ctx, AF_INET, pc_addr_from_v4(ctx->user_ip4), false));
 }
 
 SEC("cgroup/connect6")
 int connect6(struct bpf_sock_addr *ctx)
 {
-	return pc_verdict(address(ctx, user_ip6(ctx), false));
+	return pc_verdict(address(ctx, AF_INET6, user_ip6(ctx), false));
 }
 
 SEC("cgroup/sendmsg4")
 int sendmsg4(struct bpf_sock_addr *ctx)
 {
-	return pc_verdict(address(ctx, pc_addr_from_v4(ctx->user_ip4), true));
+	return pc_verdict(address(ctx, AF_INET, pc_addr_from_v4(ctx->user_ip4), true));
 }
 
 SEC("cgroup/sendmsg6")
 int sendmsg6(struct bpf_sock_addr *ctx)
 {
-	return pc_verdict(address(ctx, user_ip6(ctx), true));
+	return pc_verdict(address(ctx, AF_INET6, user_ip6(ctx), true));
 }

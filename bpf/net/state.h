@@ -3,9 +3,9 @@
 #pragma once
 
 #include "core/compat.h"
-#include "core/task_info.h"
 #include "parse/dns.h"
 #include "parse/stream.h"
+#include "pc/gateway.h"
 #include "pc/quota.h"
 #include "pc/tables.h"
 
@@ -15,6 +15,7 @@ enum pc_inspect {
 	PC_INSPECT_DNS,
 	PC_INSPECT_SERVER_NAME,
 	PC_INSPECT_PROXY,
+	PC_INSPECT_WATCH, /* any name will do, except that of an inspected host */
 };
 
 struct pc_decision {
@@ -24,6 +25,7 @@ struct pc_decision {
 	__u8 inspect;
 	bool metered;
 	bool kept;	  /* by a tainted session */
+	bool steer;	  /* it has to go to the gateway */
 	__u16 generation; /* of the policy that made it */
 };
 PC_ASSERT_SIZE(struct pc_decision, 12);
@@ -63,6 +65,7 @@ struct pc_socket {
 	bool exempt;	  /* a job's owner made it */
 	bool preexisting; /* its connection is older than the session, and is not counted */
 	bool unjudged;	  /* and has yet to send */
+	bool steered;	  /* it has gone to the gateway, and not to `peer` */
 
 	struct pc_task_info task;
 	struct pc_name name; /* what led to peer, or the server name last seen */

@@ -8,6 +8,7 @@
 #include "net/dns.h"
 #include "net/flow.h"
 #include "net/revalidate.h"
+#include "net/steer.h"
 
 static __always_inline void count(const struct pc_session *session, int change)
 {
@@ -64,7 +65,7 @@ static __always_inline void accepted(const struct pc_session *session, struct pc
 
 	sock->inbound = true;
 	sock->taint = PC_TAINT_NONE;
-	sock->dns = sock->refused = false;
+	sock->dns = sock->refused = sock->steered = false;
 	sock->sent_seq = sock->checked_seq = seq;
 	sock->decision = (struct pc_decision){ .allowed = true,
 					       .reason = PC_REASON_INBOUND,
@@ -125,5 +126,9 @@ int tcp_state(struct bpf_sock_ops *ops)
 		closed(session, sock, payload_received(ops, sk));
 	if (op == BPF_SOCK_OPS_PASSIVE_ESTABLISHED_CB)
 		accepted(session, sock, ops->snd_nxt);
+	else if (sock->steered && op == BPF_SOCK_OPS_TCP_CONNECT_CB)
+		pc_steered_add(session, sock);
+	else if (sock->steered && ops->args[0] == BPF_TCP_SYN_SENT)
+		pc_steered_drop(sock);
 	return 1;
 }

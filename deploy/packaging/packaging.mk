@@ -52,7 +52,7 @@ stage = rm -rf $(1) && mkdir -p $(PACKAGES) && umask 022 && \
 deb: $(B)/man/portcullis.1
 	+$(call stage,$(abspath $(B))/stage/deb,/usr)
 	rm -f $(PACKAGES)/*.deb
-	deploy/packaging/build-deb $(B)/stage/deb $(VERSION) $(PACKAGES)
+	deploy/packaging/build-deb $(B)/stage/deb $(VERSION) $(PACKAGES) $(B)/portcullis-gateway
 
 dist: $(B)/man/portcullis.1
 	+$(call stage,$(abspath $(B))/stage/dist,/usr/local)

@@ -19,6 +19,7 @@ enum pc_quota_table {
 	PC_QUOTA_HOLDS,
 	PC_QUOTA_REPORTED,
 	PC_QUOTA_EARLIER,
+	PC_QUOTA_STEERED,
 };
 
 #define PC_QUOTA_TABLES 16

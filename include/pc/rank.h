@@ -13,6 +13,7 @@ struct pc_found {
 	bool kept;
 	bool narrowed;	/* it is allowed, but not to a tainted session */
 	bool localhost; /* they are rules for that name, or for one below it */
+	bool steered;
 
 	/* For the kernel's walk along a chain. */
 	__u32 shape;
@@ -41,6 +42,7 @@ static inline bool pc_found_add(struct pc_found *found, const struct pc_rule *ru
 	if (rule->action == PC_ALLOW && !found->allow)
 		found->allow = number;
 	found->kept |= rule->action == PC_KEEP;
+	found->steered |= rule->action == PC_STEER;
 	return false;
 }
 
@@ -89,6 +91,7 @@ struct pc_leads {
 	struct pc_found best;
 	enum pc_rank rank; /* of `best` */
 	bool has_denied;
+	bool has_steered, has_unsteered; /* the second counts only allowed names */
 };
 
 /* @allow is the rule of that number in @found, if there is one. */
@@ -117,6 +120,8 @@ static inline bool pc_leads_add(struct pc_leads *leads, const struct pc_found *f
 				enum pc_rank rank, bool is_newer)
 {
 	leads->has_denied |= rank == PC_RANK_DENIED;
+	leads->has_steered |= found->steered;
+	leads->has_unsteered |= !found->steered && rank >= PC_RANK_METERED;
 	if (rank < leads->rank || (rank == leads->rank && !is_newer))
 		return false;
 	leads->best = *found;

@@ -123,7 +123,8 @@ enum pc_action {
 	PC_ALLOW,
 	PC_DENY,
 	PC_PROXY,
-	PC_KEEP, /* allows nothing, but a tainted session keeps only what such a rule covers too */
+	PC_KEEP,  /* allows nothing, but a tainted session keeps only what such a rule covers too */
+	PC_STEER, /* allows nothing either; what it covers is inspected, and goes to the gateway */
 };
 
 enum pc_rule_flag {
@@ -131,6 +132,7 @@ enum pc_rule_flag {
 	PC_RULE_UNCHECKED = 2, /* server names are not checked */
 	PC_RULE_METERED = 4,   /* max_upload applies */
 	PC_RULE_LOCALHOST = 8, /* for that name or one below it, so it can allow their addresses */
+	PC_RULE_WATCHED = 16,  /* the policy has inspected hosts, which this must not lead around */
 };
 
 struct pc_rule_key {

@@ -36,6 +36,7 @@ enum pc_fs_kind {
 	PC_FS_OVERLAY, /* only the upper inode's number lasts */
 	PC_FS_BTRFS,   /* subvolumes and snapshots repeat inode numbers and generations */
 	PC_FS_NFS,     /* there are no generations, but file handles */
+	PC_FS_URL,     /* a server, whose objects the gateway names; see pc/gateway.h */
 };
 
 /* A filesystem that holds a volume or a secret. The key's id is its device. */

@@ -83,3 +83,9 @@ char *pc_json_dump(const json_t *value)
 {
 	return pc_must(json_dumps(value, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_ENCODE_ANY));
 }
+
+void pc_json_to_strings(const json_t *array, pc_strings *strings)
+{
+	for (size_t i = 0; i < json_array_size(array); i++)
+		pc_vec_push(strings, pc_strdup(json_string_value(json_array_get(array, i)) ?: ""));
+}

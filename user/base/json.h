@@ -8,6 +8,9 @@
 json_t *pc_json_text(const char *text);
 json_t *pc_json_strings(const pc_strings *strings);
 
+/* Appends the strings of @array. */
+void pc_json_to_strings(const json_t *array, pc_strings *strings);
+
 /* The string at @key, or "". */
 const char *pc_json_string(const json_t *object, const char *key);
 

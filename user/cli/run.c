@@ -15,6 +15,7 @@
 #include "forensics/suspicion.h"
 #include "forensics/writers.h"
 #include "session/command.h"
+#include "session/inspection.h"
 #include "store/lineage.h"
 #include "store/retention.h"
 
@@ -243,6 +244,24 @@ static int conclude(struct run *run, struct pc_follower *follower, int status, b
 	return exit_status(run, &ending);
 }
 
+static void tend(evutil_socket_t fd, short what, void *session)
+{
+	pc_inspection_tend(session);
+}
+
+static int await_command(struct run *run, struct pc_command *command, struct pc_follower *follower)
+{
+	struct event *timer =
+		pc_must(event_new(pc_follower_loop(follower), -1, EV_PERSIST, tend, &run->session));
+	int result;
+
+	if (run->session.has_gateways)
+		event_add(timer, &(struct timeval){ .tv_usec = PC_TENDING_US });
+	result = pc_command_wait(command, follower);
+	event_free(timer);
+	return result;
+}
+
 static int supervise(struct run *run)
 {
 	struct pc_follow follow = {
@@ -255,6 +274,7 @@ static int supervise(struct run *run)
 	int result;
 
 	PC_TRY(pc_store_get_cursor(run->host.store, &follow.query.cursor));
+	run->session.environment = &run->identity.environment;
 	PC_TRY(pc_session_start(&run->session, &run->host, run->choice.policy, &opening));
 	follow.query.session = run->session.row.id;
 	run->advisor = (struct pc_advisor){ run->choice.policy, &run->session.network.search,
@@ -268,7 +288,7 @@ static int supervise(struct run *run)
 
 	result = pc_command_start(&command, &run->session, &run->identity, run->argv);
 	if (!result)
-		result = pc_command_wait(&command, follower);
+		result = await_command(run, &command, follower);
 	if (result)
 		pc_say("%s", pc_error_message());
 	pc_command_clear(&command);

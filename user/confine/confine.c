@@ -16,6 +16,7 @@
 #include "confine/mount_ns.h"
 #include "confine/seccomp.h"
 #include "loader/load.h"
+#include "sys/mounts.h"
 #include "sys/volume_mounts.h"
 
 /* From Linux 6.12's landlock.h. */
@@ -60,7 +61,6 @@ int pc_confinement_plan(struct pc_confinement *c, const struct pc_policy *policy
 	if (!guarded)
 		pc_say("warning: this kernel has neither Landlock scopes nor usable security hooks, so the session can signal and trace its user's other processes");
 	c->active = true;
-	c->has_volumes = policy->volumes.len;
 	c->is_complete = guarded && !policy->sockets.len;
 	if (strcmp(instance->state_dir, PC_DEFAULT_STATE_DIR) != 0 &&
 	    !pc_path_is_within(instance->state_dir, PC_DEFAULT_STATE_DIR) &&
@@ -68,8 +68,10 @@ int pc_confinement_plan(struct pc_confinement *c, const struct pc_policy *policy
 		pc_vec_push(&c->hidden, pc_strdup(PC_DEFAULT_STATE_DIR));
 	pc_vec_push(&c->hidden, pc_strdup(instance->state_dir));
 	PC_TRY(check_not_hidden(c, "the working directory", "."));
-	pc_vec_each(volume, &policy->volumes)
+	pc_vec_each(volume, &policy->volumes) {
+		c->has_volumes |= !pc_volume_is_url(volume);
 		PC_TRY(check_not_hidden(c, "the volume", volume->path));
+	}
 	return pc_unix_sockets_list_others(&c->open_sockets, &c->closed_sockets);
 }
 
@@ -78,6 +80,7 @@ void pc_confinement_clear(struct pc_confinement *c)
 	pc_unix_sockets_clear(&c->open_sockets);
 	pc_strings_clear(&c->closed_sockets);
 	pc_strings_clear(&c->hidden);
+	pc_strings_clear(&c->covers);
 }
 
 void pc_confinement_tell_closed(const struct pc_confinement *c, char *const *words, size_t count)
@@ -172,6 +175,7 @@ static int change_mounts(const struct pc_confinement *c)
 	__free char *directory = getcwd(NULL, 0);
 
 	PC_TRY(pc_mount_ns_enter());
+	PC_TRY(pc_mount_cover_files(&c->covers));
 	PC_TRY(pc_volume_mounts_make(c->volume_mounts, &(struct pc_mount_target){ 0 }));
 	if (c->active)
 		PC_TRY(pc_mount_ns_protect(&c->hidden, &c->closed_sockets, c->has_spare_proc));
@@ -187,7 +191,7 @@ static int change_mounts(const struct pc_confinement *c)
 int pc_confinement_enter(const struct pc_confinement *c)
 {
 	if (!c->active)
-		return c->volume_mounts ? change_mounts(c) : 0;
+		return c->volume_mounts || c->covers.len ? change_mounts(c) : 0;
 	PC_TRY(close_inherited());
 	PC_TRY(change_mounts(c));
 	PC_TRY(scope_processes());

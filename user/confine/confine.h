@@ -19,6 +19,7 @@ struct pc_confinement {
 	pc_strings closed_sockets;
 	pc_strings hidden;	     /* directories */
 	const json_t *volume_mounts; /* borrowed; see sys/volume_mounts.h. Also when not active */
+	pc_strings covers;	     /* for pc_mount_cover_files; likewise */
 };
 
 /*

@@ -10,6 +10,16 @@
 
 #define ENV_FILE_MAX (1 << 20)
 
+const char *pc_environment_get(const pc_strings *environment, const char *name)
+{
+	size_t len = strlen(name);
+
+	pc_vec_each(entry, environment)
+		if (!strncmp(*entry, name, len) && (*entry)[len] == '=')
+			return *entry + len + 1;
+	return NULL;
+}
+
 void pc_environment_set(pc_strings *environment, const char *name, const char *value)
 {
 	size_t len = strlen(name), kept = 0;

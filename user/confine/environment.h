@@ -4,6 +4,9 @@
 
 #include "base/memory.h"
 
+/* NULL if it is not set. */
+const char *pc_environment_get(const pc_strings *environment, const char *name);
+
 /* A NULL @value removes the variable. */
 void pc_environment_set(pc_strings *environment, const char *name, const char *value);
 

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "events/render.h"
 #include "events/vocabulary.h"
-#include "policy/explain.h"
+#include "policy/requests.h"
 
 #define LINES_MAX 200
 #define REMEMBERED_MAX 100000
@@ -86,6 +86,18 @@ static char *keep_address(const json_t *fields)
 	return option ? pc_format("%s and the same rule in tainted.allow", option) : NULL;
 }
 
+static char *allow_request(const json_t *fields)
+{
+	__free char *path = pc_text_exact(fields, "path");
+
+	return pc_json_has(fields, "path_truncated") ?
+		       NULL :
+		       pc_request_advice(pc_json_has(fields, "websocket") ?
+						 PC_METHOD_WEBSOCKET :
+						 pc_json_string(fields, "method"),
+					 path);
+}
+
 /* @lookup is the name that a DNS event is about, or NULL. Returns NULL if nothing would help. */
 static char *remedy(const json_t *fields, const char *lookup)
 {
@@ -111,7 +123,13 @@ static char *remedy(const json_t *fields, const char *lookup)
 	case PC_REASON_NO_SERVER_NAME:
 	case PC_REASON_BAD_REQUEST:
 	case PC_REASON_ZERO_COPY:
-		return lookup ? NULL : pc_strdup("'check_server_name: false' on the rule");
+		return lookup || json_object_get(fields, "method") ?
+			       NULL :
+			       pc_strdup("'check_server_name: false' on the rule");
+	case PC_REASON_NO_REQUEST_RULE:
+		return allow_request(fields);
+	case PC_REASON_SERVER_CERTIFICATE:
+		return pc_strdup("its CA in network.upstream_ca");
 	case PC_REASON_UNTRUSTED:
 		return pc_strdup("the writer's group in the volume's trust");
 	case PC_REASON_HELPER_SOCKET:
@@ -175,7 +193,10 @@ static void tell_of_denial(struct pc_advisor *advisor, const struct pc_event_row
 	       kills ? (audit ? "would kill for" : "killed for") :
 		       (audit ? "would deny" : "denied"),
 	       type && type->noun ? type->noun : "", subject, process,
-	       reason_of(fields) == PC_REASON_RULE ? "deny rule " : "", reason, fix ?: "");
+	       reason_of(fields) == PC_REASON_RULE || reason_of(fields) == PC_REASON_REQUEST_RULE ?
+		       "deny rule " :
+		       "",
+	       reason, fix ?: "");
 	if (what && advisor->live_session && pc_text_starts_with(what, "--allow") &&
 	    reason_of(fields) != PC_REASON_TAINTED) {
 		pc_say("to do that while it runs: portcullis reload %016" PRIx64 " --add %s",

@@ -9,7 +9,8 @@
 #include "base/text.h"
 #include "events/mask.h"
 #include "events/vocabulary.h"
-#include "policy/files.h"
+#include "pc/gateway.h"
+#include "policy/requests.h"
 
 /* A NULL @value leaves the field out. */
 static void set(const struct pc_decoder *d, const char *key, json_t *value)
@@ -80,17 +81,37 @@ static const char *rule_text(const struct pc_decoder *d)
 	return json_string_value(json_is_object(entry) ? json_object_get(entry, "host") : entry);
 }
 
+/* One of the strings in a `request` event, or "". */
+static const char *request_text(const struct pc_decoder *d, enum pc_request_text which)
+{
+	const char *at = d->record->parts[PC_PART_DETAIL],
+		   *end = at + d->event->len[PC_PART_DETAIL];
+
+	for (unsigned int i = 0; d->event->type == PC_EVENT_REQUEST && memchr(at, 0, end - at);
+	     i++) {
+		if (i == which)
+			return at;
+		at += strlen(at) + 1;
+	}
+	return "";
+}
+
 void pc_field_reason(const struct pc_decoder *d, const char *key)
 {
-	const char *rule = rule_text(d);
+	const char *rule = rule_text(d), *cause = request_text(d, PC_REQUEST_CAUSE);
 	const char *text = d->event->type == PC_EVENT_LOST ? PC_LOST_REASON :
 							     pc_reasons[d->event->reason].text;
+	__free char *whole = NULL;
 
-	set(d, key,
-	    text && rule ? json_sprintf("%s: %s", rule, text) :
-			   json_string_nocheck(text	    ?:
-						       rule ?:
-							      ""));
+	if (d->event->reason == PC_REASON_REQUEST_RULE)
+		text = request_text(d, PC_REQUEST_RULE);
+	if (!*cause && !(rule && text)) {
+		set(d, key, json_string(text ?: rule ?: ""));
+		return;
+	}
+	whole = pc_format("%s%s%s%s%s", rule ?: "", rule && text ? ": " : "", text ?: "",
+			  *cause ? ": " : "", cause);
+	set(d, key, pc_json_text(whole));
 }
 
 void pc_field_reason_code(const struct pc_decoder *d, const char *key)
@@ -207,7 +228,7 @@ void pc_field_peer_name(const struct pc_decoder *d, const char *key)
 {
 	if (d->event->len[PC_PART_SUBJECT] && d->event->net.proto != PC_PROTO_UNIX)
 		set_part(d, key, PC_PART_SUBJECT);
-	else if (d->event->type == PC_EVENT_SERVER_NAME)
+	else if (d->event->type == PC_EVENT_SERVER_NAME || d->event->type == PC_EVENT_REQUEST)
 		set(d, key, json_null());
 }
 
@@ -349,4 +370,67 @@ void pc_field_written(const struct pc_decoder *d, const char *key)
 void pc_field_action(const struct pc_decoder *d, const char *key)
 {
 	set(d, key, json_string_nocheck(pc_response_names[d->event->file.response]));
+}
+
+static void set_request_text(const struct pc_decoder *d, const char *key,
+			     enum pc_request_text which)
+{
+	const char *text = request_text(d, which);
+
+	if (*text)
+		pc_text_set(d->fields, key, text, strlen(text));
+	else
+		set(d, key, json_null());
+}
+
+static bool is_websocket(const struct pc_decoder *d)
+{
+	return !strcmp(request_text(d, PC_REQUEST_METHOD), PC_METHOD_WEBSOCKET);
+}
+
+void pc_field_method(const struct pc_decoder *d, const char *key)
+{
+	if (is_websocket(d))
+		set(d, key, json_string_nocheck("GET"));
+	else
+		set_request_text(d, key, PC_REQUEST_METHOD);
+}
+
+void pc_field_websocket(const struct pc_decoder *d, const char *key)
+{
+	set(d, key, true_if(is_websocket(d)));
+}
+
+void pc_field_request_path(const struct pc_decoder *d, const char *key)
+{
+	set_request_text(d, key, PC_REQUEST_PATH);
+}
+
+void pc_field_query(const struct pc_decoder *d, const char *key)
+{
+	const char *query = request_text(d, PC_REQUEST_QUERY);
+
+	if (*query)
+		pc_mask_set_query(d->fields, key, query);
+	else
+		set(d, key, json_null());
+}
+
+void pc_field_http_version(const struct pc_decoder *d, const char *key)
+{
+	set_request_text(d, key, PC_REQUEST_VERSION);
+}
+
+void pc_field_status(const struct pc_decoder *d, const char *key)
+{
+	uint64_t status = 0;
+
+	pc_text_number(request_text(d, PC_REQUEST_STATUS), UINT16_MAX, &status);
+	set(d, key, status ? number(status) : json_null());
+}
+
+void pc_field_request_rule(const struct pc_decoder *d, const char *key)
+{
+	if (*request_text(d, PC_REQUEST_RULE))
+		set_request_text(d, key, PC_REQUEST_RULE);
 }

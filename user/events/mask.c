@@ -22,6 +22,10 @@ static const char *const secret_endings[] = {
 	"-pass",	 "-pwd",	"storepass",  "keypass",
 };
 
+/* These are secrets only as the whole name of a query's parameter. */
+static const char *const secret_parameters[] = { "auth", "code",    "jwt", "key",    "pass",
+						 "pwd",	 "session", "sig", "_state", NULL };
+
 static const char *const token_prefixes[] = {
 	"ghp_",	 "gho_",  "ghu_",  "ghs_", "ghr_",	"github_pat_", "glpat-",
 	"glrt-", "xoxb-", "xoxp-", "sk-",  "sk_live_",	"AKIA",	       "ASIA",
@@ -319,4 +323,38 @@ void pc_mask_set_list(json_t *object, const char *key, const char *words, size_t
 	pc_text_set_list(object, key, text, text_len);
 	if (done != copy)
 		json_object_set_new(object, flag, json_true());
+}
+
+static bool is_secret_parameter(struct span name, struct span value)
+{
+	for (const char *const *word = secret_parameters; *word; word++)
+		if ((size_t)(name.end - name.start) == strlen(*word) &&
+		    !strncasecmp(name.start, *word, strlen(*word)))
+			return true;
+	return names_secret(name) || token_in(value).start < value.end;
+}
+
+void pc_mask_set_query(json_t *object, const char *key, const char *query)
+{
+	__free char *flag = pc_format("%s_masked", key), *text = NULL;
+	size_t len;
+	FILE *out = pc_must(open_memstream(&text, &len));
+
+	while (*query) {
+		struct span name = { query, query + strcspn(query, "=&") };
+		struct span value = { *name.end == '=' ? name.end + 1 : query,
+				      strchrnul(query, '&') };
+		bool hides =
+			value.start < value.end &&
+			is_secret_parameter(
+				value.start > query ? name : (struct span){ query, query }, value);
+
+		fprintf(out, "%.*s%s%.1s", (int)((hides ? value.start : value.end) - query), query,
+			hides ? "***" : "", value.end);
+		if (hides)
+			json_object_set_new(object, flag, json_true());
+		query = value.end + !!*value.end;
+	}
+	fclose(out);
+	pc_text_set(object, key, text, len);
 }

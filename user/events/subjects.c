@@ -64,6 +64,25 @@ void pc_subject_connection(FILE *out, const json_t *fields)
 			pc_json_number(fields, "sent"), pc_json_number(fields, "received"));
 }
 
+void pc_subject_request(FILE *out, const json_t *fields)
+{
+	__free char *host = pc_text_get(fields, pc_json_has(fields, "name") ? "name" : "addr");
+	__free char *peer = pc_host_port(host, pc_json_number(fields, "port"));
+
+	put(out, "", fields, "method");
+	fprintf(out, "%s%s", pc_json_has(fields, "method") ? " " : "to ", peer);
+	put(out, "", fields, "path");
+	if (pc_json_has(fields, "query"))
+		put(out, "?", fields, "query");
+	fputs(pc_json_has(fields, "path_truncated") ? "..." : "", out);
+	fputs(pc_json_has(fields, "websocket") ? " as a WebSocket" : "", out);
+	if (pc_json_has(fields, "status"))
+		fprintf(out, " -> %" PRId64, pc_json_number(fields, "status"));
+	if (pc_json_number(fields, "sent") || pc_json_number(fields, "received"))
+		fprintf(out, ", %" PRId64 " bytes sent, %" PRId64 " received",
+			pc_json_number(fields, "sent"), pc_json_number(fields, "received"));
+}
+
 static void put_path(FILE *out, const json_t *fields)
 {
 	put(out, pc_json_has(fields, "path_truncated") ? ".../" : "", fields, "path");

@@ -49,7 +49,7 @@ static const struct pc_field response[] = {
 
 static const struct pc_field policy[] = {
 	{ "mode" }, { "group" }, { "policy" }, { "policy_digest" }, { "resolvers" }, { "volumes" },
-	{ "file_backend" }, { "closes_new_sockets" },
+	{ "file_backend" }, { "closes_new_sockets" }, { "ca_directory" },
 	{ NULL },
 };
 
@@ -110,6 +110,17 @@ const struct pc_event_type_info pc_event_types[PC_EVENT_TYPES] = {
 	[PC_EVENT_CONTAINER] = { "container", PC_IS_REPLAYED, pc_subject_container,
 		{ FIELDS({ "container_id" }, { "container_name" }, { "image" }, { "cgroup" },
 			 { "escapable" }) } },
+	[PC_EVENT_REQUEST] = { "request", NETWORK, pc_subject_request,
+		{ FIELDS({ "method", pc_field_method }, { "name", pc_field_peer_name },
+			 { "port", pc_field_port }, { "addr", pc_field_addr },
+			 { "proxy", pc_field_proxy }, { "path", pc_field_request_path },
+			 { "query", pc_field_query }, { "query_masked" },
+			 { "path_truncated", .flag = PC_EVENT_DETAIL_CUT },
+			 { "http_version", pc_field_http_version }, { "websocket", pc_field_websocket },
+			 { "status", pc_field_status },
+			 { "sent", pc_field_sent }, { "received", pc_field_received },
+			 { "request_rule", pc_field_request_rule }, { "after_foreign" }) },
+		.noun = "request " },
 };
 /* clang-format on */
 

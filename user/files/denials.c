@@ -83,7 +83,7 @@ void pc_denials_warn(const struct pc_policy *policy, pc_strings *warnings)
 	int lacks;
 
 	pc_vec_each(volume, &policy->volumes)
-		if (pc_denials_check_volume(policy, volume))
+		if (!pc_volume_is_url(volume) && pc_denials_check_volume(policy, volume))
 			pc_vec_push(&refusals, pc_strdup(pc_error_message()));
 	pc_vec_each(secret, &policy->secrets)
 		if (pc_denials_check_secret(policy, secret))

@@ -11,6 +11,7 @@
 #include "files/mount_plan.h"
 #include "files/root_maps.h"
 #include "files/trust.h"
+#include "loader/load.h"
 #include "policy/document.h"
 #include "policy/glob.h"
 
@@ -49,6 +50,7 @@ int pc_files_open(struct pc_files *files, const struct pc_policy *policy,
 		  const struct pc_mount_view *view)
 {
 	PC_TRY(pc_roots_open(&files->roots, policy, view));
+	pc_url_roots_list(&files->url_roots, policy, files->roots.list.len);
 	pc_vec_each(root, &files->roots.list) {
 		struct pc_used_filesystem *fs = pc_root_filesystem(&files->roots, root);
 
@@ -66,6 +68,7 @@ int pc_files_open(struct pc_files *files, const struct pc_policy *policy,
 void pc_files_clear(struct pc_files *files)
 {
 	pc_roots_clear(&files->roots);
+	free(files->url_roots.items);
 	pc_fanotify_clear(&files->fanotify);
 	json_decref(files->mount_plan);
 }
@@ -174,14 +177,15 @@ static int install_access(struct installer *in, const struct pc_root *root, uint
 		.exec = access.exec,
 		.has_exec = access.has_exec,
 		.trusts_nobody = access.trusts_nobody,
-		.is_mounted =
-			pc_volume_needs_mounts(in->policy, root->volume, in->files->backend->id),
+		.is_mounted = in->files->backend && pc_volume_needs_mounts(in->policy, root->volume,
+									   in->files->backend->id),
 	};
 	uint32_t group;
 
 	volume->foreign = access.foreign;
 	volume->write_denied = access.write == PC_WRITE_DENY || (access.write && !volume->audit);
-	make_stricter(in, volume, &sharing);
+	if (!pc_volume_is_url(root->volume))
+		make_stricter(in, volume, &sharing);
 	pc_vec_each(name, &access.trust) {
 		PC_TRY(pc_store_group(in->journal->store, *name, &group));
 		PC_TRY(pc_roots_add_trust(in->cgroup, number, group));
@@ -209,7 +213,7 @@ static void warn_of_symlinks(const struct pc_root *root, const pc_strings *patte
 	__strings pc_strings paths = { 0 };
 
 	pc_vec_each(pattern, patterns)
-		if (!*root->prefix)
+		if (!*root->prefix && root->fd >= 0)
 			pc_glob_literal(*pattern, &paths);
 	pc_vec_each(path, &paths) {
 		__close int fd = pc_mount_open_point(root->fd, *path);
@@ -265,6 +269,30 @@ static int install_volume(struct installer *in, const struct pc_root *root, uint
 	return pc_label_prune_root(in->journal, root->fd, fs, volume.volume_id);
 }
 
+static int install_url_volume(struct installer *in, struct pc_url_root *url)
+{
+	const struct pc_policy_volume *stated = url->volume;
+	const struct pc_root root = { .fd = -1, .prefix = "", .volume = stated };
+	struct pc_volume volume = {
+		.ignore = digest_of_patterns(&stated->ignore),
+		.audit = audits(in->policy, &root),
+		.unknown_is_foreign = stated->unknown_is_foreign,
+	};
+	bool has_gap;
+
+	PC_TRY(pc_url_server_open(in->journal, stated->path, &url->server, &has_gap));
+	if (has_gap)
+		pc_say("warning: labels have been lost on the server of %s, so what is there counts as foreign until it is written anew or accepted",
+		       stated->path);
+	url->server.has_sharing = has_sharing(in->policy, stated);
+	PC_TRY(pc_prog_group_load(in->cgroup->instance, PC_PROGS_URL_VOLUMES, NULL));
+	PC_TRY(pc_roots_add_server(in->cgroup, url->number, &url->server));
+	PC_TRY(install_access(in, &root, url->number, stated->access, &volume));
+	PC_TRY(pc_roots_add_volume(in->cgroup, -1, NULL, url->number, &volume));
+	PC_TRY(install_patterns(in, &root, url->number, &stated->ignore));
+	return install_path_rules(in, &root, url->number, volume);
+}
+
 static int install_secret(struct installer *in, const struct pc_root *root, uint32_t number)
 {
 	const struct pc_traced_fs *fs = &pc_root_filesystem(&in->files->roots, root)->traced;
@@ -278,36 +306,53 @@ static int install_secret(struct installer *in, const struct pc_root *root, uint
 	return pc_roots_add_secret(in->cgroup, -1, fs, NULL, &secret);
 }
 
+static int install_roots(struct installer *in)
+{
+	struct pc_files *files = in->files;
+
+	PC_TRY(pc_backend_choose(in->journal->instance, &files->backend));
+	if (files->backend->id == PC_FILES_FSNOTIFY)
+		PC_TRY(watch_filesystems(files, in->policy, in->cgroup));
+	PC_TRY(pc_mount_plan_make(&files->roots, in->policy, files->backend->id,
+				  &files->mount_plan));
+	PC_TRY(pc_filesystems_restore(&files->roots.filesystems, in->journal));
+	pc_vec_each(fs, &files->roots.filesystems.used) {
+		if (fs->has_volumes && pc_label_repair(in->journal, &files->roots.filesystems, fs))
+			pc_say("warning: labels have been lost on the filesystem of %s, so files that have none may count as foreign: %s",
+			       fs->path, pc_error_message());
+		PC_TRY(pc_roots_add_filesystem(in->cgroup, fs->fd, &fs->traced));
+	}
+	pc_vec_each(root, &files->roots.list) {
+		uint32_t number = root - files->roots.list.items + 1;
+		int result = root->volume ? install_volume(in, root, number) :
+					    install_secret(in, root, number);
+
+		if (result)
+			return pc_context(result, "cannot trace %s", root->path);
+	}
+	return 0;
+}
+
 int pc_files_install(struct pc_files *files, const struct pc_policy *policy,
 		     struct pc_label_journal *journal, const struct pc_session_cgroup *cg,
 		     struct pc_session *settings)
 {
 	struct installer in = { files, policy, journal, cg, { .audit = true } };
 
-	if (!files->roots.list.len)
+	if (!files->roots.list.len && !files->url_roots.len)
 		return 0;
-	PC_TRY(pc_backend_choose(journal->instance, &files->backend));
-	settings->file_backend = files->backend->id;
-	if (files->backend->id == PC_FILES_FSNOTIFY)
-		PC_TRY(watch_filesystems(files, policy, cg));
-	PC_TRY(pc_mount_plan_make(&files->roots, policy, files->backend->id, &files->mount_plan));
-	PC_TRY(pc_filesystems_restore(&files->roots.filesystems, journal));
-	if (policy->group)
-		PC_TRY(pc_trust_add_group(journal, policy->group, &settings->group));
-	pc_vec_each(fs, &files->roots.filesystems.used) {
-		if (fs->has_volumes && pc_label_repair(journal, &files->roots.filesystems, fs))
-			pc_say("warning: labels have been lost on the filesystem of %s, so files that have none may count as foreign: %s",
-			       fs->path, pc_error_message());
-		PC_TRY(pc_roots_add_filesystem(cg, fs->fd, &fs->traced));
+	if (files->roots.list.len) {
+		PC_TRY(install_roots(&in));
+		settings->file_backend = files->backend->id;
 	}
-	pc_vec_each(root, &files->roots.list) {
-		uint32_t number = root - files->roots.list.items + 1;
-		int result = root->volume ? install_volume(&in, root, number) :
-					    install_secret(&in, root, number);
+	pc_vec_each(url, &files->url_roots) {
+		int result = install_url_volume(&in, url);
 
 		if (result)
-			return pc_context(result, "cannot trace %s", root->path);
+			return pc_context(result, "cannot trace %s", url->volume->path);
 	}
+	if (policy->group)
+		PC_TRY(pc_trust_add_group(journal, policy->group, &settings->group));
 	PC_TRY(pc_roots_add_volume(cg, -1, NULL, PC_ROOT_UNKNOWN, &in.strictest));
 	if (in.strictest_sharing.has_exec || in.strictest_sharing.trusts_nobody)
 		PC_TRY(pc_roots_add_sharing(cg, PC_ROOT_UNKNOWN, &in.strictest_sharing));

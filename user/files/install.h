@@ -5,10 +5,12 @@
 #include "files/backend.h"
 #include "files/fanotify.h"
 #include "files/roots.h"
+#include "files/url_volumes.h"
 
 struct pc_files {
 	struct pc_roots roots;
-	const struct pc_backend *backend; /* NULL with no volumes and no secrets */
+	pc_url_roots url_roots;
+	const struct pc_backend *backend; /* NULL with no directories and no secrets */
 	struct pc_fanotify fanotify;
 	json_t *mount_plan; /* NULL if it needs no mounts */
 };

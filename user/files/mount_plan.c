@@ -23,7 +23,7 @@ bool pc_volume_needs_mounts(const struct pc_policy *policy, const struct pc_poli
 {
 	enum pc_write write = pc_volume_strictest(volume).write;
 
-	return !pc_policy_audits(policy, volume) &&
+	return !pc_policy_audits(policy, volume) && !pc_volume_is_url(volume) &&
 	       (write == PC_WRITE_PRIVATE || (write && backend == PC_FILES_FSNOTIFY));
 }
 

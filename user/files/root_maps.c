@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "files/labels.h"
 #include "loader/maps.h"
+#include "pc/gateway.h"
 
 static int put_by_id(const struct pc_session_cgroup *cg, const char *map, uint64_t id,
 		     const void *value)
@@ -60,6 +61,12 @@ int pc_roots_add_path(const struct pc_session_cgroup *cg, const struct pc_traced
 		PC_TRY(pc_map_put(cg->instance, "file_roots", &key, &value));
 	}
 	return 0;
+}
+
+int pc_roots_add_server(const struct pc_session_cgroup *cg, uint32_t number,
+			const struct pc_traced_fs *server)
+{
+	return put_by_id(cg, "file_systems", PC_URL_SERVER_OF(number), server);
 }
 
 int pc_roots_add_sharing(const struct pc_session_cgroup *cg, uint32_t number,

@@ -15,6 +15,9 @@ int pc_roots_add_volume(const struct pc_session_cgroup *cg, int fd, const struct
 /* Has whatever comes to be at @inside, a path from the filesystem's root, count as that volume. */
 int pc_roots_add_path(const struct pc_session_cgroup *cg, const struct pc_traced_fs *fs,
 		      const char *inside, uint32_t number);
+int pc_roots_add_server(const struct pc_session_cgroup *cg, uint32_t number,
+			const struct pc_traced_fs *server);
+
 int pc_roots_add_sharing(const struct pc_session_cgroup *cg, uint32_t number,
 			 const struct pc_sharing *sharing);
 

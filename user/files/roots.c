@@ -278,7 +278,7 @@ static int add_all(int proc, void *context)
 
 	PC_TRY(pc_filesystems_read_mounts(&roots->filesystems, proc));
 	pc_vec_each(volume, &search->policy->volumes)
-		if (add_stated(search, volume))
+		if (!pc_volume_is_url(volume) && add_stated(search, volume))
 			return pc_context(-EINVAL, "cannot use the volume %s", volume->path);
 	pc_vec_each(secret, &search->policy->secrets)
 		if (!is_skipped(search, secret->path) && add_secret(roots, secret))
@@ -308,7 +308,7 @@ int pc_roots_open(struct pc_roots *roots, const struct pc_policy *policy,
 	__strings pc_strings found = { 0 };
 	struct search search = { roots, policy, view->pod_volumes, view->is_container, &found };
 
-	if (!policy->volumes.len && !policy->secrets.len)
+	if (!pc_policy_has_files(policy))
 		return 0;
 	PC_TRY(pc_mount_view_visit(view, add_all, &search));
 	search.skips_missing = false;

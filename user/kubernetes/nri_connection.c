@@ -117,3 +117,10 @@ void pc_nri_connection_answer(struct pc_nri_connection *l, pc_nri_ticket ticket,
 	if (l->socket && ticket >> 32 == l->conversation)
 		pc_nri_plugin_answer(&l->plugin, (uint32_t)ticket, refusal);
 }
+
+void pc_nri_connection_add_variables(struct pc_nri_connection *l, pc_nri_ticket ticket,
+				     const pc_strings *variables)
+{
+	if (l->socket && ticket >> 32 == l->conversation)
+		pc_nri_plugin_add_variables(&l->plugin, (uint32_t)ticket, variables);
+}

@@ -26,3 +26,5 @@ bool pc_nri_connection_is_up(const struct pc_nri_connection *link);
 /* Does nothing if that conversation has ended, or for the ticket 0. */
 void pc_nri_connection_answer(struct pc_nri_connection *link, pc_nri_ticket ticket,
 			      const char *refusal);
+void pc_nri_connection_add_variables(struct pc_nri_connection *link, pc_nri_ticket ticket,
+				     const pc_strings *variables);

@@ -76,6 +76,30 @@ void pc_nri_plugin_answer(struct pc_nri_plugin *p, uint32_t stream, const char *
 	respond(p, stream, refusal ? FAILED_PRECONDITION : OK, refusal ?: "", NULL);
 }
 
+void pc_nri_plugin_add_variables(struct pc_nri_plugin *p, uint32_t stream,
+				 const pc_strings *variables)
+{
+	__free Pc__Label *pairs = pc_alloc((variables->len + 1) * sizeof(*pairs));
+	__vec PC_VEC(Pc__Label *) list = { 0 };
+	Pc__Adjustment adjustment = PC__ADJUSTMENT__INIT;
+	Pc__Creation creation = PC__CREATION__INIT;
+	__strings pc_strings copies = { 0 };
+
+	pc_vec_each(entry, variables) {
+		Pc__Label *pair = &pairs[list.len];
+
+		pc__label__init(pair);
+		pair->value = pc_strdup(*entry);
+		pair->key = strsep(&pair->value, "=");
+		pc_vec_push(&copies, pair->key);
+		pc_vec_push(&list, pair);
+	}
+	adjustment.n_env = list.len;
+	adjustment.env = list.items;
+	creation.adjust = &adjustment;
+	respond(p, stream, OK, "", &creation.base);
+}
+
 void pc_nri_plugin_begin(struct pc_nri_plugin *p)
 {
 	Pc__Registration registration = PC__REGISTRATION__INIT;
@@ -105,8 +129,9 @@ static pid_t pid_from(uint32_t number)
 }
 
 static void tell(struct pc_nri_plugin *p, enum pc_nri_event event, const Pc__Pod *pod,
-		 const Pc__Container *container, uint32_t stream)
+		 const Pc__Container *container, uint32_t stream, bool is_creation)
 {
+	json_auto_t *environment = json_array();
 	json_t *tags = json_object();
 	json_auto_t *facts =
 		json_pack("{s:o,s:o,s:o,s:o,s:o,s:o,s:i}", "id", pc_json_text(pod->id), "name",
@@ -117,8 +142,13 @@ static void tell(struct pc_nri_plugin *p, enum pc_nri_event event, const Pc__Pod
 
 	for (size_t i = 0; i < pod->n_labels; i++)
 		json_object_set_new(tags, pod->labels[i]->key, pc_json_text(pod->labels[i]->value));
+	for (size_t i = 0; container && i < container->n_env; i++)
+		json_array_append_new(environment,
+				      pc_text_json((const char *)container->env[i].data ?: "",
+						   container->env[i].len));
 	p->notify(&(struct pc_nri_notice){ event, facts, container ? container->name : NULL,
-					   container ? pid_from(container->pid) : 0, stream },
+					   container ? pid_from(container->pid) : 0, stream,
+					   environment, is_creation },
 		  p->context);
 }
 
@@ -149,12 +179,12 @@ static bool synchronize(struct pc_nri_plugin *p, uint32_t stream, ProtobufCBinar
 	entry.more = all->more;
 	respond(p, stream, OK, "", &entry.base);
 	for (size_t i = 0; i < all->n_pods; i++)
-		tell(p, PC_NRI_KNOWN, all->pods[i], NULL, 0);
+		tell(p, PC_NRI_KNOWN, all->pods[i], NULL, 0, false);
 	for (size_t i = 0; i < all->n_containers; i++) {
 		Pc__Pod pod = PC__POD__INIT;
 
 		pod.id = all->containers[i]->pod_id;
-		tell(p, PC_NRI_KNOWN, &pod, all->containers[i], 0);
+		tell(p, PC_NRI_KNOWN, &pod, all->containers[i], 0, false);
 	}
 	p->is_synchronized |= !all->more;
 	return true;
@@ -165,7 +195,8 @@ static void handle(struct pc_nri_plugin *p, uint32_t stream, size_t kind, const 
 {
 	if (events[kind].event != PC_NRI_STARTING)
 		pc_nri_plugin_answer(p, stream, NULL);
-	tell(p, events[kind].event, pod, container, stream);
+	tell(p, events[kind].event, pod, container, stream,
+	     !strcmp(events[kind].method, "CreateContainer"));
 }
 
 static bool handle_method(struct pc_nri_plugin *p, uint32_t stream, size_t kind,

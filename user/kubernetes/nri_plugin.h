@@ -17,6 +17,8 @@ struct pc_nri_notice {
 	const char *container; /* its name, or NULL */
 	pid_t pid;	       /* the container's, once it has one */
 	uint32_t stream;       /* for the answer */
+	json_t *environment;   /* the container's, as NAME=value */
+	bool is_creation;      /* the answer can add to that */
 };
 
 struct pc_nri_plugin {
@@ -38,3 +40,7 @@ int pc_nri_plugin_read(struct pc_nri_plugin *plugin, struct evbuffer *input);
 
 /* With a @refusal, the pod or the container does not start. */
 void pc_nri_plugin_answer(struct pc_nri_plugin *plugin, uint32_t stream, const char *refusal);
+
+/* Lets a container be made, with @variables added to its own. Each is NAME=value. */
+void pc_nri_plugin_add_variables(struct pc_nri_plugin *plugin, uint32_t stream,
+				 const pc_strings *variables);

@@ -4,10 +4,12 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "inspect/client_trust.h"
 #include "kubernetes/nri_connection.h"
 #include "kubernetes/pod_session.h"
 #include "loader/admitted_pods.h"
 #include "policy/pattern.h"
+#include "session/inspection.h"
 #include "sys/process.h"
 
 /* A pod to deal with, and what to do once that is done. */
@@ -17,6 +19,8 @@ struct admission {
 	char *container;
 	pid_t pid;
 	pc_nri_ticket ticket;
+	pc_strings environment;
+	bool is_creation;
 };
 
 struct pc_pod_admission {
@@ -58,6 +62,26 @@ static bool is_running(pid_t pid)
 	return !pc_process_stat(pid, &(struct pc_process_stat){ 0 });
 }
 
+/* A container gets the variables when it is made, and the files when it has a process. */
+static void let_container_go_on(const struct admission *a)
+{
+	__free char *certificates = pc_inspection_certificates(
+		a->watch->host->instance, pc_json_string(a->pod, "cgroup_path"));
+	__strings pc_strings added = { 0 };
+
+	if (*certificates && a->is_creation)
+		pc_client_trust_container_variables(&a->environment, &added);
+	else if (*certificates && a->pid &&
+		 pc_client_trust_give_container(&(struct pc_mount_view){ a->pid }, certificates,
+						&a->environment))
+		pc_say("warning: in the pod %s/%s: %s", pc_json_string(a->pod, "namespace"),
+		       pc_json_string(a->pod, "name"), pc_error_message());
+	if (added.len)
+		pc_nri_connection_add_variables(a->watch->link, a->ticket, &added);
+	else
+		pc_nri_connection_answer(a->watch->link, a->ticket, NULL);
+}
+
 /* Takes @a over. */
 static void conclude(struct admission *a, const char *failure)
 {
@@ -79,7 +103,11 @@ static void conclude(struct admission *a, const char *failure)
 	json_object_set_new(a->pod, "has_failed", json_boolean(failure && !a->ticket));
 	if (failure && a->ticket && !a->container)
 		json_object_del(w->pods, pc_json_string(a->pod, "id"));
-	pc_nri_connection_answer(w->link, a->ticket, failure);
+	if (!failure && a->container)
+		let_container_go_on(a);
+	else
+		pc_nri_connection_answer(w->link, a->ticket, failure);
+	pc_strings_clear(&a->environment);
 	json_decref(a->pod);
 	free(a->container);
 	free(a);
@@ -152,6 +180,8 @@ static void admit(struct pc_pod_admission *w, json_t *pod, const struct pc_nri_n
 	if (notice && notice->container) {
 		a->container = pc_strdup(notice->container);
 		a->pid = notice->pid;
+		a->is_creation = notice->is_creation;
+		pc_json_to_strings(notice->environment, &a->environment);
 	}
 	if (result) /* An inventory has sandboxes that have stopped. */
 		conclude(a, result == -ESRCH && !ticket ? NULL : refusal);

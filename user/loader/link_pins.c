@@ -17,6 +17,7 @@
 static const struct {
 	const char *program;
 	enum bpf_attach_type type;
+	bool is_for_gateway;
 } hooks[] = {
 	{ "sock_release", BPF_CGROUP_INET_SOCK_RELEASE },
 	{ "set_option", BPF_CGROUP_SETSOCKOPT },
@@ -29,6 +30,8 @@ static const struct {
 	{ "connect6", BPF_CGROUP_INET6_CONNECT },
 	{ "sock_create", BPF_CGROUP_INET_SOCK_CREATE },
 	{ "block_devices", BPF_CGROUP_DEVICE },
+	{ "getpeername4", BPF_CGROUP_INET4_GETPEERNAME, true },
+	{ "getpeername6", BPF_CGROUP_INET6_GETPEERNAME, true },
 };
 
 static bool put_number(int directory, const char *name, uint64_t number)
@@ -148,7 +151,22 @@ int pc_link_pins_attach(struct pc_instance *instance, const char *pin_dir, int c
 	PC_TRY(attach_hook(instance, pin_dir, nest_slot, cgroup, 0));
 	PC_TRY(pc_map_put(instance, storage, &id, &session));
 	for (size_t hook = 1; hook < PC_COUNT(hooks); hook++)
-		PC_TRY(attach_hook(instance, pin_dir, nest_slot, cgroup, hook));
+		if (!hooks[hook].is_for_gateway)
+			PC_TRY(attach_hook(instance, pin_dir, nest_slot, cgroup, hook));
+	return 0;
+}
+
+int pc_link_pins_hide_steering(const struct pc_instance *instance, const char *pin_dir)
+{
+	__close int cgroup = pc_link_pins_open_cgroup(pin_dir);
+
+	for (size_t hook = 0; cgroup >= 0 && hook < PC_COUNT(hooks); hook++) {
+		__close int link = open_link(pin_dir, hooks[hook].program);
+
+		if (hooks[hook].is_for_gateway && link < 0)
+			PC_TRY(attach_hook(instance, pin_dir, pc_link_pins_nest_slot(pin_dir),
+					   cgroup, hook));
+	}
 	return 0;
 }
 

@@ -34,6 +34,9 @@ void pc_link_pins_list_all(const char *pin_dir, pc_strings *pin_dirs);
 int pc_link_pins_attach(struct pc_instance *instance, const char *pin_dir, int cgroup,
 			uint64_t session);
 
+/* Adds the programs that give a steered socket's peer as it was named, unless they are there. */
+int pc_link_pins_hide_steering(const struct pc_instance *instance, const char *pin_dir);
+
 /* Replaces each attached program by the one of its name that is pinned now, in one step. */
 int pc_link_pins_update(const struct pc_instance *instance, const char *pin_dir);
 

@@ -23,7 +23,9 @@ static const struct {
 } groups[] = {
 	[PC_PROGS_CORE] = { "core" },
 	[PC_PROGS_GUARD] = { "guard", "guard_" },
+	[PC_PROGS_GATEWAY] = { "gateway", "gateway_" },
 	[PC_PROGS_LABELS] = { "labels", "labels_" },
+	[PC_PROGS_URL_VOLUMES] = { "url-volumes", "url_" },
 	[PC_PROGS_FILE_HOOKS] = { "files-hooks", "hook_" },
 	[PC_PROGS_FILE_FSNOTIFY] = { "files-fsnotify", "fsnotify_" },
 };

@@ -12,6 +12,7 @@
 
 #define ALWAYS UINT64_MAX
 #define LOOKUPS PC_SEEN_TYPE(PC_EVENT_DNS)
+#define REQUESTS PC_SEEN_TYPE(PC_EVENT_REQUEST)
 #define READS                                                              \
 	(PC_SEEN_TYPE(PC_EVENT_FOREIGN) | PC_SEEN_TYPE(PC_EVENT_CONSUME) | \
 	 PC_SEEN_TYPE(PC_EVENT_SECRET))
@@ -21,8 +22,9 @@ struct search {
 	const char *map;
 	size_t offset;
 	bool in_value;
-	bool of_policy; /* the id is a policy key */
-	uint64_t after; /* our written keys do not suffice once the session has made such events */
+	bool of_policy;	 /* the id is a policy key */
+	uint64_t after;	 /* our written keys do not suffice once the session has made such events */
+	bool only_after; /* and before that, the map has nothing of the session's to look for */
 };
 
 /* The session goes first: without it, the programs deny and learn nothing more. */
@@ -59,6 +61,9 @@ static const struct search searches[] = {
 	{ "counted_names", .after = LOOKUPS },
 	{ "callers", .after = ALWAYS },
 	{ "shares", .after = ALWAYS },
+	{ "steered", .after = REQUESTS, .only_after = true },
+	{ "gateway_ports", .in_value = true, .after = REQUESTS, .only_after = true },
+	{ "gateways", .after = REQUESTS, .only_after = true },
 	{ "triggers" },
 	{ "job_owners" },
 	{ "members" },
@@ -148,8 +153,11 @@ int pc_purge_session(const struct pc_instance *instance, uint64_t id, bool is_al
 	struct pc_counters counters = { 0 };
 	bool is_known = !pc_map_find_session(instance, id, &session) &&
 			!pc_map_get(instance, "tallies", &id, &counters);
-	bool had_files = !is_known || session.file_backend || session.generation ||
-			 (written && !is_all_ours);
+	bool had_files =
+		!is_known || session.file_backend || session.generation ||
+		(written && !is_all_ours) ||
+		!pc_map_get(instance, "file_volumes", &(struct pc_id_key){ id, PC_ROOT_UNKNOWN },
+			    &(struct pc_volume){ 0 });
 	/* An open question has yet to make its event. */
 	uint64_t events = counters.seen | (counters.questions ? LOOKUPS : 0);
 
@@ -157,7 +165,8 @@ int pc_purge_session(const struct pc_instance *instance, uint64_t id, bool is_al
 	    (written && written->are_partial) || !pc_instance_is_current(instance))
 		written = NULL;
 	for (const struct search *each = searches; each < searches + PC_COUNT(searches); each++)
-		if (had_files || !pc_text_starts_with(each->map, "file_"))
+		if (each->only_after ? !is_known || (each->after & events) :
+				       had_files || !pc_text_starts_with(each->map, "file_"))
 			PC_TRY(purge(instance, each, id, PC_GENERATION_MASK,
 				     each->after == ALWAYS || (each->after & events) ? NULL :
 										       written));

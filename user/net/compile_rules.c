@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "loader/maps.h"
-#include "policy/explain.h"
+#include "policy/requests.h"
 
 /*
  * The rules written for one name or prefix. Its tail is later joined to the enclosing one's chain.
@@ -68,7 +68,7 @@ static void add_rule(struct compiler *c, const struct pc_policy_rule *source, en
 static uint32_t shape_of(const struct pc_rule *rule, uint32_t number)
 {
 	uint64_t bits = (uint64_t)rule->low << 48 | (uint64_t)rule->high << 32 |
-			rule->protos << 30 | rule->action << 28 | rule->flags << 24;
+			(uint64_t)rule->protos << 30 | rule->action << 27 | rule->flags << 22;
 
 	bits |= rule->flags & PC_RULE_METERED ? number : 0;
 	bits = (bits ^ bits >> 31) * 0x9e3779b97f4a7c15;
@@ -230,7 +230,7 @@ static void build_names(struct compiler *c, const struct pc_network *network)
 		at = node_for(c, source->rule->name);
 		own = &c->node_rules.items[at];
 		append(c, source->rule->wildcard ? &own->below : &own->exact, source->number);
-		if (source->rule->list != PC_LIST_DENY)
+		if (source->rule->list != PC_LIST_DENY && source->rule->list != PC_LIST_INSPECTED)
 			add_search_steps(c, source, search);
 	}
 	pc_vec_each(domain, search)
@@ -293,6 +293,7 @@ int pc_compile_rules(const struct pc_instance *instance, uint64_t key,
 {
 	__cleanup(clear_compiler) struct compiler c = { key, .node_ids = json_object() };
 	bool keeps_proxies = pc_policy_keeps_proxies(policy);
+	__rules pc_policy_rules inspected = { 0 };
 
 	for (enum pc_list list = 0; list < PC_LISTS; list++)
 		pc_vec_each(rule, &policy->rules)
@@ -301,6 +302,11 @@ int pc_compile_rules(const struct pc_instance *instance, uint64_t key,
 	pc_vec_each(rule, &policy->rules)
 		if (keeps_proxies && rule->list == PC_LIST_PROXIES)
 			add_rule(&c, rule, PC_LIST_TAINTED);
+	pc_policy_inspected_hosts(policy, &inspected);
+	pc_vec_each(rule, &c.rules)
+		rule->flags |= inspected.len ? PC_RULE_WATCHED : 0;
+	pc_vec_each(rule, &inspected)
+		add_rule(&c, rule, PC_LIST_INSPECTED);
 	build_names(&c, network);
 	build_prefixes(&c);
 	PC_TRY(pc_map_put_many(instance, "rules", c.rule_keys.items, c.rules.items, c.rules.len));

@@ -56,13 +56,11 @@ static void read_process(struct pc_container *c)
 						   "CAP_SYS_RAWIO", "CAP_BPF" };
 	const json_t *process = json_object_get(c->spec, "process");
 	struct pc_joining_container *member = &c->as_member;
-	json_t *word;
-	size_t i;
 
-	json_array_foreach(json_object_get(process, "args"), i, word)
-		pc_vec_push(&c->command, pc_strdup(json_string_value(word) ?: ""));
+	pc_json_to_strings(json_object_get(process, "env"), &c->environment);
+	pc_json_to_strings(json_object_get(process, "args"), &c->command);
 	pc_vec_push(&c->command, NULL);
-	for (i = 0; i < PC_COUNT(host_powers); i++)
+	for (size_t i = 0; i < PC_COUNT(host_powers); i++)
 		member->is_privileged |=
 			may_have(process, host_powers[i]) && !has_user_namespace(c->spec);
 	member->is_privileged |=
@@ -107,5 +105,6 @@ void pc_container_clear(struct pc_container *c)
 	json_decref(c->tags);
 	free(c->root);
 	pc_strings_clear(&c->command);
+	pc_strings_clear(&c->environment);
 	pc_joining_container_clear(&c->as_member);
 }

@@ -9,7 +9,8 @@ struct pc_container {
 	const char *id;
 	char *root;
 	pc_strings command; /* ends with NULL */
-	json_t *tags;	    /* its annotations, and what its engine adds */
+	pc_strings environment;
+	json_t *tags; /* its annotations, and what its engine adds */
 	struct pc_joining_container as_member;
 };
 

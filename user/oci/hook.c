@@ -5,11 +5,15 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "inspect/client_trust.h"
+#include "inspect/plan.h"
 #include "loader/maps.h"
 #include "oci/docker_client.h"
 #include "policy/config.h"
 #include "policy/reader.h"
+#include "policy/requests.h"
 #include "session/attach.h"
+#include "session/inspection.h"
 #include "sys/cgroup.h"
 
 #define SHORT_ID 12
@@ -139,6 +143,21 @@ static int join_all(const struct hook *h)
 	return 0;
 }
 
+/* Without the CA its policy holds all the same, so it may start. */
+static int give_ca(const struct pc_container *c)
+{
+	__instance struct pc_instance *instance = NULL;
+	__free char *certificates = NULL;
+
+	if (pc_plan_exists(pc_instance_state_dir(), 0)) {
+		PC_TRY(pc_instance_open(false, &instance));
+		certificates = pc_inspection_certificates(instance, c->as_member.cgroup);
+	}
+	if (pc_client_trust_give_container(&c->as_member.view, certificates ?: "", &c->environment))
+		pc_say("warning: %s", pc_error_message());
+	return 0;
+}
+
 static int admit(struct hook *h, json_t *state)
 {
 	__free char *cgroup = NULL;
@@ -152,7 +171,9 @@ static int admit(struct hook *h, json_t *state)
 		PC_TRY(check_cgroup(&h->container.as_member, &cgroup));
 	if (wants_own)
 		PC_TRY(attach_own(h, cgroup));
-	return h->callers.len || h->nest.outer.len ? join_all(h) : 0;
+	if (h->callers.len || h->nest.outer.len)
+		PC_TRY(join_all(h));
+	return give_ca(&h->container);
 }
 
 int pc_hook(const struct pc_hook_options *options, json_t *state)
@@ -167,4 +188,18 @@ int pc_hook(const struct pc_hook_options *options, json_t *state)
 	}
 	result = admit(&h, state);
 	return result ? pc_context(result, "cannot put the container under a policy") : 0;
+}
+
+bool pc_hook_may_inspect(const struct pc_hook_options *options)
+{
+	const char *path = options->config ?: PC_DEFAULT_CONFIG;
+	__policy struct pc_policy *policy = NULL;
+	__config struct pc_config *config = NULL;
+
+	if (pc_plan_exists(pc_instance_state_dir(), 0))
+		return true;
+	if (options->policy)
+		return !pc_policy_load(options->policy, &policy) && pc_policy_inspects_any(policy);
+	return !access(path, F_OK) && !pc_config_load(path, &config) &&
+	       pc_config_inspects_any(config);
 }

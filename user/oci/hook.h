@@ -16,3 +16,6 @@ struct pc_hook_options {
  * up.
  */
 int pc_hook(const struct pc_hook_options *options, json_t *state);
+
+/* Whether a container that is about to be made could come under a policy that inspects a host. */
+bool pc_hook_may_inspect(const struct pc_hook_options *options);

@@ -8,6 +8,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "inspect/client_trust.h"
+#include "inspect/plan.h"
 #include "oci/spec.h"
 
 struct call {
@@ -93,6 +95,25 @@ static int ask_state(const struct call *call, char *id, json_t **state)
 				call->argv[0], id);
 }
 
+/* An engine describes such a process in a file, and the container's id is its last word. */
+static int prepare_exec(const struct call *call)
+{
+	__free char *directory = NULL;
+	json_auto_t *state = NULL;
+	const char *process = NULL;
+	int at = call->verb + 1;
+
+	for (; call->argv[at]; at++)
+		if (!take_option(call->argv, &at, "process", &process))
+			take_option(call->argv, &at, "p", &process);
+	if (!process || !pc_plan_exists(pc_instance_state_dir(), 0) ||
+	    ask_state(call, call->argv[at - 1], &state))
+		return 0;
+	directory = pc_format("/proc/%d/root" PC_CONTAINER_CA_DIRECTORY,
+			      (int)pc_json_number(state, "pid"));
+	return access(directory, F_OK) ? 0 : pc_spec_add_variables(process);
+}
+
 static int intercept(const struct pc_hook_options *options, const struct call *call)
 {
 	static const char *const makers[] = { "create", "run", "restore", NULL };
@@ -101,6 +122,8 @@ static int intercept(const struct pc_hook_options *options, const struct call *c
 
 	if (*words && pc_text_choice(*words, makers) >= 0)
 		return pc_spec_add_hooks(find_bundle(call), options);
+	if (*words && !strcmp(*words, "exec"))
+		return prepare_exec(call);
 	if (!*words || strcmp(*words, "start") != 0 || !words[1])
 		return 0;
 	while (words[1])

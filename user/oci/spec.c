@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /*
  * The file is not read and written whole: jansson cannot hold the unsigned 64-bit numbers that
- * limits and system call filters have. Only the value of its key `hooks` is.
+ * limits and system call filters have. Only the values of `hooks` and `env` are.
  */
 #include "oci/spec.h"
 
@@ -11,6 +11,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "inspect/client_trust.h"
 
 #define SPEC_MAX (16 << 20)
 #define BLANKS " \t\r\n"
@@ -33,11 +34,11 @@ static json_t *read_value(const char *text, size_t *at, size_t flags)
 	return value;
 }
 
-/* Without that key, the span is empty and lies just inside the opening brace. */
-static bool find_hooks(const char *text, struct span *span)
+/* Looks in the object at @at. Without that key, the span is empty and lies just inside the opening
+ * brace. */
+static bool find_key(const char *text, size_t at, const char *name, struct span *span)
 {
-	size_t at = strspn(text, BLANKS);
-
+	at += strspn(text + at, BLANKS);
 	if (text[at] != '{')
 		return false;
 	*span = (struct span){ at + 1, at + 1 };
@@ -53,7 +54,7 @@ static bool find_hooks(const char *text, struct span *span)
 		value = read_value(text, &at, JSON_DECODE_INT_AS_REAL);
 		if (!value)
 			return false;
-		if (!strcasecmp(json_string_value(key), "hooks")) /* as Go matches keys */
+		if (!strcasecmp(json_string_value(key), name)) /* as Go matches keys */
 			*span = (struct span){ start, at };
 	} while (text[at] == ',');
 	return text[at] == '}';
@@ -108,30 +109,69 @@ static int replace_file(const char *path, const char *text)
 	return 0;
 }
 
+static json_t *value_in(const char *text, struct span span)
+{
+	return span.start == span.end ?
+		       json_null() :
+		       json_loadb(text + span.start, span.end - span.start, ONE_VALUE, NULL);
+}
+
+static void replace_value(char **text, struct span span, const char *name, const json_t *value)
+{
+	__free char *old = *text, *dumped = pc_json_dump(value);
+	__free char *entry = span.start == span.end ? pc_format("\"%s\":%s,", name, dumped) : NULL;
+
+	*text = pc_format("%.*s%s%s", (int)span.start, old, entry ?: dumped, old + span.end);
+}
+
+/* To the process at @at. A hook comes too late for that. */
+static void add_variables(char **text, size_t at)
+{
+	__strings pc_strings present = { 0 }, added = { 0 };
+	json_auto_t *old = NULL, *all = json_array();
+	struct span span;
+
+	if (!find_key(*text, at, "env", &span))
+		return;
+	old = value_in(*text, span);
+	pc_json_to_strings(old, &present);
+	pc_client_trust_container_variables(&present, &added);
+	json_array_extend(all, old);
+	pc_vec_each(entry, &added)
+		json_array_append_new(all, json_string(*entry));
+	replace_value(text, span, "env", all);
+}
+
 int pc_spec_add_hooks(const char *bundle, const struct pc_hook_options *options)
 {
 	__free char *path = pc_format("%s/config.json", bundle),
-		    *program = realpath("/proc/self/exe", NULL);
-	__free char *text = NULL, *value = NULL, *edited = NULL;
+		    *program = realpath("/proc/self/exe", NULL), *text = NULL;
 	json_auto_t *hook = NULL, *old = NULL, *hooks = json_object();
 	struct span span;
-	bool is_new;
 
 	if (!program)
 		return pc_fail_errno("cannot find this program's own path");
 	PC_TRY(pc_file_read(AT_FDCWD, path, SPEC_MAX, &text, NULL));
-	if (!find_hooks(text, &span))
+	if (!find_key(text, 0, "hooks", &span))
 		return pc_fail(EINVAL, "%s is not a JSON object with keys", path);
-	is_new = span.start == span.end;
-	old = is_new ? json_null() :
-		       json_loadb(text + span.start, span.end - span.start, ONE_VALUE, NULL);
+	old = value_in(text, span);
 	if (!json_is_null(old) && json_object_update(hooks, old))
 		return pc_fail(EINVAL, "the hooks in %s are not a JSON object", path);
 	hook = make_hook(program, options);
 	append_hook(hooks, "createRuntime", hook);
 	append_hook(hooks, "poststop", hook);
-	value = pc_json_dump(hooks);
-	edited = pc_format("%.*s%s%s%s%s", (int)span.start, text, is_new ? "\"hooks\":" : "", value,
-			   is_new ? "," : "", text + span.end);
-	return replace_file(path, edited);
+	replace_value(&text, span, "hooks", hooks);
+	if (pc_hook_may_inspect(options) && find_key(text, 0, "process", &span) &&
+	    span.start < span.end)
+		add_variables(&text, span.start);
+	return replace_file(path, text);
+}
+
+int pc_spec_add_variables(const char *process_file)
+{
+	__free char *text = NULL;
+
+	PC_TRY(pc_file_read(AT_FDCWD, process_file, SPEC_MAX, &text, NULL));
+	add_variables(&text, 0);
+	return replace_file(process_file, text);
 }

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "policy/copy.h"
 #include "policy/pattern.h"
+#include "policy/requests.h"
 
 #define DEFAULT_PORT 9474
 
@@ -156,4 +157,16 @@ bool pc_config_claims_cgroup(const struct pc_config *config, const char *cgroup)
 	json_auto_t *facts = json_pack("{s:o}", "cgroup", pc_json_text(cgroup));
 
 	return goes_by_cgroup(find_rule(config, facts));
+}
+
+bool pc_config_inspects_any(const struct pc_config *config)
+{
+	bool does = config->fallback && pc_policy_inspects_any(config->fallback);
+
+	pc_vec_each(rule, &config->rules) {
+		does |= rule->policy && pc_policy_inspects_any(rule->policy);
+		pc_vec_each(choice, &rule->choices)
+			does |= pc_policy_inspects_any(choice->policy);
+	}
+	return does;
 }

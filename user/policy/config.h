@@ -69,6 +69,9 @@ const char *pc_config_path(const struct pc_config *config);
 void pc_config_warnings(const struct pc_config *config, pc_policy_checker *more,
 			pc_strings *warnings);
 
+/* Whether any of its policies has an inspected host. */
+bool pc_config_inspects_any(const struct pc_config *config);
+
 /* The whole config with its policies inlined, as text that reads back the same. */
 char *pc_config_dump(const struct pc_config *config);
 

@@ -78,6 +78,8 @@ static void check_policy(const struct pc_policy *policy, pc_policy_checker *more
 		more(policy, warnings);
 	pc_vec_each(file, &policy->files)
 		check_file(*file, warnings);
+	pc_vec_each(file, &policy->upstream_ca)
+		check_file(*file, warnings);
 }
 
 void pc_config_warnings(const struct pc_config *config, pc_policy_checker *more,

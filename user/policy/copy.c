@@ -31,6 +31,11 @@ static void add_rule(struct pc_policy *copy, struct pc_policy_rule rule)
 	rule.text = copy_text(rule.text);
 	rule.name = copy_text(rule.name);
 	rule.origin = origin_in(copy, rule.origin);
+	if (rule.http) {
+		rule.http = memcpy(pc_alloc(sizeof(*rule.http)), rule.http, sizeof(*rule.http));
+		rule.http->allow = copy_strings(&rule.http->allow);
+		rule.http->deny = copy_strings(&rule.http->deny);
+	}
 	pc_vec_push(&copy->rules, rule);
 }
 
@@ -53,6 +58,7 @@ static void add_volume(struct pc_policy *copy, struct pc_policy_volume volume)
 	volume.access.trust = copy_strings(&volume.access.trust);
 	volume.ignore = copy_strings(&volume.ignore);
 	volume.expect = copy_strings(&volume.expect);
+	volume.pull_through = copy_strings(&volume.pull_through);
 	volume.origin = origin_in(copy, volume.origin);
 	pc_vec_push(&copy->volumes, volume);
 }
@@ -71,6 +77,7 @@ struct pc_policy *pc_policy_copy(const struct pc_policy *policy)
 	*copy = *policy;
 	copy->group = copy_text(policy->group);
 	copy->sockets = copy_strings(&policy->sockets);
+	copy->upstream_ca = copy_strings(&policy->upstream_ca);
 	copy->files = copy_strings(&policy->files);
 	copy->resolvers = (pc_addrs){ 0 };
 	copy->rules = (pc_policy_rules){ 0 };

@@ -5,24 +5,12 @@
 #include <string.h>
 
 #include "pc/rank.h"
+#include "policy/requests.h"
 
 #define NOT_KEPT "the session is tainted, and tainted.allow does not keep it"
-
-static unsigned int specificity(const struct pc_policy_rule *rule)
-{
-	if (!rule->name)
-		return rule->bits;
-	return rule->wildcard || rule->partial ? strlen(rule->name) : PC_NAME_MAX + 1;
-}
+#define ONLY_TCP "the host is inspected on this port, which takes TCP"
 
 typedef const struct pc_policy_rule *rule_pointer;
-
-static int compare_specificity(const void *left, const void *right)
-{
-	rule_pointer a = *(const rule_pointer *)left, b = *(const rule_pointer *)right;
-
-	return (int)specificity(b) - (int)specificity(a) ?: (int)(a - b);
-}
 
 bool pc_policy_keeps_proxies(const struct pc_policy *policy)
 {
@@ -48,7 +36,7 @@ static struct pc_found find_rules(const struct pc_policy *policy, const struct p
 				   pc_rule_matches_addr(rule, &target->addr))
 			pc_vec_push(&chain, rule);
 	if (chain.len)
-		qsort(chain.items, chain.len, sizeof(rule_pointer), compare_specificity);
+		qsort(chain.items, chain.len, sizeof(rule_pointer), pc_rules_compare);
 	pc_vec_each(rule, &chain) {
 		struct pc_rule compiled = pc_rule_compile(*rule, (*rule)->list);
 
@@ -113,6 +101,19 @@ struct pc_explanation pc_policy_explain_local(const struct pc_policy *policy, bo
 					"loopback: own, unless the session itself listens there" };
 }
 
+static bool is_udp_to_inspected(const struct pc_policy *policy, const struct pc_target *target,
+				const char *name)
+{
+	__host_rules struct pc_host_rules found = { 0 };
+
+	if (target->proto == PC_UDP)
+		pc_host_rules_find(policy,
+				   &(struct pc_request_host){ name, name ? NULL : &target->addr,
+							      target->port },
+				   &found);
+	return pc_host_is_inspected(&found);
+}
+
 struct pc_explanation pc_policy_explain(const struct pc_policy *policy,
 					const struct pc_target *target)
 {
@@ -120,6 +121,8 @@ struct pc_explanation pc_policy_explain(const struct pc_policy *policy,
 
 	if (target->port == PC_DNS_PORT)
 		return for_dns(policy, target);
+	if (is_udp_to_inspected(policy, target, target->name))
+		return (struct pc_explanation){ .why = ONLY_TCP };
 	explanation = by_rules(policy, target);
 	if (!explanation.rule && !target->name && pc_addr_is_loopback(&target->addr))
 		return pc_policy_explain_local(policy, false, target->tainted);
@@ -189,6 +192,9 @@ struct pc_explanation pc_policy_explain_led(const struct pc_policy *policy,
 	asked.name = NULL;
 	if (target->port == PC_DNS_PORT)
 		return for_dns(policy, &asked);
+	for (size_t i = 0; i <= count; i++)
+		if (is_udp_to_inspected(policy, &asked, i < count ? names[i] : NULL))
+			return (struct pc_explanation){ .why = ONLY_TCP };
 	if (is_localhost)
 		pc_policy_localhost_names(policy, &implied);
 	pc_vec_each(name, &implied)

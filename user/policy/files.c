@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "policy/pattern.h"
+#include "policy/url.h"
 
 const char *const pc_response_names[] = {
 	[PC_RESPOND_LOG] = "log",
@@ -17,6 +18,7 @@ const char *const pc_response_names[] = {
 };
 
 const char *const pc_write_names[] = { "allow", "deny", "private", NULL };
+const char *const pc_layout_names[] = { "path", "npm", "oci", NULL };
 const char *const pc_intervention_names[] = { "isolate", "freeze", "kill", "thaw", NULL };
 const char *const pc_mode_names[] = { "enforce", "audit", NULL };
 
@@ -36,6 +38,12 @@ void pc_policy_volume_clear(struct pc_policy_volume *volume)
 	pc_strings_clear(&volume->access.trust);
 	pc_strings_clear(&volume->ignore);
 	pc_strings_clear(&volume->expect);
+	pc_strings_clear(&volume->pull_through);
+}
+
+bool pc_volume_is_url(const struct pc_policy_volume *volume)
+{
+	return pc_is_url(volume->path);
 }
 
 struct pc_access pc_volume_access(const struct pc_policy_volume *volume, size_t number)
@@ -142,8 +150,11 @@ json_t *pc_policy_volume_to_json(const struct pc_policy_volume *v)
 {
 	const char *unknown = v->unknown_is_foreign ? "foreign" : "trust";
 	const struct pc_access *access = &v->access;
-	json_t *object = json_pack("{s:o,s:s*,s:s*}", "path", pc_json_text(v->path), "name",
-				   v->name, "preset", v->preset);
+	json_t *object =
+		json_pack("{s:o,s:s*,s:s*,s:s*,s:o*}", pc_volume_is_url(v) ? "url" : "path",
+			  pc_json_text(v->path), "name", v->name, "preset", v->preset, "layout",
+			  v->layout ? pc_layout_names[v->layout] : NULL, "pull_through",
+			  list_or_none(&v->pull_through));
 
 	add_access(object, access,
 		   (access->write ? PC_ACCESS_WRITE : 0) |

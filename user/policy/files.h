@@ -39,8 +39,15 @@ struct pc_path_rule {
 	struct pc_access access;
 };
 
+/* How a server's requests name what it stores. */
+enum pc_layout {
+	PC_LAYOUT_PATH,
+	PC_LAYOUT_NPM,
+	PC_LAYOUT_OCI,
+};
+
 struct pc_policy_volume {
-	char *path;
+	char *path;	    /* or a URL */
 	char *name;	    /* NULL: it goes by its path */
 	const char *preset; /* what that has is in the other fields already */
 	struct pc_access access;
@@ -49,6 +56,8 @@ struct pc_policy_volume {
 	bool has_unknown, unknown_is_foreign;
 	bool has_mode, audit;
 	pc_strings ignore, expect;
+	enum pc_layout layout;
+	pc_strings pull_through;
 	struct pc_origin origin;
 };
 
@@ -61,11 +70,14 @@ struct pc_policy_secret {
 /* These end with NULL. */
 extern const char *const pc_response_names[];
 extern const char *const pc_write_names[];
+extern const char *const pc_layout_names[];
 extern const char *const pc_intervention_names[];
 extern const char *const pc_mode_names[]; /* by whether it is audit */
 
 void pc_path_rule_clear(struct pc_path_rule *rule);
 void pc_policy_volume_clear(struct pc_policy_volume *volume);
+
+bool pc_volume_is_url(const struct pc_policy_volume *volume);
 
 /* What applies under path rule @number, from 1; with 0, elsewhere. It borrows from @volume. */
 struct pc_access pc_volume_access(const struct pc_policy_volume *volume, size_t number);

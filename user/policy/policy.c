@@ -5,6 +5,8 @@
 
 #include "base/dns_types.h"
 #include "base/text.h"
+#include "policy/requests.h"
+#include "policy/url.h"
 
 #define DEFAULT_DNS_GRACE 3600
 #define NAME_LENGTH_MAX 255
@@ -33,18 +35,17 @@ void pc_policy_free(struct pc_policy *policy)
 {
 	if (!policy)
 		return;
-	pc_vec_each(rule, &policy->rules)
-		pc_rule_clear(rule);
+	pc_policy_rules_clear(&policy->rules);
 	pc_vec_each(volume, &policy->volumes)
 		pc_policy_volume_clear(volume);
 	pc_vec_each(secret, &policy->secrets)
 		free(secret->path);
 	free(policy->secrets.items);
-	free(policy->rules.items);
 	free(policy->volumes.items);
 	free(policy->resolvers.items);
 	free(policy->group);
 	pc_strings_clear(&policy->sockets);
+	pc_strings_clear(&policy->upstream_ca);
 	pc_strings_clear(&policy->files);
 	free(policy);
 }
@@ -61,20 +62,37 @@ int pc_policy_add_rule(struct pc_policy *policy, struct pc_policy_rule *rule)
 	return 0;
 }
 
-static int check_volume(const struct pc_policy *policy, const char *name)
+static bool are_one_url(const struct pc_policy_volume *a, const struct pc_policy_volume *b)
 {
+	__request_path struct pc_request_path a_path = { 0 }, b_path = { 0 };
+	__url struct pc_url a_url = { 0 }, b_url = { 0 };
+
+	return pc_volume_is_url(a) && pc_volume_is_url(b) &&
+	       !pc_url_parse_place(a->path, &a_url, &a_path) &&
+	       !pc_url_parse_place(b->path, &b_url, &b_path) &&
+	       !strcmp(a_url.host.text, b_url.host.text) && !strcmp(a_path.text, b_path.text);
+}
+
+static int check_volume(const struct pc_policy *policy, const struct pc_policy_volume *added)
+{
+	const char *name = added->name;
+
 	if (policy->volumes.len == PC_POLICY_LIST_MAX)
 		return pc_fail(E2BIG, "there are more than %d volumes; name a common parent",
 			       PC_POLICY_LIST_MAX);
-	pc_vec_each(volume, &policy->volumes)
+	pc_vec_each(volume, &policy->volumes) {
 		if (name && volume->name && !strcmp(volume->name, name))
 			return pc_fail(EINVAL, "two volumes are named '%s'; rename one", name);
+		if (are_one_url(volume, added))
+			return pc_fail(EINVAL, "this is the same volume as %s; merge the two",
+				       volume->path);
+	}
 	return 0;
 }
 
 int pc_policy_add_volume(struct pc_policy *policy, struct pc_policy_volume *volume)
 {
-	int result = check_volume(policy, volume->name);
+	int result = check_volume(policy, volume);
 
 	if (result)
 		pc_policy_volume_clear(volume);
@@ -88,6 +106,14 @@ void pc_policy_audit_all(struct pc_policy *policy)
 	policy->audit = true;
 	pc_vec_each(volume, &policy->volumes)
 		volume->audit = true;
+}
+
+bool pc_policy_has_files(const struct pc_policy *policy)
+{
+	pc_vec_each(volume, &policy->volumes)
+		if (!pc_volume_is_url(volume))
+			return true;
+	return policy->secrets.len;
 }
 
 bool pc_policy_allows_type(const struct pc_policy *policy, uint16_t type)
@@ -109,6 +135,15 @@ int pc_policy_check_name(const char *text)
 	return 0;
 }
 
+static json_t *http_json(const struct pc_http_rules *http)
+{
+	if (http->logs)
+		return json_string(PC_HTTP_LOG);
+	return json_pack("{s:s*,s:o*,s:o*}", "preset", http->preset, "allow",
+			 http->allow.len ? pc_json_strings(&http->allow) : NULL, "deny",
+			 http->deny.len ? pc_json_strings(&http->deny) : NULL);
+}
+
 static json_t *rule_json(const struct pc_policy_rule *rule)
 {
 	json_auto_t *object = json_pack("{s:s}", "host", rule->text);
@@ -124,6 +159,8 @@ static json_t *rule_json(const struct pc_policy_rule *rule)
 		json_object_set_new(object, "check_server_name", json_false());
 	if (rule->shared)
 		json_object_set_new(object, "shared", json_true());
+	if (rule->http)
+		json_object_set_new(object, "http", http_json(rule->http));
 	return json_incref(json_object_size(object) > 1 ? object : json_object_get(object, "host"));
 }
 
@@ -140,11 +177,13 @@ static json_t *network_json(const struct pc_policy *policy)
 	for (size_t i = 0; i < PC_RECORD_TYPES_MAX && policy->record_types[i]; i++)
 		json_array_append_new(
 			types, json_string(pc_dns_type_format(policy->record_types[i]).text));
-	return json_pack("{s:o,s:o,s:o,s:o,s:o,s:o,s:s,s:o}", "allow", lists[PC_LIST_ALLOW], "deny",
-			 lists[PC_LIST_DENY], "proxies", lists[PC_LIST_PROXIES], "sockets",
+	return json_pack("{s:o,s:o,s:o,s:o,s:o,s:o,s:s,s:o,s:o*}", "allow", lists[PC_LIST_ALLOW],
+			 "deny", lists[PC_LIST_DENY], "proxies", lists[PC_LIST_PROXIES], "sockets",
 			 pc_json_strings(&policy->sockets), "resolvers", resolvers, "record_types",
 			 types, "loopback", pc_loopback_names[policy->loopback], "dns_grace",
-			 json_sprintf("%llus", (unsigned long long)policy->dns_grace));
+			 json_sprintf("%llus", (unsigned long long)policy->dns_grace),
+			 "upstream_ca",
+			 policy->upstream_ca.len ? pc_json_strings(&policy->upstream_ca) : NULL);
 }
 
 json_t *pc_policy_to_json(const struct pc_policy *policy)

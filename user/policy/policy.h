@@ -18,6 +18,7 @@ struct pc_policy {
 	char *group;
 	pc_policy_rules rules; /* a rule's number is its index + 1 */
 	pc_strings sockets;
+	pc_strings upstream_ca; /* absolute paths */
 	pc_addrs resolvers;
 	uint16_t record_types[PC_RECORD_TYPES_MAX]; /* unused places are 0 */
 	enum pc_loopback loopback;
@@ -46,6 +47,15 @@ static inline void pc_policy_free_at(struct pc_policy **policy)
 
 #define __policy __cleanup(pc_policy_free_at)
 
+static inline void pc_policy_rules_clear(pc_policy_rules *rules)
+{
+	pc_vec_each(rule, rules)
+		pc_rule_clear(rule);
+	free(rules->items);
+}
+
+#define __rules __cleanup(pc_policy_rules_clear)
+
 /* Takes @rule over, also on failure. */
 int pc_policy_add_rule(struct pc_policy *policy, struct pc_policy_rule *rule);
 
@@ -60,6 +70,9 @@ static inline bool pc_policy_audits(const struct pc_policy *policy,
 {
 	return volume->has_mode ? volume->audit : policy->audit;
 }
+
+/* Whether it has a volume that is a directory, or a secret: what needs a file back end. */
+bool pc_policy_has_files(const struct pc_policy *policy);
 
 bool pc_policy_allows_type(const struct pc_policy *policy, uint16_t type);
 

@@ -6,6 +6,7 @@
 #include "policy/glob.h"
 #include "policy/presets.h"
 #include "policy/reading.h"
+#include "policy/url.h"
 
 #define PRIVATE_SIZE_MIN (1ULL << 20)
 #define PRIVATE_SIZE_MAX (1ULL << 40)
@@ -272,6 +273,9 @@ static int expand_preset(struct pc_policy_volume *volume, const char *text)
 
 static int read_place(struct pc_reader *r, const struct pc_yaml *value)
 {
+	if (value->text && pc_is_url(value->text))
+		return pc_fail_at(&value->origin, "this is no directory; write 'url: %.300s'",
+				  value->text);
 	if (value->kind != PC_YAML_SCALAR || !pc_policy_persistent_volumes(value->text))
 		return pc_read_path(r, value);
 	if (!*pc_policy_persistent_volumes(value->text) || strchr(value->text, '/'))
@@ -282,10 +286,67 @@ static int read_place(struct pc_reader *r, const struct pc_yaml *value)
 	return 0;
 }
 
+static int read_url(struct pc_reader *r, const struct pc_yaml *value)
+{
+	__request_path struct pc_request_path path = { 0 };
+	__url struct pc_url url = { 0 };
+
+	PC_TRY(pc_schema_scalar(value, "a URL"));
+	if (r->path)
+		return pc_fail_at(&value->origin,
+				  "a volume has either 'path' or 'url'; remove one");
+	PC_TRY(pc_schema_check(value, pc_url_parse_place(value->text, &url, &path)));
+	if (strchr(path.text, '*'))
+		return pc_fail_at(
+			&value->origin,
+			"a volume's URL takes no pattern; it covers all that is below it");
+	r->volume.path = pc_format("%s%.*s", url.origin,
+				   (int)strlen(url.target) - (strrchr(url.target, '/')[1] ? 0 : 1),
+				   url.target);
+	return 0;
+}
+
+static int read_layout(struct pc_reader *r, const struct pc_yaml *value)
+{
+	int choice = pc_schema_choice(value, pc_layout_names);
+
+	PC_TRY(choice);
+	r->volume.layout = choice;
+	return 0;
+}
+
+static int read_pull_through(struct pc_reader *r, const struct pc_yaml *value)
+{
+	return read_patterns(value, &r->volume.pull_through);
+}
+
+static int check_kind(const struct pc_policy_volume *volume)
+{
+	struct pc_access strictest = pc_volume_strictest(volume);
+
+	if (!volume->path)
+		return pc_fail(EINVAL, "a volume needs 'path' or 'url'; add one");
+	if (!pc_volume_is_url(volume))
+		return volume->layout || volume->pull_through.len ?
+			       pc_fail(EINVAL,
+				       "layout and pull_through are for a volume with 'url'") :
+			       0;
+	if (volume->preset)
+		return pc_fail(EINVAL,
+			       "a preset describes a directory; behind a URL, use 'layout'");
+	if (strictest.write == PC_WRITE_PRIVATE || volume->private_size)
+		return pc_fail(EINVAL,
+			       "a volume behind a URL cannot be private; write 'write: deny'");
+	if (strictest.has_exec)
+		return pc_fail(EINVAL, "nothing behind a URL is run from there; remove 'exec'");
+	return 0;
+}
+
 int pc_read_volume(struct pc_reader *r, const struct pc_yaml *value)
 {
 	static const struct pc_key keys[] = {
-		{ "path", read_place, PC_KEY_REQUIRED },
+		{ "path", read_place },
+		{ "url", read_url },
 		{ "name", pc_read_name },
 		{ "preset", read_preset },
 		{ "write", read_write },
@@ -298,22 +359,26 @@ int pc_read_volume(struct pc_reader *r, const struct pc_yaml *value)
 		{ "expect", read_expect },
 		{ "paths", read_path_rule, PC_KEY_LIST },
 		{ "mode", read_mode },
+		{ "layout", read_layout },
+		{ "pull_through", read_pull_through },
 		{ NULL },
 	};
 	int result;
 
-	r->name = NULL;
+	r->name = r->path = NULL;
 	r->volume = (struct pc_policy_volume){ .origin = value->origin };
 	r->access = &r->volume.access;
 	result = value->kind == PC_YAML_SCALAR ? read_place(r, value) :
 						 pc_read_map(r, value, keys, "a volume");
+	if (!result && r->path)
+		r->volume.path = pc_strdup(r->path);
+	result = result ?: pc_schema_check(value, check_kind(&r->volume));
 	if (!result && r->volume.preset)
 		result = pc_schema_check(value, expand_preset(&r->volume, r->preset_text));
 	if (result) {
 		pc_policy_volume_clear(&r->volume);
 		return result;
 	}
-	r->volume.path = pc_strdup(r->path);
 	r->volume.name = r->name ? pc_strdup(r->name) : NULL;
 	return pc_schema_check(value, pc_policy_add_volume(r->policy, &r->volume));
 }

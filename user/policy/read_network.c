@@ -56,6 +56,7 @@ static const struct pc_key rule_keys[] = {
 	{ "max_names", read_max_names },
 	{ "check_server_name", read_check_server_name },
 	{ "shared", read_shared },
+	{ "http", pc_read_http, PC_KEY_NOT_NULL },
 	{ NULL },
 };
 
@@ -173,6 +174,7 @@ int pc_read_network(struct pc_reader *r, const struct pc_yaml *value)
 		{ "proxies", read_proxy, PC_KEY_LIST },
 		{ "sockets", read_socket, PC_KEY_LIST },
 		{ "resolvers", read_resolver, PC_KEY_LIST },
+		{ "upstream_ca", pc_read_upstream_ca, PC_KEY_LIST },
 		{ "record_types", read_record_types, PC_KEY_MAIN_ONLY },
 		{ "loopback", read_loopback, PC_KEY_MAIN_ONLY },
 		{ "dns_grace", read_dns_grace, PC_KEY_MAIN_ONLY },

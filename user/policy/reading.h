@@ -45,4 +45,4 @@ int pc_read_inline_policy(const struct pc_yaml *map, struct pc_policy **policy);
 pc_read_fn pc_read_path, pc_read_name;
 
 pc_read_fn pc_read_version, pc_read_allow, pc_read_network, pc_read_tainted, pc_read_volume,
-	pc_read_secret, pc_read_respond;
+	pc_read_secret, pc_read_respond, pc_read_http, pc_read_upstream_ca;

@@ -335,6 +335,11 @@ void pc_rule_clear(struct pc_policy_rule *rule)
 {
 	free(rule->text);
 	free(rule->name);
+	if (!rule->http)
+		return;
+	pc_strings_clear(&rule->http->allow);
+	pc_strings_clear(&rule->http->deny);
+	free(rule->http);
 }
 
 bool pc_rule_matches_name(const struct pc_policy_rule *rule, const char *name)
@@ -364,13 +369,27 @@ bool pc_rule_matches_addr(const struct pc_policy_rule *rule, const struct pc_add
 	       pc_addr_equal(&network, &rule->addr);
 }
 
+unsigned int pc_rule_specificity(const struct pc_policy_rule *rule)
+{
+	if (!rule->name)
+		return rule->bits;
+	return 128 + (rule->wildcard || rule->partial ? strlen(rule->name) : PC_NAME_MAX + 1);
+}
+
+int pc_rules_compare(const void *left, const void *right)
+{
+	const struct pc_policy_rule *a = *(const struct pc_policy_rule *const *)left,
+				    *b = *(const struct pc_policy_rule *const *)right;
+
+	return (int)pc_rule_specificity(b) - (int)pc_rule_specificity(a) ?: (int)(a - b);
+}
+
 struct pc_rule pc_rule_compile(const struct pc_policy_rule *source, enum pc_list list)
 {
 	static const uint8_t actions[] = {
-		[PC_LIST_ALLOW] = PC_ALLOW,
-		[PC_LIST_DENY] = PC_DENY,
-		[PC_LIST_PROXIES] = PC_PROXY,
-		[PC_LIST_TAINTED] = PC_KEEP,
+		[PC_LIST_ALLOW] = PC_ALLOW,	[PC_LIST_DENY] = PC_DENY,
+		[PC_LIST_PROXIES] = PC_PROXY,	[PC_LIST_TAINTED] = PC_KEEP,
+		[PC_LIST_INSPECTED] = PC_STEER,
 	};
 
 	return (struct pc_rule){

@@ -13,12 +13,20 @@ enum pc_list {
 	PC_LIST_PROXIES,
 	PC_LIST_TAINTED,
 	PC_LISTS,
+	PC_LIST_INSPECTED = PC_LISTS, /* no policy has these; see pc_policy_inspected_hosts */
 };
 
 /* Where something was written. The file's name belongs to the policy; it is NULL for an option. */
 struct pc_origin {
 	const char *file;
 	unsigned int line, column;
+};
+
+/* A request rule is kept as its text, in the normal form. See policy/requests.h. */
+struct pc_http_rules {
+	bool logs; /* it allows every request, and has no rules */
+	const char *preset;
+	pc_strings allow, deny;
 };
 
 struct pc_policy_rule {
@@ -39,6 +47,7 @@ struct pc_policy_rule {
 	uint32_t max_names; /* 0: no limit */
 	bool unchecked;	    /* server names are not checked */
 	bool shared;
+	struct pc_http_rules *http; /* NULL unless the host is inspected */
 	struct pc_origin origin;
 };
 
@@ -54,6 +63,13 @@ bool pc_host_name_is_localhost(const char *name);
 bool pc_rule_matches_name(const struct pc_policy_rule *rule, const char *name);
 bool pc_rule_matches_addr(const struct pc_policy_rule *rule, const struct pc_addr *addr);
 bool pc_rule_matches_port(const struct pc_policy_rule *rule, unsigned int proto, unsigned int port);
+
+/* Of two rules that match one host, the higher comes first. Any for a name is above any address's.
+ */
+unsigned int pc_rule_specificity(const struct pc_policy_rule *rule);
+
+/* For qsort on pointers into one policy: that order, and then the policy's own. */
+int pc_rules_compare(const void *left, const void *right);
 
 /* The kernel's form of a rule, as a member of @list. */
 struct pc_rule pc_rule_compile(const struct pc_policy_rule *source, enum pc_list list);

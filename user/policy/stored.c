@@ -21,6 +21,7 @@ static const struct part {
 	{ "proxies", "network", "proxies", "host" },
 	{ "sockets", "network", "sockets" },
 	{ "resolvers", "network", "resolvers" },
+	{ "upstream CAs", "network", "upstream_ca" },
 	{ "record types", "network", "record_types" },
 	{ "tainted.allow rules", "tainted", "allow", "host" },
 	{ "volumes", NULL, "volumes", "path" },
@@ -45,7 +46,8 @@ json_t *pc_policy_resolve_volumes(const json_t *document, const json_t *volumes)
 	json_array_foreach(json_object_get(document, "volumes"), i, volume) {
 		const char *path = pc_json_string(volume, "path");
 
-		if (*path == '/' || pc_policy_persistent_volumes(path))
+		if (*path == '/' || pc_json_has(volume, "url") ||
+		    pc_policy_persistent_volumes(path))
 			json_array_append(kept, volume);
 		else
 			any_relative = true;
@@ -53,7 +55,8 @@ json_t *pc_policy_resolve_volumes(const json_t *document, const json_t *volumes)
 	json_array_foreach(volumes, i, volume) {
 		const char *path = pc_json_string(volume, "path");
 
-		if (any_relative && pc_json_is(volume, "name", path) && !has_path(kept, path))
+		if (any_relative && *path == '/' && pc_json_is(volume, "name", path) &&
+		    !has_path(kept, path))
 			json_array_append_new(kept, json_pack("{s:s}", "path", path));
 	}
 	json_object_set_new(copy, "volumes", kept);
@@ -126,13 +129,13 @@ static json_t *entries_of(const json_t *document, const struct part *part)
 	size_t i;
 
 	json_array_foreach(json_object_get(section, part->key), i, entry) {
-		const char *name =
-			json_string_value(entry) ?: pc_json_string(entry, part->name_key);
+		const char *key = pc_json_has(entry, "url") ? "url" : part->name_key;
+		const char *name = json_string_value(entry) ?: pc_json_string(entry, key);
 
 		if (!json_object_get(entries, name))
 			json_object_set_new(entries, name, json_object());
 		json_object_update(json_object_get(entries, name), entry);
-		json_object_del(json_object_get(entries, name), part->name_key);
+		json_object_del(json_object_get(entries, name), key);
 	}
 	return entries;
 }

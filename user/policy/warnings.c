@@ -7,7 +7,9 @@
 
 #include "base/text.h"
 #include "policy/glob.h"
+#include "policy/requests.h"
 #include "policy/rule_index.h"
+#include "policy/url.h"
 
 #define __index __cleanup(pc_rule_index_clear)
 
@@ -207,11 +209,23 @@ static const char *doubt_about_volume(const struct pc_policy_volume *volume)
 	return NULL;
 }
 
+static bool is_out_of_reach(const struct pc_policy *policy, const struct pc_policy_volume *volume)
+{
+	__url struct pc_url url = { 0 };
+
+	return pc_volume_is_url(volume) && !pc_url_parse(volume->path, &url) &&
+	       !pc_policy_explain(policy, &(struct pc_target){ url.host.name, url.host.addr, PC_TCP,
+							       url.port })
+			.allowed;
+}
+
 static void warn_of_volumes(const struct pc_policy *policy, pc_strings *warnings)
 {
 	pc_vec_each(volume, &policy->volumes) {
 		const char *doubt = doubt_about_volume(volume);
 
+		if (!doubt && !policy->audit && is_out_of_reach(policy, volume))
+			doubt = "no rule for this volume's host allows it; add one to network.allow";
 		if (doubt)
 			pc_vec_push(warnings,
 				    pc_format("%s:%u:%u: warning: %s", volume->origin.file,
@@ -239,6 +253,11 @@ void pc_policy_warnings(const struct pc_policy *policy, pc_strings *warnings)
 			pc_format(
 				"%s: warning: record_types lacks A or AAAA, and glibc fails a lookup if either question is denied",
 				file));
+	if (policy->upstream_ca.len && !pc_policy_inspects_any(policy))
+		pc_vec_push(
+			warnings,
+			pc_format("%s: warning: upstream_ca has no effect, as no host is inspected",
+				  file));
 	pc_vec_each(path, &policy->sockets)
 		pc_vec_push(
 			warnings,

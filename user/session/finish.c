@@ -10,6 +10,7 @@
 #include "files/backend.h"
 #include "loader/maps.h"
 #include "net/reset.h"
+#include "session/inspection.h"
 #include "session/own_events.h"
 #include "store/lineage.h"
 
@@ -168,6 +169,7 @@ static int finish(struct pc_host *host, struct pc_session_cgroup *cg, struct pc_
 		PC_TRY(pc_session_cgroup_kill(cg));
 		settle_connections(host, cg, ending);
 	}
+	pc_inspection_end(host, row->id);
 	PC_TRY(pc_session_cgroup_close(cg));
 	PC_TRY(pc_collector_drain(host->collector));
 	if (json_array_size(json_object_get(row->details, "filesystems")))

@@ -1,10 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "session/join.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "cgroup/members.h"
 #include "events/decode.h"
+#include "inspect/gateways.h"
+#include "inspect/plan.h"
+#include "loader/link_pins.h"
 #include "loader/maps.h"
 #include "session/attach.h"
 #include "session/own_events.h"
@@ -71,6 +75,18 @@ static int add_network(const struct joining *j)
 	return 0;
 }
 
+static int add_gateway(const struct joining *j)
+{
+	const struct pc_session_cgroup *cg = j->cgroup;
+	__free char *pin_dir = pc_format("%s/members/%" PRIu64, cg->pin_dir, j->member);
+
+	if (!pc_plan_exists(cg->instance->state_dir, cg->session))
+		return 0;
+	if (j->member && !pc_link_pins_is_detached(pin_dir))
+		PC_TRY(pc_link_pins_hide_steering(cg->instance, pin_dir));
+	return pc_gateway_start(cg, j->container->view.pid);
+}
+
 static int record(const struct joining *j, bool is_escapable)
 {
 	json_auto_t *mark = json_pack("{s:b}", "escapable", true);
@@ -108,6 +124,7 @@ int pc_join(struct pc_host *host, uint64_t session, const struct pc_joining_cont
 	PC_TRY(pc_session_mount_volumes_of_member(&j.row, &container->view));
 	PC_TRY(add_network(&j));
 	PC_TRY(add_resolvers(&j));
+	PC_TRY(add_gateway(&j));
 	if (!is_new)
 		return 0;
 	is_escapable =
@@ -132,6 +149,7 @@ int pc_join_sandbox(struct pc_host *host, uint64_t session, pid_t sandbox)
 		return 0;
 	PC_TRY(pc_network_set_netns(sandbox, j.cgroup, &j.settings));
 	PC_TRY(pc_member_add(j.cgroup, 0, PC_MEMBER_NETWORK, NULL, j.settings.netns));
+	PC_TRY(pc_gateway_start(j.cgroup, sandbox));
 	PC_TRY(pc_store_begin(host->store, true));
 	return pc_store_end(host->store, pc_store_amend_session(host->store, session, details));
 }

@@ -16,6 +16,7 @@
 #include "collector/follower.h"
 #include "files/root_maps.h"
 #include "loader/maps.h"
+#include "session/inspection.h"
 #include "session/sweep.h"
 #include "sys/cgroup.h"
 
@@ -43,26 +44,10 @@ int pc_keeper_claim(struct pc_keeper *k)
 
 static bool is_needed(const struct pc_keeper *k)
 {
-	return k->lock >= 0 && (pc_files_need_holding(&k->session.files) ||
-				(k->session.kind != PC_KIND_RUN &&
-				 !pc_instance_is_locked(k->host.instance, PC_LOCK_AGENT)));
-}
-
-/* systemd kills what a unit's commands leave behind, and so does the end of a pod or a session. */
-static int leave_callers_unit(const struct pc_keeper *k)
-{
-	__free char *own = NULL, *keepers = NULL;
-	const char *suffix;
-
-	PC_TRY(pc_cgroup_of(0, &own));
-	suffix = strrchr(own, '.') ?: "";
-	if (strcmp(suffix, ".service") != 0 && !strstr(own, "/kubepods") &&
-	    !pc_path_is_within(own, k->session.cgroup->path))
-		return 0;
-	PC_TRY(pc_cgroup_path(PC_CGROUP_KEEPERS, &keepers));
-	if (mkdir(keepers, 0755) && errno != EEXIST)
-		return pc_fail_errno("cannot create %s", keepers);
-	return pc_cgroup_move(keepers, getpid());
+	return k->lock >= 0 &&
+	       (pc_files_need_holding(&k->session.files) || k->session.has_gateways ||
+		(k->session.kind != PC_KIND_RUN &&
+		 !pc_instance_is_locked(k->host.instance, PC_LOCK_AGENT)));
 }
 
 /* Whoever started us may be waiting for the end of our output. */
@@ -72,7 +57,7 @@ static void leave_caller(const struct pc_keeper *k)
 	__close int null = open("/dev/null", O_RDWR);
 	__close int log = open(path, O_WRONLY | O_APPEND | O_CREAT, 0600);
 
-	if (leave_callers_unit(k) || chdir("/"))
+	if (pc_cgroup_leave_unit(k->session.cgroup->path) || chdir("/"))
 		pc_say("warning: the session's keeper may be killed along with this command's unit: %s",
 		       pc_error_message());
 	setsid();
@@ -94,6 +79,8 @@ static void look(evutil_socket_t fd, short what, void *context)
 	if (pc_map_find_session(k->host.instance, k->id, &now) || now.closed ||
 	    now.generation != k->session.cgroup->generation)
 		event_base_loopbreak(pc_follower_loop(watch->follower));
+	else if (k->session.has_gateways)
+		pc_inspection_tend(&k->session);
 }
 
 static int keep(struct pc_keeper *k)

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
  * A keeper is the process that stays behind for a session with no `run` of its own. It holds what
- * file tracing needs held, and where no agent runs, it collects the events and notices the
- * session's end. It is not the agent, so that replacing the agent changes nothing for a session.
+ * file tracing needs held, and starts a gateway again that has died. Where no agent runs, it
+ * collects the events and notices the session's end. It is not the agent, so that replacing the
+ * agent changes nothing for a session.
  */
 #pragma once
 

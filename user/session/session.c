@@ -16,6 +16,7 @@
 #include "events/mask.h"
 #include "loader/link_pins.h"
 #include "loader/maps.h"
+#include "session/inspection.h"
 #include "session/own_events.h"
 #include "session/volume_mounts.h"
 #include "store/lineage.h"
@@ -39,8 +40,9 @@ char *pc_session_policy_digest(const struct pc_policy *policy)
 	return digest_of(text);
 }
 
-static json_t *list_volumes(const struct pc_roots *roots)
+static json_t *list_volumes(const struct pc_files *files)
 {
+	const struct pc_roots *roots = &files->roots;
 	json_t *volumes = json_array();
 
 	pc_vec_each(root, &roots->list)
@@ -49,6 +51,10 @@ static json_t *list_volumes(const struct pc_roots *roots)
 				volumes, json_pack("{s:o,s:o}", "name",
 						   pc_json_text(pc_root_volume_name(roots, root)),
 						   "path", pc_json_text(pc_root_host_path(root))));
+	pc_vec_each(root, &files->url_roots)
+		json_array_append_new(volumes, json_pack("{s:o,s:o}", "name",
+							 pc_json_text(pc_url_root_name(root)),
+							 "path", pc_json_text(root->volume->path)));
 	return volumes;
 }
 
@@ -56,19 +62,22 @@ int pc_session_store_policy(const struct pc_live_session *s, const struct pc_pol
 			    json_t *details, json_t *fields)
 {
 	const struct pc_backend *backend = s->files.backend;
-	const struct pc_roots *roots = &s->files.roots;
-	json_auto_t *document = pc_policy_to_json(policy), *volumes = list_volumes(roots);
+	json_auto_t *document = pc_policy_to_json(policy), *volumes = list_volumes(&s->files);
+	json_t *roots = pc_roots_to_json(&s->files.roots);
+	json_t *filesystems = pc_filesystems_to_json(&s->files.roots.filesystems);
 	__free char *text = pc_json_dump(document), *digest = digest_of(text);
 	json_auto_t *shared = json_pack("{s:s,s:s?,s:s,s:s?}", "mode", pc_mode_names[policy->audit],
 					"group", policy->group, "policy_digest", digest,
 					"file_backend", backend ? backend->name : NULL);
 	uint64_t misses = backend ? pc_prog_group_misses(s->host->instance, backend->group) : 0;
 
+	pc_url_roots_describe(&s->files.url_roots, roots, filesystems);
+	if (s->ca_directory)
+		json_object_set_new(fields, "ca_directory", json_string(s->ca_directory));
 	json_object_update(details, shared);
 	json_object_update_new(details, json_pack("{s:O,s:o,s:o,s:I}", "volumes", volumes, "roots",
-						  pc_roots_to_json(roots), "filesystems",
-						  pc_filesystems_to_json(&roots->filesystems),
-						  "hook_misses", (json_int_t)misses));
+						  roots, "filesystems", filesystems, "hook_misses",
+						  (json_int_t)misses));
 	json_object_update(fields, shared);
 	json_object_update_new(
 		fields,
@@ -153,6 +162,7 @@ int pc_session_install(struct pc_live_session *s, const struct pc_policy *policy
 	}
 	PC_TRY(pc_network_install(&s->network, policy, s->cgroup));
 	PC_TRY(pc_files_install(&s->files, policy, s->host->journal, s->cgroup, settings));
+	PC_TRY(pc_inspection_install(s, policy));
 	return settings->guarded ? pc_confinement_guard(&s->confinement, s->cgroup) : 0;
 }
 
@@ -222,6 +232,13 @@ static int record_start(struct pc_live_session *s, const struct pc_policy *polic
 				   json_incref(fields));
 }
 
+static int attach(const struct pc_live_session *s, struct pc_session *settings)
+{
+	PC_TRY(pc_session_cgroup_attach(s->cgroup, settings));
+	return s->has_gateways ? pc_link_pins_hide_steering(s->host->instance, s->cgroup->pin_dir) :
+				 0;
+}
+
 /*
  * The programs are attached within the transaction, so no collector meets an event whose session it
  * cannot look up. After a power cut, the session's row is what tells that its labels may be
@@ -241,11 +258,11 @@ static int begin(struct pc_live_session *s, struct pc_policy *policy,
 	if (s->kind == PC_KIND_RUN && settings.guarded)
 		PC_TRY(pc_confinement_plan(&s->confinement, policy, s->host->instance));
 	PC_TRY(pc_nest_slot_load(s->host->instance, pc_link_pins_nest_slot(s->cgroup->pin_dir)));
-	PC_TRY(pc_store_set_durable(store,
-				    pc_filesystems_are_lasting(&s->files.roots.filesystems)));
+	PC_TRY(pc_store_set_durable(
+		store,
+		s->files.url_roots.len || pc_filesystems_are_lasting(&s->files.roots.filesystems)));
 	PC_TRY(pc_store_begin(store, true));
-	PC_TRY(pc_store_end(store, record_start(s, policy, opening) ?:
-					   pc_session_cgroup_attach(s->cgroup, &settings)));
+	PC_TRY(pc_store_end(store, record_start(s, policy, opening) ?: attach(s, &settings)));
 	return pc_store_set_durable(store, false);
 }
 
@@ -253,6 +270,7 @@ int pc_session_abandon(struct pc_live_session *s, int failure)
 {
 	__free char *cause = pc_strdup(pc_error_message());
 
+	pc_inspection_end(s->host, s->cgroup->session);
 	pc_session_cgroup_destroy(s->cgroup);
 	return pc_fail(-failure, "%s", cause);
 }
@@ -309,4 +327,5 @@ void pc_session_clear(struct pc_live_session *s)
 	pc_network_clear(&s->network);
 	pc_confinement_clear(&s->confinement);
 	pc_session_row_clear(&s->row);
+	free(s->ca_directory);
 }

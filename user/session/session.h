@@ -16,6 +16,13 @@ struct pc_live_session {
 	struct pc_network network;
 	struct pc_files files;
 	struct pc_confinement confinement;
+
+	/* See session/inspection.h. */
+	pc_strings
+		*environment; /* borrowed: that of a command that we are about to start, or NULL */
+	bool has_gateways;
+	char *ca_directory;
+	int64_t next_tending;
 };
 
 #define PC_LIVE_SESSION_INIT           \

@@ -11,7 +11,7 @@
 #include "loader/link_pins.h"
 #include "loader/load.h"
 #include "loader/maps.h"
-#include "session/finish.h"
+#include "session/inspection.h"
 #include "sys/cgroup.h"
 #include "sys/process.h"
 
@@ -109,7 +109,10 @@ static int sweep_session(struct pc_host *host, uint64_t id)
 		bool busy = cg->fd >= 0 && pc_cgroup_is_populated(cg->fd) &&
 			    !(cg->is_borrowed && pc_link_pins_is_detached(cg->pin_dir));
 
-		return busy ? 0 : pc_session_cgroup_destroy(cg);
+		if (busy)
+			return 0;
+		pc_inspection_end(host, id);
+		return pc_session_cgroup_destroy(cg);
 	}
 	PC_TRY(result);
 	if (is_pinned_elsewhere(host, cg, &row))

@@ -8,8 +8,8 @@
 
 static const char *subject_of(const json_t *fields)
 {
-	return json_string_value(json_object_get(fields, "path"))	  ?:
-		       json_string_value(json_object_get(fields, "name")) ?:
+	return json_string_value(json_object_get(fields, "name"))	  ?:
+		       json_string_value(json_object_get(fields, "path")) ?:
 		       json_string_value(json_object_get(fields, "addr"));
 }
 

@@ -321,8 +321,9 @@ int pc_store_alerts_since(struct pc_store *store, uint64_t session, int64_t time
 {
 	return pc_db_rows(
 		store, rows,
-		EVENT "INDEXED BY events_alerts WHERE session = ? AND alert AND time >= ?"
-		      " AND type IN ('connect', 'dns', 'file', 'secret', 'server_name') LIMIT ?",
+		EVENT
+		"INDEXED BY events_alerts WHERE session = ? AND alert AND time >= ?"
+		" AND type IN ('connect', 'dns', 'file', 'request', 'secret', 'server_name') LIMIT ?",
 		"iii", session, time, limit);
 }
 

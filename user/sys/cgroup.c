@@ -233,3 +233,17 @@ int pc_cgroup_remove(const char *path)
 {
 	return !rmdir(path) || errno == ENOENT ? 0 : walk(path, remove_one, NULL);
 }
+
+int pc_cgroup_leave_unit(const char *session_path)
+{
+	__free char *own = NULL, *keepers = NULL;
+
+	PC_TRY(pc_cgroup_of(0, &own));
+	if (strcmp(strrchr(own, '.') ?: "", ".service") != 0 && !strstr(own, "/kubepods") &&
+	    !pc_path_is_within(own, session_path))
+		return 0;
+	PC_TRY(pc_cgroup_path(PC_CGROUP_KEEPERS, &keepers));
+	if (mkdir(keepers, 0755) && errno != EEXIST)
+		return pc_fail_errno("cannot create %s", keepers);
+	return pc_cgroup_move(keepers, getpid());
+}

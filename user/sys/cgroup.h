@@ -37,6 +37,13 @@ int pc_cgroup_fork(int cgroup);
 
 int pc_cgroup_move(const char *path, pid_t pid);
 
+/*
+ * For a process that is to outlast its caller. systemd kills what a unit's commands leave behind,
+ * and so does the end of a pod, or of the session at @session_path. From those it moves to our own
+ * cgroup.
+ */
+int pc_cgroup_leave_unit(const char *session_path);
+
 /* Kills every process in and below @cgroup, and waits until they are gone. */
 int pc_cgroup_kill(int cgroup);
 

@@ -174,3 +174,19 @@ void pc_mounts_find_aliases(const struct pc_mounts *mounts, const char *path, pc
 			pc_vec_push(aliases, alias);
 	}
 }
+
+int pc_mount_cover_files(const pc_strings *covers)
+{
+	for (size_t i = 0; i < covers->len; i += 2) {
+		__close int point = pc_mount_open_point(AT_FDCWD, covers->items[i]);
+		__close int cover =
+			open_tree(AT_FDCWD, covers->items[i + 1],
+				  OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_SYMLINK_NOFOLLOW);
+
+		if (point < 0 || cover < 0 ||
+		    move_mount(cover, "", point, "",
+			       MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH))
+			return pc_fail_errno("cannot cover %s", covers->items[i]);
+	}
+	return 0;
+}

@@ -19,7 +19,12 @@ stop_worker() {
 # Those steps also run after a cancellation, so that must not cut this short.
 trap '' INT TERM
 
-session=$(sudo -n portcullis job start github) && exit 0
+if session=$(sudo -n portcullis job start github); then
+	# A policy that inspects a host has a CA, which these variables make the steps trust.
+	variables=/run/portcullis-ca/$session/environment
+	[[ ! -e $variables ]] || cat "$variables" >>"$GITHUB_ENV"
+	exit 0
+fi
 echo "::error title=portcullis::This job could not be put under its policy."
 # With an id, the job is in a session that allows nothing, and can live to deliver its log.
 [[ $session ]] || stop_worker

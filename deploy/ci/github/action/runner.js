@@ -22,6 +22,18 @@ const KEPT = [
 	"PORTCULLIS_STATE_DIR",
 ];
 
+// The CAs that the job trusts now, which it is to go on trusting beside its session's.
+const TRUST = [
+	"CARGO_HTTP_CAINFO",
+	"CURL_CA_BUNDLE",
+	"GIT_SSL_CAINFO",
+	"JAVA_HOME",
+	"NODE_EXTRA_CA_CERTS",
+	"PIP_CERT",
+	"REQUESTS_CA_BUNDLE",
+	"SSL_CERT_FILE",
+];
+
 function input(name) {
 	return (process.env[`INPUT_${name.toUpperCase()}`] || "").trim();
 }
@@ -70,7 +82,7 @@ function sudo(...args) {
 }
 
 function portcullis(...args) {
-	return sudo(`--preserve-env=${KEPT.join(",")}`, "portcullis", ...args);
+	return sudo(`--preserve-env=${[...KEPT, ...TRUST].join(",")}`, "portcullis", ...args);
 }
 
 function step(body) {

@@ -18,6 +18,14 @@ function optionsFor(root) {
 	return [...(file ? ["--policy", file, "--policy-root", root] : NOTHING), ...flags];
 }
 
+// A policy that inspects a host has a CA, which these variables make later steps trust.
+function trustGateway(session) {
+	const variables = `/run/portcullis-ca/${session}/environment`;
+
+	if (fs.existsSync(variables))
+		fs.appendFileSync(process.env.GITHUB_ENV, fs.readFileSync(variables));
+}
+
 function startSession(options) {
 	const done = portcullis("job", "start", "github", ...options);
 	const session = done.stdout.trim();
@@ -25,6 +33,7 @@ function startSession(options) {
 	if (session) {
 		set("STATE", "session", session);
 		set("OUTPUT", "session", session);
+		trustGateway(session);
 	}
 	return done.status === 0;
 }

@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/* Whose work an answer holds. From there on it is judged as a file's writers are. */
+#include "file/url.h"
+#include "file/writer_lookup.h"
+
+struct walk {
+	struct pc_work *work;
+};
+
+static long slot_step(__u32 slot, struct walk *walk)
+{
+	struct pc_work *work = walk->work;
+	struct pc_label *label = pc_label_at(&work->url.key.object, slot);
+	bool is_overwritten;
+
+	if (!label)
+		return PC_STOP;
+	work->url.is_unrecorded |= !!(label->flags & PC_LABEL_UNRECORDED);
+	is_overwritten = work->url.key.object.generation == PC_URL_OF_TREE && !label->count &&
+			 label->version < work->url.replaced;
+	if (label->writer != work->session.id && pc_url_label_counts(work, label) &&
+	    !is_overwritten) {
+		work->file.who = *label;
+		pc_writer_report(work, pc_writer_judge(work));
+	}
+	return pc_stop_if(!(label->flags & PC_LABEL_MORE));
+}
+
+static __always_inline void take(struct walk *walk, __u64 level, enum pc_url_object kind)
+{
+	struct pc_work *work = walk->work;
+
+	work->url.key.object = pc_url_object(work, &work->url.request.target, level, kind);
+	bpf_loop(PC_LABEL_SLOTS_MAX, slot_step, walk, 0);
+}
+
+static long tree_step(__u32 level, struct walk *walk)
+{
+	take(walk, level, PC_URL_OF_TREE);
+	return PC_NEXT;
+}
+
+/*
+ * Nothing tells which objects a gap has touched. Labels are lost only with the kernel's table, so
+ * what has been written whole since this boot began is safe.
+ */
+static __always_inline bool is_in_gap(const struct pc_work *work)
+{
+	struct pc_filesystem *server = pc_filesystem_of(&work->file.fs);
+
+	return !server || (server->gap &&
+			   work->url.replaced < bpf_ktime_get_tai_ns() - bpf_ktime_get_boot_ns());
+}
+
+__noinline int pc_url_read(struct pc_work *work)
+{
+	struct walk walk = { work };
+	enum pc_url_object names;
+	struct pc_label *head;
+	bool lists, is_unknown;
+	__u64 depth;
+
+	if (!work)
+		return 0;
+	depth = pc_index(work->url.request.target.depth, PC_URL_LEVELS);
+	names = pc_url_has(work, PC_URL_LISTS_DEEP) ? PC_URL_OF_DEEP_NAMES : PC_URL_OF_NAMES;
+	pc_url_select(work, depth, names);
+	lists = pc_url_has(work, PC_URL_LISTS | PC_URL_LISTS_DEEP) &&
+		(pc_url_has(work, PC_URL_DIRECTORY) || pc_label_head(work));
+	pc_url_select(work, depth, lists ? names : PC_URL_OF_CONTENT);
+	head = pc_label_head(work);
+	is_unknown = !head || (head->flags & PC_LABEL_UNKNOWN);
+	work->url.replaced = head && !lists ? head->ctime : 0;
+
+	work->file.op = work->url.request.event_op;
+	if (lists && work->file.op == PC_CONSUME_READ)
+		work->file.op = PC_CONSUME_LIST;
+	pc_url_select_target(work, lists);
+	take(&walk, depth, PC_URL_OF_CONTENT);
+	if (lists)
+		take(&walk, depth, names);
+	bpf_loop(depth + 1, tree_step, &walk, 0);
+
+	work->file.who = (struct pc_label){ 0 };
+	if (work->file.ignored)
+		return work->file.error;
+	if (work->url.is_unrecorded || is_in_gap(work))
+		pc_writer_report(work, PC_REASON_UNRECORDED);
+	else if (is_unknown && work->file.volume.unknown_is_foreign)
+		pc_writer_report(work, PC_REASON_UNKNOWN_WRITER);
+	return work->file.error;
+}

@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+// A server of HTTP/1.1 and HTTP/2 for the gateway's tests. It appends each request to a log.
+//
+//     node origin.js ADDRESS CERTIFICATE LOG
+"use strict";
+
+const crypto = require("crypto");
+const fs = require("fs");
+const http = require("http");
+const http2 = require("http2");
+
+const [address, certificate, log] = process.argv.slice(2);
+const pem = fs.readFileSync(certificate);
+const block = Buffer.alloc(1 << 16, "x");
+
+function note(request) {
+	const { method, url, httpVersion, headers } = request;
+
+	fs.appendFileSync(log, `${JSON.stringify({ method, url, httpVersion, headers })}\n`);
+}
+
+function pour(response, left) {
+	while (left > 0) {
+		const piece = block.subarray(0, left);
+
+		left -= piece.length;
+		if (!response.write(piece)) {
+			response.once("drain", () => pour(response, left));
+			return;
+		}
+	}
+	response.end();
+}
+
+const routes = {
+	bytes(request, response, size) {
+		response.setHeader("content-length", size);
+		pour(response, Number(size));
+	},
+	chunks(request, response, size) {
+		pour(response, Number(size));
+	},
+	// Each piece comes back at once, and the request's trailers at the end, as gRPC needs.
+	echo(request, response) {
+		response.writeHead(200, { "content-type": request.headers["content-type"] || "text/plain" });
+		response.write("");
+		request.on("data", (data) => response.write(data));
+		request.on("end", () => {
+			response.addTrailers({ "grpc-status": "0", ...request.trailers });
+			response.end();
+		});
+	},
+	digest(request, response) {
+		const sum = crypto.createHash("sha256");
+
+		request.on("data", (data) => sum.update(data));
+		request.on("end", () => response.end(sum.digest("hex")));
+	},
+	// The first event, and no end.
+	events(request, response) {
+		response.write("data: first\n\n");
+	},
+	hints(request, response) {
+		response.writeEarlyHints({ link: "</a.css>; rel=preload" });
+		response.end("after hints");
+	},
+	cut(request, response) {
+		response.write("half", () => (response.stream || response.socket).destroy(new Error("cut")));
+	},
+	silent() {},
+};
+
+function serve(request, response) {
+	const [, name, argument] = request.url.split(/[/?]/);
+
+	note(request);
+	request.on("error", () => {});
+	response.on("error", () => {});
+	if (Object.hasOwn(routes, name))
+		routes[name](request, response, argument);
+	else
+		request.resume().on("end", () => response.end("hello from the origin\n"));
+}
+
+function upgrade(request, socket) {
+	const accept = crypto.createHash("sha1")
+		.update(`${request.headers["sec-websocket-key"]}258EAFA5-E914-47DA-95CA-C5AB0DC85B11`);
+
+	note(request);
+	socket.write(`HTTP/1.1 101 Switching Protocols\r\nUpgrade: ${request.headers.upgrade}\r\n` +
+		`Connection: Upgrade\r\nSec-WebSocket-Accept: ${accept.digest("base64")}\r\n\r\n`);
+	socket.on("error", () => {}).pipe(socket);
+}
+
+const options = { maxHeaderSize: 1 << 20, keepAliveTimeout: 0, requestTimeout: 0 };
+
+http.createServer(options, serve).on("upgrade", upgrade).listen(8000, address);
+http2.createServer(serve).listen(8002, address);
+http2.createSecureServer({ key: pem, cert: pem, allowHTTP1: true }, serve)
+	.on("upgrade", upgrade)
+	.listen(8443, address);

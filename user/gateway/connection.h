@@ -1,0 +1,114 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* A client's connection and the one to its server, and the phases that they pass through. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "gateway/channel.h"
+#include "gateway/dial.h"
+#include "gateway/host.h"
+#include "gateway/limits.h"
+
+enum pc_side {
+	PC_CLIENT,
+	PC_SERVER,
+	PC_SIDES,
+};
+
+struct pc_connection;
+
+/* All but `receive` may be NULL. */
+struct pc_phase {
+	/* Returns how much it has consumed. With 0, the rest waits until something else happens. */
+	size_t (*receive)(struct pc_connection *c, enum pc_side side, const char *bytes,
+			  size_t len);
+
+	/* Called once for each side in each phase, when all that the side will send is consumed. */
+	void (*on_end)(struct pc_connection *c, enum pc_side side);
+
+	/* Does what needs no input. Returns whether it has sent anything. */
+	bool (*advance)(struct pc_connection *c);
+
+	/* The time that the phase has set is up. By default the connection just closes. */
+	void (*on_timeout)(struct pc_connection *c);
+
+	void (*clear)(struct pc_connection *c);
+	size_t state_size;
+	bool keeps_input;     /* it leaves what it has seen in the channel, and reads on */
+	bool has_own_windows; /* it may read from one side while the other is slow */
+};
+
+/* Why no request can reach the server. */
+struct pc_server_failure {
+	enum pc_reason reason; /* PC_REASON_NONE if nothing has failed */
+	char *cause;
+};
+
+struct pc_connection {
+	LIST_ENTRY(pc_connection) link;
+	struct event_base *loop;
+	struct pc_steered steered;
+	struct pc_channel channels[PC_SIDES];
+	struct pc_dial *dial;
+	struct pc_server_failure failure;
+
+	const struct pc_phase *phase, *next_phase;
+	void *state;
+	bool told_end[PC_SIDES];
+	bool is_over;
+
+	unsigned int seconds_left, patience; /* traffic restores `patience`, unless that is 0 */
+	unsigned int dial_seconds;
+
+	struct pc_host tunnel; /* what a proxy has connected it to, if it has a port */
+	bool tunnel_is_inspected;
+	struct pc_host secured; /* what its TLS is for, likewise */
+	struct pc_judged_host host;
+};
+
+extern const struct pc_phase pc_opening, pc_handshake, pc_http1, pc_http2, pc_tunnel, pc_closing;
+
+/* Takes @fd over. */
+struct pc_connection *pc_connection_new(struct event_base *loop, int fd,
+					const struct pc_steered *steered);
+
+/* It frees itself when it is over, and any of these may find that it is. */
+void pc_connection_run(struct pc_connection *c);
+void pc_connection_tick(struct pc_connection *c); /* once a second */
+void pc_connection_free(struct pc_connection *c);
+
+/* The rest is for phases. A change of phase takes effect when the present call has returned. */
+static inline void pc_connection_enter(struct pc_connection *c, const struct pc_phase *phase)
+{
+	c->next_phase = phase;
+}
+
+/* Begins to connect to the server, unless that has been done. */
+void pc_connection_dial(struct pc_connection *c);
+
+/* From here on, the server's side counts as ended. */
+void pc_connection_fail(struct pc_connection *c, enum pc_reason reason, const char *cause);
+
+/* Allows so many seconds from now, or from the last traffic. */
+static inline void pc_connection_allow(struct pc_connection *c, unsigned int seconds)
+{
+	c->seconds_left = seconds;
+	c->patience = 0;
+}
+
+static inline void pc_connection_allow_quiet(struct pc_connection *c, unsigned int seconds)
+{
+	c->seconds_left = c->patience = seconds;
+}
+
+/* Judges @asked, in c->host. On any but a proxy's connection, the port is the connection's own. */
+int pc_connection_judge(struct pc_connection *c, const struct pc_host *asked);
+
+/*
+ * Whether c->host may be asked for here, inspected or not. The gateway was given this connection
+ * because an inspected host is at its far end.
+ */
+bool pc_connection_leads_to_host(const struct pc_connection *c);
+
+/* Reports trouble that belongs to no request. Returns whether it may go on, as in audit mode. */
+bool pc_connection_report(struct pc_connection *c, enum pc_reason reason, const char *cause);

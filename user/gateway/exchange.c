@@ -1,0 +1,354 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "gateway/exchange.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "events/vocabulary.h"
+#include "gateway/kernel.h"
+
+enum status {
+	FORBIDDEN = 403,
+	NOT_FOUND = 404,
+	BAD_GATEWAY = 502,
+};
+
+/* Frameworks take these in place of the request's own method or path. */
+static const char *const overrides[] = { "x-http-method-override", "x-http-method",
+					 "x-method-override", "x-original-url", "x-rewrite-url" };
+
+/* A proxy behind the server's address would drop these if Connection named them. */
+static const char *const judged_fields[] = { "host", "content-length", "transfer-encoding", "depth",
+					     "destination" };
+
+const char *pc_target_path(const char *target)
+{
+	const char *host = pc_is_url(target) ? strstr(target, "://") + strlen("://") : NULL;
+
+	if (!host)
+		return target;
+	host += strcspn(host, "/?#");
+	return *host ? host : "/";
+}
+
+static void report(struct pc_exchange *x)
+{
+	const char *target = pc_target_path(x->target), *query = strchrnul(target, '?');
+	__free char *path = pc_must(strndup(target, query - target));
+	char status[16];
+
+	if (!x->is_reported)
+		return;
+	x->is_reported = false;
+	snprintf(status, sizeof(status), "%u", x->status);
+	pc_kernel_report(
+		&x->connection->steered,
+		&(struct pc_request_report){
+			&x->name, x->host.port, x->verdict, x->sent, x->received,
+			.texts = { x->is_websocket ? PC_METHOD_WEBSOCKET : x->method, x->version,
+				   status, x->rule, x->cause, path, query + !!*query } });
+}
+
+static void set_text(char **place, const char *text)
+{
+	char *copy = text ? pc_strdup(text) : NULL;
+
+	free(*place);
+	*place = copy;
+}
+
+/* No byte of the request is in a header, and in the body it cannot pass for anything but text. */
+static void make_refusal(struct pc_exchange *x, enum status status, const char *error,
+			 const char *why)
+{
+	__free char *line = pc_format("portcullis: %s", why);
+	__free char *plain = pc_text_escape(line, strlen(line));
+	__free char *code = pc_format("%u", status), *length = pc_format("%zu", strlen(plain) + 1);
+	__free char *origin = pc_format("portcullis; error=%s; details=\"%s\"", error ?: "",
+					pc_reasons[x->verdict.reason].code);
+	struct pc_head *head = &x->refusal.head;
+
+	pc_head_reset(head);
+	pc_head_add(head, ":status", code);
+	if (error)
+		pc_head_add(head, "proxy-status", origin);
+	pc_head_add(head, "content-type", "text/plain; charset=utf-8");
+	pc_head_add(head, "x-content-type-options", "nosniff");
+	pc_head_add(head, "cache-control", "no-store");
+	pc_head_add(head, "content-length", length);
+	free(x->refusal.text);
+	x->refusal.text = strcmp(x->method, "HEAD") ? pc_format("%s\n", plain) : pc_strdup("");
+}
+
+static char *explain(const struct pc_exchange *x)
+{
+	enum pc_reason reason = x->verdict.reason;
+	__free char *advice = NULL;
+
+	if (reason == PC_REASON_REQUEST_RULE)
+		return pc_format("this request is denied by the rule \"%s\"", x->rule);
+	if (reason == PC_REASON_NO_REQUEST_RULE)
+		advice = pc_request_advice(x->is_websocket ? PC_METHOD_WEBSOCKET : x->method,
+					   pc_target_path(x->target));
+	return pc_format("%s%s%s%s%s%s", x->verdict.verdict ? "this request is denied: " : "",
+			 pc_reasons[reason].text ?: "a deny rule covers its host",
+			 x->cause ? ": " : "", x->cause ?: "", advice ? "; permit it with " : "",
+			 advice ?: "");
+}
+
+/* The event comes first, so that a policy's `respond` has acted before the client hears. */
+static bool refuse(struct pc_exchange *x, enum pc_reason reason, const char *cause)
+{
+	__free char *why = NULL;
+
+	x->verdict.verdict = PC_VERDICT_DENY;
+	x->verdict.reason = reason;
+	x->is_reported = true;
+	set_text(&x->cause, cause);
+	why = explain(x);
+	make_refusal(x, FORBIDDEN, "http_request_denied", why);
+	x->status = FORBIDDEN;
+	report(x);
+	return false;
+}
+
+/* The same for what audit mode lets pass. Its event tells of the first such thing. */
+static bool deny(struct pc_exchange *x, enum pc_reason reason, const char *cause)
+{
+	if (!x->verdict.audit)
+		return refuse(x, reason, cause);
+	x->is_reported = true;
+	if (x->verdict.verdict == PC_VERDICT_ALLOW) {
+		x->verdict.verdict = PC_VERDICT_AUDIT;
+		x->verdict.reason = reason;
+		set_text(&x->cause, cause);
+	}
+	return true;
+}
+
+static void open_exchange(struct pc_exchange *x, struct pc_connection *c,
+			  const struct pc_head *head)
+{
+	const struct pc_judged_host *last = &c->host;
+
+	x->connection = c;
+	x->method = pc_strdup(pc_head_get(head, ":method") ?: "");
+	x->target = pc_strdup(pc_head_get(head, ":path") ?: "");
+	x->name = last->is_known ? last->name : c->steered.name;
+	x->host.port = last->is_known ? last->asked.port : c->steered.peer.port;
+	x->verdict = (struct pc_gateway_verdict){ c->steered.rule, c->steered.generation };
+}
+
+/* Returns false if @authority is no host, or another than has been found so far. */
+static bool agree_on(struct pc_host *host, const char *authority, size_t len)
+{
+	struct pc_host found;
+
+	if (!pc_host_parse(authority, len, &found) ||
+	    (host->name.len && !pc_host_has_name(host, &found)) ||
+	    (host->port && found.port && host->port != found.port))
+		return false;
+	host->name = found.name;
+	host->port = host->port ?: found.port;
+	return true;
+}
+
+static bool agree_on_url(struct pc_host *host, const char *url)
+{
+	const char *authority = strstr(url, "://") + strlen("://");
+
+	return agree_on(host, authority, strcspn(authority, "/?#"));
+}
+
+static bool is_connect(const struct pc_exchange *x)
+{
+	return !strcmp(x->method, "CONNECT");
+}
+
+static bool is_for_proxy(const struct pc_connection *c)
+{
+	return c->steered.is_proxy && !c->tunnel.port;
+}
+
+/* Gives the host of its connection's TLS, or the first that it names. Returns whether all agree. */
+static bool find_host(const struct pc_exchange *x, const struct pc_head *head, struct pc_host *host)
+{
+	const struct pc_connection *c = x->connection;
+	bool agree = true;
+
+	*host = c->secured;
+	if (pc_is_url(x->target))
+		agree &= agree_on_url(host, x->target);
+	else if (is_connect(x) && *x->target)
+		agree &= agree_on(host, x->target, strlen(x->target));
+	if (is_for_proxy(c) && !host->port)
+		host->port = strncasecmp(x->target, "https:", strlen("https:")) ? 80 : 443;
+	pc_head_each(field, head)
+		if (!strcasecmp(field.name, "host") || !strcmp(field.name, ":authority"))
+			agree &= agree_on(host, field.value, strlen(field.value));
+	if (!host->name.len && c->tunnel.port)
+		*host = c->tunnel;
+	else if (!host->name.len)
+		pc_name_set(&host->name, pc_addr_format(&c->steered.peer.addr).text);
+	return agree;
+}
+
+static const char *why_ambiguous(const struct pc_exchange *x, const struct pc_head *head)
+{
+	for (size_t i = 0; i < PC_COUNT(overrides); i++)
+		if (pc_head_get(head, overrides[i]))
+			return "a header overrides its method or path";
+	for (size_t i = 0; i < PC_COUNT(judged_fields); i++)
+		if (pc_head_count(head, judged_fields[i]) > 1 ||
+		    pc_head_lists(head, "connection", judged_fields[i]))
+			return "a header that counts is given twice, or named in Connection";
+	if (x->has_body && (!strcmp(x->method, "GET") || !strcmp(x->method, "HEAD")))
+		return "a server may take the body of a GET or HEAD for another request";
+	return NULL;
+}
+
+static bool apply_rules(struct pc_exchange *x, const char *target)
+{
+	struct pc_request_verdict verdict =
+		pc_request_judge(&x->connection->host.rules,
+				 x->is_websocket ? PC_METHOD_WEBSOCKET : x->method, target);
+	bool is_rule = verdict.reason == PC_REASON_REQUEST_RULE;
+
+	if (x->verdict.verdict == PC_VERDICT_ALLOW && (!verdict.allowed || !x->rule)) {
+		x->verdict.reason = verdict.reason;
+		set_text(&x->rule, is_rule ? verdict.text : NULL);
+	}
+	return verdict.allowed || deny(x, verdict.reason, is_rule ? NULL : verdict.text);
+}
+
+/* Where MOVE and COPY write has to be allowed too. Sets @path to that, or leaves it. */
+static bool judge_destination(struct pc_exchange *x, const struct pc_head *head, const char **path)
+{
+	const char *destination = pc_head_get(head, "destination");
+	struct pc_host host = x->host;
+
+	if (!destination || (strcmp(x->method, "MOVE") != 0 && strcmp(x->method, "COPY") != 0))
+		return true;
+	if (pc_is_url(destination) && !agree_on_url(&host, destination))
+		return deny(x, PC_REASON_WRONG_HOST, "in Destination");
+	*path = pc_target_path(destination);
+	return apply_rules(x, *path);
+}
+
+static bool obey_volumes(struct pc_exchange *x, int result)
+{
+	if (result == -ENOENT) {
+		make_refusal(x, NOT_FOUND, NULL, "not found");
+		x->status = NOT_FOUND;
+		report(x);
+		return false;
+	}
+	if (result == -EPERM)
+		return refuse(x, PC_REASON_VOLUME, pc_error_message());
+	return !result || refuse(x, PC_REASON_GATEWAY_LIMIT, pc_error_message());
+}
+
+static bool judge_request(struct pc_exchange *x, const struct pc_head *head)
+{
+	const struct pc_judged_host *host = &x->connection->host;
+	struct pc_volume_request request = { x->method, pc_target_path(x->target), .head = head };
+	bool is_selective = pc_host_is_selective(&host->rules);
+	const char *doubt = is_selective ? why_ambiguous(x, head) : NULL;
+
+	if (is_connect(x))
+		return deny(x, PC_REASON_UPGRADE, NULL);
+	if ((doubt && !deny(x, PC_REASON_AMBIGUOUS_REQUEST, doubt)) ||
+	    !apply_rules(x, request.target) ||
+	    (is_selective && !judge_destination(x, head, &request.destination)))
+		return false;
+	return !host->rules.has_volumes ||
+	       obey_volumes(x, pc_volumes_begin(&x->uses, &x->connection->steered, &host->key,
+						&request));
+}
+
+bool pc_exchange_begin(struct pc_exchange *x, struct pc_connection *c, const struct pc_head *head)
+{
+	struct pc_host asked;
+	bool agree;
+
+	open_exchange(x, c, head);
+	agree = find_host(x, head, &asked);
+	if (pc_connection_judge(c, &asked))
+		return refuse(x, PC_REASON_GATEWAY_DOWN, pc_error_message());
+	x->host = c->host.asked;
+	x->name = c->host.name.len || !c->steered.is_proxy ? c->host.name : x->host.name;
+	x->verdict = c->host.verdict;
+	x->is_reported = pc_judged_host_is_inspected(&c->host);
+	if (x->verdict.verdict == PC_VERDICT_DENY)
+		return refuse(x, x->verdict.reason, NULL);
+	if (is_for_proxy(c) && is_connect(x)) {
+		x->is_reported = false;
+		return true;
+	}
+	if (x->is_reported && asked.port && asked.port != x->host.port)
+		agree = false;
+	/* A reload may have taken the rules of a host whose TLS we have ended. */
+	if ((!agree || !(pc_connection_leads_to_host(c) || (c->secured.port && !x->is_reported))) &&
+	    !deny(x, PC_REASON_WRONG_HOST, NULL))
+		return false;
+	return !pc_host_is_inspected(&c->host.rules) ?
+		       !is_connect(x) || deny(x, PC_REASON_UPGRADE, NULL) :
+		       judge_request(x, head);
+}
+
+bool pc_exchange_answer(struct pc_exchange *x, const struct pc_head *head)
+{
+	x->status = x->uses.status = strtoul(pc_head_get(head, ":status") ?: "", NULL, 10);
+	if (x->request_is_whole)
+		pc_volumes_settle(&x->uses, &x->connection->steered, head);
+	return obey_volumes(x, pc_volumes_read(&x->uses, &x->connection->steered, head));
+}
+
+void pc_exchange_reject(struct pc_exchange *x, struct pc_connection *c, const struct pc_head *head,
+			enum pc_reason reason, const char *cause)
+{
+	if (!x->connection)
+		open_exchange(x, c, head);
+	refuse(x, reason, cause);
+}
+
+void pc_exchange_fail(struct pc_exchange *x, const char *cause)
+{
+	const struct pc_server_failure *failure = &x->connection->failure;
+	bool is_untrusted = failure->reason == PC_REASON_SERVER_CERTIFICATE;
+	__free char *why = NULL;
+
+	if (is_untrusted)
+		x->verdict.verdict = PC_VERDICT_DENY;
+	if (is_untrusted || x->verdict.verdict == PC_VERDICT_ALLOW) {
+		x->verdict.reason = failure->reason ?: PC_REASON_NO_ANSWER;
+		set_text(&x->cause, failure->cause ?: cause);
+	}
+	why = pc_format("%s: %s", pc_reasons[failure->reason ?: PC_REASON_NO_ANSWER].text,
+			failure->cause ?: cause);
+	make_refusal(x, BAD_GATEWAY,
+		     is_untrusted    ? "tls_certificate_error" :
+		     failure->reason ? "destination_unavailable" :
+				       "http_response_incomplete",
+		     why);
+	/* What never left has changed nothing. */
+	if (failure->reason)
+		x->uses.status = PC_STATUS_UNSENT;
+	report(x);
+}
+
+void pc_exchange_end(struct pc_exchange *x)
+{
+	if (x->connection) {
+		pc_volumes_settle(&x->uses, &x->connection->steered, NULL);
+		report(x);
+	}
+	pc_volume_uses_clear(&x->uses);
+	pc_head_clear(&x->refusal.head);
+	free(x->refusal.text);
+	free(x->method);
+	free(x->target);
+	free(x->rule);
+	free(x->cause);
+	*x = (struct pc_exchange){ 0 };
+}

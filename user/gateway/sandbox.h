@@ -1,0 +1,6 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* Giving up all that the gateway does not need. */
+#pragma once
+
+/* Afterwards it has no capability, a cap on its memory, and no system call that names a file. */
+int pc_sandbox_enter(void);

@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/* The two phases that read nothing: passing bytes on, and closing. */
+#include "gateway/connection.h"
+
+static size_t pass_on(struct pc_connection *c, enum pc_side side, const char *bytes, size_t len)
+{
+	pc_channel_send(&c->channels[!side], bytes, len);
+	return len;
+}
+
+static void pass_end_on(struct pc_connection *c, enum pc_side side)
+{
+	pc_channel_finish(&c->channels[!side], !c->channels[side].is_cut);
+}
+
+static bool advance_tunnel(struct pc_connection *c)
+{
+	struct pc_channel *client = &c->channels[PC_CLIENT], *server = &c->channels[PC_SERVER];
+
+	pc_connection_allow_quiet(c, PC_QUIET_TIME);
+	pc_connection_dial(c);
+	if (c->failure.reason) {
+		pc_channel_reset(client);
+		c->is_over = true;
+	}
+	if (client->cannot_send ||
+	    (c->told_end[PC_SERVER] && (c->told_end[PC_CLIENT] || server->is_cut)))
+		pc_connection_enter(c, &pc_closing);
+	return false;
+}
+
+const struct pc_phase pc_tunnel = { pass_on, pass_end_on, advance_tunnel };
+
+static size_t discard(struct pc_connection *c, enum pc_side side, const char *bytes, size_t len)
+{
+	return len;
+}
+
+/* To close with the client's bytes unread would reset it, and take its answer away. */
+static bool advance_closing(struct pc_connection *c)
+{
+	struct pc_channel *client = &c->channels[PC_CLIENT], *server = &c->channels[PC_SERVER];
+	bool is_sent;
+
+	if (client->ssl && !SSL_is_init_finished(client->ssl))
+		evbuffer_drain(client->in, SIZE_MAX);
+	if (server->fd < 0 || (server->ssl && !SSL_is_init_finished(server->ssl)))
+		pc_connection_fail(c, PC_REASON_NO_ANSWER, "");
+	pc_channel_finish(client, true);
+	pc_channel_finish(server, true);
+	pc_channel_flush(client);
+	pc_channel_flush(server);
+	is_sent = !pc_channel_backlog(client) && !pc_channel_backlog(server);
+	pc_connection_allow_quiet(c, is_sent ? PC_CLOSING_TIME : PC_IDLE_TIME);
+	server->at_end |= is_sent;
+	c->is_over = is_sent && (client->at_end || client->cannot_send);
+	return false;
+}
+
+const struct pc_phase pc_closing = { discard, .advance = advance_closing };

@@ -1,0 +1,345 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "gateway/volumes.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "gateway/kernel.h"
+
+/* Paths here are from the server's top, and "" for that itself. */
+struct search {
+	struct pc_volume_uses *uses;
+	const struct pc_request_host *host;
+	const struct pc_volume_request *request;
+	struct pc_request_path path;
+	const char *query;
+	uint64_t since;
+	bool is_too_deep;
+};
+
+void pc_volume_uses_clear(struct pc_volume_uses *uses)
+{
+	pc_vec_each(use, &uses->list) {
+		free(use->effect.path);
+		free(use->top);
+		free(use->from);
+	}
+	free(uses->list.items);
+}
+
+/* The rest of @path below @directory, or NULL if it is elsewhere. */
+static const char *below(const char *path, const char *directory)
+{
+	size_t len = strlen(directory);
+
+	if (!len)
+		return path;
+	return pc_path_is_within(path, directory) ? path + len + !!path[len] : NULL;
+}
+
+static char *join(const char *directory, const char *path)
+{
+	return pc_format("%s%s%s", directory, *directory && *path ? "/" : "", path);
+}
+
+#define each_volume(volume, search)                      \
+	pc_vec_each(volume, &pc_plan_current()->volumes) \
+		if (pc_rule_matches_host(&(volume)->url.host, (search)->host))
+
+/* Of volumes that lie within each other, the inner one counts. */
+static const struct pc_url_volume *volume_of(const struct search *s, const char *path)
+{
+	const struct pc_url_volume *found = NULL;
+
+	each_volume(volume, s)
+		if (below(path, volume->top.text) &&
+		    (!found || below(volume->top.text, found->top.text)))
+			found = volume;
+	return found;
+}
+
+static bool hash_target(struct pc_volume_use *use)
+{
+	__free char *whole = join(use->top, use->effect.path);
+	struct pc_url_path *target = &use->request.target;
+	bool fits = pc_url_hash(use->hash_key, use->top, target);
+
+	use->request.top = target->depth;
+	return fits && pc_url_hash(use->hash_key, whole, target);
+}
+
+/* The result is good until the next one is added. */
+static struct pc_volume_use *add_use(struct search *s, const struct pc_url_volume *volume,
+				     const char *path, struct pc_effect effect)
+{
+	struct pc_volume_use use = {
+		effect,
+		{ .since = s->since,
+		  .flags = effect.flags,
+		  .root = volume->root,
+		  .event_op = effect.op,
+		  .generation = pc_plan_current()->generation },
+		pc_strdup(volume->top.text),
+		.hash_key = { volume->hash_key[0], volume->hash_key[1] },
+	};
+
+	use.effect.path = pc_strdup(path);
+	s->is_too_deep |= !hash_target(&use);
+	pc_vec_push(&s->uses->list, use);
+	return &s->uses->list.items[s->uses->list.len - 1];
+}
+
+/* What reaches through a directory reaches the volumes below it, whose top begins with @start. */
+static void add_to_inner(struct search *s, const char *directory, const char *start,
+			 struct pc_effect effect)
+{
+	effect.flags |= PC_URL_DIRECTORY;
+	effect.is_whole = false;
+	each_volume(volume, s) {
+		const char *rest = below(volume->top.text, directory);
+
+		if (rest && *rest && pc_text_starts_with(rest, start))
+			add_use(s, volume, "", effect);
+	}
+}
+
+static void add_everywhere(struct search *s, const char *path, struct pc_effect effect)
+{
+	const struct pc_url_volume *volume = volume_of(s, path);
+
+	if (volume)
+		add_use(s, volume, below(path, volume->top.text), effect);
+	add_to_inner(s, path, "", effect);
+}
+
+/* A bucket's listing has the keys that begin with a prefix, which need not end at a slash. */
+static void add_bucket_listing(struct search *s)
+{
+	struct pc_effect listing = { .is_read = true,
+				     .op = PC_CONSUME_READ,
+				     .flags = PC_URL_LISTS_DEEP | PC_URL_DIRECTORY };
+	__free char *prefix = pc_query_value(s->query, "prefix") ?: pc_strdup("");
+	char *slash = strrchr(prefix, '/');
+	__free char *directory = NULL;
+	const struct pc_url_volume *volume;
+
+	if (slash)
+		*slash = 0;
+	/* Then the bucket as a whole is not listed. */
+	pc_vec_each(use, &s->uses->list)
+		use->request.flags &= ~(slash ? PC_URL_LISTS_DEEP : 0U);
+	directory = join(s->path.text, slash ? prefix : "");
+	volume = volume_of(s, directory);
+	if (volume && slash)
+		add_use(s, volume, below(directory, volume->top.text), listing);
+	add_to_inner(s, directory, slash ? slash + 1 : prefix, listing);
+}
+
+static void add_pulled_name(struct search *s, const struct pc_url_volume *volume,
+			    const struct pc_effect *read)
+{
+	if (volume->pull_through && read->is_read && !(read->flags & PC_URL_DIRECTORY) &&
+	    strcmp(s->request->method, "PROPFIND") != 0 &&
+	    pc_glob_covers(volume->pull_through, read->path))
+		add_use(s, volume, read->path,
+			(struct pc_effect){ .op = PC_OP_WRITE, PC_URL_NAMES | PC_URL_IF_NEW });
+}
+
+static bool is_bucket_listing(const struct search *s)
+{
+	return !strcmp(s->request->method, "GET") && pc_query_lists_bucket(s->query);
+}
+
+static void add_own_effects(struct search *s)
+{
+	const struct pc_url_volume *volume = volume_of(s, s->path.text);
+	const char *path = volume ? below(s->path.text, volume->top.text) : s->path.text;
+	struct pc_layout_request request = { s->request->method, path, s->query,
+					     s->path.is_directory || !*path, s->request->head };
+	__effects pc_effects effects = { 0 };
+
+	pc_layout_effects(volume ? volume->stated->layout : PC_LAYOUT_PATH, &request, &effects);
+	pc_vec_each(effect, &effects) {
+		if (volume) {
+			add_use(s, volume, effect->path, *effect);
+			add_pulled_name(s, volume, effect);
+		}
+		if ((effect->flags & (PC_URL_LISTS_DEEP | PC_URL_REMOVES)) && !is_bucket_listing(s))
+			add_to_inner(s, s->path.text, "", *effect);
+	}
+	if (is_bucket_listing(s))
+		add_bucket_listing(s);
+}
+
+static void carry(struct search *s, struct pc_volume_use *use, const char *source)
+{
+	use->request.flags |= PC_URL_CARRIES | PC_URL_WRITES_TREE;
+	s->is_too_deep |= !pc_url_hash(use->hash_key, source, &use->request.source);
+}
+
+/* What stays in a volume keeps its writers. To take it elsewhere is to read it. */
+static void add_transfer(struct search *s, const struct pc_request_path *to)
+{
+	const struct pc_url_volume *source = volume_of(s, s->path.text),
+				   *target = volume_of(s, to->text);
+	bool moves = !strcmp(s->request->method, "MOVE"), is_within = source && source == target;
+	size_t first = s->uses->list.len;
+
+	if (moves && is_within)
+		s->uses->list.items[0].request.flags |= PC_URL_QUIET;
+	add_everywhere(s, to->text,
+		       (struct pc_effect){ .op = moves ? PC_OP_RENAME : PC_OP_WRITE,
+					   PC_URL_WRITES | PC_URL_NAMES |
+						   (to->is_directory ? PC_URL_DIRECTORY : 0),
+					   true });
+	for (size_t i = first; i < s->uses->list.len; i++)
+		carry(s, &s->uses->list.items[i], s->path.text);
+	if (moves && is_within)
+		s->uses->list.items[first].from = pc_strdup(below(s->path.text, source->top.text));
+	if (!target)
+		add_everywhere(s, s->path.text,
+			       (struct pc_effect){ .is_read = true,
+						   .op = PC_CONSUME_LINK,
+						   .flags = PC_URL_LISTS_DEEP });
+}
+
+/* S3 copies by a PUT that names its source, with or without a slash before it. */
+static void add_copy_source(struct search *s)
+{
+	const char *source = pc_head_get(s->request->head, "x-amz-copy-source");
+	__free char *target = source ? pc_format("/%s", source + (*source == '/')) : NULL;
+	__request_path struct pc_request_path from = { 0 };
+
+	if (!source || pc_request_path_parse(target, &from))
+		return;
+	pc_vec_each(use, &s->uses->list)
+		if (use->effect.flags & PC_URL_WRITES)
+			carry(s, use, from.text);
+}
+
+static int explain(int result)
+{
+	if (result == -EPERM || result == -ENOENT)
+		return pc_fail(-result,
+			       "what it asks for was written by a session that is not trusted");
+	if (result == -ENOSPC)
+		return pc_fail(ENOSPC, "the kernel's table of labels is full");
+	if (result == -ENAMETOOLONG)
+		return pc_fail(ENAMETOOLONG, "its path is too long or too deep to be labelled");
+	return result ? pc_fail(EIO, "its volume cannot be traced: %s", strerror(-result)) : 0;
+}
+
+static int ask_kernel(struct pc_volume_use *use, const struct pc_steered *connection,
+		      enum pc_url_op op)
+{
+	use->request.op = op;
+	return pc_kernel_url(connection, &use->request, use->effect.path, use->from);
+}
+
+static int prepare(struct pc_volume_use *use, const struct pc_steered *connection)
+{
+	int result = ask_kernel(use, connection, PC_URL_PREPARE);
+
+	use->is_prepared = !result || result == -ENOSPC;
+	if (result == -EPERM)
+		return pc_fail(EPERM, "the session may not write there");
+	return result == -EEXIST ? 0 : explain(result);
+}
+
+static int begin(struct search *s, const struct pc_steered *connection)
+{
+	__request_path struct pc_request_path to = { 0 };
+
+	add_own_effects(s);
+	if (s->request->destination && !pc_request_path_parse(s->request->destination, &to))
+		add_transfer(s, &to);
+	add_copy_source(s);
+	if (s->is_too_deep)
+		return explain(-ENAMETOOLONG);
+	/* What is moved out is read before it goes, and before its labels do. */
+	pc_vec_each(use, &s->uses->list)
+		if (use->effect.is_read && use->effect.op == PC_CONSUME_LINK)
+			PC_TRY(explain(ask_kernel(use, connection, PC_URL_READ)));
+	pc_vec_each(use, &s->uses->list)
+		if (!use->effect.is_read)
+			PC_TRY(prepare(use, connection));
+	return 0;
+}
+
+int pc_volumes_begin(struct pc_volume_uses *uses, const struct pc_steered *connection,
+		     const struct pc_request_host *host, const struct pc_volume_request *request)
+{
+	const char *mark = strchrnul(request->target, '?');
+	struct search s = { uses, host, request, .query = mark + !!*mark,
+			    .since = pc_clock_now(CLOCK_TAI) };
+	int result = 0;
+
+	/* Only audit mode lets an ambiguous path come this far, and it has been reported. */
+	if (!pc_request_path_parse(request->target, &s.path))
+		result = begin(&s, connection);
+	pc_request_path_clear(&s.path);
+	if (result)
+		uses->status = PC_STATUS_UNSENT;
+	return result;
+}
+
+/* An error shows nothing that a session wrote, except the two that tell of what is there. */
+int pc_volumes_read(struct pc_volume_uses *uses, const struct pc_steered *connection,
+		    const struct pc_head *answer)
+{
+	if (uses->status >= 400 && uses->status != 412 && uses->status != 416)
+		return 0;
+	pc_vec_each(use, &uses->list) {
+		/* S3 lists all of a bucket to a plain GET. */
+		if ((use->request.flags & PC_URL_LISTS) &&
+		    (use->request.flags & PC_URL_DIRECTORY) &&
+		    pc_head_get(answer, "x-amz-request-id"))
+			use->request.flags |= PC_URL_LISTS_DEEP;
+		if (use->effect.is_read)
+			PC_TRY(explain(ask_kernel(use, connection, PC_URL_READ)));
+	}
+	return 0;
+}
+
+/* A pull-through cache may keep a name whatever it answers. */
+static unsigned int outcome_of(const struct pc_volume_use *use, unsigned int status)
+{
+	bool is_refused = status / 100 == 4 || status == 301 || status == 307 || status == 308;
+
+	if (status == PC_STATUS_UNSENT || (is_refused && !(use->effect.flags & PC_URL_IF_NEW)))
+		return PC_URL_FAILED;
+	return use->effect.is_whole && status / 100 == 2 && status != 207 ? PC_URL_WHOLE : 0;
+}
+
+/* A registry names a manifest by its digest too, and tells that only now. */
+static void label_digest(struct pc_volume_use *use, const struct pc_steered *connection,
+			 const char *digest)
+{
+	char *tag = use->effect.path, *name = strrchr(tag, '/') + 1;
+
+	if (!*digest || strchr(digest, '/') || !strcmp(name, digest))
+		return;
+	use->effect.path = pc_format("%.*s%s", (int)(name - tag), tag, digest);
+	free(tag);
+	if (hash_target(use) && ask_kernel(use, connection, PC_URL_PREPARE) != -EPERM)
+		ask_kernel(use, connection, PC_URL_FINISH);
+}
+
+/* Backwards, so that a MOVE carries its source's labels before it takes them away. */
+void pc_volumes_settle(struct pc_volume_uses *uses, const struct pc_steered *connection,
+		       const struct pc_head *answer)
+{
+	for (size_t i = uses->list.len; i--;) {
+		struct pc_volume_use *use = &uses->list.items[i];
+
+		if (!use->is_prepared)
+			continue;
+		use->is_prepared = false;
+		use->request.flags |= outcome_of(use, uses->status);
+		ask_kernel(use, connection, PC_URL_FINISH);
+		if (use->effect.gains_digest && answer && uses->status / 100 == 2)
+			label_digest(use, connection,
+				     pc_head_get(answer, "docker-content-digest") ?: "");
+	}
+}

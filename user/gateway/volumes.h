@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* A request's use of the volumes behind a URL. The kernel keeps the labels; see bpf/file/url.h. */
+#pragma once
+
+#include "gateway/layouts.h"
+
+#define PC_STATUS_UNSENT 1
+
+struct pc_volume_request {
+	const char *method, *target;
+	const char *destination; /* of a MOVE or a COPY, or NULL */
+	const struct pc_head *head;
+};
+
+/* It borrows nothing, as a reload may replace the plan before the answer comes. */
+struct pc_volume_use {
+	struct pc_effect effect;
+	struct pc_url_request request;
+	char *top, *from;
+	__u64 hash_key[2];
+	bool is_prepared;
+};
+
+struct pc_volume_uses {
+	PC_VEC(struct pc_volume_use) list;
+	unsigned int status; /* the server's; 0 if it is not known */
+};
+
+void pc_volume_uses_clear(struct pc_volume_uses *uses);
+
+/*
+ * These two fail with -EPERM for a denial and -ENOENT for a miss. The first labels what the request
+ * may change. The second judges what the answer holds.
+ */
+int pc_volumes_begin(struct pc_volume_uses *uses, const struct pc_steered *connection,
+		     const struct pc_request_host *host, const struct pc_volume_request *request);
+int pc_volumes_read(struct pc_volume_uses *uses, const struct pc_steered *connection,
+		    const struct pc_head *answer);
+
+/* Settles those labels by the status, unless that has been done. @answer may be NULL. */
+void pc_volumes_settle(struct pc_volume_uses *uses, const struct pc_steered *connection,
+		       const struct pc_head *answer);

@@ -1,0 +1,100 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/*
+ * A keystore is a header that ends with the number of entries, the entries, and a SHA-1 digest that
+ * is keyed by the password. All numbers are big-endian.
+ */
+#include "inspect/keystore.h"
+
+#include <arpa/inet.h>
+#include <resolv.h>
+#include <sha1.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "policy/certificates.h"
+
+#define KEYSTORE_MAX (4 << 20)
+#define TRUSTED_CERTIFICATE 2
+
+static const uint8_t header[] = { 0xfe, 0xed, 0xfe, 0xed, 0, 0, 0, 2, 0, 0, 0, 0 };
+#define COUNT_AT 8
+
+/* The JDK's default password in UTF-16, and the constant that the format has after any. */
+static const uint8_t digest_key[] = "\0c\0h\0a\0n\0g\0e\0i\0tMighty Aphrodite";
+
+static void put(pc_bytes *store, const void *bytes, size_t len)
+{
+	store->cap = store->len + len;
+	store->items = pc_must(realloc(store->items, store->cap + 1));
+	memcpy(store->items + store->len, bytes, len);
+	store->len += len;
+}
+
+static void put_number(pc_bytes *store, uint64_t number, size_t size)
+{
+	number = htobe64(number);
+	put(store, (uint8_t *)(&number + 1) - size, size);
+}
+
+static void put_text(pc_bytes *store, const char *text)
+{
+	put_number(store, strlen(text), sizeof(uint16_t));
+	put(store, text, strlen(text));
+}
+
+/* The copy will be for all to read, and a keystore can hold private keys. */
+bool pc_keystore_read(const char *path, pc_bytes *store)
+{
+	__free char *bytes = NULL;
+	struct stat file;
+	size_t len;
+
+	if (stat(path, &file) || !S_ISREG(file.st_mode) || !(file.st_mode & S_IROTH) ||
+	    pc_file_read(AT_FDCWD, path, KEYSTORE_MAX, &bytes, &len) ||
+	    len < sizeof(header) + SHA1_DIGEST_LENGTH || memcmp(bytes, header, COUNT_AT) != 0)
+		return false;
+	put(store, bytes, len);
+	return true;
+}
+
+static void add_entry(pc_bytes *store, const char *start, const char *end)
+{
+	__free char *base64 = pc_must(strndup(start, end - start)), *alias = NULL;
+	__free uint8_t *der = pc_alloc(end - start + 1);
+	int len = b64_pton(base64, der, end - start);
+	uint32_t count;
+
+	if (len <= 0)
+		return;
+	memcpy(&count, store->items + COUNT_AT, sizeof(count));
+	count = htonl(ntohl(count) + 1);
+	memcpy(store->items + COUNT_AT, &count, sizeof(count));
+	alias = pc_format("portcullis-%u", ntohl(count));
+	put_number(store, TRUSTED_CERTIFICATE, sizeof(uint32_t));
+	put_text(store, alias);
+	put_number(store, 0, sizeof(uint64_t)); /* when it was added */
+	put_text(store, "X.509");
+	put_number(store, len, sizeof(uint32_t));
+	put(store, der, len);
+}
+
+void pc_keystore_add(pc_bytes *store, const char *pem)
+{
+	uint8_t digest[SHA1_DIGEST_LENGTH];
+	const char *end;
+	SHA1_CTX sum;
+
+	if (store->len)
+		store->len -= sizeof(digest);
+	else
+		put(store, header, sizeof(header));
+	for (; (pem = strstr(pem, PC_PEM_BEGIN)) && (end = strstr(pem, PC_PEM_END)); pem = end)
+		if (end > pem + strlen(PC_PEM_BEGIN))
+			add_entry(store, pem + strlen(PC_PEM_BEGIN), end);
+	SHA1Init(&sum);
+	SHA1Update(&sum, digest_key, sizeof(digest_key) - 1);
+	SHA1Update(&sum, store->items, store->len);
+	SHA1Final(digest, &sum);
+	put(store, digest, sizeof(digest));
+}

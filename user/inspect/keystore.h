@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* Java's own kind of CA bundle, in the JKS format, which every JDK reads. */
+#pragma once
+
+#include "base/memory.h"
+
+typedef PC_VEC(uint8_t) pc_bytes;
+
+/* Reads the keystore at @path. Returns false, and leaves @store empty, if that is of another
+ * format. */
+bool pc_keystore_read(const char *path, pc_bytes *store);
+
+/* Adds the certificates of @pem to @store, which may be empty. */
+void pc_keystore_add(pc_bytes *store, const char *pem);

@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/*
+ * A plan is what a session's gateways need to know of one of its policies, with the session's CAs.
+ * They are lines of JSON in one file, in which a gateway looks whenever the kernel names a
+ * generation that is new to it.
+ *
+ *     STATE/gateways/SESSION/plans
+ *     STATE/gateways/SESSION/NAMESPACE     a FIFO for each gateway; see inspect/gateways.h
+ */
+#pragma once
+
+#include "files/url_volumes.h"
+#include "net/network.h"
+
+#define PC_PLANS "plans"
+
+/* That directory, or with a @session of 0 the one above it. */
+char *pc_plan_directory(const char *state_dir, uint64_t session);
+
+/* Whether the session has had an inspected host, or with 0, whether any live one has. */
+bool pc_plan_exists(const char *state_dir, uint64_t session);
+
+struct pc_plan_news {
+	bool is_first;
+	bool has_first_volumes; /* gateways that run already cannot label */
+	char *certificate; /* of a CA that has been added for new hosts, or NULL; the caller's */
+};
+
+/* Adds one for the cgroup's generation. */
+int pc_plan_write(const struct pc_session_cgroup *cg, const struct pc_policy *policy,
+		  const struct pc_network *network, const pc_url_roots *volumes,
+		  struct pc_plan_news *news);
+
+/* The certificates of the CAs of all of @sessions, as PEM. It is "" if they have none. */
+char *pc_plan_certificates(const char *state_dir, const pc_session_ids *sessions);

@@ -1,0 +1,168 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "session/inspection.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "events/decode.h"
+#include "inspect/client_trust.h"
+#include "inspect/gateways.h"
+#include "inspect/plan.h"
+#include "loader/link_pins.h"
+#include "loader/load.h"
+#include "loader/maps.h"
+#include "policy/requests.h"
+#include "session/own_events.h"
+
+#define RETRY_PAUSE (5 * PC_SECOND)
+
+static bool gets_ca_on_host(const struct pc_live_session *s)
+{
+	return s->kind != PC_KIND_CONTAINER && s->kind != PC_KIND_POD;
+}
+
+/* A unit's file has to name the variables' file before its session has an id. */
+static int link_by_name(const struct pc_live_session *s)
+{
+	__free char *link = pc_format(PC_HOST_CA_ROOT "/%s", s->row.name);
+
+	if (strchr(s->row.name, '/') || strcmp(strrchr(s->row.name, '.') ?: "", ".service") != 0)
+		return 0;
+	return pc_file_put_link(link, s->ca_directory);
+}
+
+static int give_first_ca(struct pc_live_session *s, const char *certificate)
+{
+	__free char *outer =
+		pc_plan_certificates(s->host->instance->state_dir, &s->cgroup->nest.outer);
+	__free char *all = pc_format("%s%s", s->cgroup->generation ? "" : outer, certificate);
+	__strings pc_strings own = { 0 };
+
+	s->ca_directory = pc_client_trust_directory(s->cgroup->session);
+	if (s->environment)
+		return pc_client_trust_make(s->cgroup->session, all, s->environment,
+					    &s->confinement.covers);
+	for (char **entry = environ; *entry; entry++)
+		pc_vec_push(&own, pc_strdup(*entry));
+	PC_TRY(pc_client_trust_make(s->cgroup->session, all, &own, NULL));
+	if (s->kind == PC_KIND_CGROUP || s->cgroup->generation)
+		pc_say("for TLS to inspected hosts, its programs need the variables in %s/environment",
+		       s->ca_directory);
+	return s->kind == PC_KIND_CGROUP ? link_by_name(s) : 0;
+}
+
+static int give_ca(struct pc_live_session *s, const struct pc_plan_news *news)
+{
+	if (!news->certificate)
+		return 0;
+	if (s->cgroup->generation)
+		pc_say("warning: the session has a new CA for its new inspected hosts; containers and programs that run already may refuse it");
+	if (!gets_ca_on_host(s))
+		return 0;
+	return news->is_first ? give_first_ca(s, news->certificate) :
+				pc_client_trust_extend(s->cgroup->session, news->certificate);
+}
+
+static int renew_gateways(const struct pc_live_session *s, const struct pc_plan_news *news)
+{
+	__strings pc_strings pin_dirs = { 0 };
+
+	if (news->has_first_volumes)
+		pc_gateways_stop(s->host->instance, s->cgroup->session);
+	pc_link_pins_list_all(s->cgroup->pin_dir, &pin_dirs);
+	pc_vec_each(pin_dir, &pin_dirs)
+		if (!pc_link_pins_is_detached(*pin_dir))
+			PC_TRY(pc_link_pins_hide_steering(s->host->instance, *pin_dir));
+	return pc_gateways_start_all(s->cgroup);
+}
+
+/* Gateways that a reload has no more use for stay, since connections may still lead through them.
+ */
+int pc_inspection_install(struct pc_live_session *s, const struct pc_policy *policy)
+{
+	const struct pc_session_cgroup *cg = s->cgroup;
+	struct pc_plan_news news = { 0 };
+	__free char *certificate __attribute__((unused)) = NULL;
+	int result;
+
+	s->has_gateways = pc_policy_inspects_any(policy) ||
+			  (cg->generation && pc_plan_exists(cg->instance->state_dir, cg->session));
+	if (!s->has_gateways)
+		return 0;
+	PC_TRY(pc_prog_group_load(cg->instance, PC_PROGS_GATEWAY, NULL));
+	result = pc_plan_write(cg, policy, &s->network, &s->files.url_roots, &news);
+	certificate = news.certificate;
+	if (result)
+		return pc_context(result, "cannot prepare the gateway");
+	if (cg->generation)
+		PC_TRY(renew_gateways(s, &news));
+	else
+		PC_TRY(pc_gateway_start(cg, s->view.pid));
+	return give_ca(s, &news);
+}
+
+static int record_death(struct pc_host *host, uint64_t session)
+{
+	json_auto_t *fields = pc_event_fields_new(
+		"the gateway died, and the requests that it was serving have no events");
+
+	json_object_set_new(fields, "count", json_integer(0));
+	PC_TRY(pc_store_begin(host->store, true));
+	return pc_store_end(host->store, pc_record_next_event(host->instance, host->store, session,
+							      PC_EVENT_LOST, json_incref(fields)));
+}
+
+static int tend(struct pc_live_session *s)
+{
+	struct pc_session now;
+	bool lacks_any;
+	int result, deaths;
+
+	if (pc_map_find_session(s->host->instance, s->cgroup->session, &now) || now.closed)
+		return 0;
+	deaths = pc_gateways_look(s->host->instance, s->cgroup->session, &lacks_any);
+	result = lacks_any ? pc_gateways_start_all(s->cgroup) : 0;
+	if (deaths && record_death(s->host, s->cgroup->session))
+		pc_say("warning: a gateway has died, and that could not be recorded");
+	return result;
+}
+
+void pc_inspection_tend(struct pc_live_session *s)
+{
+	const struct pc_instance *instance = s->host->instance;
+	uint64_t session = s->cgroup->session;
+	int64_t now = pc_clock_now(CLOCK_MONOTONIC);
+
+	if (now < s->next_tending || !pc_instance_lock(instance, PC_LOCK_CHANGE(session), false))
+		return;
+	if (tend(s)) {
+		pc_say("warning: session " PC_ID_FORMAT " cannot reach its inspected hosts: %s",
+		       session, pc_error_message());
+		s->next_tending = now + RETRY_PAUSE;
+	}
+	pc_instance_unlock(instance, PC_LOCK_CHANGE(session));
+}
+
+void pc_inspection_end(struct pc_host *host, uint64_t session)
+{
+	__free char *directory = pc_plan_directory(host->instance->state_dir, session);
+
+	if (access(directory, F_OK))
+		return;
+	if (pc_gateways_stop(host->instance, session))
+		record_death(host,
+			     session); /* a session that never began has no record to add to */
+	pc_client_trust_remove(session);
+	pc_dir_remove(AT_FDCWD, directory);
+}
+
+char *pc_inspection_certificates(const struct pc_instance *instance, const char *cgroup_path)
+{
+	__nest struct pc_nest nest = { 0 };
+
+	if (pc_plan_exists(instance->state_dir, 0))
+		pc_nest_find(instance, cgroup_path, &nest);
+	return pc_plan_certificates(instance->state_dir, &nest.outer);
+}
