@@ -10,13 +10,15 @@ TOOLS_DIR ?= $(abspath $(B))/tools
 export TOOLS_DIR
 TOOLS := $(foreach tool,actionlint helm promtool,$(if $(shell command -v $(tool)),,$(TOOLS_DIR)/bin/$(tool)))
 export PATH := $(PATH):$(TOOLS_DIR)/bin
+CACHES := $(addprefix $(TOOLS_DIR)/,nginx registry verdaccio)
 
 CLIENTS := $(addprefix $(B)/tests/clients/,resolve-glibc resolve-musl resolve-ares resolve-go \
 	Resolve.class uring first_call load balancer.o)
 CLIENT_FLAGS = -std=gnu11 -D_GNU_SOURCE $(WARNINGS)
 
 # Everything in user/ that needs no kernel, and the kernel side's parsers, under the sanitizers.
-TEST_FLAGS = $(USER_FLAGS) -Ibpf -Itests -DPC_TOP='"$(CURDIR)"'
+TEST_FLAGS = $(USER_FLAGS) $(GATEWAY_FLAGS) -Itests -DPC_TOP='"$(CURDIR)"' \
+	-DPC_GATEWAY_IMAGE='"$(B)/portcullis-gateway"'
 TESTED_SRC := $(wildcard user/base/*.c user/policy/*.c user/store/*.c) $(PARSER_SRC) \
 	$(wildcard user/events/*.c) user/confine/environment.c \
 	user/sys/process.c user/kubernetes/nri_wire.c user/kubernetes/nri_plugin.c tests/unit/parsers.c
@@ -39,7 +41,7 @@ NODE_SCRIPTS = $(shell find deploy -name '*.js')
 
 demo:
 	@deploy/install-packages build lab
-	@$(MAKE) -s -j$(JOBS) all
+	@$(MAKE) -s -j$(JOBS) all $(TOOLS_DIR)/nginx
 	@tests/demo
 
 check:
@@ -49,7 +51,7 @@ check:
 
 test:
 	@deploy/install-packages build deb image lab test
-	@$(MAKE) -s -j$(JOBS) test-programs tools deb dist
+	@$(MAKE) -s -j$(JOBS) test-programs tools $(CACHES) deb dist
 	@tests/run check kernel files
 
 test-all: test
@@ -64,7 +66,7 @@ test-k8s:
 
 bench:
 	@deploy/install-packages build lab guests bench
-	@$(MAKE) -s -j$(JOBS) all $(B)/tests/clients/load $(B)/peers
+	@$(MAKE) -s -j$(JOBS) all $(B)/tests/clients/load $(B)/peers $(TOOLS_DIR)/proxies $(CACHES)
 	@cd tests && $(PYTHON) -m bench $(PARTS)
 	@for suite in $(if $(PARTS),,bookworm trixie); do \
 		tests/vm/boot $$suite lsm=lockdown,yama $(PYTHON) -m bench programs hooks || exit; \
@@ -102,6 +104,20 @@ $(B)/releases/%/portcullis:
 	install -D $(B)/release-sources/$*/build/portcullis $@
 
 tools: $(TOOLS)
+
+$(TOOLS_DIR)/nginx:
+	tests/vm/unpack $@ nginx libnginx-mod-http-dav-ext
+
+$(TOOLS_DIR)/registry:
+	tests/vm/unpack $@ docker-registry skopeo
+
+$(TOOLS_DIR)/proxies:
+	tests/vm/unpack $@ haproxy squid-openssl
+
+# The last version that runs on Debian 12's Node.
+$(TOOLS_DIR)/verdaccio:
+	npm install --silent --ignore-scripts --prefix $@.part verdaccio@5.33.0
+	mv $@.part $@
 
 # It is a package of its own since Debian 13.
 $(TOOLS_DIR)/bin/promtool:
