@@ -9,10 +9,12 @@ from agent import Agent
 from attached import Cgroup
 from harness import Run, portcullis
 from inspected import Origin
+from lab.caches import WebDav
 from lab.disks import Disks
 from lab.lab import BUILD, Lab
 from lab.system import wait_for
 from pins import listed
+from url_volumes import Place
 
 
 def pytest_sessionstart():
@@ -155,6 +157,17 @@ def running_origin(whole_lab):
 def origin(running_origin):
     running_origin.log.write_text("")
     return running_origin
+
+
+@pytest.fixture(scope="session")
+def webdav(whole_lab):
+    return WebDav(whole_lab)
+
+
+@pytest.fixture
+def place(webdav):
+    """An empty directory on nginx's WebDAV server."""
+    return Place(Path(tempfile.mkdtemp(dir=webdav.root)), WebDav.PLAIN)
 
 
 def pytest_addoption(parser):
