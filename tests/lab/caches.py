@@ -10,9 +10,10 @@ from . import system
 from .lab import ALLOWED, BUILD, Lab
 
 TOOLS = Path(os.environ.get("TOOLS_DIR", BUILD / "tools"))
+DAV_MODULE = Path("usr/lib/nginx/modules/ngx_http_dav_ext_module.so")
 
 NGINX = """
-load_module {tools}/nginx/usr/lib/nginx/modules/ngx_http_dav_ext_module.so;
+load_module {module};
 daemon off; master_process off; user root; pid {home}/pid; error_log {home}/errors;
 events {{}}
 http {{
@@ -64,7 +65,9 @@ def start(lab: Lab, port: int, *command: object) -> subprocess.Popen[bytes]:
 def start_nginx(lab: Lab, port: int, servers: str) -> None:
     home = lab.dir / f"nginx-{port}"
     home.mkdir()
-    text = NGINX.format(tools=TOOLS, home=home, certificate=lab.certificate, servers=servers)
+    module = TOOLS / "nginx" / DAV_MODULE
+    module = module if module.exists() else "/" / DAV_MODULE
+    text = NGINX.format(module=module, home=home, certificate=lab.certificate, servers=servers)
     (home / "nginx.conf").write_text(text)
     start(lab, port, *unpacked("nginx", "nginx"), "-e", home / "errors", "-c", home / "nginx.conf")
 
