@@ -146,6 +146,7 @@ __noinline int pc_url_report(struct pc_work *work, bool can_deny)
 	request = &work->url.request;
 	pc_url_select_target(work, pc_url_has(work, PC_URL_DIRECTORY));
 	pc_file_begin_event(work, PC_EVENT_FILE, request->event_op);
+	work->event.flags |= pc_url_has(work, PC_URL_NAMES) ? PC_EVENT_MAY_CREATE : 0;
 	if (request->from_len)
 		pc_event_append(work, PC_PART_DETAIL,
 				((struct pc_url_call *)work->url.call)->text + request->path_len,

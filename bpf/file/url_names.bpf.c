@@ -28,17 +28,16 @@ static __always_inline __u64 own_version(const struct pc_work *work)
 	return work->url.request.since & ~1ULL;
 }
 
-/* These act on work->url.slot of the selected object. */
-__noinline pc_void pc_url_entry_put(struct pc_work *work, __u32 ignored_by)
+/* These act on work->url.slot of the selected object. A frame for the first would be the ninth. */
+static __always_inline void put(struct pc_work *work, __u32 ignored_by)
 {
-	if (!work || !pc_url_ensure_head(work))
-		return 0;
+	if (!pc_url_ensure_head(work))
+		return;
 	pc_label_sign(work, 0, 0);
 	work->file.who.version = own_version(work);
 	work->file.who.ignored_by = ignored_by;
 	pc_dir_entry_put(work, work->url.slot);
 	work->url.is_full |= !pc_label_at(&work->file.stat.object, work->url.slot);
-	return 0;
 }
 
 __noinline pc_void pc_url_entry_drop(struct pc_work *work)
@@ -66,7 +65,7 @@ static __always_inline void add(struct pc_work *work, __u64 hash, __u32 ignored_
 	if (entry)
 		entry->version = bpf_ktime_get_tai_ns() | 1;
 	else
-		pc_url_entry_put(work, ignored_by);
+		put(work, ignored_by);
 }
 
 static __always_inline void drop(struct pc_work *work, __u64 slot)
@@ -112,10 +111,10 @@ static long change_step(__u32 level, struct walk *walk)
 
 	work->url.slot = PC_URL_CHANGE_SLOT(target_hash(work));
 	pc_url_select(work, level, PC_URL_OF_DEEP_NAMES);
-	pc_url_entry_put(work, 0);
+	put(work, 0);
 	pc_url_select(work, level, PC_URL_OF_NAMES);
 	if (is_parent(work, level) && work->url.request.event_op == PC_OP_ATTR)
-		pc_url_entry_put(work, work->url.ignored_by);
+		put(work, work->url.ignored_by);
 	return PC_NEXT;
 }
 

@@ -80,6 +80,7 @@ __noinline pc_void pc_writer_report(struct pc_work *work, enum pc_reason reason)
 	enum pc_response response;
 	struct pc_file_work *file;
 	__u64 version;
+	bool is_deep;
 
 	if (!work)
 		return 0;
@@ -87,8 +88,11 @@ __noinline pc_void pc_writer_report(struct pc_work *work, enum pc_reason reason)
 	response = response_to(file, reason);
 	if (!is_foreign(reason) && is_run(file, reason))
 		reason = PC_REASON_EXECUTED;
-	version = pc_mix(pc_mix(file->who.writer, file->who.version ?: file->stat.ctime),
-			 response << 16 | reason << 1 | (file->op == PC_CONSUME_GETXATTR));
+	is_deep = file->fs.kind == PC_FS_URL && file->op == PC_CONSUME_LIST &&
+		  (work->url.request.flags & PC_URL_LISTS_DEEP);
+	version =
+		pc_mix(pc_mix(file->who.writer, file->who.version ?: file->stat.ctime),
+		       response << 16 | reason << 1 | (is_deep || file->op == PC_CONSUME_GETXATTR));
 	if (!pc_respond_is_unreported(work, version)) {
 		pc_respond_again(work, response, file->volume.audit);
 		return 0;
@@ -97,6 +101,7 @@ __noinline pc_void pc_writer_report(struct pc_work *work, enum pc_reason reason)
 			    file->op);
 	work->event.reason = reason;
 	work->event.flags |= file->changed_outside ? PC_EVENT_CHANGED_OUTSIDE : 0;
+	work->event.flags |= is_deep ? PC_EVENT_DEEP : 0;
 	work->event.file.writer = file->who.writer;
 	work->event.file.written = file->who.version;
 	return is_foreign(reason) ? pc_respond(work, response, file->volume.audit) :

@@ -173,6 +173,8 @@ enum pc_event_flag {
 	PC_EVENT_DIRECTORY = 1 << 13,
 	PC_EVENT_OUTSIDE = 1 << 14, /* the path is from the filesystem's root */
 	PC_EVENT_CHANGED_OUTSIDE = 1 << 15,
+	PC_EVENT_MAY_CREATE = PC_EVENT_CHANGED_OUTSIDE, /* in a write behind a URL */
+	PC_EVENT_DEEP = PC_EVENT_MOVED_IN,		/* in a read: it lists names at any depth */
 };
 
 /* pc_event_net.proto for a unix socket; otherwise it is an IP protocol number. */

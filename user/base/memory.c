@@ -57,3 +57,14 @@ bool pc_strings_contain(const pc_strings *strings, const char *text)
 			return true;
 	return false;
 }
+
+static int compare_strings(const void *left, const void *right)
+{
+	return strcmp(*(char *const *)left, *(char *const *)right);
+}
+
+void pc_strings_sort(pc_strings *strings)
+{
+	if (strings->len)
+		qsort(strings->items, strings->len, sizeof(*strings->items), compare_strings);
+}

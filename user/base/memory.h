@@ -95,5 +95,6 @@ typedef PC_VEC(char *) pc_strings;
 
 void pc_strings_clear(pc_strings *strings);
 bool pc_strings_contain(const pc_strings *strings, const char *text);
+void pc_strings_sort(pc_strings *strings);
 
 #define __strings __cleanup(pc_strings_clear)

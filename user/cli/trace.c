@@ -83,7 +83,7 @@ static int trace(void *parsed, char **operands)
 
 const struct pc_cli_command pc_cli_trace = {
 	.name = "trace",
-	.operands = "[PATH | VOLUME:PATH]",
+	.operands = "[PATH | URL | VOLUME:PATH]",
 	.summary = "Show who wrote a file, who took it, and what they did next",
 	.details =
 		"The path need not exist any more. With --session, it shows whose work a session took,\n"

@@ -172,6 +172,12 @@ static int do_operand(struct job *job, const char *operand, change_fn *change)
 
 	listing.selection = job->selection;
 	PC_TRY(pc_listing_open(&listing, job->host.journal, operand));
+	if (listing.place &&
+	    (options->quarantined || change == pc_volume_quarantine || change == pc_volume_restore))
+		return pc_fail(
+			EINVAL,
+			"%s is behind a URL, where nothing can be moved aside; 'distrust' the writer, and delete what 'volume ls' lists with the server's own tools",
+			listing.name);
 	if (change == pc_volume_quarantine && !strcmp(listing.below, ".") &&
 	    pc_selection_takes_all(&job->selection))
 		return pc_fail(
@@ -238,7 +244,7 @@ static int do_all(struct job given, char **operands, change_fn *change)
 	}
 
 #define DETAILS                                                                                       \
-	"VOLUME is a volume's directory or name, a path below that directory, or NAME:PATH. An\n"     \
+	"VOLUME is a volume's directory, URL or name, a path below the first two, or NAME:PATH. An\n" \
 	"entry is chosen if it matches any of the options that choose. A SESSION of '-' reads them\n" \
 	"from standard input.\n"
 #define EVERY_ENTRY "Without them, every entry is chosen.\n"

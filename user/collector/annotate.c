@@ -109,7 +109,7 @@ static int check_name(struct note *n)
 	int op = n->event->file.op;
 
 	if (op != PC_OP_CREATE && op != PC_OP_MKDIR && op != PC_OP_RENAME && op != PC_OP_LINK &&
-	    op != PC_OP_SYMLINK)
+	    op != PC_OP_SYMLINK && !(n->event->flags & PC_EVENT_MAY_CREATE))
 		return 0;
 	PC_TRY(pc_session_cache_expected(n->cache, n->store, n->event, &expected));
 	if (!expected || n->event->verdict == PC_VERDICT_DENY)

@@ -39,6 +39,7 @@ static const struct pc_field volume_file[] = {
 static const struct pc_field writer[] = {
 	{ "writer", pc_field_null }, { "writer_id", pc_field_writer_id },
 	{ "written", pc_field_written }, { "changed_outside", .flag = PC_EVENT_CHANGED_OUTSIDE },
+	{ "deep", .flag = PC_EVENT_DEEP },
 	{ NULL },
 };
 

@@ -53,6 +53,12 @@ static bool makes_name(const json_t *event)
 	return pc_change_is_write(event) && !op_is(event, "write") && !op_is(event, "truncate");
 }
 
+/* Behind a URL, nothing tells a write that makes a name from one that does not. */
+static bool may_make_name(const json_t *event)
+{
+	return makes_name(event) || (pc_json_has(event, "behind_url") && pc_change_is_write(event));
+}
+
 /* Takes @key over. */
 static bool is_new(struct reader *r, char *key)
 {
@@ -129,6 +135,8 @@ static int select_events(struct reader *r, const char *volume, int64_t until, co
 		int result = pc_json_number(event, "at") <= until ? is_in(r, volume, event) : 0;
 
 		PC_TRY(result);
+		if (result && pc_json_has(r->place, "url"))
+			json_object_set_new(event, "behind_url", json_true());
 		if (result)
 			json_array_append(found, event);
 	}
@@ -182,6 +190,20 @@ static int follow_renames(struct reader *r, const char *volume, const char *path
 	return 0;
 }
 
+/* A server makes the directories above a name unasked, so the first write below one has made it. */
+static int read_implied(struct reader *r, const char *volume, const char *path, int64_t until)
+{
+	json_auto_t *all = json_array(), *found = json_array();
+	json_t *first;
+
+	PC_TRY(pc_store_first_writes_below(r->store, volume, path, CHANGES_MAX, all));
+	PC_TRY(select_events(r, volume, until, all, found));
+	first = json_array_get(found, 0);
+	if (first && !json_object_set_new(first, "above", json_true()))
+		keep(r, r->history->changes, first);
+	return 0;
+}
+
 static int read_place(struct reader *r, const char *volume, const char *path, int64_t until)
 {
 	json_auto_t *changes = json_array(), *takings = json_array(), *all = json_array();
@@ -193,6 +215,8 @@ static int read_place(struct reader *r, const char *volume, const char *path, in
 	keep_all(r, r->history->changes, changes);
 	json_array_foreach(changes, i, event)
 		PC_TRY(read_object(r, event));
+	if (!json_array_size(changes) && pc_json_has(r->place, "url"))
+		PC_TRY(read_implied(r, volume, path, until));
 	PC_TRY(pc_store_takings_at(r->store, volume, path, all));
 	PC_TRY(select_events(r, volume, until, all, takings));
 	keep_all(r, r->history->takings, takings);
@@ -224,7 +248,7 @@ bool pc_change_is_undone(const json_t *changes, size_t at)
 	return end_of_name(changes, at, false) != INT64_MAX;
 }
 
-static int read_listings_in(struct reader *r, const json_t *directory, size_t change)
+static int read_listings_in(struct reader *r, const json_t *directory, size_t change, bool deep)
 {
 	const json_t *event = json_array_get(r->history->changes, change);
 	int64_t since = pc_json_number(event, "at"),
@@ -235,8 +259,25 @@ static int read_listings_in(struct reader *r, const json_t *directory, size_t ch
 					  pc_json_string(event, "path"), &moved));
 	PC_TRY(pc_store_listings(r->store, pc_json_string(directory, "volume"),
 				 pc_json_string(directory, "path"), pc_json_id(event, "session_id"),
-				 since, since < moved && moved < until ? moved : until, listings));
+				 since, since < moved && moved < until ? moved : until, deep,
+				 listings));
 	keep_all(r, r->history->takings, listings);
+	return 0;
+}
+
+/* Behind a URL, a listing of a directory further up can have the name too. */
+static int read_listings_up(struct reader *r, const json_t *directory, size_t change)
+{
+	json_auto_t *above = json_incref((json_t *)directory);
+
+	PC_TRY(read_listings_in(r, directory, change, false));
+	while (pc_json_has(json_array_get(r->history->changes, change), "behind_url") &&
+	       !pc_json_is(above, "path", ".")) {
+		json_auto_t *below = above;
+
+		above = parent_of(pc_json_string(below, "volume"), pc_json_string(below, "path"));
+		PC_TRY(read_listings_in(r, above, change, true));
+	}
 	return 0;
 }
 
@@ -253,11 +294,11 @@ static int read_listings(struct reader *r)
 
 		json_array_foreach(r->parents, j, parent)
 			followed |= json_equal(own, parent);
-		if (makes_name(event) && !followed)
-			PC_TRY(read_listings_in(r, own, i));
+		if (may_make_name(event) && !followed)
+			PC_TRY(read_listings_up(r, own, i));
 		json_array_foreach(r->parents, j, parent)
-			if (makes_name(event) && followed)
-				PC_TRY(read_listings_in(r, parent, i));
+			if (may_make_name(event) && followed)
+				PC_TRY(read_listings_up(r, parent, i));
 	}
 	return 0;
 }
@@ -280,7 +321,7 @@ static int read_history(struct pc_store *store, const char *argument,
 	if (!json_array_size(history->places))
 		return pc_fail(
 			EINVAL,
-			"%s is in no volume that a session has had; give a path in one, or VOLUME:PATH",
+			"%s is in no volume that a session has had; give a path or URL in one, or VOLUME:PATH",
 			argument);
 	json_array_foreach(history->places, i, place) {
 		r.place = place;

@@ -5,11 +5,14 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "policy/url.h"
 #include "store/lineage.h"
 
-static void add_place(json_t *places, const char *volume, const char *top, const char *path)
+static void add_place(json_t *places, const json_t *volume, const char *top, const char *path)
 {
-	json_auto_t *place = json_pack("{s:s,s:s}", "volume", volume, "top", top);
+	const char *url = pc_json_string(volume, "path");
+	json_auto_t *place = json_pack("{s:s,s:s,s:s*}", "volume", pc_json_string(volume, "name"),
+				       "top", top, "url", pc_is_url(url) ? url : NULL);
 	__free char *tidy = pc_path_tidy(path);
 
 	pc_text_set(place, "path", tidy, strlen(tidy));
@@ -17,16 +20,26 @@ static void add_place(json_t *places, const char *volume, const char *top, const
 		json_array_append(places, place);
 }
 
-static void add_places_of_host_path(json_t *places, const json_t *volumes, const char *path)
+/* A path on the host begins with a slash, and a place on a server does not. NULL if it is neither.
+ */
+static char *place_of(const json_t *volume)
+{
+	const char *top = pc_json_string(volume, "path");
+
+	return *top == '/' ? pc_strdup(top) : pc_url_place(top);
+}
+
+static void add_places_of(json_t *places, const json_t *volumes, const char *path)
 {
 	json_t *volume;
 	size_t i;
 
 	json_array_foreach(volumes, i, volume) {
-		const char *top = pc_json_string(volume, "path");
+		__free char *top = place_of(volume);
 
-		if (*top == '/' && pc_path_is_within(path, top))
-			add_place(places, pc_json_string(volume, "name"), top, path + strlen(top));
+		if (top && path && pc_path_is_within(path, top))
+			add_place(places, volume, pc_json_string(volume, "path"),
+				  path + strlen(top));
 	}
 }
 
@@ -34,26 +47,27 @@ static void add_places_of_host_path(json_t *places, const json_t *volumes, const
 int pc_path_query_resolve(struct pc_store *store, const char *argument, json_t *places)
 {
 	json_auto_t *volumes = json_array();
-	__free char *real = pc_path_resolve(argument, false);
+	__free char *real =
+		pc_is_url(argument) ? pc_url_place(argument) : pc_path_resolve(argument, false);
 	json_t *volume;
 	size_t i;
 
 	PC_TRY(pc_store_volumes(store, volumes));
 	json_array_foreach(volumes, i, volume) {
 		const char *name = pc_json_string(volume, "name");
-		__free char *on_host = NULL;
+		__free char *top = NULL, *whole = NULL;
 
 		if (!pc_text_starts_with(argument, name) || argument[strlen(name)] != ':')
 			continue;
-		add_place(places, name, "", argument + strlen(name) + 1);
-		on_host = pc_format("%s/%s", pc_json_string(volume, "path"),
-				    argument + strlen(name) + 1);
-		add_places_of_host_path(places, volumes, on_host);
+		add_place(places, volume, "", argument + strlen(name) + 1);
+		top = place_of(volume);
+		whole = top ? pc_format("%s/%s", top, argument + strlen(name) + 1) : NULL;
+		add_places_of(places, volumes, whole);
 	}
 	if (!json_array_size(places))
-		add_places_of_host_path(places, volumes, real);
+		add_places_of(places, volumes, real);
 	/* The path may be another machine's, where links are not as they are here. */
-	if (!json_array_size(places))
-		add_places_of_host_path(places, volumes, argument);
+	if (!json_array_size(places) && *argument == '/')
+		add_places_of(places, volumes, argument);
 	return 0;
 }

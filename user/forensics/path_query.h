@@ -5,7 +5,8 @@
 #include "store/store.h"
 
 /*
- * @argument is a path on the host, or VOLUME:PATH. Appends {volume, path, top} for each volume that
- * has it. `top` is the volume's directory, or "" for any of that name.
+ * @argument is a path on the host, a URL, or VOLUME:PATH. Appends {volume, path, top} for each
+ * volume that has it, with `url` if it is behind one. `top` is the volume's directory or URL, or ""
+ * for any of that name.
  */
 int pc_path_query_resolve(struct pc_store *store, const char *argument, json_t *places);

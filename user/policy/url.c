@@ -74,6 +74,16 @@ int pc_url_parse_place(const char *text, struct pc_url *url, struct pc_request_p
 	return problem ? pc_fail(EINVAL, "'%.300s' is not a usable URL: %s", text, problem) : 0;
 }
 
+char *pc_url_place(const char *text)
+{
+	__request_path struct pc_request_path path = { 0 };
+	__url struct pc_url url = { 0 };
+
+	if (!pc_is_url(text) || pc_url_parse_place(text, &url, &path))
+		return NULL;
+	return pc_format("%s%s%s", url.host.text, *path.text ? "/" : "", path.text);
+}
+
 /* A long name is hashed in pieces, and the generation tells those from names of their own. */
 static uint64_t hash_below(const __u64 key[2], uint64_t hash, const char *name, size_t len)
 {

@@ -276,6 +276,30 @@ int pc_store_changes_of(struct pc_store *store, uint64_t object, int64_t limit, 
 			  "ii", object, limit);
 }
 
+/* '0' follows '/'. */
+int pc_store_first_writes_below(struct pc_store *store, const char *volume, const char *path,
+				int64_t limit, json_t *rows)
+{
+	return pc_db_rows(store, rows,
+			  EVENT
+			  "WHERE subject > ?2 || '/' AND subject < ?2 || '0' AND type = 'file'"
+			  " AND verdict <> 'deny' AND json_extract(fields, '$.volume') = ?1"
+			  " AND json_extract(fields, '$.op') NOT IN ('attr', 'unlink')"
+			  " ORDER BY time LIMIT ?3",
+			  "tti", volume, path, limit);
+}
+
+int pc_store_paths_in(struct pc_store *store, const char *volume, json_t *rows)
+{
+	return pc_db_rows(
+		store, rows,
+		"SELECT DISTINCT subject AS path,"
+		" json_patch('{}', json_object('path_hex', json_extract(fields, '$.path_hex'))) AS fields"
+		" FROM events WHERE type IN ('file', 'foreign', 'consume') AND subject IS NOT NULL"
+		" AND json_extract(fields, '$.volume') = ?",
+		"t", volume);
+}
+
 int pc_store_takings_at(struct pc_store *store, const char *volume, const char *path, json_t *rows)
 {
 	return pc_db_rows(store, rows,
@@ -294,15 +318,15 @@ int pc_store_takings_of(struct pc_store *store, uint64_t object, json_t *rows)
 }
 
 int pc_store_listings(struct pc_store *store, const char *volume, const char *directory,
-		      uint64_t writer, int64_t since, int64_t until, json_t *rows)
+		      uint64_t writer, int64_t since, int64_t until, bool only_deep, json_t *rows)
 {
 	return pc_db_rows(
 		store, rows,
 		FIRST_OF_EACH_PAIR
 		"subject = ?2 AND json_extract(fields, '$.volume') = ?1"
-		" AND +writer = ?3 AND +time BETWEEN ?4 AND ?5"
+		" AND +writer = ?3 AND +time BETWEEN ?4 AND ?5 AND (NOT ?6 OR json_extract(fields, '$.deep'))"
 		" AND json_extract(fields, '$.op') = 'list' GROUP BY session, verdict, " PC_DB_MISSED,
-		"ttiii", volume, directory, writer, since, until);
+		"ttiiii", volume, directory, writer, since, until, (int64_t)only_deep);
 }
 
 int pc_store_quarantined_since(struct pc_store *store, const char *volume, const char *path,

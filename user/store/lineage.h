@@ -92,11 +92,18 @@ int pc_store_sharers(struct pc_store *store, uint64_t session, int64_t time, boo
 int pc_store_changes_at(struct pc_store *store, const char *path, int64_t limit, json_t *rows);
 int pc_store_changes_of(struct pc_store *store, uint64_t object, int64_t limit, json_t *rows);
 
+/* The oldest @limit `file` events that wrote something below @path. */
+int pc_store_first_writes_below(struct pc_store *store, const char *volume, const char *path,
+				int64_t limit, json_t *rows);
+
+/* {path, path_hex} for each path in @volume that an event has. */
+int pc_store_paths_in(struct pc_store *store, const char *volume, json_t *rows);
+
 /* The first consumption by each pair of sessions, with its `count`. */
 int pc_store_takings_at(struct pc_store *store, const char *volume, const char *path, json_t *rows);
 int pc_store_takings_of(struct pc_store *store, uint64_t object, json_t *rows);
 int pc_store_listings(struct pc_store *store, const char *volume, const char *directory,
-		      uint64_t writer, int64_t since, int64_t until, json_t *rows);
+		      uint64_t writer, int64_t since, int64_t until, bool only_deep, json_t *rows);
 
 /* Sets @time if the entry was moved to quarantine, and has not been brought back. */
 int pc_store_quarantined_since(struct pc_store *store, const char *volume, const char *path,

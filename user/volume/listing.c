@@ -9,10 +9,13 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "files/label_repair.h"
+#include "files/url_volumes.h"
 #include "loader/load.h"
+#include "policy/url.h"
 #include "store/lineage.h"
 #include "store/quarantine.h"
 #include "store/sessions.h"
+#include "volume/url_entries.h"
 
 static void choose_volume(struct pc_listing *s, const json_t *volume, const char *below)
 {
@@ -42,6 +45,27 @@ static void find_by_path(struct pc_listing *s, const json_t *volumes, const char
 	}
 }
 
+/* A URL above the volumes of its server stands for them all. */
+static void find_by_url(struct pc_listing *s, const json_t *volumes, const char *operand)
+{
+	__free char *place = pc_url_place(operand);
+	json_auto_t *above = json_pack("{s:o,s:o}", "name", pc_json_text(operand), "path",
+				       pc_json_text(operand));
+	bool is_above = false;
+	json_t *volume;
+	size_t i;
+
+	json_array_foreach(volumes, i, volume) {
+		__free char *top = pc_url_place(pc_json_string(volume, "path"));
+
+		if (place && top && pc_path_is_within(place, top))
+			choose_volume(s, volume, place + strlen(top));
+		is_above |= place && top && pc_path_is_within(top, place);
+	}
+	if (!s->top && is_above)
+		choose_volume(s, above, "");
+}
+
 static int find_volume(struct pc_listing *s, const char *operand)
 {
 	json_auto_t *volumes = json_array();
@@ -55,20 +79,21 @@ static int find_volume(struct pc_listing *s, const char *operand)
 		const char *rest =
 			pc_text_starts_with(operand, name) ? operand + strlen(name) : "x";
 
-		if ((*rest && *rest != ':') || access(path, F_OK))
+		if ((*rest && *rest != ':') || (!pc_is_url(path) && access(path, F_OK)))
 			continue;
 		if (s->top && strcmp(s->top, path) != 0)
-			return pc_fail(EINVAL,
-				       "both %s and %s have been named '%s'; give the directory",
-				       s->top, path, name);
+			return pc_fail(
+				EINVAL,
+				"both %s and %s have been named '%s'; give the directory or URL",
+				s->top, path, name);
 		choose_volume(s, volume, rest + (*rest == ':'));
 	}
 	if (!s->top)
-		find_by_path(s, volumes, operand);
+		(pc_is_url(operand) ? find_by_url : find_by_path)(s, volumes, operand);
 	if (!s->top)
 		return pc_fail(
 			EINVAL,
-			"%s is in no volume that a session has had; give one's directory or name",
+			"%s is in no volume that a session has had; give one's directory, URL or name",
 			operand);
 	return 0;
 }
@@ -86,23 +111,18 @@ static int note_distrusted(struct pc_listing *s)
 	return 0;
 }
 
-int pc_listing_open(struct pc_listing *listing, struct pc_label_journal *journal,
-		    const char *operand)
+static int open_directory(struct pc_listing *listing)
 {
+	struct pc_label_journal *journal = listing->journal;
 	struct pc_used_filesystem *used;
 	__free char *inside = NULL;
 
-	listing->journal = journal;
-	listing->sessions = json_object();
-	PC_TRY(find_volume(listing, operand));
-	listing->selection.top = listing->top;
 	listing->top_fd = open(listing->top, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	if (listing->top_fd < 0)
 		return pc_fail_errno("cannot open %s", listing->top);
 	PC_TRY(pc_filesystems_add(&listing->filesystems, listing->top, listing->top_fd));
 	used = listing->filesystems.used.items;
 	used->has_volumes = true;
-	PC_TRY(pc_prog_group_load(journal->instance, PC_PROGS_CORE, NULL));
 	PC_TRY(pc_prog_group_load(journal->instance, PC_PROGS_LABELS, NULL));
 	PC_TRY(pc_filesystems_restore(&listing->filesystems, journal));
 	if (pc_label_repair(journal, &listing->filesystems, used))
@@ -111,6 +131,21 @@ int pc_listing_open(struct pc_listing *listing, struct pc_label_journal *journal
 	inside = pc_filesystems_inside(&listing->filesystems, listing->top);
 	listing->fs = used->traced;
 	listing->volume_id = pc_filesystem_volume_id(used, inside);
+	return 0;
+}
+
+int pc_listing_open(struct pc_listing *listing, struct pc_label_journal *journal,
+		    const char *operand)
+{
+	listing->journal = journal;
+	listing->sessions = json_object();
+	PC_TRY(find_volume(listing, operand));
+	listing->selection.top = listing->top;
+	listing->place = pc_url_place(listing->top);
+	PC_TRY(pc_prog_group_load(journal->instance, PC_PROGS_CORE, NULL));
+	PC_TRY(listing->place ?
+		       pc_url_server_open(journal, listing->top, &listing->fs, &(bool){ 0 }) :
+		       open_directory(listing));
 	PC_TRY(note_distrusted(listing));
 	return pc_labels_open(&listing->labels, journal->instance);
 }
@@ -120,13 +155,14 @@ void pc_listing_clear(struct pc_listing *listing)
 	free(listing->top);
 	free(listing->name);
 	free(listing->below);
+	free(listing->place);
 	pc_close_at(&listing->top_fd);
 	pc_filesystems_clear(&listing->filesystems);
 	pc_labels_close(&listing->labels);
 	json_decref(listing->sessions);
 }
 
-static json_t *describe_writer(struct pc_listing *s, const struct pc_label *label, const char *part)
+json_t *pc_listing_writer(struct pc_listing *s, const struct pc_label *label, const char *part)
 {
 	json_auto_t *id = pc_json_from_id(label->writer);
 	json_t *known = json_object_get(s->sessions, json_string_value(id));
@@ -199,7 +235,7 @@ static void add_own_writers(struct pc_listing *s, const struct pc_walk_entry *fi
 
 	for (; pc_labels_get(&s->labels, &key, &label); key.slot++) {
 		if ((label.flags & PC_LABEL_ROLES) || (label.count && file->stat.type != S_IFDIR))
-			json_array_append_new(writers, describe_writer(s, &label, "content"));
+			json_array_append_new(writers, pc_listing_writer(s, &label, "content"));
 		if (label.flags & PC_LABEL_TREE)
 			pc_vec_push(tree_writers, label);
 	}
@@ -211,6 +247,20 @@ static const char *type_name(uint32_t type)
 	       type == S_IFLNK ? "symlink" :
 	       type == S_IFREG ? "file" :
 				 "other";
+}
+
+void pc_listing_describe(const struct pc_listing *s, struct pc_listing_entry *entry,
+			 const char *path, uint32_t type, json_t *writers, uint32_t doubts)
+{
+	entry->description = json_pack("{s:s}", "volume", s->name);
+	pc_text_set(entry->description, "path", path, strlen(path));
+	json_object_update_new(entry->description,
+			       json_pack("{s:s,s:o,s:b,s:b}", "type", type_name(type), "writers",
+					 writers, "unknown", doubts & PC_LABEL_UNKNOWN,
+					 "unrecorded", doubts & PC_LABEL_UNRECORDED));
+	entry->name_is_chosen = pc_selection_takes_part(&s->selection, entry->description, true);
+	entry->content_is_chosen =
+		pc_selection_takes_part(&s->selection, entry->description, false);
 }
 
 static struct level look_at(struct walker *w, const struct pc_walk_entry *file, const char *path)
@@ -231,26 +281,19 @@ static struct level look_at(struct walker *w, const struct pc_walk_entry *file, 
 	pc_vec_each(cover, &entry->tree_writers) {
 		pc_vec_push(&level.tree_writers, *cover);
 		if (!file->labelled)
-			json_array_append_new(writers, describe_writer(s, cover, "content"));
+			json_array_append_new(writers, pc_listing_writer(s, cover, "content"));
 	}
 	add_own_writers(s, file, writers, &level.tree_writers);
 	if (parent) {
 		entry->name_key = name_key(s, &parent->object, file->file->fts_name);
 		if (pc_labels_get(&s->labels, &entry->name_key, &entry->name))
-			json_array_append_new(writers, describe_writer(s, &entry->name, "name"));
+			json_array_append_new(writers, pc_listing_writer(s, &entry->name, "name"));
 	}
 	entry->is_in_old_directory =
 		parent && json_is_true(json_object_get(parent->entry.description, "unknown"));
-	entry->description = json_pack("{s:s}", "volume", s->name);
-	pc_text_set(entry->description, "path", path, strlen(path));
-	json_object_update_new(
-		entry->description,
-		json_pack("{s:s,s:o,s:b,s:b}", "type", type_name(file->stat.type), "writers",
-			  writers, "unknown", unknown, "unrecorded",
-			  file->labelled && (file->head.flags & PC_LABEL_UNRECORDED)));
-	entry->name_is_chosen = pc_selection_takes_part(&s->selection, entry->description, true);
-	entry->content_is_chosen =
-		pc_selection_takes_part(&s->selection, entry->description, false);
+	pc_listing_describe(s, entry, path, file->stat.type, writers,
+			    (unknown ? PC_LABEL_UNKNOWN : 0) |
+				    (file->labelled ? file->head.flags & PC_LABEL_UNRECORDED : 0));
 	return level;
 }
 
@@ -301,8 +344,11 @@ int pc_listing_walk(struct pc_listing *listing, bool children_first, pc_listing_
 {
 	__free char *top = pc_format("/proc/self/fd/%d/.", listing->top_fd);
 	struct walker w = { listing, children_first, false, visit, context, strlen(top) + 1 };
-	int result = pc_walk(&listing->labels, top, &listing->fs, true, step, &w);
+	int result;
 
+	if (listing->place)
+		return pc_url_entries_walk(listing, visit, context);
+	result = pc_walk(&listing->labels, top, &listing->fs, true, step, &w);
 	leave_levels(&w, 0);
 	free(w.levels.items);
 	if (!result && !w.found)

@@ -16,6 +16,7 @@ struct pc_listing {
 	struct pc_selection selection;
 	char *top, *name; /* the volume's */
 	char *below;	  /* the operand's path in it; "." for all */
+	char *place;	  /* of a volume behind a URL: `top` as pc_url_place gives it */
 	int top_fd;
 	struct pc_filesystems filesystems;
 	struct pc_traced_fs fs;
@@ -29,7 +30,7 @@ struct pc_listing {
 		.top_fd = -1, .labels = PC_LABELS_INIT \
 	}
 
-/* @operand is a volume's directory or name, a path below the first, or NAME:PATH. */
+/* @operand is a volume's directory, URL or name, a path below the first two, or NAME:PATH. */
 int pc_listing_open(struct pc_listing *listing, struct pc_label_journal *journal,
 		    const char *operand);
 void pc_listing_clear(struct pc_listing *listing);
@@ -37,7 +38,7 @@ void pc_listing_clear(struct pc_listing *listing);
 #define __listing __cleanup(pc_listing_clear)
 
 struct pc_listing_entry {
-	const struct pc_walk_entry *file;
+	const struct pc_walk_entry *file; /* NULL behind a URL */
 	const char *path;
 	struct pc_label_key name_key;
 	struct pc_label name;	      /* its `writer` is 0 if the name has no label */
@@ -47,6 +48,14 @@ struct pc_listing_entry {
 	bool name_is_chosen, content_is_chosen;
 	json_t *description; /* as `volume ls --json` prints it */
 };
+
+/* @part is "content" or "name". */
+json_t *pc_listing_writer(struct pc_listing *listing, const struct pc_label *label,
+			  const char *part);
+
+/* Sets the entry's `description`, and what is chosen of it. Takes @writers over. */
+void pc_listing_describe(const struct pc_listing *listing, struct pc_listing_entry *entry,
+			 const char *path, uint32_t type, json_t *writers, uint32_t doubts);
 
 typedef int pc_listing_visitor(struct pc_listing *listing, const struct pc_listing_entry *entry,
 			       void *context);

@@ -19,6 +19,7 @@
 #include "files/label_repair.h"
 #include "store/quarantine.h"
 #include "volume/bystanders.h"
+#include "volume/url_entries.h"
 
 #define IN_STATE_DIR "quarantine"
 
@@ -230,11 +231,23 @@ int pc_volume_quarantine(struct pc_listing *listing, const struct pc_volume_chan
 	return pc_listing_walk(listing, true, quarantine_entry, &c);
 }
 
-static int accept_entry(struct pc_listing *s, const struct pc_listing_entry *entry, void *context)
+static int accept_file(struct pc_listing *s, const struct pc_listing_entry *entry)
 {
-	const struct pc_volume_change *change = context;
 	struct pc_relabel accept = { entry->file->stat, .op = PC_RELABEL_ACCEPT,
 				     .volume_id = s->volume_id };
+
+	if (entry->content_is_chosen)
+		PC_TRY(pc_labels_change(&s->labels, &accept));
+	if (entry->content_is_chosen && entry->file->stat.type == S_IFDIR)
+		PC_TRY(pc_label_prune_names(s->journal, &s->labels, entry->file->fd, &s->fs,
+					    &entry->file->stat));
+	return entry->name_is_chosen ? drop_name(s, entry) : 0;
+}
+
+static int accept_entry(struct pc_listing *s, const struct pc_listing_entry *entry, void *context)
+{
+	const char *obstacle = s->place ? pc_url_entry_obstacle(s, entry) : NULL;
+	const struct pc_volume_change *change = context;
 	const json_t *description = entry->description;
 
 	if (!json_array_size(json_object_get(description, "writers")) &&
@@ -242,19 +255,11 @@ static int accept_entry(struct pc_listing *s, const struct pc_listing_entry *ent
 	    !json_is_true(json_object_get(description, "unrecorded")))
 		return 0;
 	if (entry->content_is_chosen && !pc_selection_takes_wholly(&s->selection, description))
-		return change->tell(description,
-				    "it has other writers; choose them too, or give its path alone",
-				    change->context);
-	if (change->dry_run)
-		return change->tell(description, NULL, change->context);
+		obstacle = "it has other writers; choose them too, or give its path alone";
+	if (obstacle || change->dry_run)
+		return change->tell(description, obstacle, change->context);
 	PC_TRY(change->announce(description, change->context));
-	if (entry->content_is_chosen)
-		PC_TRY(pc_labels_change(&s->labels, &accept));
-	if (entry->content_is_chosen && entry->file->stat.type == S_IFDIR)
-		PC_TRY(pc_label_prune_names(s->journal, &s->labels, entry->file->fd, &s->fs,
-					    &entry->file->stat));
-	if (entry->name_is_chosen)
-		PC_TRY(drop_name(s, entry));
+	PC_TRY(s->place ? pc_url_entry_accept(s, entry) : accept_file(s, entry));
 	return change->tell(description, NULL, change->context);
 }
 
