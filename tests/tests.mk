@@ -10,7 +10,7 @@ TOOLS_DIR ?= $(abspath $(B))/tools
 export TOOLS_DIR
 TOOLS := $(foreach tool,actionlint helm promtool,$(if $(shell command -v $(tool)),,$(TOOLS_DIR)/bin/$(tool)))
 export PATH := $(PATH):$(TOOLS_DIR)/bin
-CACHES := $(addprefix $(TOOLS_DIR)/,nginx registry verdaccio)
+CACHES := $(addprefix $(TOOLS_DIR)/,nginx registry sccache verdaccio)
 
 CLIENTS := $(addprefix $(B)/tests/clients/,resolve-glibc resolve-musl resolve-ares resolve-go \
 	Resolve.class uring first_call load balancer.o)
@@ -113,6 +113,10 @@ $(TOOLS_DIR)/registry:
 
 $(TOOLS_DIR)/proxies:
 	tests/vm/unpack $@ haproxy squid-openssl
+
+# Debian 12's has no WebDAV.
+$(TOOLS_DIR)/sccache:
+	tests/vm/conda $@ sccache
 
 # The last version that runs on Debian 12's Node.
 $(TOOLS_DIR)/verdaccio:

@@ -45,7 +45,7 @@ def test_trace_names_who_made_each_name_and_who_read_it(place, own_instance):
     exposed = portcullis("trace", "--exposed", "--session", writer.id).stdout.split()
     assert {lister.id, above.id} < set(exposed) and early.id not in exposed
     shown = portcullis("report", "--trace", writer.id).stdout
-    assert "call home" in shown and lister.name in shown
+    assert "wrote cache:board" in shown and lister.name in shown
 
 
 def test_volume_ls_and_accept(place, own_instance):
@@ -69,7 +69,8 @@ def test_volume_ls_and_accept(place, own_instance):
 @pytest.mark.parametrize("tool", ["ccache", "sccache"])
 def test_a_compiler_cache_builds_anew_what_an_untrusted_job_left(place, tool):
     def build(group):
-        script = f"""set -e; export CCACHE_DIR=$(mktemp -dp .) CCACHE_REMOTE_ONLY=1
+        script = f"""set -e; export HOME=$(mktemp -dp $PWD) CCACHE_REMOTE_ONLY=1
+            PATH={caches.TOOLS}/sccache/bin:$PATH
             export CCACHE_REMOTE_STORAGE={place.url} SCCACHE_WEBDAV_ENDPOINT={place.url}
             {tool} gcc -c a.c; rm a.o"""
         script += "; sccache --stop-server" * (tool == "sccache")
