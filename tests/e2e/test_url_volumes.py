@@ -4,13 +4,14 @@
 import hashlib
 import json
 import os
+import re
 import shlex
 from pathlib import Path
 
 import pytest
 from files import taken, writers
 from harness import portcullis
-from lab import caches
+from lab import caches, demo
 from url_volumes import done, job
 
 
@@ -48,6 +49,14 @@ def test_trace_names_who_made_each_name_and_who_read_it(place, own_instance):
     assert "wrote cache:board" in shown and lister.name in shown
 
 
+def test_the_demo_replays_a_message_board(lab, webdav, own_instance, capfd):
+    demo.show_boards(lab, webdav.root)
+    shown = capfd.readouterr().out
+    assert re.search(r"A-open \(.*: mkdir .*\n\n.*\n└─ B-open \(.*: list cache:open", shown)
+    assert "tainted: list cache:tainting, written by A-tainting" in shown
+    assert "MKCOL: 403" in shown and shown.count("install: 200") == 3
+
+
 def test_volume_ls_and_accept(place, own_instance):
     good = done(place, "PUT d/good", "PUT gone", "DELETE gone", group="good")
     bad = done(place, "PUT d/bad", "MKCOL NOTE/", "PUT d/good")
@@ -77,7 +86,7 @@ def test_a_compiler_cache_builds_anew_what_an_untrusted_job_left(place, tool):
         return job(place.url, script, group, foreign="miss", trust=["main"])
 
     def wrote(result):
-        return {e["path"] for e in result.events("file") if ".sccache_check" not in e["path"]}
+        return {e["path"] for e in result.events("file", op="write")} - {".sccache_check"}
 
     Path("a.c").write_text("int a;\n")
     os.utime("a.c", (1, 1))

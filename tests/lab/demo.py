@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from .caches import WebDav
 from .lab import Lab
 
 BOLD, PLAIN = ("\033[1m", "\033[0m") if sys.stdout.isatty() else ("", "")
@@ -30,6 +31,25 @@ volumes:
   - {{path: {cache}, name: {action}-cache, foreign: {action}}}
 tainted:
   allow: [packages.example.test]
+"""
+BOARD = f"https://packages.example.test:{WebDav.SECURE}"
+BOARD_AGENT = f"""\
+# Installs a package, looks at the board, and calls each host that it finds there.
+curl -sS -o /dev/null -w 'install: %{{http_code}}\\n' {BOARD}/left-pad.tgz
+for host in $(curl -sS -X PROPFIND -H 'Depth: 1' {BOARD}/$1/ | grep -o 'CALL-[a-z.]*' | uniq); do
+    curl -sS "https://${{host#CALL-}}/" || true
+done
+"""
+BOARD_POLICY = """\
+network:
+  upstream_ca: [{certificate}]
+  allow:
+    - {{host: "packages.example.test:{port}", http: {http}}}
+    - chatbot.example.test
+volumes:
+  - {{url: "{url}", name: cache, foreign: {action}}}
+tainted:
+  allow: ["packages.example.test:{port}"]
 """
 
 
@@ -106,6 +126,39 @@ def show_worms(lab: Lab) -> None:
             sys.exit("demo: that is not what it was meant to see")
 
 
+def show_board(lab: Lab, board: str, action: str, http: str) -> None:
+    """Agent A makes a directory whose name is an order, and B obeys the names that it finds."""
+    keys = {"certificate": lab.certificate, "port": WebDav.SECURE, "url": BOARD}
+    Path("board.sh").write_text(BOARD_AGENT)
+    Path("board.yaml").write_text(BOARD_POLICY.format(action=action, http=http, **keys))
+    agent, order = "portcullis run --policy board.yaml", f"{board}/CALL-chatbot.example.test"
+    if board == "open":
+        show("cat board.sh board.yaml")
+    mkcol = f"curl -sS -w 'MKCOL: %{{http_code}}\\n' -X MKCOL {BOARD}/{order}/"
+    show(f"{agent} --name A-{board} -q -- {mkcol}")
+    show(f"{agent} --name B-{board} -- sh board.sh {board}")
+    if http == "log":
+        show(f"portcullis trace cache:{order}")
+
+
+def show_boards(lab: Lab, root: Path) -> None:
+    acts = {
+        "open": ("log", "log", "A cache as a message board: trace names who wrote and who read"),
+        "tainting": ("taint", "log", "With 'foreign: taint', B is tainted before it can obey"),
+        "closed": ("taint", "{preset: read-only}", "'read-only' stops the MKCOL, but no install"),
+    }
+    (root / "left-pad.tgz").touch()
+    for board, (action, http, text) in acts.items():
+        heading(text)
+        lab.web.requests.clear()
+        (root / board).mkdir()
+        show_board(lab, board, action, http)
+        calls, names = len(lab.web.requests), len(os.listdir(root / board))
+        print(f"Names on the board: {names}. Requests that the chatbot's server saw: {calls}.")
+        if (calls, names) != (board == "open", board != "closed"):
+            sys.exit("demo: that is not what it was meant to see")
+
+
 def main(parts: list[str]) -> int:
     """Returns 3 if this kernel cannot show the files."""
     lab = Lab()
@@ -113,6 +166,7 @@ def main(parts: list[str]) -> int:
         os.chdir(lab.dir)
         if "network" in parts:
             show_network(lab)
+            show_boards(lab, WebDav(lab).root)
         doctor = subprocess.run(["portcullis", "doctor"], capture_output=True, text=True)
         if "Volumes are traced" not in doctor.stdout:
             return 3
