@@ -41,13 +41,19 @@ static long grant_step(__u32 slot, struct search *search)
 	struct pc_grant_key key = { work->session.id, work->packet.to.addr, slot };
 	struct pc_grant *learned = bpf_map_lookup_elem(&grants, &key);
 	struct pc_grant *fixed = bpf_map_lookup_elem(&static_grants, &key);
+	long next = PC_STOP;
 
-	if (learned)
+	if (learned) {
 		search->found = pc_name_equal(&learned->name, &work->grant.name) ||
 				(slot >= PC_GRANT_OWN_SLOTS && learned->shape == work->found.shape);
-	if (fixed && pc_name_equal(&fixed->name, &work->grant.name))
-		search->found = true;
-	return pc_stop_if(search->found || (!learned && !fixed));
+		next = PC_NEXT;
+	}
+	barrier_var(next); /* or clang would OR the two pointers, which 6.1 refuses */
+	if (fixed) {
+		search->found |= pc_name_equal(&fixed->name, &work->grant.name);
+		next = PC_NEXT;
+	}
+	return pc_stop_if(search->found || next == PC_STOP);
 }
 
 /* Whether work->grant's name has led to the address in work->packet.to. */

@@ -145,17 +145,22 @@ def test_closing_a_gap_follows_a_volume_that_has_been_renamed(volume):
 BOOT = """
 set -e
 mkdir /disk; mount -o loop /job/keep/image /disk; cd /disk; mkdir -p cache
-export PORTCULLIS_STATE_DIR=/disk/state
-job() { portcullis run -q --volume cache --name "$@"; }
+export PORTCULLIS_STATE_DIR=/disk/state URL=http://localhost:81
+echo '{network: {allow: ["localhost:81"]}, volumes: [/disk/cache, {url: "'$URL'"}]}' > p
+job() { portcullis run -q --policy p --name "$@"; }
+busybox ip link set lo up; busybox httpd -p 81 -h cache
 """
+# The server's 501 leaves open whether the PUT has happened, so it counts.
 FIRST = """
-job finished -- sh -c 'echo x > cache/saved'
+job finished -- sh -c 'echo x > cache/saved; curl -s -T cache/saved $URL/'
 mkfifo /tmp/go /tmp/written
 job cut-short -- sh -c 'echo $PPID > /tmp/written; read _ < /tmp/go; echo x > cache/unsaved
     echo > /tmp/written; sleep 600' &
 kill -STOP "$(cat /tmp/written)"; echo > /tmp/go; cat /tmp/written; sync
 """
-SECOND = "job reader --events /job/keep/events -- cat cache/saved cache/unsaved"
+SECOND = """
+job reader --events /job/keep/events -- sh -c 'cat cache/saved cache/unsaved; curl -s $URL/saved'
+"""
 
 
 @pytest.mark.extended
@@ -169,4 +174,9 @@ def test_labels_outlast_a_reboot_and_a_power_cut_leaves_no_file_trusted():
         assert ended.returncode == 0, ended.stdout + ended.stderr
     events = [json.loads(line) for line in Path("events").read_text().splitlines()]
     found = [(e["path"], e["writer"], e["reason_code"]) for e in events if e["type"] == "foreign"]
-    assert found == [("saved", "finished", "untrusted"), ("unsaved", None, "unrecorded")]
+    assert found == [
+        ("saved", "finished", "untrusted"),
+        ("unsaved", None, "unrecorded"),
+        ("saved", "finished", "untrusted"),
+        ("saved", None, "unrecorded"),
+    ]
