@@ -40,6 +40,26 @@ static long tree_step(__u32 level, struct walk *walk)
 	return PC_NEXT;
 }
 
+static long newer_step(__u32 slot, struct walk *walk)
+{
+	struct pc_work *work = walk->work;
+	struct pc_label *label = pc_label_at(&work->file.stat.object, slot);
+
+	if (label && (label->count || label->version >= work->url.request.modified))
+		work->file.changed_outside = false;
+	return pc_stop_if(!label || !(label->flags & PC_LABEL_MORE));
+}
+
+/* The selected object has been changed from outside if no session has written it since. */
+static __always_inline bool has_changed_outside(struct walk *walk)
+{
+	struct pc_work *work = walk->work;
+
+	work->file.changed_outside = work->url.request.modified > work->url.replaced;
+	bpf_loop(PC_LABEL_SLOTS_MAX, newer_step, walk, 0);
+	return work->file.changed_outside;
+}
+
 /*
  * Nothing tells which objects a gap has touched. Labels are lost only with the kernel's table, so
  * what has been written whole since this boot began is safe.
@@ -71,6 +91,8 @@ __noinline int pc_url_read(struct pc_work *work)
 	head = pc_label_head(work);
 	is_unknown = !head || (head->flags & PC_LABEL_UNKNOWN);
 	work->url.replaced = head && !lists ? head->ctime : 0;
+	if (head && !lists && has_changed_outside(&walk))
+		is_unknown = true;
 
 	work->file.op = work->url.request.event_op;
 	if (lists && work->file.op == PC_CONSUME_READ)

@@ -150,7 +150,8 @@ enum pc_url_flag {
 
 struct pc_url_request {
 	struct pc_gateway_id id;
-	__u64 since; /* CLOCK_TAI, before the request went on */
+	__u64 since;	/* CLOCK_TAI, before the request went on */
+	__u64 modified; /* the answer says that what it holds is no older than this; or 0 */
 	__u32 op, flags;
 	__u32 root;
 	__u32 top;	/* the depth of the volume */

@@ -4,6 +4,7 @@
 import os
 import signal
 import socket
+import time
 from errno import EPERM
 
 import pytest
@@ -79,6 +80,17 @@ def test_trust_is_as_for_a_directory(place):
         "ignored",
     ]
     assert reasons(done(place, "GET old", unknown="foreign")) == {"old": "unknown_writer"}
+
+
+def test_a_change_from_outside_shows_in_the_servers_dates(place):
+    writer = done(place, "PUT changed", "PUT same", group="team")
+    later = time.time() + 4
+    system.wait_for(lambda: time.time() > later)
+    (place.path / "changed").write_text("other")
+    reader = done(place, "GET changed", "GET same", group="team", unknown="foreign")
+    assert reasons(reader) == {"changed": "unknown_writer"}
+    assert taken(reader, "consume") == [("read", n, writer.name) for n in ("changed", "same")]
+    assert [e["path"] for e in reader.events("consume", changed_outside=True)] == ["changed"]
 
 
 def test_a_put_replaces_the_writers_and_a_move_or_copy_carries_them(place):
@@ -216,8 +228,8 @@ def test_labels_outlast_the_programs_and_without_them_nothing_is_trusted(place, 
         file.unlink()
     reader = done(place, "GET d/f", "PUT g", "GET g")
     assert reasons(reader) == {"d/f": "unrecorded"} and "labels have been lost" in reader.stderr
-    assert portcullis("volume", "accept", "cache").returncode == 0
-    assert not taken(done(place, "GET d/f", "GET d/"))
+    assert portcullis("volume", "accept", "--unrecorded", "cache").returncode == 0
+    assert taken(done(place, "GET d/f", "GET d/", "GET g")) == [("read", "g", reader.name)]
 
 
 def test_a_write_is_refused_when_there_is_no_room_for_its_label(place, own_instance, monkeypatch):

@@ -16,7 +16,7 @@
 
 struct options {
 	pc_strings writers, exposed_to;
-	bool tainted, unknown, missed, quarantined, dry_run, json;
+	bool tainted, unknown, unrecorded, missed, quarantined, dry_run, json;
 };
 
 struct job {
@@ -148,8 +148,9 @@ static int choose(struct job *job)
 	struct pc_selection *selection = &job->selection;
 	__strings pc_strings writers = { 0 }, exposers = { 0 };
 
-	*selection =
-		(struct pc_selection){ .tainted = options->tainted, .unknown = options->unknown };
+	*selection = (struct pc_selection){ .tainted = options->tainted,
+					    .unknown = options->unknown,
+					    .unrecorded = options->unrecorded };
 	if (options->writers.len || options->exposed_to.len)
 		selection->writers = json_object();
 	PC_TRY(pc_cli_read_sessions(options->writers.items, options->writers.len, &writers));
@@ -265,6 +266,9 @@ static int do_all(struct job given, char **operands, change_fn *change)
 		  PC_OPTION_FLAG,                                                                     \
 		  AT(tainted),                                                                        \
 		  "what a tainted or distrusted session wrote, or may have lost its label" },         \
+		{ "unrecorded",	  0,                                                                  \
+		  NULL,		  PC_OPTION_FLAG,                                                     \
+		  AT(unrecorded), "what may have lost its label" },                                   \
 		{ "unknown", 0, NULL, PC_OPTION_FLAG, AT(unknown), "what was written from outside" }, \
 	{                                                                                             \
 		"json", 0, NULL, PC_OPTION_FLAG, AT(json), "print JSON Lines"                         \

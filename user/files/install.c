@@ -282,7 +282,7 @@ static int install_url_volume(struct installer *in, struct pc_url_root *url)
 
 	PC_TRY(pc_url_server_open(in->journal, stated->path, &url->server, &has_gap));
 	if (has_gap)
-		pc_say("warning: labels have been lost on the server of %s, so what is there counts as foreign until it is written anew or accepted",
+		pc_say("warning: labels have been lost on the server of %s, so what is there counts as foreign until it is written anew, or you run 'portcullis volume accept --unrecorded' on it",
 		       stated->path);
 	url->server.has_sharing = has_sharing(in->policy, stated);
 	PC_TRY(pc_prog_group_load(in->cgroup->instance, PC_PROGS_URL_VOLUMES, NULL));

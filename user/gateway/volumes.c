@@ -7,6 +7,8 @@
 #include "base/text.h"
 #include "gateway/kernel.h"
 
+#define DATE_SLACK 2 /* seconds, for rounding, and for a server that looks at its clock seldom */
+
 /* Paths here are from the server's top, and "" for that itself. */
 struct search {
 	struct pc_volume_uses *uses;
@@ -284,6 +286,30 @@ int pc_volumes_begin(struct pc_volume_uses *uses, const struct pc_steered *conne
 	return result;
 }
 
+static bool read_date(const struct pc_head *head, const char *name, int64_t *seconds)
+{
+	struct tm parts = { 0 };
+
+	if (!strptime(pc_head_get(head, name) ?: "", "%a, %d %b %Y %H:%M:%S GMT", &parts))
+		return false;
+	*seconds = timegm(&parts);
+	return true;
+}
+
+/* Both dates are by the server's clock, in whole seconds. A cache on the way adds its Age. */
+static uint64_t earliest_change(const struct pc_head *answer, uint64_t since)
+{
+	uint64_t cached = 0, seconds;
+	int64_t now, modified;
+
+	if (!read_date(answer, "last-modified", &modified) || !read_date(answer, "date", &now) ||
+	    modified > now ||
+	    !pc_text_number(pc_head_get(answer, "age") ?: "0", UINT32_MAX, &cached))
+		return 0;
+	seconds = now - modified + cached + DATE_SLACK;
+	return seconds < since / PC_SECOND ? since - seconds * PC_SECOND : 0;
+}
+
 /* An error shows nothing that a session wrote, except the two that tell of what is there. */
 int pc_volumes_read(struct pc_volume_uses *uses, const struct pc_steered *connection,
 		    const struct pc_head *answer)
@@ -296,8 +322,10 @@ int pc_volumes_read(struct pc_volume_uses *uses, const struct pc_steered *connec
 		    (use->request.flags & PC_URL_DIRECTORY) &&
 		    pc_head_get(answer, "x-amz-request-id"))
 			use->request.flags |= PC_URL_LISTS_DEEP;
-		if (use->effect.is_read)
-			PC_TRY(explain(ask_kernel(use, connection, PC_URL_READ)));
+		if (!use->effect.is_read)
+			continue;
+		use->request.modified = earliest_change(answer, use->request.since);
+		PC_TRY(explain(ask_kernel(use, connection, PC_URL_READ)));
 	}
 	return 0;
 }

@@ -37,7 +37,7 @@ static bool was_missed(const struct pc_selection *selection, const json_t *descr
 bool pc_selection_takes_all(const struct pc_selection *selection)
 {
 	return !selection->writers && !selection->misses && !selection->tainted &&
-	       !selection->unknown;
+	       !selection->unknown && !selection->unrecorded;
 }
 
 static bool is_true(const json_t *object, const char *key)
@@ -93,13 +93,15 @@ bool pc_selection_takes_part(const struct pc_selection *selection, const json_t 
 		chosen |= name == wrote_name(writer) &&
 			  chooses_writer(selection, description, writer);
 	return chosen ||
-	       (!name && (((selection->tainted || missed) && is_true(description, "unrecorded")) ||
+	       (!name && (((selection->tainted || selection->unrecorded || missed) &&
+			   is_true(description, "unrecorded")) ||
 			  ((selection->unknown || missed) && is_true(description, "unknown"))));
 }
 
 bool pc_selection_takes_wholly(const struct pc_selection *selection, const json_t *description)
 {
 	bool wholly = was_missed(selection, description, "") ||
+		      (selection->unrecorded && is_true(description, "unrecorded")) ||
 		      ((selection->tainted || !is_true(description, "unrecorded")) &&
 		       (selection->unknown || !is_true(description, "unknown")));
 	json_t *writer;

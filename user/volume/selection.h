@@ -10,7 +10,7 @@ struct pc_selection {
 	json_t *writers; /* by id, the time from which a session's writes are chosen; or NULL */
 	json_t *misses;	 /* from pc_selection_read_misses, or NULL */
 	bool tainted;	 /* or by a distrusted session, or unrecorded */
-	bool unknown;
+	bool unknown, unrecorded;
 	const char *top; /* the volume's directory */
 };
 

@@ -56,10 +56,12 @@ static uint32_t add_writers(struct pc_listing *s, struct pc_object object, int64
 	return doubts;
 }
 
-/* Returns whether a session has left anything of it. The kernel's side is pc_url_read. */
+/*
+ * Returns whether a session has left anything of it. The kernel's side is pc_url_read. A gap shows
+ * on the top alone, so that it can be accepted while all known writers stay.
+ */
 static bool describe(struct pc_listing *s, struct pc_listing_entry *entry, bool has_gap)
 {
-	int64_t boot = pc_clock_now(CLOCK_TAI) - pc_clock_now(CLOCK_BOOTTIME);
 	struct pc_label head = { .flags = PC_LABEL_UNKNOWN };
 	bool is_top = !strcmp(entry->path, "."), is_directory;
 	struct pc_url_path path;
@@ -74,8 +76,7 @@ static bool describe(struct pc_listing *s, struct pc_listing_entry *entry, bool 
 	if (!is_directory)
 		get_head(s, object_at(s, &path, depth, PC_URL_OF_CONTENT), &head);
 	head.ctime = is_directory ? 0 : head.ctime;
-	doubts = (head.flags & PC_LABEL_UNKNOWN) |
-		 (has_gap && head.ctime < boot ? PC_LABEL_UNRECORDED : 0);
+	doubts = (head.flags & PC_LABEL_UNKNOWN) | (has_gap && is_top ? PC_LABEL_UNRECORDED : 0);
 	writers = json_array();
 	doubts |= add_writers(s, object_at(s, &path, depth, PC_URL_OF_CONTENT), 0, writers);
 	for (uint64_t level = 0; level <= depth; level++)
@@ -174,6 +175,8 @@ int pc_url_entries_walk(struct pc_listing *s, pc_listing_visitor *visit, void *c
 		pc_vec_push(&paths, pc_strdup(key));
 	pc_strings_sort(&paths);
 	warn_of_nameless(s, &paths);
+	if (has_gap)
+		pc_say("warning: labels have been lost on this server, so any entry may have more writers");
 	pc_vec_each(path, &paths) {
 		struct pc_listing_entry entry = { .path = *path };
 		bool exists = describe(s, &entry, has_gap);
@@ -257,6 +260,8 @@ int pc_url_entry_accept(struct pc_listing *s, const struct pc_listing_entry *ent
 
 	hash(s, entry->path, &path);
 	own = path.hashes[path.depth];
+	if (s->selection.unrecorded && !s->selection.unknown && closes_gap(s, entry))
+		return close_gap(s);
 	if (entry->content_is_chosen)
 		PC_TRY(accept_content(s, &path,
 				      pc_json_is(entry->description, "type", "directory")));
