@@ -9,7 +9,7 @@ import sys
 from .rig import BenchLab, instance
 
 PARTS = ["start", "network", "files", "events", "scale", "growth", "programs", "labels", "queries"]
-PARTS += ["packets", "walks"]
+PARTS += ["packets", "walks", "requests"]
 
 
 def main(parts: list[str]) -> None:

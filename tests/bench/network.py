@@ -8,27 +8,14 @@ from pathlib import Path
 from lab.lab import ALLOWED, RESOLVER
 from lab.system import sh, wait_for
 
-from .compare import Round, compare
-from .rig import ALLOW, NAME, PINNED, BenchLab, turn, under
+from .compare import compare
+from .rig import ALLOW, LOCAL, NAME, PINNED, BenchLab, filtered, turn, under
 
-LOCAL = "127.0.0.1"
 TABLE = f"table inet bench {{ set allowed {{ type ipv4_addr; elements = {{ {ALLOWED} }}; }}; }}"
 CHAIN = f"""table inet bench {{ chain out {{
     type filter hook output priority 0; policy drop;
     ip daddr @allowed accept; ip daddr {RESOLVER} udp dport 53 accept; oif lo accept;
 }}; }}"""
-
-
-def filtered(inner: Round) -> Round:
-    """The chain is there only for its own turn."""
-
-    def once() -> float:
-        sh("nft", "-f", "-", input=CHAIN)
-        seconds = inner()
-        sh("nft", "flush chain inet bench out; delete chain inet bench out")
-        return seconds
-
-    return once
 
 
 def start_peers(lab: BenchLab) -> None:
@@ -52,7 +39,7 @@ def main(lab: BenchLab) -> None:
         contenders = {
             "unmonitored": turn(stack, 1000, [], "dns", RESOLVER, NAME),
             "portcullis": turn(stack, 1000, checked, "dns", RESOLVER, NAME),
-            "dnsmasq, filling a set": filtered(turn(stack, 200, [], "dns", LOCAL, NAME)),
+            "dnsmasq, filling a set": filtered(CHAIN, turn(stack, 200, [], "dns", LOCAL, NAME)),
         }
         compare("An allowed DNS query", "µs", 100, contenders)
     for title, load, count in (
@@ -63,7 +50,7 @@ def main(lab: BenchLab) -> None:
             contenders = {
                 "unmonitored": turn(stack, count, [], load, NAME),
                 "portcullis": turn(stack, count, checked, load, NAME),
-                "an nftables set": filtered(turn(stack, count, [], load, NAME)),
+                "an nftables set": filtered(CHAIN, turn(stack, count, [], load, NAME)),
                 "tinyproxy": turn(stack, count // 5, [], load, NAME, LOCAL),
             }
             compare(title, "µs", 100, contenders)

@@ -20,9 +20,11 @@ from .compare import Round
 
 LOAD = BUILD / "tests/clients/load"
 NAME = "packages.example.test"
+LOCAL = "127.0.0.1"
 ALLOW = [f"{NAME}:7000-7001"]
 # A client and its server share a processor, as waking another would drown what is measured.
-PINNED = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
+PROCESSOR = min(os.sched_getaffinity(0))
+PINNED = ["taskset", "--cpu-list", str(PROCESSOR)]
 numbers = itertools.count()
 
 
@@ -74,6 +76,10 @@ def under(**policy: Any) -> list[object]:
     return ["env", state, "portcullis", "run", "--quiet", "--policy", policy_file(**policy), "--"]
 
 
+def pin(pid: int) -> None:
+    os.sched_setaffinity(pid, {PROCESSOR})
+
+
 def timed(*command: object) -> float:
     words = [str(word) for word in command]
     start = time.perf_counter()
@@ -110,6 +116,18 @@ def turn(stack: contextlib.ExitStack, count: int, prefix: Sequence[object], *loa
         seconds = worker.each_of(count)
         if prefix:
             sh(*prefix[:3], "tail", "-n", "1")  # which stores the events that still wait
+        return seconds
+
+    return once
+
+
+def filtered(chain: str, inner: Round) -> Round:
+    """The chain `out` of the nftables table `bench` is there only for its own turn."""
+
+    def once() -> float:
+        sh("nft", "-f", "-", input=chain)
+        seconds = inner()
+        sh("nft", "flush chain inet bench out; delete chain inet bench out")
         return seconds
 
     return once
