@@ -24,6 +24,7 @@ USER_LIBS = $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -lresolv
 LLHTTP_SOURCES ?= /usr/share/llhttp
 LLHTTP_HEADERS ?= /usr/share/include/llhttp
 LLHTTP_OBJ := $(addprefix $(B)/llhttp/,api.o http.o llhttp.o)
+LLHTTP_FLAGS := -isystem $(LLHTTP_HEADERS) -DLLHTTP_STRICT_MODE=1 -w
 GATEWAY_FLAGS := -Ibpf -isystem $(LLHTTP_HEADERS)
 GATEWAY_LIBS = -Wl,--as-needed $(shell $(PKG_CONFIG) --libs openssl libnghttp2 $(LIBRARIES))
 BPF_FLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -fdebug-prefix-map=$(CURDIR)=. -Iinclude -Ibpf \
@@ -79,7 +80,7 @@ $(B)/portcullis: $(USER_OBJ)
 
 $(B)/llhttp/%.o: $(LLHTTP_SOURCES)/%.c
 	@mkdir -p $(@D)
-	$(CC) -isystem $(LLHTTP_HEADERS) -DLLHTTP_STRICT_MODE=1 $(CPPFLAGS) $(CFLAGS) -w -c $< -o $@
+	$(CC) $(LLHTTP_FLAGS) $(CPPFLAGS) $(CFLAGS) -c $< -o $@
 
 $(B)/parse/%.o: bpf/parse/%.c
 	@mkdir -p $(@D)

@@ -14,6 +14,7 @@ from lab.lab import ALLOWED
 from lab.system import PATIENCE
 
 PLAIN, CLEAR_HTTP2, SECURE = 8000, 8002, 8443
+NARROW = 8442  # as SECURE, but for two streams at once
 
 
 class Origin:

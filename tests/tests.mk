@@ -17,10 +17,10 @@ CLIENTS := $(addprefix $(B)/tests/clients/,resolve-glibc resolve-musl resolve-ar
 CLIENT_FLAGS = -std=gnu11 -D_GNU_SOURCE $(WARNINGS)
 
 # Everything in user/ that needs no kernel, and the kernel side's parsers, under the sanitizers.
-TEST_FLAGS = $(USER_FLAGS) $(GATEWAY_FLAGS) -Itests -DPC_TOP='"$(CURDIR)"' \
-	-DPC_GATEWAY_IMAGE='"$(B)/portcullis-gateway"'
+TEST_FLAGS = $(USER_FLAGS) $(GATEWAY_FLAGS) -Itests -DPC_TOP='"$(CURDIR)"' -DPC_SANITIZED=1 \
+	-DPC_GATEWAY_IMAGE='"$(B)/sanitized/portcullis-gateway"'
 TESTED_SRC := $(wildcard user/base/*.c user/policy/*.c user/store/*.c) $(PARSER_SRC) \
-	$(wildcard user/events/*.c) user/confine/environment.c \
+	$(wildcard user/events/*.c) user/confine/environment.c user/gateway/bpf_loop.c \
 	user/sys/process.c user/kubernetes/nri_wire.c user/kubernetes/nri_plugin.c tests/unit/parsers.c
 UNIT_SRC := $(wildcard tests/unit/test_*.c) tests/unit/main.c
 FUZZERS := $(patsubst %.c,$(B)/%,$(wildcard tests/fuzz/*.c))
@@ -34,7 +34,7 @@ LOCKUPS_PANIC := loglevel=7 oops=panic softlockup_panic=1 hung_task_panic=1 \
 C_FILES = $(shell find bpf include tests user vmlinux -name '*.[ch]')
 SCRIPTS = $(shell find .ci deploy tests -type f -exec awk \
 	'FILENAME ~ /\.(ba)?sh$$/ || /^.!.*[\/ ](ba|da|busybox )?sh( |$$)/ { print FILENAME } { nextfile }' {} +)
-NODE_SCRIPTS = $(shell find deploy -name '*.js')
+NODE_SCRIPTS = $(shell find deploy tests -name '*.js')
 
 .PHONY: bench check check-programs demo soak test test-all test-k8s test-programs tools releases fuzz \
 	lint lint-code
@@ -86,7 +86,7 @@ $(B)/peers:
 
 check-programs: all $(B)/tests/unit/run $(FUZZERS)
 
-test-programs: check-programs $(B)/portcullis-gate $(CLIENTS)
+test-programs: check-programs $(B)/portcullis-gate $(B)/sanitized/portcullis $(CLIENTS)
 
 # Each folder of tests/released is named VERSION-COMMIT. A tarball or a shallow clone lacks the commits.
 RELEASES := $(notdir $(wildcard tests/released/*.*-*))
@@ -176,9 +176,28 @@ $(B)/tests/unit/run: $(UNIT_SRC:%.c=$(B)/sanitized/%.o) $(TESTED_OBJ)
 	@mkdir -p $(@D)
 	$(CLANG) $(SANITIZE) $^ $(USER_LIBS) -lcunit -o $@
 
-$(FUZZERS): $(B)/%: $(B)/sanitized/%.o $(TESTED_OBJ)
+$(B)/sanitized/llhttp/%.o: $(LLHTTP_SOURCES)/%.c
 	@mkdir -p $(@D)
-	$(CLANG) $(SANITIZE) -fsanitize=fuzzer $^ $(USER_LIBS) -o $@
+	$(CLANG) $(LLHTTP_FLAGS) -O1 -g -fsanitize=address,fuzzer-no-link -c $< -o $@
+
+$(B)/sanitized/gateway.a: $(patsubst %.c,$(B)/sanitized/%.o,$(GATEWAY_SRC) $(PARSER_SRC)) \
+		$(LLHTTP_OBJ:$(B)/%=$(B)/sanitized/%)
+	rm -f $@
+	$(AR) rcsTP $@ $(filter-out %/main.o,$^)
+
+$(B)/sanitized/portcullis-gateway: $(B)/sanitized/user/gateway/main.o $(B)/sanitized/gateway.a
+	$(CLANG) $(SANITIZE) $^ $(GATEWAY_LIBS) -o $@
+
+# This differs from the real program only in the gateway that it holds.
+$(B)/sanitized/program.o: user/inspect/program.c $(B)/sanitized/portcullis-gateway
+	$(CC) $(TEST_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+
+$(B)/sanitized/portcullis: $(filter-out %/inspect/program.o,$(USER_OBJ)) $(B)/sanitized/program.o
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(USER_LIBS) -o $@
+
+$(FUZZERS): $(B)/%: $(B)/sanitized/%.o $(TESTED_OBJ) $(B)/sanitized/gateway.a
+	@mkdir -p $(@D)
+	$(CLANG) $(SANITIZE) -fsanitize=fuzzer $^ $(USER_LIBS) $(GATEWAY_LIBS) -o $@
 
 # New inputs collect in the build directory; tests/fuzz/corpus is only read.
 fuzz: $(FUZZERS)

@@ -12,6 +12,8 @@ const http2 = require("http2");
 const [address, certificate, log] = process.argv.slice(2);
 const pem = fs.readFileSync(certificate);
 const block = Buffer.alloc(1 << 16, "x");
+const sockets = new Map();
+const sleepers = [];
 
 function note(request) {
 	const { method, url, httpVersion, headers } = request;
@@ -42,7 +44,7 @@ const routes = {
 	},
 	// Each piece comes back at once, and the request's trailers at the end, as gRPC needs.
 	echo(request, response) {
-		response.writeHead(200, { "content-type": request.headers["content-type"] || "text/plain" });
+		response.setHeader("content-type", request.headers["content-type"] || "text/plain");
 		response.write("");
 		request.on("data", (data) => response.write(data));
 		request.on("end", () => {
@@ -65,9 +67,37 @@ const routes = {
 		response.end("after hints");
 	},
 	cut(request, response) {
-		response.write("half", () => (response.stream || response.socket).destroy(new Error("cut")));
+		const carrier = response.stream || response.socket;
+
+		response.write("half", () => carrier.destroy(new Error("cut")));
 	},
 	silent() {},
+	// The next three are for HTTP/2.
+	early(request, response) {
+		response.end("enough");
+	},
+	goodbye(request, response) {
+		request.stream.session.close();
+		response.end("goodbye");
+	},
+	die(request) {
+		sockets.get(request.socket.remotePort).destroy();
+	},
+	// The query is the whole answer.
+	raw(request) {
+		request.socket.end(decodeURIComponent(request.url.slice("/raw?".length)), "latin1");
+	},
+	reset(request) {
+		request.socket.write("HTTP/1.1 200 OK\r\n\r\nhalf", () => request.socket.resetAndDestroy());
+	},
+	// It reads nothing of the body until another request asks for /wake.
+	later(request, response) {
+		sleepers.push(() => routes.digest(request, response));
+	},
+	wake(request, response) {
+		sleepers.splice(0).forEach((wake) => wake());
+		response.end();
+	},
 };
 
 function serve(request, response) {
@@ -95,7 +125,11 @@ function upgrade(request, socket) {
 const options = { maxHeaderSize: 1 << 20, keepAliveTimeout: 0, requestTimeout: 0 };
 
 http.createServer(options, serve).on("upgrade", upgrade).listen(8000, address);
-http2.createServer(serve).listen(8002, address);
-http2.createSecureServer({ key: pem, cert: pem, allowHTTP1: true }, serve)
+http2.createServer(serve)
+	.on("connection", (socket) => sockets.set(socket.remotePort, socket))
+	.listen(8002, address);
+http2.createSecureServer({ key: pem, cert: pem, settings: { maxConcurrentStreams: 2 } }, serve)
+	.listen(8442, address);
+http2.createSecureServer({ key: pem, cert: pem, allowHTTP1: true, maxSessionMemory: 200 }, serve)
 	.on("upgrade", upgrade)
 	.listen(8443, address);

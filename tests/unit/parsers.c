@@ -5,17 +5,6 @@
 
 #include "base/memory.h"
 
-/* The steps take their own types of context, which the sanitizers would object to. */
-__attribute__((no_sanitize("undefined"))) long bpf_loop(__u32 count, void *step, void *context,
-							__u64 flags)
-{
-	__u32 i = 0;
-
-	while (i < count && !((long (*)(__u32, void *))step)(i++, context))
-		;
-	return i;
-}
-
 /* Returns whether the reading goes on. */
 static bool note(FILE *out, const struct pc_stream *stream, int result)
 {

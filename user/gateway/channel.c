@@ -237,6 +237,7 @@ void pc_channel_finish(struct pc_channel *c, bool cleanly)
 
 void pc_channel_reset(struct pc_channel *c)
 {
+	pc_channel_flush(c);
 	setsockopt(c->fd, SOL_SOCKET, SO_LINGER, &(struct linger){ .l_onoff = 1 },
 		   sizeof(struct linger));
 	c->cannot_send = true;

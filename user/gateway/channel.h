@@ -54,7 +54,7 @@ void pc_channel_send_text(struct pc_channel *channel, const char *text);
 /* Ends what we send, once all is out. Unless @cleanly, TLS is left without its closing alert. */
 void pc_channel_finish(struct pc_channel *channel, bool cleanly);
 
-/* Has the peer get a reset when the channel is cleared. */
+/* Writes what the socket takes, and has the peer get a reset when the channel is cleared. */
 void pc_channel_reset(struct pc_channel *channel);
 
 /* Writes what the socket takes, and returns whether that was anything. */

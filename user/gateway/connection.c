@@ -189,7 +189,7 @@ int pc_connection_judge(struct pc_connection *c, const struct pc_host *asked)
 {
 	struct pc_host host = *asked;
 
-	if (!c->steered.is_proxy || c->tunnel.port)
+	if (!pc_connection_is_for_proxy(c))
 		host.port = c->tunnel.port ?: c->steered.peer.port;
 	return pc_host_judge(&c->host, &c->steered, c->tunnel.port ? &c->tunnel : NULL, &host);
 }

@@ -83,6 +83,12 @@ static inline void pc_connection_enter(struct pc_connection *c, const struct pc_
 	c->next_phase = phase;
 }
 
+/* Whether its requests go to a proxy, and not through one. */
+static inline bool pc_connection_is_for_proxy(const struct pc_connection *c)
+{
+	return c->steered.is_proxy && !c->tunnel.port;
+}
+
 /* Begins to connect to the server, unless that has been done. */
 void pc_connection_dial(struct pc_connection *c);
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "gateway/exchange.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -15,7 +16,8 @@ enum status {
 
 /* Frameworks take these in place of the request's own method or path. */
 static const char *const overrides[] = { "x-http-method-override", "x-http-method",
-					 "x-method-override", "x-original-url", "x-rewrite-url" };
+					 "x-method-override",	   "x-original-url",
+					 "x-rewrite-url",	   NULL };
 
 /* A proxy behind the server's address would drop these if Connection named them. */
 static const char *const judged_fields[] = { "host", "content-length", "transfer-encoding", "depth",
@@ -165,11 +167,6 @@ static bool is_connect(const struct pc_exchange *x)
 	return !strcmp(x->method, "CONNECT");
 }
 
-static bool is_for_proxy(const struct pc_connection *c)
-{
-	return c->steered.is_proxy && !c->tunnel.port;
-}
-
 /* Gives the host of its connection's TLS, or the first that it names. Returns whether all agree. */
 static bool find_host(const struct pc_exchange *x, const struct pc_head *head, struct pc_host *host)
 {
@@ -181,7 +178,7 @@ static bool find_host(const struct pc_exchange *x, const struct pc_head *head, s
 		agree &= agree_on_url(host, x->target);
 	else if (is_connect(x) && *x->target)
 		agree &= agree_on(host, x->target, strlen(x->target));
-	if (is_for_proxy(c) && !host->port)
+	if (pc_connection_is_for_proxy(c) && !host->port)
 		host->port = strncasecmp(x->target, "https:", strlen("https:")) ? 80 : 443;
 	pc_head_each(field, head)
 		if (!strcasecmp(field.name, "host") || !strcmp(field.name, ":authority"))
@@ -193,10 +190,20 @@ static bool find_host(const struct pc_exchange *x, const struct pc_head *head, s
 	return agree;
 }
 
+/* CGI, and what has grown from it, cannot tell _ from - in a header's name. */
+static bool is_override(const char *name)
+{
+	char plain[32] = "";
+
+	for (size_t i = 0; i < sizeof(plain) - 1 && name[i]; i++)
+		plain[i] = (char)(name[i] == '_' ? '-' : tolower((uint8_t)name[i]));
+	return pc_text_choice(plain, overrides) >= 0;
+}
+
 static const char *why_ambiguous(const struct pc_exchange *x, const struct pc_head *head)
 {
-	for (size_t i = 0; i < PC_COUNT(overrides); i++)
-		if (pc_head_get(head, overrides[i]))
+	pc_head_each(field, head)
+		if (is_override(field.name))
 			return "a header overrides its method or path";
 	for (size_t i = 0; i < PC_COUNT(judged_fields); i++)
 		if (pc_head_count(head, judged_fields[i]) > 1 ||
@@ -281,7 +288,7 @@ bool pc_exchange_begin(struct pc_exchange *x, struct pc_connection *c, const str
 	x->is_reported = pc_judged_host_is_inspected(&c->host);
 	if (x->verdict.verdict == PC_VERDICT_DENY)
 		return refuse(x, x->verdict.reason, NULL);
-	if (is_for_proxy(c) && is_connect(x)) {
+	if (pc_connection_is_for_proxy(c) && is_connect(x)) {
 		x->is_reported = false;
 		return true;
 	}

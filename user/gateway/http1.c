@@ -64,6 +64,14 @@ static int on_text(llhttp_t *parser, const char *at, size_t len)
 	return check_room(d, pc_head_append(&d->head, at, len));
 }
 
+/* llhttp takes any byte here. */
+static int on_reason(llhttp_t *parser, const char *at, size_t len)
+{
+	if (memchr(at, 0, len))
+		return fail(parser->data, PC_REASON_NO_ANSWER, "its status line has a NUL");
+	return on_text(parser, at, len);
+}
+
 static int on_text_end(llhttp_t *parser)
 {
 	struct direction *d = parser->data;
@@ -168,6 +176,12 @@ static void forward_request(struct direction *d, const struct pc_exchange *x)
 	send_fields(server, &d->head, !x->is_websocket && pc_head_get(&d->head, "upgrade"));
 }
 
+static bool names_websocket(const struct pc_head *head)
+{
+	return pc_head_count(head, "upgrade") == 1 &&
+	       !strcasecmp(pc_head_get(head, "upgrade"), "websocket");
+}
+
 static int on_request(struct direction *d)
 {
 	struct http1 *h = state_of(d);
@@ -177,9 +191,7 @@ static int on_request(struct direction *d)
 	x->version = version_of(d);
 	x->has_body = d->is_chunked || d->parser.content_length;
 	x->request_is_whole = !x->has_body;
-	x->is_websocket = d->parser.method == HTTP_GET && !x->has_body &&
-			  pc_head_count(&d->head, "upgrade") == 1 &&
-			  !strcasecmp(pc_head_get(&d->head, "upgrade"), "websocket");
+	x->is_websocket = d->parser.method == HTTP_GET && !x->has_body && names_websocket(&d->head);
 	h->is_last = !llhttp_should_keep_alive(&d->parser);
 	pc_connection_allow_quiet(d->connection, PC_QUIET_TIME);
 	d->is_dropped = !pc_exchange_begin(x, d->connection, &d->head);
@@ -218,7 +230,7 @@ static int on_answer(struct direction *d)
 
 	snprintf(text, sizeof(text), "%03u", status);
 	PC_TRY(finish_head(d, ":status", text));
-	if (status < 100 || (status == 101 && !x->is_websocket) ||
+	if (status < 100 || (status == 101 && !(x->is_websocket && names_websocket(&d->head))) ||
 	    (is_interim(d) && ++h->interim > PC_INTERIM_MAX))
 		return fail(d, PC_REASON_NO_ANSWER, "it was not asked for such an answer");
 	if (!is_interim(d) && !pc_exchange_answer(x, &d->head)) {
@@ -230,7 +242,7 @@ static int on_answer(struct direction *d)
 	if (status == 101)
 		h->after = &pc_tunnel;
 	else if (status / 100 == 2 && !strcmp(x->method, "CONNECT"))
-		h->after = d->connection->steered.is_proxy ? &pc_opening : &pc_tunnel;
+		h->after = pc_connection_is_for_proxy(d->connection) ? &pc_opening : &pc_tunnel;
 	if (!h->after && status >= 200 && status != 204 && status != 304 &&
 	    strcmp(x->method, "HEAD") != 0)
 		return 0;
@@ -285,7 +297,7 @@ static const llhttp_settings_t callbacks = {
 	.on_message_begin = on_begin,
 	.on_url = on_text,
 	.on_url_complete = on_text_end,
-	.on_status = on_text,
+	.on_status = on_reason,
 	.on_header_field = on_name,
 	.on_header_field_complete = on_text_end,
 	.on_header_value = on_text,
@@ -304,7 +316,23 @@ static void await_message(struct pc_connection *c, enum pc_side from)
 	d->parser.data = d;
 }
 
+static bool ends_by_closing(const struct direction *answer)
+{
+	return answer->progress == IN_BODY && llhttp_message_needs_eof(&answer->parser);
+}
+
 /* Once an answer has begun, only an unclean end can tell the client that it is not whole. */
+static void cut_client(struct pc_connection *c)
+{
+	struct pc_channel *client = &c->channels[PC_CLIENT];
+	const struct http1 *h = c->state;
+
+	if (!client->ssl && ends_by_closing(&h->directions[PC_SERVER]))
+		pc_channel_reset(client);
+	else
+		pc_channel_finish(client, false);
+}
+
 static void lose_server(struct pc_connection *c, const char *cause)
 {
 	struct http1 *h = c->state;
@@ -316,7 +344,7 @@ static void lose_server(struct pc_connection *c, const char *cause)
 	pc_exchange_fail(&h->exchange, cause);
 	/* A client tries again if a connection that it has used before ends with no answer. */
 	if (h->exchange.status || (h->answers && progress == AWAITED))
-		pc_channel_finish(&c->channels[PC_CLIENT], false);
+		cut_client(c);
 	else
 		send_refusal(c, true);
 }
@@ -329,7 +357,9 @@ static void reject_request(struct pc_connection *c, enum pc_reason reason, const
 	pc_exchange_reject(&h->exchange, c, &h->directions[PC_CLIENT].head, reason, cause);
 	pc_channel_finish(&c->channels[PC_SERVER], false);
 	pc_connection_enter(c, &pc_closing);
-	if (!has_answer)
+	if (has_answer)
+		cut_client(c);
+	else
 		send_refusal(c, true);
 }
 
@@ -403,7 +433,7 @@ static void on_end(struct pc_connection *c, enum pc_side side)
 		h->is_last = true;
 	} else if (side == PC_CLIENT) {
 		pc_connection_enter(c, &pc_closing);
-	} else if (d->progress == IN_BODY && llhttp_message_needs_eof(&d->parser)) {
+	} else if (ends_by_closing(d) && (channel->ssl || !channel->is_cut)) {
 		pc_channel_finish(&c->channels[PC_CLIENT], !channel->is_cut);
 		pc_connection_enter(c, &pc_closing);
 	} else if (!c->failure.reason) {

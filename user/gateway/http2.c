@@ -7,6 +7,7 @@
 #include <nghttp2/nghttp2.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "gateway/exchange.h"
 
 /* What one side sends on a stream. */
@@ -30,7 +31,8 @@ struct stream {
 struct http2 {
 	nghttp2_session *sessions[PC_SIDES];
 	LIST_HEAD(, stream) streams;
-	unsigned int count;
+	unsigned int count, stream_limit;
+	size_t held[PC_SIDES]; /* of each side's data, in all streams */
 	bool has_no_server, is_ending;
 };
 
@@ -49,6 +51,7 @@ static void release(struct http2 *h, struct stream *s, enum pc_side from, size_t
 {
 	if (!len || (from == PC_SERVER && s->is_own_answer))
 		return;
+	h->held[from] -= len;
 	check(nghttp2_session_consume_connection(h->sessions[from], len));
 	if (s->halves[from].id)
 		check(nghttp2_session_consume_stream(h->sessions[from], s->halves[from].id, len));
@@ -142,6 +145,17 @@ static void send_refusal(struct http2 *h, struct stream *s)
 	send_answer(h, s, &refusal->head, *refusal->text);
 }
 
+static void end_gracefully(struct http2 *h)
+{
+	nghttp2_session *client = h->sessions[PC_CLIENT];
+
+	if (!h->is_ending)
+		check(nghttp2_submit_goaway(client, 0,
+					    nghttp2_session_get_last_proc_stream_id(client),
+					    NGHTTP2_NO_ERROR, NULL, 0));
+	h->is_ending = true;
+}
+
 /* REFUSED_STREAM tells the client that it is safe to try again. */
 static void lose_answer(struct http2 *h, struct stream *s, uint32_t code, const char *cause)
 {
@@ -161,9 +175,10 @@ static void on_request(struct pc_connection *c, struct stream *s)
 	nghttp2_nv fields[PC_FIELDS_MAX];
 	int32_t id;
 
-	s->exchange.version = "2";
 	s->exchange.request_is_whole = request->has_ended;
-	s->exchange.has_body = strcmp(pc_head_get(&request->head, "content-length") ?: "0", "0");
+	s->exchange.has_body =
+		!request->has_ended &&
+		strcmp(pc_head_get(&request->head, "content-length") ?: "", "0") != 0;
 	if (request->is_too_large)
 		pc_exchange_reject(&s->exchange, c, &request->head, PC_REASON_GATEWAY_LIMIT,
 				   "its head is too large");
@@ -173,6 +188,7 @@ static void on_request(struct pc_connection *c, struct stream *s)
 	}
 	if (h->has_no_server) {
 		lose_answer(h, s, c->failure.reason ? 0 : NGHTTP2_REFUSED_STREAM, "it has gone");
+		end_gracefully(h);
 		return;
 	}
 	pc_connection_dial(c);
@@ -186,12 +202,17 @@ static void on_request(struct pc_connection *c, struct stream *s)
 		lose_answer(h, s, NGHTTP2_REFUSED_STREAM, nghttp2_strerror(id));
 }
 
+static bool is_interim(const struct pc_head *head)
+{
+	return *(pc_head_get(head, ":status") ?: "") == '1';
+}
+
 static void on_answer(struct http2 *h, struct stream *s)
 {
 	struct half *answer = &s->halves[PC_SERVER];
 	nghttp2_nv fields[PC_FIELDS_MAX];
 
-	if (*(pc_head_get(&answer->head, ":status") ?: "") == '1')
+	if (is_interim(&answer->head))
 		check(nghttp2_submit_headers(h->sessions[PC_CLIENT], 0, s->halves[PC_CLIENT].id,
 					     NULL, fields, list_fields(&answer->head, fields),
 					     NULL));
@@ -203,17 +224,23 @@ static void on_answer(struct http2 *h, struct stream *s)
 
 static int on_head_begin(nghttp2_session *session, const nghttp2_frame *frame, void *context)
 {
-	struct http2 *h = ((struct pc_connection *)context)->state;
 	struct stream *s = nghttp2_session_get_stream_user_data(session, frame->hd.stream_id);
+	struct pc_connection *c = context;
+	struct http2 *h = c->state;
 
 	if (s) {
 		pc_head_reset(&s->halves[side_of(h, session)].head);
 		return 0;
 	}
-	/* Streams that the client has reset may still be open towards the server. */
-	if (frame->headers.cat != NGHTTP2_HCAT_REQUEST || h->count >= 2 * PC_STREAMS_MAX)
+	if (frame->headers.cat != NGHTTP2_HCAT_REQUEST)
 		return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
+	/* Streams that the client has reset may still be open towards the server. */
+	if (h->count >= 2 * PC_STREAMS_MAX) {
+		pc_connection_report(c, PC_REASON_GATEWAY_LIMIT, "too many streams are open");
+		return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
+	}
 	s = pc_alloc(sizeof(*s));
+	s->exchange.version = "2";
 	s->halves[PC_CLIENT] =
 		(struct half){ frame->hd.stream_id, .body = pc_must(evbuffer_new()) };
 	s->halves[PC_SERVER].body = pc_must(evbuffer_new());
@@ -252,11 +279,14 @@ static void on_head(struct pc_connection *c, struct stream *s, enum pc_side from
 	if (from == PC_CLIENT && !half->has_head) {
 		half->has_head = true;
 		on_request(c, s);
-	} else if (half->is_too_large || (from == PC_SERVER && ++s->interim > PC_INTERIM_MAX)) {
+	} else if (half->is_too_large ||
+		   (is_interim(&half->head) && ++s->interim > PC_INTERIM_MAX)) {
 		half->has_ended = false;
 		drop(h, s, from);
 		reset(h, s, PC_SERVER, NGHTTP2_CANCEL);
-		lose_answer(h, s, 0, "a head is too large");
+		lose_answer(h, s, 0,
+			    half->is_too_large ? "a head is too large" :
+						 "it has too many 1xx answers");
 	} else if (half->has_head) {
 		half->has_trailers = true;
 	} else {
@@ -264,15 +294,18 @@ static void on_head(struct pc_connection *c, struct stream *s, enum pc_side from
 	}
 }
 
-static void end_gracefully(struct http2 *h)
+/* Streams that had to queue here could fill the window, and stall those that they wait for. */
+static void follow_stream_limit(struct http2 *h)
 {
-	nghttp2_session *client = h->sessions[PC_CLIENT];
+	nghttp2_settings_entry limit = { NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS };
 
-	if (!h->is_ending)
-		check(nghttp2_submit_goaway(client, 0,
-					    nghttp2_session_get_last_proc_stream_id(client),
-					    NGHTTP2_NO_ERROR, NULL, 0));
-	h->is_ending = true;
+	limit.value =
+		nghttp2_session_get_remote_settings(h->sessions[PC_SERVER], limit.settings_id);
+	if (limit.value > PC_STREAMS_MAX)
+		limit.value = PC_STREAMS_MAX;
+	if (limit.value != h->stream_limit)
+		check(nghttp2_submit_settings(h->sessions[PC_CLIENT], 0, &limit, 1));
+	h->stream_limit = limit.value;
 }
 
 static void wake(struct http2 *h, const struct stream *s, enum pc_side to)
@@ -289,6 +322,8 @@ static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *
 
 	if (frame->hd.type == NGHTTP2_GOAWAY && from == PC_SERVER)
 		end_gracefully(c->state);
+	if (frame->hd.type == NGHTTP2_SETTINGS && from == PC_SERVER)
+		follow_stream_limit(c->state);
 	if (!s || s->halves[from].is_dropped ||
 	    (frame->hd.type != NGHTTP2_HEADERS && frame->hd.type != NGHTTP2_DATA))
 		return 0;
@@ -310,20 +345,40 @@ static int on_data(nghttp2_session *session, uint8_t flags, int32_t id, const ui
 	if (!s || s->halves[from].is_dropped)
 		return nghttp2_session_consume(session, id, len);
 	*(from == PC_CLIENT ? &s->exchange.sent : &s->exchange.received) += len;
+	h->held[from] += len;
 	check(evbuffer_add(s->halves[from].body, bytes, len) ? NGHTTP2_ERR_NOMEM : 0);
 	wake(h, s, !from);
 	return 0;
 }
 
-/* A client that is still sending when it has its whole answer is told to stop. */
+/* For a client that has its whole answer, and is still sending what the server does not want. */
+static void stop_request(struct http2 *h, struct stream *s)
+{
+	if (!s->is_own_answer && !s->halves[PC_SERVER].id && !s->halves[PC_CLIENT].has_ended)
+		reset(h, s, PC_CLIENT, NGHTTP2_NO_ERROR);
+}
+
+/* This is how nghttp2 tells of a client that has broken the protocol. */
+static void report_goaway(struct pc_connection *c, const nghttp2_goaway *goaway)
+{
+	__free char *cause =
+		pc_format("%s %.*s", nghttp2_http2_strerror(goaway->error_code),
+			  (int)goaway->opaque_data_len, (const char *)goaway->opaque_data ?: "");
+
+	pc_connection_report(c, PC_REASON_BAD_REQUEST, pc_text_trim(cause));
+}
+
 static int on_frame_sent(nghttp2_session *session, const nghttp2_frame *frame, void *context)
 {
-	struct http2 *h = ((struct pc_connection *)context)->state;
 	struct stream *s = nghttp2_session_get_stream_user_data(session, frame->hd.stream_id);
+	struct pc_connection *c = context;
 
-	if (s && side_of(h, session) == PC_CLIENT && (frame->hd.flags & NGHTTP2_FLAG_END_STREAM) &&
-	    !s->is_own_answer && !s->halves[PC_SERVER].id && !s->halves[PC_CLIENT].has_ended)
-		reset(h, s, PC_CLIENT, NGHTTP2_NO_ERROR);
+	if (side_of(c->state, session) == PC_SERVER)
+		return 0;
+	if (frame->hd.type == NGHTTP2_GOAWAY && frame->goaway.error_code)
+		report_goaway(c, &frame->goaway);
+	else if (s && (frame->hd.flags & NGHTTP2_FLAG_END_STREAM))
+		stop_request(c->state, s);
 	return 0;
 }
 
@@ -334,7 +389,10 @@ static void close_side(struct pc_connection *c, struct stream *s, enum pc_side s
 
 	s->halves[side].id = 0;
 	drop(h, s, !side);
-	if (side == PC_SERVER)
+	if (side == PC_SERVER &&
+	    nghttp2_session_get_stream_local_close(h->sessions[PC_CLIENT], request->id) == 1)
+		stop_request(h, s);
+	else if (side == PC_SERVER)
 		lose_answer(h, s, code, code ? nghttp2_http2_strerror(code) : "it has gone");
 	else if (code == NGHTTP2_PROTOCOL_ERROR && !request->has_head)
 		pc_exchange_reject(&s->exchange, c, &request->head, PC_REASON_BAD_REQUEST, NULL);
@@ -405,14 +463,15 @@ static void lose_server(struct pc_connection *c)
 	if (h->has_no_server)
 		return;
 	h->has_no_server = true;
+	/* If it has never been there, the first request is told why. The next connection tries
+	 * anew. */
+	if (!c->failure.reason || h->count)
+		end_gracefully(h);
 	for (struct stream *s = LIST_FIRST(&h->streams), *next; s; s = next) {
 		next = LIST_NEXT(s, link);
 		if (s->halves[PC_SERVER].id)
 			close_side(c, s, PC_SERVER, 0);
 	}
-	/* If it has never been there, each request is told why. */
-	if (!c->failure.reason)
-		end_gracefully(h);
 }
 
 static size_t receive(struct pc_connection *c, enum pc_side side, const char *bytes, size_t len)
@@ -422,6 +481,8 @@ static size_t receive(struct pc_connection *c, enum pc_side side, const char *by
 
 	if (side == PC_CLIENT || !h->has_no_server)
 		result = nghttp2_session_mem_recv(h->sessions[side], (const uint8_t *)bytes, len);
+	if (nghttp2_session_get_outbound_queue_size(h->sessions[side]) > PC_FRAMES_MAX)
+		result = NGHTTP2_ERR_FLOODED;
 	if (result < 0 && side == PC_SERVER) {
 		lose_server(c);
 	} else if (result < 0) {
@@ -431,6 +492,17 @@ static size_t receive(struct pc_connection *c, enum pc_side side, const char *by
 	return len;
 }
 
+/* nghttp2 would wait for half of the window to be free, which a few stalled streams prevent. */
+static void reopen_window(struct http2 *h, enum pc_side side)
+{
+	nghttp2_session *session = h->sessions[side];
+	int32_t freed =
+		nghttp2_session_get_effective_recv_data_length(session) - (int32_t)h->held[side];
+
+	if (freed > nghttp2_session_get_local_window_size(session))
+		check(nghttp2_submit_window_update(session, 0, 0, freed));
+}
+
 static bool send_frames(struct pc_connection *c, enum pc_side side)
 {
 	struct http2 *h = c->state;
@@ -438,6 +510,7 @@ static bool send_frames(struct pc_connection *c, enum pc_side side)
 	bool has_sent = false;
 	ssize_t len;
 
+	reopen_window(h, side);
 	while (pc_channel_backlog(&c->channels[side]) < 2 * PC_BACKLOG_MAX &&
 	       (len = nghttp2_session_mem_send(h->sessions[side], &bytes))) {
 		check((int)len);

@@ -15,16 +15,6 @@ struct opening {
 	size_t seen;
 };
 
-long bpf_loop(__u32 count, void *step, void *context, __u64 flags)
-{
-	long (*call)(__u32, void *) = step;
-	__u32 done = 0;
-
-	while (done < count && call(done++, context) == PC_NEXT)
-		continue;
-	return done;
-}
-
 static void refuse(struct pc_connection *c, enum pc_reason reason, const char *cause)
 {
 	if (pc_connection_report(c, reason, cause)) {
