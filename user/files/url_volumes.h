@@ -22,9 +22,8 @@ static inline const char *pc_url_root_name(const struct pc_url_root *root)
 /* Appends those of @policy, and borrows from it. @taken is how many numbers are in use. */
 void pc_url_roots_list(pc_url_roots *roots, const struct pc_policy *policy, uint32_t taken);
 
-/* Numbers the server of @url, and sees that its labels are in the kernel. Sets @has_gap if some are
- * lost. */
-int pc_url_server_open(struct pc_label_journal *journal, const char *url,
+/* Numbers a URL's server, and has its labels in the kernel. Sets @has_gap if some are lost. */
+int pc_url_server_open(struct pc_label_journal *journal, const char *text,
 		       struct pc_traced_fs *server, bool *has_gap);
 
 /* Appends what pc_roots_to_json and pc_filesystems_to_json have for directories. */

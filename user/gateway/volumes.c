@@ -35,7 +35,7 @@ static const char *below(const char *path, const char *directory)
 {
 	size_t len = strlen(directory);
 
-	if (!len)
+	if (!len || !path)
 		return path;
 	return pc_path_is_within(path, directory) ? path + len + !!path[len] : NULL;
 }

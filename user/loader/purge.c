@@ -21,10 +21,10 @@
 struct search {
 	const char *map;
 	size_t offset;
-	bool in_value;
-	bool of_policy;	 /* the id is a policy key */
 	uint64_t after;	 /* our written keys do not suffice once the session has made such events */
 	bool only_after; /* and before that, the map has nothing of the session's to look for */
+	bool in_value;
+	bool of_policy; /* the id is a policy key */
 };
 
 /* The session goes first: without it, the programs deny and learn nothing more. */

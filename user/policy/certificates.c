@@ -18,30 +18,24 @@ const char *const pc_system_bundles[] = {
 
 int pc_certificates_read(const char *path, char **text)
 {
-	__free char *all = NULL;
+	__free char *all = NULL, *found = NULL;
 	struct stat file;
-	char *out, *end;
+	size_t len;
+	FILE *out;
 
 	if (!stat(path, &file) && !S_ISREG(file.st_mode))
 		return pc_fail(EINVAL, "%s is not a regular file; name one with PEM certificates",
 			       path);
 	PC_TRY(pc_file_read(AT_FDCWD, path, BUNDLE_MAX, &all, NULL));
-	out = all;
-	for (char *at = all; (at = strstr(at, PC_PEM_BEGIN)) && (end = strstr(at, PC_PEM_END));) {
-		size_t len = end + strlen(PC_PEM_END) - at;
-
-		memmove(out, at, len);
-		out += len;
-		at += len;
-		if (*at) { /* only the last can lack the room */
-			*out++ = '\n';
-			at++;
-		}
-	}
-	if (out == all)
+	out = pc_must(open_memstream(&found, &len));
+	for (const char *at = all, *end;
+	     (at = strstr(at, PC_PEM_BEGIN)) && (end = strstr(at, PC_PEM_END)); at = end)
+		fprintf(out, "%.*s%s\n", (int)(end - at), at, PC_PEM_END);
+	fclose(out);
+	if (!len)
 		return pc_fail(EINVAL, "%s holds no PEM certificate, which begins with %s", path,
 			       PC_PEM_BEGIN);
-	*text = pc_format("%.*s%s", (int)(out - all), all, out[-1] == '\n' ? "" : "\n");
+	*text = pc_take(found);
 	return 0;
 }
 

@@ -276,7 +276,8 @@ static int read_place(struct pc_reader *r, const struct pc_yaml *value)
 	if (value->text && pc_is_url(value->text))
 		return pc_fail_at(&value->origin, "this is no directory; write 'url: %.300s'",
 				  value->text);
-	if (value->kind != PC_YAML_SCALAR || !pc_policy_persistent_volumes(value->text))
+	if (!value->text || value->kind != PC_YAML_SCALAR ||
+	    !pc_policy_persistent_volumes(value->text))
 		return pc_read_path(r, value);
 	if (!*pc_policy_persistent_volumes(value->text) || strchr(value->text, '/'))
 		return pc_fail_at(

@@ -50,11 +50,10 @@ struct pc_listing_entry {
 };
 
 /* @part is "content" or "name". */
-json_t *pc_listing_writer(struct pc_listing *listing, const struct pc_label *label,
-			  const char *part);
+json_t *pc_listing_writer(struct pc_listing *s, const struct pc_label *label, const char *part);
 
 /* Sets the entry's `description`, and what is chosen of it. Takes @writers over. */
-void pc_listing_describe(const struct pc_listing *listing, struct pc_listing_entry *entry,
+void pc_listing_describe(const struct pc_listing *s, struct pc_listing_entry *entry,
 			 const char *path, uint32_t type, json_t *writers, uint32_t doubts);
 
 typedef int pc_listing_visitor(struct pc_listing *listing, const struct pc_listing_entry *entry,

@@ -8,11 +8,10 @@
 #include "volume/listing.h"
 
 /* Visits the chosen ones among those that have a label, a directory before what is in it. */
-int pc_url_entries_walk(struct pc_listing *listing, pc_listing_visitor *visit, void *context);
+int pc_url_entries_walk(struct pc_listing *s, pc_listing_visitor *visit, void *context);
 
 /* Clears what is chosen of an entry's labels. */
-int pc_url_entry_accept(struct pc_listing *listing, const struct pc_listing_entry *entry);
+int pc_url_entry_accept(struct pc_listing *s, const struct pc_listing_entry *entry);
 
 /* Why a gap in the server's labels has to stay open when @entry is accepted, or NULL. */
-const char *pc_url_entry_obstacle(const struct pc_listing *listing,
-				  const struct pc_listing_entry *entry);
+const char *pc_url_entry_obstacle(const struct pc_listing *s, const struct pc_listing_entry *entry);
