@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "cli/policy_options.h"
+#include "inspect/client_trust.h"
 #include "kubernetes/pod_session.h"
 #include "loader/link_pins.h"
 #include "policy/config.h"
@@ -110,7 +111,7 @@ static int attach(void *parsed, char **operands)
 					 .may_exist = options->config || options->service },
 		&id));
 	printf(PC_ID_FORMAT "\n", id);
-	return 0;
+	return options->service ? pc_client_trust_link(id, options->service) : 0;
 }
 
 /* An `attach` that was killed may have pinned it, and not recorded it. */

@@ -8,6 +8,7 @@
 #include "confine/confine.h"
 #include "confine/own_proc.h"
 #include "files/backend.h"
+#include "inspect/plan.h"
 #include "net/probes.h"
 #include "session/host.h"
 #include "sys/cgroup.h"
@@ -82,6 +83,12 @@ static int try_guard(struct pc_host *host)
 	return try_group(host, PC_PROGS_GUARD, pc_probe_guard);
 }
 
+static int try_gateway(struct pc_host *host)
+{
+	return pc_prog_group_load(host->instance, PC_PROGS_GATEWAY, NULL) ?:
+									    pc_plan_try_authority();
+}
+
 static int try_skips(struct pc_host *host)
 {
 	uint64_t skips = 0;
@@ -127,6 +134,8 @@ static const struct check checks[] = {
 	{ "server-names", try_server_names, true, "a request was read and refused", REPORT },
 	{ "reset", try_reset, false, "a connection was ended from outside",
 	  "refused clients wait for their own timeout; use a kernel with CONFIG_INET_DIAG_DESTROY" },
+	{ "gateway", try_gateway, false, "it ran confined and made a CA, so hosts can be inspected",
+	  "a session with an inspected host will not start; the gateway needs seccomp, OpenSSL 3 and nghttp2" },
 	{ "files-hooks", try_file_hooks, false, "every file operation was seen",
 	  "volumes need this or files-fsnotify; stock distribution kernels from 6.1 (arm64: 6.4) have it" },
 	{ "files-fsnotify", try_file_fsnotify, false, "every file operation was seen",

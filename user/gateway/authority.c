@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "gateway/plan.h"
+#include "gateway/sandbox.h"
 #include "gateway/tls.h"
 
 #define DAY (24L * 3600)
@@ -93,7 +94,7 @@ static char *name_constraints(char *const *constraints)
 	return text;
 }
 
-int pc_authority_print(const char *session, char *const *constraints, FILE *out)
+static int print_authority(const char *session, char *const *constraints, FILE *out)
 {
 	__free char *subject = pc_format("portcullis session %s", session);
 	__free char *limits = name_constraints(constraints);
@@ -110,6 +111,13 @@ int pc_authority_print(const char *session, char *const *constraints, FILE *out)
 	    !PEM_write_PrivateKey(out, key, NULL, NULL, 0, NULL, NULL) || fflush(out))
 		return pc_fail(EIO, "cannot make a CA: %s", pc_tls_error());
 	return 0;
+}
+
+/* The loader waits for this, so a session does not start where its gateway could not confine
+ * itself. */
+int pc_authority_print(const char *session, char *const *constraints, FILE *out)
+{
+	return pc_sandbox_enter() ?: print_authority(session, constraints, out);
 }
 
 /* NULL if that CA does not cover @host. */

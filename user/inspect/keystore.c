@@ -20,7 +20,7 @@
 static const uint8_t header[] = { 0xfe, 0xed, 0xfe, 0xed, 0, 0, 0, 2, 0, 0, 0, 0 };
 #define COUNT_AT 8
 
-/* The JDK's default password in UTF-16, and the constant that the format has after any. */
+/* PC_KEYSTORE_PASSWORD in UTF-16, and the constant that the format has after any. */
 static const uint8_t digest_key[] = "\0c\0h\0a\0n\0g\0e\0i\0tMighty Aphrodite";
 
 static void put(pc_bytes *store, const void *bytes, size_t len)
@@ -43,30 +43,11 @@ static void put_text(pc_bytes *store, const char *text)
 	put(store, text, strlen(text));
 }
 
-/* The copy will be for all to read, and a keystore can hold private keys. */
-bool pc_keystore_read(const char *path, pc_bytes *store)
+static void add_entry(pc_bytes *store, const void *der, size_t len)
 {
-	__free char *bytes = NULL;
-	struct stat file;
-	size_t len;
-
-	if (stat(path, &file) || !S_ISREG(file.st_mode) || !(file.st_mode & S_IROTH) ||
-	    pc_file_read(AT_FDCWD, path, KEYSTORE_MAX, &bytes, &len) ||
-	    len < sizeof(header) + SHA1_DIGEST_LENGTH || memcmp(bytes, header, COUNT_AT) != 0)
-		return false;
-	put(store, bytes, len);
-	return true;
-}
-
-static void add_entry(pc_bytes *store, const char *start, const char *end)
-{
-	__free char *base64 = pc_must(strndup(start, end - start)), *alias = NULL;
-	__free uint8_t *der = pc_alloc(end - start + 1);
-	int len = b64_pton(base64, der, end - start);
+	__free char *alias = NULL;
 	uint32_t count;
 
-	if (len <= 0)
-		return;
 	memcpy(&count, store->items + COUNT_AT, sizeof(count));
 	count = htonl(ntohl(count) + 1);
 	memcpy(store->items + COUNT_AT, &count, sizeof(count));
@@ -79,22 +60,79 @@ static void add_entry(pc_bytes *store, const char *start, const char *end)
 	put(store, der, len);
 }
 
-void pc_keystore_add(pc_bytes *store, const char *pem)
+static void add_encoded(pc_bytes *store, const char *start, const char *end)
+{
+	__free char *base64 = pc_must(strndup(start, end - start));
+	__free uint8_t *der = pc_alloc(end - start + 1);
+	int len = b64_pton(base64, der, end - start);
+
+	if (len > 0)
+		add_entry(store, der, len);
+}
+
+static void seal(pc_bytes *store)
 {
 	uint8_t digest[SHA1_DIGEST_LENGTH];
-	const char *end;
 	SHA1_CTX sum;
 
-	if (store->len)
-		store->len -= sizeof(digest);
-	else
-		put(store, header, sizeof(header));
-	for (; (pem = strstr(pem, PC_PEM_BEGIN)) && (end = strstr(pem, PC_PEM_END)); pem = end)
-		if (end > pem + strlen(PC_PEM_BEGIN))
-			add_entry(store, pem + strlen(PC_PEM_BEGIN), end);
 	SHA1Init(&sum);
 	SHA1Update(&sum, digest_key, sizeof(digest_key) - 1);
 	SHA1Update(&sum, store->items, store->len);
 	SHA1Final(digest, &sum);
 	put(store, digest, sizeof(digest));
+}
+
+void pc_keystore_add(pc_bytes *store, const char *pem)
+{
+	const char *end;
+
+	if (store->len)
+		store->len -= SHA1_DIGEST_LENGTH;
+	else
+		put(store, header, sizeof(header));
+	for (; (pem = strstr(pem, PC_PEM_BEGIN)) && (end = strstr(pem, PC_PEM_END)); pem = end)
+		if (end > pem + strlen(PC_PEM_BEGIN))
+			add_encoded(store, pem + strlen(PC_PEM_BEGIN), end);
+	seal(store);
+}
+
+/*
+ * From JDK 18 on, `cacerts` is PKCS #12 with no password. There each certificate follows its type,
+ * the OID 1.2.840.113549.1.9.22.1, and two headers of four bytes that end with its length.
+ */
+static bool convert_pkcs12(const uint8_t *at, const uint8_t *end, pc_bytes *store)
+{
+	static const char type[] = "\x06\x0a\x2a\x86\x48\x86\xf7\x0d\x01\x09\x16\x01\xa0\x82";
+	const size_t lead = sizeof(type) - 1 + 6;
+
+	while ((at = memmem(at, end - at, type, sizeof(type) - 1)) && (size_t)(end - at) > lead) {
+		size_t len = at[lead - 2] << 8 | at[lead - 1];
+
+		at += lead;
+		if (len > (size_t)(end - at))
+			break;
+		if (!store->len)
+			put(store, header, sizeof(header));
+		add_entry(store, at, len);
+	}
+	if (store->len)
+		seal(store);
+	return store->len;
+}
+
+/* The copy will be for all to read, and a keystore can hold private keys. */
+bool pc_keystore_read(const char *path, pc_bytes *store)
+{
+	__free char *bytes = NULL;
+	struct stat file;
+	size_t len;
+
+	if (stat(path, &file) || !S_ISREG(file.st_mode) || !(file.st_mode & S_IROTH) ||
+	    pc_file_read(AT_FDCWD, path, KEYSTORE_MAX, &bytes, &len) ||
+	    len < sizeof(header) + SHA1_DIGEST_LENGTH)
+		return false;
+	if (memcmp(bytes, header, COUNT_AT) != 0)
+		return convert_pkcs12((uint8_t *)bytes, (uint8_t *)bytes + len, store);
+	put(store, bytes, len);
+	return true;
 }

@@ -4,10 +4,11 @@
 
 #include "base/memory.h"
 
+#define PC_KEYSTORE_PASSWORD "changeit" /* the JDK's default */
+
 typedef PC_VEC(uint8_t) pc_bytes;
 
-/* Reads the keystore at @path. Returns false, and leaves @store empty, if that is of another
- * format. */
+/* Takes JKS, and PKCS #12 that is not encrypted. For any other file, @store stays empty. */
 bool pc_keystore_read(const char *path, pc_bytes *store);
 
 /* Adds the certificates of @pem to @store, which may be empty. */

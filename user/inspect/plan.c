@@ -150,6 +150,14 @@ static int make_authority(uint64_t session, size_t number, json_t *constraints, 
 		       pc_fail(EIO, "its program has failed: %.300s", pc_text_trim(*pem));
 }
 
+int pc_plan_try_authority(void)
+{
+	json_auto_t *constraints = json_pack("{s:b}", "DNS:invalid", true);
+	__free char *pem = NULL;
+
+	return make_authority(0, 1, constraints, &pem);
+}
+
 static int add_authority(uint64_t session, const struct pc_policy *policy, json_t *authorities,
 			 char **certificate)
 {

@@ -33,3 +33,6 @@ int pc_plan_write(const struct pc_session_cgroup *cg, const struct pc_policy *po
 
 /* The certificates of the CAs of all of @sessions, as PEM. It is "" if they have none. */
 char *pc_plan_certificates(const char *state_dir, const pc_session_ids *sessions);
+
+/* Has the gateway's program confine itself and make a CA, which is then thrown away. */
+int pc_plan_try_authority(void);

@@ -62,24 +62,26 @@ static bool is_running(pid_t pid)
 	return !pc_process_stat(pid, &(struct pc_process_stat){ 0 });
 }
 
-/* A container gets the variables when it is made, and the files when it has a process. */
-static void let_container_go_on(const struct admission *a)
+/*
+ * A container gets the variables when it is made, and the files when it has a process. Without the
+ * CA its policy holds all the same, but variables that lead nowhere break all its TLS.
+ */
+static int give_ca(const struct admission *a, pc_strings *variables)
 {
 	__free char *certificates = pc_inspection_certificates(
 		a->watch->host->instance, pc_json_string(a->pod, "cgroup_path"));
-	__strings pc_strings added = { 0 };
+	int result = 0;
 
-	if (*certificates && a->is_creation)
-		pc_client_trust_container_variables(&a->environment, &added);
-	else if (*certificates && a->pid &&
-		 pc_client_trust_give_container(&(struct pc_mount_view){ a->pid }, certificates,
-						&a->environment))
-		pc_say("warning: in the pod %s/%s: %s", pc_json_string(a->pod, "namespace"),
-		       pc_json_string(a->pod, "name"), pc_error_message());
-	if (added.len)
-		pc_nri_connection_add_variables(a->watch->link, a->ticket, &added);
-	else
-		pc_nri_connection_answer(a->watch->link, a->ticket, NULL);
+	if (a->is_creation && *certificates)
+		pc_client_trust_container_variables(&a->environment, variables);
+	else if (a->pid && is_running(a->pid))
+		result = pc_client_trust_give_container(&(struct pc_mount_view){ a->pid },
+							certificates, &a->environment);
+	if (!result || (a->ticket && pc_client_trust_is_expected(&a->environment)))
+		return result;
+	pc_say("warning: in the pod %s/%s: %s", pc_json_string(a->pod, "namespace"),
+	       pc_json_string(a->pod, "name"), pc_error_message());
+	return 0;
 }
 
 /* Takes @a over. */
@@ -87,10 +89,13 @@ static void conclude(struct admission *a, const char *failure)
 {
 	struct pc_pod_admission *w = a->watch;
 	__free char *admission = pass_of(w, a->pod), *refusal = NULL;
+	__strings pc_strings variables = { 0 };
 
 	/* The gate has done this already, if the runtime calls it. */
 	if (!failure && a->pid && is_running(a->pid) &&
 	    pc_admitted_pod_mount(admission, pc_admitted_pod_sandbox(admission), a->pid, true))
+		failure = refusal = pc_format("portcullis: %s", pc_error_message());
+	if (!failure && a->container && give_ca(a, &variables))
 		failure = refusal = pc_format("portcullis: %s", pc_error_message());
 	if (!failure)
 		name_container(a, admission);
@@ -103,8 +108,8 @@ static void conclude(struct admission *a, const char *failure)
 	json_object_set_new(a->pod, "has_failed", json_boolean(failure && !a->ticket));
 	if (failure && a->ticket && !a->container)
 		json_object_del(w->pods, pc_json_string(a->pod, "id"));
-	if (!failure && a->container)
-		let_container_go_on(a);
+	if (variables.len)
+		pc_nri_connection_add_variables(w->link, a->ticket, &variables);
 	else
 		pc_nri_connection_answer(w->link, a->ticket, failure);
 	pc_strings_clear(&a->environment);

@@ -143,18 +143,22 @@ static int join_all(const struct hook *h)
 	return 0;
 }
 
-/* Without the CA its policy holds all the same, so it may start. */
+/* Without the CA its policy holds all the same. But variables that lead nowhere break all TLS. */
 static int give_ca(const struct pc_container *c)
 {
 	__instance struct pc_instance *instance = NULL;
 	__free char *certificates = NULL;
+	int result;
 
 	if (pc_plan_exists(pc_instance_state_dir(), 0)) {
 		PC_TRY(pc_instance_open(false, &instance));
 		certificates = pc_inspection_certificates(instance, c->as_member.cgroup);
 	}
-	if (pc_client_trust_give_container(&c->as_member.view, certificates ?: "", &c->environment))
-		pc_say("warning: %s", pc_error_message());
+	result = pc_client_trust_give_container(&c->as_member.view, certificates ?: "",
+						&c->environment);
+	if (!result || pc_client_trust_is_expected(&c->environment))
+		return result;
+	pc_say("warning: %s", pc_error_message());
 	return 0;
 }
 

@@ -34,8 +34,8 @@ static json_t *read_value(const char *text, size_t *at, size_t flags)
 	return value;
 }
 
-/* Looks in the object at @at. Without that key, the span is empty and lies just inside the opening
- * brace. */
+/* Looks in the object at @at. Without that key, the span is empty, just inside the opening brace.
+ */
 static bool find_key(const char *text, size_t at, const char *name, struct span *span)
 {
 	at += strspn(text + at, BLANKS);
@@ -124,22 +124,46 @@ static void replace_value(char **text, struct span span, const char *name, const
 	*text = pc_format("%.*s%s%s", (int)span.start, old, entry ?: dumped, old + span.end);
 }
 
-/* To the process at @at. A hook comes too late for that. */
+/*
+ * To the process at @at. A hook comes too late for that. A CI runner passes its job's variables on,
+ * and those name files that only the host has.
+ */
 static void add_variables(char **text, size_t at)
 {
 	__strings pc_strings present = { 0 }, added = { 0 };
 	json_auto_t *old = NULL, *all = json_array();
 	struct span span;
+	json_t *given;
+	size_t i;
 
 	if (!find_key(*text, at, "env", &span))
 		return;
 	old = value_in(*text, span);
-	pc_json_to_strings(old, &present);
+	json_array_foreach(old, i, given)
+		if (!pc_text_starts_with(strchrnul(json_string_value(given) ?: "", '='),
+					 "=" PC_HOST_CA_ROOT "/"))
+			json_array_append(all, given);
+	pc_json_to_strings(all, &present);
 	pc_client_trust_container_variables(&present, &added);
-	json_array_extend(all, old);
 	pc_vec_each(entry, &added)
 		json_array_append_new(all, json_string(*entry));
 	replace_value(text, span, "env", all);
+}
+
+/* The files that those variables name will be there. */
+static bool has_own_devices(const char *text)
+{
+	struct span span;
+	json_auto_t *mounts = find_key(text, 0, "mounts", &span) ? value_in(text, span) : NULL;
+	bool is_own = false;
+	json_t *mount;
+	size_t i;
+
+	json_array_foreach(mounts, i, mount)
+		if (pc_json_is(mount, "destination", "/dev") ||
+		    pc_json_is(mount, "destination", "/dev/"))
+			is_own = pc_json_is(mount, "type", "tmpfs");
+	return is_own;
 }
 
 int pc_spec_add_hooks(const char *bundle, const struct pc_hook_options *options)
@@ -161,8 +185,8 @@ int pc_spec_add_hooks(const char *bundle, const struct pc_hook_options *options)
 	append_hook(hooks, "createRuntime", hook);
 	append_hook(hooks, "poststop", hook);
 	replace_value(&text, span, "hooks", hooks);
-	if (pc_hook_may_inspect(options) && find_key(text, 0, "process", &span) &&
-	    span.start < span.end)
+	if (pc_hook_may_inspect(options) && has_own_devices(text) &&
+	    find_key(text, 0, "process", &span) && span.start < span.end)
 		add_variables(&text, span.start);
 	return replace_file(path, text);
 }

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "confine/environment.h"
 #include "events/decode.h"
 #include "inspect/client_trust.h"
 #include "inspect/gateways.h"
@@ -15,6 +16,7 @@
 #include "loader/maps.h"
 #include "policy/requests.h"
 #include "session/own_events.h"
+#include "sys/cgroup.h"
 
 #define RETRY_PAUSE (5 * PC_SECOND)
 
@@ -23,42 +25,97 @@ static bool gets_ca_on_host(const struct pc_live_session *s)
 	return s->kind != PC_KIND_CONTAINER && s->kind != PC_KIND_POD;
 }
 
-/* A unit's file has to name the variables' file before its session has an id. */
-static int link_by_name(const struct pc_live_session *s)
+/* That of a process, or with 0 our own. One that has ended has none. */
+static void read_environment(pid_t pid, pc_strings *environment)
 {
-	__free char *link = pc_format(PC_HOST_CA_ROOT "/%s", s->row.name);
+	__free char *path = pid ? pc_format("/proc/%d/environ", pid) : NULL;
 
-	if (strchr(s->row.name, '/') || strcmp(strrchr(s->row.name, '.') ?: "", ".service") != 0)
+	pc_environment_read_file(environment, path ?: "/proc/self/environ");
+}
+
+/* The command of a `run` that still lives, if that has given it mounts of its own, or else 0. */
+static pid_t find_confined_command(const struct pc_live_session *s)
+{
+	pid_t pid = (pid_t)pc_json_number(s->row.details, "pid");
+	struct pc_process_stat stat;
+
+	if (s->kind != PC_KIND_RUN || !pc_instance_is_locked(s->host->instance, s->row.id) ||
+	    pc_process_stat(pid, &stat) ||
+	    stat.started != (uint64_t)pc_json_number(s->row.details, "pid_started"))
 		return 0;
-	return pc_file_put_link(link, s->ca_directory);
+	return pc_processes_share(pid, stat.parent, "ns/mnt") ? 0 : pid;
 }
 
 static int give_first_ca(struct pc_live_session *s, const char *certificate)
 {
-	__free char *outer =
-		pc_plan_certificates(s->host->instance->state_dir, &s->cgroup->nest.outer);
-	__free char *all = pc_format("%s%s", s->cgroup->generation ? "" : outer, certificate);
-	__strings pc_strings own = { 0 };
+	const struct pc_session_cgroup *cg = s->cgroup;
+	__free char *others = pc_plan_certificates(cg->instance->state_dir, &cg->nest.outer);
+	__free char *all =
+		pc_format("%s%s", others, strstr(others, certificate) ? "" : certificate);
+	pid_t command = cg->generation ? find_confined_command(s) : 0;
+	__strings pc_strings environment = { 0 };
 
-	s->ca_directory = pc_client_trust_directory(s->cgroup->session);
+	s->ca_directory = pc_client_trust_directory(cg->session);
 	if (s->environment)
-		return pc_client_trust_make(s->cgroup->session, all, s->environment,
-					    &s->confinement.covers);
-	for (char **entry = environ; *entry; entry++)
-		pc_vec_push(&own, pc_strdup(*entry));
-	PC_TRY(pc_client_trust_make(s->cgroup->session, all, &own, NULL));
-	if (s->kind == PC_KIND_CGROUP || s->cgroup->generation)
-		pc_say("for TLS to inspected hosts, its programs need the variables in %s/environment",
-		       s->ca_directory);
-	return s->kind == PC_KIND_CGROUP ? link_by_name(s) : 0;
+		return pc_client_trust_give_command(cg->session, all, s->environment,
+						    &s->confinement.covers);
+	read_environment(command, &environment);
+	PC_TRY(pc_client_trust_offer(cg->session, all, &environment, command));
+	if (s->kind == PC_KIND_CGROUP || cg->generation)
+		pc_say("for TLS to inspected hosts, its programs %s the variables in %s/environment",
+		       command ? "may need" : "need", s->ca_directory);
+	return 0;
 }
 
+/* A pod's containers have mounts of their own, and its sandbox needs nothing. */
+static void give_ca_in_cgroup(const struct pc_live_session *s, const char *cgroup)
+{
+	__free char *certificates = pc_inspection_certificates(s->host->instance, cgroup);
+	__vec pc_pids pids = { 0 }, done = { 0 };
+
+	if (s->kind == PC_KIND_POD && s->view.pid)
+		pc_vec_push(&done, s->view.pid);
+	pc_cgroup_collect_pids(cgroup, &pids);
+	pc_vec_each(pid, &pids) {
+		__strings pc_strings environment = { 0 };
+		bool is_done = pc_process_shares(*pid, "ns/mnt");
+
+		pc_vec_each(other, &done)
+			is_done = is_done || pc_processes_share(*pid, *other, "ns/mnt");
+		if (is_done)
+			continue;
+		pc_vec_push(&done, *pid);
+		read_environment(*pid, &environment);
+		if (pc_client_trust_give_container(&(struct pc_mount_view){ *pid }, certificates,
+						   &environment))
+			pc_say("warning: %s", pc_error_message());
+	}
+}
+
+static void give_ca_to_running_containers(const struct pc_live_session *s)
+{
+	__strings pc_strings pin_dirs = { 0 };
+
+	if (!gets_ca_on_host(s))
+		give_ca_in_cgroup(s, s->cgroup->path);
+	pc_link_pins_list_members(s->cgroup->pin_dir, &pin_dirs);
+	pc_vec_each(pin_dir, &pin_dirs) {
+		__free char *cgroup = pc_link_pins_cgroup_path(*pin_dir);
+
+		if (cgroup && !pc_link_pins_is_detached(*pin_dir))
+			give_ca_in_cgroup(s, cgroup);
+	}
+}
+
+/* A container that is yet to start gets it from the hook, or from the host agent. */
 static int give_ca(struct pc_live_session *s, const struct pc_plan_news *news)
 {
 	if (!news->certificate)
 		return 0;
-	if (s->cgroup->generation)
-		pc_say("warning: the session has a new CA for its new inspected hosts; containers and programs that run already may refuse it");
+	if (s->cgroup->generation) {
+		pc_say("warning: the session has a new CA for its new inspected hosts; programs that run already may refuse it");
+		give_ca_to_running_containers(s);
+	}
 	if (!gets_ca_on_host(s))
 		return 0;
 	return news->is_first ? give_first_ca(s, news->certificate) :
@@ -78,8 +135,7 @@ static int renew_gateways(const struct pc_live_session *s, const struct pc_plan_
 	return pc_gateways_start_all(s->cgroup);
 }
 
-/* Gateways that a reload has no more use for stay, since connections may still lead through them.
- */
+/* Gateways that a reload has no more use for stay, as connections may still lead through them. */
 int pc_inspection_install(struct pc_live_session *s, const struct pc_policy *policy)
 {
 	const struct pc_session_cgroup *cg = s->cgroup;
@@ -149,12 +205,12 @@ void pc_inspection_end(struct pc_host *host, uint64_t session)
 {
 	__free char *directory = pc_plan_directory(host->instance->state_dir, session);
 
+	pc_client_trust_remove(session);
 	if (access(directory, F_OK))
 		return;
-	if (pc_gateways_stop(host->instance, session))
-		record_death(host,
-			     session); /* a session that never began has no record to add to */
-	pc_client_trust_remove(session);
+	/* A session that never began has no record to add to. */
+	if (pc_gateways_stop(host->instance, session) && host->store)
+		record_death(host, session);
 	pc_dir_remove(AT_FDCWD, directory);
 }
 

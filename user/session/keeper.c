@@ -73,11 +73,14 @@ static void look(evutil_socket_t fd, short what, void *context)
 	struct watch *watch = context;
 	struct pc_keeper *k = watch->keeper;
 	struct pc_session now;
+	int result;
 
 	if (!pc_instance_is_locked(k->host.instance, PC_LOCK_AGENT))
 		pc_sweep_session(&k->host, k->id);
-	if (pc_map_find_session(k->host.instance, k->id, &now) || now.closed ||
-	    now.generation != k->session.cgroup->generation)
+	result = pc_map_find_session(k->host.instance, k->id, &now);
+	if (result == -ENOENT) /* it may have been ended without its store */
+		pc_inspection_end(&k->host, k->id);
+	if (result || now.closed || now.generation != k->session.cgroup->generation)
 		event_base_loopbreak(pc_follower_loop(watch->follower));
 	else if (k->session.has_gateways)
 		pc_inspection_tend(&k->session);
