@@ -22,7 +22,8 @@ install: $(B)/portcullis $(B)/man/portcullis.1
 	install -D -m 644 -t $(ROOT)/share/man/man1 $(B)/man/*.1
 	install -D -m 644 deploy/packaging/completion.bash $(ROOT)/share/bash-completion/completions/portcullis
 	install -D -m 644 deploy/packaging/completion.zsh $(ROOT)/share/zsh/site-functions/_portcullis
-	install -D -m 644 -t $(ROOT)/share/doc/portcullis README.md LICENSE docs/*.md docs/*.png
+	install -D -m 644 -t $(ROOT)/share/doc/portcullis README.md LICENSE deploy/packaging/NOTICE \
+		docs/*.md docs/*.png
 	install -D -m 644 -t $(ROOT)/share/doc/portcullis/guides docs/guides/*.md
 	sed -i 's,](docs/,](,g' $(ROOT)/share/doc/portcullis/README.md
 	install -D -m 644 -t $(SHARE) deploy/agent.yaml

@@ -24,14 +24,23 @@ const KEPT = [
 
 // The CAs that the job trusts now, which it is to go on trusting beside its session's.
 const TRUST = [
+	"APT_CONFIG",
+	"AWS_CA_BUNDLE",
 	"CARGO_HTTP_CAINFO",
 	"CURL_CA_BUNDLE",
+	"DENO_CERT",
 	"GIT_SSL_CAINFO",
+	"GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
 	"JAVA_HOME",
+	"JAVA_TOOL_OPTIONS",
+	"NIX_SSL_CERT_FILE",
 	"NODE_EXTRA_CA_CERTS",
+	"NPM_CONFIG_CAFILE",
 	"PIP_CERT",
 	"REQUESTS_CA_BUNDLE",
+	"SSL_CERT_DIR",
 	"SSL_CERT_FILE",
+	"npm_config_cafile",
 ];
 
 function input(name) {
