@@ -24,6 +24,12 @@ COMMIT, HEAD = "c0ffee" + "0" * 34, "beef" + "0" * 36
 NODE = shutil.which("node")
 PR_SET_NAME = 15
 
+# For a job in which a.test is inspected under READ_ONLY, and bad.test is merely allowed.
+READ_ONLY = {"preset": "read-only"}
+TRY_GATEWAY = """curl -sS https://a.test/ https://bad.test/
+    curl -sS -o /dev/null -w '%{http_code}' -d x https://a.test/"""
+THROUGH_GATEWAY = "hello from the lab\n" * 2 + "403"
+
 numbers = itertools.count()
 
 
@@ -159,6 +165,7 @@ class Worker:
         done = execute(command, {**self.env, **(env or {}), **self.context, **own}, self.workspace)
         for directory in files["PATH"].read_text().splitlines():
             self.env["PATH"] = f"{directory}:{self.env['PATH']}"
+        self.env.update(line.split("=", 1) for line in files["ENV"].read_text().splitlines())
         done.summary = files["STEP_SUMMARY"].read_text()
         done.commands = commands_in(done.log)
         done.state, done.outputs = (

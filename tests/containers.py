@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 """Containers of runc and crun, with no engine."""
 
+import contextlib
 import itertools
 import json
 import os
@@ -10,8 +11,10 @@ import subprocess
 from pathlib import Path
 
 from lab import system
-from lab.lab import RESOLVER
+from lab.lab import CLIENT, RESOLVER
 from lab.system import PATIENCE
+
+SERVICE = "203.0.113.2"
 
 numbers = itertools.count()
 
@@ -30,6 +33,44 @@ def is_hybrid():
 def cgroup_for(name):
     """With version 1 it stays below our own, and so within this machine's limits."""
     return f"{'' if is_hybrid() else '/'}{Path(os.environ['LAB_CGROUP']).name}-{name}"
+
+
+@contextlib.contextmanager
+def bridge(lab):
+    """A network namespace one veth away, as an engine makes one, and a way to set it up."""
+
+    def set_up():
+        with system.in_network(network):
+            lab.ip("link set lo up", *side(SERVICE), "route add default via 203.0.113.1")
+
+    def side(address):
+        return ["link set c0 up", f"addr add {address}/24 dev c0"]
+
+    with system.in_network(os.open("/proc/thread-self/ns/net", os.O_RDONLY)):
+        network = system.new_network()
+    path = f"/proc/{os.getpid()}/fd/{network}"
+    lab.ip(f"link add c0 type veth peer name c0 netns {path}", *side("203.0.113.1"))
+    yield path, set_up
+    lab.ip("link del c0")
+    os.close(network)
+
+
+@contextlib.contextmanager
+def routed_network(lab):
+    """The path of such a namespace, from which the lab's servers can be reached."""
+    forwarding = Path("/proc/sys/net/ipv4/ip_forward")  # the lab's own
+
+    def route(verb):
+        with system.in_network(lab.server_network):
+            lab.ip(f"route {verb} {SERVICE} via {CLIENT}")
+
+    with bridge(lab) as (path, set_up):
+        set_up()
+        forwarding.write_text("1")
+        route("add")
+        yield path
+        route("del")
+        forwarding.write_text("0")
 
 
 class Container:
@@ -70,6 +111,21 @@ class Container:
             **keys,
         }
         (self.bundle / "config.json").write_text(json.dumps(spec))
+
+    def with_clients(self, certificate):
+        """Its root is read-only, and has this machine's programs and that CA as its only one."""
+        root, file = self.bundle / "rootfs", self.bundle / "config.json"
+        spec = json.loads(file.read_text())
+        spec["root"]["readonly"] = True
+        spec["process"].setdefault("env", ["PATH=/usr/bin"])
+        usr = {"destination": "/usr", "source": "/usr", "type": "bind", "options": ["bind", "ro"]}
+        spec["mounts"].append(usr)
+        file.write_text(json.dumps(spec))
+        for name in ("lib", "lib64"):
+            (root / name).symlink_to(f"usr/{name}")
+        (root / "etc/ssl/certs").mkdir(parents=True)
+        shutil.copy(certificate, root / "etc/ssl/certs/ca-certificates.crt")
+        return self
 
     def command(self, *words):
         return [*self.runtime, *words, self.name]

@@ -42,14 +42,20 @@ class Container(Cgroup):
         super().__init__(pod.cgroup)
         self.pod, self.given_name = pod, name
         self.process = occupy(self, network, mounts, directory)
-        self.pid = self.process.pid
+        self.pid, self.env = self.process.pid, []
 
     def remove(self):
         super().remove()
         self.process.wait()
 
     def message(self):
-        return [(2, self.pod.uid), (3, self.given_name), (12, self.process.pid)]
+        env = [(8, variable) for variable in self.env]
+        return [(2, self.pod.uid), (3, self.given_name), *env, (12, self.process.pid)]
+
+    def run(self, script):
+        """As a process of its own would, with its variables. Returns the output."""
+        words = ["nsenter", "-t", str(self.pid), "-m", "-n", "env", "-i", *self.env]
+        return self(system.sh, *words, "sh", "-c", script)
 
     def at_gate(self):
         """What the gate says against it, if anything."""
@@ -62,12 +68,14 @@ class Container(Cgroup):
 
 
 class Pod(Cgroup):
-    def __init__(self, namespace, labels=None, uid=None, cgroup=None, has_mounts=False):
+    def __init__(
+        self, namespace, labels=None, uid=None, cgroup=None, has_mounts=False, network=None
+    ):
         self.namespace, self.labels = namespace, labels or {}
         self.uid = uid or f"uid-{next(numbers)}"
         super().__init__(name=cgroup or f"pod{self.uid}")
         self.id = f"{namespace}/{self.uid}"
-        self.sandbox = Container(self, "", mounts=[] if has_mounts else None)
+        self.sandbox = Container(self, "", network, mounts=[] if has_mounts else None)
         self.volumes = Path(f"kubelet/pods/{self.uid}/volumes").resolve()
         self.volumes.mkdir(parents=True)
 
@@ -118,6 +126,14 @@ class Runtime:
         for field, all_of_them, more in ((1, pods, 1), (2, containers, 0)):
             inventory = [*((field, each.message()) for each in all_of_them), (3, more)]
             assert self.call("Synchronize", inventory) == (0, "", {2: 1} if more else {})
+
+    def create(self, pod, name, *env):
+        """The variables of a container that is to be made, with those that the plugin adds."""
+        container = [(2, pod.uid), (3, name), *((8, variable) for variable in env)]
+        code, words, answer = self.call("CreateContainer", [(1, pod.message()), (2, container)])
+        assert not code, words
+        added = [nri.fields(pair) for _, pair in nri.decode(answer.get(1, b""))]
+        return [*env, *(f"{pair[1].decode()}={pair[2].decode()}" for pair in added)]
 
     def tell(self, event, pod, container=None):
         """The plugin's refusal, if any."""

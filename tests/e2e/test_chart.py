@@ -4,6 +4,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -98,5 +99,11 @@ def test_the_image_holds_all_that_its_programs_need():
     sh("sh", "-c", "tar -xOf image.tar layer.tar | tar -xC again")
     said = sh("chroot", "again", "sh", "-c", "portcullis --version && curl --version")
     assert said.startswith(portcullis("--version").stdout)
+    shutil.copy(BUILD / "portcullis-gateway", "again")  # as portcullis has it built in
+    assert "BEGIN CERT" in sh(
+        "chroot", "again", "/portcullis-gateway", "authority", "a", "DNS:a.test"
+    )
+    assert "BEGIN CERT" in Path("again/etc/ssl/certs/ca-certificates.crt").read_text()
+    assert "llhttp" in Path("again/usr/share/doc/portcullis/NOTICE").read_text()
     cleanup = subprocess.run(["chroot", "again", "portcullis-cleanup"], capture_output=True)
     assert cleanup.returncode == 125 and b"usage" in cleanup.stderr

@@ -1,26 +1,25 @@
 """GitHub's job hooks and the action, run as the runner runs them."""
 
-import base64
-import http.server
+import json
 import os
 import re
 import shutil
 import signal
 import subprocess
-import tempfile
 from pathlib import Path
 
 import pytest
 from ci import DEPLOY, REPOSITORY, SERVER, UID, USER, Worker, call_home, pull_request
+from ci import READ_ONLY, THROUGH_GATEWAY, TRY_GATEWAY
 from ci import runner_host, session, session_in, write_config, write_sudoers
-from lab import servers
+from inspected import gateways, network
+from lab import forge
 from lab.lab import BUILD, UNLISTED
-from lab.system import in_network, mounted, sh, wait_for
+from lab.system import mounted, sh, wait_for
 
 pytestmark = pytest.mark.heavy
 
-GIT_PORT = 8443
-ORIGIN = f"https://{SERVER}:{GIT_PORT}"
+ORIGIN = f"https://{SERVER}:{forge.PORT}"
 POLICY = ".github/portcullis.yaml"
 ANY_SUDO = f"{USER} ALL=(ALL) NOPASSWD: ALL"
 WORK = f"curl -s a.test/?allowed || true; curl -s {UNLISTED}/?denied || true"
@@ -88,6 +87,16 @@ def test_programs_that_a_step_adds_to_the_path_do_not_decide_the_verdict():
     assert added.status == 0 and completed.status == 123 and "### Denials" in completed.summary
 
 
+def test_the_steps_trust_the_gateway_beside_what_the_runner_did(lab):
+    write_config(policy={"network": network(READ_ONLY, "a.test", "bad.test")})
+    worker = Worker()
+    worker.env["JAVA_TOOL_OPTIONS"] = "-Dkept=yes"
+    started, step, options, _ = worker.hooked(TRY_GATEWAY, 'echo "$JAVA_TOOL_OPTIONS"')
+    assert step.log == THROUGH_GATEWAY and options.log.startswith("-Dkept=yes -Djavax.net.ssl.")
+    directory = Path("/run/portcullis-ca", session_in(started.log)["session_id"])
+    wait_for(lambda: not directory.exists() and not gateways(directory.name))
+
+
 def test_a_report_that_cannot_be_made_fails_the_job(lab):
     write_sudoers(lab, (DEPLOY / "github/sudoers").read_text().replace("markdown", "text"))
     _, completed = Worker().hooked()
@@ -136,50 +145,11 @@ def test_a_hook_that_can_make_no_session_stops_the_worker(lab):
     assert done.returncode == -signal.SIGKILL and not lab.web.requests
 
 
-@pytest.fixture(scope="module")
-def forge(whole_lab):
-    """Serves its repositories with git's smart protocol, to whoever has the job's token."""
-    root = Path(tempfile.mkdtemp(dir=whole_lab.dir))
-    login = "Basic " + base64.b64encode(b"x-access-token:job-token").decode()
-
-    class Handler(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            if self.headers["Authorization"] != login:
-                return self.send_error(401)
-            path, _, query = self.path.partition("?")
-            env = {
-                "GIT_PROJECT_ROOT": str(root),
-                "GIT_HTTP_EXPORT_ALL": "1",
-                "GIT_PROTOCOL": self.headers["Git-Protocol"],
-                "REQUEST_METHOD": self.command,
-                "CONTENT_TYPE": self.headers["Content-Type"] or "",
-                "PATH_INFO": path,
-                "QUERY_STRING": query,
-            }
-            body = self.rfile.read(int(self.headers["Content-Length"] or 0))
-            reply = subprocess.run(["git", "http-backend"], input=body, env=env, stdout=-1)
-            self.wfile.write(b"HTTP/1.0 200 OK\r\n" + reply.stdout)
-
-        do_POST = do_GET
-
-        def log_message(self, *_):
-            pass
-
-    def serve(client):
-        with whole_lab.web.tls.wrap_socket(client, server_side=True) as wrapped:
-            Handler(wrapped, wrapped.getpeername(), None)
-            wrapped.unwrap()
-
-    with in_network(whole_lab.server_network):
-        servers.serve_tcp("::", GIT_PORT, serve)
-    return root
-
-
 @pytest.fixture
-def commit(lab, forge):
+def commit(lab):
     """Commits files to a new repository's main branch. A Path makes a symbolic link."""
     write_sudoers(lab, ANY_SUDO)
-    work = forge / REPOSITORY
+    work = forge.repositories(lab) / REPOSITORY
     shutil.rmtree(work, ignore_errors=True)
     sh("git", "init", "-qb", "main", work)
     sh("git", "-C", work, "config", "uploadpack.allowFilter", "true")
@@ -231,6 +201,14 @@ def test_other_events_are_judged_by_the_policy_of_the_default_branch(lab, commit
     worker = Worker(event, pull_request(base=elsewhere), sha=elsewhere, server_url=ORIGIN)
     pre, *_ = with_action(worker, WORK)
     assert pre.status == 0 and default in pre.log and lab.web.requests == ALLOWED_ONLY, pre.log
+
+
+def test_the_action_has_later_steps_trust_the_gateway(lab, commit):
+    policy = json.dumps({"network": network(READ_ONLY, "a.test", "bad.test")})
+    pre, _, step, _ = with_action(
+        Worker(sha=commit({POLICY: policy}), server_url=ORIGIN), TRY_GATEWAY
+    )
+    assert pre.status == 0 and step.log == THROUGH_GATEWAY, pre.log
 
 
 def test_a_push_takes_its_own_policy_unless_a_ref_is_given(lab, commit):
@@ -287,7 +265,7 @@ def test_the_action_can_only_narrow_the_policy_of_the_hooks(lab, commit):
         return *steps, call_home("runner"), w.action("post"), w.hook("completed")
 
     write_sudoers(lab, (DEPLOY / "github/sudoers").read_text() + ANY_SUDO)
-    write_config(allow=["a.test", "tenant.test", SERVER + f":{GIT_PORT}"])
+    write_config(allow=["a.test", "tenant.test", SERVER + f":{forge.PORT}"])
     own = commit({POLICY: f"network: {{allow: [a.test, {UNLISTED}]}}"})
     started, pre, *_, post, completed = Worker(sha=own, server_url=ORIGIN)(job)
     assert pre.status == 0, pre.log

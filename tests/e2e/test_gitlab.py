@@ -5,8 +5,10 @@ from pathlib import Path
 
 import pytest
 from ci import COMMIT, REPOSITORY, SERVER, UID, USER, GitLabRunner, call_home
+from ci import READ_ONLY, THROUGH_GATEWAY, TRY_GATEWAY
 from ci import runner_host, session_in, write_config, write_sudoers
 from harness import portcullis, process_state, stored
+from inspected import gateways, network
 from lab.lab import UNLISTED
 
 pytestmark = pytest.mark.heavy
@@ -61,6 +63,14 @@ def test_every_stage_runs_in_one_session_and_the_runner_outside(lab):
         (f"https://{PROJECT}/-/jobs/42", COMMIT, "unit tests")
     }
     assert "job-token" not in str(events) + prepared.log
+
+
+def test_the_stages_trust_the_gateway_which_goes_with_the_job():
+    write_config(policy={"network": network(READ_ONLY, "a.test", "bad.test")})
+    done = GitLabRunner().job(build_script=TRY_GATEWAY)
+    assert done.build_script.log == THROUGH_GATEWAY
+    directory = Path("/run/portcullis-ca", session_in(done.prepare.log)["session_id"])
+    assert not directory.exists() and not gateways(directory.name)
 
 
 def test_a_job_has_neither_root_nor_the_runners_files(lab):

@@ -3,21 +3,24 @@
 
 import json
 import os
+import stat
 import subprocess
 from errno import EPERM
 from pathlib import Path
 
 import pytest
 from attached import Cgroup, policy_file, reload
-from containers import Container, hook, is_hybrid
+from ci import READ_ONLY, THROUGH_GATEWAY, TRY_GATEWAY
+from containers import SERVICE, Container, bridge, hook, is_hybrid, routed_network
 from files import done, read, write
-from harness import Session, connect, portcullis, stored
+from harness import Session, connect, in_child, portcullis, stored
+from inspected import gateways, network
 from lab import system
 from lab.lab import SCRIPTED, UNLISTED
 from pins import leftovers, listed
 
 FETCH_BOTH = f"wget -qO- http://{UNLISTED}/; wget -qO- http://a.test/"
-SERVICE = "203.0.113.2"
+INSPECTING = (READ_ONLY, "a.test", "bad.test")
 
 
 @pytest.fixture(params=["runc", "crun"])
@@ -29,23 +32,14 @@ def runtime(request):
 
 @pytest.fixture
 def bridged(lab):
-    """A network namespace one veth away, as an engine would give a container."""
-    with system.in_network(os.open("/proc/thread-self/ns/net", os.O_RDONLY)):
-        network = system.new_network()
-    path = f"/proc/{os.getpid()}/fd/{network}"
-    lab.ip(f"link add c0 type veth peer name c0 netns {path}", *lab_side("203.0.113.1"))
-    yield path, lambda: configure(lab, network)
-    lab.ip("link del c0")
-    os.close(network)
+    with bridge(lab) as made:
+        yield made
 
 
-def lab_side(address):
-    return ["link set c0 up", f"addr add {address}/24 dev c0"]
-
-
-def configure(lab, network):
-    with system.in_network(network):
-        lab.ip("link set lo up", *lab_side(SERVICE), "route add default via 203.0.113.1")
+@pytest.fixture
+def routed(lab):
+    with routed_network(lab) as path:
+        yield path
 
 
 def test_the_first_call_is_under_the_policy_and_nothing_is_left(lab, runtime):
@@ -206,6 +200,94 @@ def test_the_wrapper_sees_a_network_that_is_set_up_between_create_and_start(runt
     system.wait_for(lambda: job(connect, SERVICE, 5432) == 0)
     system.sh(*container.command("delete", "--force"))
     assert len(job.events("container")) == 1
+
+
+def statuses(container, host="a.test"):
+    """Of a GET and a POST over TLS."""
+    curl = f"/usr/bin/curl -s -o /dev/null -w '%{{http_code}} ' https://{host}/"
+    return container.ask(f"{curl}; {curl} -d x; echo")
+
+
+def test_an_inspected_container_has_a_gateway_in_its_own_network_until_it_ends(
+    lab, runtime, routed
+):
+    hooks = hook("--policy", policy_file(**network(*INSPECTING)))
+    container = Container(runtime, "sh", hooks=hooks, network=routed).with_clients(lab.certificate)
+    container.start()
+    session = listed()[container.name]["session_id"]
+    assert (statuses(container), statuses(container, "bad.test")) == ("200 403", "200 200")
+    assert len(gateways(session)) == 1 and container.stop() == 0
+    bundle = container.bundle / "rootfs/etc/ssl/certs/ca-certificates.crt"
+    assert bundle.read_bytes() == lab.certificate.read_bytes()
+    assert len(stored("--session", session, "--type", "request")) == 2
+    system.wait_for(lambda: not gateways(session) and not leftovers(lab, session))
+
+
+@pytest.mark.heavy
+def test_the_wrapper_gives_variables_to_a_container_and_to_exec_in_place_of_the_hosts(lab, runtime):
+    wrapped = ["portcullis", "oci-runtime", "--policy", policy_file(**network(*INSPECTING)), "--"]
+    container = Container(wrapped + runtime, "sh").with_clients(lab.certificate).start()
+    node = """node -e 'fetch("https://a.test/").then(r => console.log(r.status))' 2>&1"""
+    assert container.ask(node) == "200"
+    jobs = "/run/portcullis-ca/0123456789abcdef/bundle.pem"
+    env = ["PATH=/usr/bin", f"CURL_CA_BUNDLE={jobs}", f"NODE_EXTRA_CA_CERTS={jobs}"]
+    args = ["/bin/busybox", "sh", "-c", f"{node}; {TRY_GATEWAY}"]
+    process = {"args": args, "env": env, "cwd": "/", "user": {"uid": 1000, "gid": 1000}}
+    Path("process.json").write_text(json.dumps(process))
+    said = system.sh(*container.command("exec", "--process", "process.json"))
+    assert said == f"200\n{THROUGH_GATEWAY}" and container.stop() == 0
+
+
+def on_a_host_with_its_own_devices(function):
+    """Call it in a process of its own. The function has to leave no CA among them."""
+    system.check(system.libc.unshare(system.CLONE_NEWNS))
+    system.mount("devices", "/dev", "tmpfs", options="size=1m")
+    os.mknod("/dev/null", stat.S_IFCHR | 0o666, os.makedev(1, 3))
+    result = function()
+    assert not Path("/dev/portcullis-ca").exists()
+    return result
+
+
+def test_no_container_starts_with_variables_that_lead_nowhere(lab, runtime):
+    def with_our_devices(container, *env):
+        file = container.bundle / "config.json"
+        spec = json.loads(file.read_text())
+        spec["mounts"][1].update(type="bind", source="/dev", options=["rbind"])
+        spec["process"]["env"] = env
+        file.write_text(json.dumps(spec))
+        return in_child(lambda: on_a_host_with_its_own_devices(container.run))
+
+    policy = policy_file(**network())
+    wrapped = ["portcullis", "oci-runtime", "--policy", policy, "--", *runtime]
+    assert with_our_devices(Container(wrapped, "echo ran $SSL_CERT_FILE")).stdout == "ran\n"
+    hooked = Container(runtime, "echo ran", hooks=hook("--policy", policy))
+    refused = with_our_devices(hooked, "SSL_CERT_FILE=/dev/portcullis-ca/bundle.pem")
+    assert refused.returncode != 0 and not refused.stdout
+    assert "no /dev of its own" in refused.stderr or runtime == ["crun"]
+
+
+@pytest.mark.parametrize("owner", ["its own", "a job's"])
+def test_a_reload_gives_a_running_container_each_new_ca(lab, runtime, routed, owner):
+    job = Cgroup().attach("--audit")
+    container = Container(runtime, "sh", hooks=hook(), network=routed).with_clients(lab.certificate)
+    container.start(job.cgroup if owner == "a job's" else None)
+    job.id = job.id if owner == "a job's" else listed()[container.name]["session_id"]
+    reload(job, **network(*INSPECTING))
+    assert (statuses(container), statuses(container, "bad.test")) == ("200 403", "200 200")
+    reload(job, **network(READ_ONLY, "a.test", {"host": "bad.test", "http": READ_ONLY}))
+    assert statuses(container) == statuses(container, "bad.test") == "200 403"
+    reload(job, {"mode": "audit"})
+    container.stop()
+
+
+def test_a_container_of_an_inspected_job_has_a_gateway_that_goes_with_it(lab, runtime, routed):
+    job = Cgroup().attach(**network(*INSPECTING))
+    (own,) = gateways(job.id)
+    container = Container(runtime, TRY_GATEWAY, hooks=hook(), network=routed)
+    assert job(container.with_clients(lab.certificate).run).stdout == THROUGH_GATEWAY
+    assert [event["status"] for event in job.events("request")] == [200, 403]
+    system.wait_for(lambda: gateways(job.id) == [own])
+    assert not job.events("lost")
 
 
 def test_the_wrapper_tells_an_engine_why_it_failed():

@@ -69,6 +69,7 @@ def test_the_tarball_holds_a_program_that_runs():
     (tarball,) = BUILD.glob(f"packages/portcullis-{version}-linux-*.tar.gz")
     sh("tar", "-xf", tarball, "--strip-components=1")
     assert does_its_job(Path("bin/portcullis").resolve())
+    assert "llhttp" in Path("share/doc/portcullis/NOTICE").read_text()
     assert "ExecStart=/usr/local/bin/" in Path("lib/systemd/system/portcullis.service").read_text()
 
 

@@ -1,6 +1,5 @@
 """Real package tools against the lab: one rule for the host, and no alert."""
 
-import hashlib
 import os
 from pathlib import Path
 
@@ -8,7 +7,6 @@ import pytest
 from harness import run
 from lab import packages
 from lab.packages import HOST
-from lab.system import sh
 
 
 def works_only_when_allowed(lab, script, host=HOST):
@@ -46,19 +44,9 @@ def test_pip(lab, www):
 
 @pytest.mark.heavy
 def test_apt_and_dpkg_as_root(lab, www):
-    control = "Package: tiny\nVersion: 1\nArchitecture: all\nMaintainer: lab\nDescription: tiny\n"
-    for directory in ("tiny/DEBIAN", "lists/partial", "root/var/lib/dpkg", "empty"):
+    packages.publish_deb(www, "tiny")
+    for directory in ("lists/partial", "root/var/lib/dpkg", "empty"):
         os.makedirs(directory)
-    Path("tiny/DEBIAN/control").write_text(control)
-    Path("tiny/tool").touch()
-    os.chown("tiny/tool", 1, 1)
-    os.chmod("tiny/tool", 0o4755)
-    sh("dpkg-deb", "--build", "tiny", www / "tiny.deb")
-    package = (www / "tiny.deb").read_bytes()
-    index = (
-        f"Filename: tiny.deb\nSize: {len(package)}\nSHA256: {hashlib.sha256(package).hexdigest()}\n"
-    )
-    (www / "Packages").write_text(control + index)
     Path("empty/sources.list").write_text(f"deb [trusted=yes] http://{HOST}/{www.name} ./\n")
     here = os.getcwd()
     Path("apt.conf").write_text(

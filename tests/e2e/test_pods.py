@@ -9,8 +9,11 @@ from pathlib import Path
 import nri
 import pytest
 from agent import Agent, get, metrics, write_config
+from ci import READ_ONLY, THROUGH_GATEWAY, TRY_GATEWAY
+from containers import routed_network
 from files import read, write
 from harness import ask, connect, in_child, portcullis, stored
+from inspected import gateways, network
 from lab import system
 from lab.lab import ALLOWED, UNLISTED
 from node import RUN_POD, START_CONTAINER, STOP_POD, Container, Pod, Runtime, install_gate
@@ -172,6 +175,69 @@ def test_an_edit_reaches_live_pods_by_itself_and_a_bad_one_does_not(runtime):
     assert is_confined(start(runtime, Pod("team-b", BUILD))) and not is_confined(free)
     write_config(rules=[{"namespace": "*", "policy": {}, "choices": {"build": {}}}])
     system.wait_for(lambda: selected(connect, ALLOWED, 5432) == EPERM and is_confined(free))
+
+
+def inspecting(*others):
+    return [{"namespace": "*", "policy": {"network": network(READ_ONLY, "a.test", *others)}}]
+
+
+def start_client(lab, runtime, pod, netns=None):
+    """A container with mounts of its own, whose image names a CA by a variable."""
+    env = runtime.create(pod, "main", "PATH=/usr/bin", f"CURL_CA_BUNDLE={lab.certificate}")
+    container = Container(pod, "main", netns, mounts=[])
+    container.env = env
+    assert container.at_gate() == runtime.tell(START_CONTAINER, pod, container) == ""
+    return container
+
+
+@heavy
+def test_a_pod_gets_a_gateway_and_its_ca_which_outlast_the_agent_and_follow_the_config(
+    lab, runtime
+):
+    node = """node -e 'fetch("https://a.test/").then(r => console.log(r.status))'"""
+    write_config(rules=inspecting("bad.test"))
+    agent = start_agent(runtime.greet)
+    with routed_network(lab) as path, open(path) as netns:
+        pod = Pod("a", network=netns.fileno())
+        assert runtime.tell(RUN_POD, pod) == ""
+        main = start_client(lab, runtime, pod, netns.fileno())
+        session = listed()[pod.id]["session_id"]
+        assert main.run(TRY_GATEWAY) == THROUGH_GATEWAY and main.run(node) == "200\n"
+        (gateway,) = gateways(session)
+        assert "CapPrm:\t0000000000000000" in Path(f"/proc/{gateway}/status").read_text()
+
+        agent.stop(signal.SIGKILL)
+        assert main.run(TRY_GATEWAY) == THROUGH_GATEWAY
+        start_agent(lambda: runtime.greet([pod], [main]))
+        write_config(rules=inspecting({"host": "bad.test", "http": "log"}))
+        system.wait_for(lambda: pod.events("policy") and main.run(TRY_GATEWAY) == THROUGH_GATEWAY)
+        system.wait_for(lambda: main.run(TRY_GATEWAY) and pod.events("request", name="bad.test"))
+        assert {event["container"] for event in pod.events("request")} == {"main"}
+        pod.remove()
+        system.wait_for(lambda: not gateways(session) and not os.listdir("state/gateways"))
+
+
+@heavy
+def test_a_running_pod_gets_its_first_ca_by_an_edit_of_the_config(lab, runtime):
+    write_config(rules=[{"namespace": "*", "policy": {}}])
+    start_agent(runtime.greet)
+    pod = Pod("a")
+    assert runtime.tell(RUN_POD, pod) == ""
+    main = start_client(lab, runtime, pod)
+    assert len(main.env) == 2
+    write_config(rules=inspecting("bad.test"))
+    system.wait_for(lambda: main.run(f"{TRY_GATEWAY} || true") == THROUGH_GATEWAY)
+
+
+@heavy
+def test_a_container_that_cannot_be_given_the_files_that_its_variables_name_is_refused(runtime):
+    write_config(rules=inspecting())
+    start_agent(runtime.greet)
+    pod = Pod("a")
+    assert runtime.tell(RUN_POD, pod) == ""
+    container = Container(pod, "main")
+    container.env = runtime.create(pod, "main")
+    assert "no /dev of its own" in runtime.tell(START_CONTAINER, pod, container)
 
 
 def test_persistent_volumes_are_traced_by_what_is_mounted_and_can_be_unmounted(runtime, backend):

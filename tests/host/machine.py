@@ -78,6 +78,13 @@ def link(source: Path, directory: str) -> None:
     (Path(directory) / source.name).symlink_to(source)
 
 
+def service(name: str, *lines: str) -> None:
+    """Makes a unit that has the drop-in."""
+    Path(f"/etc/systemd/system/{name}.service").write_text("\n".join(["[Service]", *lines, ""]))
+    link(SHARE / "systemd/portcullis.conf", f"/etc/systemd/system/{name}.service.d")
+    systemctl("daemon-reload")
+
+
 def worker(**context: object) -> Worker:
     """One that has the installed hooks."""
     made = Worker(**context)

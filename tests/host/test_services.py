@@ -13,18 +13,12 @@ import pytest
 from agent import get
 from attached import Cgroup, reload
 from harness import Run, connect, portcullis, stored
-from host.machine import CONFIG, SHARE, configure, journal, link, systemctl, unit_property
+from host.machine import CONFIG, configure, journal, service, systemctl, unit_property
 from lab.lab import ALLOWED, UNLISTED
 from lab.system import sh, wait_for
 from pins import keepers, listed
 
 pytestmark = pytest.mark.usefixtures("installed")
-
-
-def service(name, *lines):
-    Path(f"/etc/systemd/system/{name}.service").write_text("\n".join(["[Service]", *lines, ""]))
-    link(SHARE / "systemd/portcullis.conf", f"/etc/systemd/system/{name}.service.d")
-    systemctl("daemon-reload")
 
 
 def test_the_unit_runs_ready_and_confined_and_logs_to_the_journal():

@@ -4,12 +4,15 @@ import base64
 import hashlib
 import io
 import json
+import os
 import sys
 import tarfile
+import tempfile
 import zipfile
 from pathlib import Path
 
 from .lab import Lab
+from .system import sh
 
 HOST = "packages.example.test"
 
@@ -42,7 +45,7 @@ def publish_wheel(www: Path, name: str, code: str = "") -> None:
         wheel.writestr(f"{info}/RECORD", "")
 
 
-def publish_crate(www: Path, name: str) -> None:
+def publish_crate(www: Path, name: str, scheme: str = "http") -> None:
     """In a sparse registry. The name has three letters."""
     (www / f"crates/{name}/1.0.0").mkdir(parents=True)
     (www / f"3/{name[0]}").mkdir(parents=True, exist_ok=True)
@@ -56,7 +59,7 @@ def publish_crate(www: Path, name: str) -> None:
     digest = hashlib.sha256(crate.read_bytes()).hexdigest()
     entry = {"name": name, "vers": "1.0.0", "deps": [], "cksum": digest, "features": {}}
     (www / f"3/{name[0]}/{name}").write_text(json.dumps(entry))
-    (www / "config.json").write_text(json.dumps({"dl": f"http://{HOST}/{www.name}/crates"}))
+    (www / "config.json").write_text(json.dumps({"dl": f"{scheme}://{HOST}/{www.name}/crates"}))
 
 
 def publish_go(www: Path, name: str) -> None:
@@ -69,6 +72,23 @@ def publish_go(www: Path, name: str) -> None:
     with zipfile.ZipFile(versions / "v1.0.0.zip", "w") as archive:
         archive.writestr(f"{module}@v1.0.0/go.mod", f"module {module}\n")
         archive.writestr(f"{module}@v1.0.0/{name}.go", f"package {name}\n")
+
+
+def publish_deb(www: Path, name: str) -> None:
+    """In a flat repository. It holds /tool, which is setuid to user 1."""
+    control = f"Package: {name}\nVersion: 1\nArchitecture: all\nMaintainer: lab\nDescription: x\n"
+    with tempfile.TemporaryDirectory() as work:
+        tree = Path(work, name)
+        (tree / "DEBIAN").mkdir(parents=True)
+        (tree / "DEBIAN/control").write_text(control)
+        (tree / "tool").touch()
+        os.chown(tree / "tool", 1, 1)
+        (tree / "tool").chmod(0o4755)
+        sh("dpkg-deb", "--build", tree, www / f"{name}.deb")
+    package = (www / f"{name}.deb").read_bytes()
+    digest = hashlib.sha256(package).hexdigest()
+    index = f"Filename: {name}.deb\nSize: {len(package)}\nSHA256: {digest}\n"
+    (www / "Packages").write_text(control + index)
 
 
 def pip(lab: Lab, www: Path) -> str:

@@ -1,0 +1,60 @@
+"""A server of git's smart protocol, over TLS."""
+
+import base64
+import functools
+import http.server
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from . import servers
+from .lab import Lab
+from .system import in_network
+
+PORT = 9443
+LOGIN = "x-access-token:job-token"
+
+
+@functools.cache
+def repositories(lab: Lab) -> Path:
+    """The directory whose repositories it serves, to whoever has the LOGIN. They can push too."""
+    root = Path(tempfile.mkdtemp(dir=lab.dir))
+    login = "Basic " + base64.b64encode(LOGIN.encode()).decode()
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self) -> None:
+            if self.headers["Authorization"] != login:
+                self.wfile.write(b'HTTP/1.0 401 Who\r\nWWW-Authenticate: Basic realm="git"\r\n\r\n')
+                return
+            path, _, query = self.path.partition("?")
+            env = {
+                "GIT_PROJECT_ROOT": str(root),
+                "GIT_HTTP_EXPORT_ALL": "1",
+                "GIT_PROTOCOL": self.headers["Git-Protocol"] or "",
+                "REMOTE_USER": "job",
+                "REQUEST_METHOD": self.command,
+                "CONTENT_TYPE": self.headers["Content-Type"] or "",
+                "PATH_INFO": path,
+                "QUERY_STRING": query,
+            }
+            body = self.rfile.read(int(self.headers["Content-Length"] or 0))
+            reply = subprocess.run(["git", "http-backend"], input=body, env=env, stdout=-1)
+            self.wfile.write(b"HTTP/1.0 200 OK\r\n" + reply.stdout)
+
+        do_POST = do_GET
+
+        def log_message(self, *_: Any) -> None:
+            pass
+
+    handler: Any = Handler
+
+    def serve(client: socket.socket) -> None:
+        with lab.web.tls.wrap_socket(client, server_side=True) as wrapped:
+            handler(wrapped, wrapped.getpeername(), None)
+            wrapped.unwrap()
+
+    with in_network(lab.server_network):
+        servers.serve_tcp("::", PORT, serve)
+    return root
