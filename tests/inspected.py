@@ -24,7 +24,7 @@ class Origin:
         self.log = lab.dir / "origin.log"
         script = Path(__file__).parent / "lab/origin.js"
         with system.in_network(lab.server_network):
-            lab.start_daemon("node", script, "::", lab.certificate, self.log)
+            self.pid = lab.start_daemon("node", script, "::", lab.certificate, self.log).pid
         system.wait_for(lambda: not attempt(lambda: tcp(ALLOWED, SECURE).close()))
 
     def requests(self):
@@ -77,17 +77,18 @@ class Inspected(Session):
         sock = socket.create_connection((address or name, port), PATIENCE)
         return context.wrap_socket(sock, server_hostname=name)
 
-    def curl(self, *words):
-        """Called from outside. Gives the status of the answer, and its body."""
-        command = ["curl", "-s", "--cacert", self.ca, "-w", "%{http_code}", *map(str, words)]
-        done = subprocess.run(
-            command,
-            capture_output=True,
+    def start_curl(self, *words):
+        return subprocess.Popen(
+            ["curl", "-s", "--max-time", str(PATIENCE), "--cacert", self.ca, *map(str, words)],
+            stdout=subprocess.PIPE,
             text=True,
-            timeout=PATIENCE,
             preexec_fn=lambda: system.join_cgroup(self.cgroup),
         )
-        return int(done.stdout[-3:]), done.stdout[:-3]
+
+    def curl(self, *words):
+        """Called from outside. Gives the status of the answer, and its body."""
+        output = self.start_curl("-w", "%{http_code}", *words).communicate()[0]
+        return int(output[-3:]), output[:-3]
 
 
 def head(line, *fields, host="a.test"):

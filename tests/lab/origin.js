@@ -87,10 +87,15 @@ const routes = {
 	raw(request) {
 		request.socket.end(decodeURIComponent(request.url.slice("/raw?".length)), "latin1");
 	},
-	reset(request) {
-		request.socket.write("HTTP/1.1 200 OK\r\n\r\nhalf", () => request.socket.resetAndDestroy());
+	fields(request, response, count) {
+		response.setHeader("set-cookie", Array(Number(count)).fill("a"));
+		response.end();
 	},
-	// It reads nothing of the body until another request asks for /wake.
+	// The next two go on when another request asks for /wake.
+	reset(request) {
+		request.socket.write("HTTP/1.1 200 OK\r\n\r\nhalf");
+		sleepers.push(() => request.socket.resetAndDestroy());
+	},
 	later(request, response) {
 		sleepers.push(() => routes.digest(request, response));
 	},
@@ -113,6 +118,10 @@ function serve(request, response) {
 }
 
 function upgrade(request, socket) {
+	if (request.url.startsWith("/raw?")) {
+		routes.raw(request);
+		return;
+	}
 	const accept = crypto.createHash("sha1")
 		.update(`${request.headers["sec-websocket-key"]}258EAFA5-E914-47DA-95CA-C5AB0DC85B11`);
 

@@ -104,7 +104,7 @@ int pc_channel_handshake(struct pc_channel *c)
 	error = SSL_get_error(c->ssl, result);
 	if (error == SSL_ERROR_WANT_CLIENT_HELLO_CB || (error == SSL_ERROR_WANT_READ && !c->at_end))
 		return 0;
-	return pc_fail(EPROTO, "%s", pc_tls_error());
+	return pc_fail(error == SSL_ERROR_WANT_READ ? EPIPE : EPROTO, "%s", pc_tls_error());
 }
 
 static struct evbuffer_iovec reserve(struct evbuffer *buffer, size_t size)

@@ -36,7 +36,7 @@ void pc_channel_attach(struct pc_channel *channel, struct event_base *loop, int 
 /* Takes @ssl over. What has been received and not consumed belongs to the handshake. */
 void pc_channel_start_tls(struct pc_channel *channel, SSL *ssl);
 
-/* Returns 1 once it is done, and -EPROTO with a message if it has failed. */
+/* Returns 1 once it is done. Fails with -EPIPE if the peer has just gone, or else with -EPROTO. */
 int pc_channel_handshake(struct pc_channel *channel);
 
 void pc_channel_receive(struct pc_channel *channel);

@@ -6,6 +6,16 @@
 #include "gateway/kernel.h"
 #include "gateway/listener.h"
 
+#define TRUSTING_KEPT 256
+
+/* Has the pid of the connection's process, if that has lately accepted a certificate of ours. */
+static __u32 *trusting_place(const struct pc_connection *c)
+{
+	static __u32 pids[TRUSTING_KEPT];
+
+	return &pids[c->steered.task.process.pid % TRUSTING_KEPT];
+}
+
 static void on_ready(evutil_socket_t fd, short what, void *context)
 {
 	struct pc_connection *c = context;
@@ -78,6 +88,20 @@ static bool can_go_on(const struct pc_connection *c)
 	return !c->next_phase && !c->is_over;
 }
 
+static void watch_client_tls(struct pc_connection *c, bool has_spoken)
+{
+	struct pc_channel *client = &c->channels[PC_CLIENT];
+
+	if (c->has_used_tls || c->phase == &pc_closing || !SSL_is_init_finished(client->ssl))
+		return;
+	if (has_spoken) {
+		*trusting_place(c) = c->steered.task.process.pid;
+		c->has_used_tls = true;
+	} else if (pc_channel_has_ended(client)) {
+		pc_connection_report_leaving(c);
+	}
+}
+
 /* All that one read has brought is dealt with, so that it leaves in one write. */
 static bool deliver(struct pc_connection *c, enum pc_side side)
 {
@@ -91,6 +115,8 @@ static bool deliver(struct pc_connection *c, enum pc_side side)
 		pc_channel_consume(channel, len);
 		has_moved = true;
 	}
+	if (side == PC_CLIENT && channel->ssl)
+		watch_client_tls(c, has_moved);
 	if (!can_go_on(c) || c->told_end[side] || !pc_channel_has_ended(channel))
 		return has_moved;
 	c->told_end[side] = true;
@@ -205,7 +231,8 @@ bool pc_connection_leads_to_host(const struct pc_connection *c)
 	return c->steered.is_proxy ? !c->tunnel_is_inspected : host->is_here && host->name.len;
 }
 
-bool pc_connection_report(struct pc_connection *c, enum pc_reason reason, const char *cause)
+static struct pc_request_report report_on(const struct pc_connection *c, enum pc_reason reason,
+					  const char *cause)
 {
 	bool is_known = c->host.is_known;
 	struct pc_request_report report = {
@@ -215,13 +242,30 @@ bool pc_connection_report(struct pc_connection *c, enum pc_reason reason, const 
 			   (struct pc_gateway_verdict){ c->steered.rule, c->steered.generation },
 		.texts[PC_REQUEST_CAUSE] = cause,
 	};
+
+	report.verdict.reason = reason;
+	return report;
+}
+
+/* Clients that pin do this, but so do pools with a connection to spare. So it is no denial. */
+void pc_connection_report_leaving(struct pc_connection *c)
+{
+	struct pc_request_report report =
+		report_on(c, PC_REASON_CLIENT_HANDSHAKE, "it has left without a request");
+
+	report.verdict.verdict = PC_VERDICT_ALLOW;
+	if (!c->has_used_tls && *trusting_place(c) != c->steered.task.process.pid)
+		pc_kernel_report(&c->steered, &report);
+	c->has_used_tls = true;
+}
+
+bool pc_connection_report(struct pc_connection *c, enum pc_reason reason, const char *cause)
+{
+	struct pc_request_report report = report_on(c, reason, cause);
 	bool passes = report.verdict.audit &&
 		      (reason == PC_REASON_WRONG_HOST || reason == PC_REASON_NOT_WEB);
 
-	report.verdict.reason = reason;
-	report.verdict.verdict = passes			       ? PC_VERDICT_AUDIT :
-				 reason == PC_REASON_NO_ANSWER ? PC_VERDICT_ALLOW :
-								 PC_VERDICT_DENY;
+	report.verdict.verdict = passes ? PC_VERDICT_AUDIT : PC_VERDICT_DENY;
 	pc_kernel_report(&c->steered, &report);
 	return passes;
 }

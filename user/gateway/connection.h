@@ -63,6 +63,7 @@ struct pc_connection {
 	struct pc_host tunnel; /* what a proxy has connected it to, if it has a port */
 	bool tunnel_is_inspected;
 	struct pc_host secured; /* what its TLS is for, likewise */
+	bool has_used_tls;	/* the client has sent something in it, or has been reported */
 	struct pc_judged_host host;
 };
 
@@ -115,6 +116,9 @@ int pc_connection_judge(struct pc_connection *c, const struct pc_host *asked);
  * because an inspected host is at its far end.
  */
 bool pc_connection_leads_to_host(const struct pc_connection *c);
+
+/* The client has closed the connection in its handshake, or straight after it, with no alert. */
+void pc_connection_report_leaving(struct pc_connection *c);
 
 /* Reports trouble that belongs to no request. Returns whether it may go on, as in audit mode. */
 bool pc_connection_report(struct pc_connection *c, enum pc_reason reason, const char *cause);

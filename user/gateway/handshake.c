@@ -19,6 +19,15 @@ static void give_up(struct pc_connection *c, enum pc_reason reason, const char *
 	pc_connection_enter(c, &pc_closing);
 }
 
+static void lose_client(struct pc_connection *c, int error)
+{
+	if (error == -EPIPE)
+		pc_connection_report_leaving(c);
+	else
+		pc_connection_report(c, PC_REASON_CLIENT_HANDSHAKE, pc_error_message());
+	pc_connection_enter(c, &pc_closing);
+}
+
 static int begin(struct pc_connection *c, struct handshake *h)
 {
 	struct pc_channel *client = &c->channels[PC_CLIENT];
@@ -84,7 +93,7 @@ static bool advance(struct pc_connection *c)
 	choose(c, &h->choice, is_settled);
 	result = h->choice.is_made ? pc_channel_handshake(client) : 0;
 	if (result < 0)
-		give_up(c, PC_REASON_CLIENT_HANDSHAKE, pc_error_message());
+		lose_client(c, result);
 	else if (result && is_settled)
 		pc_connection_enter(c, pc_tls_protocol(client->ssl) == PC_ALPN_HTTP2 ? &pc_http2 :
 										       &pc_http1);
