@@ -7,6 +7,16 @@ from pathlib import Path
 from browser import parse
 from harness import portcullis
 
+HOSTILE = {
+    "</script><script>document.title='x'</script><!--": None,
+    '"><img src=x onerror=alert(1)><b>&amp;': None,
+    "[a](http://bad.test) ![b](//bad.test) www.bad.test @all #1 :x: **c** $d$ a@bad.test": None,
+    "a | b \\| c \\\\| d ` e ``` f \\": None,
+    "__proto__": None,
+    "\x1b[2J\x1b]0;x\x07\r\n# x\x9b\u202e": r"\x1b[2J\x1b]0;x\x07\x0d\x0a# x\xc2\x9b\xe2\x80\xae",
+}
+SHOWN = [shown or name for name, shown in HOSTILE.items()]
+
 
 def report(*args):
     shown = portcullis("report", *args)

@@ -13,20 +13,11 @@ from harness import Session, ask, connect, portcullis, run, stored, talk, tcp
 from lab.lab import ALLOWED, UNLISTED
 from lab.system import wait_for
 from records import Record, busy, worm
-from reports import markdown, pick, report, rows, save_page, summary
+from reports import HOSTILE, SHOWN, markdown, pick, report, rows, save_page, summary
 
 heavy = pytest.mark.heavy
 
 # Each with how it should read.
-HOSTILE = {
-    "</script><script>document.title='x'</script><!--": None,
-    '"><img src=x onerror=alert(1)><b>&amp;': None,
-    "[a](http://bad.test) ![b](//bad.test) www.bad.test @all #1 :x: **c** $d$ a@bad.test": None,
-    "a | b \\| c \\\\| d ` e ``` f \\": None,
-    "__proto__": None,
-    "\x1b[2J\x1b]0;x\x07\r\n# x\x9b\u202e": r"\x1b[2J\x1b]0;x\x07\x0d\x0a# x\xc2\x9b\xe2\x80\xae",
-}
-SHOWN = [shown or name for name, shown in HOSTILE.items()]
 
 
 def page(fragment=""):

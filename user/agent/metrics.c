@@ -10,6 +10,29 @@
 #include "policy/files.h"
 #include "store/sessions.h"
 
+/* A session chooses its methods, so all but these share the last label. */
+static const char *const methods[PC_METRICS_METHODS + 1] = {
+	"GET",	   "HEAD",     "POST",	"PUT",	"PATCH", "DELETE",
+	"OPTIONS", "PROPFIND", "MKCOL", "MOVE", "COPY",	 "other",
+};
+
+static const char *const statuses[PC_METRICS_STATUSES] = {
+	"none", "1xx", "2xx", "3xx", "4xx", "5xx"
+};
+
+static void count_request(struct pc_metrics *m, const struct pc_event_row *event, int verdict)
+{
+	json_auto_t *fields = pc_render_fields(event);
+	int method = pc_text_choice(pc_json_string(fields, "method"), methods);
+	uint64_t status = (uint64_t)pc_json_number(fields, "status") / 100;
+
+	m->requests[method < 0 ? PC_METRICS_METHODS - 1 : method][verdict]++;
+	if (verdict != PC_VERDICT_DENY)
+		m->answers[status < PC_METRICS_STATUSES ? status : 0]++;
+	m->sent += pc_json_number(fields, "sent");
+	m->received += pc_json_number(fields, "received");
+}
+
 int pc_metrics_count(const struct pc_event_row *event, void *metrics)
 {
 	const struct pc_event_type_info *type = pc_event_type_named(event->type);
@@ -19,6 +42,8 @@ int pc_metrics_count(const struct pc_event_row *event, void *metrics)
 
 	if (type && verdict >= 0)
 		m->events[type - pc_event_types][verdict]++;
+	if (type == &pc_event_types[PC_EVENT_REQUEST] && verdict >= 0)
+		count_request(m, event, verdict);
 	m->alerts += event->alert;
 	m->lost += pc_json_number(loss, "count");
 	return 0;
@@ -51,6 +76,26 @@ static void put_events(struct evbuffer *out, const struct pc_metrics *m)
 				m->events[type][verdict]);
 }
 
+static void put_requests(struct evbuffer *out, const struct pc_metrics *m)
+{
+	put_head(out, "requests_total", "Requests to inspected hosts.");
+	for (int method = 0; methods[method]; method++)
+		for (int verdict = 0; pc_verdicts[verdict]; verdict++)
+			evbuffer_add_printf(
+				out,
+				"portcullis_requests_total{method=\"%s\",verdict=\"%s\"} %" PRIu64
+				"\n",
+				methods[method], pc_verdicts[verdict],
+				m->requests[method][verdict]);
+	put_head(out, "request_answers_total", "Requests that were not denied, by their answer.");
+	for (int status = 0; status < PC_METRICS_STATUSES; status++)
+		evbuffer_add_printf(out,
+				    "portcullis_request_answers_total{status=\"%s\"} %" PRIu64 "\n",
+				    statuses[status], m->answers[status]);
+	put_plain(out, "request_sent_bytes_total", m->sent, "The bodies of requests.");
+	put_plain(out, "request_received_bytes_total", m->received, "The bodies of their answers.");
+}
+
 static void put_sessions(struct evbuffer *out, const pc_session_rows *rows)
 {
 	put_head(out, "sessions", "Sessions that are running.");
@@ -79,6 +124,7 @@ int pc_metrics_write(const struct pc_metrics *m, struct pc_store *store, struct 
 		  "Whether the last live try was denied, and every cgroup is attached.");
 	put_sessions(out, &rows);
 	put_events(out, m);
+	put_requests(out, m);
 	put_plain(out, "alerts_total", m->alerts, "Events that a person should look at.");
 	put_plain(out, "events_lost_total", m->lost, "Events that the kernel could not hand over.");
 	put_plain(out, "ring_backlog_bytes", m->ring_backlog, "Events that wait in the kernel.");

@@ -8,10 +8,14 @@
 #include "store/events.h"
 
 #define PC_METRICS_VERDICTS 3
+#define PC_METRICS_METHODS 12
+#define PC_METRICS_STATUSES 6
 
 struct pc_metrics {
 	/* Counted since the agent started. */
 	uint64_t events[PC_EVENT_TYPES][PC_METRICS_VERDICTS];
+	uint64_t requests[PC_METRICS_METHODS][PC_METRICS_VERDICTS], answers[PC_METRICS_STATUSES];
+	uint64_t sent, received; /* in the bodies of requests and their answers */
 	uint64_t alerts, lost, reload_failures;
 
 	/* Set before each scrape. */

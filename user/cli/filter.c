@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "events/vocabulary.h"
 #include "forensics/path_query.h"
-#include "policy/rule.h"
+#include "policy/url.h"
 #include "store/sessions.h"
 
 static int check_word(const char *word, const char *const *known, const char *option)
@@ -65,8 +65,9 @@ static int parse_limits(const struct pc_filter_options *options, struct pc_event
 static void parse_host(struct pc_filter *filter, const char *text)
 {
 	__cleanup(pc_rule_clear) struct pc_policy_rule rule = { 0 };
+	__url struct pc_url url = { 0 };
 
-	if (pc_rule_parse(text, PC_LIST_DENY, &rule))
+	if (pc_rule_parse(pc_url_parse(text, &url) ? text : url.origin, PC_LIST_DENY, &rule))
 		filter->host = pc_strdup(text);
 	else if (!rule.name)
 		filter->host = pc_strdup(pc_addr_format(&rule.addr).text);

@@ -6,10 +6,12 @@
 
 #include "base/text.h"
 #include "events/render.h"
+#include "events/request.h"
 #include "events/vocabulary.h"
 #include "policy/requests.h"
 
 #define LINES_MAX 200
+#define REQUEST_LINES_MAX 20
 #define REMEMBERED_MAX 100000
 
 static enum pc_reason reason_of(const json_t *fields)
@@ -88,14 +90,9 @@ static char *keep_address(const json_t *fields)
 
 static char *allow_request(const json_t *fields)
 {
-	__free char *path = pc_text_exact(fields, "path");
+	__free char *path = pc_request_event_path(fields);
 
-	return pc_json_has(fields, "path_truncated") ?
-		       NULL :
-		       pc_request_advice(pc_json_has(fields, "websocket") ?
-						 PC_METHOD_WEBSOCKET :
-						 pc_json_string(fields, "method"),
-					 path);
+	return path ? pc_request_advice(pc_request_event_method(fields), path) : NULL;
 }
 
 /* @lookup is the name that a DNS event is about, or NULL. Returns NULL if nothing would help. */
@@ -149,21 +146,31 @@ static char *subject_of(const struct pc_event_row *event, const json_t *fields, 
 
 	if (lookup && reason != PC_REASON_RECORD_TYPE && reason != PC_REASON_NOT_RESOLVER)
 		return pc_strdup(*lookup ? lookup : ".");
+	if (!strcmp(event->type, "request"))
+		return pc_request_event_line(fields);
 	return pc_render_subject(event->type, fields);
 }
 
-/* Returns whether @key is new, and there is still room for a line. */
-static bool is_news(struct pc_advisor *advisor, const char *key, bool denial)
+/* Counts a line, and returns whether there was room for it. */
+static bool take_line(size_t *count, size_t max, const char *kind)
 {
-	size_t count = json_object_size(advisor->said);
+	if (*count == max)
+		pc_say("further %s are not shown; 'portcullis tail' has them all", kind);
+	return (*count)++ < max;
+}
 
-	if (count == REMEMBERED_MAX || json_object_get(advisor->said, key))
+/* Whether @key is new, and gets a line. A refused install must leave room for other alerts. */
+static bool is_news(struct pc_advisor *advisor, const struct pc_event_row *event, const char *key,
+		    bool denial)
+{
+	if (json_object_size(advisor->said) == REMEMBERED_MAX ||
+	    json_object_get(advisor->said, key))
 		return false;
 	json_object_set_new_nocheck(advisor->said, key, json_true());
 	advisor->denials += denial;
-	if (count == LINES_MAX)
-		pc_say("further alerts are not shown; 'portcullis tail' has them all");
-	return count < LINES_MAX;
+	return (strcmp(event->type, "request") != 0 ||
+		take_line(&advisor->request_lines, REQUEST_LINES_MAX, "alerts about requests")) &&
+	       take_line(&advisor->lines, LINES_MAX, "alerts");
 }
 
 static void tell_of_denial(struct pc_advisor *advisor, const struct pc_event_row *event,
@@ -254,7 +261,7 @@ int pc_advise(const struct pc_event_row *event, void *context)
 	if (!strcmp(pc_json_string(fields, "action"), "taint") ? !pc_json_has(fields, "finding") :
 								 !strcmp(event->type, "taint"))
 		return 0;
-	if (!is_news(advisor, key, denial))
+	if (!is_news(advisor, event, key, denial))
 		return 0;
 	advisor->look_up(event, fields, advisor->context);
 	if (denial)

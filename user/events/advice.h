@@ -7,11 +7,12 @@
 
 struct pc_advisor {
 	const struct pc_policy *policy;
-	const pc_strings *search; /* the resolver's search list */
-	json_t *said;		  /* the caller frees this */
-	size_t denials;		  /* distinct ones */
-	uint64_t live_session;	  /* while it can be reloaded, and nobody has been told how */
-	bool told_taint[2];	  /* by whether it is in audit mode */
+	const pc_strings *search;    /* the resolver's search list */
+	json_t *said;		     /* the caller frees this */
+	size_t lines, request_lines; /* that have been said, or would have been */
+	size_t denials;		     /* distinct ones */
+	uint64_t live_session;	     /* while it can be reloaded, and nobody has been told how */
+	bool told_taint[2];	     /* by whether it is in audit mode */
 
 	/*
 	 * Called before an alert is told. It may name the writers in @fields, and set

@@ -96,6 +96,15 @@ static bool names_secret(struct span name)
 	return false;
 }
 
+static bool names_secret_parameter(struct span name)
+{
+	for (const char *const *word = secret_parameters; *word; word++)
+		if ((size_t)(name.end - name.start) == strlen(*word) &&
+		    !strncasecmp(name.start, *word, strlen(*word)))
+			return true;
+	return names_secret(name);
+}
+
 static bool is_login_option(struct span name)
 {
 	/* -u, also as the last of several letters. */
@@ -289,6 +298,9 @@ static struct span secret_from(struct scan *s, struct span name)
 		return password_in(value_at(name.end, begins_word(s, name.start) ? "" : NULL));
 	if (is_login_option(name))
 		return password_in(value_of(s, name));
+	if (name.start > s->begin && (name.start[-1] == '?' || name.start[-1] == '&') &&
+	    *name.end == '=')
+		return names_secret_parameter(name) ? value_of(s, name) : token;
 	return names_secret(name) ? value_of(s, name) : token;
 }
 
@@ -325,15 +337,6 @@ void pc_mask_set_list(json_t *object, const char *key, const char *words, size_t
 		json_object_set_new(object, flag, json_true());
 }
 
-static bool is_secret_parameter(struct span name, struct span value)
-{
-	for (const char *const *word = secret_parameters; *word; word++)
-		if ((size_t)(name.end - name.start) == strlen(*word) &&
-		    !strncasecmp(name.start, *word, strlen(*word)))
-			return true;
-	return names_secret(name) || token_in(value).start < value.end;
-}
-
 void pc_mask_set_query(json_t *object, const char *key, const char *query)
 {
 	__free char *flag = pc_format("%s_masked", key), *text = NULL;
@@ -344,10 +347,9 @@ void pc_mask_set_query(json_t *object, const char *key, const char *query)
 		struct span name = { query, query + strcspn(query, "=&") };
 		struct span value = { *name.end == '=' ? name.end + 1 : query,
 				      strchrnul(query, '&') };
-		bool hides =
-			value.start < value.end &&
-			is_secret_parameter(
-				value.start > query ? name : (struct span){ query, query }, value);
+		bool hides = value.start < value.end &&
+			     ((value.start > query && names_secret_parameter(name)) ||
+			      token_in(value).start < value.end);
 
 		fprintf(out, "%.*s%s%.1s", (int)((hides ? value.start : value.end) - query), query,
 			hides ? "***" : "", value.end);

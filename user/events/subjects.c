@@ -6,6 +6,7 @@
 
 #include "base/address.h"
 #include "base/text.h"
+#include "events/request.h"
 #include "events/shell.h"
 
 #define ANSWERS_SHOWN 4
@@ -66,16 +67,13 @@ void pc_subject_connection(FILE *out, const json_t *fields)
 
 void pc_subject_request(FILE *out, const json_t *fields)
 {
-	__free char *host = pc_text_get(fields, pc_json_has(fields, "name") ? "name" : "addr");
-	__free char *peer = pc_host_port(host, pc_json_number(fields, "port"));
+	__free char *line = pc_request_event_line(fields);
 
-	put(out, "", fields, "method");
-	fprintf(out, "%s%s", pc_json_has(fields, "method") ? " " : "to ", peer);
-	put(out, "", fields, "path");
-	if (pc_json_has(fields, "query"))
-		put(out, "?", fields, "query");
-	fputs(pc_json_has(fields, "path_truncated") ? "..." : "", out);
-	fputs(pc_json_has(fields, "websocket") ? " as a WebSocket" : "", out);
+	fputs(line, out);
+	if (pc_json_has(fields, "query")) {
+		put(out, pc_json_has(fields, "websocket") ? " with ?" : "?", fields, "query");
+		fputs(pc_json_has(fields, "path_truncated") ? "..." : "", out);
+	}
 	if (pc_json_has(fields, "status"))
 		fprintf(out, " -> %" PRId64, pc_json_number(fields, "status"));
 	if (pc_json_number(fields, "sent") || pc_json_number(fields, "received"))

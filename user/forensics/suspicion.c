@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "events/render.h"
+#include "events/request.h"
 #include "forensics/writers.h"
 
 #define HOSTS_MAX 100000 /* further ones count as new */
@@ -25,11 +26,21 @@ static const char *host_of(const json_t *fields)
 								    "path");
 }
 
-static void note_host(struct pc_suspicion *s, const json_t *fields)
+/* A request rule names a method and a path too, so a known host makes no request known. */
+static char *call_of(const struct pc_event_row *event, const json_t *fields)
 {
+	return strcmp(event->type, "request") ? pc_strdup(host_of(fields)) :
+						pc_request_event_line(fields);
+}
+
+static void note_host(struct pc_suspicion *s, const struct pc_event_row *event,
+		      const json_t *fields)
+{
+	__free char *call = call_of(event, fields);
+
 	s->hosts = s->hosts ?: json_object();
 	if (json_object_size(s->hosts) < HOSTS_MAX && !pc_json_has(fields, "inbound"))
-		json_object_set(s->hosts, host_of(fields), json_true());
+		json_object_set(s->hosts, call, json_true());
 }
 
 static int read_volumes(struct pc_suspicion *s)
@@ -60,7 +71,7 @@ int pc_suspicion_note(struct pc_suspicion *s, const struct pc_event_row *event,
 	if (s->taking)
 		return 0;
 	if (pc_event_type_has(event->type, PC_HAS_HOST))
-		note_host(s, fields);
+		note_host(s, event, fields);
 	return pc_event_is_taking(event, fields) ? note_taking(s, event->type, fields) : 0;
 }
 
@@ -84,8 +95,9 @@ int pc_suspicion_catch_up(struct pc_suspicion *s, struct pc_event_query *query)
 const char *pc_suspicion_of(const struct pc_suspicion *s, const struct pc_event_row *event,
 			    const json_t *fields)
 {
-	bool is_new = pc_event_type_has(event->type, PC_HAS_HOST) &&
-		      !json_object_get(s->hosts, host_of(fields));
+	__free char *call = s->taking && pc_event_type_has(event->type, PC_HAS_HOST) ?
+				    call_of(event, fields) :
+				    NULL;
 
-	return is_new ? s->taking : NULL;
+	return call && !json_object_get(s->hosts, call) ? s->taking : NULL;
 }

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
  * A host that a session first called after it had taken a file which the volume does not expect may
- * be the idea of that file's writer. No rule is advised for it, whoever the writer is.
+ * be the idea of that file's writer. No rule is advised for it, whoever the writer is. The same
+ * holds for a request that it first made then.
  */
 #pragma once
 

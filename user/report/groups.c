@@ -8,8 +8,10 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "events/render.h"
+#include "events/request.h"
 
 #define NAMES_KEPT 3
+#define REQUESTS_NAMED 5 /* for one session, method, host and reason */
 
 struct item {
 	struct pc_groups *groups;
@@ -25,10 +27,10 @@ struct pc_groups pc_groups_begin(void)
 					      "findings", "denied",   "audited",     "hosts",
 					      "sent",	  "received", "connections", "foreign",
 					      "consumed", "lost",     "missing",     "unended",
-					      "missed",	  "folded" };
+					      "missed",	  "folded",   "requests" };
 	struct pc_groups groups = { pc_tally_begin(), pc_tally_begin(), pc_tally_begin(),
-				    pc_tally_begin(), pc_tally_begin(), json_object(),
-				    json_object() };
+				    pc_tally_begin(), pc_tally_begin(), pc_tally_begin(),
+				    pc_tally_begin(), json_object(),	json_object() };
 
 	for (size_t i = 0; i < PC_COUNT(totals); i++)
 		pc_tally_add(groups.totals, totals[i], 0);
@@ -42,6 +44,8 @@ void pc_groups_clear(struct pc_groups *groups)
 	pc_tally_clear(&groups->hosts);
 	pc_tally_clear(&groups->takings);
 	pc_tally_clear(&groups->losses);
+	pc_tally_clear(&groups->requests);
+	pc_tally_clear(&groups->named);
 	json_decref(groups->totals);
 	json_decref(groups->taints);
 }
@@ -84,12 +88,31 @@ static json_t *group(struct item *item, struct pc_tally_table *table, json_t *al
 	return row;
 }
 
+/* A refused install is thousands of paths, which must not crowd out every other denial. */
+static json_t *name_request(const struct item *item)
+{
+	__free char *method = pc_text_get(item->fields, "method");
+	__free char *host = pc_request_event_host(item->fields);
+	__free char *whole = pc_request_event_line(item->fields);
+	__free char *rest = pc_format("%s %s, other paths", method, host);
+	__free char *key = pc_format("%s %.400s %.400s", item->id, rest,
+				     pc_json_string(item->fields, "reason"));
+	json_t *named = pc_tally_row(&item->groups->named, key, item->id);
+	json_auto_t *line = pc_tally_text(whole);
+
+	if (named && json_object_size(named) < REQUESTS_NAMED)
+		json_object_set(named, json_string_value(line), json_true());
+	return json_object_get(named, json_string_value(line)) ? json_incref(line) :
+								 pc_tally_text(rest);
+}
+
 static json_t *describe(const struct item *item)
 {
 	return json_pack("{s:o,s:o,s:o,s:o,s:o}", "type", pc_tally_text(item->event->type),
 			 "verdict", pc_tally_text(item->event->verdict), "what",
-			 pc_tally_subject(item->event->type, item->fields), "process",
-			 pc_tally_field(item->fields, "comm"), "reason",
+			 is(item, "request") ? name_request(item) :
+					       pc_tally_subject(item->event->type, item->fields),
+			 "process", pc_tally_field(item->fields, "comm"), "reason",
 			 pc_tally_field(item->fields, "reason"));
 }
 
@@ -211,6 +234,41 @@ static void add_call(struct item *item)
 	}
 }
 
+/* Shortens the row's `below` to the directory that also holds @path. */
+static void note_directory(json_t *row, const char *path)
+{
+	const char *known = pc_json_has(row, "below") ? pc_json_string(row, "below") : path;
+	size_t len = 0;
+
+	for (size_t at = 0; known[at] && known[at] == path[at]; at++)
+		len = path[at] == '/' ? at + 1 : len;
+	json_object_set_new(row, "below", json_stringn(path, len));
+}
+
+static void add_request(struct item *item)
+{
+	const json_t *fields = item->fields;
+	__free char *host = pc_request_event_host(fields);
+	const char *method = pc_request_event_method(fields);
+	int64_t status = pc_json_number(fields, "status");
+	json_t *row = group(item, &item->groups->requests,
+			    json_pack("{s:o,s:o,s:o,s:[]}", "host", pc_tally_text(host), "method",
+				      pc_tally_text(method), "verdict",
+				      pc_tally_text(item->event->verdict), "paths"));
+	json_auto_t *path = pc_tally_field(fields, "path");
+	bool reads = pc_text_choice(method, (const char *const[]){ "GET", "HEAD", NULL }) >= 0;
+
+	count(item, "requests");
+	if (!row)
+		return;
+	json_object_set_new(row, "weight", json_integer(2 * !was(item, "allow") + !reads));
+	note_directory(row, json_string_value(path));
+	add_name(json_object_get(row, "paths"), json_incref(path));
+	pc_tally_add(row, "failed", !was(item, "deny") && (!status || status >= 400));
+	pc_tally_add(row, "sent", pc_json_number(fields, "sent"));
+	pc_tally_add(row, "received", pc_json_number(fields, "received"));
+}
+
 static void add_taking(struct item *item)
 {
 	const json_t *fields = item->fields;
@@ -271,6 +329,8 @@ void pc_groups_add(struct pc_groups *groups, const struct pc_event_row *event, c
 		add_alert(&item);
 	if (pc_event_type_has(event->type, PC_IS_READ))
 		add_taking(&item);
+	if (is(&item, "request") && pc_json_has(fields, "method"))
+		add_request(&item);
 	if ((is(&item, "flow") || (is(&item, "connect") && !was(&item, "deny"))) &&
 	    !pc_json_has(fields, "inbound"))
 		add_call(&item);

@@ -62,6 +62,15 @@ static const struct section {
 		{ "first", "word", "time", pc_phrase_time },
 		{ "first by", "text", "session", pc_text_get },
 		{ "programs", "text", "processes", pc_phrase_list } } },
+	{ "requests", "Requests to inspected hosts", "None.", {
+		{ "count", "number", "count", pc_phrase_number },
+		{ "session", "text", "session", pc_text_get },
+		{ "verdict", "word", "verdict", pc_phrase_verdict },
+		{ "failed", "number", "failed", pc_phrase_number },
+		{ "sent", "number", "sent", pc_phrase_size },
+		{ "received", "number", "received", pc_phrase_size },
+		{ "requests", "text", "method", pc_phrase_requests },
+		{ "first paths", "detail", "paths", pc_phrase_paths } } },
 	{ "takings", "Who took whose work", "No session took another's.", {
 		{ "first", "word", "time", pc_phrase_time },
 		{ "writer", "text", "writer", pc_phrase_writer },

@@ -236,7 +236,9 @@ char *pc_phrase_outcome(const json_t *row, const char *key)
 
 char *pc_phrase_verdict(const json_t *row, const char *key)
 {
-	return pc_strdup(strcmp(pc_json_string(row, key), "deny") ? "audit" : "deny");
+	return pc_strdup(pc_json_is(row, key, "deny")  ? "deny" :
+			 pc_json_is(row, key, "allow") ? "allow" :
+							 "audit");
 }
 
 char *pc_phrase_taking(const json_t *row, const char *key)
@@ -293,4 +295,22 @@ char *pc_phrase_list(const json_t *row, const char *key)
 char *pc_phrase_steps(const json_t *row, const char *key)
 {
 	return join(json_object_get(row, key), "; ");
+}
+
+static bool has_one_path(const json_t *row)
+{
+	return json_array_size(json_object_get(row, "paths")) < 2;
+}
+
+char *pc_phrase_requests(const json_t *row, const char *key)
+{
+	__free char *path = has_one_path(row) ? pc_phrase_list(row, "paths") :
+						pc_format("%s**", pc_json_string(row, "below"));
+
+	return pc_format("%s %s%s", pc_json_string(row, key), pc_json_string(row, "host"), path);
+}
+
+char *pc_phrase_paths(const json_t *row, const char *key)
+{
+	return has_one_path(row) ? pc_strdup("") : pc_phrase_list(row, key);
 }

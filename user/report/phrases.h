@@ -36,3 +36,5 @@ char *pc_phrase_reason(const json_t *row, const char *key);
 char *pc_phrase_writer(const json_t *row, const char *key);
 char *pc_phrase_list(const json_t *row, const char *key);
 char *pc_phrase_steps(const json_t *row, const char *key);
+char *pc_phrase_requests(const json_t *row, const char *key);
+char *pc_phrase_paths(const json_t *row, const char *key);

@@ -14,7 +14,8 @@ const BADGED = ["outcome", "verdict", "as", "kind"];
 const NAMING = new Map([["session", "session_id"], ["taken by", "session_id"],
 	["first by", "session_id"], ["writer", "writer_id"]]);
 // What the column "count" adds up to.
-const COUNTED = new Map([["alerts", "alert"], ["denials", "denial"], ["takings", "read"]]);
+const COUNTED = new Map([["alerts", "alert"], ["denials", "denial"], ["takings", "read"],
+	["requests", "request"]]);
 const rowDrawers = [];
 
 const badge = (text) => html("span", { class: `badge ${TONES.get(text) || ""}` }, text);
