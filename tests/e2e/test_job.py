@@ -269,6 +269,21 @@ def test_an_audit_suggests_a_policy_under_which_the_job_passes(lab):
     assert "- tenant.test:80" in portcullis("job", "report", started.id).stdout
 
 
+@heavy
+def test_a_summary_has_the_requests_and_suggests_rules_for_them(lab):
+    write_config([{"host": "a.test", "http": {"preset": "read-only"}}])
+    _, _, page, notes = job(
+        "curl -s a.test/ -o /dev/null --next -d x 'a.test/%0A::error::x?token=made-up'",
+        f"{SUDO} report --format markdown",
+        f"{SUDO} report --format github",
+        options="--audit",
+    )
+    assert "### Requests to inspected hosts" in page.log and '- "GET /"' in page.log
+    assert not page.commands and "made-up" not in page.log + notes.log
+    ((level, text),) = notes.commands
+    assert level == "warning" and "request POST a.test:80/%0A::error::x by curl" in text
+
+
 HOSTILE = ["a\n::error::x", "##[error]x", "%0A::error::x", "\r::error::x", "```\n# x", "<b>|[x](y)"]
 
 

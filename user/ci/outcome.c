@@ -103,7 +103,9 @@ int pc_ci_outcome_suggest(struct pc_ci_outcome *outcome, struct pc_store *store)
 		/* A job reports from its last step. That it has not ended is then no gap. */
 		row->ended = row->ended ?: row->started;
 	}
-	return pc_learn_policy(&jobs, &outcome->suggested, warnings);
+	return pc_learn_policy(
+		&jobs, pc_json_number(json_object_get(outcome->summary, "totals"), "requests"),
+		&outcome->suggested, warnings);
 }
 
 void pc_ci_outcome_clear(struct pc_ci_outcome *outcome)

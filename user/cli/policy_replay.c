@@ -11,7 +11,7 @@ struct options {
 	const char *since, *until;
 	struct pc_session_options set;
 	pc_strings sessions, from;
-	bool json;
+	bool json, http;
 };
 
 static int open_jobs(const struct options *options, struct pc_host *host, struct pc_jobs *jobs)
@@ -45,7 +45,7 @@ static int learn(void *parsed, char **operands)
 			EINVAL,
 			"policy learn needs either --session or --group or --label; see 'portcullis policy learn --help'");
 	PC_TRY(open_jobs(options, &host, &jobs));
-	PC_TRY(pc_learn_policy(&jobs, &text, warnings));
+	PC_TRY(pc_learn_policy(&jobs, options->http, &text, warnings));
 	warn_of(warnings);
 	return fputs(text, stdout) < 0 ? pc_fail_errno("cannot write to standard output") : 0;
 }
@@ -146,7 +146,13 @@ const struct pc_cli_command pc_cli_policy_learn = {
 	.details =
 		"Record the jobs with 'run --audit', and name them with --session, --group or --label. The\n"
 		"draft allows whatever they did, so read it before you use it.\n",
-	.options = (const struct pc_option[]){ JOB_OPTIONS, { NULL } },
+	.options =
+		(const struct pc_option[]){
+			JOB_OPTIONS,
+			{ "http", 0, NULL, PC_OPTION_FLAG, AT(http),
+			  "draft request rules too, for the hosts that were inspected" },
+			{ NULL },
+		},
 	.options_size = sizeof(struct options),
 	.run = learn,
 };

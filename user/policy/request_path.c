@@ -146,12 +146,17 @@ bool pc_request_path_matches(const char *pattern, const char *path)
 
 char *pc_request_path_quote(const char *path)
 {
-	char *pattern = pc_alloc(2 * strlen(path) + 2), *out = pattern;
+	char *pattern = pc_alloc(3 * strlen(path) + 2), *out = pattern;
 
 	for (*out++ = '/'; *path; path++) {
-		if (strchr("*?[", *path))
-			*out++ = '\\';
+		/* A rule would take the one for an escape, and lose the other. */
+		bool is_bracketed = *path == '%' || (*path == ' ' && !path[1]);
+
+		if (is_bracketed || strchr("*?[", *path))
+			*out++ = is_bracketed ? '[' : '\\';
 		*out++ = *path;
+		if (is_bracketed)
+			*out++ = ']';
 	}
 	return pattern;
 }

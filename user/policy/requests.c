@@ -40,16 +40,23 @@ static const char *const methods[] = {
 	NULL,
 };
 
+int pc_request_method_parse(char *method)
+{
+	for (char *c = method; *c; c++)
+		*c = (char)toupper((uint8_t)*c);
+	return pc_text_choice(method, methods) < 0 ?
+		       pc_fail(EINVAL, "'%.40s' is not a method; write one like GET or PUT",
+			       method) :
+		       0;
+}
+
 static int parse_methods(char *list, FILE *out)
 {
 	const char *joint = "";
 
 	for (char *method; (method = strsep(&list, ",")); joint = ",") {
 		method = pc_text_trim(method);
-		for (char *c = method; *c; c++)
-			*c = (char)toupper((uint8_t)*c);
-		if (pc_text_choice(method, methods) < 0 &&
-		    (strcmp(method, "*") != 0 || list || *joint))
+		if (pc_request_method_parse(method) && (strcmp(method, "*") != 0 || list || *joint))
 			return pc_fail(
 				EINVAL,
 				"'%.40s' is not a method; write some like GET,HEAD or PUT, or * alone for all",
@@ -114,14 +121,10 @@ int pc_request_rule_parse(const char *text, char **rule)
 	return 0;
 }
 
-static const char *pattern_of(const char *rule)
-{
-	return strchr(rule, ' ') + 1;
-}
-
 static bool has_method(const char *rule, const char *method, size_t len)
 {
-	for (const char *at = rule, *end = pattern_of(rule); at < end; at += strcspn(at, ", ") + 1)
+	for (const char *at = rule, *end = pc_request_rule_pattern(rule); at < end;
+	     at += strcspn(at, ", ") + 1)
 		if (*at == '*' || (strcspn(at, ", ") == len && !memcmp(at, method, len)))
 			return true;
 	return false;
@@ -130,7 +133,7 @@ static bool has_method(const char *rule, const char *method, size_t len)
 /* A WebSocket carries anything both ways, so a rule for reading much does not allow one. */
 static bool rule_matches(const char *rule, const char *method, const char *path, bool denies)
 {
-	const char *pattern = pattern_of(rule);
+	const char *pattern = pc_request_rule_pattern(rule);
 	bool get_counts = !strcmp(method, PC_METHOD_WEBSOCKET) && (denies || !strchr(pattern, '*'));
 
 	return (has_method(rule, method, strlen(method)) ||
@@ -138,15 +141,26 @@ static bool rule_matches(const char *rule, const char *method, const char *path,
 	       pc_request_path_matches(pattern, path);
 }
 
+bool pc_request_rule_covers(const char *rule, const char *method, const char *target)
+{
+	__request_path struct pc_request_path path = { 0 };
+
+	return !pc_request_path_parse(target, &path) &&
+	       (rule_matches(rule, method, path.text, true) ||
+		(path.unsplit && rule_matches(rule, method, path.unsplit, true)));
+}
+
 static bool is_denied_wholly(const struct pc_http_rules *http, const char *allow)
 {
-	for (const char *at = allow; at < pattern_of(allow); at += strcspn(at, ", ") + 1) {
+	for (const char *at = allow; at < pc_request_rule_pattern(allow);
+	     at += strcspn(at, ", ") + 1) {
 		bool is_denied = false;
 
 		pc_vec_each(deny, &http->deny)
 			is_denied |= has_method(*deny, at, strcspn(at, ", ")) &&
-				     (!strcmp(pattern_of(*deny), "/**") ||
-				      !strcmp(pattern_of(*deny), pattern_of(allow)));
+				     (!strcmp(pc_request_rule_pattern(*deny), "/**") ||
+				      !strcmp(pc_request_rule_pattern(*deny),
+					      pc_request_rule_pattern(allow)));
 		if (!is_denied)
 			return false;
 	}
@@ -261,8 +275,8 @@ struct pc_request_verdict pc_request_judge(const struct pc_host_rules *found, co
 char *pc_request_rule_for(const char *method, const char *target)
 {
 	__request_path struct pc_request_path path = { 0 };
-	__free char *pattern = NULL, *text = NULL;
-	char *rule = NULL, *slash;
+	__free char *pattern = NULL, *text = NULL, *rule = NULL;
+	char *slash;
 
 	if (pc_request_path_parse(target, &path) || strchr(method, '*'))
 		return NULL;
@@ -271,7 +285,9 @@ char *pc_request_rule_for(const char *method, const char *target)
 	if (slash) /* a rule has to match both readings */
 		*(char *)memrchr(pattern, '/', slash - pattern) = 0;
 	text = pc_format("%s %s%s", method, pattern, slash ? "/**" : "");
-	return pc_request_rule_parse(text, &rule) ? NULL : rule;
+	if (strchr(method, ',') || pc_request_rule_parse(text, &rule))
+		return NULL;
+	return rule_matches(rule, method, path.text, false) ? pc_take(rule) : NULL;
 }
 
 char *pc_request_advice(const char *method, const char *target)

@@ -15,8 +15,20 @@
 extern const char *const pc_http_preset_names[];
 extern const char *const *const pc_http_preset_rules[];
 
+/* Puts one method in upper case, and fails unless a rule can name it. */
+int pc_request_method_parse(char *method);
+
 /* Gives the normal form of METHODS PATH. */
 int pc_request_rule_parse(const char *text, char **rule);
+
+/* Of a rule in that form. */
+static inline const char *pc_request_rule_pattern(const char *rule)
+{
+	return __builtin_strchr(rule, ' ') + 1;
+}
+
+/* Whether such a rule, under `deny`, would deny the request. */
+bool pc_request_rule_covers(const char *rule, const char *method, const char *target);
 
 /* Fails if @http can allow nothing. */
 int pc_http_check(const struct pc_http_rules *http);

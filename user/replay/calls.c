@@ -2,6 +2,7 @@
 #include "replay/calls.h"
 
 #include "events/render.h"
+#include "events/request.h"
 #include "events/vocabulary.h"
 #include "replay/reading.h"
 
@@ -19,19 +20,22 @@ void pc_calls_init(struct pc_calls *calls, const struct pc_job *job)
 		.addresses = json_object(),
 		.peers = json_object(),
 		.searches = json_object(),
+		.inspected = json_object(),
 		.by_rule = json_object(),
 		.room = ENTRIES_MAX,
 	};
+	pc_read_inspected_hosts(calls);
 }
 
 void pc_calls_clear(struct pc_calls *calls)
 {
-	json_t *maps[] = { calls->places, calls->texts,	   calls->names,  calls->addresses,
-			   calls->peers,  calls->searches, calls->by_rule };
+	json_t *maps[] = { calls->places, calls->texts,	   calls->names,   calls->addresses,
+			   calls->peers,  calls->searches, calls->by_rule, calls->inspected };
 
 	pc_vec_each(call, &calls->list)
 		json_decref(call->programs);
 	free(calls->list.items);
+	pc_policy_rules_clear(&calls->inspecting);
 	for (size_t i = 0; i < PC_COUNT(maps); i++)
 		json_decref(maps[i]);
 }
@@ -101,7 +105,8 @@ static char *describe(const struct pc_call *call, const char *type, const json_t
 	case PC_CALL_UPLOAD:
 		return pc_format("upload to %s", call->proxied ? asked : peer);
 	default:
-		recorded = pc_render_subject(type, fields);
+		recorded = strcmp(type, "request") ? pc_render_subject(type, fields) :
+						     pc_request_event_line(fields);
 		return pc_format("%s %.*s", type, TEXT_MAX, recorded);
 	}
 }
@@ -110,10 +115,11 @@ static char *key_of(const struct pc_call *call, const char *subject)
 {
 	__free char *peer = pc_target_format(&call->peer);
 
-	return pc_format("%d %d%d%d%d%d%d%d%d%d %u %s %s %s", call->kind, call->denied,
-			 call->forbidden, call->missing, call->proxied, call->unread, call->expired,
-			 call->own, !call->after, !call->doubt, call->qtype,
-			 pc_addr_format(&call->peer.addr).text, peer, subject);
+	return pc_format("%d %d%d%d%d%d%d%d%d%d%d%d%d %u %s %s %s\n%s", call->kind, call->denied,
+			 call->unruled, call->ambiguous, call->misled, call->forbidden,
+			 call->missing, call->proxied, call->unread, call->expired, call->own,
+			 !call->after, !call->doubt, call->qtype,
+			 pc_addr_format(&call->peer.addr).text, peer, subject, call->path ?: "");
 }
 
 static struct pc_call *find_or_add(struct pc_calls *calls, struct pc_call *call,
@@ -123,12 +129,14 @@ static struct pc_call *find_or_add(struct pc_calls *calls, struct pc_call *call,
 	const json_t *place = json_object_get(calls->places, key);
 	const char **texts[] = { &call->peer.name,    &call->asked.name, &call->path,
 				 &call->why,	      &call->after,	 &call->subject,
-				 &call->special_name, &call->doubt };
+				 &call->special_name, &call->doubt,	 &call->method,
+				 &call->rule };
 
 	if (place)
 		return &calls->list.items[json_integer_value(place)];
-	if (!take_room(calls))
-		return NULL;
+	for (size_t at = 0; at < strlen(key); at += TEXT_MAX) /* a request's path can be long */
+		if (!take_room(calls))
+			return NULL;
 	call->subject = subject;
 	for (size_t i = 0; i < PC_COUNT(texts); i++)
 		*texts[i] = pc_calls_keep(calls, *texts[i]);
@@ -156,6 +164,8 @@ static bool read_call(struct pc_calls *calls, const struct pc_event_row *event,
 	}
 	if (pc_json_is(fields, "reason_code", "own_container"))
 		return false;
+	if (!strcmp(event->type, "request"))
+		return pc_read_http_request(calls, fields, call);
 	if (!pc_event_type_has(event->type, PC_HAS_HOST))
 		return false;
 	/* Programs get over these, whatever the policy. */
@@ -175,7 +185,9 @@ void pc_calls_add(struct pc_calls *calls, const struct pc_event_row *event, cons
 	struct pc_call call = { .after = after, .doubt = doubt }, *kept;
 
 	call.denied = !audited && strcmp(event->verdict, "allow") != 0;
-	call.forbidden = (audited || call.denied) && pc_json_is(fields, "reason_code", "rule");
+	call.forbidden =
+		(audited || call.denied) && (pc_json_is(fields, "reason_code", "rule") ||
+					     pc_json_is(fields, "reason_code", "request_rule"));
 	call.why = why = pc_format("%s%.*s", call.forbidden ? "deny rule " : "", TEXT_MAX, reason);
 	if (!calls->room || !read_call(calls, event, fields, &call))
 		return;

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "policy/explain.h"
+#include "policy/requests.h"
 #include "replay/jobs.h"
 
 #define PC_HTTP_PORT 80
@@ -22,6 +22,7 @@ enum pc_call_kind {
 	PC_CALL_REQUEST,    /* for `asked`: a server name, or a proxy's target */
 	PC_CALL_NOT_WEB,    /* it spoke neither TLS nor HTTP */
 	PC_CALL_UNREADABLE, /* it did, but gave no name that the kernel accepts */
+	PC_CALL_HTTP,	    /* a `method` and a `path`, which the gateway read, for `asked` */
 	PC_CALL_UPLOAD,
 	PC_CALL_SOCKET, /* a unix socket outside the session */
 	PC_CALL_NEVER,	/* no policy can allow it */
@@ -33,7 +34,9 @@ struct pc_call {
 	struct pc_target asked;
 	const char *special_name; /* led to a special `peer`, so it can only deny it */
 	uint16_t qtype;
-	const char *path;  /* of a socket */
+	const char *method;
+	const char *path;  /* of a socket, or of a request; NULL if that was not recorded whole */
+	const char *rule;  /* the request rule that decided in the recording, or NULL */
 	const char *why;   /* in the recording */
 	const char *after; /* what the caller said had happened before, or NULL */
 	const char *doubt; /* why no rule is to be drafted for it, or NULL */
@@ -45,6 +48,9 @@ struct pc_call {
 
 	bool denied;	 /* for real, so it did not take place */
 	bool forbidden;	 /* by a deny rule, in audit mode */
+	bool unruled;	 /* the request rules of the recording did not allow it */
+	bool ambiguous;	 /* servers read this request in different ways */
+	bool misled;	 /* it was for another host or for a tunnel, or no HTTP at all */
 	bool missing;	 /* the name did not exist */
 	bool proxied;	 /* `peer` is a proxy, and `asked` its target */
 	bool unread;	 /* no rule made the kernel read server names */
@@ -72,9 +78,11 @@ struct pc_calls {
 	 * `listens`: the job took a call there.
 	 */
 	json_t *peers;
-	json_t *searches; /* names that did not exist, by process and first part */
-	json_t *by_rule;  /* the last `name` that each recorded rule matched */
-	size_t room;	  /* for further entries of any kind */
+	json_t *searches;	    /* names that did not exist, by process and first part */
+	json_t *inspected;	    /* a set of HOST:PORT that the gateway read requests for */
+	json_t *by_rule;	    /* the last `name` that each recorded rule matched */
+	pc_policy_rules inspecting; /* the hosts that the recorded policy inspected */
+	size_t room;		    /* for further entries of any kind */
 	bool has_containers;
 };
 
@@ -105,6 +113,19 @@ bool pc_calls_is_idle(const struct pc_calls *calls, const struct pc_call *call);
 /* Whether the call shows a protocol other than TLS and HTTP; whether it is to the job itself. */
 bool pc_calls_is_not_web(const struct pc_calls *calls, const struct pc_call *call);
 bool pc_calls_is_own(const struct pc_calls *calls, const struct pc_call *call);
+
+/* Request rules judge that header too, but no event has it. */
+static inline bool pc_call_has_destination(const struct pc_call *call)
+{
+	return !strcmp(call->method, "MOVE") || !strcmp(call->method, "COPY");
+}
+
+/* The host that request rules are looked up by. It borrows from the call. */
+struct pc_request_host pc_call_request_host(const struct pc_call *call);
+
+/* The host of a TCP call whose requests the gateway did not read, or NULL for any other call. */
+const struct pc_target *pc_calls_uninspected(const struct pc_calls *calls,
+					     const struct pc_call *call);
 
 /*
  * Whether a policy without `resolvers` reaches the call's peer; @unknown if that is not recorded.

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "policy/reader.h"
+#include "policy/url.h"
 #include "replay/jobs.h"
 
 #define COMMENT_MAX 400	  /* bytes of one piece */
@@ -79,6 +80,8 @@ static void put_facts(FILE *out, const char *before, json_t *item)
 	__free char *programs = pc_programs_format(json_object_get(item, "programs"));
 
 	put_comment(out, before, programs);
+	if (pc_json_number(item, "paths") > 1)
+		fprintf(out, "; %" PRId64 " paths", pc_json_number(item, "paths"));
 	if (pc_json_has(item, "note"))
 		put_comment(out, *programs ? "; " : "", pc_json_string(item, "note"));
 	if (pc_json_has(item, "after") && !pc_json_has(item, "clean"))
@@ -91,7 +94,7 @@ static int compare_keys(const void *left, const void *right)
 	return strcmp(*(char *const *)left, *(char *const *)right);
 }
 
-static void sorted_keys(json_t *part, pc_strings *keys)
+void pc_draft_sorted_keys(json_t *part, pc_strings *keys)
 {
 	const char *key;
 	json_t *item;
@@ -102,41 +105,83 @@ static void sorted_keys(json_t *part, pc_strings *keys)
 		qsort(keys->items, keys->len, sizeof(*keys->items), compare_keys);
 }
 
+static void put_item(FILE *out, const char *before, const char *text, json_t *item)
+{
+	int width = put_value(out, before, text);
+
+	fprintf(out, "%*s", width < COMMENT_COLUMN ? COMMENT_COLUMN - width : 0, "");
+	put_facts(out, "  # ", item);
+}
+
+static void put_http(FILE *out, json_t *http)
+{
+	static const char *const lists[] = { "allow", "deny" };
+	const char *name;
+	json_t *item;
+
+	fputs("      http:\n", out);
+	json_object_foreach(json_object_get(http, "preset"), name, item)
+		put_item(out, "        preset: ", name, item);
+	for (size_t i = 0; i < PC_COUNT(lists); i++) {
+		json_t *list = json_object_get(http, lists[i]);
+		__strings pc_strings rules = { 0 };
+
+		pc_draft_sorted_keys(list, &rules);
+		if (rules.len)
+			fprintf(out, "        %s:\n", lists[i]);
+		pc_vec_each(rule, &rules)
+			put_item(out, "          - ", *rule, json_object_get(list, *rule));
+	}
+}
+
+static void put_rule(FILE *out, const char *text, json_t *item)
+{
+	bool unchecked = pc_json_has(item, "unchecked"), inspected = pc_json_has(item, "http");
+
+	fputs("    - ", out);
+	put_item(out, unchecked || inspected ? "host: " : "", text, item);
+	if (unchecked)
+		fputs("      check_server_name: false\n", out);
+	if (inspected)
+		put_http(out, json_object_get(item, "http"));
+}
+
+static void put_volume(FILE *out, const char *top, json_t *item)
+{
+	static const char *const keys[] = { "name", "layout" };
+
+	fputs("  - ", out);
+	put_item(out, pc_is_url(top) ? "url: " : "path: ", top, item);
+	for (size_t i = 0; i < PC_COUNT(keys); i++) {
+		if (!pc_json_has(item, keys[i]))
+			continue;
+		fprintf(out, "    %s: ", keys[i]);
+		put_value(out, "", pc_json_string(item, keys[i]));
+		fputc('\n', out);
+	}
+	if (pc_json_has(item, "had_settings"))
+		fputs("    # REVIEW: the jobs' policy protected this volume; copy its settings here\n",
+		      out);
+}
+
 static void put_list(FILE *out, const struct pc_draft *draft, enum pc_draft_part part,
 		     const char *heading)
 {
-	bool volumes = part == PC_DRAFT_VOLUMES;
 	__strings pc_strings keys = { 0 };
 
-	sorted_keys(draft->parts[part], &keys);
+	pc_draft_sorted_keys(draft->parts[part], &keys);
 	if (keys.len)
 		fprintf(out, "%s:\n", heading);
-	pc_vec_each(key, &keys) {
-		json_t *item = json_object_get(draft->parts[part], *key);
-		bool unchecked = pc_json_has(item, "unchecked");
-		int width;
-
-		fputs(volumes ? "  - " : "    - ", out);
-		width = put_value(out, volumes ? "path: " : unchecked ? "host: " : "", *key);
-		fprintf(out, "%*s", width < COMMENT_COLUMN ? COMMENT_COLUMN - width : 0, "");
-		put_facts(out, "  # ", item);
-		if (unchecked)
-			fputs("      check_server_name: false\n", out);
-		if (pc_json_has(item, "name")) {
-			put_value(out, "    name: ", pc_json_string(item, "name"));
-			fputc('\n', out);
-		}
-		if (pc_json_has(item, "had_settings"))
-			fputs("    # REVIEW: the jobs' policy protected this volume; copy its settings here\n",
-			      out);
-	}
+	pc_vec_each(key, &keys)
+		(part == PC_DRAFT_VOLUMES ? put_volume : put_rule)(
+			out, *key, json_object_get(draft->parts[part], *key));
 }
 
 static void put_left_out(FILE *out, json_t *part, const char *heading)
 {
 	__strings pc_strings keys = { 0 };
 
-	sorted_keys(part, &keys);
+	pc_draft_sorted_keys(part, &keys);
 	if (keys.len)
 		fprintf(out, "\n# %s:\n", heading);
 	for (size_t i = 0; i < keys.len && i < LEFT_OUT_MAX; i++) {
@@ -150,7 +195,8 @@ static void put_left_out(FILE *out, json_t *part, const char *heading)
 static void put_network(FILE *out, const struct pc_draft *draft)
 {
 	static const char *const headings[PC_DRAFT_VOLUMES] = {
-		"  allow", "  proxies", "  sockets", "  resolvers", "  record_types",
+		"  allow",	 "  proxies",	"  sockets",
+		"  upstream_ca", "  resolvers", "  record_types",
 	};
 	size_t count = 0;
 

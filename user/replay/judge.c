@@ -4,6 +4,10 @@
 #include <inttypes.h>
 
 #include "base/dns_types.h"
+#include "events/vocabulary.h"
+#include "replay/url_writes.h"
+
+#define GAPS_MAX 20
 
 struct judge {
 	const struct pc_policy *policy;
@@ -141,6 +145,44 @@ static char *judge_request(const struct judge *j)
 	return e.allowed && !e.rule ? pc_strdup("no rule allows it") : refusal(e);
 }
 
+/* Whether a read would have been the first pull of its name is not known, so it passes. */
+static char *judge_write(const struct judge *j, const struct pc_request_host *host)
+{
+	struct pc_refused_write refused;
+
+	if (pc_url_write_refused(j->policy, host, j->call->method, j->call->path, &refused))
+		return pc_strdup(pc_error_message());
+	if (!refused.volume || refused.if_new ||
+	    (refused.volume->has_mode && refused.volume->audit))
+		return NULL;
+	return pc_strdup(pc_reasons[PC_REASON_WRITE_DENY].text);
+}
+
+/* Its connection has reported a host that is denied, unless a taint came while it was open. */
+static char *judge_http(const struct judge *j)
+{
+	const struct pc_call *call = j->call;
+	struct pc_request_host host = pc_call_request_host(call);
+	__host_rules struct pc_host_rules rules = { 0 };
+	struct pc_request_verdict v;
+
+	if (call->after && call->asked.name && !explain_name(j, call->asked).allowed &&
+	    pc_policy_explain(j->policy, &call->asked).allowed)
+		return refusal(explain_name(j, call->asked));
+	pc_host_rules_find(j->policy, &host, &rules);
+	if (call->misled ? pc_host_is_inspected(&rules) :
+			   call->ambiguous && pc_host_is_selective(&rules))
+		return pc_strdup(call->why);
+	if (!call->path)
+		return NULL;
+	v = pc_request_judge(&rules, call->method, call->path);
+	if (v.allowed)
+		return rules.has_volumes ? judge_write(j, &host) : NULL;
+	if (v.reason == PC_REASON_REQUEST_RULE)
+		return pc_format("deny rule %s: %s", v.host_rule->text, v.text);
+	return pc_format("%s%s%s", pc_reasons[v.reason].text, v.text ? ": " : "", v.text ?: "");
+}
+
 /* The rule that a connection's bytes fall under. */
 static struct pc_explanation explain_stream(const struct judge *j)
 {
@@ -154,6 +196,16 @@ static struct pc_explanation explain_stream(const struct judge *j)
 	return e.allowed && e.rule && (e.rule->metered || !way.rule->metered) ? e : way;
 }
 
+static bool is_inspected(const struct judge *j)
+{
+	const struct pc_target *to = j->call->proxied ? &j->call->asked : &j->call->peer;
+	__host_rules struct pc_host_rules rules = { 0 };
+
+	pc_host_rules_find(j->policy, &(struct pc_request_host){ to->name, &to->addr, to->port },
+			   &rules);
+	return pc_host_is_inspected(&rules);
+}
+
 static char *judge_stream(struct judge *j)
 {
 	struct pc_explanation e = explain_stream(j);
@@ -163,8 +215,8 @@ static char *judge_stream(struct judge *j)
 		return NULL;
 	if (e.is_read && j->call->kind == PC_CALL_UNREADABLE)
 		return pc_format("%s: no server name can be read", e.rule->text);
-	if (e.is_read && (e.rule->web_ports || is_proxy(e)) &&
-	    pc_calls_is_not_web(j->calls, j->call))
+	if (pc_calls_is_not_web(j->calls, j->call) &&
+	    ((e.is_read && (e.rule->web_ports || is_proxy(e))) || is_inspected(j)))
 		return pc_format("%s: neither TLS nor HTTP", e.rule->text);
 	total = &j->uploaded[e.rule - j->policy->rules.items];
 	if (__builtin_add_overflow(*total, j->call->sent, total))
@@ -184,6 +236,8 @@ static char *judge_call(struct judge *j)
 		return judge_connect(j);
 	case PC_CALL_REQUEST:
 		return judge_request(j);
+	case PC_CALL_HTTP:
+		return judge_http(j);
 	case PC_CALL_SOCKET:
 		return pc_strings_contain(&j->policy->sockets, j->call->path) ?
 			       NULL :
@@ -208,5 +262,53 @@ void pc_judge_calls(const struct pc_policy *policy, const struct pc_calls *calls
 
 		if (why)
 			visit(call, why, context);
+	}
+}
+
+static bool has_request_rules(const struct pc_policy *policy, const struct pc_call *call)
+{
+	struct pc_request_host host = pc_call_request_host(call);
+	__host_rules struct pc_host_rules rules = { 0 };
+
+	pc_host_rules_find(policy, &host, &rules);
+	rules.has_volumes = false; /* a volume has gaps of its own */
+	return pc_host_is_selective(&rules);
+}
+
+/* What of the call's requests the record lacks, in words; or NULL. */
+static json_t *gap_of(const struct pc_calls *calls, const struct pc_call *call)
+{
+	bool is_unknown = call->kind == PC_CALL_HTTP && !call->denied && !call->misled &&
+			  (!call->path || pc_call_has_destination(call));
+	const struct pc_target *target =
+		is_unknown ? &call->asked : pc_calls_uninspected(calls, call);
+	__free char *host = target ? pc_target_format(target) : NULL;
+
+	if (!target)
+		return NULL;
+	if (!is_unknown)
+		return json_sprintf(
+			"its requests to %s were not recorded, as that host was not inspected",
+			host);
+	return json_sprintf(
+		"the %s to %s was not recorded",
+		call->path ? "Destination of a MOVE or a COPY" : "whole path of a request", host);
+}
+
+void pc_judge_request_gaps(const struct pc_policy *policy, const struct pc_calls *calls)
+{
+	size_t room = pc_policy_inspects_any(policy) ? GAPS_MAX : 0;
+
+	pc_vec_each(call, &calls->list) {
+		json_auto_t *gap = room ? gap_of(calls, call) : NULL;
+
+		if (!gap || pc_json_contains(calls->job->gaps, gap) ||
+		    !has_request_rules(policy, call))
+			continue;
+		json_array_append(calls->job->gaps, gap);
+		if (!--room)
+			json_array_append_new(
+				calls->job->gaps,
+				json_string("further gaps in its requests are not listed"));
 	}
 }

@@ -8,3 +8,6 @@ typedef void pc_denial_visitor(const struct pc_call *call, const char *why, void
 
 void pc_judge_calls(const struct pc_policy *policy, const struct pc_calls *calls,
 		    pc_denial_visitor *visit, void *context);
+
+/* Adds a gap to the job wherever the policy's request rules need more than was recorded. */
+void pc_judge_request_gaps(const struct pc_policy *policy, const struct pc_calls *calls);

@@ -4,6 +4,8 @@
 #include "base/clock.h"
 #include "events/render.h"
 #include "forensics/suspicion.h"
+#include "policy/certificates.h"
+#include "policy/url.h"
 #include "replay/needs.h"
 #include "replay/volumes.h"
 
@@ -30,6 +32,22 @@ static void clear_lesson(struct lesson *l)
 static bool is_name(const char *text)
 {
 	return pc_draft_can_hold(text) && !pc_policy_check_name(text);
+}
+
+/* A policy can have a URL only once, however it is written. */
+static const char *first_spelling(json_t *volumes, const char *top)
+{
+	__free char *place = pc_url_place(top);
+	const char *known;
+	json_t *item;
+
+	json_object_foreach(place ? volumes : NULL, known, item) {
+		__free char *other = pc_url_place(known);
+
+		if (other && !strcmp(other, place))
+			return known;
+	}
+	return top;
 }
 
 static json_t *need_path(struct pc_needs *needs, enum pc_draft_part part, const char *path)
@@ -59,16 +77,31 @@ static bool name_is_taken(json_t *volumes, const char *name)
  */
 static void note_settings(json_t *item, const json_t *settings)
 {
-	static const char *const keys[] = {
-		"preset", "write", "foreign", "exec", "paths", "unknown"
-	};
+	static const char *const keys[] = { "preset", "write",	 "foreign",	"exec",
+					    "paths",  "unknown", "pull_through" };
 
 	for (size_t i = 0; i < PC_COUNT(keys); i++)
 		if (pc_json_has(settings, keys[i]))
 			json_object_set_new(item, "had_settings", json_true());
+	if (pc_json_has(settings, "url") &&
+	    pc_text_choice(pc_json_string(settings, "layout"), pc_layout_names) > 0)
+		json_object_set(item, "layout", json_object_get(settings, "layout"));
 	if (pc_json_is(settings, "write", "private") && pc_json_is(item, "note", "never written"))
 		json_object_set_new(item, "note",
 				    json_string("private, so writes are not recorded"));
+}
+
+static json_t *need_volume(struct lesson *l, const char *top, const json_t *settings)
+{
+	struct pc_needs *needs = l->needs;
+	__free char *place = pc_url_place(top);
+
+	if (!place || strchr(place, '*') || !pc_draft_can_hold(top) ||
+	    (l->job.policy && !pc_json_has(settings, "url")))
+		return need_path(needs, PC_DRAFT_VOLUMES, top);
+	needs->has_urls = true;
+	return pc_needs_item(needs, PC_DRAFT_VOLUMES,
+			     first_spelling(needs->draft.parts[PC_DRAFT_VOLUMES], top));
 }
 
 static void need_volumes(struct lesson *l)
@@ -78,12 +111,14 @@ static void need_volumes(struct lesson *l)
 	for (size_t i = 0; i < json_array_size(volumes); i++) {
 		const char *path = pc_json_string(json_array_get(volumes, i), "path");
 		const char *name = pc_json_string(json_array_get(volumes, i), "name");
-		json_t *item = need_path(l->needs, PC_DRAFT_VOLUMES, path);
+		const json_t *settings =
+			pc_job_volume_settings(&l->job, json_array_get(volumes, i));
+		json_t *item = need_volume(l, path, settings);
 
 		json_object_set(l->volumes, name, item);
 		if (!pc_json_has(item, "note"))
 			json_object_set_new(item, "note", json_string("never written"));
-		note_settings(item, pc_job_volume_settings(&l->job, json_array_get(volumes, i)));
+		note_settings(item, settings);
 		if (!pc_json_has(item, "name") && strcmp(name, path) != 0 && is_name(name) &&
 		    !name_is_taken(l->needs->draft.parts[PC_DRAFT_VOLUMES], name))
 			json_object_set_new(item, "name", json_string(name));
@@ -100,6 +135,25 @@ static void need_open_sockets(struct lesson *l)
 			need_path(l->needs, PC_DRAFT_SOCKETS,
 				  json_string_value(json_array_get(sockets, i)) ?: ""),
 			"note", json_string("REVIEW: it was open, and its use is not recorded"));
+}
+
+/* A policy is valid only where its CAs' files are. */
+static void need_authorities(struct lesson *l)
+{
+	const json_t *files = pc_job_setting(&l->job, "upstream_ca");
+
+	for (size_t i = 0; i < json_array_size(files) && i < PC_POLICY_LIST_MAX; i++) {
+		const char *path = json_string_value(json_array_get(files, i)) ?: "";
+		__free char *subject = pc_format("upstream_ca %.200s", path), *text = NULL;
+
+		if (*path == '/' && pc_draft_can_hold(path) && !pc_certificates_read(path, &text))
+			json_object_set_new(pc_needs_item(l->needs, PC_DRAFT_CAS, path), "note",
+					    json_string("REVIEW: the jobs' policy trusted it"));
+		else
+			json_object_set_new(
+				pc_needs_item(l->needs, PC_DRAFT_NEVER, subject), "note",
+				json_string("no certificate can be read from that file here"));
+	}
 }
 
 static void learn_denial(struct lesson *l, const struct pc_event_row *event, const json_t *fields)
@@ -155,6 +209,7 @@ static int learn_job(struct pc_needs *needs, struct pc_jobs *jobs, const struct 
 				"its policy is not on record, so neither is what its volumes expect"));
 	need_volumes(&l);
 	need_open_sockets(&l);
+	need_authorities(&l);
 	PC_TRY(pc_job_read(jobs, &l.job, learn_event, &l));
 	pc_needs_add(needs, &l.calls);
 	for (size_t i = 0; i < json_array_size(l.job.gaps); i++) {
@@ -198,12 +253,47 @@ static void tell_sources(struct pc_draft *draft, const pc_session_rows *rows)
 	json_array_append_new(draft->remarks, pc_json_text(line));
 }
 
-int pc_learn_policy(struct pc_jobs *jobs, char **text, json_t *warnings)
+static bool has_uninspected_rule(const struct pc_needs *needs)
+{
+	const char *rule;
+	json_t *item;
+
+	json_object_foreach(needs->draft.parts[PC_DRAFT_ALLOW], rule, item)
+		if (!pc_json_has(item, "http"))
+			return true;
+	return false;
+}
+
+static void tell_of_requests(struct pc_needs *needs, json_t *warnings)
+{
+	bool any = json_object_size(needs->requests);
+
+	if (!needs->has_urls && !(any && needs->drafts_requests))
+		json_object_clear(needs->draft.parts[PC_DRAFT_CAS]);
+	if (any && !needs->drafts_requests)
+		json_array_append_new(
+			needs->draft.remarks,
+			json_string(
+				"Requests were recorded, but this draft has no request rules, so it allows every request to its hosts. 'policy learn --http' drafts them."));
+	else if (!any && needs->drafts_requests)
+		json_array_append_new(
+			warnings,
+			json_string(
+				"no requests were recorded, so there are no request rules. To record them, write a host's rule as {host: NAME, http: log}, run the job under that policy, and learn again"));
+	else if (needs->drafts_requests && has_uninspected_rule(needs))
+		json_array_append_new(
+			needs->draft.remarks,
+			json_string(
+				"A host without an http key was not inspected. To record its requests, give it 'http: log' and learn again."));
+}
+
+int pc_learn_policy(struct pc_jobs *jobs, bool request_rules, char **text, json_t *warnings)
 {
 	__cleanup(pc_needs_clear) struct pc_needs needs;
 	json_t *remarks;
 
 	pc_needs_init(&needs);
+	needs.drafts_requests = request_rules;
 	remarks = needs.draft.remarks;
 	PC_TRY(pc_jobs_gaps(jobs, warnings));
 	pc_vec_each(row, &jobs->rows)
@@ -213,6 +303,7 @@ int pc_learn_policy(struct pc_jobs *jobs, char **text, json_t *warnings)
 
 	tell_sources(&needs.draft, &jobs->rows);
 	learn_group(&needs.draft, &jobs->rows);
+	tell_of_requests(&needs, warnings);
 	if (needs.unread)
 		json_array_append_new(
 			remarks,

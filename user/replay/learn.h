@@ -5,4 +5,4 @@
 #include "replay/jobs.h"
 
 /* Gives YAML that is a valid policy, and appends to @warnings what makes it less sure. */
-int pc_learn_policy(struct pc_jobs *jobs, char **text, json_t *warnings);
+int pc_learn_policy(struct pc_jobs *jobs, bool request_rules, char **text, json_t *warnings);

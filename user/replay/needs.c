@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/dns_types.h"
+#include "replay/request_needs.h"
 
 #define HOUR (3600 * PC_SECOND)
 #define GRACE_HOURS_MAX (24 * 30)
@@ -10,7 +11,10 @@
 
 void pc_needs_init(struct pc_needs *needs)
 {
-	*needs = (struct pc_needs){ .lookups = json_object(), .hosts = json_object() };
+	*needs = (struct pc_needs){ .lookups = json_object(),
+				    .hosts = json_object(),
+				    .requests = json_object(),
+				    .uninspected = json_object() };
 	pc_draft_init(&needs->draft);
 }
 
@@ -19,6 +23,8 @@ void pc_needs_clear(struct pc_needs *needs)
 	pc_draft_clear(&needs->draft);
 	json_decref(needs->lookups);
 	json_decref(needs->hosts);
+	json_decref(needs->requests);
+	json_decref(needs->uninspected);
 }
 
 static json_t *item_in(json_t *map, const char *key, size_t max)
@@ -161,6 +167,28 @@ static void need_request(struct pc_needs *needs, const struct pc_calls *calls,
 	need_rule(needs, PC_DRAFT_ALLOW, &target, call);
 }
 
+static json_t *requests_to(struct pc_needs *needs, const struct pc_call *call)
+{
+	__free char *rule = pc_target_format(&call->asked);
+
+	return item_in(needs->requests, rule, ITEMS_MAX);
+}
+
+/* The connection has asked for the host's rule, unless that goes by an alias or another name. */
+static void need_http(struct pc_needs *needs, const struct pc_call *call)
+{
+	json_t *host = requests_to(needs, call);
+
+	if (!needs->drafts_requests)
+		return;
+	need_rule(needs, PC_DRAFT_ALLOW, &call->asked, call);
+	if (!credit(pc_request_needs_allow(host, call), call))
+		leave_out(needs, PC_DRAFT_NEVER, call,
+			  call->ambiguous || call->misled ?
+				  call->why :
+				  "no request rule can name it; only 'http: log' lets it pass");
+}
+
 static void need_stream(struct pc_needs *needs, const struct pc_calls *calls,
 			const struct pc_call *call)
 {
@@ -192,12 +220,29 @@ static void leave_doubted(struct pc_needs *needs, const struct pc_calls *calls,
 		return;
 	item = set_note(pc_needs_item(needs, PC_DRAFT_DOUBTED, call->subject), call->doubt);
 	pc_programs_merge(json_object_get(item, "programs"), call->programs);
-	json_object_set_new(item, "host", json_string(call->asked.name ?: call->peer.name ?: ""));
+	if (call->kind != PC_CALL_HTTP)
+		json_object_set_new(item, "host",
+				    json_string(call->asked.name	?:
+							call->peer.name ?:
+									  ""));
+	else if (!needs->drafts_requests)
+		json_object_set_new(
+			item, "note",
+			json_sprintf(
+				"%s; but without request rules, any rule for its host allows it",
+				call->doubt));
 }
 
 static void need_call(struct pc_needs *needs, const struct pc_calls *calls,
 		      const struct pc_call *call, const json_t *called)
 {
+	const struct pc_target *unread = pc_calls_uninspected(calls, call);
+	__free char *rule = unread ? pc_target_format(unread) : NULL;
+
+	if (rule)
+		item_in(needs->uninspected, rule, ITEMS_MAX);
+	if (call->kind == PC_CALL_HTTP && (call->denied ? call->unruled : !!call->doubt))
+		pc_request_needs_exclude(requests_to(needs, call), call);
 	if (call->denied)
 		leave_out(needs, PC_DRAFT_DENIED, call, call->why);
 	else if (call->kind == PC_CALL_NEVER)
@@ -210,6 +255,8 @@ static void need_call(struct pc_needs *needs, const struct pc_calls *calls,
 		credit(pc_needs_item(needs, PC_DRAFT_SOCKETS, call->path), call);
 	else if (call->kind == PC_CALL_LOOKUP)
 		need_lookup(needs, calls, call);
+	else if (call->kind == PC_CALL_HTTP)
+		need_http(needs, call);
 	else if (call->peer.port == PC_DNS_PORT)
 		need_resolver(needs, calls, call);
 	else if (call->kind == PC_CALL_CONNECT)
@@ -241,7 +288,8 @@ void pc_needs_add(struct pc_needs *needs, const struct pc_calls *calls)
 
 static bool is_ordinary(const json_t *item)
 {
-	return item && !pc_json_has(item, "not_web") && !pc_json_has(item, "note");
+	return item && !pc_json_has(item, "not_web") && !pc_json_has(item, "http") &&
+	       !pc_json_has(item, "note");
 }
 
 /* A bare name is the two web ports in one rule, but refuses other protocols on them. */
@@ -282,12 +330,32 @@ static void mark_allowed_anyway(struct pc_needs *needs)
 					     pc_json_string(item, "note")));
 }
 
+static void add_request_rules(struct pc_needs *needs)
+{
+	const char *rule;
+	json_t *host;
+
+	json_object_foreach(needs->requests, rule, host) {
+		json_t *item = json_object_get(needs->draft.parts[PC_DRAFT_ALLOW], rule);
+
+		if (!item)
+			continue;
+		json_object_set_new(item, "http", pc_request_needs_fold(host));
+		if (json_object_get(needs->uninspected, rule))
+			set_note(
+				item,
+				"REVIEW: it was also called uninspected, so request rules may be missing");
+	}
+}
+
 int pc_needs_finish(struct pc_needs *needs)
 {
 	json_t **parts = needs->draft.parts, *item;
 	const char *name;
 
 	mark_allowed_anyway(needs);
+	if (needs->drafts_requests)
+		add_request_rules(needs);
 	json_object_foreach(needs->hosts, name, item)
 		join_web_ports(parts[PC_DRAFT_ALLOW], name);
 	/* Any rule lets its name be looked up, and one for port 53 does nothing else. */

@@ -7,8 +7,11 @@
 
 struct pc_needs {
 	struct pc_draft draft;
-	json_t *lookups; /* items as in a draft, by name */
-	json_t *hosts;	 /* the names that have a rule */
+	json_t *lookups;     /* items as in a draft, by name */
+	json_t *hosts;	     /* the names that have a rule */
+	json_t *requests;    /* as in request_needs.h, by the rule for their host */
+	json_t *uninspected; /* a set of such rules */
+	bool drafts_requests, has_urls;
 	bool other_resolvers, other_types;
 	bool unread; /* some rule has the kernel read what the recording did not */
 	bool full;

@@ -28,7 +28,8 @@ static bool read_port(const json_t *fields, const char *key, struct pc_target *t
 	target->port = port;
 	target->proto = pc_json_is(fields, "proto", "udp") ? PC_UDP : PC_TCP;
 	return port > 0 && port <= UINT16_MAX &&
-	       (target->proto == PC_UDP || pc_json_is(fields, "proto", "tcp"));
+	       (target->proto == PC_UDP || pc_json_is(fields, "proto", "tcp") ||
+		json_object_get(fields, "method"));
 }
 
 static bool read_address(const json_t *fields, const char *addr_key, const char *port_key,
@@ -188,6 +189,23 @@ static bool read_flow(struct reader *r)
 	return true;
 }
 
+static bool read_peer(const json_t *fields, struct pc_call *call)
+{
+	call->proxied = pc_json_has(fields, "proxy");
+	return call->proxied ? read_proxy(fields, &call->peer) :
+			       read_address(fields, "addr", "port", &call->peer);
+}
+
+json_t *pc_read_ends(struct pc_calls *calls, const json_t *fields, struct pc_call *call)
+{
+	if (!read_peer(fields, call))
+		return NULL;
+	call->asked = call->peer;
+	if ((call->proxied || pc_json_has(fields, "name")) && !read_asked(fields, &call->asked))
+		return NULL;
+	return peer_entry(calls, &call->peer);
+}
+
 bool pc_read_connection(struct pc_calls *calls, const struct pc_event_row *event,
 			const json_t *fields, struct pc_call *call)
 {
@@ -204,9 +222,7 @@ bool pc_read_connection(struct pc_calls *calls, const struct pc_event_row *event
 			json_object_set(peer_entry(calls, &call->peer), "listens", json_true());
 		return false;
 	}
-	call->proxied = pc_json_has(fields, "proxy");
-	if (call->proxied ? !read_proxy(fields, &call->peer) :
-			    !read_address(fields, "addr", "port", &call->peer))
+	if (!read_peer(fields, call))
 		return !flow && pc_call_never(call, PC_UNUSABLE);
 	r.peer = peer_entry(calls, &call->peer);
 	r.address = json_object_get(calls->addresses, pc_addr_format(&call->peer.addr).text);

@@ -19,6 +19,15 @@ bool pc_read_lookup(struct pc_calls *calls, const struct pc_event_row *event, co
 bool pc_read_connection(struct pc_calls *calls, const struct pc_event_row *event,
 			const json_t *fields, struct pc_call *call);
 
+bool pc_read_http_request(struct pc_calls *calls, const json_t *fields, struct pc_call *call);
+
+/* Fills in `inspecting`. */
+void pc_read_inspected_hosts(struct pc_calls *calls);
+
+/* Fills in the call's `asked`, `proxied` and `peer`. Returns what is known of that peer, or NULL.
+ */
+json_t *pc_read_ends(struct pc_calls *calls, const json_t *fields, struct pc_call *call);
+
 static inline bool pc_call_never(struct pc_call *call, const char *why)
 {
 	call->kind = PC_CALL_NEVER;

@@ -6,13 +6,15 @@
 #include "replay/judge.h"
 #include "replay/volumes.h"
 
-#define DENIALS_MAX 100 /* that are listed for one job */
+#define DENIALS_MAX 100	 /* that are listed for one job */
+#define REQUESTS_NAMED 5 /* of those, for one method, host and reason */
 
 struct replay {
 	struct pc_volume_judge *volumes;
 	struct pc_job job;
 	struct pc_calls calls;
 	json_t *denials; /* by what and why */
+	json_t *named;	 /* how many requests of each kind have been denied */
 	bool more;
 	char *taint; /* its cause */
 };
@@ -22,6 +24,7 @@ static void clear_replay(struct replay *r)
 	pc_calls_clear(&r->calls);
 	pc_job_clear(&r->job);
 	json_decref(r->denials);
+	json_decref(r->named);
 	free(r->taint);
 }
 
@@ -40,9 +43,25 @@ static json_t *add_denial(struct replay *r, const char *what, const char *why, b
 	return json_object_get(json_object_get(r->denials, key), "programs");
 }
 
+/* What stands for a request once enough of its kind have been named; until then NULL. */
+static char *fold_request(struct replay *r, const struct pc_call *call, const char *why)
+{
+	__free char *host = pc_target_format(&call->asked), *key = NULL;
+	__free char *method = pc_text_escape(call->method, strlen(call->method));
+	__free char *rest = pc_format("request %.40s %s, other paths", method, host);
+
+	key = pc_format("%s\n%s", rest, why);
+	json_object_set_new_nocheck(r->named, key, json_integer(pc_json_number(r->named, key) + 1));
+	return pc_json_number(r->named, key) > REQUESTS_NAMED ? pc_take(rest) : NULL;
+}
+
 static void deny_call(const struct pc_call *call, const char *why, void *context)
 {
-	pc_programs_merge(add_denial(context, call->subject, why, call->after), call->programs);
+	__free char *rest = call->kind == PC_CALL_HTTP ? fold_request(context, call, why) : NULL;
+	__free char *shown = pc_text_escape(why, strlen(why));
+
+	pc_programs_merge(add_denial(context, rest ?: call->subject, shown, call->after),
+			  call->programs);
 }
 
 static int replay_event(const struct pc_event_row *event, const json_t *fields, void *context)
@@ -146,13 +165,15 @@ int pc_replay(struct pc_jobs *jobs, const struct pc_policy *policy, pc_outcome_v
 	if (pc_volume_judge_can_taint(&volumes) && any_overlap(&jobs->rows))
 		PC_TRY(settle_taints(jobs, &volumes));
 	pc_vec_each(row, &jobs->rows) {
-		__cleanup(clear_replay) struct replay r = { &volumes, .denials = json_object() };
+		__cleanup(clear_replay) struct replay r = { &volumes, .denials = json_object(),
+							    .named = json_object() };
 		json_auto_t *outcome = NULL;
 
 		PC_TRY(pc_job_open(&r.job, jobs, row));
 		pc_calls_init(&r.calls, &r.job);
 		PC_TRY(pc_job_read(jobs, &r.job, replay_event, &r));
 		pc_judge_calls(policy, &r.calls, deny_call, &r);
+		pc_judge_request_gaps(policy, &r.calls);
 		pc_volume_judge_gaps(&volumes, &r.job);
 		add_socket_gaps(&r.job, policy);
 		outcome = outcome_of(&r);

@@ -2,6 +2,7 @@
 #include "replay/volumes.h"
 
 #include "base/clock.h"
+#include "policy/url.h"
 #include "store/lineage.h"
 #include "store/quarantine.h"
 
@@ -71,18 +72,43 @@ static bool is_within(const char *path, const char *directory)
 	return rest;
 }
 
+/* The same for @path in the volume at @top, and the volume at @other. Either may be a URL. */
+static char *below_volume(const char *top, const char *path, const char *other)
+{
+	__free char *place = pc_url_place(top), *other_place = pc_url_place(other);
+	__free char *whole = pc_format("%s/%s", place ?: top, path);
+
+	return !place == !other_place ? below(whole, other_place ?: other) : NULL;
+}
+
+/* A policy has a URL under a key of its own. `session_start` has it as the `path`. */
+static const char *top_of(const json_t *volume)
+{
+	return pc_json_string(volume, pc_json_has(volume, "url") ? "url" : "path");
+}
+
 static const json_t *find_named(const json_t *volumes, const char *name)
 {
 	for (size_t i = 0; i < json_array_size(volumes); i++) {
 		const json_t *volume = json_array_get(volumes, i);
 
-		if (pc_json_is(volume, pc_json_has(volume, "name") ? "name" : "path", name))
+		if (!strcmp(json_string_value(json_object_get(volume, "name")) ?: top_of(volume),
+			    name))
 			return volume;
 	}
 	return NULL;
 }
 
-/* The recorded policy lists the volumes in the order of `session_start`. */
+/* `session_start` lists the directories in the order of the recorded policy, and then the URLs. */
+static const json_t *find_in_order(const json_t *written, size_t index)
+{
+	for (int urls = 0; urls < 2; urls++)
+		for (size_t i = 0; i < json_array_size(written); i++)
+			if (pc_json_has(json_array_get(written, i), "url") == urls && !index--)
+				return json_array_get(written, i);
+	return NULL;
+}
+
 const json_t *pc_job_volume_settings(const struct pc_job *job, const json_t *recorded)
 {
 	const json_t *started = json_object_get(job->start, "volumes");
@@ -92,7 +118,7 @@ const json_t *pc_job_volume_settings(const struct pc_job *job, const json_t *rec
 	     json_array_size(started) == json_array_size(written) && i < json_array_size(started);
 	     i++)
 		if (json_array_get(started, i) == recorded)
-			return json_array_get(written, i);
+			return find_in_order(written, i);
 	return find_named(written, pc_json_string(recorded, "name"));
 }
 
@@ -101,7 +127,7 @@ static bool is_same(const struct pc_job *job, const struct pc_policy_volume *vol
 		    const json_t *recorded)
 {
 	return pc_json_is(recorded, "name", volume->name ?: volume->path) ||
-	       pc_json_is(pc_job_volume_settings(job, recorded), "path", volume->path);
+	       !strcmp(top_of(pc_job_volume_settings(job, recorded)), volume->path);
 }
 
 /* The innermost volume that has the event's file, and the path within it. */
@@ -111,14 +137,14 @@ static const struct pc_policy_volume *locate(const struct pc_policy *policy,
 {
 	const char *name = pc_json_string(fields, "volume"), *inner = pc_json_string(fields, key);
 	const json_t *recorded = find_named(json_object_get(job->start, "volumes"), name);
-	__free char *whole =
-		pc_format("%s/%s", recorded ? pc_json_string(recorded, "path") : name, inner);
+	const char *top = recorded ? top_of(recorded) : name;
 	const struct pc_policy_volume *best = NULL;
 
 	pc_vec_each(volume, &policy->volumes) {
 		bool same = !strcmp(volume->name ?: volume->path, name) ||
 			    is_same(job, volume, recorded);
-		__free char *rest = same ? pc_path_tidy(inner) : below(whole, volume->path);
+		__free char *rest =
+			same ? pc_path_tidy(inner) : below_volume(top, inner, volume->path);
 
 		if (!rest || (best && strlen(rest) >= strlen(*path)))
 			continue;
@@ -348,9 +374,9 @@ static const json_t *find_covering(const struct pc_job *job, const struct pc_pol
 
 	for (size_t i = 0; i < json_array_size(volumes); i++) {
 		const json_t *recorded = json_array_get(volumes, i);
+		__free char *rest = below_volume(volume->path, "", top_of(recorded));
 
-		if (is_same(job, volume, recorded) ||
-		    is_within(volume->path, pc_json_string(recorded, "path")))
+		if (rest || is_same(job, volume, recorded))
 			return recorded;
 	}
 	return NULL;
@@ -373,6 +399,16 @@ static void add_gap(const struct pc_job *job, const char *what, const char *path
 	json_array_append_new(job->gaps, json_sprintf("%s %s was not recorded", what, shown));
 }
 
+/* These two keys say which names a request reads and writes. */
+static bool names_alike(const struct pc_policy_volume *volume, const json_t *settings)
+{
+	json_auto_t *stated = pc_policy_volume_to_json(volume);
+	const json_t *pulled = json_object_get(stated, "pull_through");
+
+	return pc_json_is(settings, "layout", pc_json_string(stated, "layout")) &&
+	       (!pulled || json_equal(pulled, json_object_get(settings, "pull_through")));
+}
+
 void pc_volume_judge_gaps(const struct pc_volume_judge *judge, const struct pc_job *job)
 {
 	pc_vec_each(volume, &judge->policy->volumes) {
@@ -381,6 +417,9 @@ void pc_volume_judge_gaps(const struct pc_volume_judge *judge, const struct pc_j
 
 		if (!recorded && (acts || pc_volume_strictest(volume).write == PC_WRITE_DENY))
 			add_gap(job, "its use of the volume", volume->path);
+		else if (acts && !names_alike(volume, pc_job_volume_settings(job, recorded)))
+			add_gap(job, "what this layout and pull_through make of its use of",
+				volume->path);
 		else if (acts && volume->unknown_is_foreign &&
 			 !pc_json_is(pc_job_volume_settings(job, recorded), "unknown", "foreign"))
 			add_gap(job, "what it took from unknown writers in", volume->path);
