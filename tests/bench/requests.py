@@ -56,7 +56,7 @@ WORKS = [
     Work("A new connection, with a small request", "µs", 15, "small", 40, reconnects=True),
     Work("A download of 256 MiB", "ms", 5, "large", 1),
     Work("A small request on an open connection of HTTP/2", "µs", 21, "small", 1000, "2.0"),
-    Work("A download of 256 MiB with HTTP/2", "ms", 5, "large", 1, "2.0"),
+    Work("A download of 256 MiB with HTTP/2", "ms", 3, "large", 1, "2.0"),
 ]
 
 
@@ -69,6 +69,10 @@ def served() -> Counter[str]:
 
 def stored(*choice: str) -> list[dict[str, Any]]:
     return [json.loads(line) for line in sh("portcullis", "tail", "--json", *choice).splitlines()]
+
+
+def answered() -> list[dict[str, Any]]:
+    return [event for event in stored("--type", "request") if event["status"] == 200]
 
 
 def processor_time(pid: int) -> float:
@@ -217,8 +221,7 @@ def beside_proxies(lab: BenchLab, own: Path) -> None:
             names = list(routes)[: None if work.version == "1.1" else -2]
             measure(work, {name: routes[name] for name in names})
         show_memory("after all that", gateway)
-    answered = [event for event in stored("--type", "request") if event["status"] == 200]
-    assert len(answered) == session.requests, f"{len(answered)} events of {session.requests}"
+    assert len(answered()) == session.requests, "some requests have no event"
     taken = {event["path"] for event in stored("--type", "consume")}
     assert taken == {work.file for work in WORKS}, taken
 
@@ -250,7 +253,7 @@ def with_npm(lab: BenchLab) -> None:
     }
     times = interleave(turns, 9)
     show(f"A whole `run` of `npm install`, with {PACKAGES} packages", "ms", times)
-    events = [event for event in stored("--type", "request") if event["path"].startswith("/npm/")]
+    events = [event for event in answered() if event["path"].startswith("/npm/")]
     assert len(events) == 2 * PACKAGES * (len(times["inspected"]) + 1), len(events)
 
 
