@@ -195,9 +195,12 @@ $(B)/sanitized/program.o: user/inspect/program.c $(B)/sanitized/portcullis-gatew
 $(B)/sanitized/portcullis: $(filter-out %/inspect/program.o,$(USER_OBJ)) $(B)/sanitized/program.o
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(USER_LIBS) -o $@
 
+$(B)/tests/fuzz/http1 $(B)/tests/fuzz/http2: $(B)/sanitized/tests/fuzz/support/framing.o
+
 $(FUZZERS): $(B)/%: $(B)/sanitized/%.o $(TESTED_OBJ) $(B)/sanitized/gateway.a
 	@mkdir -p $(@D)
-	$(CLANG) $(SANITIZE) -fsanitize=fuzzer $^ $(USER_LIBS) $(GATEWAY_LIBS) -o $@
+	$(CLANG) $(SANITIZE) -fsanitize=fuzzer $(filter %.o,$^) $(filter %.a,$^) \
+		$(USER_LIBS) $(GATEWAY_LIBS) -o $@
 
 # New inputs collect in the build directory; tests/fuzz/corpus is only read.
 fuzz: $(FUZZERS)

@@ -10,8 +10,10 @@ import contextlib
 import itertools
 import os
 import random
+import re
 import signal
 import sqlite3
+import ssl
 import threading
 import time
 from errno import EPERM
@@ -21,10 +23,23 @@ import pytest
 from agent import Agent, write_config
 from attached import Cgroup, policy_file
 from floods import answer_with_news, learn_shares
-from harness import ask, attempt, connect, portcullis, send, start_child, talk, tcp, udp
+from harness import (
+    ask,
+    attempt,
+    connect,
+    portcullis,
+    process_state,
+    send,
+    start_child,
+    talk,
+    tcp,
+    udp,
+)
+from inspected import SECURE, ask_for, gateways, head, network
 from lab import dns, system
 from lab.lab import ALLOWED, SCRIPTED, UDP_PORT, UNLISTED
 from pins import NOT_BY_SESSION, listed, pin_dir
+from protocols import READ_ONLY, Http2, plain
 
 IN_GUEST = system.IN_GUEST
 SECONDS = float(os.environ.get("SOAK_SECONDS", 20))
@@ -33,6 +48,7 @@ FEWEST_SESSIONS, FLOOD, BEAT = (6, 2000, 0.2) if IN_GUEST else (50, 150_000, 0.0
 LABELS = 200
 MS_REMOUNT = 32
 SQLITE_CACHE_KIB = 16 << 10
+IDLE_GATEWAY_FDS = 14  # those that it is started with, and its event loop's
 STATE_SIZE = "size=1g" if IN_GUEST else "size=5g"
 
 
@@ -47,6 +63,36 @@ def steady(looks_up):
         events += 5 + looks_up
         time.sleep(BEAT)
     return events, faults
+
+
+def make_requests(ca):
+    """Until the file `stop` is there. Returns how often each list of statuses came."""
+
+    def secure(protocol):
+        context.set_alpn_protocols([protocol])
+        return context.wrap_socket(plain(SECURE), server_hostname="a.test")
+
+    context, outcomes = ssl.create_default_context(cafile=ca), collections.Counter()
+    while not os.path.exists("stop"):
+        statuses = []
+        # The gateway may be dead, or die at any point.
+        with contextlib.suppress(OSError, EOFError, IndexError):
+            with plain() as clear, secure("http/1.1") as first, secure("h2") as second:
+                client = Http2(second)
+                client.begin("GET /events")
+                for line in ("GET /", "PUT /secret"):
+                    statuses += [ask_for(sock, head(line))[0] for sock in (clear, first)]
+                    statuses += [client.ask(line).status]
+        outcomes[tuple(statuses)] += 1
+        time.sleep(BEAT)
+    return outcomes
+
+
+def footprint_of(pid):
+    """Its descriptors, and its KiB."""
+    process = Path(f"/proc/{pid}")
+    descriptors = min(len(os.listdir(process / "fd")) for _ in range(1000))
+    return descriptors, int((process / "status").read_text().split("VmRSS:")[1].split()[0])
 
 
 def fill_tables():
@@ -72,18 +118,19 @@ class Soak:
         self.reloaded = Cgroup().attach(allow=["a.test:22"])
         self.untouched = Cgroup().attach(allow=["a.test:22"])
         self.flooder = Cgroup().attach(allow=["a.test"], resolvers=[SCRIPTED])
+        self.inspected = Cgroup().attach(**network(READ_ONLY))
 
     def pause(self, longest):
         time.sleep(self.random.uniform(0, longest))
 
-    def command(self, *words):
+    def command(self, *words, name=None):
         """A full disk may make it refuse, if it says so."""
-        done = portcullis(*words)
-        is_refused = done.returncode == 125 and "events.db" in done.stderr
+        done, name = portcullis(*words), name or words[0]
+        is_refused = done.returncode == 125 and re.search("events.db|No space left", done.stderr)
         assert is_refused or done.returncode == 0, done.stderr
-        self.counts[words[0] + " refused" * is_refused] += 1
+        self.counts[name + " refused" * bool(is_refused)] += 1
         if "in force, but that could not be recorded" in done.stderr:
-            self.counts["reload unrecorded"] += 1
+            self.counts[f"{name} unrecorded"] += 1
 
     def start_and_end_a_session(self):
         name = next(self.names)
@@ -98,6 +145,26 @@ class Soak:
             "reload", self.reloaded.id, "--policy", policy_file(allow=[*extra, "a.test:22"])
         )
         self.pause(0.3)
+
+    def start_and_end_a_gateway(self):
+        policy = policy_file(**network(READ_ONLY))
+        script = "curl -sf https://a.test && ! curl -sf -d secret http://a.test"
+        self.command("run", "--policy", policy, "--", "sh", "-c", script, name="inspect")
+        self.pause(1)
+
+    def reload_the_gateway(self):
+        extra = [f"GET /{n}/**" for n in range(self.random.randrange(100))]
+        policy = policy_file(**network({"allow": [*extra, "GET /**"]}))
+        self.command("reload", self.inspected.id, "--policy", policy, name="new rules")
+        self.pause(1)
+
+    def gateway(self):
+        return system.wait_for(lambda: gateways(self.inspected.id))[0]
+
+    def kill_the_gateway(self):
+        self.pause(2)
+        os.kill(pid := self.gateway(), signal.SIGKILL)
+        system.wait_for(lambda: not process_state(pid))
 
     def kill_the_collector(self):
         self.pause(2)
@@ -152,11 +219,9 @@ class Soak:
     def footprint(self):
         """Once just the lasting sessions are left: what must not grow, and the agent's KiB."""
         pins = pin_dir() / "sessions"
-        system.wait_for(lambda: len(listed()) == len(list(pins.iterdir())) == 3)
-        process = Path(f"/proc/{self.agent.process.pid}")
-        descriptors = min(len(os.listdir(process / "fd")) for _ in range(1000))
+        system.wait_for(lambda: len(listed()) == len(list(pins.iterdir())) == 4)
+        descriptors, memory = footprint_of(self.agent.process.pid)
         cgroups = [path for path in self.lab.cgroup.iterdir() if path.is_dir()]
-        memory = int((process / "status").read_text().split("VmRSS:")[1].split()[0])
         return (descriptors, sorted(cgroups)), memory
 
 
@@ -182,7 +247,7 @@ def state(monkeypatch, needs):
 
 
 @pytest.mark.alone
-def test_verdicts_and_accounts_hold_and_nothing_grows(lab, state):
+def test_verdicts_and_accounts_hold_and_nothing_grows(lab, state, origin):
     Path("cache").mkdir()
     write_config(events="/dev/null", listen="none")
     assert portcullis("store", "--max-size", "unlimited").returncode == 0  # so that none expires
@@ -195,13 +260,17 @@ def test_verdicts_and_accounts_hold_and_nothing_grows(lab, state):
         cgroup: start_child(lambda: steady(cgroup is soak.reloaded), cgroup.cgroup)
         for cgroup in (soak.reloaded, soak.untouched)
     }
+    ca = f"/run/portcullis-ca/{soak.inspected.id}/ca.pem"
+    requests = start_child(lambda: make_requests(ca), soak.inspected.cgroup)
     troubles = [soak.start_and_end_a_session] * (2 if IN_GUEST else 4)
     troubles += [soak.reload, soak.fill_the_disk, soak.fill_the_tables, soak.watch_the_wire]
+    troubles += [soak.start_and_end_a_gateway, soak.reload_the_gateway]
     troubles += [soak.step_the_clock] * IN_GUEST
 
-    soak.go_on(SECONDS / 2, [*troubles, soak.kill_the_collector])
+    soak.go_on(SECONDS / 2, [*troubles, soak.kill_the_collector, soak.kill_the_gateway])
     soak.go_on(SECONDS / 4, troubles)
     before, memory_before = soak.footprint()
+    _, gateway_before = footprint_of(gateway := soak.gateway())
     soak.go_on(SECONDS / 4, troubles)
     after, memory_after = soak.footprint()
     # SQLite's larger cache fills at the first long backlog, whenever that comes.
@@ -209,10 +278,16 @@ def test_verdicts_and_accounts_hold_and_nothing_grows(lab, state):
 
     Path("stop").touch()
     produced = {cgroup.id: outcome() for cgroup, outcome in traffic.items()}
+    outcomes, whole = requests(), (200,) * 3 + (403,) * 3
+    assert outcomes[whole] and all(got == whole[: len(got)] for got in outcomes), outcomes
+    assert set(origin.seen()) == {"GET /", "GET /events"}
+    system.wait_for(lambda: footprint_of(gateway)[0] <= IDLE_GATEWAY_FDS)
+    assert (gateway_after := footprint_of(gateway)[1]) < gateway_before + 2048
     soak.watch_the_wire()
-    for cgroup in (*traffic, soak.flooder):
+    for cgroup in (*traffic, soak.flooder, soak.inspected):
         cgroup.remove()
     system.wait_for(lambda: not listed() and not any((pin_dir() / "sessions").iterdir()))
+    system.wait_for(lambda: not process_state(gateway) and not any(state.glob("gateways/*")))
     for table in (pin_dir() / "maps").iterdir():
         if not table.name.startswith(NOT_BY_SESSION):
             assert system.sh("bpftool", "-j", "map", "dump", "pinned", table).strip() == "[]", table
@@ -230,4 +305,5 @@ def test_verdicts_and_accounts_hold_and_nothing_grows(lab, state):
     print(f"\n{dict(soak.counts)}\nevents stored {stored:,}, lost {lost:,.0f}")
     print(f"steady traffic: {[sessions[session][3:] for session in produced]} kept and lost")
     print(f"the agent: {memory_before} KiB, then {memory_after} KiB")
+    print(f"the gateway: {gateway_before} KiB, then {gateway_after} KiB; {dict(outcomes)}")
     assert soak.agent.stop() == 0 and portcullis("unload").returncode == 0

@@ -176,10 +176,11 @@ static void forward_request(struct direction *d, const struct pc_exchange *x)
 	send_fields(server, &d->head, !x->is_websocket && pc_head_get(&d->head, "upgrade"));
 }
 
-static bool names_websocket(const struct pc_head *head)
+static bool upgrades_to_websocket(const struct direction *d)
 {
-	return pc_head_count(head, "upgrade") == 1 &&
-	       !strcasecmp(pc_head_get(head, "upgrade"), "websocket");
+	return (d->parser.flags & F_CONNECTION_UPGRADE) &&
+	       pc_head_count(&d->head, "upgrade") == 1 &&
+	       !strcasecmp(pc_head_get(&d->head, "upgrade"), "websocket");
 }
 
 static int on_request(struct direction *d)
@@ -191,7 +192,7 @@ static int on_request(struct direction *d)
 	x->version = version_of(d);
 	x->has_body = d->is_chunked || d->parser.content_length;
 	x->request_is_whole = !x->has_body;
-	x->is_websocket = d->parser.method == HTTP_GET && !x->has_body && names_websocket(&d->head);
+	x->is_websocket = d->parser.method == HTTP_GET && !x->has_body && upgrades_to_websocket(d);
 	h->is_last = !llhttp_should_keep_alive(&d->parser);
 	pc_connection_allow_quiet(d->connection, PC_QUIET_TIME);
 	d->is_dropped = !pc_exchange_begin(x, d->connection, &d->head);
@@ -230,7 +231,7 @@ static int on_answer(struct direction *d)
 
 	snprintf(text, sizeof(text), "%03u", status);
 	PC_TRY(finish_head(d, ":status", text));
-	if (status < 100 || (status == 101 && !(x->is_websocket && names_websocket(&d->head))) ||
+	if (status < 100 || (status == 101 && !(x->is_websocket && upgrades_to_websocket(d))) ||
 	    (is_interim(d) && ++h->interim > PC_INTERIM_MAX))
 		return fail(d, PC_REASON_NO_ANSWER, "it was not asked for such an answer");
 	if (!is_interim(d) && !pc_exchange_answer(x, &d->head)) {

@@ -11,14 +11,14 @@
 
 static struct pc_plan current;
 
-char *pc_read_given_file(int fd)
+char *pc_read_given_file(int fd, off_t from)
 {
 	char *text = NULL;
 	size_t len = 0;
 
 	for (ssize_t got = 1; got > 0; len += got > 0 ? got : 0) {
 		text = pc_must(realloc(text, len + READ_SIZE + 1));
-		got = pread(fd, text + len, READ_SIZE, (off_t)len);
+		got = pread(fd, text + len, READ_SIZE, from + (off_t)len);
 	}
 	text[len] = 0;
 	return text;
@@ -37,15 +37,18 @@ static void clear_plan(struct pc_plan *plan)
 }
 
 /* A reload that failed leaves a plan too, and the next has the same generation. */
-static json_t *find_last(uint16_t generation)
+static json_t *find_last(struct pc_plan *plan, off_t from)
 {
-	__free char *text = pc_read_given_file(PC_GATEWAY_FD_PLANS);
-	__free char *start = pc_format("\n{\"generation\":%u,", generation);
+	__free char *text = pc_read_given_file(PC_GATEWAY_FD_PLANS, from);
+	__free char *start = pc_format("\n{\"generation\":%u,", plan->generation);
 	const char *last = NULL;
 
 	for (const char *at = text; (at = strstr(at, start)); at++)
 		last = at;
-	return last ? json_loads(last, JSON_DISABLE_EOF_CHECK, NULL) : NULL;
+	if (!last)
+		return NULL;
+	plan->offset = from + (last - text);
+	return json_loads(last, JSON_DISABLE_EOF_CHECK, NULL);
 }
 
 static int add_volume(struct pc_plan *plan, const struct pc_policy_volume *stated,
@@ -68,7 +71,7 @@ static int read_plan(struct pc_plan *plan)
 {
 	__free char *text = NULL;
 
-	plan->document = find_last(plan->generation);
+	plan->document = find_last(plan, current.offset) ?: find_last(plan, 0);
 	if (!plan->document)
 		return pc_fail(ENOENT, "there is none");
 	text = pc_must(json_dumps(json_object_get(plan->document, "policy"), JSON_COMPACT));

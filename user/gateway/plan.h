@@ -18,6 +18,7 @@ struct pc_url_volume {
 
 struct pc_plan {
 	uint16_t generation;
+	off_t offset;	  /* in the file of plans */
 	json_t *document; /* with `hosts`, `authorities` and `trusted` */
 	struct pc_policy *policy;
 	PC_VEC(struct pc_url_volume) volumes;
@@ -29,5 +30,5 @@ const struct pc_plan *pc_plan_get(uint16_t generation);
 /* The one that was last returned. */
 const struct pc_plan *pc_plan_current(void);
 
-/* All of a file that the gateway was started with, and a NUL. */
-char *pc_read_given_file(int fd);
+/* A file that the gateway was started with, to its end, and a NUL. */
+char *pc_read_given_file(int fd, off_t from);

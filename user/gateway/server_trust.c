@@ -45,7 +45,7 @@ X509_STORE *pc_server_trust_store(void)
 	X509_STORE_free(trust.store);
 	trust.store = pc_must(X509_STORE_new());
 	trust.generation = plan->generation;
-	system = pc_read_given_file(PC_GATEWAY_FD_SYSTEM_CAS);
+	system = pc_read_given_file(PC_GATEWAY_FD_SYSTEM_CAS, 0);
 	add_all(system);
 	add_all(pc_json_string(plan->document, "trusted"));
 	return trust.store;
