@@ -8,18 +8,15 @@ import socket
 from pathlib import Path
 from urllib.parse import quote
 
-import h2.config
-import h2.connection
-import h2.events
 import pytest
 from harness import Run
-from hyperframe.frame import GoAwayFrame
 from inspected import CLEAR_HTTP2, PLAIN
 from lab.lab import BUILD
 from lab.system import PATIENCE
 
 HELLO = "hello from the origin\n"
 READ_ONLY = {"preset": "read-only"}
+NO_ERROR, PROTOCOL_ERROR, INTERNAL_ERROR, REFUSED_STREAM, CANCEL = 0, 1, 2, 7, 8
 WINDOW_MAX = (1 << 31) - 1
 
 
@@ -73,6 +70,11 @@ class Http2:
     """It sends whatever it is given. By default it speaks in the clear, with prior knowledge."""
 
     def __init__(self, sock=None):
+        # `make check` loads this file, on machines that lack these.
+        import h2.config
+        import h2.connection
+        from hyperframe.frame import GoAwayFrame
+
         self.sock = sock or plain(CLEAR_HTTP2)
         self.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         lax = {"validate_outbound_headers": False, "normalize_outbound_headers": False}
@@ -102,20 +104,20 @@ class Http2:
 
     def take(self, event):
         answer = self.answers[getattr(event, "stream_id", 0)]
-        match event:
-            case h2.events.InformationalResponseReceived():
+        match type(event).__name__:
+            case "InformationalResponseReceived":
                 answer.interim.append(dict(event.headers))
-            case h2.events.ResponseReceived():
+            case "ResponseReceived":
                 answer.fields = dict(event.headers)
-            case h2.events.TrailersReceived():
+            case "TrailersReceived":
                 answer.trailers = dict(event.headers)
-            case h2.events.DataReceived():
+            case "DataReceived":
                 answer.body += event.data
                 if event.stream_id not in self.stalled:
                     self.h2.acknowledge_received_data(event.flow_controlled_length, event.stream_id)
-            case h2.events.StreamEnded():
+            case "StreamEnded":
                 answer.has_ended = True
-            case h2.events.StreamReset():
+            case "StreamReset":
                 answer.reset = event.error_code
 
     def take_goaway(self, frame):

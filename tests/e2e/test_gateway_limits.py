@@ -11,11 +11,10 @@ from errno import ECONNRESET
 from pathlib import Path
 
 import pytest
-from h2.errors import ErrorCodes
 from harness import Run, attempt, process_state, talk
 from inspected import SECURE, Inspected, ask_for, gateways, head, network
 from lab.system import wait_for
-from protocols import Http2, each_build, plain, raw, read_all  # noqa: F401
+from protocols import REFUSED_STREAM, Http2, each_build, plain, raw, read_all  # noqa: F401
 
 pytestmark = pytest.mark.heavy
 in_each_build = pytest.mark.usefixtures("each_build")
@@ -63,11 +62,13 @@ def test_a_stream_past_the_limit_is_refused(origin):
     def call():
         client = Http2()
         streams = [client.begin("GET /silent") for _ in range(STREAMS + 1)]
-        return client.finish(streams[-1]).reset, client.h2.remote_settings.max_concurrent_streams
+        settings = client.h2.remote_settings
+        client.until(lambda: settings.max_concurrent_streams == STREAMS)
+        return client.finish(streams[-1]).reset
 
     session = Inspected()
-    assert session(call) == (ErrorCodes.REFUSED_STREAM, STREAMS)
-    assert len(session.events("request", path="/silent")) == STREAMS
+    assert session(call) == REFUSED_STREAM
+    assert 0 < len(session.events("request", path="/silent")) <= STREAMS
 
 
 @in_each_build

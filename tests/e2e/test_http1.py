@@ -191,5 +191,7 @@ def test_no_other_upgrade_makes_a_tunnel(origin):
         fields = ["Connection: Upgrade, HTTP2-Settings", f"Upgrade: {offer}", "HTTP2-Settings: "]
         assert session(call, *fields) == (200, 403)
     assert [list(request["headers"]) for request in origin.requests()] == [["host"]] * 2
+    session(call, "Upgrade: websocket")
+    assert "upgrade" not in origin.requests()[-1]["headers"]
     other = raw("HTTP/1.1 101 Switching Protocols\r\nUpgrade: h2c\r\nConnection: Upgrade\r\n\r\n")
     assert session(lambda: call(*WEBSOCKET, path=other)) == (502, False)

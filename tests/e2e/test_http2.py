@@ -6,9 +6,9 @@ import os
 from pathlib import Path
 
 import pytest
-from h2.errors import ErrorCodes
 from inspected import CLEAR_HTTP2, NARROW, SECURE, Inspected, inspected
 from lab.lab import ALLOWED6
+from protocols import CANCEL, INTERNAL_ERROR, NO_ERROR
 from protocols import HELLO, READ_ONLY, Http2, each_build, facts  # noqa: F401
 
 pytestmark = [pytest.mark.heavy, pytest.mark.usefixtures("each_build")]
@@ -84,7 +84,7 @@ def test_a_stream_that_is_refused_cut_or_cancelled_leaves_the_others_alone(origi
         refused = client.begin("PUT /", end=False)
         client.send(refused, bytes(10 << 20), end=True)
         client.until(lambda: client.answers[cancelled].body)
-        client.h2.reset_stream(cancelled, ErrorCodes.CANCEL)
+        client.h2.reset_stream(cancelled, CANCEL)
         cut = client.ask("GET /cut")
         client.send(lasting, b"still here", end=True)
         return client.finish(refused), cut, client.finish(lasting)
@@ -92,7 +92,7 @@ def test_a_stream_that_is_refused_cut_or_cancelled_leaves_the_others_alone(origi
     session = Inspected({"allow": ["GET,POST /**"]})
     refused, cut, lasting = session(talk)
     assert refused.status == 403 and refused.fields["proxy-status"].startswith("portcullis;")
-    assert (cut.has_ended, cut.reset) == (False, ErrorCodes.INTERNAL_ERROR)
+    assert (cut.has_ended, cut.reset) == (False, INTERNAL_ERROR)
     assert lasting.body == b"still here" and "PUT /" not in origin.seen()
     assert session.events("request", path="/cut", reason_code="no_answer")
     assert session.events("request", path="/events", status=200, received=13)
@@ -106,7 +106,7 @@ def test_an_answer_that_comes_before_the_requests_end_stops_it(origin):
         return answer
 
     answer = Inspected()(talk)
-    assert (answer.body, answer.has_ended, answer.reset) == (b"enough", True, ErrorCodes.NO_ERROR)
+    assert (answer.body, answer.has_ended, answer.reset) == (b"enough", True, NO_ERROR)
 
 
 def test_streams_that_nobody_reads_do_not_stall_another(origin):
@@ -127,8 +127,8 @@ def test_a_server_that_says_goodbye_still_answers_and_one_that_dies_does_not(ori
         return answer.status, client.goaway
 
     session = Inspected()
-    assert session(talk, "/goodbye") == (200, ErrorCodes.NO_ERROR)
-    assert session(talk, "/die") == (502, ErrorCodes.NO_ERROR)
+    assert session(talk, "/goodbye") == (200, NO_ERROR)
+    assert session(talk, "/die") == (502, NO_ERROR)
     assert facts(session, "status") == [(200,), (None,)]
 
 

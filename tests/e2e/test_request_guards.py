@@ -2,13 +2,12 @@
 """Requests that a server might read otherwise than the gateway did. None of them reaches it."""
 
 import pytest
-from h2.errors import ErrorCodes
 from inspected import SECURE, Inspected, ask_for, head
-from protocols import Http2, each_build, plain  # noqa: F401
+from protocols import PROTOCOL_ERROR, Http2, each_build, plain  # noqa: F401
 
 pytestmark = [pytest.mark.heavy, pytest.mark.usefixtures("each_build")]
 
-RULES = {"allow": ["GET,POST,MOVE /open/**"], "deny": ["* /open/private/**"]}
+RULES = {"allow": ["GET,POST,MOVE,WEBSOCKET /open/**"], "deny": ["* /open/private/**"]}
 AMBIGUOUS_PATHS = [
     *("/open/../secret", "/open/%2e%2e/secret", "/open/.%2E/secret", "/open/./private/key"),
     *("/open//private/key", "/open/..;/secret", "/open/private;v=1/key", "/open/..%2fsecret"),
@@ -48,6 +47,7 @@ def test_no_header_changes_the_method_or_the_path(origin):
     for target in ("/secret", "/open/../secret", "http://bad.test/open/b"):
         assert session(in_both, "MOVE /open/a", ("destination", target)) == (403, 403), target
     assert session(in_both, "MOVE /open/a", ("destination", "/open/b")) == (200, 200)
+    assert session(lambda: Http2().ask("WEBSOCKET /open/a").status) == 403
     assert origin.seen() == ["MOVE /open/a"] * 2
 
 
@@ -125,7 +125,7 @@ def test_a_malformed_request_of_http2_ends_only_its_stream(origin):
         ["POST /open/a", ("content-length", "5")],
     ]
     session = Inspected(RULES)
-    assert session(call) == ([ErrorCodes.PROTOCOL_ERROR] * len(malformed), 403, 200)
+    assert session(call) == ([PROTOCOL_ERROR] * len(malformed), 403, 200)
     assert origin.seen() == ["GET /open/last"]
     assert session.alerts() == ["bad_request"] * len(malformed) + ["ambiguous_request"]
 
@@ -139,4 +139,4 @@ def test_a_client_that_breaks_http2_itself_is_reported(origin):
         return client.goaway
 
     session = Inspected()
-    assert session(call) == ErrorCodes.PROTOCOL_ERROR and session.alerts() == ["bad_request"]
+    assert session(call) == PROTOCOL_ERROR and session.alerts() == ["bad_request"]

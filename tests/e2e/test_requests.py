@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 """What clients are told of requests and what is recorded, whichever version of HTTP they use."""
 
+import base64
+import socket
 import sys
-from errno import ECONNABORTED
+from errno import ECONNABORTED, ECONNRESET
 
 import peers
 import pytest
@@ -139,6 +141,19 @@ def test_requests_are_judged_behind_a_proxy(lab, origin, proxy):
     assert origin.requests()[1]["httpVersion"] == "2.0"
     assert run.alerts() == ["no_request_rule"] * 4
     assert set(facts(run, "name", "proxy")) == {("a.test", f"{PROXY}:{PROXY_PORT}")}
+
+
+def test_a_proxys_tunnel_carries_anything_only_to_a_host_that_is_not_inspected(proxy):
+    def call(host):
+        with socket.create_connection(("proxy.test", PROXY_PORT), system.PATIENCE) as sock:
+            assert ask_for(sock, head(f"CONNECT {host}:22", login, host=host))[0] == 200
+            return talk(sock, b"SSH-2.0-lab\r\n")
+
+    login = "Proxy-Authorization: Basic " + base64.b64encode(PROXY_LOGIN.encode()).decode()
+    keys = network("log", "a.test:*", "tenant.test:22", proxies=[f"proxy.test:{PROXY_PORT}"])
+    session = Inspected(**keys)
+    assert session(call, "tenant.test") == b"SSH-2.0-lab\r\n"
+    assert session(call, "a.test") == ECONNRESET and session.alerts() == ["not_web"]
 
 
 @pytest.mark.only("best")

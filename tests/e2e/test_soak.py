@@ -126,7 +126,7 @@ class Soak:
     def command(self, *words, name=None):
         """A full disk may make it refuse, if it says so."""
         done, name = portcullis(*words), name or words[0]
-        is_refused = done.returncode == 125 and re.search("events.db|No space left", done.stderr)
+        is_refused = done.returncode == 125 and re.search("events.db|/gateways/", done.stderr)
         assert is_refused or done.returncode == 0, done.stderr
         self.counts[name + " refused" * bool(is_refused)] += 1
         if "in force, but that could not be recorded" in done.stderr:

@@ -37,7 +37,8 @@ static void check_rule(const char *text, const char *method, const char *target)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	__free char *text = pc_must(strndup((const char *)data, size)), *advised = NULL;
+	__free char *text = pc_must(strndup((const char *)data, size)), *trimmed = NULL;
+	__free char *advised = NULL;
 	char *target = text, *rule = strsep(&target, "\n"), *method = strsep(&target, " ");
 	__request_path struct pc_request_path path = { 0 };
 
@@ -50,7 +51,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	}
 	check_path(&path);
 	/* A rule is read without the blanks at its end. */
-	advised = strchr(path.text, ' ') ? NULL : pc_request_rule_for("PUT", target);
+	trimmed = pc_format("/%s", path.text);
+	if (!strcmp(pc_text_trim(trimmed) + 1, path.text))
+		advised = pc_request_rule_for("PUT", target);
 	REQUIRE(!advised || is_allowed(advised, NULL, "PUT", target));
 	free(pc_request_advice(method, target));
 	return 0;

@@ -209,6 +209,8 @@ static const char *why_ambiguous(const struct pc_exchange *x, const struct pc_he
 		if (pc_head_count(head, judged_fields[i]) > 1 ||
 		    pc_head_lists(head, "connection", judged_fields[i]))
 			return "a header that counts is given twice, or named in Connection";
+	if (!strcmp(x->method, PC_METHOD_WEBSOCKET))
+		return "its method is what rules call an upgrade";
 	if (x->has_body && (!strcmp(x->method, "GET") || !strcmp(x->method, "HEAD")))
 		return "a server may take the body of a GET or HEAD for another request";
 	return NULL;

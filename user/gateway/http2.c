@@ -10,6 +10,8 @@
 #include "base/text.h"
 #include "gateway/exchange.h"
 
+#define FIRST_STREAM_LIMIT 100 /* what clients assume until a server has said */
+
 /* What one side sends on a stream. */
 struct half {
 	int32_t id;	     /* 0 until the stream is open on that side, and once it has closed */
@@ -31,6 +33,7 @@ struct stream {
 struct http2 {
 	nghttp2_session *sessions[PC_SIDES];
 	LIST_HEAD(, stream) streams;
+	const struct stream *unfinished; /* the client is in the middle of its head */
 	unsigned int count, stream_limit;
 	size_t held[PC_SIDES]; /* of each side's data, in all streams */
 	bool has_no_server, is_ending;
@@ -76,6 +79,8 @@ static void free_stream(struct http2 *h, struct stream *s)
 	}
 	LIST_REMOVE(s, link);
 	h->count--;
+	if (h->unfinished == s)
+		h->unfinished = NULL;
 	free(s);
 }
 
@@ -246,6 +251,8 @@ static int on_head_begin(nghttp2_session *session, const nghttp2_frame *frame, v
 	s->halves[PC_SERVER].body = pc_must(evbuffer_new());
 	LIST_INSERT_HEAD(&h->streams, s, link);
 	h->count++;
+	h->unfinished = s;
+	pc_connection_allow(c, PC_OPENING_TIME);
 	return nghttp2_session_set_stream_user_data(session, frame->hd.stream_id, s);
 }
 
@@ -278,6 +285,7 @@ static void on_head(struct pc_connection *c, struct stream *s, enum pc_side from
 
 	if (from == PC_CLIENT && !half->has_head) {
 		half->has_head = true;
+		h->unfinished = NULL;
 		on_request(c, s);
 	} else if (half->is_too_large ||
 		   (is_interim(&half->head) && ++s->interim > PC_INTERIM_MAX)) {
@@ -419,7 +427,7 @@ static void open_session(struct pc_connection *c, enum pc_side side)
 		{ NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, PC_HEAD_MAX },
 		side == PC_CLIENT ?
 			(nghttp2_settings_entry){ NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS,
-						  PC_STREAMS_MAX } :
+						  FIRST_STREAM_LIMIT } :
 			(nghttp2_settings_entry){ NGHTTP2_SETTINGS_ENABLE_PUSH, 0 },
 	};
 	nghttp2_session **session = &((struct http2 *)c->state)->sessions[side];
@@ -534,7 +542,8 @@ static bool advance(struct pc_connection *c)
 		lose_server(c);
 	has_sent = !h->has_no_server && send_frames(c, PC_SERVER);
 	has_sent |= send_frames(c, PC_CLIENT);
-	pc_connection_allow_quiet(c, h->count ? PC_QUIET_TIME : PC_IDLE_TIME);
+	if (!h->unfinished)
+		pc_connection_allow_quiet(c, h->count ? PC_QUIET_TIME : PC_IDLE_TIME);
 	if (c->channels[PC_CLIENT].cannot_send || is_finished(h->sessions[PC_CLIENT]) ||
 	    (c->told_end[PC_CLIENT] && !c->dial && !has_sent))
 		pc_connection_enter(c, &pc_closing);
@@ -543,8 +552,11 @@ static bool advance(struct pc_connection *c)
 
 static void on_timeout(struct pc_connection *c)
 {
-	check(nghttp2_session_terminate_session(state_of(c)->sessions[PC_CLIENT],
-						NGHTTP2_NO_ERROR));
+	struct http2 *h = state_of(c);
+
+	if (h->unfinished)
+		pc_connection_report(c, PC_REASON_GATEWAY_LIMIT, "its head takes too long");
+	check(nghttp2_session_terminate_session(h->sessions[PC_CLIENT], NGHTTP2_NO_ERROR));
 	send_frames(c, PC_CLIENT);
 	pc_connection_enter(c, &pc_closing);
 }
