@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from attached import Cgroup, policy_file, reload
-from harness import Run, run
+from harness import Run, run, stored
 from inspected import network
 from lab import forge, packages, system
 from lab.packages import HOST
@@ -136,6 +136,15 @@ def script_for(client, www, hosts=(HOST, OTHER)):
     ) done"""
 
 
+def one_after_another(clients, www):
+    return "\n".join(f"(mkdir {c}; cd {c}; {script_for(c, www, [HOST])})" for c in clients)
+
+
+def variables_of(session):
+    lines = Path(f"/run/portcullis-ca/{session.id}/environment").read_text().splitlines()
+    return dict(line.split("=", 1) for line in lines)
+
+
 def policy_for(client):
     return {"allow": [{"host": f"{HOST}:*", "http": {"preset": CLIENTS[client][0]}}, f"{OTHER}:*"]}
 
@@ -172,11 +181,27 @@ def test_as_a_user_with_only_the_file_of_variables(client, published, bare, trus
     group = Cgroup()
     words = ["portcullis", "attach", "--cgroup", group.cgroup, "--policy"]
     group.id = sh(*words, policy_file(**policy_for(client)), env=bare).strip()
-    lines = Path(f"/run/portcullis-ca/{group.id}/environment").read_text().splitlines()
-    env = {**bare, **dict(line.split("=", 1) for line in lines)}
+    env = {**bare, **variables_of(group)}
     script = script_for(client, published, hosts_for(client))
     group(lambda: sh("sh", "-c", script, env=env, user=NOBODY))
     assert only_one_was_read(group)
+
+
+def test_a_run_in_a_job_leads_java_and_apt_on_from_the_jobs_files(published, bare):
+    outer = Cgroup().attach(**network("log", "a.test", f"{HOST}:*"))
+    policy = policy_file(**network("log", HOST))
+    words = ["portcullis", "run", "--name", "inner", "--policy", policy, "sh", "-ec"]
+    outer(
+        lambda: sh(
+            *words,
+            one_after_another(["java", "apt"], published),
+            env={**bare, **variables_of(outer)},
+        )
+    )
+    assert {e["comm"] for e in stored("--session", "inner", "--type", "request")} == {
+        "java",
+        "https",
+    }
 
 
 def test_git_fetch_refuses_a_push_that_the_server_would_take(lab, published):
@@ -211,10 +236,9 @@ def test_after_a_reload_that_adds_a_host_new_processes_trust_it(
     published, bare, tools, inspected_before
 ):
     clients = ["curl", "git", "apt", "go", "urllib", "requests", "java", "node"]
-    scripts = [f"(mkdir {c}; cd {c}; {script_for(c, published, [HOST])})" for c in clients]
     env = {**bare, "NODE_EXTRA_CA_CERTS": f"{tools}/lab.pem"}
     first = [{"host": "a.test", "http": "log"}] * inspected_before
-    script = "\n".join(["set -e; echo; read _", *scripts])
+    script = f"set -e; echo; read _; {one_after_another(clients, published)}"
     session = Run(script, popen={"env": env}, allow=[*first, OTHER])
     session.readline()
     session.id = session.name

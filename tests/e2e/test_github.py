@@ -91,7 +91,9 @@ def test_the_steps_trust_the_gateway_beside_what_the_runner_did(lab):
     write_config(policy={"network": network(READ_ONLY, "a.test", "bad.test")})
     worker = Worker()
     worker.env["JAVA_TOOL_OPTIONS"] = "-Dkept=yes"
-    started, step, options, _ = worker.hooked(TRY_GATEWAY, 'echo "$JAVA_TOOL_OPTIONS"')
+    show = 'echo "$JAVA_TOOL_OPTIONS"; stat -c %U:%a "${SSL_CERT_FILE%/*}/environment"'
+    started, step, options, _ = worker.hooked(TRY_GATEWAY, show)
+    assert options.log.endswith(f"\n{USER}:600\n")
     assert step.log == THROUGH_GATEWAY and options.log.startswith("-Dkept=yes -Djavax.net.ssl.")
     directory = Path("/run/portcullis-ca", session_in(started.log)["session_id"])
     wait_for(lambda: not directory.exists() and not gateways(directory.name))

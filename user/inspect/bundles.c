@@ -314,18 +314,29 @@ int pc_bundles_make_for_both(struct pc_bundles *b)
 	return assign_all(b, true) ?: cover_system(b);
 }
 
+/* Java's options can hold a password. With those, the file is for our caller alone. */
+static bool set_readers(const struct pc_bundles *b, int fd)
+{
+	uint64_t caller;
+
+	if (!value_of(b, "JAVA_TOOL_OPTIONS"))
+		return !fchmod(fd, 0644);
+	return !pc_text_number(getenv("SUDO_UID") ?: "", UINT32_MAX, &caller) ||
+	       !fchown(fd, caller, -1);
+}
+
 int pc_bundles_make_for_variables(struct pc_bundles *b)
 {
-	__free char *text = NULL;
-	size_t len;
-	FILE *out;
+	__close int fd = -1;
+	bool ok;
 
 	PC_TRY(assign_all(b, false));
-	out = pc_must(open_memstream(&text, &len));
-	for (size_t i = 0; i < b->assignments.len; i += 2)
-		fprintf(out, "%s=%s\n", b->assignments.items[i], b->assignments.items[i + 1]);
-	fclose(out);
-	return put_text(b, "environment", text);
+	fd = openat(b->fd, "environment", O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	ok = fd >= 0 && set_readers(b, fd);
+	for (size_t i = 0; ok && i < b->assignments.len; i += 2)
+		ok = dprintf(fd, "%s=%s\n", b->assignments.items[i], b->assignments.items[i + 1]) >
+		     0;
+	return ok ? 0 : pc_fail_errno("cannot write %s/environment", b->directory);
 }
 
 int pc_bundles_make_for_covers(struct pc_bundles *b)

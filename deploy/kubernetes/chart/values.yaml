@@ -17,7 +17,7 @@ config:
         audit: {mode: audit}
         offline: {}
 
-# More files beside it, for rules to name: {FILE: POLICY}.
+# More files beside it, for rules to name: {FILE: POLICY}. A CA for upstream_ca can be one of them.
 policies: {}
 
 node:
