@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -29,6 +30,10 @@ struct start {
 	struct pc_gateway_id id;
 	struct pc_gateway gateway;
 	int fds[PC_GATEWAY_FDS];
+};
+
+struct outcome {
+	struct pc_gateway gateway;
 	int result;
 	char message[512];
 };
@@ -122,31 +127,34 @@ static int take_place(const struct pc_session_cgroup *cg)
 	return pc_dir_create(place, 0755) ?: pc_cgroup_move(place, getpid());
 }
 
-/* The process in between moves, starts the gateway, tells its ports and ends. */
+/* The process in between moves, starts the gateway, leaves its ports in shared memory and ends. */
 static int spawn(struct start *s, pid_t pid)
 {
-	__close int reader = -1;
-	struct start told;
-	int ends[2];
+	struct outcome *told = mmap(NULL, sizeof(*told), PROT_READ | PROT_WRITE,
+				    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	pid_t child;
+	int result;
 
-	if (pipe2(ends, O_CLOEXEC))
-		return pc_fail_errno("cannot make a pipe");
-	reader = ends[0];
+	if (told == MAP_FAILED)
+		return pc_fail_errno("cannot share memory");
+	*told = (struct outcome){ .result = -ECHILD, .message = "it has been killed" };
 	child = fork();
 	if (!child) {
-		s->result = take_place(s->cg) ?: pc_netns_visit(pid, listen_and_spawn, s);
-		snprintf(s->message, sizeof(s->message), "%s", pc_error_message());
-		_exit(write(ends[1], s, sizeof(*s)) < 0);
+		result = take_place(s->cg) ?: pc_netns_visit(pid, listen_and_spawn, s);
+		snprintf(told->message, sizeof(told->message), "%s", pc_error_message());
+		told->gateway = s->gateway;
+		told->result = result;
+		_exit(0);
 	}
-	close(ends[1]);
+	while (child > 0 && waitpid(child, NULL, 0) < 0 && errno == EINTR)
+		continue;
 	if (child < 0)
-		return pc_fail_errno("cannot start a process");
-	if (read(reader, &told, sizeof(told)) != sizeof(told))
-		told = (struct start){ .result = -ECHILD, .message = "it has been killed" };
-	waitpid(child, NULL, 0);
-	s->gateway = told.gateway;
-	return told.result ? pc_fail(-told.result, "%s", told.message) : 0;
+		result = pc_fail_errno("cannot start a process");
+	else
+		result = told->result ? pc_fail(-told->result, "%s", told->message) : 0;
+	s->gateway = told->gateway;
+	munmap(told, sizeof(*told));
+	return result;
 }
 
 static int open_id(struct start *s)
