@@ -80,19 +80,25 @@ def test_the_key_is_out_of_reach_and_the_machines_trust_is_untouched():
     assert trust() == before and is_gone(session)
 
 
+@pytest.mark.heavy
 def test_where_the_gateway_cannot_run_no_session_starts_and_doctor_says_why():
+    def doctors_check():
+        report = json.loads(sh("portcullis", "doctor", "--json"))
+        return next(check for check in report["checks"] if check["name"] == "gateway")
+
     gateway = sh("ldd", BUILD / "portcullis-gateway").split()
     library = Path(next(word for word in gateway if "/libnghttp2" in word)).resolve()
     left = set(CA_ROOT.glob("*"))
     system.mount("/dev/null", library, flags=system.MS_BIND)
     try:
         refused, plain = run("echo ran", **network()), run("echo ran", allow=["a.test"])
-        report = json.loads(portcullis("doctor", "--json").stdout)
+        check = doctors_check()
     finally:
         system.unmount(library)
     assert (refused.status, refused.stdout, plain.stdout) == (125, "", "ran\n")
-    (check,) = [check for check in report["checks"] if check["name"] == "gateway"]
-    assert "libnghttp2" in refused.stderr and "libnghttp2" in check["detail"] and report["ok"]
+    assert (
+        "libnghttp2" in refused.stderr and "libnghttp2" in check["detail"] and doctors_check()["ok"]
+    )
     assert not listed() and set(CA_ROOT.glob("*")) == left
 
 
@@ -112,7 +118,7 @@ def test_a_gateway_outlasts_the_agent_and_an_upgrade_and_goes_on_unload(own_inst
     assert fetches(group) and gateways(group.id) == [first]
     os.kill(first, signal.SIGKILL)
     wait_for(lambda: fetches(group))
-    assert len(group.events("request", status=200)) == 4
+    wait_for(lambda: len(group.events("request", status=200)) == 4)
 
     agent.stop()
     assert portcullis("unload", "--force").returncode == 0

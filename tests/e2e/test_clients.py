@@ -184,6 +184,7 @@ def test_as_a_user_with_only_the_file_of_variables(client, published, bare, trus
     env = {**bare, **variables_of(group)}
     script = script_for(client, published, hosts_for(client))
     group(lambda: sh("sh", "-c", script, env=env, user=NOBODY))
+    group.detach()
     assert only_one_was_read(group)
 
 

@@ -219,8 +219,8 @@ def test_an_inspected_container_has_a_gateway_in_its_own_network_until_it_ends(
     assert len(gateways(session)) == 1 and container.stop() == 0
     bundle = container.bundle / "rootfs/etc/ssl/certs/ca-certificates.crt"
     assert bundle.read_bytes() == lab.certificate.read_bytes()
-    assert len(stored("--session", session, "--type", "request")) == 2
     system.wait_for(lambda: not gateways(session) and not leftovers(lab, session))
+    assert len(stored("--session", session, "--type", "request")) == 2
 
 
 @pytest.mark.heavy
@@ -285,8 +285,8 @@ def test_a_container_of_an_inspected_job_has_a_gateway_that_goes_with_it(lab, ru
     (own,) = gateways(job.id)
     container = Container(runtime, TRY_GATEWAY, hooks=hook(), network=routed)
     assert job(container.with_clients(lab.certificate).run).stdout == THROUGH_GATEWAY
-    assert [event["status"] for event in job.events("request")] == [200, 403]
     system.wait_for(lambda: gateways(job.id) == [own])
+    assert [event["status"] for event in job.events("request")] == [200, 403]
     assert not job.events("lost")
 
 

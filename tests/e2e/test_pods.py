@@ -210,8 +210,9 @@ def test_a_pod_gets_a_gateway_and_its_ca_which_outlast_the_agent_and_follow_the_
         assert main.run(TRY_GATEWAY) == THROUGH_GATEWAY
         start_agent(lambda: runtime.greet([pod], [main]))
         write_config(rules=inspecting({"host": "bad.test", "http": "log"}))
-        system.wait_for(lambda: pod.events("policy") and main.run(TRY_GATEWAY) == THROUGH_GATEWAY)
-        system.wait_for(lambda: main.run(TRY_GATEWAY) and pod.events("request", name="bad.test"))
+        system.wait_for(lambda: pod.events("policy"))
+        assert main.run(TRY_GATEWAY) == THROUGH_GATEWAY
+        system.wait_for(lambda: pod.events("request", name="bad.test"))
         assert {event["container"] for event in pod.events("request")} == {"main"}
         pod.remove()
         system.wait_for(lambda: not gateways(session) and not os.listdir("state/gateways"))
@@ -226,7 +227,8 @@ def test_a_running_pod_gets_its_first_ca_by_an_edit_of_the_config(lab, runtime):
     main = start_client(lab, runtime, pod)
     assert len(main.env) == 2
     write_config(rules=inspecting("bad.test"))
-    system.wait_for(lambda: main.run(f"{TRY_GATEWAY} || true") == THROUGH_GATEWAY)
+    system.wait_for(lambda: pod.events("policy"))
+    assert main.run(TRY_GATEWAY) == THROUGH_GATEWAY
 
 
 @heavy
