@@ -59,6 +59,7 @@ def bridge(lab):
 def routed_network(lab):
     """The path of such a namespace, from which the lab's servers can be reached."""
     forwarding = Path("/proc/sys/net/ipv4/ip_forward")  # the lab's own
+    pin = Path("netns").resolve()  # an enforcing session may not look into our /proc
 
     def route(verb):
         with system.in_network(lab.server_network):
@@ -68,7 +69,10 @@ def routed_network(lab):
         set_up()
         forwarding.write_text("1")
         route("add")
-        yield path
+        pin.touch()
+        system.mount(path, pin, flags=system.MS_BIND)
+        yield str(pin)
+        system.unmount(pin)
         route("del")
         forwarding.write_text("0")
 

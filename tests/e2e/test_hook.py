@@ -284,7 +284,8 @@ def test_a_container_of_an_inspected_job_has_a_gateway_that_goes_with_it(lab, ru
     job = Cgroup().attach(**network(*INSPECTING))
     (own,) = gateways(job.id)
     container = Container(runtime, TRY_GATEWAY, hooks=hook(), network=routed)
-    assert job(container.with_clients(lab.certificate).run).stdout == THROUGH_GATEWAY
+    result = job(container.with_clients(lab.certificate).run)
+    assert result.stdout == THROUGH_GATEWAY, result.stderr
     system.wait_for(lambda: gateways(job.id) == [own])
     assert [event["status"] for event in job.events("request")] == [200, 403]
     assert not job.events("lost")

@@ -237,15 +237,27 @@ int pc_gateway_start(const struct pc_session_cgroup *cg, pid_t pid)
 	return result ? pc_context(result, "cannot start the gateway") : 0;
 }
 
+/* A gateway cannot wait for that cgroup to go: crun removes it only once the gateway has left. */
+static bool member_runs(const struct pc_instance *instance, uint64_t session, uint64_t member)
+{
+	__free char *own = pc_instance_session_dir(instance, session);
+	__free char *pin_dir = pc_format("%s/members/%" PRIu64, own, member);
+	__close int cgroup = pc_link_pins_open_cgroup(pin_dir);
+
+	return cgroup >= 0 && pc_cgroup_is_populated(cgroup);
+}
+
 static bool has_namespace(const struct pc_instance *instance, const struct pc_gateway_key *key)
 {
-	struct pc_member_key member = { key->session, .number = key->netns,
-					.role = PC_MEMBER_NETWORK };
+	struct pc_member_key network = { key->session, .number = key->netns,
+					 .role = PC_MEMBER_NETWORK };
 	struct pc_session session;
+	uint64_t member;
 
-	return pc_map_find_session(instance, key->session, &session) ||
-	       session.netns == key->netns ||
-	       !pc_map_get(instance, "members", &member, &(uint64_t){ 0 });
+	if (pc_map_find_session(instance, key->session, &session) || session.netns == key->netns)
+		return true;
+	return !pc_map_get(instance, "members", &network, &member) &&
+	       (!member || member_runs(instance, key->session, member));
 }
 
 int pc_gateways_start_all(const struct pc_session_cgroup *cg)
