@@ -67,23 +67,27 @@ def test_a_stream_past_the_limit_is_refused(origin):
         return client.finish(streams[-1]).reset
 
     session = Inspected()
-    assert session(call) == REFUSED_STREAM
+    assert session(call) == REFUSED_STREAM and session.curl(f"https://a.test:{SECURE}")[0] == 200
     assert 0 < len(session.events("request", path="/silent")) <= STREAMS
 
 
 @in_each_build
-def test_a_connection_past_the_limit_is_reset_until_another_ends(origin):
+@pytest.mark.parametrize("files, most", [(4096, CONNECTIONS), (512, 240)])
+def test_a_connection_past_the_limit_is_reset_until_another_ends(origin, files, most):
+    def limit_files():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (files, files))
+
     def call():
-        resource.setrlimit(resource.RLIMIT_NOFILE, (2 * CONNECTIONS, 2 * CONNECTIONS))
+        limit_files()
         place = socket.gethostbyname("a.test"), 8000
-        held = [socket.create_connection(place) for _ in range(CONNECTIONS)]
+        held = [socket.create_connection(place) for _ in range(most)]
         refused = attempt(lambda: socket.create_connection(place).recv(1))
         assert ask_for(held[-1], head("GET /"))[0] == 200
         held[0].shutdown(socket.SHUT_WR)
         read_all(held[0])
         return refused, ask_for(socket.create_connection(place), head("GET /"))[0]
 
-    session = Inspected()
+    session = Inspected(popen={"preexec_fn": limit_files})
     assert session(call) == (ECONNRESET, 200) and session.alerts() == ["gateway_limit"]
 
 

@@ -105,6 +105,7 @@ def test_a_bad_chunk_ends_the_request_before_what_follows_it(origin):
     for chunks in (b"1\r\nabc\r\n0\r\n\r\n", b"0x0\r\n\r\n", b"1;a\nb\r\n0\r\n\r\n"):
         request = head("POST /open/a", "Transfer-Encoding: chunked") + chunks + head("GET /open/b")
         assert session(over_tls, session, request) == 403, chunks
+    assert session(over_tls, session, head("GET /open/last")) == 200
     assert "GET /open/b" not in origin.seen() and session.alerts() == ["bad_request"] * 3
 
 

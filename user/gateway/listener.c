@@ -15,7 +15,7 @@
 static struct {
 	struct event_base *loop;
 	LIST_HEAD(, pc_connection) connections;
-	unsigned int count, age;
+	unsigned int count, most, age;
 	bool has_begun, was_busy;
 } listener;
 
@@ -45,7 +45,7 @@ static bool accept_one(int from)
 	c = pc_connection_new(listener.loop, pc_take_fd(&fd), &steered);
 	LIST_INSERT_HEAD(&listener.connections, c, link);
 	listener.has_begun = listener.was_busy = true;
-	if (++listener.count <= PC_CONNECTIONS_MAX) {
+	if (++listener.count <= listener.most) {
 		pc_connection_run(c);
 		return true;
 	}
@@ -125,10 +125,11 @@ static struct event *watch_listener(int fd)
 	return watch(fd, exists ? EV_READ | EV_PERSIST : 0, on_connection, NULL);
 }
 
-int pc_listener_run(void)
+int pc_listener_run(unsigned int most_connections)
 {
 	struct event *events[4];
 
+	listener.most = most_connections;
 	listener.loop = event_base_new();
 	if (!listener.loop)
 		return pc_fail_errno("cannot make an event loop");

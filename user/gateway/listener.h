@@ -5,7 +5,7 @@
 struct pc_connection;
 
 /* Returns when the gateway has been asked to end, or its session is gone. */
-int pc_listener_run(void);
+int pc_listener_run(unsigned int most_connections);
 
 /* For a connection that is being freed. */
 void pc_listener_forget(struct pc_connection *c);

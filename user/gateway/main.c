@@ -34,11 +34,13 @@
 
 static int serve(void)
 {
+	unsigned int most_connections = pc_sandbox_limit_connections();
+
 	mallopt(M_MMAP_THRESHOLD, KEPT_FREE);
 	mallopt(M_TRIM_THRESHOLD, KEPT_FREE);
 	PC_TRY(pc_kernel_open());
 	PC_TRY(pc_sandbox_enter());
-	return pc_listener_run();
+	return pc_listener_run(most_connections);
 }
 
 int main(int argc, char **argv)

@@ -15,7 +15,7 @@
 
 /* Distributions give this id to nobody, not even to `nobody`, which a session may run as. */
 #define UNUSED_ID 65533
-#define DESCRIPTORS_MAX (2 * PC_CONNECTIONS_MAX + 32)
+#define SPARE_DESCRIPTORS 32
 #define LOG_MAX (64 << 20)
 
 /* The sanitizers map terabytes, and read /proc for their reports. */
@@ -86,13 +86,23 @@ static int drop_privileges(void)
 	return failed ? pc_fail_errno("cannot drop its privileges") : 0;
 }
 
+unsigned int pc_sandbox_limit_connections(void)
+{
+	struct rlimit files;
+
+	set_limit(RLIMIT_NOFILE, 2 * PC_CONNECTIONS_MAX + SPARE_DESCRIPTORS);
+	if (getrlimit(RLIMIT_NOFILE, &files) || files.rlim_cur < SPARE_DESCRIPTORS)
+		return 0;
+	return (files.rlim_cur - SPARE_DESCRIPTORS) / 2;
+}
+
 int pc_sandbox_enter(void)
 {
 	prctl(PR_SET_NAME, "portcullis-gw");
 	if (PC_SANITIZED)
 		return 0;
-	if (set_limit(RLIMIT_DATA, PC_MEMORY_MAX) || set_limit(RLIMIT_NOFILE, DESCRIPTORS_MAX) ||
-	    set_limit(RLIMIT_FSIZE, LOG_MAX) || set_limit(RLIMIT_CORE, 0))
+	if (set_limit(RLIMIT_DATA, PC_MEMORY_MAX) || set_limit(RLIMIT_FSIZE, LOG_MAX) ||
+	    set_limit(RLIMIT_CORE, 0))
 		return pc_fail_errno("cannot limit its resources");
 	return drop_privileges() ?: filter_calls();
 }

@@ -4,3 +4,6 @@
 
 /* Afterwards it has no capability, a cap on its memory, and no system call that names a file. */
 int pc_sandbox_enter(void);
+
+/* Comes before that. Returns how many connections it has the descriptors for. */
+unsigned int pc_sandbox_limit_connections(void);
