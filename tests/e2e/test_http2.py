@@ -109,6 +109,11 @@ def test_an_answer_that_comes_before_the_requests_end_stops_it(origin):
     assert (answer.body, answer.has_ended, answer.reset) == (b"enough", True, NO_ERROR)
 
 
+def test_a_reset_that_names_no_error_comes_after_all_that_was_sent(origin):
+    answer = Inspected()(lambda: Http2().ask("GET /stop"))
+    assert (len(answer.body), answer.has_ended, answer.reset) == (2 << 16, False, NO_ERROR)
+
+
 def test_streams_that_nobody_reads_do_not_stall_another(origin):
     def talk():
         client = Http2()

@@ -72,7 +72,14 @@ const routes = {
 		response.write("half", () => carrier.destroy(new Error("cut")));
 	},
 	silent() {},
-	// The next three are for HTTP/2.
+	// The next four are for HTTP/2.
+	stop(request) {
+		const { stream } = request;
+
+		stream.respond({}, { waitForTrailers: true });
+		stream.removeAllListeners("wantTrailers").on("wantTrailers", () => stream.close());
+		stream.end(Buffer.concat([block, block]));
+	},
 	early(request, response) {
 		response.end("enough");
 	},

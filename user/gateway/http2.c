@@ -18,6 +18,7 @@ struct half {
 	struct pc_head head; /* and then the trailers */
 	struct evbuffer *body;
 	bool has_head, has_trailers, has_ended;
+	bool is_stopped; /* it has ended with a reset that names no error, as Node's may */
 	bool is_too_large;
 	bool is_dropped; /* it goes nowhere */
 };
@@ -113,6 +114,10 @@ static ssize_t read_body(nghttp2_session *session, int32_t id, uint8_t *bytes, s
 
 	release(h, s, from, len);
 	if (!half->has_ended || evbuffer_get_length(half->body))
+		return len ?: NGHTTP2_ERR_DEFERRED;
+	if (half->is_stopped && !len)
+		reset(h, s, !from, NGHTTP2_NO_ERROR);
+	if (half->is_stopped)
 		return len ?: NGHTTP2_ERR_DEFERRED;
 	*flags |= NGHTTP2_DATA_FLAG_EOF;
 	if (half->has_trailers) {
@@ -414,9 +419,15 @@ static int on_close(nghttp2_session *session, int32_t id, uint32_t code, void *c
 {
 	struct stream *s = nghttp2_session_get_stream_user_data(session, id);
 	struct pc_connection *c = context;
+	enum pc_side side = side_of(c->state, session);
 
-	if (s)
-		close_side(c, s, side_of(c->state, session), code);
+	if (!s)
+		return 0;
+	if (side == PC_SERVER && !code && s->halves[side].has_head && !s->halves[side].has_ended) {
+		s->halves[side].has_ended = s->halves[side].is_stopped = true;
+		wake(c->state, s, PC_CLIENT);
+	}
+	close_side(c, s, side, code);
 	return 0;
 }
 
