@@ -88,9 +88,10 @@ static int put_text(const struct pc_bundles *b, const char *name, const char *te
 
 static int put_bundle(const struct pc_bundles *b, const char *name, const char *before)
 {
-	__free char *text = pc_format("%s%s", before, b->certificates);
-
-	return put_text(b, name, text);
+	if (!faccessat(b->fd, name, F_OK, AT_SYMLINK_NOFOLLOW))
+		return 0;
+	return put_text(b, name, before) ?:
+		       put_file(b, name, O_APPEND, b->certificates, strlen(b->certificates));
 }
 
 /* Notes that @what, a variable or a file, is to lead to the copy @name. */

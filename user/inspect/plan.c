@@ -116,61 +116,59 @@ static json_t *find_new_constraints(const struct pc_policy *policy, const json_t
 	return wanted;
 }
 
-/* Clients tell CAs apart by their names, so each of a session's has another. */
-static int make_authority(uint64_t session, size_t number, json_t *constraints, char **pem)
+static json_t *authorities_of(const struct pc_plan_draft *draft)
 {
-	__free char *name = pc_format(PC_ID_FORMAT " CA %zu", session, number), *output = NULL;
+	return json_object_get(draft->plan, "authorities");
+}
+
+/* Clients tell CAs apart by their names, so each of a session's has another. */
+static int order_authority(uint64_t session, struct pc_plan_draft *draft)
+{
+	__free char *name = pc_format(PC_ID_FORMAT " CA %zu", session,
+				      json_array_size(authorities_of(draft)) + 1);
 	__vec PC_VEC(char *) words = { 0 };
-	__close int reader = -1;
 	int fds[PC_GATEWAY_FDS], ends[2], result;
 	const char *constraint;
 	json_t *unused;
-	pid_t child;
 
 	pc_vec_push(&words, PC_GATEWAY_PROGRAM);
 	pc_vec_push(&words, "authority");
 	pc_vec_push(&words, name);
-	json_object_foreach(constraints, constraint, unused)
+	json_object_foreach(draft->constraints, constraint, unused)
 		pc_vec_push(&words, (char *)constraint);
 	pc_vec_push(&words, NULL);
 	if (pipe2(ends, O_CLOEXEC))
 		return pc_fail_errno("cannot make a pipe");
-	reader = ends[0];
+	draft->reader = ends[0];
 	memset(fds, -1, sizeof(fds));
 	fds[STDOUT_FILENO] = fds[STDERR_FILENO] = ends[1];
-	result = pc_gateway_program_spawn(words.items, fds, &child);
+	result = pc_gateway_program_spawn(words.items, fds, &draft->maker);
 	close(ends[1]);
-	PC_TRY(result);
-	output = pc_format("/proc/self/fd/%d", reader);
-	result = pc_file_read(AT_FDCWD, output, PLANS_MAX, pem, NULL);
-	waitpid(child, NULL, 0);
-	PC_TRY(result);
-	return strstr(*pem, "-----END PRIVATE KEY-----") ?
-		       0 :
-		       pc_fail(EIO, "its program has failed: %.300s", pc_text_trim(*pem));
+	return result;
+}
+
+static int add_authority(struct pc_plan_draft *draft)
+{
+	__free char *output = pc_format("/proc/self/fd/%d", draft->reader), *pem = NULL;
+	json_t *authority;
+
+	PC_TRY(pc_file_read(AT_FDCWD, output, PLANS_MAX, &pem, NULL));
+	if (!strstr(pem, "-----END PRIVATE KEY-----"))
+		return pc_fail(EIO, "its program has failed: %.300s", pc_text_trim(pem));
+	authority = json_pack("{s:O,s:s}", "for", draft->constraints, "pem", pem);
+	draft->news.certificate = certificate_of(authority);
+	json_array_append_new(authorities_of(draft), authority);
+	return 0;
 }
 
 int pc_plan_try_authority(void)
 {
-	json_auto_t *constraints = json_pack("{s:b}", "DNS:invalid", true);
-	__free char *pem = NULL;
+	__plan_draft struct pc_plan_draft draft = { .plan = json_pack("{s:[]}", "authorities"),
+						    .constraints =
+							    json_pack("{s:b}", "DNS:invalid", true),
+						    .reader = -1 };
 
-	return make_authority(0, 1, constraints, &pem);
-}
-
-static int add_authority(uint64_t session, const struct pc_policy *policy, json_t *authorities,
-			 char **certificate)
-{
-	json_auto_t *constraints = find_new_constraints(policy, authorities);
-	size_t count = json_array_size(authorities);
-	__free char *pem = NULL;
-
-	if (!json_object_size(constraints))
-		return 0;
-	PC_TRY(make_authority(session, count + 1, constraints, &pem));
-	json_array_append_new(authorities, json_pack("{s:O,s:s}", "for", constraints, "pem", pem));
-	*certificate = certificate_of(json_array_get(authorities, count));
-	return 0;
+	return order_authority(0, &draft) ?: add_authority(&draft);
 }
 
 /* Its inspected hosts and volumes, and the addresses that it must not try in place of another. */
@@ -223,11 +221,10 @@ static json_t *volume_numbers(const pc_url_roots *volumes)
 	return list;
 }
 
-static int add_line(const struct pc_session_cgroup *cg, const json_t *plan)
+static int add_line(const struct pc_session_cgroup *cg, const char *text)
 {
 	__free char *directory = pc_plan_directory(cg->instance->state_dir, cg->session);
 	__free char *path = path_of_plans(cg->instance->state_dir, cg->session);
-	__free char *text = pc_must(json_dumps(plan, JSON_COMPACT));
 	__close int fd = -1;
 
 	PC_TRY(pc_dir_create(directory, 0700));
@@ -235,24 +232,46 @@ static int add_line(const struct pc_session_cgroup *cg, const json_t *plan)
 	return fd < 0 || dprintf(fd, "\n%s", text) < 0 ? pc_fail_errno("cannot write %s", path) : 0;
 }
 
-int pc_plan_write(const struct pc_session_cgroup *cg, const struct pc_policy *policy,
-		  const struct pc_network *network, const pc_url_roots *volumes,
-		  struct pc_plan_news *news)
+int pc_plan_begin(struct pc_plan_draft *draft, const struct pc_session_cgroup *cg,
+		  const struct pc_policy *policy, const struct pc_network *network,
+		  const pc_url_roots *volumes)
 {
-	json_auto_t *last = read_last(cg->instance->state_dir, cg->session), *plan = NULL;
+	json_auto_t *last = read_last(cg->instance->state_dir, cg->session);
 	json_auto_t *authorities =
 		json_incref(json_object_get(last, "authorities")) ?: json_array();
 	json_auto_t *names = pc_network_to_json(network);
 	__free char *trusted = NULL;
 
-	news->is_first = !last;
-	news->has_first_volumes =
+	draft->news.is_first = !last;
+	draft->news.has_first_volumes =
 		volumes->len && !json_array_size(json_object_get(last, "volumes"));
 	PC_TRY(find_trusted(cg, policy, &trusted));
-	PC_TRY(add_authority(cg->session, policy, authorities, &news->certificate));
-	plan = json_pack("{s:i,s:o,s:o,s:O,s:O,s:o}", "generation", cg->generation, "policy",
-			 part_for_gateway(policy), "volumes", volume_numbers(volumes), "hosts",
-			 json_object_get(names, "hosts"), "authorities", authorities, "trusted",
-			 pc_json_text(trusted));
-	return add_line(cg, plan);
+	draft->plan = json_pack("{s:i,s:o,s:o,s:O,s:O,s:o}", "generation", cg->generation, "policy",
+				part_for_gateway(policy), "volumes", volume_numbers(volumes),
+				"hosts", json_object_get(names, "hosts"), "authorities",
+				authorities, "trusted", pc_json_text(trusted));
+	draft->constraints = find_new_constraints(policy, authorities);
+	if (json_object_size(draft->constraints))
+		PC_TRY(order_authority(cg->session, draft));
+	return cg->generation ? 0 : add_line(cg, ""); /* so that a gateway can be started */
+}
+
+int pc_plan_finish(struct pc_plan_draft *draft, const struct pc_session_cgroup *cg)
+{
+	__free char *text = NULL;
+
+	if (draft->maker)
+		PC_TRY(add_authority(draft));
+	text = pc_must(json_dumps(draft->plan, JSON_COMPACT));
+	return add_line(cg, text);
+}
+
+void pc_plan_draft_clear(struct pc_plan_draft *draft)
+{
+	pc_close_at(&draft->reader);
+	if (draft->maker)
+		waitpid(draft->maker, NULL, 0);
+	json_decref(draft->plan);
+	json_decref(draft->constraints);
+	free(draft->news.certificate);
 }

@@ -23,13 +23,26 @@ bool pc_plan_exists(const char *state_dir, uint64_t session);
 struct pc_plan_news {
 	bool is_first;
 	bool has_first_volumes; /* gateways that run already cannot label */
-	char *certificate; /* of a CA that has been added for new hosts, or NULL; the caller's */
+	char *certificate;	/* of a CA that has been added for new hosts, or NULL */
 };
 
-/* Adds one for the cgroup's generation. */
-int pc_plan_write(const struct pc_session_cgroup *cg, const struct pc_policy *policy,
-		  const struct pc_network *network, const pc_url_roots *volumes,
-		  struct pc_plan_news *news);
+struct pc_plan_draft {
+	struct pc_plan_news news;
+	json_t *plan, *constraints;
+	pid_t maker; /* of a new CA */
+	int reader;  /* of its output; begin with -1 */
+};
+
+/*
+ * These add one for the cgroup's generation. Between the two, another process makes its CA, and the
+ * session's first gateway can be started.
+ */
+int pc_plan_begin(struct pc_plan_draft *draft, const struct pc_session_cgroup *cg,
+		  const struct pc_policy *policy, const struct pc_network *network,
+		  const pc_url_roots *volumes);
+int pc_plan_finish(struct pc_plan_draft *draft, const struct pc_session_cgroup *cg);
+void pc_plan_draft_clear(struct pc_plan_draft *draft);
+#define __plan_draft __cleanup(pc_plan_draft_clear)
 
 /* The certificates of the CAs of all of @sessions, as PEM. It is "" if they have none. */
 char *pc_plan_certificates(const char *state_dir, const pc_session_ids *sessions);

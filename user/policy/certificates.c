@@ -21,18 +21,18 @@ int pc_certificates_read(const char *path, char **text)
 	__free char *all = NULL, *found = NULL;
 	struct stat file;
 	size_t len;
-	FILE *out;
+	char *out;
 
 	if (!stat(path, &file) && !S_ISREG(file.st_mode))
 		return pc_fail(EINVAL, "%s is not a regular file; name one with PEM certificates",
 			       path);
-	PC_TRY(pc_file_read(AT_FDCWD, path, BUNDLE_MAX, &all, NULL));
-	out = pc_must(open_memstream(&found, &len));
+	PC_TRY(pc_file_read(AT_FDCWD, path, BUNDLE_MAX, &all, &len));
+	/* Even if markers overlap, the END that a block gains is not twice as long as its BEGIN. */
+	out = found = pc_alloc(3 * len + 1);
 	for (const char *at = all, *end;
 	     (at = strstr(at, PC_PEM_BEGIN)) && (end = strstr(at, PC_PEM_END)); at = end)
-		fprintf(out, "%.*s%s\n", (int)(end - at), at, PC_PEM_END);
-	fclose(out);
-	if (!len)
+		out = stpcpy(mempcpy(out, at, end - at), PC_PEM_END "\n");
+	if (out == found)
 		return pc_fail(EINVAL, "%s holds no PEM certificate, which begins with %s", path,
 			       PC_PEM_BEGIN);
 	*text = pc_take(found);

@@ -139,8 +139,7 @@ static int renew_gateways(const struct pc_live_session *s, const struct pc_plan_
 int pc_inspection_install(struct pc_live_session *s, const struct pc_policy *policy)
 {
 	const struct pc_session_cgroup *cg = s->cgroup;
-	struct pc_plan_news news = { 0 };
-	__free char *certificate __attribute__((unused)) = NULL;
+	__plan_draft struct pc_plan_draft draft = { .reader = -1 };
 	int result;
 
 	s->has_gateways = pc_policy_inspects_any(policy) ||
@@ -148,15 +147,15 @@ int pc_inspection_install(struct pc_live_session *s, const struct pc_policy *pol
 	if (!s->has_gateways)
 		return 0;
 	PC_TRY(pc_prog_group_load(cg->instance, PC_PROGS_GATEWAY, NULL));
-	result = pc_plan_write(cg, policy, &s->network, &s->files.url_roots, &news);
-	certificate = news.certificate;
+	result = pc_plan_begin(&draft, cg, policy, &s->network, &s->files.url_roots);
+	if (!result && !cg->generation)
+		PC_TRY(pc_gateway_start(cg, s->view.pid));
+	result = result ?: pc_plan_finish(&draft, cg);
 	if (result)
 		return pc_context(result, "cannot prepare the gateway");
 	if (cg->generation)
-		PC_TRY(renew_gateways(s, &news));
-	else
-		PC_TRY(pc_gateway_start(cg, s->view.pid));
-	return give_ca(s, &news);
+		PC_TRY(renew_gateways(s, &draft.news));
+	return give_ca(s, &draft.news);
 }
 
 static int record_death(struct pc_host *host, uint64_t session)
