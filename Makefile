@@ -33,12 +33,11 @@ SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 
 PARSER_SRC := $(wildcard bpf/parse/*.c)
 BPF_SRC := $(wildcard bpf/*/*.c)
-# `policy explain` goes by the gateway's own account of what a request does to a volume.
-USER_SRC := $(filter-out user/gate/% user/gateway/%,$(wildcard user/*/*.c)) \
-	user/gateway/head.c user/gateway/layouts.c
+USER_SRC := $(filter-out user/gate/% user/gateway/%,$(wildcard user/*/*.c))
 GATE_SRC := $(wildcard user/gate/*.c user/base/*.c) $(addprefix user/sys/,cgroup.c mount_view.c \
 	mounts.c overlay.c process.c volume_mounts.c) 	user/loader/admitted_pods.c user/policy/pattern.c
-GATEWAY_SRC := $(wildcard user/gateway/*.c user/base/*.c user/policy/*.c) user/events/vocabulary.c
+GATEWAY_SRC := $(wildcard user/gateway/*.c user/base/*.c user/policy/*.c user/http/*.c) \
+	user/events/vocabulary.c
 BPF_OBJ := $(BPF_SRC:%.c=$(B)/%.o)
 USER_OBJ := $(USER_SRC:%.c=$(B)/%.o) $(B)/nri.pb-c.o
 

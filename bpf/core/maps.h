@@ -70,7 +70,7 @@ PC_HASH(refusals, 1 << 16, struct pc_id_key, __u32);
 /* Gateways, and the connections that they have yet to accept. */
 PC_HASH(gateways, 2 * PC_SESSIONS_MAX, struct pc_gateway_key, struct pc_gateway);
 PC_HASH(gateway_ports, 2 * PC_SESSIONS_MAX, struct pc_gateway_port, __u64);
-PC_HASH(steered, 1 << 16, struct pc_steered_key, struct pc_steered);
+PC_HASH(steered, 1 << 14, struct pc_steered_key, struct pc_steered);
 
 /* Sessions that nest have different copies of these two; see user/cgroup/nesting.h. */
 PC_MAP(sockets, BPF_MAP_TYPE_SK_STORAGE, 0, BPF_F_NO_PREALLOC | BPF_F_CLONE, int, struct pc_socket);

@@ -39,10 +39,11 @@ __noinline bool pc_label_insert(struct pc_work *work, __u64 slot, bool blank)
 		return true;
 
 	system = pc_filesystem_of(&work->file.fs);
-	if (!system || pc_is_url(&work->file)) /* there the change is refused instead */
+	if (!system)
 		return false;
 	system->full = true;
-	if (pc_label_open_gap(system, &work->file.fs))
+	/* Behind a URL, the change is refused instead. */
+	if (!pc_is_url(&work->file) && pc_label_open_gap(system, &work->file.fs))
 		work->file.opened_gap = true;
 	return false;
 }

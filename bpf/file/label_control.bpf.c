@@ -32,6 +32,8 @@ static __always_inline int move_gap(struct pc_filesystem *system, const struct p
 	epoch = __sync_fetch_and_add(&system->epoch, 1);
 	if (request->op == PC_RELABEL_CLOSE_GAP && epoch == request->version)
 		system->gap = system->full = 0;
+	if (request->op == PC_RELABEL_PRUNED)
+		system->moves = system->full = 0;
 	if (request->op == PC_RELABEL_OPEN_GAP && (!system->gap || request->version < system->gap))
 		system->gap = request->version;
 	return 0;
@@ -79,6 +81,28 @@ static __always_inline int drop_name(struct pc_work *work, const struct pc_relab
 		       0;
 }
 
+struct idle_walk {
+	struct pc_work *work;
+	bool is_in_use;
+};
+
+static long idle_step(__u32 slot, struct idle_walk *walk)
+{
+	struct pc_label *label = pc_label_at(&walk->work->file.stat.object, slot);
+
+	walk->is_in_use = label && (label->count || label->version >= walk->work->request.version ||
+				    (label->flags & (PC_LABEL_ROLES | PC_LABEL_UNRECORDED)));
+	return pc_stop_if(!label || walk->is_in_use);
+}
+
+static __always_inline int forget_idle(struct pc_work *work)
+{
+	struct idle_walk walk = { work };
+
+	bpf_loop(PC_LABEL_SLOTS_MAX, idle_step, &walk, 0);
+	return walk.is_in_use ? 0 : pc_label_forget(&work->file.stat.object);
+}
+
 /* Returns 1 if there is no room. */
 SEC("syscall")
 int labels_change(struct pc_relabel *context)
@@ -107,6 +131,8 @@ int labels_change(struct pc_relabel *context)
 		return stamp(work, request->label.flags);
 	case PC_RELABEL_FORGET:
 		return pc_label_forget(&work->file.stat.object);
+	case PC_RELABEL_FORGET_IDLE:
+		return forget_idle(work);
 	case PC_RELABEL_ACCEPT:
 		return accept(work, request->volume_id);
 	case PC_RELABEL_MARK_LOST:

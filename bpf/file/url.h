@@ -40,11 +40,17 @@ static __always_inline void pc_url_select_target(struct pc_work *work, bool is_d
 	work->file.stat.type = is_directory ? S_IFDIR : S_IFREG;
 }
 
+/* PC_LABEL_XATTR stands for WebDAV's properties, which outlast a PUT. */
+static __always_inline bool pc_url_label_is_live(const struct pc_label *label)
+{
+	return label->count || (label->flags & PC_LABEL_ROLES);
+}
+
 static __always_inline bool pc_url_label_counts(const struct pc_work *work,
 						const struct pc_label *label)
 {
-	return label->writer && (label->count || (label->flags & PC_LABEL_CONTENT) ||
-				 label->version >= work->url.request.since);
+	return label->writer &&
+	       (pc_url_label_is_live(label) || label->version >= work->url.request.since);
 }
 
 /* These return 0 or -errno. */
@@ -58,8 +64,8 @@ pc_void pc_url_add_names(struct pc_work *work);
 /* Takes back those that this request added, for a change that the server has refused. */
 pc_void pc_url_undo_names(struct pc_work *work);
 
-/* Notes who has changed what another has named. */
-pc_void pc_url_add_change(struct pc_work *work);
+/* Has the directories above the target know its writers, for deep listings and for moves. */
+pc_void pc_url_update_changes(struct pc_work *work);
 
 pc_void pc_url_remove_name(struct pc_work *work);
 

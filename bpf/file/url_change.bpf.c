@@ -10,6 +10,7 @@
 
 struct walk {
 	struct pc_work *work;
+	bool has_content;
 };
 
 /* Merges @change into the session's slot in one of the target's objects. */
@@ -86,14 +87,15 @@ static long clear_step(__u32 slot, struct walk *walk)
 {
 	struct pc_work *work = walk->work;
 	struct pc_label *label = pc_label_at(&work->file.stat.object, slot);
+	__u32 roles = pc_url_has(work, PC_URL_REMOVES) ? PC_LABEL_ROLES : PC_LABEL_CONTENT;
 
 	if (!label)
 		return PC_STOP;
-	if ((label->count ? !pc_session_of(label->writer) : label->flags & PC_LABEL_CONTENT) &&
+	if ((label->count ? !pc_session_of(label->writer) : label->flags & roles) &&
 	    label->version < work->url.request.since) {
 		label->version = bpf_ktime_get_tai_ns();
 		label->count = 0;
-		__sync_fetch_and_and(&label->flags, ~PC_LABEL_CONTENT);
+		__sync_fetch_and_and(&label->flags, ~roles);
 		pc_label_mark_dirty(&work->file.stat.object, slot);
 	}
 	return pc_stop_if(!(label->flags & PC_LABEL_MORE));
@@ -168,20 +170,27 @@ __noinline int pc_url_prepare(struct pc_work *work)
 	carry(work);
 	if (pc_url_has(work, PC_URL_NAMES))
 		pc_url_add_names(work);
-	if (work->url.request.event_op == PC_OP_ATTR)
-		pc_url_add_change(work);
+	pc_url_update_changes(work);
 	return work->url.is_full ? -ENOSPC : 0;
 }
 
-static __always_inline void settle_names(struct pc_work *work)
+static long content_step(__u32 slot, struct walk *walk)
 {
-	struct pc_label *name;
+	struct pc_label *label = pc_label_at(&walk->work->file.stat.object, slot);
 
-	if (pc_url_has(work, PC_URL_NAMES))
-		pc_url_add_names(work); /* again, in case a removal has overtaken it */
-	name = pc_url_name_entry(work);
-	if (pc_url_has(work, PC_URL_WRITES) && (!name || name->writer != work->session.id))
-		pc_url_add_change(work);
+	walk->has_content = label && (label->flags & PC_LABEL_CONTENT);
+	return pc_stop_if(!label || walk->has_content);
+}
+
+/* To S3, `name/` is another key than `name`, and what is done to it leaves that as it was. */
+static __always_inline bool may_mean_another(struct pc_work *work)
+{
+	struct walk walk = { work };
+
+	pc_url_select(work, work->url.request.target.depth, PC_URL_OF_CONTENT);
+	if (pc_url_has(work, PC_URL_DIRECTORY))
+		bpf_loop(PC_LABEL_SLOTS_MAX, content_step, &walk, 0);
+	return walk.has_content;
 }
 
 static __always_inline void settle_whole(struct pc_work *work)
@@ -192,24 +201,38 @@ static __always_inline void settle_whole(struct pc_work *work)
 	}
 	if (pc_url_has(work, PC_URL_REMOVES | PC_URL_WRITES))
 		pc_url_clear(work, PC_URL_OF_CONTENT);
-	if (work->url.request.event_op == PC_OP_MKDIR) {
+	if (pc_url_has(work, PC_URL_REMOVES) || work->url.request.event_op == PC_OP_MKDIR) {
 		pc_url_clear(work, PC_URL_OF_NAMES);
 		pc_url_clear(work, PC_URL_OF_DEEP_NAMES);
 	}
 }
 
+static __always_inline void settle(struct pc_work *work)
+{
+	carry(work);
+	sign(work, work->url.request.event_op == PC_OP_ATTR ? PC_LABEL_XATTR : PC_LABEL_CONTENT,
+	     -1);
+	if (pc_url_has(work, PC_URL_NAMES))
+		pc_url_add_names(work); /* again, in case a removal has overtaken it */
+	if (pc_url_has(work, PC_URL_WHOLE) && !may_mean_another(work))
+		settle_whole(work);
+}
+
 __noinline int pc_url_finish(struct pc_work *work)
 {
+	struct pc_filesystem *server = work ? pc_filesystem_of(&work->file.fs) : NULL;
+
 	if (!work)
 		return 0;
-	if (pc_url_has(work, PC_URL_FAILED)) {
+	if (!pc_url_has(work, PC_URL_FAILED)) {
+		settle(work);
+	} else {
 		sign(work, 0, -1);
-		return pc_url_has(work, PC_URL_NAMES) ? pc_url_undo_names(work) : 0;
+		if (pc_url_has(work, PC_URL_NAMES))
+			pc_url_undo_names(work);
 	}
-	carry(work);
-	sign(work, PC_LABEL_CONTENT, -1);
-	settle_names(work);
-	if (pc_url_has(work, PC_URL_WHOLE))
-		settle_whole(work);
-	return pc_url_has(work, PC_URL_QUIET) ? 0 : pc_url_report(work, false);
+	pc_url_update_changes(work);
+	if (server && pc_url_has(work, PC_URL_FAILED | PC_URL_REMOVES))
+		__sync_fetch_and_add(&server->moves, 1);
+	return pc_url_has(work, PC_URL_FAILED | PC_URL_QUIET) ? 0 : pc_url_report(work, false);
 }

@@ -40,7 +40,7 @@ static __always_inline void put(struct pc_work *work, __u32 ignored_by)
 	work->url.is_full |= !pc_label_at(&work->file.stat.object, work->url.slot);
 }
 
-__noinline pc_void pc_url_entry_drop(struct pc_work *work)
+__noinline pc_void pc_url_entry_drop(struct pc_work *work, bool whoever_made_it)
 {
 	struct pc_label *entry = work ? pc_label_at(&work->file.stat.object, work->url.slot) : NULL;
 	struct pc_label *counter =
@@ -50,7 +50,8 @@ __noinline pc_void pc_url_entry_drop(struct pc_work *work)
 	if (!work || !entry)
 		return 0;
 	is_undone = entry->writer == work->session.id && entry->version == own_version(work);
-	if (pc_url_has(work, PC_URL_REMOVES) ? entry->version >= own_version(work) : !is_undone)
+	if (!whoever_made_it &&
+	    (pc_url_has(work, PC_URL_REMOVES) ? entry->version >= own_version(work) : !is_undone))
 		return 0;
 	if (counter)
 		counter->version = bpf_ktime_get_tai_ns();
@@ -71,7 +72,7 @@ static __always_inline void add(struct pc_work *work, __u64 hash, __u32 ignored_
 static __always_inline void drop(struct pc_work *work, __u64 slot)
 {
 	work->url.slot = slot;
-	pc_url_entry_drop(work);
+	pc_url_entry_drop(work, false);
 }
 
 static __always_inline bool is_parent(const struct pc_work *work, __u32 level)
@@ -79,41 +80,78 @@ static __always_inline bool is_parent(const struct pc_work *work, __u32 level)
 	return level + 1 == work->url.request.target.depth;
 }
 
+/* Steps go through each pair of a directory and a name below it, by the levels of the two. */
+static __always_inline bool enter_pair(struct pc_work *work, __u32 i, __u32 *directory, __u32 *name)
+{
+	__u32 depth = pc_index(work->url.request.target.depth, PC_URL_LEVELS) ?: 1;
+
+	*directory = i % depth;
+	*name = i / depth + 1;
+	pc_url_select(work, *directory, PC_URL_OF_DEEP_NAMES);
+	return *directory<*name && * name> work->url.request.top;
+}
+
 /* A session with a wider volume on the same server may list from above this one's top. */
-static long add_step(__u32 level, struct walk *walk)
+static long add_step(__u32 i, struct walk *walk)
 {
 	struct pc_work *work = walk->work;
-	__u32 ignored_by = is_parent(work, level) ? work->url.ignored_by : 0;
+	__u32 directory, name, ignored_by;
 
-	pc_url_select(work, level, PC_URL_OF_DEEP_NAMES);
-	add(work, target_hash(work), ignored_by);
-	pc_url_select(work, level, PC_URL_OF_NAMES);
-	if (level >= work->url.request.top)
-		add(work, hash_at(work, level + 1), ignored_by);
+	if (!enter_pair(work, i, &directory, &name))
+		return PC_NEXT;
+	ignored_by = is_parent(work, directory) ? work->url.ignored_by : 0;
+	add(work, hash_at(work, name), ignored_by);
+	pc_url_select(work, directory, PC_URL_OF_NAMES);
+	if (directory + 1 == name)
+		add(work, hash_at(work, name), ignored_by);
 	return PC_NEXT;
 }
 
-static long undo_step(__u32 level, struct walk *walk)
+static long undo_step(__u32 i, struct walk *walk)
 {
 	struct pc_work *work = walk->work;
+	__u32 directory, name;
 
-	pc_url_select(work, level, PC_URL_OF_DEEP_NAMES);
-	drop(work, PC_URL_NAME_SLOT(target_hash(work)));
-	pc_url_select(work, level, PC_URL_OF_NAMES);
-	drop(work, PC_URL_NAME_SLOT(hash_at(work, level + 1)));
+	if (!enter_pair(work, i, &directory, &name))
+		return PC_NEXT;
+	drop(work, PC_URL_NAME_SLOT(hash_at(work, name)));
+	pc_url_select(work, directory, PC_URL_OF_NAMES);
+	drop(work, PC_URL_NAME_SLOT(hash_at(work, name)));
 	return PC_NEXT;
 }
 
-/* A listing shows the properties of what is in a directory, and so who set them. */
-static long change_step(__u32 level, struct walk *walk)
+static __always_inline bool speaks_for(const struct pc_label *name, const struct pc_label *label)
+{
+	return name && name->writer == label->writer &&
+	       !((name->flags ^ label->flags) & PC_LABEL_TAINTED);
+}
+
+/*
+ * Goes through each pair of a directory and a slot of the target's content. A plain listing shows
+ * the properties of what is in a directory, and so who set them.
+ */
+static long change_step(__u32 i, struct walk *walk)
 {
 	struct pc_work *work = walk->work;
+	__u32 depth = pc_index(work->url.request.target.depth, PC_URL_LEVELS) ?: 1;
+	__u32 level = i % depth, slot = i / depth;
+	struct pc_label *label;
 
-	work->url.slot = PC_URL_CHANGE_SLOT(target_hash(work));
+	pc_url_select(work, depth, PC_URL_OF_CONTENT);
+	label = pc_label_at(&work->file.stat.object, slot);
+	if (!label)
+		return PC_STOP;
+	work->url.slot = PC_URL_CHANGE_SLOT(target_hash(work), slot);
 	pc_url_select(work, level, PC_URL_OF_DEEP_NAMES);
-	put(work, 0);
+	if (!pc_url_label_is_live(label))
+		pc_url_entry_drop(work, true);
+	else if (label->writer == work->session.id && !speaks_for(pc_url_name_entry(work), label))
+		put(work, 0);
 	pc_url_select(work, level, PC_URL_OF_NAMES);
-	if (is_parent(work, level) && work->url.request.event_op == PC_OP_ATTR)
+	if (!label->count && !(label->flags & PC_LABEL_XATTR))
+		pc_url_entry_drop(work, true);
+	else if (label->writer == work->session.id && is_parent(work, level) &&
+		 work->url.request.event_op == PC_OP_ATTR)
 		put(work, work->url.ignored_by);
 	return PC_NEXT;
 }
@@ -125,36 +163,34 @@ static long remove_step(__u32 level, struct walk *walk)
 	for (int kind = PC_URL_OF_NAMES; kind <= PC_URL_OF_DEEP_NAMES; kind++) {
 		pc_url_select(work, level, kind);
 		drop(work, PC_URL_NAME_SLOT(target_hash(work)));
-		drop(work, PC_URL_CHANGE_SLOT(target_hash(work)));
 	}
 	return PC_NEXT;
 }
 
-static __always_inline pc_void each_directory(struct pc_work *work, void *step)
+static __always_inline pc_void each_directory(struct pc_work *work, void *step, __u32 times)
 {
 	struct walk walk = { work };
 
-	if (work)
-		bpf_loop(pc_index(work->url.request.target.depth, PC_URL_LEVELS), step, &walk, 0);
+	bpf_loop(pc_index(work->url.request.target.depth, PC_URL_LEVELS) * times, step, &walk, 0);
 	return 0;
 }
 
 __noinline pc_void pc_url_add_names(struct pc_work *work)
 {
-	return each_directory(work, add_step);
+	return work ? each_directory(work, add_step, work->url.request.target.depth) : 0;
 }
 
 __noinline pc_void pc_url_undo_names(struct pc_work *work)
 {
-	return each_directory(work, undo_step);
+	return work ? each_directory(work, undo_step, work->url.request.target.depth) : 0;
 }
 
-__noinline pc_void pc_url_add_change(struct pc_work *work)
+__noinline pc_void pc_url_update_changes(struct pc_work *work)
 {
-	return each_directory(work, change_step);
+	return work ? each_directory(work, change_step, PC_LABEL_SLOTS_MAX) : 0;
 }
 
 __noinline pc_void pc_url_remove_name(struct pc_work *work)
 {
-	return each_directory(work, remove_step);
+	return work ? each_directory(work, remove_step, 1) : 0;
 }

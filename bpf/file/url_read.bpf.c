@@ -89,7 +89,10 @@ __noinline int pc_url_read(struct pc_work *work)
 		(pc_url_has(work, PC_URL_DIRECTORY) || pc_label_head(work));
 	pc_url_select(work, depth, lists ? names : PC_URL_OF_CONTENT);
 	head = pc_label_head(work);
-	is_unknown = !head || (head->flags & PC_LABEL_UNKNOWN);
+	if (!head && pc_url_has(work, PC_URL_IF_LABELLED))
+		return 0;
+	is_unknown = (!head || (head->flags & PC_LABEL_UNKNOWN)) &&
+		     !pc_url_has(work, PC_URL_UPSTREAM | PC_URL_IF_LABELLED);
 	work->url.replaced = head && !lists ? head->ctime : 0;
 	if (head && !lists && has_changed_outside(&walk))
 		is_unknown = true;

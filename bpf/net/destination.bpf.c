@@ -122,11 +122,15 @@ __noinline bool pc_port_is_gateways(const struct pc_session *session, __u32 port
 					      &(struct pc_gateway_port){ session->netns, port });
 }
 
-static __always_inline void decide_loopback(struct pc_work *work, __u32 tcp_port)
+static __always_inline void decide_loopback(struct pc_work *work, const struct pc_endpoint *to,
+					    __u32 proto)
 {
 	enum pc_loopback loopback = pc_loopback_under(work->session.loopback, work->session.taint);
 
-	if (loopback == PC_LOOPBACK_ALLOW && !pc_port_is_gateways(&work->session, tcp_port))
+	if (loopback != PC_LOOPBACK_OWN && proto == PC_TCP && pc_addr_is_localhost(&to->addr) &&
+	    pc_port_is_gateways(&work->session, to->port))
+		loopback = PC_LOOPBACK_OWN;
+	if (loopback == PC_LOOPBACK_ALLOW)
 		pc_decide(work, true, PC_REASON_LOOPBACK_ALLOW, 0);
 	else if (loopback != PC_LOOPBACK_DENY)
 		pc_decide(work, true, PC_REASON_LOOPBACK_OWN, 0);
@@ -149,7 +153,7 @@ static __always_inline void decide_with_no_rule(struct pc_work *work, const stru
 {
 	if (pc_addr_is_local(&work->session, &to->addr) &&
 	    !pc_port_is_published(&work->session, to, proto))
-		decide_loopback(work, proto == PC_TCP ? to->port : 0);
+		decide_loopback(work, to, proto);
 	else if (pc_addr_is_own(&work->session, &to->addr))
 		pc_decide(work, true, PC_REASON_CONTAINER, 0);
 	else if (work->leads.rank == PC_RANK_SPECIAL)

@@ -187,7 +187,8 @@ __noinline bool pc_server_name_watch(struct pc_work *work, struct pc_socket *soc
 	}
 	work->name = sock->stream.name;
 	pc_effort_add_verdict(work, &work->name);
-	pc_find_name_rules(work, &work->name, PC_TCP, sock->peer.port);
+	pc_find_name_rules(work, &work->name, PC_TCP,
+			   result == PC_STREAM_TARGET ? sock->stream.port : sock->peer.port);
 	if (!work->found.steered)
 		return true;
 	pc_decide(work, false, PC_REASON_NOT_STEERED, sock->decision.rule);

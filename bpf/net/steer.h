@@ -43,18 +43,21 @@ static __always_inline __u32 pc_gateway_find(void *ctx, const struct pc_socket *
  * Call after pc_judge_destination. Returns the port that the connection has to go to, or 0. With no
  * gateway it is denied, unless it may be for another host and its server name will tell.
  */
-static __always_inline __u32 pc_steer(void *ctx, struct pc_work *work, const struct pc_socket *sock,
-				      const struct pc_endpoint *to)
+static __always_inline __u32 pc_steer(struct bpf_sock_addr *ctx, struct pc_work *work,
+				      const struct pc_socket *sock, const struct pc_endpoint *to)
 {
 	__u8 inspect = work->decision.inspect;
+	bool is_tied;
 	__u32 port;
 
 	if (!work->decision.steer || !pc_passes(work))
 		return 0;
-	port = pc_gateway_find(ctx, sock, pc_addr_is_v4(&to->addr));
+	is_tied = ctx->sk->bound_dev_if > LOOPBACK_IFINDEX; /* then it cannot reach loopback */
+	port = is_tied ? 0 : pc_gateway_find(ctx, sock, pc_addr_is_v4(&to->addr));
 	if (!port && work->decision.allowed && inspect != PC_INSPECT_PROXY &&
 	    (inspect != PC_INSPECT_SERVER_NAME || !work->leads.has_unsteered))
-		pc_decide(work, false, PC_REASON_GATEWAY_DOWN, work->decision.rule);
+		pc_decide(work, false, is_tied ? PC_REASON_NOT_STEERED : PC_REASON_GATEWAY_DOWN,
+			  work->decision.rule);
 	if (port && inspect == PC_INSPECT_WATCH)
 		work->decision.inspect = PC_INSPECT_NOTHING;
 	return port;

@@ -110,9 +110,9 @@ enum pc_url_object {
 	PC_URL_OBJECTS,
 };
 
-/* A name has a second entry, for the last session that changed what it did not create. */
+/* A name has a further entry for each slot of its content whose writer is not the name's. */
 #define PC_URL_NAME_SLOT(hash) ((hash) | PC_SLOT_OF_NAME)
-#define PC_URL_CHANGE_SLOT(hash) PC_URL_NAME_SLOT(~(hash))
+#define PC_URL_CHANGE_SLOT(hash, slot) PC_URL_NAME_SLOT(~(hash) + (slot))
 
 /* The key's id in the table of filesystems, for the server of a volume. No device has this bit. */
 #define PC_URL_SERVER_OF(root) (1ULL << 32 | (root))
@@ -140,12 +140,14 @@ enum pc_url_flag {
 	PC_URL_WRITES_TREE = 1 << 5,
 	PC_URL_CARRIES = 1 << 6, /* what it writes comes from `source` */
 	PC_URL_REMOVES = 1 << 7,
-	PC_URL_IF_NEW = 1 << 8, /* it changes nothing if the name has a label */
-	PC_URL_QUIET = 1 << 9,	/* it makes no event unless it is refused */
+	PC_URL_IF_NEW = 1 << 8,	      /* it changes nothing if the name has a label */
+	PC_URL_QUIET = 1 << 9,	      /* it makes no event unless it is refused */
+	PC_URL_IF_LABELLED = 1 << 10, /* a read that may not have taken place */
+	PC_URL_UPSTREAM = 1 << 11,    /* a read of what the server may have fetched itself */
 
 	/* What the server's answer says. With none of these, it may have done any part. */
-	PC_URL_FAILED = 1 << 10,
-	PC_URL_WHOLE = 1 << 11, /* nothing is left of what was there */
+	PC_URL_FAILED = 1 << 12,
+	PC_URL_WHOLE = 1 << 13, /* nothing is left of what was there */
 };
 
 struct pc_url_request {

@@ -79,7 +79,7 @@ struct pc_filesystem {
 	__u64 gap; /* 0, or the second since which a session's writes may lack their labels */
 	/* Changes when verdicts may have though no label has, or a walk may have missed a file. */
 	__u64 epoch;
-	__u64 moves; /* of directories */
+	__u64 moves; /* of directories; on a server, requests that may have left idle labels */
 	__u64 full;  /* the table had no room */
 };
 
@@ -112,6 +112,8 @@ enum pc_relabel_op {
 	PC_RELABEL_OPEN_GAP,  /* its filesystem has one since `version` */
 	PC_RELABEL_CLOSE_GAP, /* unless its epoch is no longer `version` */
 	PC_RELABEL_NEW_EPOCH,
+	PC_RELABEL_FORGET_IDLE, /* unless it has had a writer since `version` */
+	PC_RELABEL_PRUNED,	/* its server has no idle labels left */
 };
 
 struct pc_relabel {

@@ -210,6 +210,48 @@ def test_a_reload_changes_the_rules_of_open_connections_and_ends_those_that_it_c
     assert session(status_of, head("GET /", host="bad.test"), "bad.test") == 200
 
 
+def test_a_reload_ends_a_tunnel_whose_host_is_inspected_now(lab):
+    def go_on(step):
+        ask("a.test"), ask("tenant.test")
+        context = ssl.create_default_context(cafile=lab.certificate)
+        with context.wrap_socket(tcp(ALLOWED, 443), server_hostname="tenant.test") as sock:
+            ask_for(sock, head("POST /", host="tenant.test"))
+            step()
+            talk(sock, head("POST /after", host="tenant.test"))
+
+    session = Inspected(allow=[{"host": "a.test", "http": "log"}, "tenant.test"])
+    with session.stepping(go_on) as step:
+        step()
+        reload(session, allow=[{"host": h, "http": READ_ONLY} for h in ("a.test", "tenant.test")])
+    assert session.alerts() == ["not_steered"] and lab.web.requests == [("tenant.test", "/")]
+
+
+def test_a_proxy_that_is_allowed_by_its_address_does_not_lead_around_the_gateway(lab):
+    def call():
+        with tcp(UNLISTED, 8080) as sock:
+            return talk(sock, head("CONNECT a.test:443", host="a.test:443"))
+
+    session = Inspected(allow=[{"host": "a.test", "http": READ_ONLY}, f"{UNLISTED}:8080"])
+    assert session(call) == ECONNABORTED and session.alerts() == ["not_steered"]
+
+
+def test_a_socket_that_is_tied_to_a_device_is_refused_at_once(lab):
+    def call():
+        ask("a.test")
+        with socket.socket() as sock:
+            sock.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"lab0")
+            return sock.connect_ex((ALLOWED, 80))
+
+    session = Inspected()
+    assert session(call) == EPERM and session.alerts() == ["not_steered"]
+
+
+def test_a_gateway_serves_within_a_session_that_denies_loopback():
+    outer = Cgroup().attach(allow=["a.test"], loopback="deny")
+    inner = Cgroup(outer.cgroup).attach(**network(READ_ONLY))
+    assert [inner(status_of, head(f"{verb} /")) for verb in ("GET", "POST")] == [200, 403]
+
+
 def test_an_attached_cgroup_gets_a_gateway_by_a_reload_and_loses_it_at_its_end():
     group = Cgroup().attach(allow=["a.test"])
     assert group(status_of, head("POST /")) == 200

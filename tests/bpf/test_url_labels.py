@@ -61,7 +61,33 @@ def test_a_deep_listing_takes_the_names_at_any_depth(place):
     reader = done(place, "GET ?list-type=2")
     assert writers(reader) == {first.name, second.name}
     assert all(event["deep"] for event in reader.events("foreign"))
-    assert writers(done(place, "GET ?list-type=2&prefix=d/e/")) == {second.name}
+    narrowed = done(place, "GET ?list-type=2&prefix=d/e/")  # which nginx ignores
+    assert taken(narrowed) == [("list", ".", first.name), ("list", "d/e", second.name)]
+    done(place, "DELETE d/e/f")
+    assert second.name in writers(done(place, "GET ?list-type=2"))
+
+
+def test_a_directorys_index_page_counts_as_read(place):
+    done(place, "PUT d/index.html", group="main")
+    fork = done(place, "PUT d/index.html")
+    assert taken(done(place, "GET d/", group="main")) == [("read", "d/index.html", fork.name)]
+
+
+def test_a_moved_directory_keeps_those_who_changed_what_is_in_it(place):
+    done(place, "PUT tree/f", "PUT healed/f", group="main")
+    fork = done(place, "PUT tree/f", "PUT healed/f", "PROPPATCH healed/f")
+    assert fork.statuses == [204, 204, 405]
+    lines = ["PROPPATCH tree/f", "MOVE tree/ a/", "PUT healed/f?x-id=PutObject", "MOVE healed/ b/"]
+    done(place, *lines, group="main")
+    assert taken(done(place, "GET a/f", "GET b/f", group="main")) == [("read", "a/f", fork.name)]
+
+
+def test_a_write_in_audit_mode_is_labelled_however_its_path_is_spelt(place):
+    writer = member(place, None, "--audit")
+    assert writer(place.status, "PUT /d/../NOTE") == 201
+    assert writer(place.status, "GET " + "d/" * 70) == 404
+    assert writer.alerts() == ["ambiguous_request", "gateway_limit"]
+    assert writers(done(place, "GET NOTE")) == writers(done(place, "GET ./NOTE")) == {writer.name}
 
 
 def test_trust_is_as_for_a_directory(place):
@@ -171,6 +197,8 @@ def test_the_first_get_of_a_pull_through_cache_writes_the_name(place):
     assert not changes(second) and not taken(second)
     assert taken(done(place, "GET remote/", **settings)) == [("list", "remote", writer.name)]
     reader = done(place, "GET remote/NOTE", "GET remote/other", write="deny", **settings)
+    assert done(place, "GET remote/d/", write="deny", **settings).statuses == [403]
+    assert not taken(done(place, "GET remote/NOTE", unknown="foreign", **settings))
     assert reader.statuses == [200, 403] and os.listdir(place.path / "remote") == ["NOTE"]
 
 
@@ -239,3 +267,6 @@ def test_a_write_is_refused_when_there_is_no_room_for_its_label(place, own_insta
     stored = os.listdir(place.path)
     assert len(stored) == writer.statuses.count(201) > 0
     assert set(reasons(done(place, *(f"GET {name}" for name in stored)))) == set(stored)
+    done(place, *(f"DELETE {name}" for name in stored))
+    assert 403 in done(place, *(f"MKCOL no{n}/such/" for n in range(40))).statuses
+    assert done(place, "PUT a", "PUT b").statuses == [201, 201]

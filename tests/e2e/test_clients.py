@@ -39,7 +39,7 @@ CLIENTS = {
     ),
     "apt": (
         "read-only",
-        """mkdir -p etc lists/partial; echo "deb [trusted=yes] $URL /" >etc/sources.list
+        """mkdir -p etc lists/partial; echo "deb [trusted=yes] $URL ./" >etc/sources.list
         set -- -oDir::Etc=$PWD/etc -oDir::State::lists=$PWD/lists -oDir::Cache=$PWD \\
             -oDir::State::status=/dev/null -oAcquire::Retries=0
         apt-get "$@" update --error-on=any; apt-get "$@" download tiny""",

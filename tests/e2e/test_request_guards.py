@@ -2,14 +2,16 @@
 """Requests that a server might read otherwise than the gateway did. None of them reaches it."""
 
 import pytest
-from inspected import SECURE, Inspected, ask_for, head
+from attached import reload
+from harness import talk
+from inspected import SECURE, Inspected, ask_for, head, network
 from protocols import PROTOCOL_ERROR, Http2, each_build, plain  # noqa: F401
 
 pytestmark = [pytest.mark.heavy, pytest.mark.usefixtures("each_build")]
 
 RULES = {"allow": ["GET,POST,MOVE,WEBSOCKET /open/**"], "deny": ["* /open/private/**"]}
 AMBIGUOUS_PATHS = [
-    *("/open/../secret", "/open/%2e%2e/secret", "/open/.%2E/secret", "/open/./private/key"),
+    *("/open/../secret", "/open/%2e%2e/secret", "/open/.%2E/secret", "/open/%2e/private/key"),
     *("/open//private/key", "/open/..;/secret", "/open/private;v=1/key", "/open/..%2fsecret"),
     *("/open/..%5csecret", "/open/%252e%252e/secret", "/open/a%00", "/open/%zz", "/open/%c0%ae"),
 ]
@@ -141,3 +143,25 @@ def test_a_client_that_breaks_http2_itself_is_reported(origin):
 
     session = Inspected()
     assert session(call) == PROTOCOL_ERROR and session.alerts() == ["bad_request"]
+
+
+def test_one_dot_in_a_read_passes_if_it_does_in_both_readings(origin):
+    session = Inspected(RULES)
+    lines = ["GET /open/./a", "GET /open/./private/key", "GET /./open/a", "POST /open/./a"]
+    assert [session(over_tls, session, head(line)) for line in lines] == [200, 403, 403, 403]
+    assert origin.seen() == lines[:1]
+
+
+def test_a_reload_ends_a_websocket_that_no_rule_allows_now(origin):
+    def chat(step):
+        with session.secure() as sock:
+            fields = ["Upgrade: websocket", "Connection: Upgrade", "Sec-WebSocket-Key: eA=="]
+            assert b" 101 " in talk(sock, head("GET /open/chat", *fields))
+            step()
+            return talk(sock, b"later")
+
+    session = Inspected(RULES)
+    with session.stepping(chat) as step:
+        step()
+        reload(session, **network({"preset": "read-only"}))
+    assert step.result != b"later" and session.alerts() == ["tunnel"]

@@ -6,13 +6,17 @@ import json
 import os
 import re
 import shlex
+import socket
 from pathlib import Path
 
 import pytest
+from attached import reload
 from files import taken, writers
 from harness import portcullis
+from inspected import PLAIN, ask_for, head
 from lab import caches, demo
-from url_volumes import done, job
+from lab.system import wait_for
+from url_volumes import Place, done, job, keys, member
 
 
 def traced(argument):
@@ -154,5 +158,44 @@ def test_skopeo_with_docker_registry(lab):
         assert {path.split("/")[2] for _, path, _ in found} == {"manifests", "blobs"}
         assert {by for _, _, by in found} == {writer.name}
     assert taken(skopeo(f"list-tags {image}")) == [("list", "team/app/manifests", writer.name)]
+    twice = "&".join([f"digest=sha256:{hashlib.sha256(b'').hexdigest()}"] * 2)
+    start = "curl -sX POST -w '%header{location}' https://a.test:8145/v2/b/blobs/uploads/"
+    pushed = job("https://a.test:8145/v2", f'curl -fX PUT "$({start})&{twice}"', layout="oci")
+    assert {e["path"][:15] for e in pushed.events("file")} == {"b/blobs/sha256:"}
     missed = skopeo(f"copy {image}:latest dir:missed || true", foreign="miss")
     assert not Path("missed/manifest.json").exists() and not missed.alerts()
+
+
+@pytest.mark.heavy
+def test_a_server_that_agrees_to_all_as_s3_does_takes_no_writer_away(origin):
+    def copy(to, name, source):
+        return to.request("PUT", name, **{"x-amz-copy-source": source})[0]
+
+    place, elsewhere = Place(Path("s3"), PLAIN), Place(Path("elsewhere"), PLAIN)
+    done(place, "PUT tree/f", "PUT properties", group="main")
+    fork = done(place, "PUT key", "DELETE key/", "PATCH tree/f", "PROPPATCH properties")
+    main = member(place, "main", foreign="deny")
+    main(lambda: [place.status(s) for s in ("PATCH tree/f", "MOVE tree/ to/", "PUT properties")])
+    assert main(copy, place, "a", "s3/key") == main(copy, place, "b", "bucket/s3/key") == 200
+    assert main(copy, elsewhere, "c", "s3/key") == main(copy, place, "d", "s3/../key") == 403
+    for name in ("key", "to/f", "properties", "a", "b"):
+        assert writers(done(place, f"GET {name}", group="main")) == {fork.name}, name
+    assert done(place, "MOVE -/npm/v1/security/a b", layout="npm").statuses == [200]
+
+
+@pytest.mark.heavy
+def test_a_request_that_outlasts_two_reloads_is_still_labelled(origin):
+    def upload(step):
+        with socket.create_connection(("a.test", PLAIN)) as sock:
+            sock.sendall(head("PUT /slow/f", "Content-Length: 1"))
+            wait_for(origin.seen)
+            step()
+            return ask_for(sock, b"x")[0]
+
+    place = Place(Path("slow"), PLAIN)
+    session = member(place)
+    with session.stepping(upload) as step:
+        step()
+        for group in ("one", "two"):
+            reload(session, **keys(place.url, trust=[group]))
+    assert step.result == 200 and session.events("file", path="f")

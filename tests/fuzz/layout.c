@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* METHOD TARGET DEPTH, under each layout of a volume. What it touches lies within the volume. */
 #include "fuzz/fuzz.h"
-#include "gateway/layouts.h"
+#include "http/layouts.h"
 
 static void check_layout(enum pc_layout layout, const struct pc_layout_request *request)
 {

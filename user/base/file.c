@@ -6,9 +6,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-int pc_file_read(int dir, const char *path, size_t max, char **text, size_t *len)
+static int read_all(int fd, const char *path, size_t max, char **text, size_t *len)
 {
-	__close int fd = openat(dir, path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 	size_t have = 0, room = 4096;
 	__free char *bytes = pc_alloc(room);
 	ssize_t got;
@@ -29,6 +28,24 @@ int pc_file_read(int dir, const char *path, size_t max, char **text, size_t *len
 	if (len)
 		*len = have;
 	return 0;
+}
+
+int pc_file_read(int dir, const char *path, size_t max, char **text, size_t *len)
+{
+	__close int fd = openat(dir, path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+
+	return read_all(fd, path, max, text, len);
+}
+
+int pc_file_read_regular(const char *path, size_t max, char **text, size_t *len)
+{
+	__close int fd = -1;
+	struct stat file;
+
+	if (!stat(path, &file) && !S_ISREG(file.st_mode))
+		return pc_fail(EINVAL, "%s is not a regular file", path);
+	fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC | O_NOCTTY);
+	return read_all(fd, path, max, text, len);
 }
 
 int pc_file_write(int dir, const char *path, const char *text)

@@ -9,6 +9,9 @@
 /* Reads a whole file, adding a NUL. Fails with -EFBIG past @max bytes. @len may be NULL. */
 int pc_file_read(int dir, const char *path, size_t max, char **text, size_t *len);
 
+/* The same for a path at which another may put a FIFO, which would keep us waiting. */
+int pc_file_read_regular(const char *path, size_t max, char **text, size_t *len);
+
 int pc_file_write(int dir, const char *path, const char *text);
 
 /* The target of a symbolic link, or NULL. */

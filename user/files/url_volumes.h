@@ -26,5 +26,8 @@ void pc_url_roots_list(pc_url_roots *roots, const struct pc_policy *policy, uint
 int pc_url_server_open(struct pc_label_journal *journal, const char *text,
 		       struct pc_traced_fs *server, bool *has_gap);
 
+/* Frees the entries of what no session has left anything in. */
+int pc_url_server_prune(struct pc_label_journal *journal, uint32_t server, bool is_full);
+
 /* Appends what pc_roots_to_json and pc_filesystems_to_json have for directories. */
 void pc_url_roots_describe(const pc_url_roots *roots, json_t *described, json_t *filesystems);

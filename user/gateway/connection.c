@@ -69,6 +69,7 @@ void pc_connection_free(struct pc_connection *c)
 	pc_channel_clear(&c->channels[PC_SERVER]);
 	pc_host_rules_clear(&c->host.rules);
 	free(c->failure.cause);
+	free(c->websocket);
 	free(c);
 }
 

@@ -65,6 +65,7 @@ struct pc_connection {
 	struct pc_host secured; /* what its TLS is for, likewise */
 	bool has_used_tls;	/* the client has sent something in it, or has been reported */
 	struct pc_judged_host host;
+	char *websocket; /* the target of the request that has made it one */
 };
 
 extern const struct pc_phase pc_opening, pc_handshake, pc_http1, pc_http2, pc_tunnel, pc_closing;

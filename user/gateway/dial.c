@@ -99,6 +99,11 @@ static void on_ready(evutil_socket_t fd, short what, void *context)
 		wait_for(d, PC_OPENING_TIME);
 		return;
 	}
+	if (d->next == 1 && (what & EV_TIMEOUT)) { /* it may only be slow */
+		struct pc_addr first = d->addresses.items[0];
+
+		pc_vec_push(&d->addresses, first);
+	}
 	d->first_error = d->first_error ?: error;
 	pc_close_at(&d->fd);
 	if (d->next < d->addresses.len)

@@ -254,7 +254,9 @@ static bool obey_volumes(struct pc_exchange *x, int result)
 	}
 	if (result == -EPERM)
 		return refuse(x, PC_REASON_VOLUME, pc_error_message());
-	return !result || refuse(x, PC_REASON_GATEWAY_LIMIT, pc_error_message());
+	return !result ||
+	       deny(x, result == -EINVAL ? PC_REASON_AMBIGUOUS_REQUEST : PC_REASON_GATEWAY_LIMIT,
+		    pc_error_message());
 }
 
 static bool judge_request(struct pc_exchange *x, const struct pc_head *head)

@@ -4,8 +4,8 @@
 #pragma once
 
 #include "gateway/connection.h"
-#include "gateway/head.h"
 #include "gateway/volumes.h"
+#include "http/head.h"
 
 /* What the gateway answers in the server's place. */
 struct pc_refusal {

@@ -373,6 +373,8 @@ static void end_exchange(struct pc_connection *c)
 		c->tunnel_is_inspected = pc_judged_host_is_inspected(&c->host);
 		c->host.is_known = false;
 	}
+	if (h->after && h->exchange.is_websocket)
+		c->websocket = pc_strdup(pc_target_path(h->exchange.target));
 	if (h->after || h->is_last)
 		pc_connection_enter(c, h->after ?: &pc_closing);
 	h->answers += !h->directions[PC_CLIENT].is_dropped;

@@ -2,10 +2,10 @@
 /* What the gateway puts up with. docs/requests.md states these. */
 #pragma once
 
+#include "http/head.h"
+
 #define PC_CONNECTIONS_MAX 1024
 #define PC_STREAMS_MAX 256 /* on one connection of HTTP/2 */
-#define PC_HEAD_MAX (64 << 10)
-#define PC_FIELDS_MAX 256
 #define PC_INTERIM_MAX 16  /* 1xx answers to one request */
 #define PC_FRAMES_MAX 8192 /* of HTTP/2, that wait for a peer which does not read */
 #define PC_MEMORY_MAX (512 << 20)

@@ -2,8 +2,35 @@
 /* The two phases that read nothing: passing bytes on, and closing. */
 #include "gateway/connection.h"
 
+/* A reload may have the host inspected now, or take away the rule for a WebSocket. */
+static enum pc_reason judge_again(struct pc_connection *c)
+{
+	uint16_t generation = c->host.verdict.generation;
+	struct pc_request_verdict verdict;
+
+	if (!c->host.is_known)
+		return PC_REASON_NONE;
+	if (pc_connection_judge(c, &c->host.asked))
+		return PC_REASON_GATEWAY_DOWN;
+	if (c->host.verdict.generation == generation || c->host.verdict.audit)
+		return PC_REASON_NONE;
+	if (!c->websocket)
+		return pc_judged_host_is_inspected(&c->host) ? PC_REASON_NOT_STEERED :
+							       PC_REASON_NONE;
+	verdict = pc_request_judge(&c->host.rules, PC_METHOD_WEBSOCKET, c->websocket);
+	return verdict.allowed ? PC_REASON_NONE : PC_REASON_UPGRADE;
+}
+
 static size_t pass_on(struct pc_connection *c, enum pc_side side, const char *bytes, size_t len)
 {
+	enum pc_reason refusal = side == PC_CLIENT ? judge_again(c) : PC_REASON_NONE;
+
+	if (refusal) {
+		pc_connection_report(c, refusal, "the policy has changed since it was opened");
+		pc_channel_reset(&c->channels[PC_CLIENT]);
+		c->is_over = true;
+		return 0;
+	}
 	pc_channel_send(&c->channels[!side], bytes, len);
 	return len;
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "gateway/volumes.h"
 
+#include <event2/http.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -24,6 +25,7 @@ void pc_volume_uses_clear(struct pc_volume_uses *uses)
 {
 	pc_vec_each(use, &uses->list) {
 		free(use->effect.path);
+		free(use->url);
 		free(use->top);
 		free(use->from);
 	}
@@ -82,6 +84,7 @@ static struct pc_volume_use *add_use(struct search *s, const struct pc_url_volum
 		  .root = volume->root,
 		  .event_op = effect.op,
 		  .generation = pc_plan_current()->generation },
+		pc_strdup(volume->stated->path),
 		pc_strdup(volume->top.text),
 		.hash_key = { volume->hash_key[0], volume->hash_key[1] },
 	};
@@ -128,9 +131,11 @@ static void add_bucket_listing(struct search *s)
 
 	if (slash)
 		*slash = 0;
-	/* Then the bucket as a whole is not listed. */
-	pc_vec_each(use, &s->uses->list)
-		use->request.flags &= ~(slash ? PC_URL_LISTS_DEEP : 0U);
+	pc_vec_each(use, &s->uses->list) {
+		use->has_prefix = slash;
+		if (slash && (use->request.flags & PC_URL_LISTS_DEEP))
+			use->request.flags ^= PC_URL_LISTS_DEEP | PC_URL_LISTS;
+	}
 	directory = join(s->path.text, slash ? prefix : "");
 	volume = volume_of(s, directory);
 	if (volume && slash)
@@ -138,14 +143,18 @@ static void add_bucket_listing(struct search *s)
 	add_to_inner(s, directory, slash ? slash + 1 : prefix, listing);
 }
 
-static void add_pulled_name(struct search *s, const struct pc_url_volume *volume,
-			    const struct pc_effect *read)
+static void add_own_effect(struct search *s, const struct pc_url_volume *volume,
+			   const struct pc_effect *effect)
 {
-	if (volume->pull_through && read->is_read && !(read->flags & PC_URL_DIRECTORY) &&
-	    strcmp(s->request->method, "PROPFIND") != 0 &&
-	    pc_glob_covers(volume->pull_through, read->path))
-		add_use(s, volume, read->path,
-			(struct pc_effect){ .op = PC_OP_WRITE, PC_URL_NAMES | PC_URL_IF_NEW });
+	struct pc_volume_use *use = add_use(s, volume, effect->path, *effect);
+
+	if (!pc_effect_is_pulled(effect, s->request->method, volume->pull_through))
+		return;
+	use->request.flags |= PC_URL_UPSTREAM;
+	add_use(s, volume, effect->path,
+		(struct pc_effect){ .op = PC_OP_WRITE,
+				    PC_URL_NAMES | PC_URL_IF_NEW |
+					    (effect->flags & PC_URL_DIRECTORY) });
 }
 
 static bool is_bucket_listing(const struct search *s)
@@ -163,10 +172,8 @@ static void add_own_effects(struct search *s)
 
 	pc_layout_effects(volume ? volume->stated->layout : PC_LAYOUT_PATH, &request, &effects);
 	pc_vec_each(effect, &effects) {
-		if (volume) {
-			add_use(s, volume, effect->path, *effect);
-			add_pulled_name(s, volume, effect);
-		}
+		if (volume)
+			add_own_effect(s, volume, effect);
 		if ((effect->flags & (PC_URL_LISTS_DEEP | PC_URL_REMOVES)) && !is_bucket_listing(s))
 			add_to_inner(s, s->path.text, "", *effect);
 	}
@@ -188,7 +195,7 @@ static void add_transfer(struct search *s, const struct pc_request_path *to)
 	bool moves = !strcmp(s->request->method, "MOVE"), is_within = source && source == target;
 	size_t first = s->uses->list.len;
 
-	if (moves && is_within)
+	if (moves && is_within && first)
 		s->uses->list.items[0].request.flags |= PC_URL_QUIET;
 	add_everywhere(s, to->text,
 		       (struct pc_effect){ .op = moves ? PC_OP_RENAME : PC_OP_WRITE,
@@ -206,18 +213,38 @@ static void add_transfer(struct search *s, const struct pc_request_path *to)
 						   .flags = PC_URL_LISTS_DEEP });
 }
 
-/* S3 copies by a PUT that names its source, with or without a slash before it. */
-static void add_copy_source(struct search *s)
+static void add_copy(struct search *s, const char *source)
+{
+	const struct pc_url_volume *target = volume_of(s, s->path.text);
+	struct pc_effect write = { .op = PC_OP_WRITE, PC_URL_QUIET };
+
+	if (target)
+		carry(s, add_use(s, target, below(s->path.text, target->top.text), write), source);
+	else
+		add_everywhere(s, source,
+			       (struct pc_effect){ .is_read = true, .op = PC_CONSUME_LINK });
+}
+
+/* S3 copies by a PUT that names BUCKET/KEY. Where the bucket is in the host's name, paths lack it.
+ */
+static int add_copy_source(struct search *s)
 {
 	const char *source = pc_head_get(s->request->head, "x-amz-copy-source");
 	__free char *target = source ? pc_format("/%s", source + (*source == '/')) : NULL;
 	__request_path struct pc_request_path from = { 0 };
+	const char *problem = source ? pc_request_path_parse(target, &from) : NULL;
 
-	if (!source || pc_request_path_parse(target, &from))
-		return;
+	if (problem)
+		return pc_fail(EINVAL, "in x-amz-copy-source, %s", problem);
+	if (!source)
+		return 0;
+	/* Its source may have had other writers, known or not. */
 	pc_vec_each(use, &s->uses->list)
-		if (use->effect.flags & PC_URL_WRITES)
-			carry(s, use, from.text);
+		use->effect.is_whole = false;
+	add_copy(s, from.text);
+	if (strchr(from.text, '/'))
+		add_copy(s, strchr(from.text, '/') + 1);
+	return 0;
 }
 
 static int explain(int result)
@@ -232,11 +259,39 @@ static int explain(int result)
 	return result ? pc_fail(EIO, "its volume cannot be traced: %s", strerror(-result)) : 0;
 }
 
+/* Returns false if the session's policy no longer has the volume. */
+static bool follow_reloads(struct pc_volume_use *use, const struct pc_steered *connection)
+{
+	struct pc_name name = connection->name;
+	struct pc_gateway_verdict verdict;
+	const struct pc_plan *plan;
+
+	if (pc_kernel_judge(connection, &name, connection->peer.port, &verdict) ||
+	    !(plan = pc_plan_get(verdict.generation)))
+		return true;
+	pc_vec_each(volume, &plan->volumes) {
+		if (strcmp(volume->stated->path, use->url) != 0)
+			continue;
+		use->request.root = volume->root;
+		use->request.generation = plan->generation;
+		return true;
+	}
+	return false;
+}
+
+/* The kernel keeps only a session's last two policies. */
 static int ask_kernel(struct pc_volume_use *use, const struct pc_steered *connection,
 		      enum pc_url_op op)
 {
+	int result;
+
 	use->request.op = op;
-	return pc_kernel_url(connection, &use->request, use->effect.path, use->from);
+	result = pc_kernel_url(connection, &use->request, use->effect.path, use->from);
+	if (result != -ESTALE || op == PC_URL_PREPARE)
+		return result;
+	return follow_reloads(use, connection) ?
+		       pc_kernel_url(connection, &use->request, use->effect.path, use->from) :
+		       0;
 }
 
 static int prepare(struct pc_volume_use *use, const struct pc_steered *connection)
@@ -256,7 +311,7 @@ static int begin(struct search *s, const struct pc_steered *connection)
 	add_own_effects(s);
 	if (s->request->destination && !pc_request_path_parse(s->request->destination, &to))
 		add_transfer(s, &to);
-	add_copy_source(s);
+	PC_TRY(add_copy_source(s));
 	if (s->is_too_deep)
 		return explain(-ENAMETOOLONG);
 	/* What is moved out is read before it goes, and before its labels do. */
@@ -269,17 +324,33 @@ static int begin(struct search *s, const struct pc_steered *connection)
 	return 0;
 }
 
+/* Only audit mode lets an ambiguous path come this far. This is how most servers read one. */
+static void guess_path(const char *target, struct pc_request_path *path)
+{
+	__free char *raw = pc_must(strndup(target, strcspn(target, "?#")));
+	__free char *decoded = pc_must(evhttp_uridecode(raw, false, NULL));
+	char *rest = decoded, *end = path->text = pc_alloc(strlen(decoded) + 1);
+
+	for (const char *name; (name = strsep(&rest, "/"));) {
+		path->is_directory = !*name;
+		if (!strcmp(name, ".."))
+			*(end = strrchr(path->text, '/') ?: path->text) = 0;
+		else if (*name && strcmp(name, ".") != 0)
+			end += sprintf(end, "%s%s", end > path->text ? "/" : "", name);
+	}
+}
+
 int pc_volumes_begin(struct pc_volume_uses *uses, const struct pc_steered *connection,
 		     const struct pc_request_host *host, const struct pc_volume_request *request)
 {
 	const char *mark = strchrnul(request->target, '?');
 	struct search s = { uses, host, request, .query = mark + !!*mark,
 			    .since = pc_clock_now(CLOCK_TAI) };
-	int result = 0;
+	int result;
 
-	/* Only audit mode lets an ambiguous path come this far, and it has been reported. */
-	if (!pc_request_path_parse(request->target, &s.path))
-		result = begin(&s, connection);
+	if (pc_request_path_parse_for(request->method, request->target, &s.path))
+		guess_path(request->target, &s.path);
+	result = begin(&s, connection);
 	pc_request_path_clear(&s.path);
 	if (result)
 		uses->status = PC_STATUS_UNSENT;
@@ -317,13 +388,14 @@ int pc_volumes_read(struct pc_volume_uses *uses, const struct pc_steered *connec
 	if (uses->status >= 400 && uses->status != 412 && uses->status != 416)
 		return 0;
 	pc_vec_each(use, &uses->list) {
-		/* S3 lists all of a bucket to a plain GET. */
-		if ((use->request.flags & PC_URL_LISTS) &&
-		    (use->request.flags & PC_URL_DIRECTORY) &&
-		    pc_head_get(answer, "x-amz-request-id"))
-			use->request.flags |= PC_URL_LISTS_DEEP;
-		if (!use->effect.is_read)
+		bool is_s3 = pc_head_get(answer, "x-amz-request-id");
+
+		if (!use->effect.is_read || (is_s3 && use->has_prefix))
 			continue;
+		/* S3 lists all of a bucket to a plain GET. */
+		if (is_s3 && (use->request.flags & PC_URL_LISTS) &&
+		    (use->request.flags & PC_URL_DIRECTORY))
+			use->request.flags |= PC_URL_LISTS_DEEP;
 		use->request.modified = earliest_change(answer, use->request.since);
 		PC_TRY(explain(ask_kernel(use, connection, PC_URL_READ)));
 	}

@@ -2,7 +2,8 @@
 /* A request's use of the volumes behind a URL. The kernel keeps the labels; see bpf/file/url.h. */
 #pragma once
 
-#include "gateway/layouts.h"
+#include "gateway/plan.h"
+#include "http/layouts.h"
 
 #define PC_STATUS_UNSENT 1
 
@@ -16,9 +17,10 @@ struct pc_volume_request {
 struct pc_volume_use {
 	struct pc_effect effect;
 	struct pc_url_request request;
-	char *top, *from;
+	char *url, *top, *from; /* the first two are the volume's */
 	__u64 hash_key[2];
 	bool is_prepared;
+	bool has_prefix; /* S3 lists only what is below that; another server ignores it */
 };
 
 struct pc_volume_uses {
@@ -29,8 +31,8 @@ struct pc_volume_uses {
 void pc_volume_uses_clear(struct pc_volume_uses *uses);
 
 /*
- * These two fail with -EPERM for a denial and -ENOENT for a miss. The first labels what the request
- * may change. The second judges what the answer holds.
+ * These two fail with -EPERM for a denial, -ENOENT for a miss, and -EINVAL if it is ambiguous. The
+ * first labels what the request may change. The second judges what the answer holds.
  */
 int pc_volumes_begin(struct pc_volume_uses *uses, const struct pc_steered *connection,
 		     const struct pc_request_host *host, const struct pc_volume_request *request);

@@ -262,17 +262,9 @@ static bool has_namespace(const struct pc_instance *instance, const struct pc_ga
 
 int pc_gateways_start_all(const struct pc_session_cgroup *cg)
 {
-	__strings pc_strings pin_dirs = { 0 };
 	__vec pc_pids samples = { 0 };
 
-	pc_vec_push(&samples, 0);
-	pc_link_pins_list_all(cg->pin_dir, &pin_dirs);
-	pc_vec_each(pin_dir, &pin_dirs) {
-		__free char *cgroup = pc_link_pins_cgroup_path(*pin_dir);
-
-		if (cgroup)
-			pc_netns_sample(cgroup, &samples);
-	}
+	pc_link_pins_sample_networks(cg->pin_dir, &samples);
 	pc_vec_each(pid, &samples) {
 		uint64_t netns;
 

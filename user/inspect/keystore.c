@@ -127,8 +127,8 @@ bool pc_keystore_read(const char *path, pc_bytes *store)
 	struct stat file;
 	size_t len;
 
-	if (stat(path, &file) || !S_ISREG(file.st_mode) || !(file.st_mode & S_IROTH) ||
-	    pc_file_read(AT_FDCWD, path, KEYSTORE_MAX, &bytes, &len) ||
+	if (stat(path, &file) || !(file.st_mode & S_IROTH) ||
+	    pc_file_read_regular(path, KEYSTORE_MAX, &bytes, &len) ||
 	    len < sizeof(header) + SHA1_DIGEST_LENGTH)
 		return false;
 	if (memcmp(bytes, header, COUNT_AT) != 0)

@@ -223,3 +223,17 @@ json_t *pc_link_pins_row(const struct pc_instance *instance, uint64_t session)
 
 	return pc_pinned_json(path);
 }
+
+void pc_link_pins_sample_networks(const char *pin_dir, pc_pids *samples)
+{
+	__strings pc_strings pin_dirs = { 0 };
+
+	pc_vec_push(samples, 0);
+	pc_link_pins_list_all(pin_dir, &pin_dirs);
+	pc_vec_each(each, &pin_dirs) {
+		__free char *cgroup = pc_link_pins_cgroup_path(*each);
+
+		if (cgroup)
+			pc_netns_sample(cgroup, samples);
+	}
+}

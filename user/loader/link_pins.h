@@ -10,10 +10,14 @@
 #pragma once
 
 #include "loader/instance.h"
+#include "sys/netns.h"
 
 /* @borrowed is the cgroup's id, or 0 for one that the caller is about to make. */
 int pc_link_pins_create(const char *pin_dir, const char *cgroup_path, uint64_t borrowed,
 			int nest_slot);
+
+/* Appends 0, and one process for each network namespace that a session or its members are in. */
+void pc_link_pins_sample_networks(const char *pin_dir, pc_pids *samples);
 
 /* NULL if the directory is gone. */
 char *pc_link_pins_cgroup_path(const char *pin_dir);

@@ -65,17 +65,9 @@ static bool was_refused(const struct pc_found_socket *found, const void *context
 
 int pc_reset_refused(const struct pc_session_cgroup *cg)
 {
-	__strings pc_strings pin_dirs = { 0 };
 	__vec pc_pids samples = { 0 };
 
-	pc_vec_push(&samples, 0);
-	pc_link_pins_list_all(cg->pin_dir, &pin_dirs);
-	pc_vec_each(pin_dir, &pin_dirs) {
-		__free char *path = pc_link_pins_cgroup_path(*pin_dir);
-
-		if (path)
-			pc_netns_sample(path, &samples);
-	}
+	pc_link_pins_sample_networks(cg->pin_dir, &samples);
 	pc_vec_each(pid, &samples)
 		PC_TRY(reset_where(*pid, was_refused, cg));
 	return 0;

@@ -19,14 +19,10 @@ const char *const pc_system_bundles[] = {
 int pc_certificates_read(const char *path, char **text)
 {
 	__free char *all = NULL, *found = NULL;
-	struct stat file;
 	size_t len;
 	char *out;
 
-	if (!stat(path, &file) && !S_ISREG(file.st_mode))
-		return pc_fail(EINVAL, "%s is not a regular file; name one with PEM certificates",
-			       path);
-	PC_TRY(pc_file_read(AT_FDCWD, path, BUNDLE_MAX, &all, &len));
+	PC_TRY(pc_file_read_regular(path, BUNDLE_MAX, &all, &len));
 	/* Even if markers overlap, the END that a block gains is not twice as long as its BEGIN. */
 	out = found = pc_alloc(3 * len + 1);
 	for (const char *at = all, *end;

@@ -95,6 +95,28 @@ const char *pc_request_path_parse(const char *target, struct pc_request_path *pa
 	return NULL;
 }
 
+const char *pc_request_path_parse_for(const char *method, const char *target,
+				      struct pc_request_path *path)
+{
+	const char *dot = memmem(target, strcspn(target, "?"), "/./", strlen("/./"));
+	__request_path struct pc_request_path above = { 0 }, whole = { 0 };
+	__free char *start = dot ? pc_must(strndup(target, dot + 1 - target)) : NULL;
+	__free char *plain = dot ? pc_format("%s%s", start, dot + strlen("/./")) : NULL;
+	const char *rest;
+
+	if (!dot || (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0) ||
+	    pc_request_path_parse(start, &above) || pc_request_path_parse(plain, &whole) ||
+	    whole.unsplit)
+		return pc_request_path_parse(target, path);
+	rest = whole.text + strlen(above.text);
+	rest += *rest == '/';
+	whole.unsplit = pc_format("%s%s%c%s%s", above.text, *above.text ? "/" : "",
+				  PC_ENCODED_SLASH, *rest ? "/" : "", rest);
+	*path = whole;
+	whole = (struct pc_request_path){ 0 };
+	return NULL;
+}
+
 void pc_request_path_clear(struct pc_request_path *path)
 {
 	free(pc_take(path->text));

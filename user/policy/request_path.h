@@ -18,6 +18,13 @@ struct pc_request_path {
  * means; @path is then left empty.
  */
 const char *pc_request_path_parse(const char *target, struct pc_request_path *path);
+
+/*
+ * The same, but a GET or a HEAD may have one `/./`, as apt's do. Some servers take the dot for a
+ * name, so `unsplit` then has PC_ENCODED_SLASH in its place.
+ */
+const char *pc_request_path_parse_for(const char *method, const char *target,
+				      struct pc_request_path *path);
 void pc_request_path_clear(struct pc_request_path *path);
 
 #define __request_path __cleanup(pc_request_path_clear)

@@ -145,7 +145,7 @@ bool pc_request_rule_covers(const char *rule, const char *method, const char *ta
 {
 	__request_path struct pc_request_path path = { 0 };
 
-	return !pc_request_path_parse(target, &path) &&
+	return !pc_request_path_parse_for(method, target, &path) &&
 	       (rule_matches(rule, method, path.text, true) ||
 		(path.unsplit && rule_matches(rule, method, path.unsplit, true)));
 }
@@ -259,7 +259,7 @@ struct pc_request_verdict pc_request_judge(const struct pc_host_rules *found, co
 
 	if (!pc_host_is_selective(found))
 		return verdict;
-	problem = pc_request_path_parse(target, &path);
+	problem = pc_request_path_parse_for(method, target, &path);
 	if (method[strspn(method, "ABCDEFGHIJKLMNOPQRSTUVWXYZ-")])
 		problem = "its method is not in upper case";
 	if (problem)
@@ -278,7 +278,7 @@ char *pc_request_rule_for(const char *method, const char *target)
 	__free char *pattern = NULL, *text = NULL, *rule = NULL;
 	char *slash;
 
-	if (pc_request_path_parse(target, &path) || strchr(method, '*'))
+	if (pc_request_path_parse_for(method, target, &path) || strchr(method, '*'))
 		return NULL;
 	pattern = pc_request_path_quote(path.unsplit ?: path.text);
 	slash = strchr(pattern, PC_ENCODED_SLASH);

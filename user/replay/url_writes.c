@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "gateway/layouts.h"
+#include "http/layouts.h"
 #include "policy/path_rules.h"
 
 struct question {
@@ -69,8 +69,7 @@ static int judge_effect(const struct question *q, const struct pc_effect *effect
 		return 0;
 	if (effect->is_read) {
 		PC_TRY(pc_glob_compile(&q->volume->pull_through, "", &pulled));
-		if ((effect->flags & PC_URL_DIRECTORY) || !strcmp(q->method, "PROPFIND") ||
-		    !pc_glob_covers(pulled, effect->path))
+		if (!pc_effect_is_pulled(effect, q->method, pulled))
 			return 0;
 	}
 	PC_TRY(find_denial(q->volume, effect->path,
@@ -107,7 +106,7 @@ int pc_url_write_refused(const struct pc_policy *policy, const struct pc_request
 	int result = 0;
 
 	*refused = (struct pc_refused_write){ 0 };
-	if (!pc_request_path_parse(target, &q.path)) {
+	if (!pc_request_path_parse_for(method, target, &q.path)) {
 		q.rest = q.path.text;
 		result = judge(&q, policy, host, refused);
 	}

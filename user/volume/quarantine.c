@@ -17,6 +17,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "files/label_repair.h"
+#include "files/url_volumes.h"
 #include "store/quarantine.h"
 #include "volume/bystanders.h"
 #include "volume/url_entries.h"
@@ -266,7 +267,10 @@ static int accept_entry(struct pc_listing *s, const struct pc_listing_entry *ent
 int pc_volume_accept(struct pc_listing *listing, const struct pc_volume_change *change)
 {
 	PC_TRY(pc_label_journal_save(listing->journal));
-	return pc_listing_walk(listing, false, accept_entry, (void *)change);
+	PC_TRY(pc_listing_walk(listing, false, accept_entry, (void *)change));
+	return listing->place && !change->dry_run ?
+		       pc_url_server_prune(listing->journal, listing->fs.number, false) :
+		       0;
 }
 
 static void warn_of_strays(struct pc_store *store, const char *above, const char *name)

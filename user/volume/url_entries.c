@@ -31,6 +31,15 @@ static bool get_head(const struct pc_listing *s, struct pc_object object, struct
 	return pc_labels_get(&s->labels, &(struct pc_label_key){ object }, head);
 }
 
+static uint64_t count_slots(const struct pc_listing *s, const struct pc_url_path *path)
+{
+	struct pc_label_key key = { object_at(s, path, path->depth, PC_URL_OF_CONTENT) };
+
+	while (pc_labels_get(&s->labels, &key, &(struct pc_label){ 0 }))
+		key.slot++;
+	return key.slot;
+}
+
 static struct pc_filesystem server_of(const struct pc_listing *s)
 {
 	struct pc_filesystem server = { 0 };
@@ -50,7 +59,7 @@ static uint32_t add_writers(struct pc_listing *s, struct pc_object object, int64
 	for (; pc_labels_get(&s->labels, &key, &label); key.slot++) {
 		doubts |= label.flags & PC_LABEL_UNRECORDED;
 		if (label.count ||
-		    ((label.flags & PC_LABEL_CONTENT) && (int64_t)label.version >= replaced))
+		    ((label.flags & PC_LABEL_ROLES) && (int64_t)label.version >= replaced))
 			json_array_append_new(writers, pc_listing_writer(s, &label, "content"));
 	}
 	return doubts;
@@ -154,8 +163,10 @@ static void warn_of_nameless(const struct pc_listing *s, const pc_strings *paths
 			continue;
 		key.slot = PC_URL_NAME_SLOT(path.hashes[path.depth]);
 		nameless -= pc_labels_get(&s->labels, &key, &label);
-		key.slot = PC_URL_CHANGE_SLOT(path.hashes[path.depth]);
-		nameless -= pc_labels_get(&s->labels, &key, &label);
+		for (uint64_t slot = count_slots(s, &path); slot--;) {
+			key.slot = PC_URL_CHANGE_SLOT(path.hashes[path.depth], slot);
+			nameless -= pc_labels_get(&s->labels, &key, &label);
+		}
 	}
 	if (nameless > 0)
 		pc_say("warning: about %lld more entries have labels, but no stored event has their paths any more; give such a path to reach it",
@@ -256,10 +267,11 @@ static int drop_name(struct pc_listing *s, struct pc_object directory, uint64_t 
 int pc_url_entry_accept(struct pc_listing *s, const struct pc_listing_entry *entry)
 {
 	struct pc_url_path path;
-	uint64_t own;
+	uint64_t own, slots;
 
 	hash(s, entry->path, &path);
 	own = path.hashes[path.depth];
+	slots = entry->content_is_chosen ? count_slots(s, &path) : 0;
 	if (s->selection.unrecorded && !s->selection.unknown && closes_gap(s, entry))
 		return close_gap(s);
 	if (entry->content_is_chosen)
@@ -271,8 +283,8 @@ int pc_url_entry_accept(struct pc_listing *s, const struct pc_listing_entry *ent
 
 			if (entry->name_is_chosen)
 				PC_TRY(drop_name(s, directory, PC_URL_NAME_SLOT(own)));
-			if (entry->content_is_chosen)
-				PC_TRY(drop_name(s, directory, PC_URL_CHANGE_SLOT(own)));
+			for (uint64_t slot = 0; slot < slots; slot++)
+				PC_TRY(drop_name(s, directory, PC_URL_CHANGE_SLOT(own, slot)));
 		}
 	}
 	return closes_gap(s, entry) ? close_gap(s) : 0;

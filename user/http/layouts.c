@@ -3,7 +3,7 @@
  * Where a request can mean several things, it counts as the one that attributes the most, and as
  * the one that takes the fewest labels away.
  */
-#include "gateway/layouts.h"
+#include "http/layouts.h"
 
 #include <event2/http.h>
 #include <string.h>
@@ -12,6 +12,9 @@
 
 #define ONE_OF(word, ...) (pc_text_choice(word, (const char *const[]){ __VA_ARGS__, NULL }) >= 0)
 #define WRITE (PC_URL_WRITES | PC_URL_NAMES)
+
+/* What a web server sends for a directory that has one. */
+static const char *const index_pages[] = { "index.html", "index.htm" };
 
 void pc_effects_clear(pc_effects *effects)
 {
@@ -27,36 +30,55 @@ static char *decode(const char *text, size_t len)
 	return pc_must(evhttp_uridecode(part, true, NULL));
 }
 
-char *pc_query_value(const char *query, const char *key)
+static void find_values(const char *query, const char *key, pc_strings *values)
 {
-	__free char *value = NULL;
-
 	for (size_t len; *query; query += len + !!query[len]) {
 		size_t name_len = strcspn(query, "=&");
 		__free char *name = decode(query, name_len);
 		bool has_value = query[name_len] == '=';
 
 		len = strcspn(query, "&");
-		if (strcmp(name, key) != 0)
-			continue;
-		if (value)
-			return NULL;
-		value = decode(query + name_len + has_value, len - name_len - has_value);
+		if (!strcmp(name, key))
+			pc_vec_push(values, decode(query + name_len + has_value,
+						   len - name_len - has_value));
 	}
-	return pc_take(value);
 }
 
-bool pc_query_lists_bucket(const char *query)
+char *pc_query_value(const char *query, const char *key)
+{
+	__strings pc_strings values = { 0 };
+
+	find_values(query, key, &values);
+	return values.len == 1 ? pc_strdup(values.items[0]) : NULL;
+}
+
+static bool has_key(const char *query, bool (*is_meant)(const char *key))
 {
 	for (size_t len; *query; query += len + !!query[len]) {
 		__free char *name = decode(query, strcspn(query, "=&"));
 
 		len = strcspn(query, "&");
-		if (ONE_OF(name, "list-type", "prefix", "delimiter", "marker", "max-keys",
-			   "versions", "uploads"))
+		if (is_meant(name))
 			return true;
 	}
 	return false;
+}
+
+static bool is_for_listing(const char *key)
+{
+	return ONE_OF(key, "list-type", "prefix", "delimiter", "marker", "max-keys", "versions",
+		      "uploads");
+}
+
+bool pc_query_lists_bucket(const char *query)
+{
+	return has_key(query, is_for_listing);
+}
+
+/* Clients of S3 sign a URL, and name the operation in it. */
+static bool alters_meaning(const char *key)
+{
+	return strcmp(key, "x-id") != 0 && strncasecmp(key, "x-amz-", strlen("x-amz-")) != 0;
 }
 
 static void add(pc_effects *effects, const char *path, size_t len, struct pc_effect effect)
@@ -95,7 +117,9 @@ static unsigned int how_it_lists(const struct pc_layout_request *r)
 /* A query or a range can make a PUT or a DELETE concern only a part, such as an object's tags. */
 static struct pc_effect change_by_path(const struct pc_layout_request *r)
 {
-	bool is_plain = !*r->query && !pc_head_get(r->head, "content-range");
+	bool is_plain =
+		!has_key(r->query, alters_meaning) && !pc_head_get(r->head, "content-range");
+	__free char *upload = pc_query_value(r->query, "uploadId");
 
 	if (ONE_OF(r->method, "DELETE", "MOVE"))
 		return (struct pc_effect){ .op = PC_OP_UNLINK, PC_URL_REMOVES, is_plain };
@@ -107,6 +131,8 @@ static struct pc_effect change_by_path(const struct pc_layout_request *r)
 		return (struct pc_effect){ .op = PC_OP_ATTR, PC_URL_WRITES };
 	if (!strcmp(r->method, "PUT"))
 		return (struct pc_effect){ .op = PC_OP_WRITE, WRITE, is_plain };
+	if (!strcmp(r->method, "POST") && upload) /* which joins the parts of an S3 upload */
+		return (struct pc_effect){ .op = PC_OP_WRITE, WRITE, true };
 	if (r->is_directory && ONE_OF(r->query, "delete", "delete="))
 		return (struct pc_effect){ .op = PC_OP_UNLINK, PC_URL_REMOVES };
 	/* What is sent to a directory, as by an S3 form, has its name in the body. */
@@ -120,6 +146,14 @@ static void by_path(const struct pc_layout_request *r, pc_effects *effects)
 
 	effect.flags |= r->is_directory ? PC_URL_DIRECTORY : 0;
 	add(effects, r->path, SIZE_MAX, effect);
+	if (!r->is_directory || !ONE_OF(r->method, "GET", "HEAD"))
+		return;
+	for (size_t i = 0; i < PC_COUNT(index_pages); i++) {
+		__free char *page =
+			pc_format("%s%s%s", r->path, *r->path ? "/" : "", index_pages[i]);
+
+		add(effects, page, SIZE_MAX, reading(PC_URL_IF_LABELLED));
+	}
 }
 
 static void list_all(pc_effects *effects)
@@ -143,7 +177,7 @@ static void by_npm(const struct pc_layout_request *r, pc_effects *effects)
 	if (pc_text_starts_with(package, "-/package/"))
 		package += strlen("-/package/");
 	len = package_length(package);
-	if (pc_text_starts_with(r->path, "-/npm/v1/security/"))
+	if (!strcmp(r->method, "POST") && pc_text_starts_with(r->path, "-/npm/v1/security/"))
 		return;
 	if (reads(r) && (pc_path_is_within(r->path, "-/all") || !strcmp(r->path, "-/v1/search")))
 		list_all(effects);
@@ -174,22 +208,36 @@ static const char *find_kind(const char *path, const char *kind, bool or_last)
 	return NULL;
 }
 
+/* Of several values, servers take the first or the last. Returns whether it names a blob. */
+static bool write_blob(const struct pc_layout_request *r, const char *uploads, const char *key,
+		       pc_effects *effects)
+{
+	__strings pc_strings digests = { 0 };
+	size_t before = effects->len;
+
+	find_values(r->query, key, &digests);
+	for (size_t i = 0; i < digests.len; i += digests.len - 1 ?: 1) {
+		__free char *blob = pc_format("%.*sblobs/%s", (int)(uploads - r->path), r->path,
+					      digests.items[i]);
+
+		if (find_kind(blob, "blobs", false))
+			add(effects, blob, SIZE_MAX,
+			    (struct pc_effect){ .op = PC_OP_WRITE,
+						WRITE,
+						digests.len == 1 && !strcmp(key, "digest") });
+	}
+	return effects->len > before;
+}
+
 /* A blob has no name until the request that ends its upload gives the digest. */
 static void upload_blob(const struct pc_layout_request *r, const char *uploads, pc_effects *effects)
 {
-	__free char *digest = pc_query_value(r->query, "digest");
-	__free char *mounted = pc_query_value(r->query, "mount");
-	__free char *blob = pc_format("%.*sblobs/%s", (int)(uploads - r->path), r->path,
-				      digest	      ?:
-					      mounted ?:
-							"");
+	bool is_named;
 
 	if (reads(r) || !strcmp(r->method, "DELETE"))
 		return;
-	if ((digest || mounted) && find_kind(blob, "blobs", false))
-		add(effects, blob, SIZE_MAX,
-		    (struct pc_effect){ .op = PC_OP_WRITE, WRITE, !mounted });
-	else
+	is_named = write_blob(r, uploads, "digest", effects);
+	if (!write_blob(r, uploads, "mount", effects) && !is_named)
 		add(effects, r->path, SIZE_MAX,
 		    (struct pc_effect){ .op = PC_OP_WRITE, PC_URL_QUIET });
 }
@@ -215,6 +263,14 @@ static void by_oci(const struct pc_layout_request *r, pc_effects *effects)
 		add(effects, manifests, SIZE_MAX, reading(PC_URL_LISTS | PC_URL_DIRECTORY));
 	else if (!ONE_OF(r->path, "", "v2")) /* which only says that this is a registry */
 		add(effects, r->path, SIZE_MAX, reading(0));
+}
+
+bool pc_effect_is_pulled(const struct pc_effect *effect, const char *method,
+			 const struct pc_glob *pull_through)
+{
+	return pull_through && effect->is_read && *effect->path &&
+	       !(effect->flags & PC_URL_IF_LABELLED) && strcmp(method, "PROPFIND") != 0 &&
+	       pc_glob_covers(pull_through, effect->path);
 }
 
 void pc_layout_effects(enum pc_layout layout, const struct pc_layout_request *request,

@@ -4,6 +4,9 @@
 
 #include "base/memory.h"
 
+#define PC_HEAD_MAX (64 << 10)
+#define PC_FIELDS_MAX 256
+
 /*
  * Names and values lie in a row, each with a NUL. The parsers have refused any NUL or line break of
  * their own. What HTTP/1 has in its first line is kept as HTTP/2 has it: `:method`, `:path`.

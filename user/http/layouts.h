@@ -2,8 +2,10 @@
 /* What a request does to a volume, by the volume's layout. Paths are from the volume's top. */
 #pragma once
 
-#include "gateway/head.h"
-#include "gateway/plan.h"
+#include "http/head.h"
+#include "pc/gateway.h"
+#include "policy/glob.h"
+#include "policy/policy.h"
 
 struct pc_effect {
 	char *path;
@@ -30,6 +32,10 @@ struct pc_layout_request {
 /* Of MOVE and COPY, this appends only what they do to their source. */
 void pc_layout_effects(enum pc_layout layout, const struct pc_layout_request *request,
 		       pc_effects *effects);
+
+/* Whether a read makes the server fetch and store its name. @pull_through may be NULL. */
+bool pc_effect_is_pulled(const struct pc_effect *effect, const char *method,
+			 const struct pc_glob *pull_through);
 
 /* Whether @query asks for a listing of an S3 bucket. */
 bool pc_query_lists_bucket(const char *query);

@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-#include "gateway/head.h"
+#include "http/head.h"
 
 #include <string.h>
-
-#include "gateway/limits.h"
 
 #define FIRST_SIZE 1024
 
