@@ -35,7 +35,7 @@ PARSER_SRC := $(wildcard bpf/parse/*.c)
 BPF_SRC := $(wildcard bpf/*/*.c)
 USER_SRC := $(filter-out user/gate/% user/gateway/%,$(wildcard user/*/*.c))
 GATE_SRC := $(wildcard user/gate/*.c user/base/*.c) $(addprefix user/sys/,cgroup.c mount_view.c \
-	mounts.c overlay.c process.c volume_mounts.c) 	user/loader/admitted_pods.c user/policy/pattern.c
+	mounts.c overlay.c process.c volume_mounts.c) user/loader/admitted_pods.c user/policy/pattern.c
 GATEWAY_SRC := $(wildcard user/gateway/*.c user/base/*.c user/policy/*.c user/http/*.c) \
 	user/events/vocabulary.c
 BPF_OBJ := $(BPF_SRC:%.c=$(B)/%.o)

@@ -2,6 +2,7 @@
 /* METHOD TARGET DEPTH, under each layout of a volume. What it touches lies within the volume. */
 #include "fuzz/fuzz.h"
 #include "http/layouts.h"
+#include "policy/url.h"
 
 static void check_layout(enum pc_layout layout, const struct pc_layout_request *request)
 {
@@ -11,8 +12,7 @@ static void check_layout(enum pc_layout layout, const struct pc_layout_request *
 	pc_vec_each(effect, &effects) {
 		__free char *whole = pc_format("/%s/", effect->path);
 
-		/* A blob is named by the query, with whatever that has for a digest. */
-		REQUIRE((layout == PC_LAYOUT_OCI && *request->query) || !*effect->path ||
+		REQUIRE(!*effect->path ||
 			!(strstr(whole, "/../") || strstr(whole, "/./") || strstr(whole, "//")));
 		REQUIRE(effect->is_read || strcmp(request->method, "GET") != 0);
 		pc_url_hash((__u64[]){ 1, 2 }, effect->path, &(struct pc_url_path){ 0 });

@@ -37,7 +37,7 @@ static void check_rule(const char *text, const char *method, const char *target)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	__free char *text = pc_must(strndup((const char *)data, size)), *trimmed = NULL;
+	__free char *text = pc_must(strndup((const char *)data, size));
 	__free char *advised = NULL;
 	char *target = text, *rule = strsep(&target, "\n"), *method = strsep(&target, " ");
 	__request_path struct pc_request_path path = { 0 };
@@ -50,10 +50,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		return 0;
 	}
 	check_path(&path);
-	/* A rule is read without the blanks at its end. */
-	trimmed = pc_format("/%s", path.text);
-	if (!strcmp(pc_text_trim(trimmed) + 1, path.text))
-		advised = pc_request_rule_for("PUT", target);
+	advised = pc_request_rule_for("PUT", target);
 	REQUIRE(!advised || is_allowed(advised, NULL, "PUT", target));
 	free(pc_request_advice(method, target));
 	return 0;

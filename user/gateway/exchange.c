@@ -23,16 +23,6 @@ static const char *const overrides[] = { "x-http-method-override", "x-http-metho
 static const char *const judged_fields[] = { "host", "content-length", "transfer-encoding", "depth",
 					     "destination" };
 
-const char *pc_target_path(const char *target)
-{
-	const char *host = pc_is_url(target) ? strstr(target, "://") + strlen("://") : NULL;
-
-	if (!host)
-		return target;
-	host += strcspn(host, "/?#");
-	return *host ? host : "/";
-}
-
 static void report(struct pc_exchange *x)
 {
 	const char *target = pc_target_path(x->target), *query = strchrnul(target, '?');

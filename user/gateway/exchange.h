@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* One request and its answer: all that is decided about them, whichever version of HTTP they use.
- */
+/* One request and its answer: all that is decided about them, in any version of HTTP. */
 #pragma once
 
 #include "gateway/connection.h"
@@ -49,6 +48,3 @@ void pc_exchange_fail(struct pc_exchange *x, const char *cause);
 
 /* Reports it, unless that has been done, and makes it ready for the next request. */
 void pc_exchange_end(struct pc_exchange *x);
-
-/* The part of a request's target that follows any scheme and host. */
-const char *pc_target_path(const char *target);

@@ -43,20 +43,23 @@ static int allow_tcp(scmp_filter_ctx filter, int family)
 		SCMP_A1(SCMP_CMP_EQ, SOCK_STREAM | SOCK_NONBLOCK), SCMP_A2(SCMP_CMP_EQ, 0));
 }
 
+static int allow_calls(scmp_filter_ctx filter)
+{
+	for (size_t i = 0; i < PC_COUNT(plain_calls); i++)
+		PC_TRY(seccomp_rule_add(filter, SCMP_ACT_ALLOW, plain_calls[i], 0));
+	PC_TRY(allow_tcp(filter, AF_INET));
+	PC_TRY(allow_tcp(filter, AF_INET6));
+	PC_TRY(seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(bpf), 1,
+				SCMP_A0(SCMP_CMP_EQ, BPF_PROG_TEST_RUN)));
+	return seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(mmap), 1,
+				SCMP_A2(SCMP_CMP_MASKED_EQ, PROT_EXEC, 0));
+}
+
 static int filter_calls(void)
 {
 	scmp_filter_ctx filter = pc_must(seccomp_init(SCMP_ACT_ERRNO(EPERM)));
-	int result = 0;
+	int result = allow_calls(filter) ?: seccomp_load(filter);
 
-	for (size_t i = 0; !result && i < PC_COUNT(plain_calls); i++)
-		result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, plain_calls[i], 0);
-	result =
-		result				    ?:
-			allow_tcp(filter, AF_INET)  ?:
-			allow_tcp(filter, AF_INET6) ?:
-			seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(bpf), 1, SCMP_A0(SCMP_CMP_EQ, BPF_PROG_TEST_RUN)) ?:
-			seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(mmap), 1, SCMP_A2(SCMP_CMP_MASKED_EQ, PROT_EXEC, 0)) ?:
-			seccomp_load(filter);
 	seccomp_release(filter);
 	return result ? pc_fail(-result, "cannot filter its system calls") : 0;
 }

@@ -194,8 +194,7 @@ static void by_npm(const struct pc_layout_request *r, pc_effects *effects)
 		add(effects, package, len, (struct pc_effect){ .op = PC_OP_WRITE, WRITE });
 }
 
-/* Where @kind is the last name but one in @path, or with @or_last the last. NULL if it is neither.
- */
+/* Where @kind is the last name but one in @path, or with @or_last the last, or else NULL. */
 static const char *find_kind(const char *path, const char *kind, bool or_last)
 {
 	for (const char *at = path; (at = strstr(at, kind)); at++) {
@@ -220,7 +219,7 @@ static bool write_blob(const struct pc_layout_request *r, const char *uploads, c
 		__free char *blob = pc_format("%.*sblobs/%s", (int)(uploads - r->path), r->path,
 					      digests.items[i]);
 
-		if (find_kind(blob, "blobs", false))
+		if (!strchr(digests.items[i], '/') && !ONE_OF(digests.items[i], "", ".", ".."))
 			add(effects, blob, SIZE_MAX,
 			    (struct pc_effect){ .op = PC_OP_WRITE,
 						WRITE,

@@ -110,3 +110,13 @@ bool pc_url_hash(const __u64 key[2], const char *path, struct pc_url_path *hashe
 	}
 	return true;
 }
+
+const char *pc_target_path(const char *target)
+{
+	const char *host = pc_is_url(target) ? strstr(target, "://") + strlen("://") : NULL;
+
+	if (!host)
+		return target;
+	host += strcspn(host, "/?#");
+	return *host ? host : "/";
+}

@@ -30,3 +30,6 @@ char *pc_url_place(const char *text);
 /* What labels know the server's @path by. Returns false if it is too deep. This is a stored format.
  */
 bool pc_url_hash(const __u64 key[2], const char *path, struct pc_url_path *hashed);
+
+/* The part of a request's target that follows any scheme and host. */
+const char *pc_target_path(const char *target);

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "http/layouts.h"
 #include "policy/path_rules.h"
+#include "policy/url.h"
 
 struct question {
 	const char *method, *query;
