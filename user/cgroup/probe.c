@@ -33,9 +33,12 @@ static int try_in(struct pc_session_cgroup *cg, struct pc_probe *probe)
 int pc_probe_run(struct pc_instance *instance, struct pc_probe probe)
 {
 	__session_cgroup struct pc_session_cgroup *cg = NULL;
+	__free char *cause = NULL;
 	int result;
 
 	PC_TRY(pc_session_cgroup_create(instance, 0, &cg));
 	result = try_in(cg, &probe);
-	return pc_session_cgroup_destroy(cg) ?: result;
+	cause = pc_strdup(pc_error_message());
+	PC_TRY(pc_session_cgroup_destroy(cg));
+	return result ? pc_fail(-result, "%s", cause) : 0;
 }
