@@ -91,6 +91,20 @@ def test_a_connection_past_the_limit_is_reset_until_another_ends(origin, files, 
     assert session(call) == (ECONNRESET, 200) and session.alerts() == ["gateway_limit"]
 
 
+def test_a_client_that_stops_in_its_opening_is_dropped_but_not_one_between_requests(origin):
+    def call():
+        with plain() as resting:
+            ask_for(resting, head("GET /first"))
+            stalled = [plain(), plain(), plain(SECURE)]
+            stalled[1].sendall(head("GET /unfinished")[:-2])
+            stalled[2].sendall(b"\x16\x03\x01\x02\x00\x01")
+            ends = [attempt(read_all, sock) for sock in stalled]
+            return set(ends) <= {0, ECONNRESET}, ask_for(resting, head("GET /second"))[0]
+
+    assert Inspected()(call) == (True, 200)
+    assert origin.seen() == ["GET /first", "GET /second"]
+
+
 @pytest.mark.parametrize("version", ["--http1.1", "--http2"])
 def test_memory_does_not_grow_with_a_body_that_the_other_side_does_not_read(origin, version):
     def transfer(path, *words):
