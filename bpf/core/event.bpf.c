@@ -128,7 +128,8 @@ __noinline pc_void pc_event_submit(struct pc_work *work)
 	if (!pc_event_is_alert(event))
 		return 0;
 	pc_trigger_count(event->session, PC_TRIGGER_ON_ALERT);
-	if (event->verdict != PC_VERDICT_ALLOW)
+	/* A request that a volume refuses has been counted with the volume's own event. */
+	if (event->verdict != PC_VERDICT_ALLOW && event->reason != PC_REASON_VOLUME)
 		pc_trigger_count(event->session, PC_TRIGGER_ON_DENIALS);
 	return 0;
 }

@@ -82,13 +82,14 @@ struct pc_url_work {
 	__u64 call;		 /* the address of the program's context */
 	__u64 replaced;		 /* when the target was last written whole, or 0 */
 	__u64 slot;		 /* of the entry that is being added or dropped */
+	__u64 refused;		 /* the last writer for whom the read was refused */
 	__u32 ignored_by;	 /* for the target's own name */
 	bool is_full;
 	bool is_unrecorded;
+	bool has_trusted, takes_trusted; /* a read goes through foreign writers first */
 };
 
-/* Behind a URL there is no dentry and no task to look at. The gateway tells the path and process.
- */
+/* Behind a URL there is no dentry and no task. The gateway tells the path and the process. */
 static __always_inline bool pc_is_url(const struct pc_file_work *file)
 {
 	return file->fs.kind == PC_FS_URL;

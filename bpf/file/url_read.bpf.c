@@ -11,6 +11,7 @@ static long slot_step(__u32 slot, struct walk *walk)
 {
 	struct pc_work *work = walk->work;
 	struct pc_label *label = pc_label_at(&work->url.key.object, slot);
+	enum pc_reason reason;
 	bool is_overwritten;
 
 	if (!label)
@@ -21,7 +22,13 @@ static long slot_step(__u32 slot, struct walk *walk)
 	if (label->writer != work->session.id && pc_url_label_counts(work, label) &&
 	    !is_overwritten) {
 		work->file.who = *label;
-		pc_writer_report(work, pc_writer_judge(work));
+		reason = pc_writer_judge(work);
+		work->url.has_trusted |= !pc_reason_is_foreign(reason);
+		if (pc_reason_is_foreign(reason) != work->url.takes_trusted &&
+		    !(work->file.error && label->writer == work->url.refused)) {
+			pc_writer_report(work, reason);
+			work->url.refused = work->file.error ? work->file.who.writer : 0;
+		}
 	}
 	return pc_stop_if(!(label->flags & PC_LABEL_MORE));
 }
@@ -38,6 +45,16 @@ static long tree_step(__u32 level, struct walk *walk)
 {
 	take(walk, level, PC_URL_OF_TREE);
 	return PC_NEXT;
+}
+
+static __always_inline void take_all(struct walk *walk, __u64 depth, enum pc_url_object names,
+				     bool lists)
+{
+	take(walk, depth, PC_URL_OF_CONTENT);
+	if (lists)
+		take(walk, depth, names);
+	bpf_loop(depth + 1, tree_step, walk, 0);
+	walk->work->file.who = (struct pc_label){ 0 };
 }
 
 static long newer_step(__u32 slot, struct walk *walk)
@@ -101,17 +118,16 @@ __noinline int pc_url_read(struct pc_work *work)
 	if (lists && work->file.op == PC_CONSUME_READ)
 		work->file.op = PC_CONSUME_LIST;
 	pc_url_select_target(work, lists);
-	take(&walk, depth, PC_URL_OF_CONTENT);
-	if (lists)
-		take(&walk, depth, names);
-	bpf_loop(depth + 1, tree_step, &walk, 0);
-
-	work->file.who = (struct pc_label){ 0 };
-	if (work->file.ignored)
-		return work->file.error;
-	if (work->url.is_unrecorded || is_in_gap(work))
+	work->url.has_trusted = work->url.takes_trusted = false;
+	work->url.refused = 0;
+	take_all(&walk, depth, names, lists);
+	if (!work->file.ignored && (work->url.is_unrecorded || is_in_gap(work)))
 		pc_writer_report(work, PC_REASON_UNRECORDED);
-	else if (is_unknown && work->file.volume.unknown_is_foreign)
+	else if (!work->file.ignored && is_unknown && work->file.volume.unknown_is_foreign)
 		pc_writer_report(work, PC_REASON_UNKNOWN_WRITER);
+	/* An answer that is withheld brings nothing of its trusted writers either. */
+	work->url.takes_trusted = true;
+	if (work->url.has_trusted && !work->file.error)
+		take_all(&walk, depth, names, lists);
 	return work->file.error;
 }

@@ -52,12 +52,6 @@ __noinline enum pc_reason pc_writer_judge(const struct pc_work *work)
 		       PC_REASON_UNTRUSTED;
 }
 
-static __always_inline bool is_foreign(enum pc_reason reason)
-{
-	return reason != PC_REASON_IGNORED && reason != PC_REASON_OWN_GROUP &&
-	       reason != PC_REASON_TRUSTED && reason != PC_REASON_UNKNOWN_TRUSTED;
-}
-
 /* Whether `exec` has a say: the file is being run, and a session has written it, or may have. */
 static __always_inline bool is_run(const struct pc_file_work *file, enum pc_reason reason)
 {
@@ -68,7 +62,8 @@ static __always_inline bool is_run(const struct pc_file_work *file, enum pc_reas
 static __always_inline enum pc_response response_to(const struct pc_file_work *file,
 						    enum pc_reason reason)
 {
-	enum pc_response response = is_foreign(reason) ? file->volume.foreign : PC_RESPOND_LOG;
+	enum pc_response response =
+		pc_reason_is_foreign(reason) ? file->volume.foreign : PC_RESPOND_LOG;
 
 	if (is_run(file, reason))
 		response = pc_response_stronger(response, file->sharing.exec);
@@ -86,7 +81,7 @@ __noinline pc_void pc_writer_report(struct pc_work *work, enum pc_reason reason)
 		return 0;
 	file = &work->file;
 	response = response_to(file, reason);
-	if (!is_foreign(reason) && is_run(file, reason))
+	if (!pc_reason_is_foreign(reason) && is_run(file, reason))
 		reason = PC_REASON_EXECUTED;
 	is_deep = file->fs.kind == PC_FS_URL && file->op == PC_CONSUME_LIST &&
 		  (work->url.request.flags & PC_URL_LISTS_DEEP);
@@ -97,15 +92,15 @@ __noinline pc_void pc_writer_report(struct pc_work *work, enum pc_reason reason)
 		pc_respond_again(work, response, file->volume.audit);
 		return 0;
 	}
-	pc_file_begin_event(work, is_foreign(reason) ? PC_EVENT_FOREIGN : PC_EVENT_CONSUME,
-			    file->op);
+	pc_file_begin_event(
+		work, pc_reason_is_foreign(reason) ? PC_EVENT_FOREIGN : PC_EVENT_CONSUME, file->op);
 	work->event.reason = reason;
 	work->event.flags |= file->changed_outside ? PC_EVENT_CHANGED_OUTSIDE : 0;
 	work->event.flags |= is_deep ? PC_EVENT_DEEP : 0;
 	work->event.file.writer = file->who.writer;
 	work->event.file.written = file->who.version;
-	return is_foreign(reason) ? pc_respond(work, response, file->volume.audit) :
-				    pc_event_submit(work);
+	return pc_reason_is_foreign(reason) ? pc_respond(work, response, file->volume.audit) :
+					      pc_event_submit(work);
 }
 
 struct walk {

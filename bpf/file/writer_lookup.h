@@ -10,6 +10,12 @@
 /* Why the session trusts work->file.who, or does not. */
 enum pc_reason pc_writer_judge(const struct pc_work *work);
 
+static __always_inline bool pc_reason_is_foreign(enum pc_reason reason)
+{
+	return reason != PC_REASON_IGNORED && reason != PC_REASON_OWN_GROUP &&
+	       reason != PC_REASON_TRUSTED && reason != PC_REASON_UNKNOWN_TRUSTED;
+}
+
 /* Reports work->file.who, once for each version, and responds if it is foreign. */
 pc_void pc_writer_report(struct pc_work *work, enum pc_reason reason);
 

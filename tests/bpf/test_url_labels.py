@@ -159,6 +159,21 @@ def test_what_is_foreign_can_be_withheld(place, action, status, alerts):
     assert action != "miss" or not reader.alerts()
 
 
+def test_an_answer_that_is_withheld_is_one_miss_and_takes_nothing(place):
+    done(place, "PUT a", group="main")
+    mover = done(place, "MOVE a b")
+    reader = done(place, "GET b", group="main", foreign="miss")
+    assert taken(reader) == [("read", "b", mover.name)] and not reader.events("consume")
+    assert [e["reason_code"] for e in reader.events("request")] == ["volume"]
+
+
+def test_a_refusal_is_told_and_counted_once(place):
+    policy = keys(place.url, write="deny")
+    policy["policy"]["respond"] = {"on_denials": {"count": 2, "action": "kill"}}
+    writer = run(f"curl -sT /etc/passwd {place.url}/a; sleep 0.5", **policy)
+    assert writer.status == 0 and writer.stderr.count("portcullis: denied") == 1
+
+
 def test_foreign_kill_ends_the_session(place):
     done(place, "PUT NOTE")
     script = f"curl -s {place.url}/NOTE; sleep 600"

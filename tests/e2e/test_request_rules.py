@@ -56,6 +56,41 @@ def explain(request, *flags, policy=None, **rules):
     return json.loads(said.stdout) if "--json" in flags else said.stdout
 
 
+@rootless
+def test_a_rule_is_not_undone_by_another_or_by_an_encoded_scope():
+    def verdict(request, *https):
+        return explain(request, allow=[{"host": "a.test", "http": h} for h in https]).split()[0]
+
+    for https in (["log", {"preset": "read-only"}], [{"preset": "read-only"}, "log"]):
+        assert verdict("PUT https://a.test/a", *https) == "deny"
+        assert verdict("GET https://a.test/a", *https) == "allow"
+    for rule in ("PUT /*", "PUT /@acme/*"):
+        http = {"allow": ["* /**"], "deny": [rule]}
+        assert verdict("PUT https://a.test/@acme%2fapp", http) == "deny"
+        assert verdict("PUT https://a.test/@other/app", http) == "allow"
+
+
+@rootless
+@pytest.mark.parametrize(
+    "key, rule, warning",
+    [
+        ("allow", "GET /**.tgz", "crosses no slash"),
+        ("allow", "GET /{a,b}/**", "has braces"),
+        ("deny", "* /private/", "only that directory"),
+        ("allow", "GET /**/simple/", None),
+        ("match", "/v/release", "the volume's own path"),
+    ],
+)
+def test_a_pattern_that_covers_less_than_it_seems_to_gets_a_warning(key, rule, warning):
+    http = {"preset": "read-only", **({} if key == "match" else {key: [rule]})}
+    paths = [{"match": [rule], "write": "deny"}] * (key == "match")
+    policy = {"network": {"allow": [{"host": "a.test", "http": http}]}}
+    policy["volumes"] = [{"url": "https://a.test/v", "paths": paths}]
+    Path("p.json").write_text(json.dumps(policy))
+    said = portcullis("policy", "check", "p.json")
+    assert said.returncode == 0 and (warning in said.stderr if warning else not said.stderr)
+
+
 def statuses(*lines):
     def status(line):
         with socket.create_connection(("a.test", 80)) as sock:
@@ -377,6 +412,14 @@ def install(top):
 def test_paths_are_folded_into_few_rules(requests, wanted):
     key = "preset" if isinstance(wanted, str) else "allow"
     assert drafted(*requests) == {key: wanted or requests}
+
+
+@rootless
+def test_a_few_keys_of_a_compiler_cache_stand_for_all():
+    keys = [f"GET /ccache/{n}e/a{n}mhfo6tnigvb6f6a6tht0s0rqor8da" for n in range(2)]
+    assert drafted(*keys) == {"allow": ["GET /ccache/*/*"]}
+    bazel = [f"GET /{kind}/{'ab12' * 16}" for kind in ("ac", "cas")]
+    assert drafted(*bazel) == {"allow": ["GET /ac/*", "GET /cas/*"]}
 
 
 @rootless

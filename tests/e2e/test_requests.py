@@ -124,6 +124,8 @@ def test_a_client_that_does_not_take_the_gateways_certificate_is_reported(lab, o
     ]
     run = inspected(f"curl --cacert {lab.certificate} {URL}")
     assert run.alerts() == ["client_handshake"] and "may pin its own" in run.stderr
+    script = f"https.get('{URL}', {{ca: fs.readFileSync('{lab.certificate}')}})"
+    assert "npm's cafile" in inspected(["node", "-e", script]).stderr
     assert origin.seen() == ["GET /"]
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from attached import reload
+from drafts import naming, replay
 from files import taken, writers
 from harness import portcullis
 from inspected import PLAIN, ask_for, head
@@ -53,6 +54,13 @@ def test_trace_names_who_made_each_name_and_who_read_it(place, own_instance):
     assert "wrote cache:board" in shown and lister.name in shown
 
 
+def test_a_name_that_several_sessions_had_gets_a_warning():
+    for _ in range(2):
+        portcullis("run", "--name", "retried", "--", "true")
+    for words in (["trace", "--exposed", "--session"], ["distrust"]):
+        assert "2 sessions are named retried" in portcullis(*words, "retried").stderr
+
+
 def test_the_demo_replays_a_message_board(lab, webdav, own_instance, capfd):
     demo.show_boards(lab, webdav.root)
     shown = capfd.readouterr().out
@@ -69,7 +77,11 @@ def test_volume_ls_and_accept(place, own_instance):
     assert entries("ls", "cache:d") == entries("ls", f"{place.url}/d/") == names
     assert done(place, "GET d/bad", foreign="miss").statuses == [404]
     assert set(entries("ls", "--missed", place.url)) == {"d/bad"}
+    shown = portcullis("volume", "ls", "--writer", good.id, "cache:d")
+    assert shown.stdout.count(f"({good.id}, name only)") == 2 and "of 2 of these" in shown.stderr
+    assert f"({bad.id})" in shown.stdout
     chosen = entries("accept", "--writer", bad.id, place.url)
+    assert set(entries("ls", "cache")) == {".", "d", "d/good"}
     assert set(chosen) == {"NOTE", "d/bad", "d/good"}
     lines = ["GET d/bad", "GET d/good", "GET d/", "GET ?list-type=2"]
     assert not taken(done(place, *lines, group="good"))
@@ -124,6 +136,10 @@ def test_npm_with_verdaccio(lab):
     exposed = npm("install bad", group="main", foreign="taint", keep=["a.test:*"])
     assert taken(exposed, "taint") == [("read", "bad", published["bad"].name)]
     assert Path("node_modules/bad/package.json").exists()
+    assert traced(f"{url}/bad/-/bad-1.0.0.tgz") == ({published["bad"].name}, {exposed.name})
+    volume = {"url": url, "layout": "npm", "foreign": "miss"}
+    missing = {"network": {"allow": ["a.test:*"]}, "volumes": [volume]}
+    assert "read cache:bad" in str(replay(missing, *naming(exposed))[exposed.name]["denials"])
     assert writers(npm("search bad", group="main")) == {published["bad"].name}
 
 

@@ -29,6 +29,7 @@ struct targets {
 	struct pc_host host;
 	pc_session_rows rows;
 	char *store_fault;
+	bool are_writers; /* so ended sessions of the same name matter too */
 	int status;
 };
 
@@ -57,7 +58,8 @@ static int find_session(struct targets *t, const char *name, struct pc_session_r
 	__session_rows pc_session_rows live = { 0 };
 	int result =
 		t->host.store ?
-			pc_store_find_session(t->host.store, name, row) :
+			(t->are_writers ? pc_store_find_writer :
+					  pc_store_find_session)(t->host.store, name, row) :
 			pc_fail(ENOENT,
 				"%.255s: no such session is running, and the store cannot be read",
 				name);
@@ -288,14 +290,14 @@ static int find_exposed(struct targets *t, const struct options *options)
 			add_target(t, id);
 	}
 	if (widened && !options->undo)
-		pc_say("this also covers what those sessions wrote before they were exposed; 'portcullis volume quarantine --exposed-to' takes only what came after");
+		pc_say("this also covers what those sessions wrote before they were exposed; 'portcullis volume ls --exposed-to' and 'quarantine --exposed-to' take only what came after");
 	return 0;
 }
 
 static int distrust(void *parsed, char **operands)
 {
 	const struct options *options = parsed;
-	__cleanup(clear_targets) struct targets t = { 0 };
+	__cleanup(clear_targets) struct targets t = { .are_writers = true };
 
 	if (!*operands && !options->exposed_to.len)
 		return pc_fail(

@@ -230,6 +230,8 @@ static int explain(void *parsed, char **operands)
 		return PC_EXIT_FAILURE;
 	if (rest && strchr(rest, '/') && !strpbrk(first, ".:"))
 		return explain_request(options, policy, first, pc_text_trim(rest));
+	if (pc_is_url(first) && strcmp(pc_target_path(first), "/") != 0)
+		return pc_fail(EINVAL, "a request needs its method; write \"GET %.300s\"", first);
 	PC_TRY(judge_host(options, policy, operands[1], &host));
 	if (options->json)
 		pc_cli_print_json(json_incref(host));

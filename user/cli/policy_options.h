@@ -25,7 +25,7 @@ struct pc_policy_options {
 		  "DIR",                                                                        \
 		  PC_OPTION_LIST,                                                               \
 		  AT(policy.volumes),                                                           \
-		  "also trace who writes and reads below DIR" },                                \
+		  "also trace who writes and reads below DIR, or a URL" },                      \
 	{                                                                                       \
 		"audit", 0, NULL, PC_OPTION_FLAG, AT(policy.audit),                             \
 			"deny nothing, and record what would have been denied"                  \

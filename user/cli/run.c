@@ -101,6 +101,16 @@ static void tell_closed_sockets(const struct run *run)
 	pc_confinement_tell_closed(&run->session.confinement, variables->items, variables->len);
 }
 
+/* Node checks a certificate only after the handshake, so its refusal is no alert. */
+static void tell_of_distrust(const struct run *run)
+{
+	int64_t count = 0;
+
+	if (run->session.has_gateways &&
+	    !pc_store_count_leavers(run->host.store, run->session.row.id, &count) && count)
+		pc_say("a client left an inspected host without a request; if it has CAs of its own, as by --cacert or npm's cafile, give it the file that SSL_CERT_FILE names in the session");
+}
+
 static char *phrase_misses(const struct run *run, const struct pc_event_totals *totals)
 {
 	int64_t count = 0;
@@ -121,8 +131,10 @@ static void summarize(const struct run *run, const struct pc_ending *ending)
 	__free char *sockets = pc_format("; unix sockets closed %zu (see network.sockets)", closed);
 
 	tell_sources(run);
-	if (ending->status)
+	if (ending->status) {
 		tell_closed_sockets(run);
+		tell_of_distrust(run);
+	}
 	if (ending->connections_cut)
 		pc_say("connections that were still open and were cut: %" PRId64,
 		       ending->connections_cut);

@@ -67,7 +67,7 @@ static int trace(void *parsed, char **operands)
 	PC_TRY(parse_request(options, format, operands, &request));
 	PC_TRY(pc_source_open(&host, &options->from, true));
 	if (options->session)
-		PC_TRY(pc_store_find_session(host.store, options->session, &row));
+		PC_TRY(pc_store_find_writer(host.store, options->session, &row));
 	request.session = row.id;
 	PC_TRY(pc_lineage_trace(host.store, &request, &result));
 	if (options->exposed)

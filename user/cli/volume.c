@@ -26,7 +26,9 @@ struct job {
 	struct pc_selection selection;
 	struct pc_volume_record record;
 	bool is_announced; /* the entry at hand */
+	bool is_behind_url;
 	uint64_t done, kept, failed;
+	uint64_t url_entries, shared_url_entries; /* the second may hold others' work */
 };
 
 static void clear_job(struct job *job)
@@ -37,7 +39,17 @@ static void clear_job(struct job *job)
 	pc_host_close(&job->host);
 }
 
-static void print_writers(const json_t *entry)
+static bool wrote_content(const json_t *writers, const char *id)
+{
+	for (size_t i = 0; i < json_array_size(writers); i++)
+		if (pc_json_is(json_array_get(writers, i), "session_id", id) &&
+		    pc_json_is(json_array_get(writers, i), "part", "content"))
+			return true;
+	return false;
+}
+
+/* Behind a URL the reader does the deleting, and has to know whose content it is. */
+static void print_writers(const json_t *entry, bool tells_names_apart)
 {
 	const json_t *writers = json_object_get(entry, "writers");
 	json_auto_t *shown = json_object();
@@ -50,8 +62,9 @@ static void print_writers(const json_t *entry)
 
 		if (json_object_get(shown, id))
 			continue;
-		printf("%s%s%s(%s%s%s)", json_object_size(shown) ? ", " : "", name,
+		printf("%s%s%s(%s%s%s%s)", json_object_size(shown) ? ", " : "", name,
 		       *name ? " " : "", id,
+		       tells_names_apart && !wrote_content(writers, id) ? ", name only" : "",
 		       json_is_true(json_object_get(writer, "tainted")) ? ", tainted" : "",
 		       json_is_true(json_object_get(writer, "distrusted")) ? ", distrusted" : "");
 		json_object_set_new(shown, id, json_true());
@@ -72,7 +85,7 @@ static void print_entry(const struct job *job, const json_t *entry)
 	if (!job->options->json) {
 		printf("%s%s\t", path,
 		       strcmp(pc_json_string(entry, "type"), "directory") ? "" : "/");
-		print_writers(entry);
+		print_writers(entry, job->is_behind_url);
 		putchar('\n');
 		return;
 	}
@@ -117,12 +130,18 @@ static int tell(const json_t *entry, const char *problem, void *context)
 		print_entry(job, entry);
 	else if (job->is_announced)
 		PC_TRY(retract(job, entry, problem));
+	job->url_entries += job->is_behind_url && !problem;
 	job->is_announced = false;
 	return pc_interrupt_pending() ? pc_fail(EINTR, "interrupted") : 0;
 }
 
-static int list_entry(struct pc_listing *listing, const struct pc_listing_entry *entry, void *job)
+static int list_entry(struct pc_listing *listing, const struct pc_listing_entry *entry,
+		      void *context)
 {
+	struct job *job = context;
+
+	job->shared_url_entries += job->is_behind_url && !pc_selection_takes_all(&job->selection) &&
+				   !entry->content_is_chosen;
 	return tell(entry->description, NULL, job);
 }
 
@@ -173,11 +192,12 @@ static int do_operand(struct job *job, const char *operand, change_fn *change)
 
 	listing.selection = job->selection;
 	PC_TRY(pc_listing_open(&listing, job->host.journal, operand));
+	job->is_behind_url = listing.place;
 	if (listing.place &&
 	    (options->quarantined || change == pc_volume_quarantine || change == pc_volume_restore))
 		return pc_fail(
 			EINVAL,
-			"%s is behind a URL, where nothing can be moved aside; 'distrust' the writer, and delete what 'volume ls' lists with the server's own tools",
+			"%s is behind a URL, where nothing can be moved aside; 'distrust' the writer, and with the server's own tools delete what 'volume ls --writer' lists, except where it says 'name only'",
 			listing.name);
 	if (change == pc_volume_quarantine && !strcmp(listing.below, ".") &&
 	    pc_selection_takes_all(&job->selection))
@@ -195,6 +215,8 @@ static void tell_totals(const struct job *job)
 		pc_say("directories that stay, as they hold other entries: %" PRIu64
 		       "; their names keep their writers until 'volume accept'",
 		       job->kept);
+	if (job->url_entries && !job->options->dry_run)
+		pc_say("the server has not been changed; what it still has of these is foreign to nobody now");
 }
 
 /* The output has a say in the exit status, so it is finished before that is stored. */
@@ -223,6 +245,10 @@ static int do_all(struct job given, char **operands, change_fn *change)
 	job.record = (struct pc_volume_record){ job.host.store, job.action };
 	for (; !result && *operands; operands++)
 		result = do_operand(&job, *operands, change);
+	if (job.shared_url_entries)
+		pc_say("warning: of %" PRIu64
+		       " of these, only the name was chosen; deleting one also removes what others have put there",
+		       job.shared_url_entries);
 	return job.action ? conclude(&job, result) : result;
 }
 

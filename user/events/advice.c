@@ -261,7 +261,8 @@ int pc_advise(const struct pc_event_row *event, void *context)
 	if (!strcmp(pc_json_string(fields, "action"), "taint") ? !pc_json_has(fields, "finding") :
 								 !strcmp(event->type, "taint"))
 		return 0;
-	if (!is_news(advisor, event, key, denial))
+	/* The volume's own event has told of such a request. */
+	if (reason_of(fields) == PC_REASON_VOLUME || !is_news(advisor, event, key, denial))
 		return 0;
 	advisor->look_up(event, fields, advisor->context);
 	if (denial)

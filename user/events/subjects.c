@@ -115,6 +115,8 @@ void pc_subject_read(FILE *out, const json_t *fields)
 		fputc(')', out);
 	}
 	fputs(pc_json_has(fields, "inferred") ? " (inferred)" : "", out);
+	if (pc_json_has(fields, "writer_id") && pc_json_has(fields, "changed_outside"))
+		fputs(" and changed from outside", out);
 }
 
 void pc_subject_taint(FILE *out, const json_t *fields)

@@ -87,7 +87,7 @@ const struct pc_reason_words pc_reasons[PC_REASONS] = {
 				   "it names another host than its connection was made for" },
 	[PC_REASON_UPGRADE] = { "tunnel", "a tunnel through an inspected host could not be read" },
 	[PC_REASON_CLIENT_HANDSHAKE] = { "client_handshake",
-					 "the client did not accept the gateway's certificate; it may pin its own, or have its CAs built in" },
+					 "the client did not accept the gateway's certificate; it may pin its own, or have been given its CAs by a flag or a config file" },
 	[PC_REASON_SERVER_CERTIFICATE] = { "server_certificate",
 					   "the gateway cannot verify the server's certificate" },
 	[PC_REASON_NO_ANSWER] = { "no_answer", "the server gave no whole answer" },

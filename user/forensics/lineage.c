@@ -415,6 +415,9 @@ static void describe_path(struct tracer *t, const struct pc_path_history *histor
 		add_gap(t,
 			"no stored event is about it; if they have expired, 'portcullis volume ls'"
 			" still names its writers");
+	if (!json_array_size(history->changes) && pc_json_has(subject, "url"))
+		add_gap(t,
+			"a session that does not list the volume leaves only requests, which 'portcullis tail --type request' shows");
 	if (history->cut)
 		add_gap(t, "only its newest changes were followed");
 }

@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "http/layouts.h"
 #include "policy/url.h"
 #include "store/lineage.h"
 
@@ -20,8 +21,7 @@ static void add_place(json_t *places, const json_t *volume, const char *top, con
 		json_array_append(places, place);
 }
 
-/* A path on the host begins with a slash, and a place on a server does not. NULL if it is neither.
- */
+/* A path on the host begins with a slash, and a place on a server does not. Else NULL. */
 static char *place_of(const json_t *volume)
 {
 	const char *top = pc_json_string(volume, "path");
@@ -41,6 +41,27 @@ static void add_places_of(json_t *places, const json_t *volumes, const char *pat
 			add_place(places, volume, pc_json_string(volume, "path"),
 				  path + strlen(top));
 	}
+}
+
+/* A lock file has the URL of a tarball, whose events are its package's. */
+static int name_packages(struct pc_store *store, json_t *places)
+{
+	json_t *place;
+	size_t i;
+
+	json_array_foreach(places, i, place) {
+		__free char *path = pc_text_exact(place, "path");
+		size_t len = pc_npm_package_length(path);
+		int is_npm =
+			pc_json_has(place, "url") && pc_text_starts_with(path + len, "/-/") ?
+				pc_store_is_npm_volume(store, pc_json_string(place, "volume")) :
+				false;
+
+		PC_TRY(is_npm);
+		if (is_npm)
+			pc_text_set(place, "path", path, len);
+	}
+	return 0;
 }
 
 /* Sessions can have different names for one directory, and one name for different ones. */
@@ -69,5 +90,5 @@ int pc_path_query_resolve(struct pc_store *store, const char *argument, json_t *
 	/* The path may be another machine's, where links are not as they are here. */
 	if (!json_array_size(places) && *argument == '/')
 		add_places_of(places, volumes, argument);
-	return 0;
+	return name_packages(store, places);
 }

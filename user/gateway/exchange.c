@@ -237,6 +237,10 @@ static bool judge_destination(struct pc_exchange *x, const struct pc_head *head,
 static bool obey_volumes(struct pc_exchange *x, int result)
 {
 	if (result == -ENOENT) {
+		if (x->verdict.verdict == PC_VERDICT_ALLOW) {
+			x->verdict.reason = PC_REASON_VOLUME;
+			set_text(&x->cause, "it is made to look absent");
+		}
 		make_refusal(x, NOT_FOUND, NULL, "not found");
 		x->status = NOT_FOUND;
 		report(x);

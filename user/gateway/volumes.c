@@ -225,8 +225,7 @@ static void add_copy(struct search *s, const char *source)
 			       (struct pc_effect){ .is_read = true, .op = PC_CONSUME_LINK });
 }
 
-/* S3 copies by a PUT that names BUCKET/KEY. Where the bucket is in the host's name, paths lack it.
- */
+/* S3 copies by a PUT that names BUCKET/KEY. If the host's name has the bucket, paths lack it. */
 static int add_copy_source(struct search *s)
 {
 	const char *source = pc_head_get(s->request->head, "x-amz-copy-source");

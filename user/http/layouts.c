@@ -161,7 +161,7 @@ static void list_all(pc_effects *effects)
 	add(effects, "", 0, reading(PC_URL_LISTS_DEEP | PC_URL_DIRECTORY));
 }
 
-static size_t package_length(const char *path)
+size_t pc_npm_package_length(const char *path)
 {
 	size_t len = strcspn(path, "/");
 
@@ -176,7 +176,7 @@ static void by_npm(const struct pc_layout_request *r, pc_effects *effects)
 
 	if (pc_text_starts_with(package, "-/package/"))
 		package += strlen("-/package/");
-	len = package_length(package);
+	len = pc_npm_package_length(package);
 	if (!strcmp(r->method, "POST") && pc_text_starts_with(r->path, "-/npm/v1/security/"))
 		return;
 	if (reads(r) && (pc_path_is_within(r->path, "-/all") || !strcmp(r->path, "-/v1/search")))

@@ -42,3 +42,6 @@ bool pc_query_lists_bucket(const char *query);
 
 /* The decoded value of @key, or NULL unless the query has it just once. */
 char *pc_query_value(const char *query, const char *key);
+
+/* Of the name of the package that @path in a registry belongs to, with its scope. */
+size_t pc_npm_package_length(const char *path);

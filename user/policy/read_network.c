@@ -74,8 +74,9 @@ static int parse_rule(struct pc_reader *r, const struct pc_yaml *value, enum pc_
 				  "YAML reads a colon and a space as a key; write '%.300s:%.80s'",
 				  pair[0]->text, *pair[1]->text ? pair[1]->text : "PORT");
 	if (list != PC_LIST_ALLOW && list != PC_LIST_TAINTED && value->children.len > 2)
-		return pc_fail_at(&value->origin,
-				  "only an allow rule takes settings; write the host alone");
+		return pc_fail_at(
+			&value->origin,
+			"only an allow rule takes settings; write the host alone, or to deny only some requests, give an allow rule an 'http' key");
 	return pc_read_map(r, value, rule_keys, "a rule");
 }
 

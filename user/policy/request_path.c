@@ -28,7 +28,7 @@ static bool ends_scope(const char *start, const char *out)
 	return name < out && *name == '@' && (name == start || name[-1] == '/');
 }
 
-static const char *decode(const char *at, const char *end, char *start)
+static const char *decode(const char *at, const char *end, bool splits_scope, char *start)
 {
 	for (char *out = start; at < end; at += *at == '%' ? 3 : 1) {
 		int byte = *at == '%' ? escaped_byte(at) : (uint8_t)*at;
@@ -39,7 +39,7 @@ static const char *decode(const char *at, const char *end, char *start)
 			return "its path has a control character or overlong UTF-8";
 		if (byte == '\\' || *at == ';' || *at == '#')
 			return "its path has a backslash, a ; or a #";
-		if (*at == '%' && byte == '/' && !ends_scope(start, out))
+		if (*at == '%' && byte == '/' && !(splits_scope && ends_scope(start, out)))
 			byte = PC_ENCODED_SLASH;
 		*out++ = (char)byte;
 	}
@@ -74,14 +74,16 @@ static void drop_final_slash(char *text)
 const char *pc_request_path_parse(const char *target, struct pc_request_path *path)
 {
 	const char *end = strchrnul(target, '?'), *problem;
-	__free char *text = pc_alloc(end - target + 1), *unsplit = NULL;
+	__free char *text = pc_alloc(end - target + 1), *unsplit = NULL, *scoped = NULL;
 
 	*path = (struct pc_request_path){ 0 };
-	problem = *target == '/' ? decode(target + 1, end, text) : "its target is no path";
+	problem = *target == '/' ? decode(target + 1, end, true, text) : "its target is no path";
 	if (problem)
 		return problem;
 	if (strchr(text, PC_ENCODED_SLASH))
 		unsplit = pc_strdup(text);
+	if (strchr(text, '@'))
+		decode(target + 1, end, false, scoped = pc_alloc(end - target + 1));
 	for (char *at = text; (at = strchr(at, PC_ENCODED_SLASH));)
 		*at = '/';
 	problem = check_names(text);
@@ -90,6 +92,8 @@ const char *pc_request_path_parse(const char *target, struct pc_request_path *pa
 	path->is_directory = !*text || text[strlen(text) - 1] == '/';
 	drop_final_slash(text);
 	drop_final_slash(unsplit);
+	drop_final_slash(scoped);
+	path->scoped = scoped && strchr(scoped, PC_ENCODED_SLASH) ? pc_take(scoped) : NULL;
 	path->text = pc_take(text);
 	path->unsplit = pc_take(unsplit);
 	return NULL;
@@ -121,6 +125,7 @@ void pc_request_path_clear(struct pc_request_path *path)
 {
 	free(pc_take(path->text));
 	free(pc_take(path->unsplit));
+	free(pc_take(path->scoped));
 }
 
 static const char *next_name(const char *at)

@@ -6,10 +6,11 @@
 
 #define PC_ENCODED_SLASH '\1' /* no path that is accepted has this byte of its own */
 
-/* Both are decoded, and have no slash at either end. */
+/* All are decoded, and have no slash at either end. */
 struct pc_request_path {
 	char *text;
 	char *unsplit; /* for a server to which %2F is no slash; NULL if that makes no difference */
+	char *scoped;  /* with npm's @scope%2Fname as one name too; NULL if it has none */
 	bool is_directory;
 };
 

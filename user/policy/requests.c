@@ -100,7 +100,7 @@ static int parse_rule(char *text, FILE *out)
 	if (!pattern || pattern == text || !isblank((uint8_t)pattern[-1]))
 		return pc_fail(
 			EINVAL,
-			"write methods, a space and a path that begins with a slash, as in \"GET,HEAD /npm/**\"");
+			"write methods, a space and a path that begins with a slash, as in \"GET,HEAD /npm/**\", with its quotes");
 	list = pc_must(strndup(text, pattern - text));
 	PC_TRY(parse_methods(list, out));
 	fprintf(out, " %s%s", *pattern == '/' ? "" : "/", pattern);
@@ -147,7 +147,8 @@ bool pc_request_rule_covers(const char *rule, const char *method, const char *ta
 
 	return !pc_request_path_parse_for(method, target, &path) &&
 	       (rule_matches(rule, method, path.text, true) ||
-		(path.unsplit && rule_matches(rule, method, path.unsplit, true)));
+		(path.unsplit && rule_matches(rule, method, path.unsplit, true)) ||
+		(path.scoped && rule_matches(rule, method, path.scoped, true)));
 }
 
 static bool is_denied_wholly(const struct pc_http_rules *http, const char *allow)
@@ -218,8 +219,6 @@ bool pc_host_is_selective(const struct pc_host_rules *found)
 static const char *find_allowing(const struct pc_http_rules *http, const char *method,
 				 const char *path)
 {
-	if (http->logs)
-		return PC_HTTP_LOG;
 	pc_vec_each(rule, &http->allow)
 		if (rule_matches(*rule, method, path, false))
 			return *rule;
@@ -229,11 +228,13 @@ static const char *find_allowing(const struct pc_http_rules *http, const char *m
 	return NULL;
 }
 
-/* Every rule for the host can deny, but only the most specific ones allow. */
+/* Every rule for the host can deny. The most specific allow, and `log` only if all of them have it.
+ */
 static struct pc_request_verdict judge_path(const struct pc_host_rules *found, const char *method,
 					    const char *path)
 {
 	const struct pc_policy_rule *first = found->rules.items[0];
+	bool all_log = true;
 	const char *text;
 
 	pc_vec_each(host, &found->rules)
@@ -241,11 +242,18 @@ static struct pc_request_verdict judge_path(const struct pc_host_rules *found, c
 			if (rule_matches(*rule, method, path, true))
 				return (struct pc_request_verdict){ PC_REASON_REQUEST_RULE, false,
 								    *host, *rule };
-	pc_vec_each(host, &found->rules)
-		if (pc_rule_specificity(*host) == pc_rule_specificity(first) &&
-		    (text = find_allowing((*host)->http, method, path)))
+	pc_vec_each(host, &found->rules) {
+		if (pc_rule_specificity(*host) != pc_rule_specificity(first))
+			continue;
+		text = find_allowing((*host)->http, method, path);
+		if (text)
 			return (struct pc_request_verdict){ PC_REASON_REQUEST_RULE, true, *host,
 							    text };
+		all_log &= (*host)->http->logs;
+	}
+	if (all_log)
+		return (struct pc_request_verdict){ PC_REASON_REQUEST_RULE, true, first,
+						    PC_HTTP_LOG };
 	return (struct pc_request_verdict){ PC_REASON_NO_REQUEST_RULE, false, first };
 }
 
@@ -266,6 +274,10 @@ struct pc_request_verdict pc_request_judge(const struct pc_host_rules *found, co
 		return (struct pc_request_verdict){ PC_REASON_AMBIGUOUS_REQUEST, false, first,
 						    problem };
 	if (!first)
+		return verdict;
+	/* A scope's slash need not be allowed in both readings, but a rule for either denies it. */
+	if (path.scoped && !(verdict = judge_path(found, method, path.scoped)).allowed &&
+	    verdict.reason == PC_REASON_REQUEST_RULE)
 		return verdict;
 	verdict = judge_path(found, method, path.text);
 	return verdict.allowed && path.unsplit ? judge_path(found, method, path.unsplit) : verdict;

@@ -103,7 +103,10 @@ static int strip_scheme(char **text, struct parts *parts)
 	if (strrchr(host, '@'))
 		host = strrchr(host, '@') + 1;
 	if (has_path)
-		return pc_fail(EINVAL, "a rule covers a whole host, not a path; write '%s'", host);
+		return pc_fail(
+			EINVAL,
+			"a rule covers a whole host, not a path; write '%s', and put paths under its 'http' key",
+			host);
 	if (!parts->ports && !strchr(host, ':'))
 		return pc_fail(EINVAL, "the scheme's port is not known; write '%s:PORT'", host);
 	*text = host;
@@ -210,9 +213,10 @@ static int parse_host(struct parts *parts, struct pc_policy_rule *rule)
 	name += rule->wildcard ? 2 : 0;
 	PC_TRY(normalize_pattern(name, rule));
 	if (parts->bits && *parts->bits)
-		return pc_fail(EINVAL,
-			       "only /tcp or /udp can follow a name, not a path; write '%s'",
-			       parts->host);
+		return pc_fail(
+			EINVAL,
+			"only /tcp or /udp can follow a name, not a path; write '%s', and put paths under its 'http' key",
+			parts->host);
 	rule->name = pc_strdup(name);
 	return 0;
 }

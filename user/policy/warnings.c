@@ -139,6 +139,33 @@ static void warn(pc_strings *warnings, const struct pc_policy_rule *rule, const 
 		pc_vec_push(warnings, pc_format("--allow: warning: '%s' %s", rule->text, doubt));
 }
 
+static const char *doubt_about_pattern(const char *pattern, bool denies)
+{
+	const char *brace = strchr(pattern, '{');
+
+	for (const char *at = pattern; (at = strstr(at, "**")); at++)
+		if (at[-1] != '/' || (at[2] && at[2] != '/'))
+			return "has ** within a name, where it crosses no slash; write it as in /**/*.tgz";
+	if (brace && brace[-1] != '[' && strchr(brace, ',') && strchr(brace, '}'))
+		return "has braces, which match only themselves; write a rule for each path";
+	if (denies && pattern[strlen(pattern) - 1] == '/')
+		return "denies only that directory; add ** for all that is in it";
+	return NULL;
+}
+
+static void warn_of_requests(pc_strings *warnings, const struct pc_policy_rule *host,
+			     const pc_strings *rules)
+{
+	pc_vec_each(rule, rules) {
+		const char *doubt = doubt_about_pattern(pc_request_rule_pattern(*rule),
+							rules == &host->http->deny);
+		__free char *text =
+			doubt ? pc_format("has the rule \"%s\", which %s", *rule, doubt) : NULL;
+
+		warn(warnings, host, text);
+	}
+}
+
 /* With @suffixes, also of rules that allow more than they seem to. */
 static void warn_of_rules(const struct pc_policy *policy, const psl_ctx_t *suffixes,
 			  pc_strings *warnings)
@@ -156,6 +183,10 @@ static void warn_of_rules(const struct pc_policy *policy, const psl_ctx_t *suffi
 		if (!doubt && may_hide_a_proxy(rule, proxy_port))
 			doubt = "may cover the proxy's address, and so all behind it; list that address in network.proxies too";
 		warn(warnings, rule, doubt);
+		if (!rule->http)
+			continue;
+		warn_of_requests(warnings, rule, &rule->http->allow);
+		warn_of_requests(warnings, rule, &rule->http->deny);
 	}
 }
 
@@ -184,8 +215,10 @@ static bool lifts_a_guard(const struct pc_policy_volume *volume, const struct pc
 
 static bool has_host_path(const struct pc_policy_volume *volume, const pc_strings *patterns)
 {
+	const char *top = pc_target_path(volume->path);
+
 	pc_vec_each(pattern, patterns)
-		if (strcmp(volume->path, "/") != 0 && pc_path_is_within(*pattern, volume->path))
+		if (strcmp(top, "/") != 0 && pc_path_is_within(*pattern, top))
 			return true;
 	return false;
 }

@@ -121,6 +121,21 @@ static void emit(struct fold *f, struct run run)
 	f->visit(pattern, f->values + run.first, run.end - run.first, f->context);
 }
 
+/* Caches spread their digests over directories that are named by one or two of the digits. */
+static bool is_fan_out(const struct fold *f, struct run run)
+{
+	for (size_t i = run.first; i < run.end; i++) {
+		const char *at = f->paths.items[i] + run.shared, *start = at;
+
+		while (step_at(at) > 1 && step_at(at) <= strlen("/ff") &&
+		       strspn(at + 1, "0123456789abcdef") + 1 == step_at(at))
+			at += step_at(at);
+		if (at == start || strcmp(at, "/*") != 0)
+			return false;
+	}
+	return true;
+}
+
 /* It recurses only where paths part, and a path's length bounds that. */
 static void fold_run(struct fold *f, struct run run)
 {
@@ -130,7 +145,7 @@ static void fold_run(struct fold *f, struct run run)
 		run = next_name(f, run, run.first);
 	for (size_t at = run.first; at < run.end; at = next_name(f, run, at).end)
 		names++;
-	if (names == 1 || names > f->names_max) {
+	if (names == 1 || names > f->names_max || is_fan_out(f, run)) {
 		emit(f, run);
 		return;
 	}

@@ -9,7 +9,8 @@
 #include "replay/draft.h"
 #include "replay/fold_paths.h"
 
-#define ID_DIGITS 16 /* a name with so many hex digits in a row differs from run to run */
+#define ID_DIGITS 16  /* a name with so many hex digits in a row differs from run to run */
+#define KEY_LENGTH 30 /* and so does one of so many letters and digits, as in base 32 */
 #define PLAIN_NAME_MAX 128
 #define DENIALS_MAX 1000
 
@@ -24,6 +25,9 @@ static bool is_changing(const char *name)
 {
 	size_t digits = 0;
 
+	if (strlen(name) >= KEY_LENGTH && strpbrk(name, "0123456789") &&
+	    strspn(name, "0123456789abcdefghijklmnopqrstuvwxyz") >= KEY_LENGTH)
+		return true;
 	for (; *name && digits < ID_DIGITS; name++)
 		digits = strchr("0123456789abcdefABCDEF", *name) ? digits + 1 :
 			 *name == '-'				 ? digits :

@@ -323,7 +323,8 @@ int pc_store_count_denials(struct pc_store *store, uint64_t session, int64_t lim
 {
 	return pc_db_number(store, count,
 			    "SELECT count(*) FROM (SELECT 1 FROM events INDEXED BY events_alerts"
-			    " WHERE session = ? AND alert AND verdict <> 'allow' LIMIT ?)",
+			    " WHERE session = ? AND alert AND verdict <> 'allow'"
+			    " AND json_extract(fields, '$.reason_code') IS NOT 'volume' LIMIT ?)",
 			    "ii", session, limit);
 }
 
@@ -332,6 +333,14 @@ int pc_store_count_misses(struct pc_store *store, uint64_t session, int64_t *cou
 	return pc_db_number(store, count,
 			    "SELECT count(*) FROM events WHERE session = ? AND " PC_DB_MISSED, "i",
 			    session);
+}
+
+int pc_store_count_leavers(struct pc_store *store, uint64_t session, int64_t *count)
+{
+	return pc_db_number(store, count,
+			    "SELECT count(*) FROM events WHERE session = ? AND type = 'request'"
+			    " AND json_extract(fields, '$.reason_code') = 'client_handshake'",
+			    "i", session);
 }
 
 int pc_store_has_trigger(struct pc_store *store, uint64_t session, const char *trigger)

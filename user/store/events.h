@@ -58,5 +58,8 @@ int pc_store_count_denials(struct pc_store *store, uint64_t session, int64_t lim
 /* Counts the times that a foreign file was made to look absent to it. */
 int pc_store_count_misses(struct pc_store *store, uint64_t session, int64_t *count);
 
+/* Counts its clients that refused the gateway's certificate, or left without a request. */
+int pc_store_count_leavers(struct pc_store *store, uint64_t session, int64_t *count);
+
 /* Returns whether the session has a `control` event with this `trigger`. */
 int pc_store_has_trigger(struct pc_store *store, uint64_t session, const char *trigger);

@@ -64,6 +64,19 @@ int pc_store_volumes(struct pc_store *store, json_t *rows)
 	return pc_db_rows(store, rows, "SELECT name, path FROM volumes", "");
 }
 
+int pc_store_is_npm_volume(struct pc_store *store, const char *name)
+{
+	int64_t found = 0;
+
+	PC_TRY(pc_db_number(
+		store, &found,
+		"SELECT 1 FROM policies, json_each(document, '$.volumes')"
+		" WHERE json_extract(value, '$.layout') = 'npm' AND"
+		" coalesce(json_extract(value, '$.name'), json_extract(value, '$.url')) = ?",
+		"t", name));
+	return (int)found;
+}
+
 /* Gives the result of pc_db_rows, and sets @row to its first row or NULL. */
 #define FIRST_ROW(store, row, ...)                                   \
 	({                                                           \

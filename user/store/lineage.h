@@ -11,6 +11,9 @@
 int pc_store_add_volumes(struct pc_store *store, const json_t *volumes);
 int pc_store_volumes(struct pc_store *store, json_t *rows);
 
+/* Returns whether a policy has given the volume of that name `layout: npm`. */
+int pc_store_is_npm_volume(struct pc_store *store, const char *name);
+
 /* The event that tainted the session, other than in audit mode, or NULL. */
 int pc_store_taint_of(struct pc_store *store, uint64_t session, json_t **event);
 

@@ -100,7 +100,7 @@ static bool describe(struct pc_listing *s, struct pc_listing_entry *entry, bool 
 	}
 	pc_listing_describe(s, entry, entry->path, is_directory ? S_IFDIR : S_IFREG, writers,
 			    doubts);
-	return is_top || json_array_size(writers) || head.ctime;
+	return is_top || json_array_size(writers) || (head.ctime && doubts);
 }
 
 /* Adds @place to the set @paths if it is wanted, and the directories above it. */
