@@ -45,7 +45,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (!target)
 		return 0;
 	check_rule(rule, method, target);
-	if (pc_request_path_parse(target, &path)) {
+	if (pc_request_path_parse_for(method, target, &path)) {
 		REQUIRE(!is_allowed((char[]){ "* /**" }, NULL, method, target));
 		return 0;
 	}
