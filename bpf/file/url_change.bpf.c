@@ -35,6 +35,13 @@ static __always_inline void sign(struct pc_work *work, __u32 roles, int change)
 		pc_url_sign(work, PC_URL_OF_TREE, roles, change);
 }
 
+/* Only a label of content can keep `name` apart from `name/`; see may_mean_another. */
+static __always_inline __u32 content_role(const struct pc_work *work)
+{
+	return pc_url_has(work, PC_URL_DIRECTORY) ? PC_LABEL_TREE : PC_LABEL_CONTENT;
+}
+
+/* The paths below the source are not known, so its writers count for all below the target too. */
 static long carry_step(__u32 slot, struct walk *walk)
 {
 	struct pc_work *work = walk->work;
@@ -44,9 +51,14 @@ static long carry_step(__u32 slot, struct walk *walk)
 		return PC_STOP;
 	work->url.is_unrecorded |= !!(label->flags & PC_LABEL_UNRECORDED);
 	work->file.who = (struct pc_label){ label->writer, bpf_ktime_get_tai_ns(), label->group,
-					    (label->flags & PC_LABEL_TAINTED) | PC_LABEL_CONTENT };
-	if (pc_url_label_counts(work, label))
+					    (label->flags & (PC_LABEL_TAINTED | PC_LABEL_XATTR)) |
+						    content_role(work) };
+	if (pc_url_label_counts(work, label)) {
+		pc_url_select(work, work->url.request.target.depth, PC_URL_OF_CONTENT);
+		work->url.is_full |= pc_label_head(work) && !pc_label_add(work);
+		pc_url_select(work, work->url.request.target.depth, PC_URL_OF_TREE);
 		work->url.is_full |= !pc_label_add(work);
+	}
 	return pc_stop_if(!(label->flags & PC_LABEL_MORE));
 }
 
@@ -64,8 +76,6 @@ static long source_step(__u32 i, struct walk *walk)
 	return PC_NEXT;
 }
 
-/* The paths below the source are not known, so its writers count for all that is below the target.
- */
 static __always_inline void carry(struct pc_work *work)
 {
 	struct walk walk = { work };
@@ -207,10 +217,24 @@ static __always_inline void settle_whole(struct pc_work *work)
 	}
 }
 
+static __always_inline void carry_doubt(struct pc_work *work)
+{
+	__u32 doubt = doubt_about_source(work);
+	struct pc_label *head;
+
+	pc_url_select(work, work->url.request.target.depth, PC_URL_OF_CONTENT);
+	head = doubt ? pc_label_head(work) : NULL;
+	if (!head)
+		return;
+	__sync_fetch_and_or(&head->flags, doubt);
+	pc_label_mark_dirty(&work->file.stat.object, 0);
+}
+
 static __always_inline void settle(struct pc_work *work)
 {
 	carry(work);
-	sign(work, work->url.request.event_op == PC_OP_ATTR ? PC_LABEL_XATTR : PC_LABEL_CONTENT,
+	carry_doubt(work);
+	sign(work, work->url.request.event_op == PC_OP_ATTR ? PC_LABEL_XATTR : content_role(work),
 	     -1);
 	if (pc_url_has(work, PC_URL_NAMES))
 		pc_url_add_names(work); /* again, in case a removal has overtaken it */

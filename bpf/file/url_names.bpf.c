@@ -28,12 +28,19 @@ static __always_inline __u64 own_version(const struct pc_work *work)
 	return work->url.request.since & ~1ULL;
 }
 
-/* These act on work->url.slot of the selected object. A frame for the first would be the ninth. */
-static __always_inline void put(struct pc_work *work, __u32 ignored_by)
+/*
+ * These act on work->url.slot of the selected object. A frame for the first would be the ninth. Its
+ * entry is the session's own, unless it is given a @writer.
+ */
+static __always_inline void put(struct pc_work *work, const struct pc_label *writer,
+				__u32 ignored_by)
 {
 	if (!pc_url_ensure_head(work))
 		return;
 	pc_label_sign(work, 0, 0);
+	if (writer)
+		work->file.who = (struct pc_label){ writer->writer, .group = writer->group,
+						    .flags = writer->flags & PC_LABEL_TAINTED };
 	work->file.who.version = own_version(work);
 	work->file.who.ignored_by = ignored_by;
 	pc_dir_entry_put(work, work->url.slot);
@@ -66,7 +73,7 @@ static __always_inline void add(struct pc_work *work, __u64 hash, __u32 ignored_
 	if (entry)
 		entry->version = bpf_ktime_get_tai_ns() | 1;
 	else
-		put(work, ignored_by);
+		put(work, NULL, ignored_by);
 }
 
 static __always_inline void drop(struct pc_work *work, __u64 slot)
@@ -145,14 +152,15 @@ static long change_step(__u32 i, struct walk *walk)
 	pc_url_select(work, level, PC_URL_OF_DEEP_NAMES);
 	if (!pc_url_label_is_live(label))
 		pc_url_entry_drop(work, true);
-	else if (label->writer == work->session.id && !speaks_for(pc_url_name_entry(work), label))
-		put(work, 0);
+	else if ((label->writer == work->session.id || pc_url_has(work, PC_URL_CARRIES)) &&
+		 !speaks_for(pc_url_name_entry(work), label))
+		put(work, label, 0);
 	pc_url_select(work, level, PC_URL_OF_NAMES);
 	if (!label->count && !(label->flags & PC_LABEL_XATTR))
 		pc_url_entry_drop(work, true);
 	else if (label->writer == work->session.id && is_parent(work, level) &&
 		 work->url.request.event_op == PC_OP_ATTR)
-		put(work, work->url.ignored_by);
+		put(work, NULL, work->url.ignored_by);
 	return PC_NEXT;
 }
 

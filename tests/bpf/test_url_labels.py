@@ -82,11 +82,25 @@ def test_a_moved_directory_keeps_those_who_changed_what_is_in_it(place):
     assert taken(done(place, "GET a/f", "GET b/f", group="main")) == [("read", "a/f", fork.name)]
 
 
+def test_a_writer_outlasts_any_number_of_moves(place):
+    fork = done(place, "PUT f")
+    done(place, "MKCOL d/", "MOVE f d/f", "MOVE d/ e/", group="main")
+    assert taken(done(place, "GET e/f", group="main")) == [("read", "e/f", fork.name)]
+
+
+def test_a_moved_directory_is_gone_when_it_is_deleted(place):
+    done(place, "MKCOL x/", "MOVE x/ y/", "DELETE y/", group="main")
+    assert not done(place, "GET ", group="other").events("foreign")
+    fork = done(place, "MKCOL y/")
+    assert writers(done(place, "GET ", group="main")) == {fork.name}
+
+
 def test_a_write_in_audit_mode_is_labelled_however_its_path_is_spelt(place):
     writer = member(place, None, "--audit")
     assert writer(place.status, "PUT /d/../NOTE") == 201
     assert writer(place.status, "GET " + "d/" * 70) == 404
-    assert writer.alerts() == ["ambiguous_request", "gateway_limit"]
+    assert writer(place.status, "PUT " + "d/" * 70 + "f") == 403
+    assert writer.alerts() == ["ambiguous_request", "gateway_limit", "gateway_limit"]
     assert writers(done(place, "GET NOTE")) == writers(done(place, "GET ./NOTE")) == {writer.name}
 
 

@@ -194,8 +194,18 @@ def test_a_server_that_agrees_to_all_as_s3_does_takes_no_writer_away(origin):
     main(lambda: [place.status(s) for s in ("PATCH tree/f", "MOVE tree/ to/", "PUT properties")])
     assert main(copy, place, "a", "s3/key") == main(copy, place, "b", "bucket/s3/key") == 200
     assert main(copy, elsewhere, "c", "s3/key") == main(copy, place, "d", "s3/../key") == 403
-    for name in ("key", "to/f", "properties", "a", "b"):
+    main(
+        lambda: [
+            place.status(s) for s in ("MOVE properties moved", "PUT moved", "POST a?uploadId=1")
+        ]
+    )
+    for name in ("key", "key?prefix=a/", "to/f", "moved", "a", "b"):
         assert writers(done(place, f"GET {name}", group="main")) == {fork.name}, name
+    assert main(place.status, "PUT own") == main(copy, place, "own", "s3/outside") == 200
+    assert done(place, "GET own", group="main", foreign="deny", unknown="foreign").statuses == [403]
+    header = {"x-amz-copy-source": "x"}
+    assert member(place)(lambda: place.request("GET", "", **header))[0] == 200
+    assert not writers(done(place, "GET own", group="main"))
     assert done(place, "MOVE -/npm/v1/security/a b", layout="npm").statuses == [200]
 
 

@@ -118,6 +118,8 @@ function serve(request, response) {
 	note(request);
 	request.on("error", () => {});
 	response.on("error", () => {});
+	if (name === "s3")
+		response.setHeader("x-amz-request-id", "1");
 	if (Object.hasOwn(routes, name))
 		routes[name](request, response, argument);
 	else

@@ -248,9 +248,13 @@ static bool obey_volumes(struct pc_exchange *x, int result)
 	}
 	if (result == -EPERM)
 		return refuse(x, PC_REASON_VOLUME, pc_error_message());
-	return !result ||
-	       deny(x, result == -EINVAL ? PC_REASON_AMBIGUOUS_REQUEST : PC_REASON_GATEWAY_LIMIT,
-		    pc_error_message());
+	if (!result)
+		return true;
+	/* A change that cannot be labelled would deceive other sessions, whatever this one's mode.
+	 */
+	return (pc_volume_uses_change(&x->uses) ? refuse : deny)(
+		x, result == -EINVAL ? PC_REASON_AMBIGUOUS_REQUEST : PC_REASON_GATEWAY_LIMIT,
+		pc_error_message());
 }
 
 static bool judge_request(struct pc_exchange *x, const struct pc_head *head)

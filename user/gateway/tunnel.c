@@ -23,7 +23,8 @@ static enum pc_reason judge_again(struct pc_connection *c)
 
 static size_t pass_on(struct pc_connection *c, enum pc_side side, const char *bytes, size_t len)
 {
-	enum pc_reason refusal = side == PC_CLIENT ? judge_again(c) : PC_REASON_NONE;
+	enum pc_reason refusal =
+		side == PC_CLIENT || c->websocket ? judge_again(c) : PC_REASON_NONE;
 
 	if (refusal) {
 		pc_connection_report(c, refusal, "the policy has changed since it was opened");

@@ -32,6 +32,14 @@ void pc_volume_uses_clear(struct pc_volume_uses *uses)
 	free(uses->list.items);
 }
 
+bool pc_volume_uses_change(const struct pc_volume_uses *uses)
+{
+	pc_vec_each(use, &uses->list)
+		if (!use->effect.is_read)
+			return true;
+	return false;
+}
+
 /* The rest of @path below @directory, or NULL if it is elsewhere. */
 static const char *below(const char *path, const char *directory)
 {
@@ -228,7 +236,9 @@ static void add_copy(struct search *s, const char *source)
 /* S3 copies by a PUT that names BUCKET/KEY. If the host's name has the bucket, paths lack it. */
 static int add_copy_source(struct search *s)
 {
-	const char *source = pc_head_get(s->request->head, "x-amz-copy-source");
+	const char *source = strcmp(s->request->method, "PUT") ?
+				     NULL :
+				     pc_head_get(s->request->head, "x-amz-copy-source");
 	__free char *target = source ? pc_format("/%s", source + (*source == '/')) : NULL;
 	__request_path struct pc_request_path from = { 0 };
 	const char *problem = source ? pc_request_path_parse(target, &from) : NULL;
@@ -389,8 +399,13 @@ int pc_volumes_read(struct pc_volume_uses *uses, const struct pc_steered *connec
 	pc_vec_each(use, &uses->list) {
 		bool is_s3 = pc_head_get(answer, "x-amz-request-id");
 
-		if (!use->effect.is_read || (is_s3 && use->has_prefix))
+		if (!use->effect.is_read)
 			continue;
+		/* S3 then lists nothing here, but still sends an object, with its ETag. */
+		if (is_s3 && use->has_prefix) {
+			use->request.flags &= ~(PC_URL_LISTS | PC_URL_LISTS_DEEP);
+			use->request.flags |= pc_head_get(answer, "etag") ? 0 : PC_URL_IF_LABELLED;
+		}
 		/* S3 lists all of a bucket to a plain GET. */
 		if (is_s3 && (use->request.flags & PC_URL_LISTS) &&
 		    (use->request.flags & PC_URL_DIRECTORY))

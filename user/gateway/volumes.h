@@ -29,6 +29,7 @@ struct pc_volume_uses {
 };
 
 void pc_volume_uses_clear(struct pc_volume_uses *uses);
+bool pc_volume_uses_change(const struct pc_volume_uses *uses);
 
 /*
  * These two fail with -EPERM for a denial, -ENOENT for a miss, and -EINVAL if it is ambiguous. The

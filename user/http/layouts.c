@@ -119,7 +119,6 @@ static struct pc_effect change_by_path(const struct pc_layout_request *r)
 {
 	bool is_plain =
 		!has_key(r->query, alters_meaning) && !pc_head_get(r->head, "content-range");
-	__free char *upload = pc_query_value(r->query, "uploadId");
 
 	if (ONE_OF(r->method, "DELETE", "MOVE"))
 		return (struct pc_effect){ .op = PC_OP_UNLINK, PC_URL_REMOVES, is_plain };
@@ -131,8 +130,6 @@ static struct pc_effect change_by_path(const struct pc_layout_request *r)
 		return (struct pc_effect){ .op = PC_OP_ATTR, PC_URL_WRITES };
 	if (!strcmp(r->method, "PUT"))
 		return (struct pc_effect){ .op = PC_OP_WRITE, WRITE, is_plain };
-	if (!strcmp(r->method, "POST") && upload) /* which joins the parts of an S3 upload */
-		return (struct pc_effect){ .op = PC_OP_WRITE, WRITE, true };
 	if (r->is_directory && ONE_OF(r->query, "delete", "delete="))
 		return (struct pc_effect){ .op = PC_OP_UNLINK, PC_URL_REMOVES };
 	/* What is sent to a directory, as by an S3 form, has its name in the body. */
