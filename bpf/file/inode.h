@@ -14,7 +14,8 @@ __u64 pc_inode_climb(struct pc_inode *identity, const struct pc_traced_fs *fs, _
 /* The hash of @len bytes at @name, as a name in @object. */
 __u64 pc_inode_hash(struct pc_work *work, const struct pc_object *object, __u64 name, __u32 len);
 
-/* The hash of work->file.trail's path with one more name: that of @dentry, or with 0 the place's.
+/*
+ * The hash of work->file.trail's path with one more name: that of @dentry, or with 0 the place's.
  */
 __u64 pc_inode_hash_below(struct pc_work *work, __u64 dentry);
 

@@ -7,7 +7,8 @@
 
 #include "file/inode.h"
 
-/* Refuses it where that can be done, or else taints a session that its policy might have tainted.
+/*
+ * Refuses it where that can be done, or else taints a session that its policy might have tainted.
  */
 int pc_unjudged_read(const struct pc_session *session, const struct pc_place *place);
 

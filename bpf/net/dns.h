@@ -31,7 +31,8 @@ bool pc_dns_remember(struct pc_work *work, struct pc_socket *sock);
 /* Reports and forgets a few of the session's questions, if they have waited too long. */
 pc_void pc_dns_age_questions(struct pc_work *work, struct pc_socket *sock);
 
-/* The same for all of a closing socket's. It walks whole tables, so it is not for packet programs.
+/*
+ * The same for all of a closing socket's. It walks whole tables, so it is not for packet programs.
  */
 pc_void pc_dns_give_up(struct pc_work *work, struct pc_socket *sock);
 

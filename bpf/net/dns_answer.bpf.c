@@ -147,7 +147,8 @@ static long record_step(__u32 i, struct answer_walk *walk)
 	return PC_NEXT;
 }
 
-/* Returns whether it was asked for. Apart from the walk, so that their stack frames do not add up.
+/*
+ * Returns whether it was asked for. Apart from the walk, so that their stack frames do not add up.
  */
 __noinline bool pc_dns_begin_answer(struct pc_work *work, struct pc_socket *sock)
 {

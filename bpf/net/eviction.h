@@ -62,7 +62,8 @@ static __always_inline void pc_owe_eviction(struct pc_work *work, struct pc_lear
 	added->excess++;
 }
 
-/* Call the first before a packet adds to work->new_grants and work->new_aliases, then the second.
+/*
+ * Call the first before a packet adds to work->new_grants and work->new_aliases, then the second.
  */
 pc_void pc_prepare_for_answers(struct pc_work *work);
 pc_void pc_evict_answers(struct pc_work *work);

@@ -74,7 +74,8 @@ int set_option(struct bpf_sockopt *ctx)
 	if (sock && ((ctx->level == IPPROTO_IP && ctx->optname == IP_FREEBIND) ||
 		     (ctx->level == IPPROTO_IPV6 && ctx->optname == IPV6_FREEBIND)))
 		sock->freebind = true;
-	/* With 0 the kernel goes on with the caller's own value, of any size. With -1 it is done.
+	/*
+	 * With 0 the kernel goes on with the caller's own value, of any size. With -1 it is done.
 	 */
 	ctx->optlen = -(int)(sock && asks_for_errors(ctx) && pc_dns_is_retry(sock));
 	return PROCEED;

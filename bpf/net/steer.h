@@ -22,7 +22,8 @@ static __always_inline void pc_set_user_ip6(volatile struct bpf_sock_addr *ctx, 
 		ctx->user_ip6[i] = addr.words[i];
 }
 
-/* The port of the gateway in the socket's namespace, or 0 unless that very process listens there.
+/*
+ * The port of the gateway in the socket's namespace, or 0 unless that very process listens there.
  */
 static __always_inline __u32 pc_gateway_find(void *ctx, const struct pc_socket *sock, bool v4)
 {

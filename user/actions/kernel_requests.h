@@ -24,7 +24,8 @@ struct pc_requests {
 int pc_requests_open(struct pc_requests *requests, const struct pc_instance *instance);
 void pc_requests_clear(struct pc_requests *requests);
 
-/* Does what is asked, up to the ring's end. Hold no lock: the caller may be in a session to freeze.
+/*
+ * Does what is asked, up to the ring's end. Hold no lock: the caller may be in a session to freeze.
  */
 void pc_requests_serve(struct pc_requests *requests);
 

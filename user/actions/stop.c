@@ -12,7 +12,8 @@
 
 #define LOCK_PATIENCE (2 * PC_SECOND) /* longer than a transaction */
 
-/* Rows from before that key have it unless the command began in audit mode, which a reload hides.
+/*
+ * Rows from before that key have it unless the command began in audit mode, which a reload hides.
  */
 static bool has_own_mounts(const json_t *details)
 {

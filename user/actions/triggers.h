@@ -5,7 +5,8 @@
 #include "cgroup/session_cgroup.h"
 #include "policy/policy.h"
 
-/* Gives the session the triggers of @policy. What they have counted stays, and whether they fired.
+/*
+ * Gives the session the triggers of @policy. What they have counted stays, and whether they fired.
  */
 int pc_triggers_set(const struct pc_session_cgroup *cg, const struct pc_policy *policy);
 

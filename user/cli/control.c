@@ -51,7 +51,8 @@ static bool went_well(struct targets *t, const struct pc_session_row *row, int r
 	return !result;
 }
 
-/* The store knows ended sessions too, and which is the newest of a name. The pins stand in for it.
+/*
+ * The store knows ended sessions too, and which is the newest of a name. The pins stand in for it.
  */
 static int find_session(struct targets *t, const char *name, struct pc_session_row *row)
 {

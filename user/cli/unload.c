@@ -47,7 +47,8 @@ static int end_all(struct pc_host *host)
 	return 0;
 }
 
-/* A session whose end is not stored leaves a gap in the labels, so nothing becomes trusted by it.
+/*
+ * A session whose end is not stored leaves a gap in the labels, so nothing becomes trusted by it.
  */
 static int try_unload(bool force, bool first)
 {

@@ -40,7 +40,8 @@ bool pc_own_proc_is_safe(bool has_hooks)
 	       (has_hooks && !may_skip_hooks());
 }
 
-/* It has no link and no state: like the mounts, it stays as it is for as long as the cgroup does.
+/*
+ * It has no link and no state: like the mounts, it stays as it is for as long as the cgroup does.
  */
 static int close_sysctls(const struct pc_session_cgroup *cg)
 {

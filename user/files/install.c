@@ -146,7 +146,8 @@ static void make_stricter(struct installer *in, const struct pc_volume *volume,
 	in->strictest_sharing.trusts_nobody |= sharing->trusts_nobody;
 }
 
-/* Whoever put a symlink in a volume's place has chosen its files, and may have written them unseen.
+/*
+ * Whoever put a symlink in a volume's place has chosen its files, and may have written them unseen.
  */
 static int distrust_if_redirected(const struct installer *in, const struct pc_root *root,
 				  struct pc_volume *volume)
@@ -167,7 +168,8 @@ static int distrust_if_redirected(const struct installer *in, const struct pc_ro
 	return 0;
 }
 
-/* Completes @volume. A private volume's own files must not change, whatever becomes of its mount.
+/*
+ * Completes @volume. A private volume's own files must not change, whatever becomes of its mount.
  */
 static int install_access(struct installer *in, const struct pc_root *root, uint32_t number,
 			  struct pc_access access, struct pc_volume *volume)

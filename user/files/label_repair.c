@@ -129,7 +129,8 @@ static int walk_directory(struct repair *m, int fd, pc_walk_visitor *visit)
 	return fd < 0 ? fd : pc_walk(&m->labels, top, &m->used->traced, false, visit, m);
 }
 
-/* The volume is the directory that it was, wherever that is now, and any that has taken its path.
+/*
+ * The volume is the directory that it was, wherever that is now, and any that has taken its path.
  */
 static int walk_volume(struct repair *m, const char *inside, const char *handle,
 		       pc_walk_visitor *visit)

@@ -8,7 +8,8 @@
 bool pc_volume_needs_mounts(const struct pc_policy *policy, const struct pc_policy_volume *volume,
 			    enum pc_file_backend backend);
 
-/* Fails, with the place in the policy, if a rule in `paths` has a pattern that no mount can cover.
+/*
+ * Fails, with the place in the policy, if a rule in `paths` has a pattern that no mount can cover.
  */
 int pc_mount_plan_check(const struct pc_policy_volume *volume);
 

@@ -82,7 +82,8 @@ static int note_row(const struct pc_event_row *event, void *suspicion)
 	return pc_suspicion_note(suspicion, event, fields);
 }
 
-/* A reload may bring `expect` at any time, so nothing is passed over for good until there is one.
+/*
+ * A reload may bring `expect` at any time, so nothing is passed over for good until there is one.
  */
 int pc_suspicion_catch_up(struct pc_suspicion *s, struct pc_event_query *query)
 {

@@ -250,7 +250,8 @@ static bool obey_volumes(struct pc_exchange *x, int result)
 		return refuse(x, PC_REASON_VOLUME, pc_error_message());
 	if (!result)
 		return true;
-	/* A change that cannot be labelled would deceive other sessions, whatever this one's mode.
+	/*
+	 * A change that cannot be labelled would deceive other sessions, whatever this one's mode.
 	 */
 	return (pc_volume_uses_change(&x->uses) ? refuse : deny)(
 		x, result == -EINVAL ? PC_REASON_AMBIGUOUS_REQUEST : PC_REASON_GATEWAY_LIMIT,

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* The gateway's calls to the kernel; see pc/gateway.h. These return 0 or -errno, with no message.
+/*
+ * The gateway's calls to the kernel; see pc/gateway.h. These return 0 or -errno, with no message.
  */
 #pragma once
 

@@ -27,7 +27,8 @@ void pc_tls_init(void)
 	OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG | OPENSSL_INIT_NO_ATEXIT |
 				 OPENSSL_INIT_NO_ADD_ALL_CIPHERS,
 			 NULL);
-	/* For the default, OpenSSL would set up all its ciphers, of which making a CA needs none.
+	/*
+	 * For the default, OpenSSL would set up all its ciphers, of which making a CA needs none.
 	 */
 	RAND_set_DRBG_type(NULL, "HASH-DRBG", NULL, NULL, "SHA256");
 }

@@ -48,7 +48,8 @@ int pc_map_identify(const struct pc_instance *instance, int fd, const struct pc_
 int pc_map_identify_by(int program, int fd, const struct pc_traced_fs *fs,
 		       struct pc_identify *file);
 
-/* The keys that this process has written. To find them in a map takes a walk over all its buckets.
+/*
+ * The keys that this process has written. To find them in a map takes a walk over all its buckets.
  */
 struct pc_written_key {
 	const char *map;

@@ -34,7 +34,8 @@ static json_t *read_value(const char *text, size_t *at, size_t flags)
 	return value;
 }
 
-/* Looks in the object at @at. Without that key, the span is empty, just inside the opening brace.
+/*
+ * Looks in the object at @at. Without that key, the span is empty, just inside the opening brace.
  */
 static bool find_key(const char *text, size_t at, const char *name, struct span *span)
 {

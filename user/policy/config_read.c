@@ -87,7 +87,8 @@ static int check_replacement(const struct pc_policy_volume *own,
 		       0;
 }
 
-/* A policy's own entry for a path stands, so that one rule can treat a shared volume differently.
+/*
+ * A policy's own entry for a path stands, so that one rule can treat a shared volume differently.
  */
 static int add_shared_volumes(const struct pc_policy *shared, struct pc_policy *policy)
 {

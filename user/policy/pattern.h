@@ -10,7 +10,8 @@
 /* Takes time in proportion to the product of the two lengths, whoever chose @text. */
 bool pc_pattern_matches(const char *pattern, const char *text);
 
-/* What is missing or no string matches no pattern. Nor does text with a NUL, which hides its end.
+/*
+ * What is missing or no string matches no pattern. Nor does text with a NUL, which hides its end.
  */
 bool pc_pattern_matches_value(const char *pattern, const json_t *value);
 

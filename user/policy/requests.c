@@ -228,7 +228,8 @@ static const char *find_allowing(const struct pc_http_rules *http, const char *m
 	return NULL;
 }
 
-/* Every rule for the host can deny. The most specific allow, and `log` only if all of them have it.
+/*
+ * Every rule for the host can deny. The most specific allow, and `log` only if all of them have it.
  */
 static struct pc_request_verdict judge_path(const struct pc_host_rules *found, const char *method,
 					    const char *path)

@@ -64,7 +64,8 @@ bool pc_rule_matches_name(const struct pc_policy_rule *rule, const char *name);
 bool pc_rule_matches_addr(const struct pc_policy_rule *rule, const struct pc_addr *addr);
 bool pc_rule_matches_port(const struct pc_policy_rule *rule, unsigned int proto, unsigned int port);
 
-/* Of two rules that match one host, the higher comes first. Any for a name is above any address's.
+/*
+ * Of two rules that match one host, the higher comes first. Any for a name is above any address's.
  */
 unsigned int pc_rule_specificity(const struct pc_policy_rule *rule);
 

@@ -27,7 +27,8 @@ int pc_url_parse_place(const char *text, struct pc_url *url, struct pc_request_p
 /* HOST/PATH, decoded: one text for all the ways to write a place's URL. NULL if it is none. */
 char *pc_url_place(const char *text);
 
-/* What labels know the server's @path by. Returns false if it is too deep. This is a stored format.
+/*
+ * What labels know the server's @path by. Returns false if it is too deep. This is a stored format.
  */
 bool pc_url_hash(const __u64 key[2], const char *path, struct pc_url_path *hashed);
 

@@ -91,7 +91,8 @@ void pc_calls_clear(struct pc_calls *calls);
 
 #define __calls __cleanup(pc_calls_clear)
 
-/* Passes over events of other types. Calls with and without an @after or a @doubt are kept apart.
+/*
+ * Passes over events of other types. Calls with and without an @after or a @doubt are kept apart.
  */
 void pc_calls_add(struct pc_calls *calls, const struct pc_event_row *event, const json_t *fields,
 		  const char *after, const char *doubt);

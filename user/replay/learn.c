@@ -73,7 +73,8 @@ static bool name_is_taken(json_t *volumes, const char *name)
 	return false;
 }
 
-/* Whom a job should trust is nothing that its calls can show, so a person has to carry that over.
+/*
+ * Whom a job should trust is nothing that its calls can show, so a person has to carry that over.
  */
 static void note_settings(json_t *item, const json_t *settings)
 {

@@ -24,7 +24,8 @@ bool pc_read_http_request(struct pc_calls *calls, const json_t *fields, struct p
 /* Fills in `inspecting`. */
 void pc_read_inspected_hosts(struct pc_calls *calls);
 
-/* Fills in the call's `asked`, `proxied` and `peer`. Returns what is known of that peer, or NULL.
+/*
+ * Fills in the call's `asked`, `proxied` and `peer`. Returns what is known of that peer, or NULL.
  */
 json_t *pc_read_ends(struct pc_calls *calls, const json_t *fields, struct pc_call *call);
 

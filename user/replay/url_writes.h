@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* Whether a request, known only by its method and target, would run into a volume's `write: deny`.
+/*
+ * Whether a request, known only by its method and target, would run into a volume's `write: deny`.
  */
 #pragma once
 

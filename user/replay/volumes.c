@@ -316,7 +316,8 @@ static int judge_taking(struct pc_volume_judge *judge, const struct pc_job *job,
 		verdict->why = verdict->why ?: "it runs what another session wrote";
 		verdict->response = pc_response_stronger(verdict->response, access.exec);
 	}
-	/* The tool gets it anew, which the record does not show. Not so a program or a registry's.
+	/*
+	 * The tool gets it anew, which the record does not show. Not so a program or a registry's.
 	 */
 	if (verdict->response == PC_RESPOND_MISS)
 		verdict->response =

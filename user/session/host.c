@@ -12,7 +12,8 @@ int pc_host_open_store(struct pc_host *host, bool create)
 	if (host->instance && pc_instance_is_busy(host->instance) &&
 	    pc_store_open_in_use(state, &host->store) == -ENOTSUP)
 		return -ENOTSUP;
-	/* If there are pins, there has been a store, and what the kernel knows goes into a new one.
+	/*
+	 * If there are pins, there has been a store, and what the kernel knows goes into a new one.
 	 */
 	create |= host->instance && host->instance->pins >= 0;
 	return host->store ? 0 : pc_store_open(state, create, &host->store);

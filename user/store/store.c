@@ -90,7 +90,8 @@ int pc_db_connect(struct pc_store *s)
 {
 	struct stat file;
 
-	/* To open and close the file here would drop the locks of this process's other connections.
+	/*
+	 * To open and close the file here would drop the locks of this process's other connections.
 	 */
 	if (stat(s->path, &file) || access(s->path, s->access == O_RDONLY ? R_OK : R_OK | W_OK))
 		return fail_to_open(s->path);
@@ -151,7 +152,8 @@ static int make_file(struct pc_store *s)
 	return rename(draft->path, s->path) ? pc_fail_errno("cannot create %s", s->path) : 0;
 }
 
-/* The lock file has a size from the time that there is a store. A hole needs no room on the disk.
+/*
+ * The lock file has a size from the time that there is a store. A hole needs no room on the disk.
  */
 static bool has_existed(const struct pc_store *s)
 {

@@ -52,6 +52,7 @@ int pc_mount_fix_in_place(const char *path);
 /* Whether its mount point still leads to it, with nothing mounted over it. */
 bool pc_mount_is_visible(const struct pc_mount *mount);
 
-/* @covers has the path of each file to be covered, and then that of the one to show in its place.
+/*
+ * @covers has the path of each file to be covered, and then that of the one to show in its place.
  */
 int pc_mount_cover_files(const pc_strings *covers);
