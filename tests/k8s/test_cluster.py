@@ -30,15 +30,22 @@ POLICY = {
     ],
 }
 PRIVATE = {"volumes": [{"path": str(CACHE), "name": "cache", "write": "private"}]}
+INSPECTED = {
+    "network": {
+        "allow": [{"host": "a.test", "http": {"preset": "read-only"}}],
+        "upstream_ca": ["lab.pem"],
+    }
+}
+CHOICES = {"build": "build.yaml", "review": PRIVATE, "install": "install.yaml"}
 VALUES = {
     "image": {"pullPolicy": "Never"},
     "config": {
         "rules": [
-            {"namespace": "team-*", "choices": {"build": "build.yaml", "review": PRIVATE}},
+            {"namespace": "team-*", "choices": CHOICES},
             {"namespace": "strict", "policy": {"network": {"allow": ["a.test"]}}},
         ]
     },
-    "policies": {"build.yaml": POLICY},
+    "policies": {"build.yaml": POLICY, "install.yaml": INSPECTED},
 }
 ROUNDS = f"""while :; do
     wget -qO- a.test/ >/dev/null && echo ok || echo failed
@@ -102,7 +109,8 @@ def goes_on(pod):
 
 
 @pytest.fixture(scope="module")
-def pods(dns):
+def pods(whole_lab, dns):
+    VALUES["policies"]["lab.pem"] = sh("openssl", "x509", "-in", whole_lab.certificate)
     CACHE.mkdir()
     DISK.mkdir()
     for name in ("portcullis", "shop", "team-a", "team-b", "strict"):
@@ -219,6 +227,26 @@ def test_a_private_volume_is_shared_by_a_pods_containers_and_by_nobody_else(pods
     pod.says("warm private")
     assert not (CACHE / "note").exists() and not logged(pod, alert=True)
     pod.delete()
+
+
+def test_a_pods_requests_are_judged_inside_tls_with_or_without_the_agent(lab, pods):
+    libraries = "/usr/lib/x86_64-linux-gnu"
+    curl = f"{libraries}/ld-linux-x86-64.so.2 /curl -sS -o /dev/null -w '%{{http_code}} '"
+    script = f"{curl} https://a.test/; {curl} -d x https://a.test/refused; echo done"
+    mounts = {libraries: libraries, "/curl": "/usr/bin/curl"}
+    wish = {"portcullis/policy": "install"}
+    pod = Pod("team-a", "install", f"{script}; exec sleep infinity", wish, mounts)
+    assert pod.says("done").split() == ["200", "403", "done"]
+    (denied,) = eventually(lambda: logged(pod, "request", verdict="deny"))
+    assert (denied["path"], denied["container"]) == ("/refused", "main")
+
+    send_agent_away()
+    assert run_in(pod, script).split() == ["200", "403", "done"]
+    assert "/refused" not in str(lab.web.requests)
+    place(None)
+    eventually(ready_agent)
+    pod.delete()
+    eventually(lambda: logged(pod, "session_end"))
 
 
 def test_the_plugin_isolates_a_pod(pods):
