@@ -209,9 +209,12 @@ fuzz: $(FUZZERS)
 			-artifact_prefix=$$fuzzer- $$fuzzer.corpus tests/fuzz/corpus/$${fuzzer##*/} || exit; \
 	done
 
+# Objects that have been built already would hide their warnings.
+LINT_DIR ?= $(B)/lint
+
 lint:
 	@deploy/install-packages build lab test lint
-	@$(MAKE) -s -j$(JOBS) B=$(B)/lint WERROR=-Werror tools lint-code
+	@$(MAKE) -s -j$(JOBS) B=$(LINT_DIR) WERROR=-Werror tools lint-code
 
 # A node that is not Debian's finds eslint's modules only through NODE_PATH.
 lint-code: test-programs $(patsubst %.c,$(B)/tidy/%,$(filter %.c,$(C_FILES)))

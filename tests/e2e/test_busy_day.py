@@ -67,8 +67,9 @@ class Day:
         return f"echo {{}} >package.json; {self.npm} --loglevel http install {names}"
 
     def ordinary(self, number, ref):
-        """All check out and compile, and some install too."""
-        steps = [self.checkout(ref), self.compile("common"), self.compile(f"own{number}")]
+        """All check out and compile, and some install too. Under emulation, they share it out."""
+        steps = [self.checkout(ref), self.compile(f"own{number}")]
+        steps = [self.compile("common"), *([steps[number % 2]] if IN_GUEST else steps)]
         tool = {0: "npm", 3: "pip"}.get(number % INSTALL_EVERY)
         steps += [self.install(tool, "common" if ref == MAIN else "common extra")] if tool else []
         job = self.job(ref, *steps)
