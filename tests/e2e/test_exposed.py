@@ -8,6 +8,7 @@ import subprocess
 import pytest
 from files import append, done, member, read, write
 from harness import portcullis, run
+from lab.system import wait_for
 
 pytestmark = pytest.mark.only("best")
 GIT = "git -c user.name=a -c user.email=a@example.com"
@@ -68,6 +69,7 @@ def test_distrust_spares_a_session_that_can_have_passed_nothing_on(volume):
     relay = done(volume, lambda: (read(volume / "note"), write(volume / "late")))
     running = member(volume)
     running(read, volume / "late")
+    wait_for(lambda: running.stored("foreign"))
     shown = portcullis("distrust", "--exposed-to", planter.name)
     distrusted = re.findall(r"\((\w+)\) is distrusted", shown.stdout)
     assert distrusted == [planter.id, relay.id, running.id]

@@ -219,7 +219,8 @@ def test_an_inspected_container_has_a_gateway_in_its_own_network_until_it_ends(
     assert len(gateways(session)) == 1 and container.stop() == 0
     bundle = container.bundle / "rootfs/etc/ssl/certs/ca-certificates.crt"
     assert bundle.read_bytes() == lab.certificate.read_bytes()
-    system.wait_for(lambda: not gateways(session) and not leftovers(lab, session))
+    system.wait_for(lambda: not gateways(session))
+    system.wait_for(lambda: not listed() and not leftovers(lab, session))
     assert len(stored("--session", session, "--type", "request")) == 2
 
 

@@ -192,7 +192,8 @@ class Soak:
         self.pause(10)
 
     def step_the_clock(self):
-        for step in (86400, -86400 - 3600, 3600):
+        """It stays after the time at which the lab's certificate became valid."""
+        for step in (86400, -3600, -86400 + 3600):
             time.clock_settime(time.CLOCK_REALTIME, time.time() + step)
             self.pause(2)
 
