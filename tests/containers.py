@@ -20,9 +20,10 @@ numbers = itertools.count()
 
 
 def hook(*flags):
-    variable = f"PORTCULLIS_STATE_DIR={os.environ['PORTCULLIS_STATE_DIR']}"
+    names = ("PORTCULLIS_STATE_DIR", "PORTCULLIS_FILE_BACKEND")
+    variables = [f"{name}={os.environ[name]}" for name in names if name in os.environ]
     words = ["portcullis", "hook", *map(str, flags)]
-    entry = {"path": shutil.which("portcullis"), "args": words, "env": [variable]}
+    entry = {"path": shutil.which("portcullis"), "args": words, "env": variables}
     return {"createRuntime": [entry], "poststop": [entry]}
 
 
