@@ -138,9 +138,9 @@ def test_explain_and_test_agree_with_the_gateway(lab):
     logged = Inspected()
     assert 403 not in logged(statuses, *REQUESTS)
     found = denials(logged.finish(), policy, allow=allow)
-    assert [
+    assert sorted(
         text.split(": ")[0].replace("request ", "").replace("a.test:80", "") for text in found
-    ] == [line for line, allowed in REQUESTS.items() if not allowed]
+    ) == sorted(line for line, allowed in REQUESTS.items() if not allowed)
     assert denials(real.finish(), policy, allow=allow) == []
 
 

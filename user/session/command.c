@@ -8,6 +8,7 @@
 
 #include <string.h>
 #include <sys/signalfd.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "base/file.h"
@@ -34,11 +35,15 @@ static int take_signals(struct pc_command *command, struct caller_signals *saved
 	return command->signals < 0 ? pc_fail_errno("cannot catch signals") : 0;
 }
 
-/* Returns only on failure, with the status to exit with. */
+/*
+ * Returns only on failure, with the status to exit with. It waits for a byte from @parent: if that
+ * died before the record names this process, a sweep would take the session for over, and kill it.
+ */
 static int become_command(struct pc_live_session *session, struct pc_identity *identity,
-			  char *const *argv, const struct caller_signals *saved)
+			  char *const *argv, const struct caller_signals *saved, int parent)
 {
-	if (pc_confinement_enter(&session->confinement) || pc_identity_assume(identity))
+	if (pc_confinement_enter(&session->confinement) || pc_identity_assume(identity) ||
+	    read(parent, &(char){ 0 }, 1) != 1)
 		return PC_EXIT_FAILURE;
 	sigaction(SIGCHLD, &saved->on_child, NULL);
 	sigprocmask(SIG_SETMASK, &saved->mask, NULL);
@@ -51,7 +56,7 @@ static int become_command(struct pc_live_session *session, struct pc_identity *i
 	return EXIT_CANNOT_EXECUTE;
 }
 
-/* The pipe closes on a successful exec. Otherwise it carries the child's message. */
+/* The socket closes on a successful exec. Otherwise it carries the child's message. */
 static int await_exec(struct pc_command *command, int report)
 {
 	char message[PIPE_BUF + 1] = "";
@@ -76,15 +81,17 @@ int pc_command_start(struct pc_command *command, struct pc_live_session *session
 	pc_own_proc_permit(&session->confinement, session->cgroup,
 			   identity->changes ? identity->uid : getuid());
 	pc_witness_start(&command->witness);
-	if (pipe2(ends, O_CLOEXEC))
-		return pc_fail_errno("cannot make a pipe");
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
+		return pc_fail_errno("cannot make a socket pair");
 	report = ends[0];
 	child_end = ends[1];
 	command->pid = pc_cgroup_fork(session->cgroup->fd);
 	PC_TRY(command->pid);
 	if (!command->pid) {
-		int status = become_command(session, identity, argv, &saved);
+		int status;
 
+		close(report);
+		status = become_command(session, identity, argv, &saved, child_end);
 		dprintf(child_end, "%s", pc_error_message());
 		_exit(status);
 	}
@@ -92,6 +99,7 @@ int pc_command_start(struct pc_command *command, struct pc_live_session *session
 	pc_close_at(&child_end);
 	if (pc_session_set_command(session, command->pid))
 		pc_say("warning: %s", pc_error_message());
+	send(report, "", 1, MSG_NOSIGNAL);
 	return await_exec(command, report);
 }
 
