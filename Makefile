@@ -26,7 +26,7 @@ LLHTTP_HEADERS ?= /usr/share/include/llhttp
 LLHTTP_OBJ := $(addprefix $(B)/llhttp/,api.o http.o llhttp.o)
 LLHTTP_FLAGS := -isystem $(LLHTTP_HEADERS) -DLLHTTP_STRICT_MODE=1 -w
 GATEWAY_FLAGS := -Ibpf -isystem $(LLHTTP_HEADERS)
-GATEWAY_LIBS = -Wl,--as-needed $(shell $(PKG_CONFIG) --libs openssl libnghttp2 $(LIBRARIES))
+GATEWAY_LIBS = -Wl,--as-needed $(shell $(PKG_CONFIG) --libs openssl libnghttp2 $(LIBRARIES)) -lresolv
 BPF_FLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -fdebug-prefix-map=$(CURDIR)=. -Iinclude -Ibpf \
 	-Ivmlinux -idirafter /usr/include/$(shell $(CC) -print-multiarch) $(WARNINGS)
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
@@ -101,7 +101,7 @@ $(B)/user/inspect/program.o: $(B)/portcullis-gateway
 $(B)/user/inspect/program.o: private USER_FLAGS += -DPC_GATEWAY_IMAGE='"$(B)/portcullis-gateway"'
 
 $(B)/portcullis-gate: $(GATE_SRC:%.c=$(B)/%.o)
-	$(CC) $(CFLAGS) -static $(patsubst %/dns_types.o,,$^) -ljansson -lmd -o $@
+	$(CC) $(CFLAGS) -static $(patsubst %/dns_types.o,,$^) -ljansson -lmd -lresolv -o $@
 
 include deploy/packaging/packaging.mk
 include tests/tests.mk

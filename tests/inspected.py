@@ -30,6 +30,11 @@ class Origin:
     def requests(self):
         return [json.loads(line) for line in self.log.read_text().splitlines()]
 
+    def call(self, path):
+        """From outside any session."""
+        with socket.create_connection(("a.test", PLAIN), PATIENCE) as sock:
+            assert ask_for(sock, head(f"GET {path}"))[0] == 200
+
     def seen(self):
         return [f"{request['method']} {request['url']}" for request in self.requests()]
 
@@ -50,7 +55,9 @@ def gateways(session_id):
 
     def serves(process):
         try:
-            return (process / "cmdline").read_bytes() == wanted and process_state(process.name)
+            is_reader = (process / "comm").read_text() == "portcullis-cred\n"
+            has_words = (process / "cmdline").read_bytes() == wanted
+            return has_words and not is_reader and process_state(process.name)
         except OSError:
             return False
 

@@ -19,7 +19,7 @@ CLIENT_FLAGS = -std=gnu11 -D_GNU_SOURCE $(WARNINGS)
 # Everything in user/ that needs no kernel, and the kernel side's parsers, under the sanitizers.
 TEST_FLAGS = $(USER_FLAGS) $(GATEWAY_FLAGS) -Itests -DPC_TOP='"$(CURDIR)"' -DPC_SANITIZED=1 \
 	-DPC_GATEWAY_IMAGE='"$(B)/sanitized/portcullis-gateway"'
-TESTED_SRC := $(wildcard user/base/*.c user/policy/*.c user/store/*.c) $(PARSER_SRC) \
+TESTED_SRC := $(wildcard user/base/*.c user/policy/*.c user/http/*.c user/store/*.c) $(PARSER_SRC) \
 	$(wildcard user/events/*.c) user/confine/environment.c user/gateway/bpf_loop.c \
 	user/sys/process.c user/kubernetes/nri_wire.c user/kubernetes/nri_plugin.c tests/unit/parsers.c
 UNIT_SRC := $(wildcard tests/unit/test_*.c) tests/unit/main.c
@@ -225,9 +225,10 @@ lint-code: test-programs $(patsubst %.c,$(B)/tidy/%,$(filter %.c,$(C_FILES)))
 	$(if $(NODE_SCRIPTS),NODE_PATH=/usr/share/nodejs eslint --format unix --no-eslintrc \
 		--config user/report/eslint.json --env node --parser-options ecmaVersion:2020 $(NODE_SCRIPTS))
 	test -z "$$(gofmt -l tests)"
-	$(PYTHON) -m black --quiet --check --diff --line-length 100 tests
-	$(PYTHON) -m flake8 --config tests/setup.cfg tests
-	$(PYTHON) -m mypy --strict --no-error-summary --cache-dir $(B)/mypy tests/lab tests/bench
+	$(PYTHON) -m black --quiet --check --diff --line-length 100 tests deploy/deciders/*
+	$(PYTHON) -m flake8 --config tests/setup.cfg tests deploy/deciders/*
+	$(PYTHON) -m mypy --strict --no-error-summary --cache-dir $(B)/mypy tests/lab tests/bench \
+		deploy/deciders/*
 
 $(B)/tidy/%: %.c .clang-tidy $(filter %.h,$(C_FILES)) $(B)/portcullis.skel.h $(B)/portcullis.digest.h \
 		$(B)/nri.pb-c.h

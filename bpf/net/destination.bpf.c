@@ -202,7 +202,8 @@ __noinline pc_void pc_judge_destination_at(struct pc_work *work, const struct pc
 		return 0;
 	if (proto == PC_UDP && work->decision.allowed)
 		pc_decide(work, false, PC_REASON_NOT_STEERED, work->decision.rule);
-	work->decision.steer = proto == PC_TCP;
+	if (proto == PC_TCP)
+		work->decision.needs |= PC_NEEDS_GATEWAY;
 	return 0;
 }
 

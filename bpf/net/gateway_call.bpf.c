@@ -99,6 +99,7 @@ static __always_inline int judge(struct pc_gateway_call *call, struct pc_work *w
 		.audit = work->session.audit,
 		.is_inspected = work->found.steered,
 		.has_led = pc_name_has_led(work),
+		.taint = work->session.taint,
 	};
 	give(&call->name, &work->name, sizeof(work->name));
 	return 0;
@@ -139,7 +140,8 @@ static __always_inline int report(struct pc_gateway_call *call, struct pc_work *
 	const struct pc_steered *connection = &work->steered;
 	struct pc_event *event = &work->event;
 
-	pc_event_begin(work, PC_EVENT_REQUEST, &connection->task);
+	pc_event_begin(work, call->op == PC_GATEWAY_REPORT ? PC_EVENT_REQUEST : PC_EVENT_CONTROL,
+		       &connection->task);
 	event->verdict = call->verdict.verdict;
 	event->reason = call->verdict.reason;
 	event->rule = call->verdict.rule;
@@ -179,6 +181,7 @@ int gateway_call(struct pc_gateway_call *call)
 	case PC_GATEWAY_NEXT_ADDRESS:
 		return next_address(call, work);
 	case PC_GATEWAY_REPORT:
+	case PC_GATEWAY_DECIDED:
 		return report(call, work);
 	default:
 		return EINVAL;

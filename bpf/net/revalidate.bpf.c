@@ -72,11 +72,12 @@ static __always_inline void revalidate_reading(struct pc_work *work, struct pc_s
 {
 	__u8 wanted = work->decision.inspect;
 	bool kept = work->decision.kept;
+	__u8 rejudging = work->decision.needs & PC_NEEDS_REJUDGING;
 	bool is_unread =
 		sock->preexisting || (sock->sent && !sock->name_seen && !sock->target_port);
 
-	if (work->decision.steer && !sock->steered && wanted != PC_INSPECT_PROXY &&
-	    (wanted != PC_INSPECT_SERVER_NAME || is_unread)) {
+	if ((work->decision.needs & PC_NEEDS_GATEWAY) && !sock->steered &&
+	    wanted != PC_INSPECT_PROXY && (wanted != PC_INSPECT_SERVER_NAME || is_unread)) {
 		pc_decide(work, false, PC_REASON_NOT_STEERED, work->decision.rule);
 		return;
 	}
@@ -97,6 +98,7 @@ static __always_inline void revalidate_reading(struct pc_work *work, struct pc_s
 			pc_judge_requested_name(work, sock->target_port ?: sock->peer.port);
 			pc_require_steering(work, sock);
 			work->decision.kept &= kept;
+			work->decision.needs |= rejudging;
 		}
 		work->decision.inspect = sock->decision.inspect;
 	}

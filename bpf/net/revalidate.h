@@ -6,10 +6,12 @@
 #include "net/rules.h"
 #include "net/server_name.h"
 
+/* No process need be there when a rule expires, so what rests on one is judged at each packet. */
 static __always_inline bool pc_socket_predates_policy(const struct pc_session *session,
 						      const struct pc_socket *sock)
 {
-	return sock->unjudged || sock->decision.generation != session->generation;
+	return sock->unjudged || sock->decision.generation != session->generation ||
+	       (sock->decision.needs & PC_NEEDS_REJUDGING);
 }
 
 /* What is known of @sk, unless that is left from an earlier session on the same cgroup. */

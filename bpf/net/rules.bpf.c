@@ -108,6 +108,8 @@ static long chain_step(__u32 i, struct chain_walk *walk)
 	if (!i)
 		found->shape = rule->shape;
 	found->cursor = rule->next;
+	if ((rule->flags & PC_RULE_EXPIRES) && pc_rule_has_expired(rule, bpf_ktime_get_boot_ns()))
+		return pc_stop_if(!found->cursor);
 	return pc_stop_if(pc_found_add(found, rule, number, walk->proto, walk->port) ||
 			  !found->cursor);
 }
@@ -164,6 +166,7 @@ __noinline pc_void pc_decide_found(struct pc_work *work, bool by_name)
 	}
 	pc_decide_allowed(work, number);
 	work->decision.kept = work->found.kept;
+	work->decision.needs = work->found.expires ? PC_NEEDS_REJUDGING : 0;
 	work->decision.metered = rule->flags & PC_RULE_METERED;
 	if (rule->action == PC_PROXY)
 		work->decision.inspect = PC_INSPECT_PROXY;
@@ -172,7 +175,8 @@ __noinline pc_void pc_decide_found(struct pc_work *work, bool by_name)
 	else if (rule->flags & PC_RULE_WATCHED)
 		work->decision.inspect = PC_INSPECT_WATCH;
 	/* What will be asked of a proxy is not known yet. */
-	work->decision.steer = rule->action == PC_PROXY && (rule->flags & PC_RULE_WATCHED);
+	if (rule->action == PC_PROXY && (rule->flags & PC_RULE_WATCHED))
+		work->decision.needs |= PC_NEEDS_GATEWAY;
 	return 0;
 }
 

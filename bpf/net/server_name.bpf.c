@@ -141,6 +141,7 @@ static __always_inline bool on_name(struct pc_work *work, struct pc_socket *sock
 	pc_judge_requested_name(work, port_in_use(sock));
 	pc_require_steering(work, sock);
 	sock->decision.kept &= work->decision.kept;
+	sock->decision.needs |= work->decision.needs & PC_NEEDS_REJUDGING;
 	if (news || !work->decision.allowed)
 		report(work, sock, proxied ? PC_EVENT_CONNECT : PC_EVENT_SERVER_NAME);
 

@@ -18,6 +18,11 @@ enum pc_inspect {
 	PC_INSPECT_WATCH, /* any name will do, except that of an inspected host */
 };
 
+enum pc_need {
+	PC_NEEDS_GATEWAY = 1,
+	PC_NEEDS_REJUDGING = 2, /* it rests on a rule that will expire */
+};
+
 struct pc_decision {
 	__u32 rule;
 	__u8 reason;
@@ -25,7 +30,7 @@ struct pc_decision {
 	__u8 inspect;
 	bool metered;
 	bool kept;	  /* by a tainted session */
-	bool steer;	  /* it has to go to the gateway */
+	__u8 needs;	  /* of pc_need */
 	__u16 generation; /* of the policy that made it */
 };
 PC_ASSERT_SIZE(struct pc_decision, 12);

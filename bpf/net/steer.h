@@ -51,7 +51,7 @@ static __always_inline __u32 pc_steer(struct bpf_sock_addr *ctx, struct pc_work 
 	bool is_tied;
 	__u32 port;
 
-	if (!work->decision.steer || !pc_passes(work))
+	if (!(work->decision.needs & PC_NEEDS_GATEWAY) || !pc_passes(work))
 		return 0;
 	is_tied = ctx->sk->bound_dev_if > LOOPBACK_IFINDEX; /* then it cannot reach loopback */
 	port = is_tied ? 0 : pc_gateway_find(ctx, sock, pc_addr_is_v4(&to->addr));

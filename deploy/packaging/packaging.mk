@@ -29,6 +29,7 @@ install: $(B)/portcullis $(B)/man/portcullis.1
 	install -D -m 644 -t $(SHARE) deploy/agent.yaml
 	install -D -m 755 -t $(SHARE) deploy/packaging/release-pins
 	install -D -m 644 -t $(SHARE)/policies deploy/policies/*.yaml
+	install -D -m 755 -t $(SHARE)/deciders deploy/deciders/*
 	install -D -m 644 -t $(SHARE)/configs deploy/configs/*.yaml
 	install -D -m 644 -t $(SHARE)/presets user/policy/presets/*.yaml
 	install -D -m 644 -t $(SHARE)/systemd deploy/systemd/portcullis.conf deploy/systemd/logrotate

@@ -104,6 +104,12 @@ enum pc_reason {
 	PC_REASON_SERVER_CERTIFICATE,
 	PC_REASON_NO_ANSWER,
 	PC_REASON_VOLUME,
+	PC_REASON_APPROVED,
+	PC_REASON_NOT_APPROVED,
+	PC_REASON_NEEDS_APPROVAL,
+	PC_REASON_STRAY_CREDENTIAL,
+	PC_REASON_CREDENTIAL_WITHHELD,
+	PC_REASON_NO_CREDENTIAL,
 	PC_REASONS,
 };
 
@@ -256,6 +262,12 @@ static inline bool pc_reason_is_harmless(enum pc_reason reason)
 	       reason == PC_REASON_LINK_OUT || pc_reason_is_routine(reason);
 }
 
+/* Such a `control` event is about a held request, and has `net` as that request's event has. */
+static inline bool pc_event_is_decision(const struct pc_event *event)
+{
+	return event->type == PC_EVENT_CONTROL && event->reason != PC_REASON_NONE;
+}
+
 /* Whether a person should look at it. The collector's findings are alerts too. */
 static inline bool pc_event_is_alert(const struct pc_event *event)
 {
@@ -266,13 +278,15 @@ static inline bool pc_event_is_alert(const struct pc_event *event)
 		       event->file.response != PC_RESPOND_MISS;
 	case PC_EVENT_LOST:
 	case PC_EVENT_TAINT:
-	case PC_EVENT_CONTROL:
 		return true;
+	case PC_EVENT_CONTROL:
+		return !pc_event_is_decision(event);
 	default:
 		return event->reason == PC_REASON_LABELS_FULL ||
 		       event->reason == PC_REASON_ANSWERS_FULL ||
 		       event->reason == PC_REASON_LONG_ANSWER ||
 		       event->reason == PC_REASON_REDIRECTS_PATH ||
+		       event->reason == PC_REASON_CREDENTIAL_WITHHELD ||
 		       (event->type == PC_EVENT_FILE && !event->file.root) ||
 		       (event->verdict != PC_VERDICT_ALLOW &&
 			!pc_reason_is_harmless(event->reason));

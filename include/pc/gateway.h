@@ -57,6 +57,7 @@ enum pc_gateway_op {
 	PC_GATEWAY_JUDGE,	 /* gives the `verdict` on `name` and `port` */
 	PC_GATEWAY_NEXT_ADDRESS, /* gives in `endpoint` another that `name` has led to */
 	PC_GATEWAY_REPORT,	 /* makes a `request` event */
+	PC_GATEWAY_DECIDED,	 /* the same for a `control` event on a held request */
 };
 
 struct pc_gateway_verdict {
@@ -67,7 +68,7 @@ struct pc_gateway_verdict {
 	bool audit; /* the session's mode */
 	bool is_inspected;
 	bool has_led; /* the name has led to the connection's peer */
-	__u8 pad;
+	__u8 taint;   /* a pc_taint */
 };
 
 /* The detail of a `request` event is these strings, each with its NUL. */
@@ -77,6 +78,10 @@ enum pc_request_text {
 	PC_REQUEST_STATUS,
 	PC_REQUEST_RULE,
 	PC_REQUEST_CAUSE,
+	PC_REQUEST_CREDENTIAL,
+	PC_REQUEST_APPROVAL,
+	PC_REQUEST_APPROVAL_ID,
+	PC_REQUEST_DECIDED_BY,
 	PC_REQUEST_PATH,
 	PC_REQUEST_QUERY,
 	PC_REQUEST_TEXTS,

@@ -20,5 +20,7 @@ enum pc_gateway_fd {
 	PC_GATEWAY_FD_SYSTEM_CAS,
 	PC_GATEWAY_FD_CALL,
 	PC_GATEWAY_FD_URL_CALL,
+	PC_GATEWAY_FD_DECISIONS,   /* a unix socket that listens; see gateway/decisions.h */
+	PC_GATEWAY_FD_CREDENTIALS, /* JSON; see policy/credential_source.h */
 	PC_GATEWAY_FDS,
 };

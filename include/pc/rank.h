@@ -14,6 +14,7 @@ struct pc_found {
 	bool narrowed;	/* it is allowed, but not to a tainted session */
 	bool localhost; /* they are rules for that name, or for one below it */
 	bool steered;
+	bool expires; /* one of them will */
 
 	/* For the kernel's walk along a chain. */
 	__u32 shape;
@@ -43,6 +44,7 @@ static inline bool pc_found_add(struct pc_found *found, const struct pc_rule *ru
 		found->allow = number;
 	found->kept |= rule->action == PC_KEEP;
 	found->steered |= rule->action == PC_STEER;
+	found->expires |= !!(rule->flags & PC_RULE_EXPIRES);
 	return false;
 }
 

@@ -133,6 +133,7 @@ enum pc_rule_flag {
 	PC_RULE_METERED = 4,   /* max_upload applies */
 	PC_RULE_LOCALHOST = 8, /* for that name or one below it, so it can allow their addresses */
 	PC_RULE_WATCHED = 16,  /* the policy has inspected hosts, which this must not lead around */
+	PC_RULE_EXPIRES = 32,  /* never together with a meter */
 };
 
 struct pc_rule_key {
@@ -142,7 +143,10 @@ struct pc_rule_key {
 
 /* The rules that cover one name or address form a chain, the most specific first. */
 struct pc_rule {
-	__u64 max_upload;
+	union {
+		__u64 max_upload;
+		__u64 expires; /* CLOCK_BOOTTIME */
+	};
 	__u64 uploaded;
 	__u32 max_names; /* 0: no budget */
 	__u32 names;
@@ -163,6 +167,11 @@ static inline bool pc_rule_covers(const struct pc_rule *rule, __u32 proto, __u32
 	if (rule->flags & PC_RULE_WEB_PORTS)
 		return port == rule->low || port == rule->high;
 	return port >= rule->low && port <= rule->high;
+}
+
+static inline bool pc_rule_has_expired(const struct pc_rule *rule, __u64 now)
+{
+	return (rule->flags & PC_RULE_EXPIRES) && now >= rule->expires;
 }
 
 static inline bool pc_rule_covers_all(const struct pc_rule *rule)

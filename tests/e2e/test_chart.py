@@ -82,6 +82,15 @@ def test_the_agent_is_not_privileged_and_its_own_namespace_is_always_exempt():
     assert all(f"CAP_{name}," in source for name in agent["securityContext"]["capabilities"]["add"])
 
 
+def test_a_secret_for_credentials_is_mounted_in_the_agent_alone():
+    pod = the("DaemonSet", render(credentials=["tokens"]))["spec"]["template"]["spec"]
+    (gate,), (agent,) = pod["initContainers"], pod["containers"]
+    volume, mount = pod["volumes"][-1], agent["volumeMounts"][-1]
+    assert volume["secret"] == {"secretName": "tokens", "defaultMode": 0o400, "optional": True}
+    assert (mount["name"], mount["mountPath"]) == (volume["name"], "/run/credentials/tokens")
+    assert mount not in gate["volumeMounts"]
+
+
 def test_the_alerts_are_valid_and_about_metrics_that_exist():
     objects = render(alerts={"enabled": True}, podMonitor={"enabled": True})
     rules = json.dumps(the("PrometheusRule", objects)["spec"])

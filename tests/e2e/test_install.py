@@ -107,9 +107,9 @@ def in_zsh(prefix, line):
 @pytest.mark.parametrize("complete", [in_bash, in_zsh])
 def test_commands_options_and_sessions_are_completed(prefix, complete):
     session = Session()
-    assert complete(prefix, "portcullis re") == {"reload", "report"}
+    assert complete(prefix, "portcullis re") == {"refuse", "reload", "report", "revoke"}
     assert complete(prefix, "portcullis j") == {"job"}
-    assert complete(prefix, "portcullis policy ") == {"check", "explain", "learn", "test"}
+    assert complete(prefix, "portcullis policy ") == {"check", "explain", "init", "learn", "test"}
     assert complete(prefix, "portcullis attach --c") == {"--cgroup", "--config"}
     assert complete(prefix, "portcullis job report --f") == {"--format"}
     assert session.name in complete(prefix, "portcullis kill ")

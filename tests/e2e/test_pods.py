@@ -11,6 +11,7 @@ import pytest
 from agent import Agent, get, metrics, write_config
 from ci import READ_ONLY, THROUGH_GATEWAY, TRY_GATEWAY
 from containers import routed_network
+from credentials import URL, VALUE, credential
 from files import read, write
 from harness import ask, connect, in_child, portcullis, stored
 from inspected import gateways, network
@@ -216,6 +217,21 @@ def test_a_pod_gets_a_gateway_and_its_ca_which_outlast_the_agent_and_follow_the_
         assert {event["container"] for event in pod.events("request")} == {"main"}
         pod.remove()
         system.wait_for(lambda: not gateways(session) and not os.listdir("state/gateways"))
+
+
+@heavy
+def test_a_pod_gets_a_stand_in_for_a_secret_that_the_agent_has(lab, runtime, origin):
+    policy = {"network": network(), "credentials": [credential()]}
+    write_config(rules=[{"namespace": "*", "policy": policy}])
+    start_agent(runtime.greet)
+    with routed_network(lab) as path, open(path) as netns:
+        pod = Pod("a", network=netns.fileno())
+        assert runtime.tell(RUN_POD, pod) == ""
+        main = start_client(lab, runtime, pod, netns.fileno())
+        said = main.run(f'curl -s -H "Authorization: $TOKEN" {URL}/reflect; env')
+        assert "TOKEN=tok_" in said and VALUE not in said
+        assert origin.requests()[0]["headers"]["authorization"] == VALUE
+        pod.remove()
 
 
 @heavy

@@ -82,14 +82,14 @@ class WebDav:
         start_nginx(lab, self.PLAIN, text)
 
 
-def start_verdaccio(lab: Lab, port: int) -> None:
-    """Anyone may publish."""
-    config = lab.dir / "verdaccio.json"
+def start_verdaccio(lab: Lab, port: int, publishers: str = "$all") -> None:
+    config = lab.dir / f"verdaccio-{port}.json"
     settings = {
-        "storage": str(lab.dir / "verdaccio"),
+        "storage": str(lab.dir / f"verdaccio-{port}"),
+        "auth": {"htpasswd": {"file": str(lab.dir / f"verdaccio-{port}.users")}},
         "listen": f"https://0.0.0.0:{port}",
         "https": {"key": str(lab.certificate), "cert": str(lab.certificate)},
-        "packages": {"**": {"access": "$all", "publish": "$all", "unpublish": "$all"}},
+        "packages": {"**": {"access": "$all", "publish": publishers, "unpublish": "$all"}},
         "log": {"type": "stdout", "level": "fatal"},
     }
     config.write_text(json.dumps(settings))

@@ -15,17 +15,18 @@ from .system import in_network
 
 PORT = 9443
 LOGIN = "x-access-token:job-token"
+logins = {LOGIN}
 
 
 @functools.cache
 def repositories(lab: Lab) -> Path:
-    """The directory whose repositories it serves, to whoever has the LOGIN. They can push too."""
+    """The directory whose repositories it serves, to whoever has a login. They can push too."""
     root = Path(tempfile.mkdtemp(dir=lab.dir))
-    login = "Basic " + base64.b64encode(LOGIN.encode()).decode()
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self) -> None:
-            if self.headers["Authorization"] != login:
+            code = (self.headers["Authorization"] or "").removeprefix("Basic ")
+            if base64.b64decode(code).decode() not in logins:
                 self.wfile.write(b'HTTP/1.0 401 Who\r\nWWW-Authenticate: Basic realm="git"\r\n\r\n')
                 return
             path, _, query = self.path.partition("?")

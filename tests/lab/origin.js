@@ -8,12 +8,14 @@ const crypto = require("crypto");
 const fs = require("fs");
 const http = require("http");
 const http2 = require("http2");
+const zlib = require("zlib");
 
 const [address, certificate, log] = process.argv.slice(2);
 const pem = fs.readFileSync(certificate);
 const block = Buffer.alloc(1 << 16, "x");
 const sockets = new Map();
 const sleepers = [];
+const open = new Set();
 
 function note(request) {
 	const { method, url, httpVersion, headers } = request;
@@ -72,6 +74,38 @@ const routes = {
 		response.write("half", () => carrier.destroy(new Error("cut")));
 	},
 	silent() {},
+	// The request's fields come back in a field, the body and a trailer. The body comes in small pieces,
+	// in the coding that the path names, or with a length if the query asks for one.
+	async reflect(request, response, coding) {
+		const text = JSON.stringify(request.headers);
+		const pack = { gzip: zlib.gzipSync, deflate: zlib.deflateSync, br: zlib.brotliCompressSync };
+		const body = (pack[coding] || Buffer.from)(text);
+
+		response.setHeader("location", `/login?${encodeURIComponent(text)}`);
+		if (coding)
+			response.setHeader("content-encoding", coding);
+		if (request.url.endsWith("?length"))
+			response.setHeader("content-length", body.length);
+		for (let at = 0; at < body.length; at += 7)
+			await new Promise((done) => response.write(body.subarray(at, at + 7), done));
+		response.addTrailers({ "x-seen": text });
+		response.end();
+	},
+	packed(request, response, size) {
+		response.setHeader("content-encoding", "gzip");
+		response.end(zlib.gzipSync(Buffer.alloc(Number(size), "x")));
+	},
+	// A model's API. It names the key in its first event, and sends the second after /wake.
+	model(request, response) {
+		response.setHeader("content-type", "text/event-stream");
+		response.write(`data: ${request.headers["x-api-key"]}\n\n`);
+		sleepers.push(() => response.end("data: done\n\n"));
+	},
+	// As a server does with connections that have been idle for too long.
+	hangup(request, response) {
+		response.end();
+		open.forEach((socket) => socket.remotePort === request.socket.remotePort || socket.destroy());
+	},
 	// The next four are for HTTP/2.
 	stop(request) {
 		const { stream } = request;
@@ -140,14 +174,19 @@ function upgrade(request, socket) {
 	socket.on("error", () => {}).pipe(socket);
 }
 
+function track(socket) {
+	open.add(socket.on("close", () => open.delete(socket)));
+}
+
 const options = { maxHeaderSize: 1 << 20, keepAliveTimeout: 0, requestTimeout: 0 };
 
-http.createServer(options, serve).on("upgrade", upgrade).listen(8000, address);
+http.createServer(options, serve).on("connection", track).on("upgrade", upgrade).listen(8000, address);
 http2.createServer(serve)
 	.on("connection", (socket) => sockets.set(socket.remotePort, socket))
 	.listen(8002, address);
 http2.createSecureServer({ key: pem, cert: pem, settings: { maxConcurrentStreams: 2 } }, serve)
 	.listen(8442, address);
 http2.createSecureServer({ key: pem, cert: pem, allowHTTP1: true, maxSessionMemory: 200 }, serve)
+	.on("connection", track)
 	.on("upgrade", upgrade)
 	.listen(8443, address);

@@ -15,7 +15,7 @@
 static bool is_request(const struct pc_event *event)
 {
 	if (event->type == PC_EVENT_CONTROL)
-		return !(event->flags & PC_EVENT_AUDIT);
+		return !(event->flags & PC_EVENT_AUDIT) && !pc_event_is_decision(event);
 	return event->flags & (PC_EVENT_KILL | PC_EVENT_REPLY | PC_EVENT_RESET);
 }
 

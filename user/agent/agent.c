@@ -321,6 +321,11 @@ static int wind_up(struct pc_agent *a)
 	return 0;
 }
 
+static bool has_decider(const struct pc_policy *policy)
+{
+	return policy->approvals.decider.len;
+}
+
 int pc_agent_run(const char *config_path, const struct pc_pod_settings *node)
 {
 	__cleanup(clear_agent) struct pc_agent a = { config_path, node, .is_settling = true };
@@ -333,7 +338,7 @@ int pc_agent_run(const char *config_path, const struct pc_pod_settings *node)
 		pc_say_plain(pc_error_message());
 		return PC_EXIT_FAILURE;
 	}
-	PC_TRY(pc_privileges_drop());
+	PC_TRY(pc_privileges_drop(pc_config_has_policy(config, has_decider)));
 	PC_TRY(open_parts(&a));
 	PC_TRY(pc_probe_connect(a.host.instance));
 	a.has_proof = true;

@@ -20,15 +20,21 @@ static const char *const statuses[PC_METRICS_STATUSES] = {
 	"none", "1xx", "2xx", "3xx", "4xx", "5xx"
 };
 
+static const char *const approvals[PC_METRICS_APPROVALS + 1] = { "approved", "refused", "timeout",
+								 "withdrawn" };
+
 static void count_request(struct pc_metrics *m, const struct pc_event_row *event, int verdict)
 {
 	json_auto_t *fields = pc_render_fields(event);
 	int method = pc_text_choice(pc_json_string(fields, "method"), methods);
+	int approval = pc_text_choice(pc_json_string(fields, "approval"), approvals);
 	uint64_t status = (uint64_t)pc_json_number(fields, "status") / 100;
 
 	m->requests[method < 0 ? PC_METRICS_METHODS - 1 : method][verdict]++;
 	if (verdict != PC_VERDICT_DENY)
 		m->answers[status < PC_METRICS_STATUSES ? status : 0]++;
+	if (approval >= 0)
+		m->approvals[approval]++;
 	m->sent += pc_json_number(fields, "sent");
 	m->received += pc_json_number(fields, "received");
 }
@@ -92,6 +98,13 @@ static void put_requests(struct evbuffer *out, const struct pc_metrics *m)
 		evbuffer_add_printf(out,
 				    "portcullis_request_answers_total{status=\"%s\"} %" PRIu64 "\n",
 				    statuses[status], m->answers[status]);
+	put_plain(out, "requests_held", m->held, "Requests that wait for an approval.");
+	put_head(out, "request_approvals_total",
+		 "Requests that needed an approval, by the outcome.");
+	for (int i = 0; approvals[i]; i++)
+		evbuffer_add_printf(
+			out, "portcullis_request_approvals_total{outcome=\"%s\"} %" PRIu64 "\n",
+			approvals[i], m->approvals[i]);
 	put_plain(out, "request_sent_bytes_total", m->sent, "The bodies of requests.");
 	put_plain(out, "request_received_bytes_total", m->received, "The bodies of their answers.");
 }

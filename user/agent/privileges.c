@@ -19,15 +19,17 @@ static const cap_value_t needed[] = {
 	CAP_CHOWN,	     /* the store's files, where a group may read them */
 };
 
-static bool is_needed(cap_value_t capability)
+static bool is_needed(cap_value_t capability, bool changes_users)
 {
+	if (capability == CAP_SETUID || capability == CAP_SETGID)
+		return changes_users;
 	for (size_t i = 0; i < PC_COUNT(needed); i++)
 		if (needed[i] == capability)
 			return true;
 	return false;
 }
 
-int pc_privileges_drop(void)
+int pc_privileges_drop(bool changes_users)
 {
 	cap_t sets = pc_must(cap_get_proc());
 	int failed =
@@ -35,7 +37,7 @@ int pc_privileges_drop(void)
 
 	/* Shrinking the bounding set takes CAP_SETPCAP. Without it, no_new_privs is what holds. */
 	for (cap_value_t cap = 0; !failed && cap < cap_max_bits(); cap++) {
-		if (is_needed(cap))
+		if (is_needed(cap, changes_users))
 			continue;
 		cap_drop_bound(cap);
 		failed = cap_set_flag(sets, CAP_EFFECTIVE, 1, &cap, CAP_CLEAR) ||

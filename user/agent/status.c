@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "agent/status.h"
 
+#include "approvals/held.h"
 static struct pc_pod_counts count_pods(const struct pc_agent *a)
 {
 	return a->pods ? pc_pod_admission_count(a->pods) : (struct pc_pod_counts){ 0 };
@@ -45,7 +46,10 @@ static int write_metrics(struct evbuffer *body, void *agent)
 {
 	struct pc_agent *a = agent;
 	const struct pc_ring *ring = pc_collector_ring(a->host.collector);
+	json_auto_t *held = json_array();
 
+	pc_held_list(a->host.instance->state_dir, 0, held);
+	a->metrics.held = json_array_size(held);
 	a->metrics.is_ready = !check_ready(a);
 	a->metrics.store_is_failing = pc_follower_is_failing(a->follower);
 	a->metrics.ring_backlog = ring ? pc_ring_end(ring) - pc_ring_start(ring) : 0;

@@ -2,6 +2,7 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <resolv.h>
 #include <sha2.h>
 #include <string.h>
 
@@ -202,6 +203,53 @@ char *pc_text_trim(char *text)
 	}
 	*end = 0;
 	return text;
+}
+
+char *pc_text_replace(const char *text, const char *old, const char *new)
+{
+	char *copy = NULL;
+	size_t len;
+	FILE *out = pc_must(open_memstream(&copy, &len));
+
+	for (const char *found; (found = strstr(text, old)); text = found + strlen(old))
+		fprintf(out, "%.*s%s", (int)(found - text), text, new);
+	fputs(text, out);
+	fclose(out);
+	return pc_must(copy);
+}
+
+char *pc_text_percent_decode(const char *text)
+{
+	char *copy = pc_strdup(text), *out = copy;
+
+	for (; *text; text++) {
+		bool is_escape =
+			*text == '%' && isxdigit((uint8_t)text[1]) && isxdigit((uint8_t)text[2]);
+		char byte =
+			(char)(is_escape ? strtol((char[]){ text[1], text[2], 0 }, NULL, 16) : 0);
+
+		*out++ = (char)(byte ?: *text);
+		text += byte ? 2 : 0;
+	}
+	*out = 0;
+	return copy;
+}
+
+char *pc_text_to_base64(const char *text)
+{
+	size_t room = strlen(text) / 3 * 4 + 5;
+	char *code = pc_alloc(room);
+
+	b64_ntop((const uint8_t *)text, strlen(text), code, room);
+	return code;
+}
+
+char *pc_text_from_base64(const char *code)
+{
+	__free char *text = pc_alloc(strlen(code) + 1);
+	int len = b64_pton(code, (uint8_t *)text, strlen(code));
+
+	return len >= 0 && strlen(text) == (size_t)len ? pc_take(text) : NULL;
 }
 
 int pc_text_choice(const char *word, const char *const *choices)

@@ -35,6 +35,17 @@ char *pc_text_trim(char *text);
 
 bool pc_text_starts_with(const char *text, const char *prefix);
 
+/* A copy in which each @old, which is not empty, has become @new. */
+char *pc_text_replace(const char *text, const char *old, const char *new);
+
+/* A copy with each %XX but %00 decoded. */
+char *pc_text_percent_decode(const char *text);
+
+char *pc_text_to_base64(const char *text);
+
+/* NULL unless @code is the base64 of a text with no NUL. */
+char *pc_text_from_base64(const char *code);
+
 /* The index of @word in @choices, which ends with NULL; or -1. */
 int pc_text_choice(const char *word, const char *const *choices);
 

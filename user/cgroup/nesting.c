@@ -118,3 +118,13 @@ bool pc_session_holds_process(const struct pc_instance *instance, uint64_t sessi
 			return true;
 	return false;
 }
+
+bool pc_session_has_started_caller(const struct pc_instance *instance, uint64_t session)
+{
+	struct pc_process_stat stat;
+
+	for (pid_t pid = getpid(); pid && !pc_process_stat(pid, &stat); pid = stat.parent)
+		if (pc_session_holds_process(instance, session, pid))
+			return true;
+	return false;
+}

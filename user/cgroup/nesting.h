@@ -32,3 +32,6 @@ int pc_nest_pick_slot(const struct pc_nest *nest, int wanted);
 /* Appends the ids of the sessions that process @pid is in, the outermost first. */
 int pc_sessions_of_process(const struct pc_instance *instance, pid_t pid, pc_session_ids *ids);
 bool pc_session_holds_process(const struct pc_instance *instance, uint64_t session, pid_t pid);
+
+/* Whether it holds the caller or an ancestor. sudo's PAM modules may move a process out. */
+bool pc_session_has_started_caller(const struct pc_instance *instance, uint64_t session);

@@ -12,6 +12,8 @@
 #include "policy/reader.h"
 #include "session/attach.h"
 
+#define JOB_CREDENTIALS "/etc/portcullis/credentials"
+
 struct start {
 	const struct pc_ci_provider *provider;
 	const struct pc_ci_request *request;
@@ -41,6 +43,17 @@ static int check_root(const struct pc_policy *policy, const char *root)
 			return pc_fail(EINVAL, "the policy includes %s, which lies outside %s",
 				       path, directory);
 	}
+	pc_vec_each(credential, &policy->credentials) {
+		__free char *path = pc_path_resolve(credential->from ?: JOB_CREDENTIALS, false);
+
+		if (!pc_path_is_within(path, JOB_CREDENTIALS))
+			return pc_fail(
+				EINVAL,
+				"the credential %s is from %s; a repository's policy can name only files below " JOB_CREDENTIALS,
+				credential->env, path);
+	}
+	if (policy->approvals.decider.len)
+		return pc_fail(EINVAL, "a repository's policy cannot have a decider");
 	return 0;
 }
 

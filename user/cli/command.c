@@ -6,6 +6,8 @@
 
 #include "base/text.h"
 
+#define FOR_MAX (365ULL * 24 * 3600)
+
 #define OPTIONS_MAX 32
 #define LONG_ONLY 256 /* plus an option's index */
 
@@ -107,4 +109,14 @@ void pc_cli_print_json(json_t *value)
 
 	puts(text);
 	json_decref(value);
+}
+
+int pc_cli_parse_for(const char *text, uint64_t *seconds)
+{
+	*seconds = 0;
+	if (text && pc_text_duration(text, seconds))
+		return pc_context(-EINVAL, "--for");
+	if (text && (!*seconds || *seconds > FOR_MAX))
+		return pc_fail(EINVAL, "--for: write a time from 1s to 365d");
+	return 0;
 }

@@ -40,6 +40,9 @@ struct pc_cli_command {
 /* @argv[0] is the command's last word. Returns as `run` does. */
 int pc_cli_execute(const struct pc_cli_command *command, int argc, char **argv);
 
+/* Reads the value of --for. With NULL it gives 0. */
+int pc_cli_parse_for(const char *text, uint64_t *seconds);
+
 /* Prints a JSON value as one line of standard output, and frees it. */
 void pc_cli_print_json(json_t *value);
 
@@ -49,4 +52,5 @@ extern const struct pc_cli_command pc_cli_run, pc_cli_ps, pc_cli_tail, pc_cli_tr
 	pc_cli_freeze, pc_cli_thaw, pc_cli_kill, pc_cli_distrust, pc_cli_volume_ls,
 	pc_cli_volume_quarantine, pc_cli_volume_restore, pc_cli_volume_accept, pc_cli_attach,
 	pc_cli_detach, pc_cli_reload, pc_cli_hook, pc_cli_oci_runtime, pc_cli_agent,
-	pc_cli_job_start, pc_cli_job_report, pc_cli_job_end;
+	pc_cli_job_start, pc_cli_job_report, pc_cli_job_end, pc_cli_pending, pc_cli_approve,
+	pc_cli_refuse, pc_cli_grant, pc_cli_revoke, pc_cli_policy_init;

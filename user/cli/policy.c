@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include <stddef.h>
 
+#include "base/file.h"
 #include "cli/command.h"
 #include "cli/policy_file.h"
+#include "confine/places.h"
 #include "files/denials.h"
 #include "net/hosts.h"
 #include "policy/warnings.h"
@@ -10,6 +12,22 @@
 struct options {
 	bool json;
 };
+
+/* As for a command that is started here, by this user. */
+static void warn_of_places(const struct pc_policy *policy)
+{
+	struct pc_place_user user = { getenv("HOME") };
+	__places struct pc_places places = { 0 };
+	__strings pc_strings volumes = { 0 };
+
+	pc_vec_each(volume, &policy->volumes)
+		if (*volume->path == '/')
+			pc_vec_push(&volumes, pc_path_resolve(volume->path, true));
+	if (pc_places_find(&places, &policy->filesystem, &volumes, &user))
+		pc_say("warning: %s", pc_error_message());
+	else
+		pc_places_warn(&places, policy, user.home);
+}
 
 static int check(void *parsed, char **operands)
 {
@@ -27,6 +45,8 @@ static int check(void *parsed, char **operands)
 		pc_say_plain(*line);
 	if (!pc_network_read(&network, &(struct pc_mount_view){ 0 }))
 		pc_hosts_warn(&network, policy);
+	if (policy->filesystem.is_on)
+		warn_of_places(policy);
 	if (options->json) {
 		pc_cli_print_json(pc_policy_to_json(policy));
 		return 0;

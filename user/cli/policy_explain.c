@@ -104,31 +104,41 @@ static char *tell_rule(const struct pc_request_verdict *v)
 	const struct pc_http_rules *http = v->host_rule ? v->host_rule->http : NULL;
 
 	if (!http)
-		return pc_strdup("the host has no request rules, and is inspected for a volume");
+		return pc_strdup("the host is inspected, and has no request rules");
 	if (!strcmp(v->text, PC_HTTP_LOG))
 		return pc_strdup("http: log allows every request");
+	if (v->asks)
+		return pc_format("rule \"%s\" in http.ask", v->text);
 	if (v->allowed && !pc_strings_contain(&http->allow, v->text))
 		return pc_format("rule \"%s\" in the preset %s", v->text, http->preset);
 	return pc_format("rule \"%s\" in http.%s", v->text, v->allowed ? "allow" : "deny");
 }
 
 static void apply_rules(json_t *judged, const struct pc_policy *policy,
-			const struct pc_host_rules *rules, const char *method, const char *target)
+			const struct pc_host_rules *rules, const char *method, const char *target,
+			bool tainted)
 {
 	struct pc_request_verdict v = pc_request_judge(rules, method, target);
 	bool is_rule = v.reason == PC_REASON_REQUEST_RULE;
-	__free char *why = is_rule ? tell_rule(&v) :
-				     pc_format("%s%s%s", pc_reasons[v.reason].text,
-					       v.text ? ": " : "", v.text ?: "");
+	bool asks_for_taint = v.allowed && !v.asks && tainted && rules->asks_when_tainted;
+	__free char *why =
+		asks_for_taint ?
+			pc_strdup("the session is tainted, and the host is in tainted.ask") :
+		is_rule ? tell_rule(&v) :
+			  pc_format("%s%s%s", pc_reasons[v.reason].text, v.text ? ": " : "",
+				    v.text ?: "");
 	__free char *permit =
 		v.reason == PC_REASON_NO_REQUEST_RULE ? pc_request_rule_for(method, target) : NULL;
 
 	json_object_update_new(judged, cite(v.host_rule));
-	json_object_update_new(judged,
-			       json_pack("{s:s,s:o,s:o?,s:o?}", "verdict",
-					 verdict_of(v.allowed, policy->audit), "reason", shown(why),
-					 "request_rule", is_rule ? pc_json_text(v.text) : NULL,
-					 "permit", permit ? pc_json_text(permit) : NULL));
+	json_object_update_new(judged, json_pack("{s:s,s:o,s:o?,s:o?}", "verdict",
+						 !v.asks && !asks_for_taint ?
+							 verdict_of(v.allowed, policy->audit) :
+						 policy->audit ? "audit" :
+								 "ask",
+						 "reason", shown(why), "request_rule",
+						 is_rule ? pc_json_text(v.text) : NULL, "permit",
+						 permit ? pc_json_text(permit) : NULL));
 }
 
 /* A volume has a mode of its own, so it can deny what the rules only audit. */
@@ -172,7 +182,7 @@ static int judge_request(const struct options *options, const struct pc_policy *
 						 pc_host_is_inspected(&rules), "request_rule",
 						 "permit", "volume"));
 	if (pc_json_is(host, "verdict", "allow") && pc_host_is_inspected(&rules))
-		apply_rules(judged, policy, &rules, method, url->target);
+		apply_rules(judged, policy, &rules, method, url->target, options->tainted);
 	else
 		json_object_set_new(
 			judged, "reason",

@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <stddef.h>
 
+#include "base/clock.h"
+#include "cgroup/nesting.h"
 #include "cli/policy_options.h"
 #include "session/host.h"
 
@@ -62,6 +64,78 @@ static int reload(void *parsed, char **operands)
 	return 0;
 }
 
+struct grant_options {
+	const char *duration;
+};
+
+static int change_grant(char **operands, int64_t until)
+{
+	__cleanup(pc_rule_clear) struct pc_policy_rule rule = { 0 };
+	__session_row struct pc_session_row row = { 0 };
+	__instance struct pc_instance *instance = NULL;
+	int result;
+
+	PC_TRY(pc_rule_parse(operands[1], PC_LIST_ALLOW, &rule));
+	PC_TRY(find_session(operands[0], &row));
+	PC_TRY(pc_instance_open(false, &instance));
+	if (until && pc_session_has_started_caller(instance, row.id))
+		return pc_fail(EPERM, "a session cannot grant anything to itself");
+	pc_instance_free(pc_take(instance));
+	result = pc_reload_grant(row.id, rule.text, until);
+	if (result)
+		return pc_context(result, "%s (" PC_ID_FORMAT ")", row.name, row.id);
+	printf("%s (" PC_ID_FORMAT ") %s %s", row.name, row.id,
+	       until ? "has a grant for" : "has lost its grant for", rule.text);
+	if (until && until != PC_GRANTED_FOR_GOOD)
+		printf(" until %.19sZ", pc_time_format(until).text);
+	putchar('\n');
+	return 0;
+}
+
+static int grant(void *parsed, char **operands)
+{
+	const struct grant_options *options = parsed;
+	uint64_t seconds;
+
+	PC_TRY(pc_cli_parse_for(options->duration, &seconds));
+	return change_grant(operands,
+			    seconds ? pc_clock_now(CLOCK_REALTIME) + (int64_t)seconds * PC_SECOND :
+				      PC_GRANTED_FOR_GOOD);
+}
+
+static int revoke_grant(void *options, char **operands)
+{
+	return change_grant(operands, 0);
+}
+
+const struct pc_cli_command pc_cli_grant = {
+	.name = "grant",
+	.operands = "SESSION RULE",
+	.summary = "Add an allow rule to a live session, for a time or until it is revoked",
+	.details =
+		"A deny rule still wins. The kernel ends the grant by itself, with the connections that\n"
+		"rest on it. A grant outlasts a reload, but not a taint that comes after it.\n",
+	.options =
+		(const struct pc_option[]){
+			{ "for", 0, "TIME", PC_OPTION_VALUE,
+			  offsetof(struct grant_options, duration),
+			  "end it after this long, such as 10m" },
+			{ NULL },
+		},
+	.options_size = sizeof(struct grant_options),
+	.operand_count = 2,
+	.run = grant,
+};
+
+const struct pc_cli_command pc_cli_revoke = {
+	.name = "revoke",
+	.operands = "SESSION RULE",
+	.summary = "Take a grant back, and cut the connections that rest on it",
+	.options = (const struct pc_option[]){ { NULL } },
+	.operand_count = 2,
+	.run = revoke_grant,
+};
+
 #define AT(field) offsetof(struct options, field)
 
 const struct pc_cli_command pc_cli_reload = {
@@ -70,7 +144,7 @@ const struct pc_cli_command pc_cli_reload = {
 	.summary = "Replace a live session's policy in one step",
 	.details =
 		"It warns of what the new policy drops. To keep all and allow more, use --add --allow RULE.\n"
-		"A bad policy changes nothing. Learned addresses, spent budgets, taint and the group stay.\n",
+		"A bad policy changes nothing. Learned addresses, spent budgets, grants, taint and the group stay.\n",
 	.options =
 		(const struct pc_option[]){
 			PC_POLICY_OPTIONS,

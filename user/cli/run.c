@@ -5,6 +5,7 @@
 #include <string.h>
 #include <termios.h>
 
+#include "approvals/held.h"
 #include "base/text.h"
 #include "cgroup/control.h"
 #include "cli/command.h"
@@ -12,12 +13,16 @@
 #include "cli/run_policy.h"
 #include "cli/sessions.h"
 #include "events/advice.h"
+#include "events/render.h"
+#include "events/request.h"
 #include "forensics/suspicion.h"
-#include "forensics/writers.h"
 #include "session/command.h"
+#include "session/cover_watch.h"
 #include "session/inspection.h"
+#include "session/secrecy.h"
 #include "store/lineage.h"
 #include "store/retention.h"
+#include "store/writers.h"
 
 #define EXIT_DENIED 123
 #define EXIT_CANNOT_EXECUTE 126
@@ -27,7 +32,7 @@
 struct options {
 	struct pc_policy_options policy;
 	const char *config, *name, *user, *env_file, *events;
-	pc_strings labels;
+	pc_strings labels, writable;
 	bool quiet, fail_on_deny, fail_on_taint;
 };
 
@@ -43,6 +48,8 @@ struct run {
 	struct pc_suspicion suspicion;
 	struct pc_event_query unseen; /* by the suspicion */
 	struct pc_events_file events;
+	struct pc_cover_watch *cover_watch;
+	json_t *told_held; /* the ids of the held requests that have had their line */
 	bool concluding;
 };
 
@@ -57,6 +64,7 @@ static void clear_run(struct run *run)
 	pc_suspicion_clear(&run->suspicion);
 	json_decref(run->labels);
 	json_decref(run->details);
+	json_decref(run->told_held);
 }
 
 static const char *session_name(const struct run *run)
@@ -111,6 +119,22 @@ static void tell_of_distrust(const struct run *run)
 		pc_say("a client left an inspected host without a request; if it has CAs of its own, as by --cacert or npm's cafile, give it the file that SSL_CERT_FILE names in the session");
 }
 
+/* A refused write makes no event. Its program has named the path, and this names the way out. */
+static void tell_of_filesystem(const struct run *run)
+{
+	__free char *list = NULL;
+
+	pc_vec_each(place, &run->session.confinement.places.list) {
+		__free char *so_far = place->kind == PC_PLACE_WRITABLE ? pc_take(list) : NULL;
+
+		if (place->kind == PC_PLACE_WRITABLE)
+			list = pc_format("%s%s%s", so_far ?: "", so_far ? ", " : "", place->path);
+	}
+	if (run->session.confinement.places.is_on)
+		pc_say("it could write only to %s%sits private directories; if it met a \"Read-only file system\", permit that place with --writable DIR or filesystem.writable",
+		       list ?: "", list ? " and " : "");
+}
+
 static char *phrase_misses(const struct run *run, const struct pc_event_totals *totals)
 {
 	int64_t count = 0;
@@ -134,6 +158,7 @@ static void summarize(const struct run *run, const struct pc_ending *ending)
 	if (ending->status) {
 		tell_closed_sockets(run);
 		tell_of_distrust(run);
+		tell_of_filesystem(run);
 	}
 	if (ending->connections_cut)
 		pc_say("connections that were still open and were cut: %" PRId64,
@@ -256,19 +281,50 @@ static int conclude(struct run *run, struct pc_follower *follower, int status, b
 	return exit_status(run, &ending);
 }
 
-static void tend(evutil_socket_t fd, short what, void *session)
+/* Its user may be waiting without knowing why, so this line is worth spoiling a program's screen.
+ */
+static void tell_of_held(struct run *run)
 {
-	pc_inspection_tend(session);
+	json_auto_t *held = json_array(), *before = run->told_held;
+	json_t *request;
+	size_t i;
+
+	pc_held_list(run->host.instance->state_dir, run->session.row.id, held);
+	run->told_held = json_object();
+	json_array_foreach(held, i, request) {
+		__free char *what = pc_request_event_line(request),
+			    *by = pc_render_process(request);
+		const char *id = pc_json_string(request, "id");
+		bool is_new = !json_object_get(before, id);
+
+		if (is_new && !poll(&(struct pollfd){ STDERR_FILENO, POLLOUT }, 1, 0))
+			continue;
+		if (is_new)
+			pc_say("%s by %s is waiting for an approval; 'portcullis pending' says why, and 'portcullis approve %s' or 'portcullis refuse %s' answers",
+			       what, by, id, id);
+		json_object_set_new(run->told_held, id, json_true());
+	}
+}
+
+/* A reload may bring the first gateway, and then has a keeper for it. */
+static void tend(evutil_socket_t fd, short what, void *context)
+{
+	struct run *run = context;
+
+	if (run->session.has_gateways)
+		pc_inspection_tend(&run->session);
+	if (!run->options->quiet)
+		tell_of_held(run);
 }
 
 static int await_command(struct run *run, struct pc_command *command, struct pc_follower *follower)
 {
 	struct event *timer =
-		pc_must(event_new(pc_follower_loop(follower), -1, EV_PERSIST, tend, &run->session));
+		pc_must(event_new(pc_follower_loop(follower), -1, EV_PERSIST, tend, run));
 	int result;
 
-	if (run->session.has_gateways)
-		event_add(timer, &(struct timeval){ .tv_usec = PC_TENDING_US });
+	event_add(timer, run->session.has_gateways ? &(struct timeval){ .tv_usec = PC_TENDING_US } :
+						     &(struct timeval){ .tv_sec = 1 });
 	result = pc_command_wait(command, follower);
 	event_free(timer);
 	return result;
@@ -298,11 +354,15 @@ static int supervise(struct run *run)
 		run->advisor.live_session = run->session.row.id;
 	PC_TRY(pc_follower_new(&follow, &follower));
 
-	result = pc_command_start(&command, &run->session, &run->identity, run->argv);
+	command.status = PC_EXIT_FAILURE;
+	result =
+		pc_cover_watch_new(&run->session, &command.pid, pc_follower_loop(follower), &run->cover_watch) ?:
+			pc_command_start(&command, &run->session, &run->identity, run->argv);
 	if (!result)
 		result = await_command(run, &command, follower);
 	if (result)
 		pc_say("%s", pc_error_message());
+	pc_cover_watch_free(pc_take(run->cover_watch));
 	pc_command_clear(&command);
 	return conclude(run, follower, command.status, !result);
 }
@@ -321,6 +381,31 @@ static int run_exempt(struct run *run)
 	return error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
 }
 
+static int add_writable(const struct options *options, struct pc_policy *policy)
+{
+	if (options->writable.len && (options->config || !policy))
+		return pc_fail(
+			EINVAL,
+			"with --config, the config decides on the policy; leave out --writable");
+	pc_vec_each(place, &options->writable) {
+		if (pc_place_check(*place))
+			return pc_context(-EINVAL, "--writable");
+		pc_policy_filesystem_turn_on(&policy->filesystem);
+		pc_vec_push(&policy->filesystem.places[PC_PLACE_WRITABLE], pc_strdup(*place));
+	}
+	return 0;
+}
+
+static int prepare(struct run *run)
+{
+	const struct pc_policy *policy = run->choice.policy;
+
+	PC_TRY(pc_session_prepare(&run->session, policy));
+	PC_TRY(pc_secrecy_plan_for_command(&run->session, policy, &run->identity,
+					   run->options->env_file));
+	return pc_host_open(&run->host, true);
+}
+
 static int run_command(void *parsed, char **operands)
 {
 	const struct options *options = parsed;
@@ -336,10 +421,10 @@ static int run_command(void *parsed, char **operands)
 	run.choice.fail_on_taint |= options->fail_on_taint;
 	if (options->name && pc_policy_check_name(options->name))
 		return pc_context(-EINVAL, "--name");
+	PC_TRY(add_writable(options, run.choice.policy));
 	PC_TRY(pc_identity_resolve(&run.identity, options->user, options->env_file));
 	if (run.choice.policy)
-		PC_TRY(pc_session_prepare(&run.session, run.choice.policy) ?:
-			       pc_host_open(&run.host, true));
+		PC_TRY(prepare(&run));
 	if (options->events)
 		PC_TRY(pc_events_file_open(&run.events, options->events, &run.identity));
 	return run.choice.policy ? supervise(&run) : run_exempt(&run);
@@ -359,6 +444,8 @@ const struct pc_cli_command pc_cli_run = {
 	.options =
 		(const struct pc_option[]){
 			PC_POLICY_OPTIONS,
+			{ "writable", 0, "DIR", PC_OPTION_LIST, AT(writable),
+			  "let CMD write below DIR, and make all else read-only; may be repeated" },
 			{ "config", 0, "FILE", PC_OPTION_VALUE, AT(config),
 			  "let this config choose the policy, by the labels" },
 			{ "label", 0, "KEY=VALUE", PC_OPTION_LIST, AT(labels),

@@ -137,7 +137,8 @@ int pc_annotate(struct pc_store *store, struct pc_session_cache *cache,
 	case PC_EVENT_FILE:
 		return check_name(&n);
 	case PC_EVENT_CONTROL:
-		explain_trigger(&n);
+		if (!pc_event_is_decision(event))
+			explain_trigger(&n);
 		return 0;
 	case PC_EVENT_TAINT:
 		return explain_taint(&n);

@@ -13,6 +13,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cgroup/probe.h"
+#include "confine/filesystem.h"
 #include "confine/mount_ns.h"
 #include "confine/seccomp.h"
 #include "loader/load.h"
@@ -80,7 +81,9 @@ void pc_confinement_clear(struct pc_confinement *c)
 	pc_unix_sockets_clear(&c->open_sockets);
 	pc_strings_clear(&c->closed_sockets);
 	pc_strings_clear(&c->hidden);
-	pc_strings_clear(&c->covers);
+	pc_strings_clear(&c->bundles);
+	pc_covers_clear(&c->covers);
+	pc_places_clear(&c->places);
 }
 
 void pc_confinement_tell_closed(const struct pc_confinement *c, char *const *words, size_t count)
@@ -170,15 +173,32 @@ static int limit_capabilities(void)
 	return failed ? pc_fail_errno("cannot drop capabilities") : 0;
 }
 
+/* Whoever could move such a path away could put something else there for the next session. */
+static int make_covers(const struct pc_confinement *c)
+{
+	__strings pc_strings fixed = { 0 };
+
+	PC_TRY(pc_covers_make(&c->covers, &(struct pc_mount_view){ 0 }, &fixed));
+	pc_vec_each(place, &c->places.list)
+		if (place->kind == PC_PLACE_READ_ONLY && !access(place->path, F_OK))
+			pc_vec_push(&fixed, pc_strdup(place->path));
+	return c->active ? pc_mount_ns_fix_in_place(&fixed, c->hidden.items[c->hidden.len - 1]) : 0;
+}
+
 static int change_mounts(const struct pc_confinement *c)
 {
 	__free char *directory = getcwd(NULL, 0);
 
 	PC_TRY(pc_mount_ns_enter());
-	PC_TRY(pc_mount_cover_files(&c->covers));
+	PC_TRY(pc_mount_cover_files(&c->bundles));
 	PC_TRY(pc_volume_mounts_make(c->volume_mounts, &(struct pc_mount_target){ 0 }));
+	if (c->places.is_on)
+		PC_TRY(pc_filesystem_make_read_only(&c->places));
 	if (c->active)
 		PC_TRY(pc_mount_ns_protect(&c->hidden, &c->closed_sockets, c->has_spare_proc));
+	PC_TRY(make_covers(c));
+	if (c->places.is_on)
+		PC_TRY(pc_filesystem_make_private(&c->places));
 
 	/* The working directory may be in something that has just been covered. */
 	if (directory && chdir(directory) && errno != EACCES)
@@ -191,11 +211,11 @@ static int change_mounts(const struct pc_confinement *c)
 int pc_confinement_enter(const struct pc_confinement *c)
 {
 	if (!c->active)
-		return c->volume_mounts || c->covers.len ? change_mounts(c) : 0;
+		return c->volume_mounts || c->bundles.len || c->covers.len ? change_mounts(c) : 0;
 	PC_TRY(close_inherited());
 	PC_TRY(change_mounts(c));
 	PC_TRY(scope_processes());
-	PC_TRY(pc_seccomp_install(c->has_volumes));
+	PC_TRY(pc_seccomp_install(c->has_volumes, c->places.is_on));
 	return limit_capabilities();
 }
 

@@ -5,8 +5,9 @@
  */
 #pragma once
 
+#include "confine/covers.h"
+#include "confine/places.h"
 #include "confine/unix_sockets.h"
-#include "policy/policy.h"
 
 struct pc_confinement {
 	bool has_volumes;
@@ -19,7 +20,9 @@ struct pc_confinement {
 	pc_strings closed_sockets;
 	pc_strings hidden;	     /* directories */
 	const json_t *volume_mounts; /* borrowed; see sys/volume_mounts.h. Also when not active */
-	pc_strings covers;	     /* for pc_mount_cover_files; likewise */
+	pc_strings bundles;	     /* for pc_mount_cover_files; likewise */
+	pc_covers covers;	     /* likewise */
+	struct pc_places places;
 };
 
 /*

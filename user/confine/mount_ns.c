@@ -46,7 +46,7 @@ static int hide_and_fix_in_place(const struct pc_mounts *mounts, const char *pat
 	__strings pc_strings aliases = { 0 };
 
 	pc_mounts_find_aliases(mounts, path, &aliases);
-	PC_TRY(pc_mount_fix_in_place(path));
+	PC_TRY(pc_mount_fix_in_place(path, path));
 	pc_vec_each(alias, &aliases)
 		PC_TRY(hide(*alias));
 	return 0;
@@ -143,6 +143,13 @@ int pc_mount_ns_protect(const pc_strings *hidden, const pc_strings *sockets, boo
 	pc_vec_each(path, hidden)
 		PC_TRY(hide_and_fix_in_place(&mounts, *path));
 	return spare_proc ? bury_proc(spare, hidden->items[hidden->len - 1]) : 0;
+}
+
+int pc_mount_ns_fix_in_place(const pc_strings *paths, const char *hidden)
+{
+	pc_vec_each(path, paths)
+		PC_TRY(pc_mount_fix_in_place(*path, hidden));
+	return paths->len ? hide(hidden) : 0;
 }
 
 int pc_mount_ns_enter(void)

@@ -14,3 +14,6 @@ int pc_mount_ns_enter(void);
  * With @spare_proc, a copy of /proc as it was lies beneath the cover of the last of @hidden.
  */
 int pc_mount_ns_protect(const pc_strings *hidden, const pc_strings *sockets, bool spare_proc);
+
+/* Keeps the directories above @paths from being renamed. @hidden is one that has been hidden so. */
+int pc_mount_ns_fix_in_place(const pc_strings *paths, const char *hidden);

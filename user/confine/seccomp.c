@@ -45,6 +45,9 @@ static const unsigned int unlabelled_changes[] = {
 	0x94 << 8 | 23, /* BTRFS_IOC_SNAP_CREATE_V2 */
 };
 
+/* A user's keyring outlasts the session, and can hold any text. */
+static const int keyring_calls[] = { SCMP_SYS(add_key), SCMP_SYS(keyctl), SCMP_SYS(request_key) };
+
 /* Only IP sockets pass the cgroup's programs. Unix and netlink ones do not leave the host. */
 static int limit_families(scmp_filter_ctx filter)
 {
@@ -60,7 +63,7 @@ static int limit_families(scmp_filter_ctx filter)
 				SCMP_A0(SCMP_CMP_NE, AF_UNIX));
 }
 
-static int load(scmp_filter_ctx filter, bool has_volumes)
+static int load(scmp_filter_ctx filter, bool has_volumes, bool has_filesystem)
 {
 	uint32_t native = seccomp_arch_native();
 
@@ -76,14 +79,16 @@ static int load(scmp_filter_ctx filter, bool has_volumes)
 		PC_TRY(seccomp_rule_add(
 			filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(ioctl), 1,
 			SCMP_A1(SCMP_CMP_MASKED_EQ, 0xffff, unlabelled_changes[i])));
+	for (size_t i = 0; has_filesystem && i < PC_COUNT(keyring_calls); i++)
+		PC_TRY(seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), keyring_calls[i], 0));
 	PC_TRY(limit_families(filter));
 	return seccomp_load(filter);
 }
 
-int pc_seccomp_install(bool has_volumes)
+int pc_seccomp_install(bool has_volumes, bool has_filesystem)
 {
 	scmp_filter_ctx filter = pc_must(seccomp_init(SCMP_ACT_ALLOW));
-	int result = load(filter, has_volumes);
+	int result = load(filter, has_volumes, has_filesystem);
 
 	seccomp_release(filter);
 	if (result)

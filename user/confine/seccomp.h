@@ -5,4 +5,4 @@
 #include <stdbool.h>
 
 /* Needs CAP_SYS_ADMIN, as it leaves set-user-ID programs working. */
-int pc_seccomp_install(bool has_volumes);
+int pc_seccomp_install(bool has_volumes, bool has_filesystem);

@@ -21,7 +21,7 @@ static bool is_known(const struct pc_event *event)
 	if (event->type >= PC_EVENT_TYPES || event->verdict > PC_VERDICT_AUDIT ||
 	    event->reason >= PC_REASONS)
 		return false;
-	if (event->type == PC_EVENT_CONTROL)
+	if (event->type == PC_EVENT_CONTROL && !pc_event_is_decision(event))
 		return event->control.trigger < PC_TRIGGER_KINDS &&
 		       event->control.action < PC_INTERVENE_THAW;
 	type = &pc_event_types[event->type];

@@ -61,12 +61,18 @@ void pc_field_lost_count(const struct pc_decoder *d, const char *key)
 
 void pc_field_intervention(const struct pc_decoder *d, const char *key)
 {
-	set(d, key, json_string_nocheck(pc_intervention_names[d->event->control.action]));
+	if (pc_event_is_decision(d->event))
+		set(d, key,
+		    json_string_nocheck(d->event->reason == PC_REASON_APPROVED ? "approve" :
+										 "refuse"));
+	else
+		set(d, key, json_string_nocheck(pc_intervention_names[d->event->control.action]));
 }
 
 void pc_field_trigger(const struct pc_decoder *d, const char *key)
 {
-	set(d, key, json_string_nocheck(pc_trigger_names[d->event->control.trigger]));
+	if (!pc_event_is_decision(d->event))
+		set(d, key, json_string_nocheck(pc_trigger_names[d->event->control.trigger]));
 }
 
 static const json_t *rule_entry(const struct pc_decoder *d)
@@ -81,14 +87,14 @@ static const char *rule_text(const struct pc_decoder *d)
 	return json_string_value(json_is_object(entry) ? json_object_get(entry, "host") : entry);
 }
 
-/* One of the strings in a `request` event, or "". */
+/* One of the strings in an event of the gateway's, or "". */
 static const char *request_text(const struct pc_decoder *d, enum pc_request_text which)
 {
 	const char *at = d->record->parts[PC_PART_DETAIL],
 		   *end = at + d->event->len[PC_PART_DETAIL];
+	bool has_texts = d->event->type == PC_EVENT_REQUEST || pc_event_is_decision(d->event);
 
-	for (unsigned int i = 0; d->event->type == PC_EVENT_REQUEST && memchr(at, 0, end - at);
-	     i++) {
+	for (unsigned int i = 0; has_texts && memchr(at, 0, end - at); i++) {
 		if (i == which)
 			return at;
 		at += strlen(at) + 1;
@@ -429,8 +435,43 @@ void pc_field_status(const struct pc_decoder *d, const char *key)
 	set(d, key, status ? number(status) : json_null());
 }
 
+static void set_any_request_text(const struct pc_decoder *d, const char *key,
+				 enum pc_request_text which)
+{
+	if (*request_text(d, which))
+		set_request_text(d, key, which);
+}
+
 void pc_field_request_rule(const struct pc_decoder *d, const char *key)
 {
-	if (*request_text(d, PC_REQUEST_RULE))
-		set_request_text(d, key, PC_REQUEST_RULE);
+	set_any_request_text(d, key, PC_REQUEST_RULE);
+}
+
+void pc_field_credential(const struct pc_decoder *d, const char *key)
+{
+	set_request_text(d, key, PC_REQUEST_CREDENTIAL);
+}
+
+void pc_field_approval(const struct pc_decoder *d, const char *key)
+{
+	set_request_text(d, key, PC_REQUEST_APPROVAL);
+}
+
+void pc_field_approval_id(const struct pc_decoder *d, const char *key)
+{
+	set_any_request_text(d, key, PC_REQUEST_APPROVAL_ID);
+}
+
+void pc_field_decided_by(const struct pc_decoder *d, const char *key)
+{
+	set_any_request_text(d, key, PC_REQUEST_DECIDED_BY);
+}
+
+void pc_field_of_held_request(const struct pc_decoder *d, const char *key)
+{
+	if (!pc_event_is_decision(d->event))
+		return;
+	pc_each_field(field, &pc_event_types[PC_EVENT_REQUEST])
+		if (!strcmp(field->key, key))
+			field->decode(d, key);
 }

@@ -31,4 +31,5 @@ pc_field_decoder pc_field_volume, pc_field_op, pc_field_path, pc_field_path_cut,
 
 /* Of a request. */
 pc_field_decoder pc_field_method, pc_field_websocket, pc_field_request_path, pc_field_query,
-	pc_field_http_version, pc_field_status, pc_field_request_rule;
+	pc_field_http_version, pc_field_status, pc_field_request_rule, pc_field_credential,
+	pc_field_approval, pc_field_approval_id, pc_field_decided_by, pc_field_of_held_request;

@@ -74,6 +74,8 @@ void pc_subject_request(FILE *out, const json_t *fields)
 		put(out, pc_json_has(fields, "websocket") ? " with ?" : "?", fields, "query");
 		fputs(pc_json_has(fields, "path_truncated") ? "..." : "", out);
 	}
+	if (pc_json_has(fields, "credential"))
+		put(out, " with ", fields, "credential");
 	if (pc_json_has(fields, "status"))
 		fprintf(out, " -> %" PRId64, pc_json_number(fields, "status"));
 	if (pc_json_number(fields, "sent") || pc_json_number(fields, "received"))
@@ -126,11 +128,19 @@ void pc_subject_taint(FILE *out, const json_t *fields)
 
 void pc_subject_control(FILE *out, const json_t *fields)
 {
+	__free char *request = pc_json_has(fields, "method") ? pc_request_event_line(fields) : NULL;
+
 	put(out, pc_json_has(fields, "audit") ? "would " : "", fields, "action");
-	if (!pc_json_has(fields, "path"))
+	if (request)
+		fprintf(out, " %s", request);
+	else if (pc_json_has(fields, "rule"))
+		put(out, " ", fields, "rule");
+	if (pc_json_has(fields, "until"))
+		put(out, " until ", fields, "until");
+	if (request || !pc_json_has(fields, "path"))
 		return;
 	put(out, " ", fields, "volume");
-	put(out, ":", fields, "path");
+	put(out, pc_json_has(fields, "volume") ? ":" : "", fields, "path");
 }
 
 void pc_subject_lost(FILE *out, const json_t *fields)

@@ -105,7 +105,11 @@ const struct pc_event_type_info pc_event_types[PC_EVENT_TYPES] = {
 		{ FIELDS({ "exit_status" }, { "totals" }, { "tainted" }, { "sources" }) } },
 	[PC_EVENT_CONTROL] = { "control", PC_FROM_KERNEL | PC_IS_LASTING, pc_subject_control,
 		{ FIELDS({ "action", pc_field_intervention }, { "trigger", pc_field_trigger },
-			 { "audit", .flag = PC_EVENT_AUDIT }, { "volume" }, { "path" }, { "writers" }) } },
+			 { "audit", .flag = PC_EVENT_AUDIT }, { "volume" }, { "writers" }, { "until" }),
+		  FIELDS({ "method", pc_field_of_held_request }, { "name", pc_field_of_held_request },
+			 { "addr", pc_field_of_held_request }, { "port", pc_field_of_held_request },
+			 { "path", pc_field_of_held_request }, { "approval_id", pc_field_approval_id },
+			 { "by", pc_field_decided_by }) } },
 	[PC_EVENT_POLICY] = { "policy", 0, pc_subject_policy,
 		{ FIELDS({ "previous_digest" }), policy } },
 	[PC_EVENT_CONTAINER] = { "container", PC_IS_REPLAYED, pc_subject_container,
@@ -120,7 +124,9 @@ const struct pc_event_type_info pc_event_types[PC_EVENT_TYPES] = {
 			 { "http_version", pc_field_http_version }, { "websocket", pc_field_websocket },
 			 { "status", pc_field_status },
 			 { "sent", pc_field_sent }, { "received", pc_field_received },
-			 { "request_rule", pc_field_request_rule }, { "after_foreign" }) },
+			 { "request_rule", pc_field_request_rule }, { "credential", pc_field_credential },
+			 { "approval", pc_field_approval }, { "approval_id", pc_field_approval_id },
+			 { "after_foreign" }) },
 		.noun = "request " },
 };
 /* clang-format on */

@@ -92,6 +92,14 @@ const struct pc_reason_words pc_reasons[PC_REASONS] = {
 					   "the gateway cannot verify the server's certificate" },
 	[PC_REASON_NO_ANSWER] = { "no_answer", "the server gave no whole answer" },
 	[PC_REASON_VOLUME] = { "volume", "a volume's policy refuses it" },
+	[PC_REASON_APPROVED] = { "approved", "approved" },
+	[PC_REASON_NOT_APPROVED] = { "not_approved", "not approved" },
+	[PC_REASON_NEEDS_APPROVAL] = { "needs_approval", "it would wait for an approval" },
+	[PC_REASON_STRAY_CREDENTIAL] = { "stray_credential",
+					 "it carries the stand-in of a credential that is not for this host" },
+	[PC_REASON_CREDENTIAL_WITHHELD] = { "credential_withheld",
+					    "it went on with the stand-in, and without the credential" },
+	[PC_REASON_NO_CREDENTIAL] = { "no_credential", "its credential cannot be had" },
 };
 
 enum pc_reason pc_reason_named(const char *code)

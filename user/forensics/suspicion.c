@@ -5,7 +5,7 @@
 
 #include "events/render.h"
 #include "events/request.h"
-#include "forensics/writers.h"
+#include "store/writers.h"
 
 #define HOSTS_MAX 100000 /* further ones count as new */
 

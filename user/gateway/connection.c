@@ -69,7 +69,9 @@ void pc_connection_free(struct pc_connection *c)
 	pc_channel_clear(&c->channels[PC_SERVER]);
 	pc_host_rules_clear(&c->host.rules);
 	free(c->failure.cause);
-	free(c->websocket);
+	free(c->tunnel_request);
+	free(c->websocket.target);
+	pc_swapper_clear(&c->websocket.swapper);
 	free(c);
 }
 
@@ -130,7 +132,7 @@ static bool step(struct pc_connection *c)
 {
 	bool has_moved = change_phase(c);
 
-	has_moved |= deliver(c, PC_SERVER);
+	has_moved |= !c->redial && deliver(c, PC_SERVER);
 	has_moved |= deliver(c, PC_CLIENT);
 	if (can_go_on(c) && c->phase->advance)
 		has_moved |= c->phase->advance(c);
@@ -143,7 +145,7 @@ static bool wants_input(struct pc_connection *c, enum pc_side side)
 {
 	struct pc_channel *channel = &c->channels[side];
 
-	if (c->phase->keeps_input)
+	if (c->phase->keeps_input || (side == PC_SERVER && c->redial))
 		return evbuffer_get_length(channel->in) <= PC_HEAD_MAX;
 	return has_room(c, side) && !pc_channel_peek(channel, &(const char *){ 0 });
 }
@@ -162,10 +164,12 @@ void pc_connection_run(struct pc_connection *c)
 
 void pc_connection_tick(struct pc_connection *c)
 {
-	if (c->dial && ++c->dial_seconds == PC_OPENING_TIME) {
+	bool is_dialling = !c->failure.reason && (c->dial || c->redial > PC_REDIAL_DUE);
+
+	if (is_dialling && ++c->dial_seconds == PC_OPENING_TIME) {
 		pc_connection_fail(c, PC_REASON_NO_ANSWER, "cannot connect in time");
 		pc_connection_allow(c, PC_OPENING_TIME);
-	} else if (c->dial || c->seconds_left--) {
+	} else if (is_dialling || c->seconds_left--) {
 		return;
 	} else if (c->phase->on_timeout) {
 		pc_connection_allow(c, PC_CLOSING_TIME);

@@ -8,6 +8,7 @@
 #include "gateway/dial.h"
 #include "gateway/host.h"
 #include "gateway/limits.h"
+#include "http/swapper.h"
 
 enum pc_side {
 	PC_CLIENT,
@@ -44,12 +45,26 @@ struct pc_server_failure {
 	char *cause;
 };
 
+enum pc_redial {
+	PC_REDIAL_NONE,
+	PC_REDIAL_DUE, /* the server's side has been dropped */
+	PC_REDIAL_TUNNEL,
+	PC_REDIAL_TLS,
+};
+
+struct pc_websocket {
+	char *target; /* of the request that has made the connection one, or NULL */
+	bool ends_at_taint;
+	struct pc_swapper swapper; /* for what the server sends */
+};
+
 struct pc_connection {
 	LIST_ENTRY(pc_connection) link;
 	struct event_base *loop;
 	struct pc_steered steered;
 	struct pc_channel channels[PC_SIDES];
 	struct pc_dial *dial;
+	enum pc_redial redial;
 	struct pc_server_failure failure;
 
 	const struct pc_phase *phase, *next_phase;
@@ -62,10 +77,11 @@ struct pc_connection {
 
 	struct pc_host tunnel; /* what a proxy has connected it to, if it has a port */
 	bool tunnel_is_inspected;
+	char *tunnel_request;	/* the CONNECT, as it was sent */
 	struct pc_host secured; /* what its TLS is for, likewise */
 	bool has_used_tls;	/* the client has sent something in it, or has been reported */
 	struct pc_judged_host host;
-	char *websocket; /* the target of the request that has made it one */
+	struct pc_websocket websocket;
 };
 
 extern const struct pc_phase pc_opening, pc_handshake, pc_http1, pc_http2, pc_tunnel, pc_closing;
@@ -93,6 +109,13 @@ static inline bool pc_connection_is_for_proxy(const struct pc_connection *c)
 
 /* Begins to connect to the server, unless that has been done. */
 void pc_connection_dial(struct pc_connection *c);
+
+/* Begins TLS with it, or goes on. Returns whether that is settled, one way or the other. */
+bool pc_handshake_with_server(struct pc_connection *c, unsigned int offered);
+
+/* The first forgets it. Call the second until it returns true: there is a new one, or a failure. */
+void pc_connection_drop_server(struct pc_connection *c);
+bool pc_connection_redial(struct pc_connection *c);
 
 /* From here on, the server's side counts as ended. */
 void pc_connection_fail(struct pc_connection *c, enum pc_reason reason, const char *cause);

@@ -38,7 +38,9 @@ static void report(struct pc_exchange *x)
 		&(struct pc_request_report){
 			&x->name, x->host.port, x->verdict, x->sent, x->received,
 			.texts = { x->is_websocket ? PC_METHOD_WEBSOCKET : x->method, x->version,
-				   status, x->rule, x->cause, path, query + !!*query } });
+				   status, x->rule, x->cause, x->credentials.given,
+				   pc_approval_names[x->hold.approval], x->hold.id, NULL, path,
+				   query + !!*query } });
 }
 
 static void set_text(char **place, const char *text)
@@ -93,6 +95,8 @@ static bool refuse(struct pc_exchange *x, enum pc_reason reason, const char *cau
 {
 	__free char *why = NULL;
 
+	pc_hold_withdraw(&x->hold);
+	pc_head_reset(&x->held_head);
 	x->verdict.verdict = PC_VERDICT_DENY;
 	x->verdict.reason = reason;
 	x->is_reported = true;
@@ -217,6 +221,9 @@ static bool apply_rules(struct pc_exchange *x, const char *target)
 		x->verdict.reason = verdict.reason;
 		set_text(&x->rule, is_rule ? verdict.text : NULL);
 	}
+	if (verdict.asks && x->verdict.verdict == PC_VERDICT_ALLOW)
+		set_text(&x->rule, verdict.text);
+	x->asks |= verdict.asks;
 	return verdict.allowed || deny(x, verdict.reason, is_rule ? NULL : verdict.text);
 }
 
@@ -258,31 +265,127 @@ static bool obey_volumes(struct pc_exchange *x, int result)
 		pc_error_message());
 }
 
-static bool judge_request(struct pc_exchange *x, const struct pc_head *head)
+/* What whoever decides is shown. */
+static json_t *describe(const struct pc_exchange *x, const struct pc_head *head)
+{
+	const struct pc_task_info *task = &x->connection->steered.task;
+	const char *target = pc_target_path(x->target), *query = strchrnul(target, '?');
+	const char *destination = pc_head_get(head, "destination");
+	uint64_t length = 0;
+	bool has_length = !x->has_body || pc_text_number(pc_head_get(head, "content-length") ?: "",
+							 INT64_MAX, &length);
+	json_t *request = json_pack(
+		"{s:o,s:s?,s:s*,s:i,s:o?,s:o*,s:o*,s:o,s:s?,s:o?,s:I,s:I,s:I}", "method",
+		pc_json_text(x->method), "name", x->name.len ? x->name.text : NULL, "addr",
+		x->name.len ? NULL : x->host.name.text, "port", x->host.port, "query",
+		*query ? pc_json_text(query + 1) : NULL, "websocket",
+		x->is_websocket ? json_true() : NULL, "destination",
+		destination ? pc_json_text(destination) : NULL, "length",
+		has_length ? json_integer((json_int_t)length) : json_null(), "credential",
+		x->credentials.wanted, "request_rule", x->asks ? pc_json_text(x->rule) : NULL,
+		"pid", (json_int_t)task->process.pid, "ppid", (json_int_t)task->process.ppid, "uid",
+		(json_int_t)task->process.uid);
+
+	pc_text_set(request, "path", target, query - target);
+	pc_text_set(request, "comm", task->process.comm,
+		    strnlen(task->process.comm, sizeof(task->process.comm)));
+	pc_text_set(request, "exe", task->exe, task->exe_len);
+	return request;
+}
+
+static bool is_tainted(const struct pc_exchange *x)
+{
+	return x->verdict.taint >= PC_TAINT_NARROW;
+}
+
+/* Returns whether it may go on or wait. */
+static bool seek_approval(struct pc_exchange *x, const struct pc_head *head)
+{
+	struct pc_connection *c = x->connection;
+
+	if (x->hold.approval == PC_APPROVAL_GIVEN)
+		return true;
+	if (x->verdict.audit || (!x->asks && !is_tainted(x))) {
+		x->verdict.reason =
+			x->verdict.verdict ? x->verdict.reason : PC_REASON_NEEDS_APPROVAL;
+		x->verdict.verdict = PC_VERDICT_AUDIT;
+		return true;
+	}
+	if (c->failure.reason) {
+		pc_exchange_fail(x, "");
+		return false;
+	}
+	if (strlen(x->target) > PC_SHOWN_MAX)
+		return refuse(x, PC_REASON_GATEWAY_LIMIT,
+			      "it is too long to be shown for an approval");
+	return !pc_hold_begin(&x->hold, c, describe(x, head)) ||
+	       refuse(x, PC_REASON_GATEWAY_LIMIT, pc_error_message());
+}
+
+static bool use_credentials(struct pc_exchange *x, struct pc_head *head)
+{
+	bool is_approved = x->hold.approval == PC_APPROVAL_GIVEN;
+	int result = pc_credentials_put_in(&x->credentials, x->connection, head,
+					   is_tainted(x) && !is_approved);
+
+	if (result && result != -EPERM) {
+		free(pc_take(x->credentials.given));
+		x->uses.status = PC_STATUS_UNSENT;
+		return refuse(x, PC_REASON_NO_CREDENTIAL, pc_error_message());
+	}
+	if (result && x->verdict.verdict == PC_VERDICT_ALLOW) {
+		x->verdict.reason = PC_REASON_CREDENTIAL_WITHHELD;
+		set_text(&x->cause, pc_error_message());
+	}
+	return true;
+}
+
+/* Nothing is labelled, and no value is put in, for a request that may yet be refused. */
+static bool let_pass(struct pc_exchange *x, struct pc_head *head,
+		     const struct pc_volume_request *request)
 {
 	const struct pc_judged_host *host = &x->connection->host;
+
+	if (x->hold.approval == PC_APPROVAL_GIVEN && x->verdict.verdict == PC_VERDICT_ALLOW) {
+		x->verdict.reason = PC_REASON_APPROVED;
+		set_text(&x->cause, x->hold.cause);
+	}
+	if ((host->rules.has_volumes &&
+	     !obey_volumes(x, pc_volumes_begin(&x->uses, &x->connection->steered, &host->key,
+					       request))) ||
+	    (host->rules.has_credentials && !use_credentials(x, head)))
+		return false;
+	x->ends_at_taint = !is_tainted(x) && !x->verdict.audit &&
+			   (host->rules.asks_when_tainted || x->credentials.is_revocable);
+	return true;
+}
+
+static bool judge_request(struct pc_exchange *x, struct pc_head *head)
+{
+	const struct pc_host_rules *rules = &x->connection->host.rules;
 	struct pc_volume_request request = { x->method, pc_target_path(x->target), .head = head };
-	bool is_selective = pc_host_is_selective(&host->rules);
-	const char *doubt = is_selective ? why_ambiguous(x, head) : NULL;
+	bool asks_for_taint = rules->asks_when_tainted && x->verdict.taint;
+	bool is_selective = pc_host_is_selective(rules);
+	const char *doubt = is_selective || asks_for_taint ? why_ambiguous(x, head) : NULL;
+	const char *stray = pc_credentials_search_head(&x->credentials, x->connection, head);
 
 	if (is_connect(x))
 		return deny(x, PC_REASON_UPGRADE, NULL);
-	if ((doubt && !deny(x, PC_REASON_AMBIGUOUS_REQUEST, doubt)) ||
+	if ((stray && !deny(x, PC_REASON_STRAY_CREDENTIAL, stray)) ||
+	    (doubt && !deny(x, PC_REASON_AMBIGUOUS_REQUEST, doubt)) ||
 	    !apply_rules(x, request.target) ||
-	    (is_selective && !judge_destination(x, head, &request.destination)))
+	    (is_selective && !judge_destination(x, head, &request.destination)) ||
+	    ((x->asks || asks_for_taint) && !seek_approval(x, head)))
 		return false;
-	return !host->rules.has_volumes ||
-	       obey_volumes(x, pc_volumes_begin(&x->uses, &x->connection->steered, &host->key,
-						&request));
+	return x->hold.approval == PC_APPROVAL_AWAITED || let_pass(x, head, &request);
 }
 
-bool pc_exchange_begin(struct pc_exchange *x, struct pc_connection *c, const struct pc_head *head)
+static bool judge(struct pc_exchange *x, struct pc_head *head)
 {
+	struct pc_connection *c = x->connection;
 	struct pc_host asked;
-	bool agree;
+	bool agree = find_host(x, head, &asked);
 
-	open_exchange(x, c, head);
-	agree = find_host(x, head, &asked);
 	if (pc_connection_judge(c, &asked))
 		return refuse(x, PC_REASON_GATEWAY_DOWN, pc_error_message());
 	x->host = c->host.asked;
@@ -306,12 +409,56 @@ bool pc_exchange_begin(struct pc_exchange *x, struct pc_connection *c, const str
 		       judge_request(x, head);
 }
 
-bool pc_exchange_answer(struct pc_exchange *x, const struct pc_head *head)
+static enum pc_outcome outcome_of(struct pc_exchange *x, struct pc_head *head, bool goes_on)
 {
+	if (!goes_on || x->hold.approval != PC_APPROVAL_AWAITED)
+		return goes_on ? PC_PASSES : PC_REFUSED;
+	pc_head_exchange(&x->held_head, head);
+	return PC_HELD;
+}
+
+enum pc_outcome pc_exchange_begin(struct pc_exchange *x, struct pc_connection *c,
+				  struct pc_head *head)
+{
+	open_exchange(x, c, head);
+	return outcome_of(x, head, judge(x, head));
+}
+
+enum pc_outcome pc_exchange_resume(struct pc_exchange *x, struct pc_head *head)
+{
+	if (pc_hold_is_awaited_anew(&x->hold))
+		return PC_HELD;
+	pc_head_exchange(&x->held_head, head);
+	if (x->hold.approval != PC_APPROVAL_GIVEN)
+		return outcome_of(x, head, refuse(x, PC_REASON_NOT_APPROVED, x->hold.cause));
+	return outcome_of(x, head, judge(x, head));
+}
+
+/* What a session sends after a taint must not ride on a request that it began before. */
+bool pc_exchange_sends(struct pc_exchange *x, const char *body, size_t len)
+{
+	const char *stray = pc_credentials_search_body(&x->credentials, body, len);
+
+	if (stray && !deny(x, PC_REASON_STRAY_CREDENTIAL, stray))
+		return false;
+	if (x->ends_at_taint && pc_kernel_is_tainted(&x->connection->steered))
+		return refuse(x, PC_REASON_TAINTED, "it began before that, and was still sending");
+	x->sent += len;
+	return true;
+}
+
+bool pc_exchange_answer(struct pc_exchange *x, struct pc_head *head, bool has_body)
+{
+	pc_credentials_take_out(&x->credentials, head);
 	x->status = x->uses.status = strtoul(pc_head_get(head, ":status") ?: "", NULL, 10);
 	if (x->request_is_whole)
 		pc_volumes_settle(&x->uses, &x->connection->steered, head);
-	return obey_volumes(x, pc_volumes_read(&x->uses, &x->connection->steered, head));
+	if (!obey_volumes(x, pc_volumes_read(&x->uses, &x->connection->steered, head)))
+		return false;
+	if (!has_body || !pc_credentials_expect_body(&x->credentials, head))
+		return true;
+	pc_exchange_fail(x, pc_error_message());
+	return false;
 }
 
 void pc_exchange_reject(struct pc_exchange *x, struct pc_connection *c, const struct pc_head *head,
@@ -328,6 +475,8 @@ void pc_exchange_fail(struct pc_exchange *x, const char *cause)
 	bool is_untrusted = failure->reason == PC_REASON_SERVER_CERTIFICATE;
 	__free char *why = NULL;
 
+	pc_hold_withdraw(&x->hold);
+	pc_head_reset(&x->held_head);
 	if (is_untrusted)
 		x->verdict.verdict = PC_VERDICT_DENY;
 	if (is_untrusted || x->verdict.verdict == PC_VERDICT_ALLOW) {
@@ -349,11 +498,21 @@ void pc_exchange_fail(struct pc_exchange *x, const char *cause)
 
 void pc_exchange_end(struct pc_exchange *x)
 {
+	if (pc_exchange_is_held(x)) {
+		pc_hold_withdraw(&x->hold);
+		x->verdict.verdict = PC_VERDICT_DENY;
+		x->verdict.reason = PC_REASON_NOT_APPROVED;
+		set_text(&x->cause, x->hold.approval == PC_APPROVAL_GIVEN ? "its client has gone" :
+									    x->hold.cause);
+	}
 	if (x->connection) {
 		pc_volumes_settle(&x->uses, &x->connection->steered, NULL);
 		report(x);
 	}
 	pc_volume_uses_clear(&x->uses);
+	pc_hold_clear(&x->hold);
+	pc_credential_use_clear(&x->credentials);
+	pc_head_clear(&x->held_head);
 	pc_head_clear(&x->refusal.head);
 	free(x->refusal.text);
 	free(x->method);

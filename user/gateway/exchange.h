@@ -2,7 +2,8 @@
 /* One request and its answer: all that is decided about them, in any version of HTTP. */
 #pragma once
 
-#include "gateway/connection.h"
+#include "gateway/credentials.h"
+#include "gateway/held.h"
 #include "gateway/volumes.h"
 #include "http/head.h"
 
@@ -28,16 +29,45 @@ struct pc_exchange {
 	unsigned int status;
 	struct pc_volume_uses uses;
 	struct pc_refusal refusal;
+
+	bool asks;	    /* a request rule wants an approval for it */
+	bool ends_at_taint; /* it has passed in a way that it could not after one */
+	struct pc_hold hold;
+	struct pc_head held_head; /* empty unless it is held */
+	struct pc_credential_use credentials;
 };
 
-/*
- * These two return whether the message may go on. If not, `refusal` is to be sent, and the
- * exchange has been reported.
- */
-bool pc_exchange_begin(struct pc_exchange *x, struct pc_connection *c, const struct pc_head *head);
+/* With a refusal, `refusal` is to be sent, and the exchange has been reported. */
+enum pc_outcome {
+	PC_REFUSED,
+	PC_PASSES, /* with its head as that now is */
+	PC_HELD,   /* the exchange has taken its head */
+};
+
+enum pc_outcome pc_exchange_begin(struct pc_exchange *x, struct pc_connection *c,
+				  struct pc_head *head);
+
+static inline bool pc_exchange_is_held(const struct pc_exchange *x)
+{
+	return x->held_head.len;
+}
+
+/* Whether it is held, and may now be resumed. */
+static inline bool pc_exchange_is_decided(const struct pc_exchange *x)
+{
+	return pc_exchange_is_held(x) && x->hold.approval != PC_APPROVAL_AWAITED;
+}
+
+/* Judges it again, by the decision and by the policy as it is now. @head begins empty. */
+enum pc_outcome pc_exchange_resume(struct pc_exchange *x, struct pc_head *head);
+
+/* The next two return whether the message may go on. If not, it is as with PC_REFUSED. */
+bool pc_exchange_sends(struct pc_exchange *x, const char *body, size_t len);
 
 /* For the final answer, before any byte of it goes to the client. */
-bool pc_exchange_answer(struct pc_exchange *x, const struct pc_head *head);
+bool pc_exchange_answer(struct pc_exchange *x, struct pc_head *head, bool has_body);
+
+#define PC_BAD_CODING "its body cannot be unpacked, so it could hide a credential"
 
 /* For a request that cannot be read. @head has what there is of it. */
 void pc_exchange_reject(struct pc_exchange *x, struct pc_connection *c, const struct pc_head *head,

@@ -37,8 +37,7 @@ static int begin(struct pc_connection *c, struct handshake *h)
 	return pc_authority_serve(client->ssl, c->secured.name.text);
 }
 
-/* Returns whether the server's side is settled, one way or the other. */
-static bool secure_server(struct pc_connection *c, struct handshake *h)
+bool pc_handshake_with_server(struct pc_connection *c, unsigned int offered)
 {
 	struct pc_channel *server = &c->channels[PC_SERVER];
 	long verified;
@@ -48,9 +47,8 @@ static bool secure_server(struct pc_connection *c, struct handshake *h)
 	if (c->failure.reason)
 		return true;
 	if (!server->ssl)
-		pc_channel_start_tls(server,
-				     pc_tls_towards_server(c->secured.name.text, c->secured.port,
-							   h->choice.offered));
+		pc_channel_start_tls(server, pc_tls_towards_server(c->secured.name.text,
+								   c->secured.port, offered));
 	result = pc_channel_handshake(server);
 	verified = SSL_get_verify_result(server->ssl);
 	if (result < 0 && verified != X509_V_OK)
@@ -88,7 +86,7 @@ static bool advance(struct pc_connection *c)
 		give_up(c, PC_REASON_BAD_REQUEST, pc_error_message());
 		return false;
 	}
-	is_settled = secure_server(c, h);
+	is_settled = pc_handshake_with_server(c, h->choice.offered);
 	pc_channel_flush(&c->channels[PC_SERVER]); /* so that the server works while we do */
 	choose(c, &h->choice, is_settled);
 	result = h->choice.is_made ? pc_channel_handshake(client) : 0;

@@ -140,6 +140,35 @@ static void send_refusal(struct pc_connection *c, bool is_last)
 	h->directions[PC_SERVER].progress = DONE;
 }
 
+static bool ends_by_closing(const struct direction *answer)
+{
+	return answer->progress == IN_BODY && llhttp_message_needs_eof(&answer->parser);
+}
+
+/* Once an answer has begun, only an unclean end can tell the client that it is not whole. */
+static void cut_client(struct pc_connection *c)
+{
+	struct pc_channel *client = &c->channels[PC_CLIENT];
+	const struct http1 *h = c->state;
+
+	if (!client->ssl && ends_by_closing(&h->directions[PC_SERVER]))
+		pc_channel_reset(client);
+	else
+		pc_channel_finish(client, false);
+}
+
+/* For a request that has been refused after a part of it may have gone on. */
+static void break_off(struct pc_connection *c, bool has_answer)
+{
+	evbuffer_drain(c->channels[PC_SERVER].staged, SIZE_MAX);
+	pc_channel_finish(&c->channels[PC_SERVER], false);
+	pc_connection_enter(c, &pc_closing);
+	if (has_answer)
+		cut_client(c);
+	else
+		send_refusal(c, true);
+}
+
 static int finish_head(struct direction *d, const char *name, const char *value)
 {
 	const char *coding = pc_head_get(&d->head, "transfer-encoding");
@@ -164,12 +193,30 @@ static const char *version_of(const struct direction *d)
 	return d->parser.http_minor ? "1.1" : "1.0";
 }
 
+/* For a second tunnel; see redial.c. */
+static void keep_tunnel_request(struct direction *d, const struct pc_exchange *x)
+{
+	size_t len;
+	FILE *out;
+
+	free(d->connection->tunnel_request);
+	out = pc_must(open_memstream(&d->connection->tunnel_request, &len));
+	fprintf(out, "CONNECT %s HTTP/%s\r\n", x->target, x->version);
+	pc_head_each(field, &d->head)
+		if (*field.name != ':')
+			fprintf(out, "%s: %s\r\n", field.name, field.value);
+	fputs("\r\n", out);
+	fclose(out);
+}
+
 /* Any other upgrade is left out, as by a server that does not know it. h2c could not be read. */
 static void forward_request(struct direction *d, const struct pc_exchange *x)
 {
 	struct pc_channel *server = output_of(d);
 	const char *const line[] = { x->method, " ", x->target, " HTTP/", x->version, "\r\n" };
 
+	if (pc_connection_is_for_proxy(d->connection) && !strcmp(x->method, "CONNECT"))
+		keep_tunnel_request(d, x);
 	pc_connection_dial(d->connection);
 	for (size_t i = 0; i < PC_COUNT(line); i++)
 		pc_channel_send_text(server, line[i]);
@@ -181,6 +228,20 @@ static bool upgrades_to_websocket(const struct direction *d)
 	return (d->parser.flags & F_CONNECTION_UPGRADE) &&
 	       pc_head_count(&d->head, "upgrade") == 1 &&
 	       !strcasecmp(pc_head_get(&d->head, "upgrade"), "websocket");
+}
+
+/* Returns whether the request's body may be read. */
+static bool follow_outcome(struct direction *d, enum pc_outcome outcome)
+{
+	struct http1 *h = state_of(d);
+
+	d->is_dropped = outcome == PC_REFUSED;
+	if (outcome == PC_REFUSED)
+		send_refusal(d->connection, h->exchange.has_body || h->is_last);
+	else if (outcome == PC_PASSES)
+		forward_request(d, &h->exchange);
+	pc_head_reset(&d->head);
+	return outcome != PC_HELD;
 }
 
 static int on_request(struct direction *d)
@@ -195,13 +256,9 @@ static int on_request(struct direction *d)
 	x->is_websocket = d->parser.method == HTTP_GET && !x->has_body && upgrades_to_websocket(d);
 	h->is_last = !llhttp_should_keep_alive(&d->parser);
 	pc_connection_allow_quiet(d->connection, PC_QUIET_TIME);
-	d->is_dropped = !pc_exchange_begin(x, d->connection, &d->head);
-	if (d->is_dropped)
-		send_refusal(d->connection, x->has_body || h->is_last);
-	else
-		forward_request(d, x);
-	pc_head_reset(&d->head);
-	return 0;
+	return follow_outcome(d, pc_exchange_begin(x, d->connection, &d->head)) || !x->has_body ?
+		       0 :
+		       HPE_PAUSED;
 }
 
 static void forward_answer(struct direction *d, const char *status)
@@ -221,12 +278,27 @@ static bool is_interim(const struct direction *d)
 	return d->parser.status_code < 200 && d->parser.status_code != 101;
 }
 
+/* Packed anew, a body has no length that is known beforehand. */
+static void frame_anew(struct direction *d)
+{
+	struct http1 *h = state_of(d);
+
+	d->is_chunked = d->parser.http_minor && h->directions[PC_CLIENT].parser.http_minor &&
+			pc_head_add(&d->head, "transfer-encoding", "chunked");
+	h->is_last |= !d->is_chunked;
+	if (!d->is_chunked)
+		pc_head_replace(&d->head, "connection", "close");
+}
+
 /* Returns 1 if it has no body, whatever its fields say. */
 static int on_answer(struct direction *d)
 {
 	struct http1 *h = state_of(d);
 	struct pc_exchange *x = &h->exchange;
 	unsigned int status = d->parser.status_code;
+	bool is_tunnel = status / 100 == 2 && !strcmp(x->method, "CONNECT");
+	bool has_body = !is_tunnel && status >= 200 && status != 204 && status != 304 &&
+			strcmp(x->method, "HEAD") != 0;
 	char text[16];
 
 	snprintf(text, sizeof(text), "%03u", status);
@@ -234,21 +306,22 @@ static int on_answer(struct direction *d)
 	if (status < 100 || (status == 101 && !(x->is_websocket && upgrades_to_websocket(d))) ||
 	    (is_interim(d) && ++h->interim > PC_INTERIM_MAX))
 		return fail(d, PC_REASON_NO_ANSWER, "it was not asked for such an answer");
-	if (!is_interim(d) && !pc_exchange_answer(x, &d->head)) {
+	if (is_interim(d)) {
+		pc_credentials_take_out(&x->credentials, &d->head);
+	} else if (!pc_exchange_answer(x, &d->head, has_body)) {
 		d->is_dropped = true;
 		send_refusal(d->connection, true);
 		return HPE_PAUSED;
 	}
+	if (x->credentials.scrubber.recoder && !d->is_chunked)
+		frame_anew(d);
 	forward_answer(d, text);
 	if (status == 101)
 		h->after = &pc_tunnel;
-	else if (status / 100 == 2 && !strcmp(x->method, "CONNECT"))
+	else if (is_tunnel)
 		h->after = pc_connection_is_for_proxy(d->connection) ? &pc_opening : &pc_tunnel;
-	if (!h->after && status >= 200 && status != 204 && status != 304 &&
-	    strcmp(x->method, "HEAD") != 0)
-		return 0;
-	d->is_chunked = false;
-	return 1;
+	d->is_chunked &= has_body;
+	return !has_body;
 }
 
 static int on_head_end(llhttp_t *parser)
@@ -258,20 +331,35 @@ static int on_head_end(llhttp_t *parser)
 	return d->from == PC_CLIENT ? on_request(d) : on_answer(d);
 }
 
-static int on_body(llhttp_t *parser, const char *at, size_t len)
+static void send_body(const char *at, size_t len, void *direction)
 {
-	struct direction *d = parser->data;
-	struct pc_exchange *x = &state_of(d)->exchange;
+	const struct direction *d = direction;
 	char size[32];
 
-	if (d->is_dropped || !len)
-		return 0;
-	*(d->from == PC_CLIENT ? &x->sent : &x->received) += len;
 	if (d->is_chunked)
 		pc_channel_send(output_of(d), size, snprintf(size, sizeof(size), "%zx\r\n", len));
 	pc_channel_send(output_of(d), at, len);
 	if (d->is_chunked)
 		pc_channel_send_text(output_of(d), "\r\n");
+}
+
+static int on_body(llhttp_t *parser, const char *at, size_t len)
+{
+	struct direction *d = parser->data;
+	struct pc_exchange *x = &state_of(d)->exchange;
+	bool has_answer = x->status;
+
+	if (d->is_dropped || !len)
+		return 0;
+	if (d->from == PC_CLIENT && !pc_exchange_sends(x, at, len)) {
+		break_off(d->connection, has_answer);
+		return -1;
+	}
+	x->received += d->from == PC_SERVER ? len : 0;
+	if (d->from == PC_CLIENT || !pc_scrubber_is_on(&x->credentials.scrubber))
+		send_body(at, len, d);
+	else if (!pc_scrubber_feed(&x->credentials.scrubber, at, len, send_body, d))
+		return fail(d, PC_REASON_NO_ANSWER, PC_BAD_CODING);
 	return 0;
 }
 
@@ -279,7 +367,12 @@ static int on_message_end(llhttp_t *parser)
 {
 	struct direction *d = parser->data;
 	struct http1 *h = state_of(d);
+	struct pc_credential_use *credentials = &h->exchange.credentials;
 
+	if (d->from == PC_SERVER && !pc_scrubber_finish(&credentials->scrubber, send_body, d))
+		return fail(d, PC_REASON_NO_ANSWER, PC_BAD_CODING);
+	if (d->from == PC_SERVER)
+		pc_credentials_take_out(credentials, &d->head);
 	if (d->is_chunked && !d->is_dropped) {
 		pc_channel_send_text(output_of(d), "0\r\n");
 		send_fields(output_of(d), &d->head, false);
@@ -317,23 +410,6 @@ static void await_message(struct pc_connection *c, enum pc_side from)
 	d->parser.data = d;
 }
 
-static bool ends_by_closing(const struct direction *answer)
-{
-	return answer->progress == IN_BODY && llhttp_message_needs_eof(&answer->parser);
-}
-
-/* Once an answer has begun, only an unclean end can tell the client that it is not whole. */
-static void cut_client(struct pc_connection *c)
-{
-	struct pc_channel *client = &c->channels[PC_CLIENT];
-	const struct http1 *h = c->state;
-
-	if (!client->ssl && ends_by_closing(&h->directions[PC_SERVER]))
-		pc_channel_reset(client);
-	else
-		pc_channel_finish(client, false);
-}
-
 static void lose_server(struct pc_connection *c, const char *cause)
 {
 	struct http1 *h = c->state;
@@ -356,12 +432,7 @@ static void reject_request(struct pc_connection *c, enum pc_reason reason, const
 	bool has_answer = h->exchange.status;
 
 	pc_exchange_reject(&h->exchange, c, &h->directions[PC_CLIENT].head, reason, cause);
-	pc_channel_finish(&c->channels[PC_SERVER], false);
-	pc_connection_enter(c, &pc_closing);
-	if (has_answer)
-		cut_client(c);
-	else
-		send_refusal(c, true);
+	break_off(c, has_answer);
 }
 
 static void end_exchange(struct pc_connection *c)
@@ -372,9 +443,16 @@ static void end_exchange(struct pc_connection *c)
 		c->tunnel = h->exchange.host;
 		c->tunnel_is_inspected = pc_judged_host_is_inspected(&c->host);
 		c->host.is_known = false;
+	} else if (!c->tunnel.port) {
+		free(pc_take(c->tunnel_request));
 	}
-	if (h->after && h->exchange.is_websocket)
-		c->websocket = pc_strdup(pc_target_path(h->exchange.target));
+	if (h->after && h->exchange.is_websocket) {
+		struct pc_swapper *swapper = &h->exchange.credentials.scrubber.swapper;
+
+		c->websocket = (struct pc_websocket){ pc_strdup(pc_target_path(h->exchange.target)),
+						      h->exchange.ends_at_taint, *swapper };
+		*swapper = (struct pc_swapper){ 0 };
+	}
 	if (h->after || h->is_last)
 		pc_connection_enter(c, h->after ?: &pc_closing);
 	h->answers += !h->directions[PC_CLIENT].is_dropped;
@@ -400,6 +478,11 @@ static size_t receive(struct pc_connection *c, enum pc_side side, const char *by
 	struct direction *d = &h->directions[side];
 	enum llhttp_errno error;
 
+	if (pc_exchange_is_held(&h->exchange)) {
+		if (side == PC_SERVER)
+			pc_connection_drop_server(c);
+		return 0;
+	}
 	if (side == PC_SERVER && (!h->exchange.connection || d->progress == DONE)) {
 		lose_server(c, "it speaks unasked");
 		return len;
@@ -415,7 +498,7 @@ static size_t receive(struct pc_connection *c, enum pc_side side, const char *by
 		if (d->progress == AWAITED)
 			await_message(c, side);
 		end_exchange_if_done(c);
-	} else if (error && side == PC_CLIENT) {
+	} else if (error && side == PC_CLIENT && !c->next_phase) {
 		reject_request(c, d->reason ?: PC_REASON_BAD_REQUEST,
 			       d->problem ?: llhttp_get_error_reason(&d->parser));
 	} else if (error && !c->next_phase) {
@@ -431,12 +514,15 @@ static void on_end(struct pc_connection *c, enum pc_side side)
 	struct direction *d = &h->directions[side];
 	struct pc_channel *channel = &c->channels[side];
 
-	if (side == PC_CLIENT && d->progress == DONE) {
+	if (side == PC_SERVER && pc_exchange_is_held(&h->exchange) && !c->failure.reason) {
+		pc_connection_drop_server(c);
+	} else if (side == PC_CLIENT && d->progress == DONE && !pc_exchange_is_held(&h->exchange)) {
 		pc_channel_finish(&c->channels[PC_SERVER], !channel->is_cut);
 		h->is_last = true;
 	} else if (side == PC_CLIENT) {
 		pc_connection_enter(c, &pc_closing);
 	} else if (ends_by_closing(d) && (channel->ssl || !channel->is_cut)) {
+		on_message_end(&d->parser);
 		pc_channel_finish(&c->channels[PC_CLIENT], !channel->is_cut);
 		pc_connection_enter(c, &pc_closing);
 	} else if (!c->failure.reason) {
@@ -444,10 +530,33 @@ static void on_end(struct pc_connection *c, enum pc_side side)
 	}
 }
 
+/* Returns whether it has. A server's side that is gone is made anew only for what is approved. */
+static bool resume(struct pc_connection *c)
+{
+	struct http1 *h = c->state;
+	struct direction *d = &h->directions[PC_CLIENT];
+	struct pc_exchange *x = &h->exchange;
+
+	if (!pc_exchange_is_decided(x) ||
+	    (x->hold.approval == PC_APPROVAL_GIVEN && !pc_connection_redial(c)))
+		return false;
+	h->is_last |= c->redial;
+	h->answers = 0;
+	pc_connection_allow_quiet(c, PC_QUIET_TIME);
+	if (!follow_outcome(d, pc_exchange_resume(x, &d->head)))
+		return false;
+	if (d->progress != DONE)
+		llhttp_resume(&d->parser);
+	end_exchange_if_done(c);
+	return true;
+}
+
 static bool advance(struct pc_connection *c)
 {
 	struct http1 *h = c->state;
 
+	if (resume(c))
+		return true;
 	if (c->failure.reason && h->exchange.connection)
 		lose_server(c, "");
 	else if (c->channels[PC_CLIENT].cannot_send)

@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 
 #include "pc/gateway_start.h"
+#include "pc/tables.h"
 
 #define SHORT_CALL offsetof(struct pc_gateway_call, detail)
 
@@ -66,6 +67,15 @@ int pc_kernel_judge(const struct pc_steered *connection, struct pc_name *name, u
 	return 0;
 }
 
+bool pc_kernel_is_tainted(const struct pc_steered *connection)
+{
+	struct pc_name name = connection->name;
+	struct pc_gateway_verdict verdict;
+
+	return pc_kernel_judge(connection, &name, connection->peer.port, &verdict) ||
+	       verdict.taint >= PC_TAINT_NARROW;
+}
+
 int pc_kernel_next_address(const struct pc_name *name, uint64_t *cursor, struct pc_addr *addr)
 {
 	struct pc_gateway_call call;
@@ -94,7 +104,7 @@ void pc_kernel_report(const struct pc_steered *connection, const struct pc_reque
 {
 	struct pc_gateway_call call;
 
-	begin(&call, PC_GATEWAY_REPORT);
+	begin(&call, report->is_decision ? PC_GATEWAY_DECIDED : PC_GATEWAY_REPORT);
 	call.connection = *connection;
 	call.name = *report->name;
 	call.port = report->port;

@@ -16,6 +16,9 @@ int pc_kernel_accept(const struct pc_endpoint *client, struct pc_steered *connec
 int pc_kernel_judge(const struct pc_steered *connection, struct pc_name *name, unsigned int port,
 		    struct pc_gateway_verdict *verdict);
 
+/* Also true if the kernel does not say. */
+bool pc_kernel_is_tainted(const struct pc_steered *connection);
+
 /* @cursor begins at 0. -ENOENT after the last. */
 int pc_kernel_next_address(const struct pc_name *name, uint64_t *cursor, struct pc_addr *addr);
 
@@ -25,6 +28,7 @@ struct pc_request_report {
 	struct pc_gateway_verdict verdict;
 	uint64_t sent, received;
 	const char *texts[PC_REQUEST_TEXTS]; /* NULL for none */
+	bool is_decision;		     /* on a held request */
 };
 
 void pc_kernel_report(const struct pc_steered *connection, const struct pc_request_report *report);

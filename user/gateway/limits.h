@@ -8,6 +8,8 @@
 #define PC_STREAMS_MAX 256 /* on one connection of HTTP/2 */
 #define PC_INTERIM_MAX 16  /* 1xx answers to one request */
 #define PC_FRAMES_MAX 8192 /* of HTTP/2, that wait for a peer which does not read */
+#define PC_HELD_MAX 64	   /* requests that wait for an approval */
+#define PC_SHOWN_MAX 3072  /* of the target of such a one, which has to fit an event */
 #define PC_MEMORY_MAX (512 << 20)
 
 /* It reads no more from one side while this much waits for the other. */

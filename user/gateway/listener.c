@@ -4,7 +4,9 @@
 #include <malloc.h>
 #include <sys/socket.h>
 
-#include "gateway/connection.h"
+#include "gateway/credential_files.h"
+#include "gateway/decisions.h"
+#include "gateway/held.h"
 #include "gateway/kernel.h"
 #include "pc/gateway_start.h"
 
@@ -70,11 +72,13 @@ static void on_second(evutil_socket_t fd, short what, void *unused)
 		next = LIST_NEXT(c, link);
 		pc_connection_tick(c);
 	}
+	pc_holds_tick();
 	if (listener.was_busy)
 		malloc_trim(0);
 	listener.was_busy = listener.count;
 	listener.has_begun |= is_live;
-	if (!is_live && (listener.has_begun || ++listener.age > START_SECONDS))
+	if ((!is_live && (listener.has_begun || ++listener.age > START_SECONDS)) ||
+	    pc_credential_files_are_lost())
 		event_base_loopbreak(listener.loop);
 }
 
@@ -111,7 +115,7 @@ static void wind_up(void)
 
 static struct event *watch(int fd, short what, event_callback_fn call, const struct timeval *time)
 {
-	struct event *event = pc_must(event_new(listener.loop, fd, what, call, NULL));
+	struct event *event = pc_must(event_new(listener.loop, fd, what, call, listener.loop));
 
 	event_add(event, time);
 	return event;
@@ -127,7 +131,7 @@ static struct event *watch_listener(int fd)
 
 int pc_listener_run(unsigned int most_connections)
 {
-	struct event *events[4];
+	struct event *events[5];
 
 	listener.most = most_connections;
 	listener.loop = event_base_new();
@@ -137,6 +141,7 @@ int pc_listener_run(unsigned int most_connections)
 	events[1] = watch_listener(PC_GATEWAY_FD_LISTENER6);
 	events[2] = watch(PC_GATEWAY_FD_CONTROL, EV_READ, on_control, NULL);
 	events[3] = watch(-1, EV_PERSIST, on_second, &(struct timeval){ .tv_sec = 1 });
+	events[4] = watch(PC_GATEWAY_FD_DECISIONS, EV_READ | EV_PERSIST, pc_decisions_accept, NULL);
 	event_base_dispatch(listener.loop);
 	wind_up();
 	for (size_t i = 0; i < PC_COUNT(events); i++)

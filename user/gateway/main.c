@@ -14,7 +14,8 @@
  *
  * A proxy's answer to CONNECT leads from http1 back to opening. The two versions of HTTP only frame
  * messages; exchange.c decides on each request and answer, and asks the kernel for all that can
- * change: the session's taint, its policy's generation, and the labels of volumes.
+ * change: the session's taint, its policy's generation, and the labels of volumes. A request that
+ * needs an approval waits in held.c, and credentials.c puts real values in only after that.
  *
  * It gives up every privilege before it reads a byte from either side, and can open no file.
  */
@@ -23,6 +24,7 @@
 #include <string.h>
 
 #include "gateway/authority.h"
+#include "gateway/credential_files.h"
 #include "gateway/kernel.h"
 #include "gateway/listener.h"
 #include "gateway/sandbox.h"
@@ -39,6 +41,7 @@ static int serve(void)
 	mallopt(M_MMAP_THRESHOLD, KEPT_FREE);
 	mallopt(M_TRIM_THRESHOLD, KEPT_FREE);
 	PC_TRY(pc_kernel_open());
+	PC_TRY(pc_credential_files_open());
 	PC_TRY(pc_sandbox_enter());
 	return pc_listener_run(most_connections);
 }

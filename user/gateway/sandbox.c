@@ -109,3 +109,15 @@ int pc_sandbox_enter(void)
 		return pc_fail_errno("cannot limit its resources");
 	return drop_privileges() ?: filter_calls();
 }
+
+int pc_sandbox_enter_as_reader(void)
+{
+	cap_t kept = pc_must(cap_from_text("cap_dac_read_search=ep"));
+	int failed;
+
+	prctl(PR_SET_NAME, "portcullis-cred");
+	failed = cap_set_proc(kept) || prctl(PR_SET_DUMPABLE, 0) ||
+		 prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || set_limit(RLIMIT_CORE, 0);
+	cap_free(kept);
+	return failed ? pc_fail_errno("cannot drop its privileges") : 0;
+}

@@ -12,32 +12,49 @@ static enum pc_reason judge_again(struct pc_connection *c)
 		return PC_REASON_NONE;
 	if (pc_connection_judge(c, &c->host.asked))
 		return PC_REASON_GATEWAY_DOWN;
+	if (c->websocket.ends_at_taint && c->host.verdict.taint >= PC_TAINT_NARROW)
+		return PC_REASON_TAINTED;
 	if (c->host.verdict.generation == generation || c->host.verdict.audit)
 		return PC_REASON_NONE;
-	if (!c->websocket)
+	if (!c->websocket.target)
 		return pc_judged_host_is_inspected(&c->host) ? PC_REASON_NOT_STEERED :
 							       PC_REASON_NONE;
-	verdict = pc_request_judge(&c->host.rules, PC_METHOD_WEBSOCKET, c->websocket);
+	verdict = pc_request_judge(&c->host.rules, PC_METHOD_WEBSOCKET, c->websocket.target);
 	return verdict.allowed ? PC_REASON_NONE : PC_REASON_UPGRADE;
+}
+
+static void send_to_client(const char *bytes, size_t len, void *context)
+{
+	struct pc_connection *c = context;
+
+	pc_channel_send(&c->channels[PC_CLIENT], bytes, len);
 }
 
 static size_t pass_on(struct pc_connection *c, enum pc_side side, const char *bytes, size_t len)
 {
 	enum pc_reason refusal =
-		side == PC_CLIENT || c->websocket ? judge_again(c) : PC_REASON_NONE;
+		side == PC_CLIENT || c->websocket.target ? judge_again(c) : PC_REASON_NONE;
 
 	if (refusal) {
-		pc_connection_report(c, refusal, "the policy has changed since it was opened");
+		pc_connection_report(c, refusal,
+				     refusal == PC_REASON_TAINTED ?
+					     "a WebSocket was opened before that" :
+					     "the policy has changed since it was opened");
 		pc_channel_reset(&c->channels[PC_CLIENT]);
 		c->is_over = true;
 		return 0;
 	}
-	pc_channel_send(&c->channels[!side], bytes, len);
+	if (side == PC_SERVER && c->websocket.swapper.swaps.len)
+		pc_swapper_feed(&c->websocket.swapper, bytes, len, send_to_client, c);
+	else
+		pc_channel_send(&c->channels[!side], bytes, len);
 	return len;
 }
 
 static void pass_end_on(struct pc_connection *c, enum pc_side side)
 {
+	if (side == PC_SERVER)
+		pc_swapper_finish(&c->websocket.swapper, send_to_client, c);
 	pc_channel_finish(&c->channels[!side], !c->channels[side].is_cut);
 }
 

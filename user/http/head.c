@@ -39,6 +39,22 @@ bool pc_head_add(struct pc_head *head, const char *name, const char *value)
 	       pc_head_append(head, value, strlen(value)) && pc_head_end_string(head);
 }
 
+bool pc_head_replace(struct pc_head *head, const char *name, const char *value)
+{
+	__head struct pc_head changed = { 0 };
+
+	if (!pc_head_get(head, name))
+		return true;
+	pc_head_each(field, head) {
+		const char *kept = strcasecmp(field.name, name) ? field.value : value;
+
+		if (kept && !pc_head_add(&changed, field.name, kept))
+			return false;
+	}
+	pc_head_exchange(head, &changed);
+	return true;
+}
+
 bool pc_head_next(const struct pc_head *head, struct pc_head_field *field)
 {
 	const char *end = head->len ? head->text + head->len : NULL;

@@ -23,6 +23,16 @@ struct pc_head_field {
 
 void pc_head_clear(struct pc_head *head);
 
+#define __head __cleanup(pc_head_clear)
+
+static inline void pc_head_exchange(struct pc_head *one, struct pc_head *other)
+{
+	struct pc_head spare = *one;
+
+	*one = *other;
+	*other = spare;
+}
+
 static inline void pc_head_reset(struct pc_head *head)
 {
 	head->len = head->strings = 0;
@@ -32,6 +42,9 @@ static inline void pc_head_reset(struct pc_head *head)
 bool pc_head_append(struct pc_head *head, const void *bytes, size_t len);
 bool pc_head_end_string(struct pc_head *head);
 bool pc_head_add(struct pc_head *head, const char *name, const char *value);
+
+/* Gives each field with that name this @value, or with NULL leaves it out. */
+bool pc_head_replace(struct pc_head *head, const char *name, const char *value);
 
 /* Moves @field, which starts out zeroed, to the next one. */
 bool pc_head_next(const struct pc_head *head, struct pc_head_field *field);

@@ -75,6 +75,18 @@ int pc_client_trust_offer(uint64_t session, const char *certificates, const pc_s
 	return 0;
 }
 
+int pc_client_trust_offer_more(uint64_t session, const pc_strings *variables)
+{
+	__free char *directory = pc_client_trust_directory(session);
+	__free char *path = pc_format("%s/environment", directory);
+	__close int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+
+	pc_vec_each(variable, variables)
+		if (dprintf(fd, "%s\n", *variable) < 0)
+			return pc_fail_errno("cannot write %s", path);
+	return 0;
+}
+
 int pc_client_trust_extend(uint64_t session, const char *certificates)
 {
 	__free char *directory = pc_client_trust_directory(session);

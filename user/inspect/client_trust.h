@@ -25,6 +25,9 @@ int pc_client_trust_give_command(uint64_t session, const char *certificates,
 int pc_client_trust_offer(uint64_t session, const char *certificates, const pc_strings *environment,
 			  pid_t command);
 
+/* Adds each NAME=value of @variables to that file. */
+int pc_client_trust_offer_more(uint64_t session, const pc_strings *variables);
+
 /* Adds CAs to all the bundles there. Programs that run already may not read them again. */
 int pc_client_trust_extend(uint64_t session, const char *certificates);
 

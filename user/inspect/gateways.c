@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "inspect/credentials.h"
 #include "inspect/plan.h"
 #include "inspect/program.h"
 #include "loader/link_pins.h"
@@ -171,6 +172,40 @@ static int open_id(struct start *s)
 	return failed ? pc_fail_errno("cannot pass a token on") : 0;
 }
 
+static char *socket_name(const struct pc_gateway_key *key)
+{
+	return pc_format("%" PRIu64 ".socket", (uint64_t)key->netns);
+}
+
+static int open_socket(struct start *s)
+{
+	__free char *path = pc_plan_directory(s->cg->instance->state_dir, s->cg->session);
+	__free char *name = socket_name(&s->id.key);
+	__close int directory = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	struct sockaddr_un address = pc_plan_socket_address(directory, name);
+	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+	s->fds[PC_GATEWAY_FD_DECISIONS] = fd;
+	unlinkat(directory, name, 0);
+	if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof(address)) ||
+	    listen(fd, PC_GATEWAY_BACKLOG))
+		return pc_fail_errno("cannot make %s/%s", path, name);
+	return 0;
+}
+
+static int open_credentials(struct start *s)
+{
+	json_auto_t *sources = pc_credentials_of(s->cg->instance, s->cg->session);
+	int *fd = &s->fds[PC_GATEWAY_FD_CREDENTIALS];
+
+	if (!sources)
+		return 0;
+	*fd = memfd_create("credentials", MFD_CLOEXEC);
+	return *fd < 0 || json_dumpfd(sources, *fd, JSON_COMPACT) ?
+		       pc_fail_errno("cannot pass the credentials on") :
+		       0;
+}
+
 static int open_files(struct start *s)
 {
 	const struct pc_instance *instance = s->cg->instance;
@@ -193,7 +228,8 @@ static int open_files(struct start *s)
 			instance, pc_prog_group_name(PC_PROGS_URL_VOLUMES), "url_call");
 	fds[PC_GATEWAY_FD_CALL] =
 		pc_instance_get(instance, pc_prog_group_name(PC_PROGS_GATEWAY), "gateway_call");
-	return fds[PC_GATEWAY_FD_CALL] < 0 ? fds[PC_GATEWAY_FD_CALL] : open_id(s);
+	PC_TRY(fds[PC_GATEWAY_FD_CALL]);
+	return open_socket(s) ?: open_credentials(s) ?: open_id(s);
 }
 
 static void unregister(const struct pc_instance *instance, const struct pc_gateway_key *key)
@@ -290,7 +326,8 @@ static void list_gateways(const struct pc_instance *instance, uint64_t session, 
 /* Returns whether it has ended of its own accord. It does so a second after it is unregistered. */
 static bool stop(const struct pc_instance *instance, const struct pc_gateway_key *key)
 {
-	__free char *fifo = fifo_of(instance, key);
+	__free char *fifo = fifo_of(instance, key), *name = socket_name(key);
+	__free char *socket = path_in(instance, key->session, name);
 	__close int control = open_control(instance, key);
 	/* With a reader of our own, the write cannot raise SIGPIPE. */
 	int both = control < 0 ? -1 : open(fifo, O_RDWR | O_CLOEXEC);
@@ -299,6 +336,7 @@ static bool stop(const struct pc_instance *instance, const struct pc_gateway_key
 	pc_close_at(&both);
 	has_ended = has_ended && poll(&(struct pollfd){ control }, 1, STOP_PATIENCE_MS) == 1;
 	unregister(instance, key);
+	unlink(socket);
 	unlink(fifo);
 	return has_ended;
 }

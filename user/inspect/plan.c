@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/file.h"
@@ -17,6 +18,14 @@ char *pc_plan_directory(const char *state_dir, uint64_t session)
 {
 	return session ? pc_format("%s/gateways/" PC_ID_FORMAT, state_dir, session) :
 			 pc_format("%s/gateways", state_dir);
+}
+
+struct sockaddr_un pc_plan_socket_address(int fd, const char *name)
+{
+	struct sockaddr_un address = { AF_UNIX };
+
+	snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/%s", fd, name);
+	return address;
 }
 
 bool pc_plan_exists(const char *state_dir, uint64_t session)
@@ -179,11 +188,13 @@ static json_t *part_for_gateway(const struct pc_policy *policy)
 	json_t *document;
 
 	pc_vec_each(rule, &policy->rules)
-		if (rule->http || (rule->list == PC_LIST_DENY && !rule->name))
+		if (rule->http || rule->asks || (rule->list == PC_LIST_DENY && !rule->name))
 			pc_vec_push(&part.rules, *rule);
 	pc_vec_each(volume, &policy->volumes)
 		if (pc_volume_is_url(volume))
 			pc_vec_push(&part.volumes, *volume);
+	part.credentials = policy->credentials;
+	part.approvals.timeout = policy->approvals.timeout;
 	document = pc_policy_to_json(&part);
 	free(part.rules.items);
 	free(part.volumes.items);
@@ -232,6 +243,17 @@ static int add_line(const struct pc_session_cgroup *cg, const char *text)
 	return fd < 0 || dprintf(fd, "\n%s", text) < 0 ? pc_fail_errno("cannot write %s", path) : 0;
 }
 
+static int note_asking(const struct pc_session_cgroup *cg)
+{
+	__free char *directory = pc_plan_directory(cg->instance->state_dir, cg->session);
+	__free char *path = pc_format("%s/" PC_PLAN_ASKS, directory);
+
+	PC_TRY(pc_dir_create(directory, 0700));
+	return mknod(path, S_IFREG | 0600, 0) && errno != EEXIST ?
+		       pc_fail_errno("cannot make %s", path) :
+		       0;
+}
+
 int pc_plan_begin(struct pc_plan_draft *draft, const struct pc_session_cgroup *cg,
 		  const struct pc_policy *policy, const struct pc_network *network,
 		  const pc_url_roots *volumes)
@@ -246,6 +268,8 @@ int pc_plan_begin(struct pc_plan_draft *draft, const struct pc_session_cgroup *c
 	draft->news.has_first_volumes =
 		volumes->len && !json_array_size(json_object_get(last, "volumes"));
 	PC_TRY(find_trusted(cg, policy, &trusted));
+	if (pc_policy_asks(policy))
+		PC_TRY(note_asking(cg));
 	draft->plan = json_pack("{s:i,s:o,s:o,s:O,s:O,s:o}", "generation", cg->generation, "policy",
 				part_for_gateway(policy), "volumes", volume_numbers(volumes),
 				"hosts", json_object_get(names, "hosts"), "authorities",

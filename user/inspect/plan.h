@@ -6,16 +6,24 @@
  *
  *     STATE/gateways/SESSION/plans
  *     STATE/gateways/SESSION/NAMESPACE     a FIFO for each gateway; see inspect/gateways.h
+ *     STATE/gateways/SESSION/NAMESPACE.socket   and its socket; see gateway/decisions.h
+ *     STATE/gateways/SESSION/asks          is there once a policy can have requests held
  */
 #pragma once
+
+#include <sys/un.h>
 
 #include "files/url_volumes.h"
 #include "net/network.h"
 
 #define PC_PLANS "plans"
+#define PC_PLAN_ASKS "asks"
 
 /* That directory, or with a @session of 0 the one above it. */
 char *pc_plan_directory(const char *state_dir, uint64_t session);
+
+/* The address of a socket in that directory, which @fd is open on, however long its path is. */
+struct sockaddr_un pc_plan_socket_address(int fd, const char *name);
 
 /* Whether the session has had an inspected host, or with 0, whether any live one has. */
 bool pc_plan_exists(const char *state_dir, uint64_t session);

@@ -72,11 +72,14 @@ static int give_ca(const struct admission *a, pc_strings *variables)
 		a->watch->host->instance, pc_json_string(a->pod, "cgroup_path"));
 	int result = 0;
 
-	if (a->is_creation && *certificates)
+	if (a->is_creation && *certificates) {
 		pc_client_trust_container_variables(&a->environment, variables);
-	else if (a->pid && is_running(a->pid))
+		pc_inspection_stand_ins(a->watch->host->instance,
+					pc_json_string(a->pod, "cgroup_path"), variables);
+	} else if (a->pid && is_running(a->pid)) {
 		result = pc_client_trust_give_container(&(struct pc_mount_view){ a->pid },
 							certificates, &a->environment);
+	}
 	if (!result || (a->ticket && pc_client_trust_is_expected(&a->environment)))
 		return result;
 	pc_say("warning: in the pod %s/%s: %s", pc_json_string(a->pod, "namespace"),

@@ -64,13 +64,13 @@ static void add_rule(struct compiler *c, const struct pc_policy_rule *source, en
 	pc_vec_push(&c->sources, (struct numbered){ source, c->rules.len });
 }
 
-/* Rules that differ only in their names have one shape, unless each has its own meter. */
+/* Rules that differ only in their names have one shape, unless each has its own meter or end. */
 static uint32_t shape_of(const struct pc_rule *rule, uint32_t number)
 {
 	uint64_t bits = (uint64_t)rule->low << 48 | (uint64_t)rule->high << 32 |
-			(uint64_t)rule->protos << 30 | rule->action << 27 | rule->flags << 22;
+			(uint64_t)rule->protos << 30 | rule->action << 27 | rule->flags << 21;
 
-	bits |= rule->flags & PC_RULE_METERED ? number : 0;
+	bits |= rule->flags & (PC_RULE_METERED | PC_RULE_EXPIRES) ? number : 0;
 	bits = (bits ^ bits >> 31) * 0x9e3779b97f4a7c15;
 	return (bits ^ bits >> 29) * 0xbf58476d1ce4e5b9 >> 32;
 }
@@ -230,7 +230,8 @@ static void build_names(struct compiler *c, const struct pc_network *network)
 		at = node_for(c, source->rule->name);
 		own = &c->node_rules.items[at];
 		append(c, source->rule->wildcard ? &own->below : &own->exact, source->number);
-		if (source->rule->list != PC_LIST_DENY && source->rule->list != PC_LIST_INSPECTED)
+		if (source->rule->list != PC_LIST_DENY && source->rule->list != PC_LIST_INSPECTED &&
+		    !pc_rule_expires(source->rule))
 			add_search_steps(c, source, search);
 	}
 	pc_vec_each(domain, search)

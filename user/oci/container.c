@@ -77,6 +77,37 @@ static int find_root(struct pc_container *c, const char *bundle)
 	return c->root ? 0 : pc_fail_errno("cannot find the container's root %s", path);
 }
 
+int pc_container_read_bundle(struct pc_container *c, const char *id, const char *bundle)
+{
+	c->id = id;
+	PC_TRY(pc_container_read_json(bundle, "config.json", &c->spec));
+	read_process(c);
+	c->tags = json_object();
+	json_object_update(c->tags, json_object_get(c->spec, "annotations"));
+	c->as_member.tags = json_pack("{s:s}", "container_id", c->id);
+	return 0;
+}
+
+/* The systemd driver has SLICE:PREFIX:NAME, and a-b.slice lies in a.slice. */
+char *pc_container_expected_cgroup(const struct pc_container *c)
+{
+	__free char *given =
+		pc_strdup(pc_json_string(json_object_get(c->spec, "linux"), "cgroupsPath"));
+	char *name = given, *slice = strsep(&name, ":"), *prefix = strsep(&name, ":");
+	char *path = NULL;
+	size_t len;
+	FILE *out;
+
+	if (!name)
+		return pc_format("%s%s", *slice == '/' ? "" : "/", *slice ? slice : c->id);
+	out = pc_must(open_memstream(&path, &len));
+	for (const char *dash = slice; (dash = strchr(dash, '-')); dash++)
+		fprintf(out, "/%.*s.slice", (int)(dash - slice), slice);
+	fprintf(out, "/%s/%s-%s.scope", *slice ? slice : "system.slice", prefix, name);
+	fclose(out);
+	return pc_must(path);
+}
+
 int pc_container_read(struct pc_container *c, json_t *state)
 {
 	const char *bundle = pc_json_string(state, "bundle");
@@ -88,14 +119,10 @@ int pc_container_read(struct pc_container *c, json_t *state)
 		return pc_fail(
 			EINVAL,
 			"the container's state lacks its id, bundle or pid; this is a hook for createRuntime");
-	PC_TRY(pc_container_read_json(bundle, "config.json", &c->spec));
+	PC_TRY(pc_container_read_bundle(c, c->id, bundle));
 	PC_TRY(pc_cgroup_of((pid_t)pid, &c->as_member.cgroup));
 	PC_TRY(find_root(c, bundle));
-	read_process(c);
-	c->tags = json_object();
-	json_object_update(c->tags, json_object_get(c->spec, "annotations"));
 	c->as_member.view = (struct pc_mount_view){ (pid_t)pid, c->root, true };
-	c->as_member.tags = json_pack("{s:s}", "container_id", c->id);
 	return 0;
 }
 

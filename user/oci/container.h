@@ -16,6 +16,12 @@ struct pc_container {
 
 /* Borrows @state. Clear @container after a failure too. */
 int pc_container_read(struct pc_container *container, json_t *state);
+/* The same for one that is yet to be made, and so has no process and no root. */
+int pc_container_read_bundle(struct pc_container *container, const char *id, const char *bundle);
+
+/* The name that its cgroup is going to have, as far as its bundle tells. */
+char *pc_container_expected_cgroup(const struct pc_container *container);
+
 void pc_container_clear(struct pc_container *container);
 
 #define __container __cleanup(pc_container_clear)

@@ -3,9 +3,13 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/text.h"
+#include "confine/environment.h"
 #include "inspect/client_trust.h"
+#include "inspect/credentials.h"
 #include "inspect/plan.h"
 #include "loader/maps.h"
 #include "oci/docker_client.h"
@@ -17,6 +21,7 @@
 #include "sys/cgroup.h"
 
 #define SHORT_ID 12
+#define PC_CONTAINER_STAND_INS PC_CONTAINER_CA_DIRECTORY "/credentials"
 
 struct hook {
 	const struct pc_hook_options *options;
@@ -102,14 +107,14 @@ static int attach_own(const struct hook *h, const char *cgroup)
 	if (!policy)
 		return 0;
 	name = *name ? name : short_id;
-	return pc_attach(&(struct pc_attachment){ policy,
-						  pc_policy_check_name(name) ? "container" : name,
-						  member->tags, details, member->cgroup,
-						  .may_exist = true, .container = member->view.pid,
-						  .root = c->root, .command = c->command.items,
-						  .is_privileged = member->is_privileged,
-						  .has_raw_sockets = member->has_raw_sockets },
-			 &(uint64_t){ 0 });
+	return pc_attach(
+		&(struct pc_attachment){ policy, pc_policy_check_name(name) ? "container" : name,
+					 member->tags, details, member->cgroup, .may_exist = true,
+					 .container = member->view.pid, .root = c->root,
+					 .command = c->command.items, .environment = c->environment,
+					 .is_privileged = member->is_privileged,
+					 .has_raw_sockets = member->has_raw_sockets },
+		&(uint64_t){ 0 });
 }
 
 static int rank(const struct pc_instance *instance, uint64_t id)
@@ -143,8 +148,33 @@ static int join_all(const struct hook *h)
 	return 0;
 }
 
+static int write_stand_ins(int proc, void *variables)
+{
+	__close int fd =
+		open(PC_CONTAINER_STAND_INS, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+
+	if (fd < 0)
+		return errno == EEXIST ? 0 : pc_fail_errno("cannot write " PC_CONTAINER_STAND_INS);
+	pc_vec_each(entry, (pc_strings *)variables)
+		if (fchmod(fd, 0644) || dprintf(fd, "%s\n", *entry) < 0)
+			return pc_fail_errno("cannot write " PC_CONTAINER_STAND_INS);
+	pc_say("warning: only 'portcullis oci-runtime' can set a container's variables, so its stand-ins are in " PC_CONTAINER_STAND_INS);
+	return 0;
+}
+
+static int offer_stand_ins(const struct pc_instance *instance, const struct pc_container *c)
+{
+	__strings pc_strings variables = { 0 };
+
+	pc_inspection_stand_ins(instance, c->as_member.cgroup, &variables);
+	pc_vec_each(entry, &variables)
+		if (!pc_strings_contain(&c->environment, *entry))
+			return pc_mount_view_visit(&c->as_member.view, write_stand_ins, &variables);
+	return 0;
+}
+
 /* Without the CA its policy holds all the same. But variables that lead nowhere break all TLS. */
-static int give_ca(const struct pc_container *c)
+static int give_ca(const struct pc_container *c, bool is_own)
 {
 	__instance struct pc_instance *instance = NULL;
 	__free char *certificates = NULL;
@@ -156,6 +186,8 @@ static int give_ca(const struct pc_container *c)
 	}
 	result = pc_client_trust_give_container(&c->as_member.view, certificates ?: "",
 						&c->environment);
+	if (!result && instance && is_own)
+		return offer_stand_ins(instance, c);
 	if (!result || pc_client_trust_is_expected(&c->environment))
 		return result;
 	pc_say("warning: %s", pc_error_message());
@@ -177,7 +209,7 @@ static int admit(struct hook *h, json_t *state)
 		PC_TRY(attach_own(h, cgroup));
 	if (h->callers.len || h->nest.outer.len)
 		PC_TRY(join_all(h));
-	return give_ca(&h->container);
+	return give_ca(&h->container, wants_own);
 }
 
 int pc_hook(const struct pc_hook_options *options, json_t *state)
@@ -194,16 +226,70 @@ int pc_hook(const struct pc_hook_options *options, json_t *state)
 	return result ? pc_context(result, "cannot put the container under a policy") : 0;
 }
 
-bool pc_hook_may_inspect(const struct pc_hook_options *options)
+static bool may_choose(const struct pc_hook_options *options,
+		       bool (*test)(const struct pc_policy *))
 {
 	const char *path = options->config ?: PC_DEFAULT_CONFIG;
 	__policy struct pc_policy *policy = NULL;
 	__config struct pc_config *config = NULL;
 
-	if (pc_plan_exists(pc_instance_state_dir(), 0))
-		return true;
 	if (options->policy)
-		return !pc_policy_load(options->policy, &policy) && pc_policy_inspects_any(policy);
+		return !pc_policy_load(options->policy, &policy) && test(policy);
 	return !access(path, F_OK) && !pc_config_load(path, &config) &&
-	       pc_config_inspects_any(config);
+	       pc_config_has_policy(config, test);
+}
+
+bool pc_hook_may_inspect(const struct pc_hook_options *options)
+{
+	return pc_plan_exists(pc_instance_state_dir(), 0) ||
+	       may_choose(options, pc_policy_inspects_any);
+}
+
+static bool has_credentials(const struct pc_policy *policy)
+{
+	return policy->credentials.len;
+}
+
+/* A job passes its own stand-ins on to the containers that it starts, and those have to stay. */
+static void mark_stand_ins(const struct pc_policy *policy, bool only_live, pc_strings *environment)
+{
+	__instance struct pc_instance *instance = NULL;
+	__free char *names =
+		pc_strdup(only_live ? pc_environment_get(environment, PC_STAND_INS) ?: "" : "");
+
+	if (only_live && pc_instance_open(false, &instance))
+		return;
+	pc_vec_each(credential, &policy->credentials) {
+		const char *value = pc_environment_get(environment, credential->env) ?: "";
+		json_auto_t *live =
+			only_live ? pc_credentials_with_stand_in(instance, value) : NULL;
+		__free char *so_far = NULL;
+
+		if (only_live && !live)
+			continue;
+		so_far = names;
+		names = pc_format("%s%s%s", so_far, *so_far ? "," : "", credential->env);
+	}
+	pc_environment_set(environment, PC_STAND_INS, names);
+}
+
+int pc_hook_put_stand_ins(const struct pc_hook_options *options, const char *id, const char *bundle,
+			  pc_strings *environment)
+{
+	__cleanup(clear_hook) struct hook h = { options };
+	json_auto_t *details = NULL, *sources = NULL;
+	__policy struct pc_policy *policy = NULL;
+	__free char *cgroup = NULL;
+
+	if (!may_choose(options, has_credentials))
+		return 0;
+	PC_TRY(pc_container_read_bundle(&h.container, id, bundle));
+	PC_TRY(pc_docker_read(&h.docker, &h.container));
+	cgroup = pc_container_expected_cgroup(&h.container);
+	if (choose(&h, cgroup, &policy, &details) || !policy || !has_credentials(policy))
+		return 0; /* any failure is the hook's to tell */
+	mark_stand_ins(policy, true, environment);
+	PC_TRY(pc_credentials_gather(policy, environment, false, &sources));
+	mark_stand_ins(policy, false, environment);
+	return pc_credentials_put_stand_ins(sources, environment);
 }

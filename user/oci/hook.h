@@ -19,3 +19,10 @@ int pc_hook(const struct pc_hook_options *options, json_t *state);
 
 /* Whether a container that is about to be made could come under a policy that inspects a host. */
 bool pc_hook_may_inspect(const struct pc_hook_options *options);
+
+/*
+ * For a container that is yet to be made, since a hook cannot change variables. Gives its
+ * @environment the stand-ins of the policy that the hook is going to choose, if that has any.
+ */
+int pc_hook_put_stand_ins(const struct pc_hook_options *options, const char *id, const char *bundle,
+			  pc_strings *environment);

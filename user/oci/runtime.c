@@ -111,7 +111,9 @@ static int prepare_exec(const struct call *call)
 		return 0;
 	directory = pc_format("/proc/%d/root" PC_CONTAINER_CA_DIRECTORY,
 			      (int)pc_json_number(state, "pid"));
-	return access(directory, F_OK) ? 0 : pc_spec_add_variables(process);
+	return access(directory, F_OK) ?
+		       0 :
+		       pc_spec_add_variables(process, pc_json_string(state, "bundle"));
 }
 
 static int intercept(const struct pc_hook_options *options, const struct call *call)
@@ -119,16 +121,17 @@ static int intercept(const struct pc_hook_options *options, const struct call *c
 	static const char *const makers[] = { "create", "run", "restore", NULL };
 	char **words = call->argv + call->verb;
 	json_auto_t *state = NULL;
+	char **id = words;
 
+	while (*id && id[1])
+		id++;
 	if (*words && pc_text_choice(*words, makers) >= 0)
-		return pc_spec_add_hooks(find_bundle(call), options);
+		return pc_spec_add_hooks(*id, find_bundle(call), options);
 	if (*words && !strcmp(*words, "exec"))
 		return prepare_exec(call);
 	if (!*words || strcmp(*words, "start") != 0 || !words[1])
 		return 0;
-	while (words[1])
-		words++;
-	PC_TRY(ask_state(call, *words, &state));
+	PC_TRY(ask_state(call, *id, &state));
 	return pc_json_is(state, "status", "created") ? pc_hook(options, state) : 0;
 }
 

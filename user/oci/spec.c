@@ -11,7 +11,10 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "confine/environment.h"
 #include "inspect/client_trust.h"
+#include "inspect/credentials.h"
+#include "oci/container.h"
 
 #define SPEC_MAX (16 << 20)
 #define BLANKS " \t\r\n"
@@ -126,29 +129,31 @@ static void replace_value(char **text, struct span span, const char *name, const
 }
 
 /*
- * To the process at @at. A hook comes too late for that. A CI runner passes its job's variables on,
- * and those name files that only the host has.
+ * Those of the process at @at, with the CA's added, which a hook comes too late for. A CI runner
+ * passes its job's variables on, and those name files that only the host has.
  */
-static void add_variables(char **text, size_t at)
+static void read_variables(const char *text, size_t at, pc_strings *environment)
 {
-	__strings pc_strings present = { 0 }, added = { 0 };
-	json_auto_t *old = NULL, *all = json_array();
 	struct span span;
-	json_t *given;
-	size_t i;
+	json_auto_t *old = find_key(text, at, "env", &span) ? value_in(text, span) : NULL;
+	__strings pc_strings given = { 0 }, added = { 0 };
 
-	if (!find_key(*text, at, "env", &span))
-		return;
-	old = value_in(*text, span);
-	json_array_foreach(old, i, given)
-		if (!pc_text_starts_with(strchrnul(json_string_value(given) ?: "", '='),
-					 "=" PC_HOST_CA_ROOT "/"))
-			json_array_append(all, given);
-	pc_json_to_strings(all, &present);
-	pc_client_trust_container_variables(&present, &added);
+	pc_json_to_strings(old, &given);
+	pc_vec_each(entry, &given)
+		if (!pc_text_starts_with(strchrnul(*entry, '='), "=" PC_HOST_CA_ROOT "/"))
+			pc_vec_push(environment, pc_take(*entry));
+	pc_client_trust_container_variables(environment, &added);
 	pc_vec_each(entry, &added)
-		json_array_append_new(all, json_string(*entry));
-	replace_value(text, span, "env", all);
+		pc_vec_push(environment, pc_take(*entry));
+}
+
+static void write_variables(char **text, size_t at, const pc_strings *environment)
+{
+	json_auto_t *all = pc_json_strings(environment);
+	struct span span;
+
+	if (find_key(*text, at, "env", &span))
+		replace_value(text, span, "env", all);
 }
 
 /* The files that those variables name will be there. */
@@ -167,11 +172,12 @@ static bool has_own_devices(const char *text)
 	return is_own;
 }
 
-int pc_spec_add_hooks(const char *bundle, const struct pc_hook_options *options)
+int pc_spec_add_hooks(const char *id, const char *bundle, const struct pc_hook_options *options)
 {
 	__free char *path = pc_format("%s/config.json", bundle),
 		    *program = realpath("/proc/self/exe", NULL), *text = NULL;
 	json_auto_t *hook = NULL, *old = NULL, *hooks = json_object();
+	__strings pc_strings environment = { 0 };
 	struct span span;
 
 	if (!program)
@@ -187,16 +193,39 @@ int pc_spec_add_hooks(const char *bundle, const struct pc_hook_options *options)
 	append_hook(hooks, "poststop", hook);
 	replace_value(&text, span, "hooks", hooks);
 	if (pc_hook_may_inspect(options) && has_own_devices(text) &&
-	    find_key(text, 0, "process", &span) && span.start < span.end)
-		add_variables(&text, span.start);
+	    find_key(text, 0, "process", &span) && span.start < span.end) {
+		read_variables(text, span.start, &environment);
+		PC_TRY(pc_hook_put_stand_ins(options, id, bundle, &environment));
+		write_variables(&text, span.start, &environment);
+	}
 	return replace_file(path, text);
 }
 
-int pc_spec_add_variables(const char *process_file)
+/* An engine gives such a process the variables that it knows of, and a value may be among them. */
+static int copy_stand_ins(const char *bundle, pc_strings *environment)
 {
+	__container struct pc_container c = { 0 };
+	__instance struct pc_instance *instance = NULL;
+	json_auto_t *sources = NULL;
+
+	if (pc_container_read_bundle(&c, "", bundle) ||
+	    !pc_environment_get(&c.environment, PC_STAND_INS))
+		return 0;
+	PC_TRY(pc_instance_open(false, &instance));
+	pc_vec_each(entry, &c.environment)
+		if (!sources && strchr(*entry, '='))
+			sources = pc_credentials_with_stand_in(instance, strchr(*entry, '=') + 1);
+	return pc_credentials_put_stand_ins(sources, environment);
+}
+
+int pc_spec_add_variables(const char *process_file, const char *bundle)
+{
+	__strings pc_strings environment = { 0 };
 	__free char *text = NULL;
 
 	PC_TRY(pc_file_read(AT_FDCWD, process_file, SPEC_MAX, &text, NULL));
-	add_variables(&text, 0);
+	read_variables(text, 0, &environment);
+	PC_TRY(copy_stand_ins(bundle, &environment));
+	write_variables(&text, 0, &environment);
 	return replace_file(process_file, text);
 }

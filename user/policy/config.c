@@ -159,14 +159,14 @@ bool pc_config_claims_cgroup(const struct pc_config *config, const char *cgroup)
 	return goes_by_cgroup(find_rule(config, facts));
 }
 
-bool pc_config_inspects_any(const struct pc_config *config)
+bool pc_config_has_policy(const struct pc_config *config, bool (*test)(const struct pc_policy *))
 {
-	bool does = config->fallback && pc_policy_inspects_any(config->fallback);
+	bool does = config->fallback && test(config->fallback);
 
 	pc_vec_each(rule, &config->rules) {
-		does |= rule->policy && pc_policy_inspects_any(rule->policy);
+		does |= rule->policy && test(rule->policy);
 		pc_vec_each(choice, &rule->choices)
-			does |= pc_policy_inspects_any(choice->policy);
+			does |= test(choice->policy);
 	}
 	return does;
 }

@@ -69,8 +69,8 @@ const char *pc_config_path(const struct pc_config *config);
 void pc_config_warnings(const struct pc_config *config, pc_policy_checker *more,
 			pc_strings *warnings);
 
-/* Whether any of its policies has an inspected host. */
-bool pc_config_inspects_any(const struct pc_config *config);
+/* Whether it can choose a policy that passes @test. */
+bool pc_config_has_policy(const struct pc_config *config, bool (*test)(const struct pc_policy *));
 
 /* The whole config with its policies inlined, as text that reads back the same. */
 char *pc_config_dump(const struct pc_config *config);

@@ -26,7 +26,7 @@ static struct pc_origin origin_in(const struct pc_policy *policy, struct pc_orig
 	return (struct pc_origin){ 0 };
 }
 
-static void add_rule(struct pc_policy *copy, struct pc_policy_rule rule)
+static struct pc_policy_rule copy_rule(const struct pc_policy *copy, struct pc_policy_rule rule)
 {
 	rule.text = copy_text(rule.text);
 	rule.name = copy_text(rule.name);
@@ -34,9 +34,10 @@ static void add_rule(struct pc_policy *copy, struct pc_policy_rule rule)
 	if (rule.http) {
 		rule.http = memcpy(pc_alloc(sizeof(*rule.http)), rule.http, sizeof(*rule.http));
 		rule.http->allow = copy_strings(&rule.http->allow);
+		rule.http->ask = copy_strings(&rule.http->ask);
 		rule.http->deny = copy_strings(&rule.http->deny);
 	}
-	pc_vec_push(&copy->rules, rule);
+	return rule;
 }
 
 static struct pc_path_rule copy_path_rule(struct pc_path_rule rule)
@@ -70,6 +71,22 @@ static void add_secret(struct pc_policy *copy, struct pc_policy_secret secret)
 	pc_vec_push(&copy->secrets, secret);
 }
 
+static void add_credential(struct pc_policy *copy, struct pc_policy_credential credential)
+{
+	pc_policy_rules hosts = { 0 };
+
+	pc_vec_each(host, &credential.hosts)
+		pc_vec_push(&hosts, copy_rule(copy, *host));
+	credential.hosts = hosts;
+	credential.env = copy_text(credential.env);
+	credential.from = copy_text(credential.from);
+	credential.match = copy_text(credential.match);
+	credential.headers = copy_strings(&credential.headers);
+	credential.files = copy_strings(&credential.files);
+	credential.origin = origin_in(copy, credential.origin);
+	pc_vec_push(&copy->credentials, credential);
+}
+
 struct pc_policy *pc_policy_copy(const struct pc_policy *policy)
 {
 	struct pc_policy *copy = pc_alloc(sizeof(*copy));
@@ -79,6 +96,11 @@ struct pc_policy *pc_policy_copy(const struct pc_policy *policy)
 	copy->sockets = copy_strings(&policy->sockets);
 	copy->upstream_ca = copy_strings(&policy->upstream_ca);
 	copy->files = copy_strings(&policy->files);
+	copy->approvals.decider = copy_strings(&policy->approvals.decider);
+	copy->approvals.user = copy_text(policy->approvals.user);
+	for (int kind = 0; kind < PC_PLACE_KINDS; kind++)
+		copy->filesystem.places[kind] = copy_strings(&policy->filesystem.places[kind]);
+	copy->credentials = (typeof(copy->credentials)){ 0 };
 	copy->resolvers = (pc_addrs){ 0 };
 	copy->rules = (pc_policy_rules){ 0 };
 	copy->volumes = (typeof(copy->volumes)){ 0 };
@@ -86,10 +108,12 @@ struct pc_policy *pc_policy_copy(const struct pc_policy *policy)
 	pc_vec_each(addr, &policy->resolvers)
 		pc_vec_push(&copy->resolvers, *addr);
 	pc_vec_each(rule, &policy->rules)
-		add_rule(copy, *rule);
+		pc_vec_push(&copy->rules, copy_rule(copy, *rule));
 	pc_vec_each(volume, &policy->volumes)
 		add_volume(copy, *volume);
 	pc_vec_each(secret, &policy->secrets)
 		add_secret(copy, *secret);
+	pc_vec_each(credential, &policy->credentials)
+		add_credential(copy, *credential);
 	return copy;
 }

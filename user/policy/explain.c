@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "base/clock.h"
 #include "pc/rank.h"
 #include "policy/requests.h"
 
@@ -40,6 +41,9 @@ static struct pc_found find_rules(const struct pc_policy *policy, const struct p
 	pc_vec_each(rule, &chain) {
 		struct pc_rule compiled = pc_rule_compile(*rule, (*rule)->list);
 
+		if (pc_rule_expires(*rule) &&
+		    pc_rule_has_expired(&compiled, pc_clock_now(CLOCK_BOOTTIME)))
+			continue;
 		if (pc_found_add(&found, &compiled, *rule - policy->rules.items + 1, target->proto,
 				 target->port))
 			break;

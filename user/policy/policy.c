@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/dns_types.h"
 #include "base/text.h"
 #include "policy/requests.h"
@@ -40,6 +41,12 @@ void pc_policy_free(struct pc_policy *policy)
 		pc_policy_volume_clear(volume);
 	pc_vec_each(secret, &policy->secrets)
 		free(secret->path);
+	pc_vec_each(credential, &policy->credentials)
+		pc_policy_credential_clear(credential);
+	pc_policy_filesystem_clear(&policy->filesystem);
+	pc_strings_clear(&policy->approvals.decider);
+	free(policy->approvals.user);
+	free(policy->credentials.items);
 	free(policy->secrets.items);
 	free(policy->volumes.items);
 	free(policy->resolvers.items);
@@ -135,13 +142,18 @@ int pc_policy_check_name(const char *text)
 	return 0;
 }
 
+static json_t *list_or_null(const pc_strings *strings)
+{
+	return strings->len ? pc_json_strings(strings) : NULL;
+}
+
 static json_t *http_json(const struct pc_http_rules *http)
 {
 	if (http->logs)
 		return json_string(PC_HTTP_LOG);
-	return json_pack("{s:s*,s:o*,s:o*}", "preset", http->preset, "allow",
-			 http->allow.len ? pc_json_strings(&http->allow) : NULL, "deny",
-			 http->deny.len ? pc_json_strings(&http->deny) : NULL);
+	return json_pack("{s:s*,s:o*,s:o*,s:o*}", "preset", http->preset, "allow",
+			 list_or_null(&http->allow), "ask", list_or_null(&http->ask), "deny",
+			 list_or_null(&http->deny));
 }
 
 static json_t *rule_json(const struct pc_policy_rule *rule)
@@ -161,6 +173,11 @@ static json_t *rule_json(const struct pc_policy_rule *rule)
 		json_object_set_new(object, "shared", json_true());
 	if (rule->http)
 		json_object_set_new(object, "http", http_json(rule->http));
+	if (rule->granted)
+		json_object_set_new(object, "granted",
+				    pc_rule_expires(rule) ?
+					    json_string(pc_time_format(rule->granted).text) :
+					    json_true());
 	return json_incref(json_object_size(object) > 1 ? object : json_object_get(object, "host"));
 }
 
@@ -182,14 +199,46 @@ static json_t *network_json(const struct pc_policy *policy)
 			 pc_json_strings(&policy->sockets), "resolvers", resolvers, "record_types",
 			 types, "loopback", pc_loopback_names[policy->loopback], "dns_grace",
 			 json_sprintf("%llus", (unsigned long long)policy->dns_grace),
-			 "upstream_ca",
-			 policy->upstream_ca.len ? pc_json_strings(&policy->upstream_ca) : NULL);
+			 "upstream_ca", list_or_null(&policy->upstream_ca));
+}
+
+static json_t *tainted_json(const struct pc_policy *policy)
+{
+	json_t *tainted = json_object();
+
+	pc_vec_each(rule, &policy->rules) {
+		const char *key = rule->asks ? "ask" : "allow";
+
+		if (rule->list != PC_LIST_TAINTED)
+			continue;
+		if (!json_object_get(tainted, key))
+			json_object_set_new(tainted, key, json_array());
+		json_array_append_new(json_object_get(tainted, key), rule_json(rule));
+	}
+	return tainted;
+}
+
+static json_t *approvals_json(const struct pc_approvals *approvals)
+{
+	return json_pack("{s:o*,s:o*,s:s*}", "timeout",
+			 approvals->timeout ?
+				 json_sprintf("%llus", (unsigned long long)approvals->timeout) :
+				 NULL,
+			 "decider", list_or_null(&approvals->decider), "user", approvals->user);
+}
+
+/* Takes @value over. */
+static void set_unless_empty(json_t *document, const char *key, json_t *value)
+{
+	if (json_array_size(value) || json_object_size(value))
+		json_object_set(document, key, value);
+	json_decref(value);
 }
 
 json_t *pc_policy_to_json(const struct pc_policy *policy)
 {
-	json_auto_t *secrets = json_array(), *kept = json_array();
-	json_t *volumes = json_array(), *document;
+	json_t *volumes = json_array(), *secrets = json_array(), *credentials = json_array();
+	json_t *document;
 
 	pc_vec_each(volume, &policy->volumes)
 		json_array_append_new(volumes, pc_policy_volume_to_json(volume));
@@ -197,16 +246,16 @@ json_t *pc_policy_to_json(const struct pc_policy *policy)
 		json_array_append_new(secrets,
 				      json_pack("{s:o,s:s}", "path", pc_json_text(secret->path),
 						"read", pc_response_names[secret->read]));
-	pc_vec_each(rule, &policy->rules)
-		if (rule->list == PC_LIST_TAINTED)
-			json_array_append_new(kept, rule_json(rule));
+	pc_vec_each(credential, &policy->credentials)
+		json_array_append_new(credentials, pc_policy_credential_to_json(credential));
 	document = json_pack("{s:i,s:s,s:s*,s:o,s:o}", "version", 1, "mode",
 			     pc_mode_names[policy->audit], "group", policy->group, "network",
 			     network_json(policy), "volumes", volumes);
-	if (json_array_size(secrets))
-		json_object_set(document, "secrets", secrets);
-	if (json_array_size(kept))
-		json_object_set_new(document, "tainted", json_pack("{s:O}", "allow", kept));
+	set_unless_empty(document, "secrets", secrets);
+	set_unless_empty(document, "credentials", credentials);
+	set_unless_empty(document, "filesystem", pc_policy_filesystem_to_json(&policy->filesystem));
+	set_unless_empty(document, "tainted", tainted_json(policy));
+	set_unless_empty(document, "approvals", approvals_json(&policy->approvals));
 	if (policy->on_alert || policy->on_denials)
 		json_object_set_new(
 			document, "respond",

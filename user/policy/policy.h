@@ -3,7 +3,9 @@
 #pragma once
 
 #include "pc/tables.h"
+#include "policy/credentials.h"
 #include "policy/files.h"
+#include "policy/filesystem.h"
 #include "policy/rule.h"
 
 #define PC_POLICY_RULES_MAX 250000
@@ -11,7 +13,13 @@
 #define PC_POLICY_FILES_MAX 64
 #define PC_POLICY_LIST_MAX 256 /* of resolvers, sockets, volumes or secrets */
 
-typedef PC_VEC(struct pc_policy_rule) pc_policy_rules;
+#define PC_DEFAULT_APPROVAL_TIMEOUT 120
+
+struct pc_approvals {
+	uint64_t timeout;   /* seconds; 0 for the default */
+	pc_strings decider; /* a program and its arguments */
+	char *user;	    /* that it runs as, or NULL */
+};
 
 struct pc_policy {
 	bool audit;
@@ -25,6 +33,9 @@ struct pc_policy {
 	uint64_t dns_grace; /* seconds */
 	PC_VEC(struct pc_policy_volume) volumes;
 	PC_VEC(struct pc_policy_secret) secrets;
+	PC_VEC(struct pc_policy_credential) credentials;
+	struct pc_policy_filesystem filesystem;
+	struct pc_approvals approvals;
 	const char *on_alert, *on_denials; /* names of interventions, or NULL */
 	uint32_t denials;
 	pc_strings files;
@@ -46,15 +57,6 @@ static inline void pc_policy_free_at(struct pc_policy **policy)
 }
 
 #define __policy __cleanup(pc_policy_free_at)
-
-static inline void pc_policy_rules_clear(pc_policy_rules *rules)
-{
-	pc_vec_each(rule, rules)
-		pc_rule_clear(rule);
-	free(rules->items);
-}
-
-#define __rules __cleanup(pc_policy_rules_clear)
 
 /* Takes @rule over, also on failure. */
 int pc_policy_add_rule(struct pc_policy *policy, struct pc_policy_rule *rule);

@@ -2,6 +2,7 @@
 /* The keys under `network` and `tainted`. */
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/dns_types.h"
 #include "base/text.h"
 #include "policy/reading.h"
@@ -50,6 +51,20 @@ static int read_shared(struct pc_reader *r, const struct pc_yaml *value)
 	return pc_schema_bool(value, &r->rule.shared);
 }
 
+static int read_granted(struct pc_reader *r, const struct pc_yaml *value)
+{
+	PC_TRY(pc_schema_scalar(value, "true, or a time"));
+	r->rule.granted = PC_GRANTED_FOR_GOOD;
+	if (r->rule.metered || r->rule.http)
+		return pc_fail_at(&value->origin, "a grant takes neither max_upload nor http");
+	if (strcmp(value->text, "true") != 0 &&
+	    (!strchr(value->text, '-') || pc_time_parse(value->text, &r->rule.granted) ||
+	     r->rule.granted <= 0))
+		return pc_fail_at(&value->origin,
+				  "write true, or a time like 2030-01-31T12:00:00Z");
+	return 0;
+}
+
 static const struct pc_key rule_keys[] = {
 	{ "host", read_host, PC_KEY_REQUIRED },
 	{ "max_upload", read_max_upload, PC_KEY_NOT_NULL },
@@ -57,6 +72,7 @@ static const struct pc_key rule_keys[] = {
 	{ "check_server_name", read_check_server_name },
 	{ "shared", read_shared },
 	{ "http", pc_read_http, PC_KEY_NOT_NULL },
+	{ "granted", read_granted, PC_KEY_NOT_NULL },
 	{ NULL },
 };
 
@@ -190,9 +206,24 @@ static int read_kept(struct pc_reader *r, const struct pc_yaml *value)
 	return read_rule(r, value, PC_LIST_TAINTED);
 }
 
+static int read_asked(struct pc_reader *r, const struct pc_yaml *value)
+{
+	struct pc_policy_rule *rule;
+
+	PC_TRY(pc_schema_scalar(value, "a rule alone, in quotes if it begins with '[' or '*'"));
+	PC_TRY(read_kept(r, value));
+	rule = &r->policy->rules.items[r->policy->rules.len - 1];
+	rule->asks = true;
+	return pc_read_check_inspectable(value, rule);
+}
+
 int pc_read_tainted(struct pc_reader *r, const struct pc_yaml *value)
 {
-	static const struct pc_key keys[] = { { "allow", read_kept, PC_KEY_LIST }, { NULL } };
+	static const struct pc_key keys[] = {
+		{ "allow", read_kept, PC_KEY_LIST },
+		{ "ask", read_asked, PC_KEY_LIST },
+		{ NULL },
+	};
 
 	return pc_read_map(r, value, keys, "tainted");
 }

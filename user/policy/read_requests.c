@@ -27,6 +27,11 @@ static int read_allowed(struct pc_reader *r, const struct pc_yaml *value)
 	return read_request_rule(value, &r->rule.http->allow);
 }
 
+static int read_asked(struct pc_reader *r, const struct pc_yaml *value)
+{
+	return read_request_rule(value, &r->rule.http->ask);
+}
+
 static int read_denied(struct pc_reader *r, const struct pc_yaml *value)
 {
 	return read_request_rule(value, &r->rule.http->deny);
@@ -41,11 +46,19 @@ static int read_preset(struct pc_reader *r, const struct pc_yaml *value)
 	return 0;
 }
 
+int pc_read_check_inspectable(const struct pc_yaml *value, const struct pc_policy_rule *rule)
+{
+	if (!(rule->protos & PC_TCP))
+		return pc_fail_at(&value->origin, "only TCP can be inspected; leave out /udp");
+	return 0;
+}
+
 int pc_read_http(struct pc_reader *r, const struct pc_yaml *value)
 {
 	static const struct pc_key keys[] = {
 		{ "preset", read_preset },
 		{ "allow", read_allowed, PC_KEY_LIST },
+		{ "ask", read_asked, PC_KEY_LIST },
 		{ "deny", read_denied, PC_KEY_LIST },
 		{ NULL },
 	};
@@ -54,8 +67,7 @@ int pc_read_http(struct pc_reader *r, const struct pc_yaml *value)
 		return pc_fail_at(
 			&value->origin,
 			"request rules belong in network.allow, and hold after a taint too");
-	if (!(r->rule.protos & PC_TCP))
-		return pc_fail_at(&value->origin, "only TCP can be inspected; leave out /udp");
+	PC_TRY(pc_read_check_inspectable(value, &r->rule));
 	r->rule.http = pc_alloc(sizeof(*r->rule.http));
 	r->rule.http->logs = value->text && !strcasecmp(value->text, PC_HTTP_LOG);
 	if (r->rule.http->logs)
@@ -63,7 +75,7 @@ int pc_read_http(struct pc_reader *r, const struct pc_yaml *value)
 	if (value->kind != PC_YAML_MAP)
 		return pc_fail_at(
 			&value->origin,
-			"write 'http: log', or a map of the keys preset, allow and deny, as in 'http: {preset: read-only}'");
+			"write 'http: log', or a map of the keys preset, allow, ask and deny, as in 'http: {preset: read-only}'");
 	PC_TRY(pc_read_map(r, value, keys, "http"));
 	return pc_schema_check(value, pc_http_check(r->rule.http));
 }

@@ -35,6 +35,12 @@ int pc_read_map(struct pc_reader *reader, const struct pc_yaml *map, const struc
 /* Fails if a list of @len items can take no more. */
 int pc_read_check_room(const struct pc_yaml *value, size_t len);
 
+/* Fails unless the gateway could read what @rule covers. */
+int pc_read_check_inspectable(const struct pc_yaml *value, const struct pc_policy_rule *rule);
+
+/* Appends a place; see policy/filesystem.h. */
+int pc_read_place(const struct pc_yaml *value, pc_strings *places);
+
 /* The path that a scalar names, which is relative to the file that it stands in. */
 char *pc_read_named_file(const struct pc_yaml *value);
 
@@ -45,4 +51,5 @@ int pc_read_inline_policy(const struct pc_yaml *map, struct pc_policy **policy);
 pc_read_fn pc_read_path, pc_read_name;
 
 pc_read_fn pc_read_version, pc_read_allow, pc_read_network, pc_read_tainted, pc_read_volume,
-	pc_read_secret, pc_read_respond, pc_read_http, pc_read_upstream_ca;
+	pc_read_secret, pc_read_respond, pc_read_http, pc_read_upstream_ca, pc_read_credential,
+	pc_read_filesystem, pc_read_approvals;

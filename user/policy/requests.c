@@ -182,6 +182,9 @@ int pc_http_check(const struct pc_http_rules *http)
 	pc_vec_each(rule, &http->allow)
 		if (!is_denied_wholly(http, *rule))
 			return 0;
+	pc_vec_each(rule, &http->ask)
+		if (!is_denied_wholly(http, *rule))
+			return 0;
 	for (const char *const *rule = preset_rules(http); *rule; rule++)
 		if (!is_denied_wholly(http, *rule))
 			return 0;
@@ -190,13 +193,26 @@ int pc_http_check(const struct pc_http_rules *http)
 		"this can allow no request, since what no rule matches is denied; add a preset, or 'allow: [\"* /**\"]' for all but what is denied");
 }
 
+bool pc_credential_is_for(const struct pc_policy_credential *credential,
+			  const struct pc_request_host *host)
+{
+	pc_vec_each(rule, &credential->hosts)
+		if (pc_rule_matches_host(rule, host))
+			return true;
+	return false;
+}
+
 void pc_host_rules_find(const struct pc_policy *policy, const struct pc_request_host *host,
 			struct pc_host_rules *found)
 {
 	*found = (struct pc_host_rules){ 0 };
-	pc_vec_each(rule, &policy->rules)
+	pc_vec_each(rule, &policy->rules) {
 		if (rule->http && pc_rule_matches_host(rule, host))
 			pc_vec_push(&found->rules, rule);
+		found->asks_when_tainted |= rule->asks && pc_rule_matches_host(rule, host);
+	}
+	pc_vec_each(credential, &policy->credentials)
+		found->has_credentials |= pc_credential_is_for(credential, host);
 	if (found->rules.len)
 		qsort(found->rules.items, found->rules.len, sizeof(void *), pc_rules_compare);
 	pc_vec_each(volume, &policy->volumes) {
@@ -216,6 +232,15 @@ bool pc_host_is_selective(const struct pc_host_rules *found)
 	return found->has_volumes;
 }
 
+static const char *find_asking(const struct pc_http_rules *http, const char *method,
+			       const char *path)
+{
+	pc_vec_each(rule, &http->ask)
+		if (rule_matches(*rule, method, path, true))
+			return *rule;
+	return NULL;
+}
+
 static const char *find_allowing(const struct pc_http_rules *http, const char *method,
 				 const char *path)
 {
@@ -225,7 +250,7 @@ static const char *find_allowing(const struct pc_http_rules *http, const char *m
 	for (const char *const *rule = preset_rules(http); *rule; rule++)
 		if (rule_matches(*rule, method, path, false))
 			return *rule;
-	return NULL;
+	return find_asking(http, method, path);
 }
 
 /*
@@ -258,6 +283,21 @@ static struct pc_request_verdict judge_path(const struct pc_host_rules *found, c
 	return (struct pc_request_verdict){ PC_REASON_NO_REQUEST_RULE, false, first };
 }
 
+/* Every rule for the host can have it held, by any reading of its path. */
+static void look_for_asking(const struct pc_host_rules *found, const char *method, const char *path,
+			    struct pc_request_verdict *verdict)
+{
+	pc_vec_each(host, &found->rules) {
+		const char *text = path && verdict->allowed && !verdict->asks ?
+					   find_asking((*host)->http, method, path) :
+					   NULL;
+
+		if (text)
+			*verdict = (struct pc_request_verdict){ PC_REASON_REQUEST_RULE, true, *host,
+								text, .asks = true };
+	}
+}
+
 struct pc_request_verdict pc_request_judge(const struct pc_host_rules *found, const char *method,
 					   const char *target)
 {
@@ -281,7 +321,12 @@ struct pc_request_verdict pc_request_judge(const struct pc_host_rules *found, co
 	    verdict.reason == PC_REASON_REQUEST_RULE)
 		return verdict;
 	verdict = judge_path(found, method, path.text);
-	return verdict.allowed && path.unsplit ? judge_path(found, method, path.unsplit) : verdict;
+	if (verdict.allowed && path.unsplit)
+		verdict = judge_path(found, method, path.unsplit);
+	look_for_asking(found, method, path.text, &verdict);
+	look_for_asking(found, method, path.unsplit, &verdict);
+	look_for_asking(found, method, path.scoped, &verdict);
+	return verdict;
 }
 
 /* The text came from a session, so it is offered only if it is one plain rule. */
@@ -312,15 +357,23 @@ char *pc_request_advice(const char *method, const char *target)
 	return quoted ? pc_format("%s in the host's http.allow", quoted) : NULL;
 }
 
+bool pc_policy_asks(const struct pc_policy *policy)
+{
+	pc_vec_each(rule, &policy->rules)
+		if (rule->asks || (rule->http && rule->http->ask.len))
+			return true;
+	return false;
+}
+
 bool pc_policy_inspects_any(const struct pc_policy *policy)
 {
 	pc_vec_each(volume, &policy->volumes)
 		if (pc_volume_is_url(volume))
 			return true;
 	pc_vec_each(rule, &policy->rules)
-		if (rule->http)
+		if (rule->http || rule->asks)
 			return true;
-	return false;
+	return policy->credentials.len;
 }
 
 /* UDP is covered too, so that QUIC does not lead around the gateway. */
@@ -338,8 +391,11 @@ static void add_inspected(pc_policy_rules *hosts, struct pc_policy_rule rule)
 void pc_policy_inspected_hosts(const struct pc_policy *policy, pc_policy_rules *hosts)
 {
 	pc_vec_each(rule, &policy->rules)
-		if (rule->http)
+		if (rule->http || rule->asks)
 			add_inspected(hosts, *rule);
+	pc_vec_each(credential, &policy->credentials)
+		pc_vec_each(host, &credential->hosts)
+			add_inspected(hosts, *host);
 	pc_vec_each(volume, &policy->volumes) {
 		__url struct pc_url url = { 0 };
 

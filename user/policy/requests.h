@@ -51,8 +51,12 @@ static inline bool pc_rule_matches_host(const struct pc_policy_rule *rule,
 /* What a policy has for one host. It borrows from the policy. */
 struct pc_host_rules {
 	PC_VEC(const struct pc_policy_rule *) rules; /* with `http`, the most specific first */
-	bool has_volumes;
+	bool has_volumes, has_credentials;
+	bool asks_when_tainted;
 };
+
+bool pc_credential_is_for(const struct pc_policy_credential *credential,
+			  const struct pc_request_host *host);
 
 void pc_host_rules_find(const struct pc_policy *policy, const struct pc_request_host *host,
 			struct pc_host_rules *found);
@@ -67,7 +71,8 @@ static inline void pc_host_rules_clear(struct pc_host_rules *found)
 
 static inline bool pc_host_is_inspected(const struct pc_host_rules *found)
 {
-	return found->rules.len || found->has_volumes;
+	return found->rules.len || found->has_volumes || found->has_credentials ||
+	       found->asks_when_tainted;
 }
 
 /* Whether anything depends on a request's method or path. */
@@ -76,8 +81,9 @@ bool pc_host_is_selective(const struct pc_host_rules *found);
 struct pc_request_verdict {
 	enum pc_reason reason; /* PC_REASON_REQUEST_RULE for both an allow rule and a deny rule */
 	bool allowed;
-	const struct pc_policy_rule *host_rule; /* NULL if only a volume has the host inspected */
+	const struct pc_policy_rule *host_rule; /* NULL if none of its rules has `http` */
 	const char *text;			/* the request rule, or why the path is refused */
+	bool asks;				/* it is allowed only with an approval */
 };
 
 /* @target is as the request has it. @method may be PC_METHOD_WEBSOCKET. */
@@ -89,6 +95,9 @@ char *pc_request_rule_for(const char *method, const char *target);
 
 /* The same in words that follow "permit it with". */
 char *pc_request_advice(const char *method, const char *target);
+
+/* Whether it can have a request held. */
+bool pc_policy_asks(const struct pc_policy *policy);
 
 bool pc_policy_inspects_any(const struct pc_policy *policy);
 

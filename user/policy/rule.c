@@ -5,6 +5,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 
 #define RULE_MAX 2048
@@ -342,6 +343,7 @@ void pc_rule_clear(struct pc_policy_rule *rule)
 	if (!rule->http)
 		return;
 	pc_strings_clear(&rule->http->allow);
+	pc_strings_clear(&rule->http->ask);
 	pc_strings_clear(&rule->http->deny);
 	free(rule->http);
 }
@@ -388,6 +390,13 @@ int pc_rules_compare(const void *left, const void *right)
 	return (int)pc_rule_specificity(b) - (int)pc_rule_specificity(a) ?: (int)(a - b);
 }
 
+static uint64_t to_boot_time(int64_t time)
+{
+	int64_t left = time - pc_clock_now(CLOCK_REALTIME);
+
+	return left > 0 ? pc_clock_now(CLOCK_BOOTTIME) + left : 0;
+}
+
 struct pc_rule pc_rule_compile(const struct pc_policy_rule *source, enum pc_list list)
 {
 	static const uint8_t actions[] = {
@@ -397,7 +406,8 @@ struct pc_rule pc_rule_compile(const struct pc_policy_rule *source, enum pc_list
 	};
 
 	return (struct pc_rule){
-		.max_upload = source->max_upload,
+		.max_upload = pc_rule_expires(source) ? to_boot_time(source->granted) :
+							source->max_upload,
 		.max_names = source->max_names,
 		.low = source->low,
 		.high = source->high,
@@ -408,7 +418,8 @@ struct pc_rule pc_rule_compile(const struct pc_policy_rule *source, enum pc_list
 			 (source->name && pc_host_name_is_localhost(source->name) ?
 				  PC_RULE_LOCALHOST :
 				  0) |
-			 (source->metered ? PC_RULE_METERED : 0),
+			 (source->metered ? PC_RULE_METERED : 0) |
+			 (pc_rule_expires(source) ? PC_RULE_EXPIRES : 0),
 	};
 }
 

@@ -6,6 +6,7 @@
 #include "pc/tables.h"
 
 #define PC_DEFAULT_MAX_NAMES 20000
+#define PC_GRANTED_FOR_GOOD INT64_MAX
 
 enum pc_list {
 	PC_LIST_ALLOW,
@@ -26,7 +27,7 @@ struct pc_origin {
 struct pc_http_rules {
 	bool logs; /* it allows every request, and has no rules */
 	const char *preset;
-	pc_strings allow, deny;
+	pc_strings allow, ask, deny;
 };
 
 struct pc_policy_rule {
@@ -48,11 +49,29 @@ struct pc_policy_rule {
 	bool unchecked;	    /* server names are not checked */
 	bool shared;
 	struct pc_http_rules *http; /* NULL unless the host is inspected */
+	bool asks;		    /* in PC_LIST_TAINTED: it is of `tainted.ask` */
+	int64_t granted;	    /* until this time; 0 unless `grant` has added it */
 	struct pc_origin origin;
 };
 
+typedef PC_VEC(struct pc_policy_rule) pc_policy_rules;
+
+static inline bool pc_rule_expires(const struct pc_policy_rule *rule)
+{
+	return rule->granted && rule->granted != PC_GRANTED_FOR_GOOD;
+}
+
 int pc_rule_parse(const char *text, enum pc_list list, struct pc_policy_rule *rule);
 void pc_rule_clear(struct pc_policy_rule *rule);
+
+static inline void pc_policy_rules_clear(pc_policy_rules *rules)
+{
+	pc_vec_each(rule, rules)
+		pc_rule_clear(rule);
+	free(rules->items);
+}
+
+#define __rules __cleanup(pc_policy_rules_clear)
 
 /* Brings a host name into its normal form in place, or says what is wrong with it. */
 int pc_host_name_normalize(char *name);

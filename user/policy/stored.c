@@ -24,6 +24,8 @@ static const struct part {
 	{ "upstream CAs", "network", "upstream_ca" },
 	{ "record types", "network", "record_types" },
 	{ "tainted.allow rules", "tainted", "allow", "host" },
+	{ "tainted.ask rules", "tainted", "ask" },
+	{ "credentials", NULL, "credentials", "env" },
 	{ "volumes", NULL, "volumes", "path" },
 	{ "secrets", NULL, "secrets", "path" },
 };
@@ -69,7 +71,7 @@ static int add_rule(struct pc_policy *policy, const char *text)
 	struct pc_policy_rule rule;
 
 	pc_vec_each(old, &policy->rules)
-		if (old->list == PC_LIST_ALLOW && !strcmp(old->text, text))
+		if (old->list == PC_LIST_ALLOW && !old->granted && !strcmp(old->text, text))
 			return 0;
 	PC_TRY(pc_rule_parse(text, PC_LIST_ALLOW, &rule));
 	return pc_policy_add_rule(policy, &rule);
@@ -116,7 +118,8 @@ int pc_policy_extend(const json_t *document, const struct pc_policy *more,
 	pc_vec_each(volume, &more->volumes)
 		PC_TRY(pc_policy_add_volume(
 			sum, &(struct pc_policy_volume){ .path = pc_strdup(volume->path) }));
-	warn_of_idle_additions(sum);
+	if (more->rules.len)
+		warn_of_idle_additions(sum);
 	*policy = pc_take(sum);
 	return 0;
 }
@@ -204,7 +207,7 @@ static bool warn_of_settings(const json_t *before, const json_t *after)
 
 bool pc_policy_warn_of_dropped(const json_t *before, const json_t *after)
 {
-	__strings pc_strings responses = { 0 };
+	__strings pc_strings responses = { 0 }, approvals = { 0 };
 	bool any = false;
 
 	for (size_t i = 0; i < PC_COUNT(parts); i++)
@@ -212,6 +215,9 @@ bool pc_policy_warn_of_dropped(const json_t *before, const json_t *after)
 	find_missing(json_object_get(before, "respond"), json_object_get(after, "respond"), NULL,
 		     &responses);
 	any |= warn("responses", &responses);
+	find_missing(json_object_get(before, "approvals"), json_object_get(after, "approvals"),
+		     NULL, &approvals);
+	any |= warn("settings of approvals", &approvals);
 	any |= warn_of_settings(before, after);
 	return any;
 }

@@ -149,7 +149,7 @@ static const char *doubt_about_pattern(const char *pattern, bool denies)
 	if (brace && brace[-1] != '[' && strchr(brace, ',') && strchr(brace, '}'))
 		return "has braces, which match only themselves; write a rule for each path";
 	if (denies && pattern[strlen(pattern) - 1] == '/')
-		return "denies only that directory; add ** for all that is in it";
+		return "covers only that directory; add ** for all that is in it";
 	return NULL;
 }
 
@@ -158,7 +158,7 @@ static void warn_of_requests(pc_strings *warnings, const struct pc_policy_rule *
 {
 	pc_vec_each(rule, rules) {
 		const char *doubt = doubt_about_pattern(pc_request_rule_pattern(*rule),
-							rules == &host->http->deny);
+							rules != &host->http->allow);
 		__free char *text =
 			doubt ? pc_format("has the rule \"%s\", which %s", *rule, doubt) : NULL;
 
@@ -186,6 +186,7 @@ static void warn_of_rules(const struct pc_policy *policy, const psl_ctx_t *suffi
 		if (!rule->http)
 			continue;
 		warn_of_requests(warnings, rule, &rule->http->allow);
+		warn_of_requests(warnings, rule, &rule->http->ask);
 		warn_of_requests(warnings, rule, &rule->http->deny);
 	}
 }
@@ -266,10 +267,40 @@ static void warn_of_volumes(const struct pc_policy *policy, pc_strings *warnings
 	}
 }
 
+static void note_overlap(const struct pc_policy_rule *outer, const struct pc_policy_rule *inner,
+			 void *found)
+{
+	*(bool *)found |= share_a_port(outer, inner);
+}
+
+/* A wildcard may be met by rules for single names below it. */
+static void warn_of_credentials(const struct pc_policy *policy, const psl_ctx_t *suffixes,
+				pc_strings *warnings)
+{
+	__index struct pc_rule_index allowed = { 0 };
+
+	if (policy->credentials.len)
+		pc_rule_index_init(&allowed, policy, PC_LIST_ALLOW);
+	pc_vec_each(credential, &policy->credentials) {
+		pc_vec_each(host, &credential->hosts) {
+			bool is_allowed = policy->audit || host->wildcard || host->partial;
+
+			pc_rule_index_each_outer(&allowed, host, note_overlap, &is_allowed);
+			if (!is_allowed && !allowed.is_crowded)
+				warn(warnings, host,
+				     "has a credential, and no rule allows it; add one to network.allow");
+			else if (suffixes && doubt_about(host, suffixes))
+				warn(warnings, host,
+				     "would give the credential to hosts that anyone can have; list those that need it");
+		}
+	}
+}
+
 void pc_policy_idle_warnings(const struct pc_policy *policy, pc_strings *warnings)
 {
 	warn_of_rules(policy, NULL, warnings);
 	warn_of_volumes(policy, warnings);
+	warn_of_credentials(policy, NULL, warnings);
 }
 
 void pc_policy_warnings(const struct pc_policy *policy, pc_strings *warnings)
@@ -278,6 +309,7 @@ void pc_policy_warnings(const struct pc_policy *policy, pc_strings *warnings)
 	const char *file = policy->files.items[0];
 
 	warn_of_rules(policy, suffixes, warnings);
+	warn_of_credentials(policy, suffixes, warnings);
 	psl_free(suffixes);
 	warn_of_volumes(policy, warnings);
 	if (!pc_policy_allows_type(policy, ns_t_a) || !pc_policy_allows_type(policy, ns_t_aaaa))
@@ -290,6 +322,11 @@ void pc_policy_warnings(const struct pc_policy *policy, pc_strings *warnings)
 		pc_vec_push(
 			warnings,
 			pc_format("%s: warning: upstream_ca has no effect, as no host is inspected",
+				  file));
+	if ((policy->approvals.timeout || policy->approvals.decider.len) && !pc_policy_asks(policy))
+		pc_vec_push(
+			warnings,
+			pc_format("%s: warning: approvals has no effect, as nothing is under 'ask'",
 				  file));
 	pc_vec_each(path, &policy->sockets)
 		pc_vec_push(

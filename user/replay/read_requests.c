@@ -31,12 +31,26 @@ bool pc_read_http_request(struct pc_calls *calls, const json_t *fields, struct p
 	return true;
 }
 
+static void add_inspected(struct pc_calls *calls, const json_t *hosts)
+{
+	struct pc_policy_rule rule;
+
+	for (size_t i = 0; i < json_array_size(hosts); i++)
+		if (!pc_rule_parse(json_string_value(json_array_get(hosts, i)) ?: "", PC_LIST_ALLOW,
+				   &rule))
+			pc_vec_push(&calls->inspecting, rule);
+}
+
 void pc_read_inspected_hosts(struct pc_calls *calls)
 {
 	struct pc_policy_rule rule;
 	json_t *entry;
 	size_t i;
 
+	add_inspected(calls,
+		      json_object_get(json_object_get(calls->job->policy, "tainted"), "ask"));
+	json_array_foreach(json_object_get(calls->job->policy, "credentials"), i, entry)
+		add_inspected(calls, json_object_get(entry, "hosts"));
 	json_array_foreach(pc_job_setting(calls->job, "allow"), i, entry)
 		if (pc_json_has(entry, "http") &&
 		    !pc_rule_parse(pc_json_string(entry, "host"), PC_LIST_ALLOW, &rule))

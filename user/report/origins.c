@@ -8,9 +8,9 @@
 
 #include "base/clock.h"
 #include "events/render.h"
-#include "forensics/writers.h"
 #include "report/tally.h"
 #include "store/lineage.h"
+#include "store/writers.h"
 
 struct search {
 	struct pc_store *store;

@@ -8,13 +8,13 @@
 #include "base/progress.h"
 #include "base/text.h"
 #include "events/render.h"
-#include "forensics/writers.h"
 #include "report/groups.h"
 #include "report/origins.h"
 #include "report/reach.h"
 #include "store/lineage.h"
 #include "store/retention.h"
 #include "store/sessions.h"
+#include "store/writers.h"
 
 #define FORMAT_VERSION 1
 

@@ -10,6 +10,7 @@
 #include "net/open_connections.h"
 #include "policy/copy.h"
 #include "session/keeper.h"
+#include "session/secrecy.h"
 #include "session/sweep.h"
 #include "sys/cgroup.h"
 #include "sys/process.h"
@@ -150,7 +151,9 @@ static int attach(struct pc_keeper *k, const void *context)
 			  borrow(k, a));
 	if (!s->cgroup)
 		return 0;
-	result = make_ready(k, a);
+	result =
+		pc_secrecy_plan_for_others(s, policy, a->owner ?: s->view.pid, &a->environment, a->command) ?:
+			make_ready(k, a);
 	if (result)
 		return pc_session_abandon(s, result);
 	PC_TRY(begin(k, a, policy));

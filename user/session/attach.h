@@ -21,6 +21,7 @@ struct pc_attachment {
 	pid_t container;
 	const char *root;
 	char *const *command;
+	pc_strings environment; /* borrowed */
 	bool is_privileged, has_raw_sockets;
 
 	/* Makes it a pod, whose `container` is the sandbox. See pc_mount_view. */

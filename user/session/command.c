@@ -76,7 +76,6 @@ int pc_command_start(struct pc_command *command, struct pc_live_session *session
 	struct caller_signals saved;
 	int ends[2];
 
-	command->status = PC_EXIT_FAILURE;
 	PC_TRY(take_signals(command, &saved));
 	pc_own_proc_permit(&session->confinement, session->cgroup,
 			   identity->changes ? identity->uid : getuid());

@@ -9,6 +9,7 @@
 #include "confine/environment.h"
 #include "events/decode.h"
 #include "inspect/client_trust.h"
+#include "inspect/credentials.h"
 #include "inspect/gateways.h"
 #include "inspect/plan.h"
 #include "loader/link_pins.h"
@@ -53,14 +54,16 @@ static int give_first_ca(struct pc_live_session *s, const char *certificate)
 	__free char *all =
 		pc_format("%s%s", others, strstr(others, certificate) ? "" : certificate);
 	pid_t command = cg->generation ? find_confined_command(s) : 0;
-	__strings pc_strings environment = { 0 };
+	__strings pc_strings environment = { 0 }, stand_ins = { 0 };
 
 	s->ca_directory = pc_client_trust_directory(cg->session);
 	if (s->environment)
 		return pc_client_trust_give_command(cg->session, all, s->environment,
-						    &s->confinement.covers);
+						    &s->confinement.bundles);
 	read_environment(command, &environment);
 	PC_TRY(pc_client_trust_offer(cg->session, all, &environment, command));
+	pc_credentials_list_variables(s->credentials, &stand_ins);
+	PC_TRY(pc_client_trust_offer_more(cg->session, &stand_ins));
 	if (s->kind == PC_KIND_CGROUP || cg->generation)
 		pc_say("for TLS to inspected hosts, its programs %s the variables in %s/environment",
 		       command ? "may need" : "need", s->ca_directory);
@@ -126,13 +129,31 @@ static int renew_gateways(const struct pc_live_session *s, const struct pc_plan_
 {
 	__strings pc_strings pin_dirs = { 0 };
 
-	if (news->has_first_volumes)
+	if (news->has_first_volumes || pc_session_has_stale_credentials(&s->row))
 		pc_gateways_stop(s->host->instance, s->cgroup->session);
 	pc_link_pins_list_all(s->cgroup->pin_dir, &pin_dirs);
 	pc_vec_each(pin_dir, &pin_dirs)
 		if (!pc_link_pins_is_detached(*pin_dir))
 			PC_TRY(pc_link_pins_hide_steering(s->host->instance, *pin_dir));
 	return pc_gateways_start_all(s->cgroup);
+}
+
+static void warn_of_late_credentials(const struct pc_live_session *s,
+				     const struct pc_policy *policy)
+{
+	json_auto_t *sources = pc_credentials_of(s->host->instance, s->cgroup->session);
+
+	pc_vec_each(credential, &policy->credentials) {
+		const json_t *source = pc_credential_source_find(sources, credential->env);
+		const char *from = credential->from ?: "", *path = pc_json_string(source, "path");
+
+		if (!source)
+			pc_say("warning: a session gets its stand-ins at its start, so it will not have the credential %s",
+			       credential->env);
+		else if (*from == '~' ? !strstr(path, from + 1) : strcmp(from, path) != 0)
+			pc_say("warning: the credential %s keeps the 'from' that the session began with",
+			       credential->env);
+	}
 }
 
 /* Gateways that a reload has no more use for stay, as connections may still lead through them. */
@@ -147,6 +168,10 @@ int pc_inspection_install(struct pc_live_session *s, const struct pc_policy *pol
 	if (!s->has_gateways)
 		return 0;
 	PC_TRY(pc_prog_group_load(cg->instance, PC_PROGS_GATEWAY, NULL));
+	if (cg->generation)
+		warn_of_late_credentials(s, policy);
+	else
+		PC_TRY(pc_credentials_pin(cg, s->credentials));
 	result = pc_plan_begin(&draft, cg, policy, &s->network, &s->files.url_roots);
 	if (!result && !cg->generation)
 		PC_TRY(pc_gateway_start(cg, s->view.pid));
@@ -177,6 +202,9 @@ static int tend(struct pc_live_session *s)
 
 	if (pc_map_find_session(s->host->instance, s->cgroup->session, &now) || now.closed)
 		return 0;
+	/* After a reload, that one's keeper has the decider. */
+	if (now.generation != s->cgroup->generation)
+		pc_deciders_clear(&s->deciders);
 	deaths = pc_gateways_look(s->host->instance, s->cgroup->session, &lacks_any);
 	result = lacks_any ? pc_gateways_start_all(s->cgroup) : 0;
 	if (deaths && record_death(s->host, s->cgroup->session))
@@ -190,6 +218,8 @@ void pc_inspection_tend(struct pc_live_session *s)
 	uint64_t session = s->cgroup->session;
 	int64_t now = pc_clock_now(CLOCK_MONOTONIC);
 
+	pc_deciders_tend(&s->deciders, instance->state_dir, session, s->host->store,
+			 s->host->collector);
 	if (now < s->next_tending || !pc_instance_lock(instance, PC_LOCK_CHANGE(session), false))
 		return;
 	if (tend(s)) {
@@ -220,4 +250,15 @@ char *pc_inspection_certificates(const struct pc_instance *instance, const char 
 	if (pc_plan_exists(instance->state_dir, 0))
 		pc_nest_find(instance, cgroup_path, &nest);
 	return pc_plan_certificates(instance->state_dir, &nest.outer);
+}
+
+void pc_inspection_stand_ins(const struct pc_instance *instance, const char *cgroup_path,
+			     pc_strings *variables)
+{
+	__nest struct pc_nest nest = { 0 };
+	json_auto_t *sources = NULL;
+
+	pc_nest_find(instance, cgroup_path, &nest);
+	sources = nest.here ? pc_credentials_of(instance, nest.here) : NULL;
+	pc_credentials_list_variables(sources, variables);
 }

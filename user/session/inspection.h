@@ -17,3 +17,7 @@ void pc_inspection_end(struct pc_host *host, uint64_t session);
 
 /* The CAs that a container in this cgroup has to trust, as PEM. It is "" if there are none. */
 char *pc_inspection_certificates(const struct pc_instance *instance, const char *cgroup_path);
+
+/* Appends NAME=stand-in for each credential of the session that begins at this cgroup. */
+void pc_inspection_stand_ins(const struct pc_instance *instance, const char *cgroup_path,
+			     pc_strings *variables);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "actions/triggers.h"
+#include "base/text.h"
 #include "cgroup/control.h"
 #include "cgroup/members.h"
 #include "collector/pinned_rows.h"
@@ -13,7 +14,9 @@
 #include "loader/purge.h"
 #include "loader/upgrade.h"
 #include "policy/copy.h"
+#include "policy/grants.h"
 #include "policy/stored.h"
+#include "policy/warnings.h"
 #include "session/keeper.h"
 #include "session/own_events.h"
 #include "session/session.h"
@@ -25,6 +28,8 @@ struct request {
 	const struct pc_policy *policy;
 	const char *config;
 	bool adds;
+	const char *grant; /* a rule, or NULL */
+	int64_t until;
 };
 
 struct reload {
@@ -32,7 +37,8 @@ struct reload {
 	struct pc_policy *policy;
 	const char *config;
 	struct pc_session before, after;
-	json_t *old_policy;
+	json_t *old_policy, *grants;
+	json_t *control; /* the fields of an event to go with it, or NULL */
 	bool was_unwatched;
 };
 
@@ -60,8 +66,10 @@ int pc_reload_choose(const struct pc_session_row *row, const struct pc_config *c
 	if (json_is_true(json_object_get(row->details, "audits")))
 		pc_policy_audit_all(choice.policy);
 	keep_group(row, choice.policy);
+	pc_grants_apply(json_object_get(row->details, "grants"), choice.policy);
 	digest = pc_session_policy_digest(choice.policy);
-	if (pc_json_is(row->details, "policy_digest", digest))
+	if (pc_json_is(row->details, "policy_digest", digest) &&
+	    !pc_session_has_stale_credentials(row))
 		pc_policy_free(pc_take(choice.policy));
 	*policy = choice.policy;
 	return 0;
@@ -215,6 +223,7 @@ static void complete_details(const struct reload *r, json_t *details)
 		json_object_del(details, "hook_misses");
 	json_object_set_new(details, "config", r->config ? pc_json_text(r->config) : json_null());
 	json_object_set_new(details, "kept", json_true());
+	json_object_set(details, "grants", r->grants);
 	if (r->was_unwatched)
 		json_object_set_new(details, "was_unwatched", json_true());
 	if (r->policy->audit || r->policy->sockets.len)
@@ -232,6 +241,9 @@ static int record_and_swap(struct reload *r, json_t *details, json_t *fields)
 	PC_TRY(pc_pinned_row_amend(instance, s->host->store, s->row.id, details));
 	PC_TRY(pc_record_next_event(instance, s->host->store, s->row.id, PC_EVENT_POLICY,
 				    json_incref(fields)));
+	if (r->control)
+		PC_TRY(pc_record_next_event(instance, s->host->store, s->row.id, PC_EVENT_CONTROL,
+					    json_incref(r->control)));
 	PC_TRY(pc_map_each(instance, "rules", carry_budget, r));
 	PC_TRY(pc_triggers_set(s->cgroup, r->policy));
 	return pc_control_swap(instance, r->after);
@@ -281,6 +293,74 @@ static int make_policy(const struct request *request, struct reload *r)
 	return pc_policy_extend(present, request->policy, &r->policy);
 }
 
+/* Whoever grants to a tainted session knows of the taint. An earlier grant goes with the rest. */
+static int change_grants(const struct request *request, struct reload *r)
+{
+	json_t *old = json_object_get(r->session->row.details, "grants");
+	bool is_tainted = r->before.taint >= PC_TAINT_NARROW;
+
+	r->grants = request->grant ? pc_grants_without(old, request->grant) : json_incref(old);
+	if (!request->grant)
+		return 0;
+	if (!request->until && !pc_grants_have(old, request->grant))
+		return pc_fail(ENOENT,
+			       "it has no grant for %s; a rule of its policy goes with 'reload'",
+			       request->grant);
+	if (request->until && r->before.taint == PC_TAINT_CUT)
+		return pc_fail(EPERM, "it is isolated, which lasts for its life");
+	r->control = pc_event_fields_of_caller(request->until ? "grant" : "revoke", "");
+	json_object_set_new(r->control, "rule", json_string(request->grant));
+	if (!request->until)
+		return 0;
+	if (request->until != PC_GRANTED_FOR_GOOD)
+		json_object_set_new(r->control, "until",
+				    json_string(pc_time_format(request->until).text));
+	if (is_tainted)
+		pc_say("warning: the session is tainted, and gets this all the same");
+	return json_array_append_new(r->grants, json_pack("{s:s,s:I,s:o*}", "host", request->grant,
+							  "until", (json_int_t)request->until,
+							  "kept", is_tainted ? json_true() : NULL));
+}
+
+/* Its mounts were made at its start, so its record goes on saying what they are. */
+static int keep_filesystem(struct reload *r)
+{
+	json_auto_t *wanted = pc_policy_filesystem_to_json(&r->policy->filesystem);
+	json_t *present = json_object_get(r->old_policy, "filesystem");
+	json_auto_t *part = json_pack("{s:O*}", "filesystem", present);
+	__policy struct pc_policy *none = pc_policy_new(), *old = NULL;
+
+	if (wanted == present || json_equal(wanted, present))
+		return 0;
+	if (!present)
+		return pc_fail(
+			ENOTSUP,
+			"the new policy has 'filesystem', and only 'run' can give that, at a session's start");
+	pc_say("warning: a session keeps the 'filesystem' that it began with");
+	PC_TRY(pc_policy_extend(part, none, &old));
+	pc_policy_filesystem_clear(&r->policy->filesystem);
+	r->policy->filesystem = old->filesystem;
+	old->filesystem = (struct pc_policy_filesystem){ 0 };
+	return 0;
+}
+
+static void warn_of_grants(const struct request *request, const struct reload *r)
+{
+	json_auto_t *staying = pc_grants_without(r->grants, "");
+	__strings pc_strings warnings = { 0 };
+	__free char *own =
+		request->grant ? pc_format("--allow: warning: '%s'", request->grant) : NULL;
+
+	for (size_t i = 0; !request->adds && i < json_array_size(staying); i++)
+		pc_say("the grant for %s stays; 'portcullis revoke' takes it back",
+		       pc_json_string(json_array_get(staying, i), "host"));
+	if (request->until)
+		pc_policy_idle_warnings(r->policy, &warnings);
+	pc_vec_each(line, &warnings)
+		if (own && pc_text_starts_with(*line, own))
+			pc_say("%s", *line + strlen("--allow: "));
+}
+
 static void warn_of_what_goes(const struct reload *r, const json_t *details)
 {
 	json_auto_t *before = present_policy(r), *stated = pc_policy_to_json(r->policy);
@@ -298,11 +378,17 @@ static int replace(struct pc_keeper *k, const struct request *request, struct re
 
 	PC_TRY(find_session(k, request->id, r));
 	PC_TRY(make_policy(request, r));
+	PC_TRY(change_grants(request, r));
+	PC_TRY(pc_grants_apply(r->grants, r->policy));
+	PC_TRY(keep_filesystem(r));
 	keep_group(&r->session->row, r->policy);
 	PC_TRY(look_around(r));
 	PC_TRY(pc_keeper_claim(k));
 	PC_TRY(install(r));
 	PC_TRY(swap(r, details));
+	warn_of_grants(request, r);
+	if (request->grant)
+		return 0;
 	warn_of_what_goes(r, details);
 	warn_of_what_stays(r, request->adds ? r->policy : request->policy);
 	return 0;
@@ -321,6 +407,8 @@ static int reload(struct pc_keeper *k, const void *context)
 	if (k->host.instance)
 		pc_instance_unlock(k->host.instance, PC_LOCK_CHANGE(request->id));
 	json_decref(r.old_policy);
+	json_decref(r.grants);
+	json_decref(r.control);
 	return result ? pc_fail(-result, "%s", cause) : 0;
 }
 
@@ -332,4 +420,12 @@ int pc_reload(uint64_t session, const struct pc_policy *policy, const char *conf
 int pc_reload_add(uint64_t session, const struct pc_policy *more)
 {
 	return pc_keeper_run(reload, &(struct request){ session, more, .adds = true }, &session);
+}
+
+int pc_reload_grant(uint64_t session, const char *rule, int64_t until)
+{
+	__policy struct pc_policy *none = pc_policy_new();
+	struct request request = { session, none, .adds = true, .grant = rule, .until = until };
+
+	return pc_keeper_run(reload, &request, &session);
 }

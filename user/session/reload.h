@@ -18,6 +18,12 @@ int pc_reload(uint64_t session, const struct pc_policy *policy, const char *conf
 int pc_reload_add(uint64_t session, const struct pc_policy *more);
 
 /*
+ * The same with one grant more or less. @rule is in its normal form. @until is as `granted` in a
+ * rule, or 0 to take the grant back.
+ */
+int pc_reload_grant(uint64_t session, const char *rule, int64_t until);
+
+/*
  * Asks @config again what it has chosen for the session. Sets @policy to NULL if that is what the
  * session has.
  */

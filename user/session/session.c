@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <sha2.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
 
 #include "actions/triggers.h"
@@ -58,6 +59,20 @@ static json_t *list_volumes(const struct pc_files *files)
 	return volumes;
 }
 
+static json_int_t own_mount_namespace(void)
+{
+	struct stat namespace = { 0 };
+
+	stat("/proc/self/ns/mnt", &namespace);
+	return (json_int_t) namespace.st_ino;
+}
+
+bool pc_session_has_stale_credentials(const struct pc_session_row *row)
+{
+	return pc_json_has(row->details, "agent_mounts") &&
+	       pc_json_number(row->details, "agent_mounts") != own_mount_namespace();
+}
+
 int pc_session_store_policy(const struct pc_live_session *s, const struct pc_policy *policy,
 			    json_t *details, json_t *fields)
 {
@@ -74,6 +89,9 @@ int pc_session_store_policy(const struct pc_live_session *s, const struct pc_pol
 	pc_url_roots_describe(&s->files.url_roots, roots, filesystems);
 	if (s->ca_directory)
 		json_object_set_new(fields, "ca_directory", json_string(s->ca_directory));
+	if (s->kind == PC_KIND_POD &&
+	    (policy->credentials.len || pc_json_has(s->row.details, "agent_mounts")))
+		json_object_set_new(details, "agent_mounts", json_integer(own_mount_namespace()));
 	json_object_update(details, shared);
 	json_object_update_new(details, json_pack("{s:O,s:o,s:o,s:I}", "volumes", volumes, "roots",
 						  roots, "filesystems", filesystems, "hook_misses",
@@ -123,6 +141,7 @@ int pc_session_prepare(struct pc_live_session *s, const struct pc_policy *policy
 {
 	struct pc_mount_view files;
 
+	PC_TRY(pc_deciders_init(&s->deciders, &policy->approvals));
 	PC_TRY(find_view_of_files(s, &files));
 	PC_TRY(pc_files_open(&s->files, policy, &files));
 	if (!policy->audit)
@@ -327,5 +346,7 @@ void pc_session_clear(struct pc_live_session *s)
 	pc_network_clear(&s->network);
 	pc_confinement_clear(&s->confinement);
 	pc_session_row_clear(&s->row);
+	pc_deciders_clear(&s->deciders);
+	json_decref(s->credentials);
 	free(s->ca_directory);
 }

@@ -2,6 +2,7 @@
 /* The loader: everything that has to be in place before a session's first process exists. */
 #pragma once
 
+#include "approvals/deciders.h"
 #include "confine/confine.h"
 #include "files/install.h"
 #include "net/network.h"
@@ -23,6 +24,8 @@ struct pc_live_session {
 	bool has_gateways;
 	char *ca_directory;
 	int64_t next_tending;
+	json_t *credentials; /* their sources, for one that is yet to begin */
+	struct pc_deciders deciders;
 };
 
 #define PC_LIVE_SESSION_INIT           \
@@ -69,6 +72,9 @@ int pc_session_set_command(struct pc_live_session *session, pid_t pid);
 json_t *pc_session_process_details(pid_t pid);
 
 void pc_session_clear(struct pc_live_session *session);
+
+/* A pod's credentials are read in the agent's mounts, and the next agent has others. */
+bool pc_session_has_stale_credentials(const struct pc_session_row *row);
 
 char *pc_session_policy_digest(const struct pc_policy *policy);
 

@@ -152,8 +152,9 @@ static char *query_sql(const struct pc_event_query *q, const struct plan *plan)
 		q->verdicts ? " AND verdict IN (SELECT value FROM json_each(?5))" : "",
 		q->alerts_only ? " AND alert" : "", host_condition(q),
 		q->path && strcmp(q->path, ".") != 0 ? " AND " AT_PATH("9") : "",
-		q->path ? " AND type != 'request' AND json_extract(fields, '$.path') IS NOT NULL" :
-			  "",
+		q->path ?
+			" AND json_type(fields, '$.method') IS NULL AND json_extract(fields, '$.path') IS NOT NULL" :
+			"",
 		q->volumes ?
 			" AND json_extract(fields, '$.volume') IN (SELECT value FROM json_each(?10))" :
 			"",

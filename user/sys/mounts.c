@@ -101,17 +101,28 @@ static bool bind_apart(const char *source, const char *target)
 }
 
 /* A directory that has a mount on it anywhere in the namespace cannot be renamed. */
-int pc_mount_fix_in_place(const char *path)
+int pc_mount_fix_in_place(const char *path, const char *stack)
 {
 	__free char *above = pc_strdup(path);
 	char *slash;
 
 	while ((slash = strrchr(above, '/')) && slash != above) {
 		*slash = 0;
-		if (!bind_apart(above, path) && errno != EINVAL) /* unbindable */
+		if (!bind_apart(above, stack) && errno != EINVAL) /* unbindable */
 			return pc_fail_errno("cannot cover %s", path);
 	}
 	return 0;
+}
+
+bool pc_mount_attach_aside(int fd)
+{
+	return !mount(NULL, "/", NULL, MS_SLAVE, NULL) &&
+	       !move_mount(fd, "", AT_FDCWD, "/", MOVE_MOUNT_F_EMPTY_PATH);
+}
+
+bool pc_mount_detach_aside(int fd)
+{
+	return !fchdir(fd) && !umount2(".", MNT_DETACH) && !chdir("/");
 }
 
 /* What follows @directory in @path: nothing, or a slash and more. */

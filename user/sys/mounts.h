@@ -44,10 +44,17 @@ void pc_mounts_find_aliases(const struct pc_mounts *mounts, const char *path, pc
 int pc_mount_open_point(int dir, const char *path);
 
 /*
- * Keeps the directories above the directory @path from being renamed in this namespace. It stacks
- * them up at @path, so the caller has to cover that.
+ * Keeps the directories above @path from being renamed in this namespace. It stacks them up on the
+ * directory @stack, so the caller has to cover that.
  */
-int pc_mount_fix_in_place(const char *path);
+int pc_mount_fix_in_place(const char *path, const char *stack);
+
+/*
+ * A new mount has to be attached to be cloned. On top of the root, it hides nothing from us. The
+ * second leaves us in the root directory. These return false with errno.
+ */
+bool pc_mount_attach_aside(int mount);
+bool pc_mount_detach_aside(int mount);
 
 /* Whether its mount point still leads to it, with nothing mounted over it. */
 bool pc_mount_is_visible(const struct pc_mount *mount);

@@ -135,13 +135,11 @@ static int clone_for(struct cover *cover, int dir, const char *path, uint64_t at
 	return 0;
 }
 
-/* A mount has to be attached to be cloned. On top of the root, it hides nothing from us. */
 static int clone_layer(struct work *w, const struct place *place)
 {
 	int result = 0;
 
-	if (mount(NULL, "/", NULL, MS_SLAVE, NULL) ||
-	    move_mount(place->layer, "", AT_FDCWD, "/", MOVE_MOUNT_F_EMPTY_PATH))
+	if (!pc_mount_attach_aside(place->layer))
 		return pc_fail_errno("cannot attach the private layer of %s", place->volume);
 	pc_vec_each(cover, &w->covers) {
 		__free char *part = cover->place == place ? pc_path_tidy(cover->part) : NULL;
@@ -149,7 +147,7 @@ static int clone_layer(struct work *w, const struct place *place)
 		if (part && !result)
 			result = clone_for(cover, place->layer, part, attributes_at(cover->path));
 	}
-	if (fchdir(place->layer) || umount2(".", MNT_DETACH) || chdir("/"))
+	if (!pc_mount_detach_aside(place->layer))
 		return pc_fail_errno("cannot detach the private layer of %s", place->volume);
 	return result;
 }
@@ -170,7 +168,7 @@ static int attach(const struct cover *cover)
 	if (point < 0 || fstat(point, &found))
 		return pc_fail_errno("cannot cover %s", cover->path);
 	if (cover->changes && S_ISDIR(found.st_mode))
-		PC_TRY(pc_mount_fix_in_place(cover->path));
+		PC_TRY(pc_mount_fix_in_place(cover->path, cover->path));
 	if (move_mount(cover->fd, "", point, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH))
 		return pc_fail_errno("cannot cover %s", cover->path);
 	return 0;

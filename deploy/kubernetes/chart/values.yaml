@@ -20,6 +20,9 @@ config:
 # More files beside it, for rules to name: {FILE: POLICY}. A CA for upstream_ca can be one of them.
 policies: {}
 
+# The names of Secrets in the release's namespace. A credential's `from` is /run/credentials/SECRET/KEY.
+credentials: []
+
 node:
   nriSocket: /var/run/nri/nri.sock
   kubeletDir: /var/lib/kubelet

@@ -26,7 +26,8 @@ static bool refuse(struct pc_exchange *x, const char *status)
 	return false;
 }
 
-bool pc_exchange_begin(struct pc_exchange *x, struct pc_connection *c, const struct pc_head *head)
+enum pc_outcome pc_exchange_begin(struct pc_exchange *x, struct pc_connection *c,
+				  struct pc_head *head)
 {
 	REQUIRE(!x->connection && pc_head_get(head, ":method"));
 	x->connection = c;
@@ -34,13 +35,26 @@ bool pc_exchange_begin(struct pc_exchange *x, struct pc_connection *c, const str
 	x->target = pc_strdup(pc_head_get(head, ":path") ?: "");
 	if (strchr(x->target, '!') || !strcmp(x->method, "CONNECT")) {
 		x->status = 403;
-		return refuse(x, "403");
+		refuse(x, "403");
+		return PC_REFUSED;
 	}
 	evbuffer_add(result.allowed, x->target, strlen(x->target) + 1);
+	return PC_PASSES;
+}
+
+/* No request is held here. */
+enum pc_outcome pc_exchange_resume(struct pc_exchange *x, struct pc_head *head)
+{
+	abort();
+}
+
+bool pc_exchange_sends(struct pc_exchange *x, const char *body, size_t len)
+{
+	REQUIRE(x->connection);
 	return true;
 }
 
-bool pc_exchange_answer(struct pc_exchange *x, const struct pc_head *head)
+bool pc_exchange_answer(struct pc_exchange *x, struct pc_head *head, bool has_body)
 {
 	REQUIRE(x->connection && !x->status && pc_head_count(head, ":status") == 1);
 	x->status = strtoul(pc_head_get(head, ":status"), NULL, 10);

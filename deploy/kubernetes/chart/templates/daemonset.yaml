@@ -72,8 +72,15 @@ spec:
           {{- include "portcullis.powers" . | nindent 10 }}
             - {name: nri, mountPath: /run/nri, readOnly: true}
             - {name: config, mountPath: /etc/portcullis, readOnly: true}
+            {{- range $index, $name := .Values.credentials }}
+            - {name: credentials-{{ $index }}, mountPath: /run/credentials/{{ $name }}, readOnly: true}
+            {{- end }}
       volumes:
         {{- include "portcullis.volumes" . | nindent 8 }}
         # The directory, since the runtime makes its socket anew when it restarts.
         - {name: nri, hostPath: {path: {{ dir .Values.node.nriSocket | quote }}, type: DirectoryOrCreate}}
         - {name: config, configMap: {name: {{ .Release.Name }}}}
+        {{- range $index, $name := .Values.credentials }}
+        # If it is missing, that stops the pods that need it, and not the agent.
+        - {name: credentials-{{ $index }}, secret: {secretName: {{ quote $name }}, defaultMode: 0400, optional: true}}
+        {{- end }}

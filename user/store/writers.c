@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-#include "forensics/writers.h"
+#include "store/writers.h"
 
 #include "events/render.h"
 #include "store/sessions.h"

@@ -1,0 +1,303 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/* pending, approve and refuse. */
+#include <poll.h>
+#include <pwd.h>
+#include <stddef.h>
+#include <string.h>
+#include <termios.h>
+
+#include "approvals/held.h"
+#include "approvals/provenance.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "cgroup/nesting.h"
+#include "cli/command.h"
+#include "events/decode.h"
+#include "events/request.h"
+#include "session/host.h"
+
+#define LOOK_MS 200
+#define A_WHILE 300 /* seconds */
+
+struct options {
+	bool json, watch, whole_host;
+	const char *duration;
+};
+
+/* A request can be decided on without the store, and then shows that its record is missing. */
+static int open_host(struct pc_host *host)
+{
+	int result;
+
+	if (geteuid())
+		return pc_fail(EPERM, "held requests are for root to see; run this with sudo");
+	result = pc_host_open(host, false);
+	if (result && result != -ENOENT && host->instance)
+		pc_say("warning: %s", pc_error_message());
+	return host->instance || result == -ENOENT ? 0 : result;
+}
+
+static int by_age(const void *one, const void *other)
+{
+	return strcmp(pc_json_string(*(json_t *const *)one, "since"),
+		      pc_json_string(*(json_t *const *)other, "since"));
+}
+
+/* The oldest first. Sets @status if some may be missing. */
+static json_t *list_held(int *status)
+{
+	json_auto_t *found = json_array();
+	__vec PC_VEC(json_t *) sorted = { 0 };
+	json_t *held = json_array(), *request;
+	size_t i;
+
+	if (pc_held_list(pc_instance_state_dir(), 0, found)) {
+		pc_say("%s", pc_error_message());
+		*status = PC_EXIT_FAILURE;
+	}
+	json_array_foreach(found, i, request)
+		pc_vec_push(&sorted, request);
+	if (sorted.len)
+		qsort(sorted.items, sorted.len, sizeof(void *), by_age);
+	pc_vec_each(each, &sorted)
+		json_array_append(held, *each);
+	return held;
+}
+
+static json_t *find_held(const char *id)
+{
+	json_auto_t *held = list_held(&(int){ 0 });
+
+	for (size_t i = 0; i < json_array_size(held); i++)
+		if (pc_json_is(json_array_get(held, i), "id", id))
+			return json_incref(json_array_get(held, i));
+	return NULL;
+}
+
+static char *name_caller(void)
+{
+	json_auto_t *caller = pc_event_fields_of_caller(NULL, "");
+	uid_t uid = (uid_t)pc_json_number(caller, "uid");
+	const struct passwd *account = getpwuid(uid);
+
+	return account ? pc_strdup(account->pw_name) : pc_format("user %u", uid);
+}
+
+static int decide(const struct pc_host *host, const json_t *request, struct pc_decision decision)
+{
+	__free char *who = name_caller(), *what = pc_request_event_line(request);
+	__free char *id = pc_text_get(request, "id");
+	__free char *scope = decision.seconds ?
+				     pc_format(", also for %s in the next %llus",
+					       decision.whole_host ? "all requests to this host" :
+								     "like requests",
+					       (unsigned long long)decision.seconds) :
+				     pc_strdup("");
+	__free char *cause = pc_format("decided by %s%s", who, scope);
+
+	if (decision.approves && host->instance &&
+	    pc_session_has_started_caller(host->instance, pc_json_id(request, "session_id")))
+		return pc_fail(EPERM, "%s: a session cannot approve its own requests", id);
+	decision.by = "person";
+	decision.cause = cause;
+	if (pc_held_decide(pc_instance_state_dir(), request, &decision))
+		return pc_context(-ENOENT, "%s", id);
+	printf("%s is %s%s\n", what, decision.approves ? "approved" : "refused", scope);
+	return 0;
+}
+
+static int decide_on(const char *id, struct pc_decision decision)
+{
+	__host struct pc_host host = { 0 };
+	json_auto_t *request = NULL;
+
+	if (geteuid())
+		return open_host(&host);
+	request = find_held(id);
+	if (!request)
+		return pc_fail(
+			ENOENT,
+			"no request %.80s is held: it has been decided, its time is up, or it has a new id since a taint; see 'portcullis pending'",
+			id);
+	PC_TRY(pc_instance_open(false, &host.instance));
+	return decide(&host, request, decision);
+}
+
+static int approve(void *parsed, char **operands)
+{
+	const struct options *options = parsed;
+	struct pc_decision decision = { true, .whole_host = options->whole_host };
+
+	PC_TRY(pc_cli_parse_for(options->duration, &decision.seconds));
+	if (options->whole_host && !decision.seconds)
+		return pc_fail(EINVAL, "--whole-host needs --for");
+	return decide_on(operands[0], decision);
+}
+
+static int refuse(void *parsed, char **operands)
+{
+	return decide_on(operands[0], (struct pc_decision){ false });
+}
+
+static void show(struct pc_host *host, json_t *request, bool as_json)
+{
+	pc_provenance_add(host->store, host->collector, request);
+	if (as_json)
+		pc_cli_print_json(json_incref(request));
+	else
+		pc_provenance_print(stdout, request);
+	fflush(stdout);
+}
+
+/* Gives a line's first letter, 0 if the request has gone meanwhile, or -EPIPE at the input's end.
+ */
+static int read_answer(const char *id)
+{
+	char letter = 0, c = 0;
+
+	while (c != '\n') {
+		json_auto_t *still = NULL;
+
+		if (poll(&(struct pollfd){ STDIN_FILENO, POLLIN }, 1, LOOK_MS) > 0) {
+			if (read(STDIN_FILENO, &c, 1) != 1)
+				return -EPIPE;
+			letter = (char)(letter ?: c == ' ' ? 0 : c);
+		} else if (!(still = find_held(id))) {
+			return 0;
+		}
+	}
+	return (uint8_t)letter | ' ';
+}
+
+/* What was typed before the question was there to read is no answer to it. */
+static int ask_about(struct pc_host *host, json_t *request)
+{
+	int answer;
+
+	show(host, request, false);
+	do {
+		tcflush(STDIN_FILENO, TCIFLUSH);
+		printf("Approve? y: yes, n: no, h: all to this host for %d minutes, s: skip. ",
+		       A_WHILE / 60);
+		fflush(stdout);
+		answer = read_answer(pc_json_string(request, "id"));
+	} while (answer > 0 && !strchr("ynhs", answer));
+	if (answer <= 0)
+		puts(answer ? "" : "\nIt is held no more.");
+	else if (answer != 's' &&
+		 decide(host, request,
+			(struct pc_decision){ answer != 'n', .seconds = answer == 'h' ? A_WHILE : 0,
+					      .whole_host = answer == 'h' }))
+		pc_say("%s", pc_error_message());
+	putchar('\n');
+	return answer;
+}
+
+/* Returns whether it has shown one. @seen has the ids of those that it has, and that are still
+ * held. */
+static int show_next(const struct options *options, json_t **seen)
+{
+	json_auto_t *held = list_held(&(int){ 0 }), *before = *seen;
+	__host struct pc_host host = { 0 };
+	json_t *request, *next = NULL;
+	size_t i;
+
+	*seen = json_object();
+	json_array_foreach(held, i, request) {
+		const char *id = pc_json_string(request, "id");
+
+		if (!next && !json_object_get(before, id))
+			next = request;
+		if (next == request || json_object_get(before, id))
+			json_object_set_new(*seen, id, json_true());
+	}
+	if (!next)
+		return false;
+	PC_TRY(open_host(&host));
+	if (options->json)
+		show(&host, next, true);
+	else
+		PC_TRY(ask_about(&host, next));
+	return ferror(stdout) ? -EPIPE : true;
+}
+
+static int watch(const struct options *options)
+{
+	json_auto_t *seen = NULL;
+	int result;
+
+	if (!options->json)
+		pc_say("waiting for held requests; end this with Ctrl-C");
+	while ((result = show_next(options, &seen)) >= 0)
+		if (!result)
+			pc_clock_sleep(LOOK_MS * PC_MILLISECOND);
+	return result == -EPIPE ? 0 : result;
+}
+
+static int pending(void *parsed, char **operands)
+{
+	const struct options *options = parsed;
+	__host struct pc_host host = { 0 };
+	json_auto_t *held = NULL;
+	json_t *request;
+	int status = 0;
+	size_t i;
+
+	if (options->watch && !geteuid())
+		return watch(options);
+	PC_TRY(open_host(&host));
+	held = list_held(&status);
+	json_array_foreach(held, i, request) {
+		if (i && !options->json)
+			putchar('\n');
+		show(&host, request, options->json);
+	}
+	if (!json_array_size(held) && !options->json && !status)
+		pc_say("no request is held");
+	return status;
+}
+
+#define AT(field) offsetof(struct options, field)
+
+const struct pc_cli_command pc_cli_pending = {
+	.name = "pending",
+	.summary = "Show the requests that wait for an approval, and what their sessions have read",
+	.details = "With both options, it prints each request as it comes, and asks nothing.\n",
+	.options =
+		(const struct pc_option[]){
+			{ "json", 0, NULL, PC_OPTION_FLAG, AT(json),
+			  "print one JSON object a line" },
+			{ "watch", 0, NULL, PC_OPTION_FLAG, AT(watch),
+			  "wait for requests, and ask about each in turn" },
+			{ NULL },
+		},
+	.options_size = sizeof(struct options),
+	.run = pending,
+};
+
+const struct pc_cli_command pc_cli_approve = {
+	.name = "approve",
+	.operands = "ID",
+	.summary = "Let a held request go on",
+	.details = "What --for covers ends early if the session is tainted after it.\n",
+	.options =
+		(const struct pc_option[]){
+			{ "for", 0, "TIME", PC_OPTION_VALUE, AT(duration),
+			  "for this long, also its session's with the same method, host and path" },
+			{ "whole-host", 0, NULL, PC_OPTION_FLAG, AT(whole_host),
+			  "have --for cover any method and path" },
+			{ NULL },
+		},
+	.options_size = sizeof(struct options),
+	.operand_count = 1,
+	.run = approve,
+};
+
+const struct pc_cli_command pc_cli_refuse = {
+	.name = "refuse",
+	.operands = "ID",
+	.summary = "Refuse a held request, so that its server gets nothing",
+	.options = (const struct pc_option[]){ { NULL } },
+	.operand_count = 1,
+	.run = refuse,
+};
