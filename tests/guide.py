@@ -4,7 +4,8 @@ Follows a page of the manual as its reader would, and compares what happens with
 
 A `console` block is a transcript. Each `$ ` line, with those that a backslash joins to it, is typed
 into one shell, and has to print the lines below it. A last line of `...` stands for the rest of the
-output. A command that is shown with no output, or with `...`, also has to succeed.
+output. A command that is shown with no output, or with `...`, also has to succeed. Where a
+command has the id of a held request, it gets that of the one which was last printed.
 
 A `yaml` or `sh` block whose first line is `# NAME` is a file, and is saved under that name.
 
@@ -32,8 +33,11 @@ HOME = Path("/home", READER)
 END = "the command has ended with"
 BLOCK = re.compile(r"^(?:<!-- test: (\w+) -->\n)?```(\w*)\n(.*?)^```$", re.M | re.S)
 COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.M)
+HELD = r"\b[0-9a-f]{12}\b"
 VARYING = {
     r"\b[0-9a-f]{16}\b": "ID",
+    HELD: "HELD",
+    r"\bsk-r\w{17}\b": "STAND-IN",
     r"(?<=\w)\[\d+\]": "[PID]",
     r"(\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d(\.\d+)?Z?": "TIME",
     r"\b\d+(\.\d+)? ?(ms|s)\b": "DURATION",
@@ -86,12 +90,13 @@ class Shell:
     """One bash for a whole page. Standard error is mixed into the output, as on a terminal."""
 
     def __init__(self, patience, **options):
-        self.patience = patience
+        self.patience, self.held = patience, ""
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         self.process = subprocess.Popen(["bash"], bufsize=0, **pipes, **options)
 
     def type(self, command):
         """Returns the output and the status, which the next command finds in `$?` too."""
+        command = re.sub(HELD, self.held, command) if self.held else command
         after = f'status=$?; echo "{END} $status"; (exit $status)'
         self.process.stdin.write(f"{{ {command}\n}} </dev/null; {after}\n".encode())
         output = b""
@@ -100,7 +105,9 @@ class Shell:
             more = is_ready and self.process.stdout.read(65536)
             assert more, f"$ {command}\ndid not end, after {output}"
             output += more
-        return (output[: end.start()] + output[end.end() :]).decode(), int(end[1])
+        said = (output[: end.start()] + output[end.end() :]).decode()
+        self.held = next(iter(re.findall(f"^{HELD}", said, re.M)), self.held)
+        return said, int(end[1])
 
     def save(self, text):
         name = re.match(r"# (\S+)\n", text)

@@ -30,7 +30,8 @@ def test_the_example_policy_is_valid_and_every_key_is_documented():
     Path("common.yaml").touch()
     Path("p.yaml").write_text(page("policy.md").split("```")[1].removeprefix("yaml"))
     assert portcullis("policy", "check", "p.yaml").returncode == 0
-    source = "".join(path.read_text() for path in TOP.glob("user/policy/read*.c"))
+    readers = [path for path in TOP.glob("user/policy/*.c") if "config" not in path.name]
+    source = "".join(path.read_text() for path in readers)
     keys = re.findall(r'\{ "(\w+)", (?:pc_)?read_', source)
     assert len(keys) > 25
     assert [key for key in keys if not re.search(rf"\b{key}[`:]", page("policy.md"))] == []

@@ -4,11 +4,15 @@
 from pathlib import Path
 
 import pytest
-from guide import blocks, follow, offline, reader
-from lab.system import mount, unmount
+from credentials import held
+from guide import HOME, UID, blocks, follow, offline, reader
+from lab import forge, packages
+from lab.system import mount, mounted, sh, unmount
 
 TOP = Path(__file__).parents[2]
 GUIDES = TOP / "docs/guides"
+
+KEPT = "PATH HOME USER CURL_CA_BUNDLE PORTCULLIS_STATE_DIR PORTCULLIS_NODE".split()
 
 pytestmark = pytest.mark.heavy
 
@@ -17,7 +21,7 @@ pytestmark = pytest.mark.heavy
 def as_reader(lab, backend, own_instance):
     """Follows a page with an empty store, and with a /home and a /srv that are the lab's."""
 
-    def run(page):
+    def run(page, *scenes, **variables):
         shown = blocks(page)  # the page itself may be below one of them
         places = [Path("/home"), Path("/srv")]
         for place in places:
@@ -25,7 +29,11 @@ def as_reader(lab, backend, own_instance):
             mount("guide", place, "tmpfs", options="mode=755,size=16m")
         try:
             with reader(lab) as account:
-                follow(shown, **account)
+                account["env"] = {
+                    **{k: v for k, v in account["env"].items() if k in KEPT},
+                    **variables,
+                }
+                follow(shown, *scenes, **account)
         finally:
             for place in places:
                 unmount(place)
@@ -40,9 +48,42 @@ def test_the_readmes_example(lab, as_reader):
 
 
 @pytest.mark.only("best")
-def test_run_a_coding_agent_safely(lab, as_reader):
-    as_reader(GUIDES / "coding-agent.md")
-    assert lab.web.requests.count(("chatbot.example.test", "/")) == 2  # the audit, and the good run
+def test_run_a_coding_agent_safely(lab, www, as_reader):
+    def workplace():
+        settings = {
+            ".npmrc": f"registry=https:{registry}\n{registry}:_authToken=npm_real0npm0token0123\n"
+            "audit=false\nupdate-notifier=false\n",
+            ".git-credentials": f"https://dev:git_real0git0token0123@{host}\n",
+            ".gitconfig": "[credential]\nhelper = store\n[user]\nname = D\nemail = d@example.com",
+            "app/package.json": "{}",
+        }
+        sh("git", "init", "-q", HOME / "app")
+        sh("git", "-C", HOME / "app", "remote", "add", "origin", f"https://{host}/acme/app.git")
+        for name, text in settings.items():
+            (HOME / name).write_text(text)
+        (HOME / ".npm").mkdir()
+        sh("chown", "-R", f"{UID}:{UID}", HOME)
+
+    def waiting():
+        held()
+
+    def refused():
+        assert commits() == 1
+
+    def commits():
+        return int(sh("git", "-C", bare, "rev-list", "--count", "work"))
+
+    host, registry = f"git.example.test:{forge.PORT}", "//packages.example.test/npm/"
+    forge.logins.add("dev:git_real0git0token0123")
+    bare = forge.repositories(lab) / "acme/app.git"
+    sh("git", "init", "-q", "--bare", bare)
+    packages.publish_npm(www.rename(www.with_name("npm")), "tiny")
+    Path("/etc/company-ca.pem").write_text(sh("openssl", "x509", "-in", lab.certificate))
+    Path("/etc/pip.conf").unlink(missing_ok=True)
+    with mounted("none", Path("/etc/apt"), "tmpfs", options="size=4k"):
+        scenes = workplace, waiting, refused
+        as_reader(GUIDES / "coding-agent.md", *scenes, CURL_CA_BUNDLE="/etc/company-ca.pem")
+    assert commits() == 3 and lab.web.requests.count(("chatbot.example.test", "/")) == 3
 
 
 @pytest.mark.only("best")
