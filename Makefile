@@ -37,7 +37,7 @@ USER_SRC := $(filter-out user/gate/% user/gateway/%,$(wildcard user/*/*.c))
 GATE_SRC := $(wildcard user/gate/*.c user/base/*.c) $(addprefix user/sys/,cgroup.c mount_view.c \
 	mounts.c overlay.c process.c volume_mounts.c) user/loader/admitted_pods.c user/policy/pattern.c
 GATEWAY_SRC := $(wildcard user/gateway/*.c user/base/*.c user/policy/*.c user/http/*.c) \
-	user/events/vocabulary.c
+	user/events/vocabulary.c user/sys/sock_diag.c
 BPF_OBJ := $(BPF_SRC:%.c=$(B)/%.o)
 USER_OBJ := $(USER_SRC:%.c=$(B)/%.o) $(B)/nri.pb-c.o
 

@@ -62,9 +62,7 @@ def test_npm():
         """
     files = {"~/.npmrc": npmrc, "~/.npm/a": "", ".npmrc": "cache=/etc\n"}
     policy, text = init(files, ACME_TOKEN=SECRET)
-    assert presets(policy) == dict.fromkeys(
-        ["npm.test", "acme.test:8443", "gone.test"], "npm-install"
-    )
+    assert presets(policy) == dict.fromkeys(["npm.test", "acme.test:8443"], "npm-install")
     assert sources(policy) == [(["npm.test"], "~/.npmrc"), (["acme.test:8443"], "ACME_TOKEN")]
     assert policy["credentials"][0]["files"] == ["~/.npmrc"] and volumes(policy) == {".npm": "npm"}
     assert "UNSET, which is not set" in text
@@ -99,7 +97,8 @@ def test_cargo_and_go():
     assert presets(policy) == {**reading, "index.test": "git-fetch"}
     assert sources(policy) == [(["crates.test"], "~/.cargo/credentials.toml")]
     assert volumes(policy) == {".cargo": "cargo", "go/pkg/mod": "go"}
-    assert "~/.cargo/bin" in policy["filesystem"]["read_only"]
+    assert policy["filesystem"]["read_only"] == ["~/.cargo"]
+    assert policy["filesystem"]["writable"] == [".", "~/.cargo/registry", "~/.cargo/git"]
 
 
 def test_git_may_push_to_the_projects_remote_and_asks_once_it_is_tainted():
@@ -114,8 +113,8 @@ def test_git_may_push_to_the_projects_remote_and_asks_once_it_is_tainted():
     pushes = ["POST /acme/app.git/git-receive-pack"]
     assert hosts(policy)["git.test"] == {"preset": "git-fetch", "allow": pushes}
     assert [hosts for hosts, _ in sources(policy)] == [["git.test"], ["other.test"], ["files.test"]]
-    assert [c["tainted"] for c in policy["credentials"]] == ["revoke", "keep", "keep"]
-    assert policy["tainted"]["ask"] == ["git.test"] and "other.test" in policy["tainted"]["allow"]
+    assert [c["tainted"] for c in policy["credentials"]] == ["revoke"] * 3
+    assert policy["tainted"]["ask"] == ["git.test"] and list(hosts(policy)) == ["git.test"]
     assert policy["filesystem"]["hidden"] == ["~/.ssh"] and "uses ssh" in text
 
 
@@ -127,7 +126,65 @@ def test_a_key_gets_its_host_from_a_variable_or_an_option_or_is_pointed_out():
     assert sources(policy) == [(["two.test"], "TWO_API_KEY"), (["one.test"], "ONE_API_KEY")]
     assert "x-api-key" in policy["credentials"][0]["headers"] and "THREE_API_KEY may hold" in text
     assert policy["network"]["proxies"] == ["proxy.test:3128"]
-    assert portcullis("policy", "init", "--credential", "UNSET=a.test").returncode == 125
+    assert "https_proxy has a login that stays" in text
+    for given in ("UNSET=a.test", f"KEY={SECRET}"):
+        refused = portcullis(
+            "policy",
+            "init",
+            "--credential",
+            given,
+            env={**os.environ, "KEY": SECRET, "HOME": os.getcwd()},
+        )
+        assert refused.returncode == 125 and SECRET not in refused.stdout + refused.stderr
+
+
+def test_a_key_is_paired_by_its_whole_name_and_a_password_never():
+    keys = dict.fromkeys(["A_B_API_KEY", "A_PASSWORD"], SECRET)
+    policy, _ = init({}, **keys, A_B_BASE_URL="https://b.test", A_API_URL="https://a.test")
+    assert sources(policy) == [(["b.test"], "A_B_API_KEY")]
+
+
+@pytest.mark.parametrize(
+    "name, content",
+    [
+        (".git/config", f"[http]\nextraheader = Authorization: Bearer {SECRET}\n"),
+        ("~/.netrc", f"default login me password {SECRET}\n"),
+        ("~/.pip/pip.conf", f"index-url = https://me:a,{SECRET}@a.test/\n"),
+        ("~/.git-credentials", f"https://me:1{SECRET}@a.test/1\nhttps://me:2{SECRET}@a.test/2\n"),
+    ],
+)
+def test_a_login_that_stays_in_reach_is_pointed_out(name, content):
+    assert f"To do: {name} has a login that stays" in init({name: content})[1]
+
+
+def test_a_token_in_the_users_place_is_not_printed():
+    policy, text = init({"~/.pip/pip.conf": f"index-url = https://{SECRET}:api_token@a.test/\n"})
+    assert sources(policy) == [(["a.test"], "~/.pip/pip.conf")] and "has a login" not in text
+
+
+def test_a_host_that_the_project_chooses_for_a_token_is_pointed_out():
+    npmrc = "registry=https://other.test\n//other.test/:_authToken=${KEY}\n"
+    _, text = init({".npmrc": npmrc}, KEY=SECRET)
+    assert "has a token from KEY sent to other.test" in text
+
+
+def test_a_linked_worktree_has_its_repositorys_remotes():
+    data = Path("home/main/.git").resolve()
+    files = {
+        ".git": f"gitdir: {data}/worktrees/app\n",
+        "~/main/.git/config": '[remote "origin"]\nurl = co:app.git\n',
+        "~/.gitconfig": '[url "https://git.test/"]\n\tinsteadOf = co:\n',
+    }
+    policy, text = init(files)
+    assert hosts(policy)["git.test"]["allow"] == ["POST /app.git/git-receive-pack"]
+    assert f"data in {data}." in text and f"{data}/hooks" in policy["filesystem"]["read_only"]
+
+
+def test_npm_is_asked_for_its_default_and_leaves_nothing_behind():
+    policy, _ = init({"package.json": "{}"})
+    rules = policy["network"]["allow"]
+    assert [rule["http"].get("preset") for rule in rules].count("npm-install") == 1
+    assert os.listdir("home") == ["app"]
 
 
 def test_a_projects_text_adds_no_key_to_the_draft():

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from agent import Agent, metrics, write_config
-from attached import Cgroup, reload
+from attached import Cgroup, policy_file, reload
 from credentials import URL, VALUE, Holder, decide, held, pending
 from files import done, read, write
 from harness import portcullis, run, talk
@@ -143,9 +143,11 @@ def test_a_time_out_refuses(origin, each_build, way):
 
 
 @pytest.mark.parametrize("way", WAYS)
-def test_a_request_whose_client_has_gone_cannot_be_approved(origin, each_build, way):
+@pytest.mark.parametrize("size", [1, 1 << 20])
+def test_a_request_whose_client_has_gone_cannot_be_approved(origin, each_build, way, size):
     s = Inspected(ASKING)
-    client = start(s, "/a", "-dx", way=way)
+    write("body", data=b"x" * size)
+    client = start(s, "/a", "-d@body", "-HExpect:", way=way)
     request = held()
     client.kill(), client.communicate()
     assert portcullis("approve", request["id"]).returncode == 125
@@ -217,14 +219,15 @@ def test_nothing_in_a_session_can_approve(origin):
 
 
 def test_a_sessions_text_stays_text(origin):
-    name = "a\x1b[2J\n  tainted no"
+    name = "a\x1b[2J\n  tainted     no"
     Path(name).write_bytes(read("/usr/bin/curl")), Path(name).chmod(0o755)
     s = Inspected(ASKING)
     words = [f"./{name}", "-s", "-HDestination: \tx\x85", f'http://a.test:{PLAIN}/asked/"<a>']
     client = subprocess.Popen(words, preexec_fn=lambda: join_cgroup(s.cgroup))
     request, text = held(), portcullis("pending").stdout
     assert request["exe"].endswith(name) and request["path"] == '/asked/"<a>'
-    assert text.replace("\n", "").isprintable() and text.count("\n  tainted") == 1
+    assert "destination" not in request
+    assert text.replace("\n", "").isprintable() and text.count("  tainted  ") == 1
     wait_for(lambda: "is waiting" in s.stderr)
     assert "\x1b" not in s.stderr
     decide("refuse", request), client.wait()
@@ -238,11 +241,11 @@ def test_watch_asks_about_each_in_turn(origin):
     held(2)
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen(["portcullis", "pending", "--watch"], **pipes) as watcher:
-        print("maybe\nno\nY", file=watcher.stdin, flush=True)
+        print("all but this\nno\nY", file=watcher.stdin, flush=True)
         assert (answer(first)[0], answer(second)[0]) == (403, 200)
         third = start(s)
         said = watcher.communicate(timeout=PATIENCE)[0]
-    assert said.count("Approve?") == 4 and watcher.returncode == 0
+    assert said.count("Approve GET") == 4 and watcher.returncode == 0
     decide("refuse", held()), answer(third)
 
 
@@ -250,7 +253,7 @@ def test_watch_asks_about_each_in_turn(origin):
     "script, status, cause",
     [
         ("exit 0", 200, "has decided"),
-        ("exit 1", 403, "has decided"),
+        ("exit 1", 403, "any output is in keepers.log"),
         ("exit 7", 403, "has failed with status 7"),
         ("kill -SEGV $$", 403, "has been killed by signal 11"),
         ("exit 2", 403, "nobody has decided in time"),
@@ -278,11 +281,48 @@ def test_a_decider_runs_outside_as_nobody_once_and_reads_what_pending_shows(orig
 
 @pytest.mark.parametrize(
     "settings, message",
-    [({"user": "root"}, "other than root"), ({"decider": ["/missing"]}, "cannot run the decider")],
+    [
+        ({"user": "root"}, "other than root"),
+        ({"decider": ["/missing"]}, "cannot run the decider"),
+        ({"decider": ["/proc/1/root/bin/true"]}, "as nobody: Permission denied"),
+    ],
 )
 def test_a_decider_that_cannot_be_run_stops_the_start(settings, message):
     s = run("echo ran", policy=deciding("", **settings), **network(ASKING))
     assert (s.status, s.stdout) == (125, "") and message in s.stderr
+
+
+def test_a_session_cannot_change_its_decider():
+    script = os.path.abspath("decide")
+    policy = deciding("exit 1", decider=["/bin/sh", script])
+    s = run(f"echo >{script} || rm {script} || mv $PWD $PWD.moved", policy=policy)
+    assert s.status and read(script).endswith(b"exit 1\n")
+
+
+def test_a_report_lists_the_decisions_and_grants(origin):
+    s = Inspected(ASKING)
+    client = start(s)
+    decide("approve", held()), answer(client)
+    assert portcullis("grant", s.id, "tenant.test").returncode == 0
+    assert "in force: tenant.test)" in portcullis("revoke", s.id, "other.test").stderr
+    s.finish()
+    rows = json.loads(portcullis("report", "--json", "--session", s.id).stdout)["decisions"]
+    assert {row["what"] for row in rows} == {
+        f"approve GET a.test:{SECURE}/asked/a",
+        "grant tenant.test",
+    }
+    assert "decided by root" in portcullis("report", "--session", s.id).stdout
+
+
+def test_explain_says_what_would_wait():
+    file = policy_file({"tainted": {"ask": ["a.test:*"]}}, **network(ASKING))
+
+    def explain(*words):
+        return portcullis("policy", "explain", file, *words).stdout
+
+    assert explain(f"PUT {URL}/a").startswith("ask ") and explain(f"GET {URL}/").startswith("allow")
+    assert explain("--tainted", f"GET {URL}/").split("\n")[0].endswith("is in tainted.ask")
+    assert "waits" in explain("--tainted", "a.test:443") and "waits" not in explain("a.test:443")
 
 
 def test_the_agent_counts_them_and_has_a_decider_run(origin, own_instance):
@@ -380,3 +420,18 @@ def test_the_example_decider_leaves_a_suspect_session_to_a_person(origin, volume
     wait_for(lambda: read("statuses") == b"0\n2\n")
     decide("refuse", held())
     assert answer(client)[0] == 403
+
+
+def test_a_websocket_is_cut_when_a_reload_has_it_ask(origin):
+    def call(step):
+        with s.secure() as sock:
+            upgrade = ["Connection: Upgrade", "Upgrade: websocket", "Sec-WebSocket-Key: a"]
+            assert ask_for(sock, head("GET /", *upgrade, host=f"a.test:{SECURE}"))[0] == 101
+            step()
+            return talk(sock, b"after")
+
+    s = Inspected({"allow": ["WEBSOCKET /"]})
+    with s.stepping(call) as step:
+        step()
+        reload(s, **network({"ask": ["WEBSOCKET /"]}))
+    assert step.result != b"after" and s.events("request", verdict="deny")

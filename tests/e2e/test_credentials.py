@@ -2,6 +2,7 @@
 """A session has a stand-in, and only the hosts that the policy names get the real value."""
 
 import base64
+import errno
 import gzip
 import json
 import os
@@ -104,11 +105,12 @@ def test_a_value_that_the_server_has_kept_is_taken_out_too_also_in_a_websocket(o
             upgrade = ["Connection: Upgrade", "Upgrade: websocket", "Sec-WebSocket-Key: a"]
             offer = "Sec-WebSocket-Extensions: permessage-deflate"
             assert ask_for(sock, head("GET /", *upgrade, offer))[0] == 101
-            sock.sendall(VALUE.encode())
-            return sock.recv(100).decode()
+            sock.sendall(bytes([0x81, len(VALUE) + 5]) + f"{VALUE}tok_a".encode())
+            return sock.recv(100)[2:].decode()
 
     s = Holder()
-    assert s.curl("-d", VALUE, f"{URL}/echo") == (200, s.stand_in) and s(call) == s.stand_in
+    assert s.curl("-d", VALUE, f"{URL}/echo") == (200, s.stand_in)
+    assert s(call) == f"{s.stand_in}tok_a"
     assert "sec-websocket-extensions" not in origin.requests()[1]["headers"]
 
 
@@ -137,9 +139,25 @@ def test_the_value_goes_only_over_tls_that_is_verified_for_its_host(origin, flag
     s = Holder(OTHER, flags=flags)
     assert s.curl(*s.bearer, f"http://a.test:{PLAIN}/")[0] == 200
     s.curl(*s.bearer, "-H", f"Host: a.test:{SECURE}", OTHER_URL)
+    s.curl(*s.bearer, "-H", f"Host: tenant.test:{SECURE}", URL)
     assert set(authorizations(origin)) == {f"Bearer {s.stand_in}"}
     assert s.alerts()[0] == "credential_withheld" and "only over TLS" in s.stderr
     assert not any(credential for (credential,) in facts(s, "credential"))
+
+
+def test_a_stand_in_in_another_header_is_pointed_out(origin):
+    s = Holder()
+    assert s.curl(f"-HX-Key: {s.stand_in}", URL)[0] == 200
+    assert s.alerts() == ["credential_withheld"] and "not among the 'headers' of TOKEN" in s.stderr
+
+
+def test_root_does_not_follow_a_users_link_to_a_file_of_its_own():
+    os.symlink("link", "first"), os.symlink(token_file().parent, "link")
+    keys = holding(**{"from": os.path.abspath("first/token")})
+    assert run("true", **keys).status == 0
+    os.lchown("link", 61001, 61001)
+    s = run("echo ran", **keys)
+    assert (s.status, s.stdout) == (125, "") and "a link of user 61001" in s.stderr
 
 
 def test_a_credential_for_an_address_does_not_go_to_a_name_that_leads_there(origin):
@@ -202,6 +220,7 @@ def test_a_file_is_read_anew_for_each_request_and_fails_closed(origin, each_buil
     s, longer = Holder(), "tok_the-next-one-is-somewhat-longer-than-the-first"
     s.curl(*s.bearer, URL)
     path = token_file(longer)
+    assert longer not in s.curl("-d", longer, f"{URL}/echo")[1]
     assert longer not in s.curl(*s.bearer, f"{URL}/reflect")[1]
     assert s.curl("-d", VALUE, f"{URL}/echo")[1] == s.stand_in
     assert s.inside(attempt, read, path)
@@ -209,7 +228,7 @@ def test_a_file_is_read_anew_for_each_request_and_fails_closed(origin, each_buil
     assert "has another owner" in s.curl(*s.bearer, URL)[1]
     path.unlink()
     assert s.curl(*s.bearer, URL)[0] == 403
-    assert authorizations(origin) == [f"Bearer {VALUE}", f"Bearer {longer}", None]
+    assert authorizations(origin) == [f"Bearer {VALUE}", None, f"Bearer {longer}", None]
     assert s.alerts() == ["no_credential"] * 2
 
 
@@ -226,6 +245,37 @@ def test_a_file_among_others_is_covered_again_when_it_is_replaced_and_that_is_to
         str(rc),
     }
     assert f"cover {path}: it has been made or replaced" in s.stderr
+
+
+def test_with_a_filesystem_a_file_that_is_replaced_never_shows(origin):
+    Path("home/app").mkdir(parents=True), Path("home/other").write_text("other")
+    os.symlink("other", "home/link")
+    path = token_file(name="home/rc")
+    places = {"filesystem": {"writable": ["home/app"]}}
+    s = Holder(files=[str(path)], policy=places, **{"from": str(path)})
+    s.process.send_signal(signal.SIGSTOP)  # so that it can cover nothing again
+    token_file("tok_the-next-one", "home/rc"), write("home/rc.lock")
+    assert s.inside(read, path).decode() == f"{s.stand_in}\n"
+    assert sorted(s.inside(os.listdir, path.parent)) == ["app", "link", "other", "rc"]
+    assert s.inside(read, path.parent / "link") == b"other"
+    assert s.inside(attempt, write, path.parent / "new") == errno.EROFS
+    s.inside(write, path.parent / "app/new")
+    s.process.send_signal(signal.SIGCONT)
+    s.curl(*s.bearer, URL)
+    assert authorizations(origin) == ["Bearer tok_the-next-one"] and Path("home/app/new").exists()
+    assert not s.alerts()
+
+
+def test_a_file_that_is_also_read_only_is_covered_again_whatever_else_fails():
+    path = token_file(name="rc")
+    places = {"filesystem": {"writable": ["."], "read_only": ["loop", "long", "rc"]}}
+    s = Holder(files=["rc"], policy=places, **{"from": str(path)})
+    s.inside(os.symlink, "loop", os.path.abspath("loop"))
+    s.inside(os.symlink, "x" * 300, os.path.abspath("long"))
+    token_file("tok_the-next-one", "rc")
+    wait_for(lambda: any(e.get("path") == str(path) for e in s.stored("control")))
+    assert s.inside(read, path).decode() == f"{s.stand_in}\n"
+    assert any("may stay within" in e["reason"] for e in s.events("control", alert=True))
 
 
 @pytest.mark.parametrize("victim", ["portcullis-gw", "portcullis-cred"])
@@ -249,19 +299,26 @@ def test_a_reload_can_move_or_drop_a_credential_but_not_bring_one(origin):
 
 
 @pytest.mark.only("best")
+@pytest.mark.parametrize("trailers", [False, True], ids=["body", "trailers"])
 @pytest.mark.parametrize("tainted", ["revoke", "keep"])
-def test_a_taint_revokes_it_also_in_a_request_that_is_under_way(origin, volume, tainted):
+def test_a_taint_revokes_it_also_in_a_request_that_is_under_way(origin, volume, tainted, trailers):
     def go_on():
         first, second = s.secure(), Http2(s.secure(alpn=["h2"]))
         bearer = f"Bearer {s.stand_in}"
-        first.sendall(head("POST /digest", f"Authorization: {bearer}", "Content-Length: 1"))
+        first.sendall(
+            head("POST /digest", f"Authorization: {bearer}", "Transfer-Encoding: chunked")
+        )
         fields = {"authority": f"a.test:{SECURE}", "end": False}
         stream = second.begin("POST /digest", ("authorization", bearer), **fields)
         second.flush()
         wait_for(lambda: len(origin.requests()) == 2)
         read(volume / "note")
-        second.send(stream, b"x", end=True)
-        return ask_for(first, b"x")[0], second.finish(stream).status
+        if trailers:
+            second.h2.send_headers(stream, [("x-last", "1")], end_stream=True)
+        else:
+            second.send(stream, b"x", end=True)
+        rest = b"0\r\nX-Last: 1\r\n\r\n" if trailers else b"1\r\nx\r\n0\r\n\r\n"
+        return ask_for(first, rest)[0], second.finish(stream).status
 
     done(volume, write, volume / "note")
     volumes = [{"path": str(volume), "foreign": "taint"}]
@@ -386,7 +443,11 @@ def test_the_hook_alone_leaves_the_stand_in_in_a_file_and_refuses_the_value(lab,
 
 @pytest.mark.parametrize(
     "keys, message",
-    [({"from": None}, "only 'run' takes a value"), ({"files": ["/rc"]}, "cannot be given")],
+    [
+        ({"from": None}, "only 'run' takes a value"),
+        ({"files": ["/rc"]}, "cannot be given"),
+        ({"from": "/etc/passwd", "match": "^(root:.*)"}, "let only root read it"),
+    ],
 )
 def test_what_an_attached_cgroup_cannot_have_stops_it(keys, message):
     words = ["attach", "--cgroup", Cgroup().cgroup, "--policy", policy_for_container(**keys)]

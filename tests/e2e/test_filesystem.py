@@ -103,17 +103,34 @@ def test_places_nest_and_cannot_be_moved_away(home):
 @heavy
 def test_what_is_replaced_from_outside_is_protected_again_and_that_is_told(home):
     config = home / "project/.git/config"
-    s = confined(home, read_only=[".git/config"], hidden=["~/.late/key"])
+    s = confined(home, read_only=[".git/config"], hidden=["late/key"])
     system.sh("git", "config", "--file", config, "a.b", "c")
     system.wait_for(lambda: len(s.stored("control")) == 1)
-    (home / ".late").mkdir(), write(home / ".late/key")
+    (home / "project/late").mkdir(), write(home / "project/late/key")
     system.wait_for(lambda: len(s.stored("control")) == 2)
     assert writes(s, config) == [EROFS] and b"b = c" in s.inside(read, config)
-    assert s.inside(attempt, read, home / ".late/key") == EACCES
+    assert s.inside(attempt, read, home / "project/late/key") == EACCES
     assert [e["path"] for e in s.events("control", alert=True)] == [
         str(config),
-        f"{home}/.late/key",
+        f"{home}/project/late/key",
     ]
+
+
+@heavy
+def test_a_link_that_is_read_only_stays_in_its_place(home):
+    (home / "project/scripts").mkdir()
+    os.symlink("../scripts", hooks := home / "project/.git/linked")
+    s = confined(home, read_only=[".git/linked"])
+    assert writes(s, hooks / "a") == [EROFS] and s.inside(attempt, os.unlink, hooks) == EBUSY
+    assert s.inside(attempt, os.rename, hooks.parent, home / "project/moved") == EBUSY
+
+
+@heavy
+def test_a_file_of_variables_does_not_move_the_home(home):
+    write(home / "project/.env", data=f"HOME={home}/other".encode())
+    s = confined(home, "--env-file", ".env", hidden=["~/.ssh", "~/.late/key"])
+    (home / ".late").mkdir(), write(home / ".late/key")
+    assert [s.inside(attempt, read, home / d / "key") for d in (".ssh", ".late")] == [ENOENT] * 2
 
 
 @heavy

@@ -111,7 +111,7 @@ def test_hostile_requests_stay_text_in_a_terminal_and_in_markdown():
     shown = markdown("--from", file)
     tags = {element.tag for element in shown.descendants()}
     assert tags == {"h2", "h3", "p", "strong", "table", "thead", "tbody", "tr", "th", "td", "code"}
-    assert [len(row) for row in rows(shown.select("table")[-1])] == [8] * 2 * len(HOSTILE)
+    assert [len(row) for row in rows(shown.select("table")[-1])] == [9] * 2 * len(HOSTILE)
 
 
 @pytest.mark.heavy

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "base/text.h"
-#include "http/swapper.h"
+#include "http/scrubber.h"
 #include "policy/credential_source.h"
 #include "unit/unit.h"
 
@@ -101,6 +101,71 @@ TEST(a_message_that_ends_like_the_prefix_is_not_kept_back)
 	ASSERT_TEXT(out, "the tok_");
 	pc_swapper_feed(&swapper, "real", strlen("real"), append, out);
 	ASSERT_TEXT(out, "the tok_");
+}
+
+TEST(what_is_kept_back_does_not_tell_a_right_guess_from_a_wrong)
+{
+	static const char *const guesses[] = { "the tok_real/", "the tok_fake-", "the tok_STAND" };
+
+	for (size_t i = 0; i < PC_COUNT(guesses); i++) {
+		__swapper struct pc_swapper swapper = { 0 };
+		char out[32] = "";
+
+		pc_swapper_add_all_forms(&swapper, VALUE, STAND_IN);
+		pc_swapper_feed(&swapper, guesses[i], strlen(guesses[i]), append, out);
+		ASSERT_TEXT(out, "the tok_");
+		pc_swapper_feed(&swapper, "\n", 1, append, out);
+		CU_ASSERT_EQUAL(strlen(out), strlen(guesses[i]) + 1);
+	}
+}
+
+static void count(const char *bytes, size_t len, void *total)
+{
+	*(size_t *)total += len;
+}
+
+TEST(nothing_of_a_whole_message_is_kept_back)
+{
+	static const struct {
+		int kind;
+		size_t head_len, payload_len;
+		const char *head;
+	} rows[] = {
+		{ PC_WEBSOCKET_FRAMES, 2, 4, "\x81\x04" },
+		{ PC_WEBSOCKET_FRAMES, 4, 258, "\x81\x7e\x01\x02" },
+		{ PC_WEBSOCKET_FRAMES, 10, 259, "\x81\x7f\0\0\0\0\0\0\x01\x03" },
+		{ PC_GRPC_MESSAGES, 5, 257, "\0\0\0\x01\x01" },
+	};
+
+	for (size_t i = 0; i < PC_COUNT(rows); i++) {
+		__cleanup(pc_scrubber_clear) struct pc_scrubber s = { .messages.kind =
+									      rows[i].kind };
+		size_t len = rows[i].head_len + rows[i].payload_len, total = 0;
+		char message[512];
+
+		memcpy(memset(message, 'a', sizeof(message)), rows[i].head, rows[i].head_len);
+		pc_swapper_add_all_forms(&s.swapper, "password", "STANDINS");
+		for (size_t round = 1; round <= 2; round++) {
+			pc_scrubber_feed(&s, message, len - 1, count, &total);
+			CU_ASSERT(total < round * len - 1);
+			pc_scrubber_feed(&s, message + len - 1, 1, count, &total);
+			CU_ASSERT_EQUAL(total, round * len);
+		}
+	}
+}
+
+TEST(a_value_is_found_with_the_escapes_of_common_json_writers)
+{
+	static const char *const texts[] = { "made+up/\\u0026\\u003d", "made+up/\\u0026=",
+					     "made\\u002Bup/\\u0026=", "made+up\\/&=" };
+	__swapper struct pc_swapper swapper = { 0 };
+
+	pc_swapper_add_all_forms(&swapper, "made+up/&=", "STANDINSTA");
+	for (size_t i = 0; i < PC_COUNT(texts); i++) {
+		__free char *text = pc_strdup(texts[i]);
+
+		CU_ASSERT(pc_swapper_apply(&swapper, text, strlen(text)));
+	}
 }
 
 TEST(a_value_is_found_in_base64_at_any_offset)

@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/capability.h>
+#include <sys/fsuid.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -45,6 +46,7 @@ int pc_deciders_init(struct pc_deciders *d, const struct pc_approvals *approvals
 	const char *user = approvals->user ?: DEFAULT_USER;
 	const struct passwd *account;
 	uint64_t number = 0;
+	int error;
 
 	if (!approvals->decider.len)
 		return 0;
@@ -60,9 +62,14 @@ int pc_deciders_init(struct pc_deciders *d, const struct pc_approvals *approvals
 		return pc_fail(
 			EPERM,
 			"a decider must not run as root, and this process cannot change users; a host agent keeps that right only if its config has a decider when it starts");
-	if (access(approvals->decider.items[0], X_OK))
-		return pc_fail_errno("cannot run the decider %s", approvals->decider.items[0]);
-	return 0;
+	setfsgid(d->gid);
+	setfsuid(d->uid);
+	error = faccessat(AT_FDCWD, approvals->decider.items[0], X_OK, AT_EACCESS) ? errno : 0;
+	setfsuid(geteuid());
+	setfsgid(getegid());
+	return error ? pc_fail(error, "cannot run the decider %s as %s: %s",
+			       approvals->decider.items[0], user, strerror(error)) :
+		       0;
 }
 
 static void end_run(struct pc_decider_run *run)
@@ -115,8 +122,10 @@ static char *tell_outcome(int status)
 {
 	if (WIFSIGNALED(status))
 		return pc_format("has been killed by signal %d", WTERMSIG(status));
-	if (WEXITSTATUS(status) <= REFUSES)
+	if (WEXITSTATUS(status) == APPROVES)
 		return pc_strdup("has decided");
+	if (WEXITSTATUS(status) == REFUSES) /* as an exception in Python does, too */
+		return pc_strdup("has exited with 1; any output is in keepers.log");
 	if (WEXITSTATUS(status) == CANNOT_RUN)
 		return pc_strdup("cannot be run; see keepers.log in the state directory");
 	return pc_format("has failed with status %d", WEXITSTATUS(status));
@@ -130,10 +139,11 @@ static void conclude(const struct pc_deciders *d, const char *state_dir, struct 
 		pc_format("the decider %s %s", d->approvals->decider.items[0], outcome);
 
 	run->pid = 0;
-	if (status != W_EXITCODE(LEAVES_IT, 0))
-		pc_held_decide(state_dir, run->request,
-			       &(struct pc_decision){ status == W_EXITCODE(APPROVES, 0), "decider",
-						      cause });
+	if (status != W_EXITCODE(LEAVES_IT, 0) &&
+	    pc_held_decide(
+		    state_dir, run->request,
+		    &(struct pc_decision){ status == W_EXITCODE(APPROVES, 0), "decider", cause }))
+		pc_say("warning: %s, but that has had no effect: %s", cause, pc_error_message());
 }
 
 static bool is_same(const json_t *request, const json_t *other)

@@ -2,6 +2,7 @@
 #include "approvals/provenance.h"
 
 #include <inttypes.h>
+#include <stdarg.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -110,13 +111,28 @@ void pc_provenance_add(struct pc_store *store, struct pc_collector *collector, j
 	json_object_set_new(request, "provenance", s.provenance);
 }
 
-/* The start of the line is ours, and nothing after it can break the line. */
+/* Only our own lines have runs of blanks, so that no text can wrap around and pass for one. */
+static PC_PRINTF(3) void print_line(FILE *out, const char *title, const char *format, ...)
+{
+	__free char *text = NULL;
+	va_list arguments;
+
+	va_start(arguments, format);
+	if (vasprintf(&text, format, arguments) < 0)
+		pc_must(NULL);
+	va_end(arguments);
+	fprintf(out, "  %-12s", title);
+	for (const char *c = text; *c; c++)
+		fputs(c[0] == ' ' && c[1] == ' ' ? "\\x20" : (char[]){ *c, 0 }, out);
+	fputc('\n', out);
+}
+
 static void print_field(FILE *out, const char *title, const json_t *object, const char *key)
 {
 	__free char *text = pc_text_get(object, key);
 
 	if (*text)
-		fprintf(out, "  %-12s%s\n", title, text);
+		print_line(out, title, "%s", text);
 }
 
 static void print_taking(FILE *out, const char *title, const char *type, const json_t *taking)
@@ -124,10 +140,8 @@ static void print_taking(FILE *out, const char *title, const char *type, const j
 	__free char *what = pc_render_subject(type, taking),
 		    *written = pc_text_get(taking, "written");
 
-	fprintf(out, "  %-12s%.19sZ %s", title, pc_json_string(taking, "time"), what);
-	if (*written)
-		fprintf(out, " at %.19sZ", written);
-	fputc('\n', out);
+	print_line(out, title, "%.19sZ %s%s%.19s%s", pc_json_string(taking, "time"), what,
+		   *written ? " at " : "", written, *written ? "Z" : "");
 }
 
 static void print_takings(FILE *out, const char *title, const char *type, const json_t *list,
@@ -137,7 +151,7 @@ static void print_takings(FILE *out, const char *title, const char *type, const 
 	       first = size > TAKINGS_SHOWN ? size - TAKINGS_SHOWN : 0;
 
 	if (count > TAKINGS_SHOWN)
-		fprintf(out, "  %-12sthe last %d of %" PRId64 ":\n", title, TAKINGS_SHOWN, count);
+		print_line(out, title, "the last %d of %" PRId64 ":", TAKINGS_SHOWN, count);
 	for (size_t i = first; i < size; i++)
 		print_taking(out, i ? "" : title, type, json_array_get(list, i));
 }
@@ -152,16 +166,15 @@ static void print_request(FILE *out, const json_t *request)
 
 	fprintf(out, "%s  %s\n", id, what);
 	print_field(out, "to", request, "destination");
-	fprintf(out, "  %-12s%s (%s)%s%s\n", "session", name, pc_json_string(request, "session_id"),
-		*source ? ", " : "", source);
-	fprintf(out, "  %-12s%s, %s\n", "process", process, exe);
+	print_line(out, "session", "%s (%s)%s%s", name, pc_json_string(request, "session_id"),
+		   *source ? ", " : "", source);
+	print_line(out, "process", "%s, %s", process, exe);
 	if (!pc_json_has(request, "length"))
-		fprintf(out, "  %-12sof unknown length\n", "body");
+		print_line(out, "body", "of unknown length");
 	else if (pc_json_number(request, "length"))
-		fprintf(out, "  %-12s%" PRId64 " bytes\n", "body",
-			pc_json_number(request, "length"));
+		print_line(out, "body", "%" PRId64 " bytes", pc_json_number(request, "length"));
 	print_field(out, "rule", request, "request_rule");
-	fprintf(out, "  %-12ssince %.19sZ, and is refused at %.19sZ\n", "waits", since, expires);
+	print_line(out, "waits", "since %.19sZ, and is refused at %.19sZ", since, expires);
 }
 
 void pc_provenance_print(FILE *out, const json_t *request)
@@ -171,12 +184,11 @@ void pc_provenance_print(FILE *out, const json_t *request)
 	__free char *cause = pc_text_get(p, "cause");
 
 	print_request(out, request);
-	fprintf(out, "  %-12s%s\n", "tainted", !is_tainted ? "no" : *cause ? cause : "yes");
+	print_line(out, "tainted", "%s", !is_tainted ? "no" : *cause ? cause : "yes");
 	print_takings(out, "foreign", "foreign", json_object_get(p, "foreign"),
 		      pc_json_number(p, "foreign_count"));
 	print_takings(out, "secrets", "secret", json_object_get(p, "secrets"),
 		      pc_json_number(p, "secrets_count"));
 	if (!json_is_true(json_object_get(p, "complete")))
-		fprintf(out, "  %-12sthe record is not complete, so it may have taken more\n",
-			"warning");
+		print_line(out, "warning", "the record is not complete, so it may have taken more");
 }

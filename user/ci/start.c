@@ -44,8 +44,10 @@ static int check_root(const struct pc_policy *policy, const char *root)
 				       path, directory);
 	}
 	pc_vec_each(credential, &policy->credentials) {
-		__free char *path = pc_path_resolve(credential->from ?: JOB_CREDENTIALS, false);
+		__free char *path = NULL;
 
+		/* As it is opened for each request. A link that led there could be changed. */
+		PC_TRY(pc_place_expand(credential->from ?: JOB_CREDENTIALS, NULL, &path));
 		if (!pc_path_is_within(path, JOB_CREDENTIALS))
 			return pc_fail(
 				EINVAL,

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* pending, approve and refuse. */
+#include <ctype.h>
 #include <poll.h>
 #include <pwd.h>
 #include <stddef.h>
@@ -17,6 +18,7 @@
 #include "session/host.h"
 
 #define LOOK_MS 200
+#define PAUSE (3 * PC_SECOND)
 #define A_WHILE 300 /* seconds */
 
 struct options {
@@ -117,7 +119,7 @@ static int decide_on(const char *id, struct pc_decision decision)
 	if (!request)
 		return pc_fail(
 			ENOENT,
-			"no request %.80s is held: it has been decided, its time is up, or it has a new id since a taint; see 'portcullis pending'",
+			"no request %.80s is held: that is not its id, it has been decided, its time is up, or it has a new id since a taint; see 'portcullis pending'",
 			id);
 	PC_TRY(pc_instance_open(false, &host.instance));
 	return decide(&host, request, decision);
@@ -149,47 +151,57 @@ static void show(struct pc_host *host, json_t *request, bool as_json)
 	fflush(stdout);
 }
 
-/* Gives a line's first letter, 0 if the request has gone meanwhile, or -EPIPE at the input's end.
- */
+/* Gives 'y', 'n', 'a' or 's', '?' for any other line, 0 if the request has gone, or -EPIPE. */
 static int read_answer(const char *id)
 {
-	char letter = 0, c = 0;
+	static const char *const answers[] = {
+		"y", "yes", "n", "no", "a", "all", "s", "skip", NULL
+	};
+	char line[16] = "", c = 0;
+	int chosen;
 
-	while (c != '\n') {
+	for (size_t len = 0; c != '\n';) {
 		json_auto_t *still = NULL;
 
 		if (poll(&(struct pollfd){ STDIN_FILENO, POLLIN }, 1, LOOK_MS) > 0) {
 			if (read(STDIN_FILENO, &c, 1) != 1)
 				return -EPIPE;
-			letter = (char)(letter ?: c == ' ' ? 0 : c);
+			if (len < sizeof(line) - 1)
+				line[len++] = (char)tolower((uint8_t)c);
 		} else if (!(still = find_held(id))) {
 			return 0;
 		}
 	}
-	return (uint8_t)letter | ' ';
+	chosen = pc_text_choice(pc_text_trim(line), answers);
+	return chosen < 0 ? '?' : *answers[chosen];
 }
 
 /* What was typed before the question was there to read is no answer to it. */
 static int ask_about(struct pc_host *host, json_t *request)
 {
+	__free char *what = pc_request_event_line(request);
 	int answer;
 
 	show(host, request, false);
 	do {
 		tcflush(STDIN_FILENO, TCIFLUSH);
-		printf("Approve? y: yes, n: no, h: all to this host for %d minutes, s: skip. ",
-		       A_WHILE / 60);
+		printf("Approve %.200s?\ny: yes, n: no, a: all to this host for %d minutes, s: skip. ",
+		       what, A_WHILE / 60);
 		fflush(stdout);
 		answer = read_answer(pc_json_string(request, "id"));
-	} while (answer > 0 && !strchr("ynhs", answer));
+	} while (answer == '?');
 	if (answer <= 0)
 		puts(answer ? "" : "\nIt is held no more.");
 	else if (answer != 's' &&
 		 decide(host, request,
-			(struct pc_decision){ answer != 'n', .seconds = answer == 'h' ? A_WHILE : 0,
-					      .whole_host = answer == 'h' }))
+			(struct pc_decision){ answer != 'n', .seconds = answer == 'a' ? A_WHILE : 0,
+					      .whole_host = answer == 'a' }))
 		pc_say("%s", pc_error_message());
 	putchar('\n');
+	/* The session chooses this moment, when a `y` for the one that has gone may be under way.
+	 */
+	if (!answer && !fflush(stdout))
+		pc_clock_sleep(PAUSE);
 	return answer;
 }
 

@@ -55,6 +55,15 @@ static int explain_here(const struct pc_policy *policy, const struct pc_target *
 	return 0;
 }
 
+static bool asks_when_tainted(const struct pc_policy *policy, const struct pc_policy_rule *host)
+{
+	struct pc_request_host key = { host->name, host->name ? NULL : &host->addr, host->low };
+	__host_rules struct pc_host_rules rules = { 0 };
+
+	pc_host_rules_find(policy, &key, &rules);
+	return rules.asks_when_tainted;
+}
+
 static int judge_host(const struct options *options, const struct pc_policy *policy,
 		      const char *text, json_t **judged)
 {
@@ -80,6 +89,8 @@ static int judge_host(const struct options *options, const struct pc_policy *pol
 			    verdict_of(e.allowed, policy->audit), "reason",
 			    e.rule ? e.rule->text : e.why);
 	json_object_update_new(*judged, cite(e.rule));
+	if (e.allowed && options->tainted && asks_when_tainted(policy, &asked))
+		json_object_set_new(*judged, "asks", json_true());
 	return 0;
 }
 
@@ -95,8 +106,10 @@ static void print_host(const char *indent, const json_t *host)
 {
 	__free char *why = tell_host(host);
 
-	printf("%s%s %s: %s\n", indent, pc_json_string(host, "verdict"),
-	       pc_json_string(host, "target"), why);
+	printf("%s%s %s: %s%s\n", indent, pc_json_string(host, "verdict"),
+	       pc_json_string(host, "target"), why,
+	       pc_json_has(host, "asks") ? "; by tainted.ask, each request waits for an approval" :
+					   "");
 }
 
 static char *tell_rule(const struct pc_request_verdict *v)
@@ -130,15 +143,16 @@ static void apply_rules(json_t *judged, const struct pc_policy *policy,
 	__free char *permit =
 		v.reason == PC_REASON_NO_REQUEST_RULE ? pc_request_rule_for(method, target) : NULL;
 
-	json_object_update_new(judged, cite(v.host_rule));
-	json_object_update_new(judged, json_pack("{s:s,s:o,s:o?,s:o?}", "verdict",
-						 !v.asks && !asks_for_taint ?
-							 verdict_of(v.allowed, policy->audit) :
-						 policy->audit ? "audit" :
-								 "ask",
-						 "reason", shown(why), "request_rule",
-						 is_rule ? pc_json_text(v.text) : NULL, "permit",
-						 permit ? pc_json_text(permit) : NULL));
+	json_object_update_new(judged, cite(asks_for_taint ? NULL : v.host_rule));
+	json_object_update_new(judged,
+			       json_pack("{s:s,s:o,s:o?,s:o?}", "verdict",
+					 !v.asks && !asks_for_taint ?
+						 verdict_of(v.allowed, policy->audit) :
+					 policy->audit ? "audit" :
+							 "ask",
+					 "reason", shown(why), "request_rule",
+					 is_rule && !asks_for_taint ? pc_json_text(v.text) : NULL,
+					 "permit", permit ? pc_json_text(permit) : NULL));
 }
 
 /* A volume has a mode of its own, so it can deny what the rules only audit. */

@@ -24,6 +24,9 @@ static int add_credential(struct pc_survey *survey, const char *text)
 	if (!*host || !getenv(name))
 		return pc_fail(EINVAL,
 			       "--credential takes NAME=HOST, where the variable NAME is set");
+	if (!strcmp(host, getenv(name) ?: ""))
+		return pc_fail(EINVAL, "--credential %s: this is the key itself; name its host",
+			       name);
 	if (!pc_survey_add_api(survey, name, url, "--credential"))
 		return pc_context(-EINVAL, "--credential %s", name);
 	return 0;
@@ -42,6 +45,7 @@ static int draft(const struct options *options, const char *home)
 		PC_TRY(add_credential(&survey, *given));
 	pc_survey_tools(&survey);
 	pc_survey_variables(&survey);
+	pc_survey_note_other_logins(&survey);
 	if (pc_path_is_within(home, survey.project))
 		pc_survey_note(
 			&survey,

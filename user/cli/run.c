@@ -6,6 +6,7 @@
 #include <termios.h>
 
 #include "approvals/held.h"
+#include "base/clock.h"
 #include "base/text.h"
 #include "cgroup/control.h"
 #include "cli/command.h"
@@ -28,6 +29,7 @@
 #define EXIT_CANNOT_EXECUTE 126
 #define EXIT_NOT_FOUND 127
 #define SOURCES_SHOWN 5
+#define DECIDERS_LEAD (2 * PC_SECOND) /* before a person is told of a held request */
 
 struct options {
 	struct pc_policy_options policy;
@@ -281,8 +283,14 @@ static int conclude(struct run *run, struct pc_follower *follower, int status, b
 	return exit_status(run, &ending);
 }
 
-/* Its user may be waiting without knowing why, so this line is worth spoiling a program's screen.
- */
+static bool is_with_decider(const struct run *run, const json_t *request)
+{
+	return run->choice.policy->approvals.decider.len &&
+	       strcmp(pc_json_string(request, "since"),
+		      pc_time_format(pc_clock_now(CLOCK_REALTIME) - DECIDERS_LEAD).text) > 0;
+}
+
+/* Its user may be waiting without knowing why, so this line is worth spoiling a screen. */
 static void tell_of_held(struct run *run)
 {
 	json_auto_t *held = json_array(), *before = run->told_held;
@@ -297,7 +305,8 @@ static void tell_of_held(struct run *run)
 		const char *id = pc_json_string(request, "id");
 		bool is_new = !json_object_get(before, id);
 
-		if (is_new && !poll(&(struct pollfd){ STDERR_FILENO, POLLOUT }, 1, 0))
+		if (is_new && (is_with_decider(run, request) ||
+			       !poll(&(struct pollfd){ STDERR_FILENO, POLLOUT }, 1, 0)))
 			continue;
 		if (is_new)
 			pc_say("%s by %s is waiting for an approval; 'portcullis pending' says why, and 'portcullis approve %s' or 'portcullis refuse %s' answers",

@@ -14,6 +14,7 @@
 #include "base/text.h"
 #include "cgroup/probe.h"
 #include "confine/filesystem.h"
+#include "confine/listings.h"
 #include "confine/mount_ns.h"
 #include "confine/seccomp.h"
 #include "loader/load.h"
@@ -60,7 +61,8 @@ int pc_confinement_plan(struct pc_confinement *c, const struct pc_policy *policy
 	bool guarded = c->has_hooks || pc_landlock_has_scopes();
 
 	if (!guarded)
-		pc_say("warning: this kernel has neither Landlock scopes nor usable security hooks, so the session can signal and trace its user's other processes");
+		pc_say("warning: this kernel has neither Landlock scopes nor usable security hooks, so the session can signal and trace its user's other processes%s",
+		       policy->credentials.len ? ", and read the credentials in them" : "");
 	c->active = true;
 	c->is_complete = guarded && !policy->sockets.len;
 	if (strcmp(instance->state_dir, PC_DEFAULT_STATE_DIR) != 0 &&
@@ -178,6 +180,8 @@ static int make_covers(const struct pc_confinement *c)
 {
 	__strings pc_strings fixed = { 0 };
 
+	pc_vec_each(cover, &c->covers)
+		PC_TRY(c->active ? pc_mount_ns_fix_links(cover->path, &fixed) : 0);
 	PC_TRY(pc_covers_make(&c->covers, &(struct pc_mount_view){ 0 }, &fixed));
 	pc_vec_each(place, &c->places.list)
 		if (place->kind == PC_PLACE_READ_ONLY && !access(place->path, F_OK))
@@ -197,8 +201,10 @@ static int change_mounts(const struct pc_confinement *c)
 	if (c->active)
 		PC_TRY(pc_mount_ns_protect(&c->hidden, &c->closed_sockets, c->has_spare_proc));
 	PC_TRY(make_covers(c));
-	if (c->places.is_on)
+	if (c->places.is_on) {
+		PC_TRY(pc_listings_freeze(&c->covers, &c->places));
 		PC_TRY(pc_filesystem_make_private(&c->places));
+	}
 
 	/* The working directory may be in something that has just been covered. */
 	if (directory && chdir(directory) && errno != EACCES)

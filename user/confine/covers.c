@@ -24,6 +24,7 @@ struct work {
 	PC_VEC(struct target) targets;
 	struct pc_mounts mounts;
 	bool shares_paths; /* a path of ours means the same where we are going */
+	int failure;
 };
 
 void pc_covers_clear(pc_covers *covers)
@@ -141,8 +142,12 @@ static int cover_all(int proc, void *context)
 	struct work *w = context;
 
 	PC_TRY(pc_mounts_read_at(proc, "self/mountinfo", &w->mounts));
-	pc_vec_each(target, &w->targets)
-		PC_TRY(cover_target(w, target));
+	/* A path may have both kinds, and takes only the first. One failure must not stop the rest.
+	 */
+	for (int protects = 0; protects < 2; protects++)
+		pc_vec_each(target, &w->targets)
+			if (target->cover->only_protects == protects)
+				w->failure = cover_target(w, target) ?: w->failure;
 	return 0;
 }
 
@@ -155,8 +160,8 @@ static int find_targets(struct work *w, const pc_covers *covers, int proc)
 		__free char *real = realpath(cover->path, NULL);
 		const struct pc_mount *mount = real ? pc_mounts_find(&mounts, real) : NULL;
 
-		if (!mount && (real || (errno != ENOENT && errno != ENOTDIR)))
-			return pc_fail_errno("cannot cover %s", cover->path);
+		if (!mount && (real || (errno != ENOENT && errno != ENOTDIR && errno != ELOOP)))
+			w->failure = pc_fail_errno("cannot cover %s", cover->path);
 		if (mount && strcmp(mount->source, SOURCE) != 0)
 			pc_vec_push(&w->targets,
 				    (struct target){ cover, pc_strdup(real),
@@ -178,12 +183,12 @@ int pc_covers_make(const pc_covers *covers, const struct pc_mount_view *view, pc
 	pc_vec_each(target, &w.targets)
 		if (target->is_new)
 			pc_vec_push(covered, pc_take(target->path));
-	return 0;
+	return w.failure;
 }
 
 int pc_covers_make_here(const pc_covers *covers, int proc)
 {
 	__cleanup(clear_work) struct work w = { .shares_paths = true };
 
-	return find_targets(&w, covers, proc) ?: cover_all(proc, &w);
+	return find_targets(&w, covers, proc) ?: cover_all(proc, &w) ?: w.failure;
 }

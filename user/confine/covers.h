@@ -21,7 +21,7 @@ void pc_covers_clear(pc_covers *covers);
 /*
  * Covers each way by which @view leads to those of our files, unless it has a cover already.
  * Appends the real paths of the files that have needed one to @covered. What does not exist is left
- * out.
+ * out. After a failure it has still covered all that it could.
  */
 int pc_covers_make(const pc_covers *covers, const struct pc_mount_view *view, pc_strings *covered);
 

@@ -62,6 +62,11 @@ static int resolve_user(struct pc_identity *identity, const char *user, const ch
 	return 0;
 }
 
+static char *home_in(const struct pc_identity *identity)
+{
+	return pc_strdup(pc_environment_get(&identity->environment, "HOME") ?: "");
+}
+
 int pc_identity_resolve(struct pc_identity *identity, const char *user, const char *env_file)
 {
 	const char *sudo_uid = getenv("SUDO_UID");
@@ -79,12 +84,21 @@ int pc_identity_resolve(struct pc_identity *identity, const char *user, const ch
 	}
 	if (sudo_uid)
 		pc_environment_drop_sudo(&identity->environment);
-	return env_file ? pc_environment_read_file(&identity->environment, env_file) : 0;
+	/* A session may have written that file, so it counts only for a user who has no home. */
+	identity->home = home_in(identity);
+	if (env_file)
+		PC_TRY(pc_environment_read_file(&identity->environment, env_file));
+	if (strlen(identity->home) <= 1) {
+		free(identity->home);
+		identity->home = home_in(identity);
+	}
+	return 0;
 }
 
 void pc_identity_clear(struct pc_identity *identity)
 {
 	free(identity->groups);
+	free(identity->home);
 	pc_strings_clear(&identity->environment);
 }
 

@@ -11,6 +11,7 @@ struct pc_identity {
 	gid_t *groups;
 	int group_count;
 	pc_strings environment;
+	char *home; /* what ~ stands for, or "" */
 };
 
 /*

@@ -7,6 +7,7 @@
 #include <sys/mount.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "cgroup/control.h"
 #include "sys/mounts.h"
@@ -150,6 +151,25 @@ int pc_mount_ns_fix_in_place(const pc_strings *paths, const char *hidden)
 	pc_vec_each(path, paths)
 		PC_TRY(pc_mount_fix_in_place(*path, hidden));
 	return paths->len ? hide(hidden) : 0;
+}
+
+int pc_mount_ns_fix_links(const char *path, pc_strings *links)
+{
+	__free char *above = pc_strdup(path);
+	struct stat file;
+
+	for (char *slash; (slash = strrchr(above, '/')); *slash = 0) {
+		__close int clone = -1;
+
+		if (lstat(above, &file) || !S_ISLNK(file.st_mode))
+			continue;
+		clone = open_tree(AT_FDCWD, above,
+				  OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_SYMLINK_NOFOLLOW);
+		if (clone < 0 || move_mount(clone, "", AT_FDCWD, above, MOVE_MOUNT_F_EMPTY_PATH))
+			return pc_fail_errno("cannot keep the link %s in its place", above);
+		pc_vec_push(links, pc_path_resolve(above, false));
+	}
+	return 0;
 }
 
 int pc_mount_ns_enter(void)

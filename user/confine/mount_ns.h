@@ -17,3 +17,6 @@ int pc_mount_ns_protect(const pc_strings *hidden, const pc_strings *sockets, boo
 
 /* Keeps the directories above @paths from being renamed. @hidden is one that has been hidden so. */
 int pc_mount_ns_fix_in_place(const pc_strings *paths, const char *hidden);
+
+/* Keeps the links on @path from being removed, with a mount on each. Appends where they lie. */
+int pc_mount_ns_fix_links(const char *path, pc_strings *links);

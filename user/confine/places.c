@@ -13,9 +13,10 @@ static const char *const run_from_projects[] = { ".git/hooks", ".git/config", ".
 						 ".vscode/tasks.json" };
 
 static const char *const run_from_anywhere[] = {
-	"~/.bashrc", "~/.bash_profile", "~/.profile",	       "~/.zshrc",	    "~/.gitconfig",
-	"~/.ssh",    "~/.local/bin",	"~/.config/autostart", "~/.config/systemd", "~/.cargo/bin",
-	"/etc",	     "/usr/bin",	"/usr/local/bin",      "/var/spool/cron",
+	"~/.bashrc",	     "~/.bash_profile", "~/.profile",		"~/.zshrc",
+	"~/.gitconfig",	     "~/.ssh",		"~/.local/bin",		"~/.config/autostart",
+	"~/.config/systemd", "~/.cargo/bin",	"~/.cargo/config.toml", "/etc",
+	"/usr/bin",	     "/usr/local/bin",	"/var/spool/cron",
 };
 
 void pc_places_clear(struct pc_places *places)
@@ -45,11 +46,12 @@ static bool is_writable(const struct pc_places *places, const char *path)
 }
 
 /* A tool makes its directory in the home at its first run, which it could not do in the session. */
-static void make_as_user(const char *path, const struct pc_place_user *user)
+static void make_as_user(const char *path, const struct pc_place_user *user, bool is_told)
 {
 	setfsgid(user->gid);
 	setfsuid(user->uid);
-	pc_dir_create(path, 0700);
+	if (!pc_dir_create(path, 0700) && is_told)
+		pc_say("%s did not exist, and has been made as a directory", path);
 	setfsuid(geteuid());
 	setfsgid(getegid());
 }
@@ -75,13 +77,15 @@ static void add(struct pc_places *places, char *path, enum pc_place_kind kind)
 static int find_place(struct pc_places *places, const char *place, enum pc_place_kind kind,
 		      const struct pc_place_user *user)
 {
-	bool is_made = *place == '~' && kind != PC_PLACE_READ_ONLY;
 	__free char *path = NULL, *real = NULL;
 	struct stat file;
+	bool is_made;
 
 	PC_TRY(pc_place_expand(place, user->home, &path));
+	is_made = kind != PC_PLACE_READ_ONLY && strchr("~/", *place) &&
+		  strlen(user->home ?: "") > 1 && pc_path_is_within(path, user->home);
 	if (is_made && user->makes_missing && access(path, F_OK))
-		make_as_user(path, user);
+		make_as_user(path, user, kind == PC_PLACE_WRITABLE);
 	real = realpath(path, NULL);
 	if (!real && errno == ENOENT &&
 	    (kind == PC_PLACE_READ_ONLY || is_default(place, kind) ||
@@ -185,8 +189,6 @@ void pc_places_warn(const struct pc_places *places, const struct pc_policy *poli
 
 	pc_vec_each(file, &policy->files)
 		consider(&s, *file);
-	if (policy->approvals.decider.len)
-		consider(&s, policy->approvals.decider.items[0]);
 	warn_of_found(&s, "and so its own policy");
 	pc_vec_each(place, &places->list) {
 		for (size_t i = 0; i < PC_COUNT(run_from_projects); i++) {

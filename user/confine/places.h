@@ -24,7 +24,7 @@ struct pc_place_user {
 };
 
 /* @volumes are their real paths, and count as writable. Clear @places after a failure too. */
-int pc_places_find(struct pc_places *places, const struct pc_policy_filesystem *filesystem,
+int pc_places_find(struct pc_places *places, const struct pc_policy_filesystem *fs,
 		   const pc_strings *volumes, const struct pc_place_user *user);
 void pc_places_clear(struct pc_places *places);
 #define __places __cleanup(pc_places_clear)

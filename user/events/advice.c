@@ -228,14 +228,18 @@ static void tell_of_taint(struct pc_advisor *advisor, const struct pc_event_row 
 {
 	bool audit = pc_json_has(fields, "audit");
 	__free char *cause = NULL;
+	bool asks = false;
 
 	if (advisor->told_taint[audit])
 		return;
+	pc_vec_each(rule, &advisor->policy->rules)
+		asks |= rule->asks;
 	advisor->told_taint[audit] = true;
 	advisor->look_up(event, fields, advisor->context);
 	cause = pc_render_subject(event->type, fields);
-	pc_say("%s: %s; from here on %s only tainted.allow", audit ? "would be tainted" : "tainted",
-	       cause, audit ? "it would keep" : "it keeps");
+	pc_say("%s: %s; from here on %s only tainted.allow%s",
+	       audit ? "would be tainted" : "tainted", cause, audit ? "it would keep" : "it keeps",
+	       asks ? " and tainted.ask" : "");
 }
 
 int pc_advise(const struct pc_event_row *event, void *context)

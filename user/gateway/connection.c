@@ -71,7 +71,7 @@ void pc_connection_free(struct pc_connection *c)
 	free(c->failure.cause);
 	free(c->tunnel_request);
 	free(c->websocket.target);
-	pc_swapper_clear(&c->websocket.swapper);
+	pc_scrubber_clear(&c->websocket.scrubber);
 	free(c);
 }
 

@@ -8,7 +8,7 @@
 #include "gateway/dial.h"
 #include "gateway/host.h"
 #include "gateway/limits.h"
-#include "http/swapper.h"
+#include "http/scrubber.h"
 
 enum pc_side {
 	PC_CLIENT,
@@ -54,8 +54,8 @@ enum pc_redial {
 
 struct pc_websocket {
 	char *target; /* of the request that has made the connection one, or NULL */
-	bool ends_at_taint;
-	struct pc_swapper swapper; /* for what the server sends */
+	bool began_tainted, is_approved, has_revocable_credential;
+	struct pc_scrubber scrubber; /* for what the server sends */
 };
 
 struct pc_connection {

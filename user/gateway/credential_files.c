@@ -22,13 +22,18 @@ static json_t *sources;
 static int child = -1;
 static bool is_lost;
 
-static void answer(int gateway, const json_t *source)
+/* The whole gateway waits, so a file that stays away is not tried again and again. */
+static void answer(int gateway, size_t index)
 {
+	static bool has_failed[PC_CREDENTIALS_MAX];
+	const json_t *source = json_array_get(sources, index);
+	int tries = has_failed[index] ? 1 : TRIES;
 	__free char *value = NULL;
 	struct reply reply;
 
-	for (int tries = TRIES; (reply.result = pc_credential_read(source, &value)) && --tries;)
+	while ((reply.result = pc_credential_read(source, &value)) && --tries)
 		pc_clock_sleep(PAUSE);
+	has_failed[index] = reply.result;
 	snprintf(reply.text, sizeof(reply.text), "%s", reply.result ? pc_error_message() : value);
 	(void)!write(gateway, &reply, sizeof(reply.result) + strlen(reply.text) + 1);
 }
@@ -43,8 +48,9 @@ static int serve(int gateway)
 		pc_say("a gateway cannot read credentials: %s", pc_error_message());
 		return PC_EXIT_FAILURE;
 	}
-	while (read(STDIN_FILENO, &index, sizeof(index)) == sizeof(index))
-		answer(STDIN_FILENO, json_array_get(sources, index));
+	while (read(STDIN_FILENO, &index, sizeof(index)) == sizeof(index) &&
+	       index < PC_CREDENTIALS_MAX)
+		answer(STDIN_FILENO, index);
 	return 0;
 }
 

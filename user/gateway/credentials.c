@@ -12,6 +12,8 @@
 /* A server may still echo those that a credential had before. The newest comes first. */
 static char *values_seen[PC_CREDENTIALS_MAX][VALUES_KEPT];
 
+static const char *const grpc_types[] = { "application/grpc", "application/grpc+proto", NULL };
+
 struct credential {
 	size_t index;
 	const char *name, *stand_in;
@@ -103,8 +105,7 @@ const char *pc_credentials_search_head(struct pc_credential_use *use, const stru
 				       const struct pc_head *head)
 {
 	free(pc_take(use->wanted));
-	each_credential(credential, c)
-	{
+	each_credential(credential, c) {
 		if (credential.stated && is_wanted(&credential, head))
 			add_name(&use->wanted, credential.name);
 		if (!credential.stated && is_anywhere(credential.stand_in, head))
@@ -203,20 +204,32 @@ static bool limit_codings(struct pc_head *head)
 }
 
 /* A server can keep a value, and give it back to a request that has none. */
-static void prepare_scrubber(struct pc_credential_use *use, const struct credential *credential)
+static int prepare_scrubber(struct pc_credential_use *use, const struct credential *credential,
+			    bool is_fresh)
 {
 	char *const *values = values_seen[credential->index];
 
-	if (!values[0])
-		refresh(credential->index);
+	if (!is_fresh && refresh(credential->index) && !values[0])
+		return -ENOKEY;
 	for (size_t i = 0; i < VALUES_KEPT && values[i]; i++)
 		pc_swapper_add_all_forms(&use->scrubber.swapper, values[i], credential->stand_in);
+	return 0;
 }
 
-static char *why_withheld(const struct credential *credential, const struct pc_connection *c,
-			  bool are_revoked)
+/* Its user would otherwise see only that the server does not know the token. */
+static char *why_misplaced(const struct credential *credential, const struct pc_head *head)
 {
-	if (!is_verified_for(credential, c))
+	pc_head_each(field, head)
+		if (*field.name != ':' && carries(field.value, credential->stand_in))
+			return pc_format("%.64s is not among the 'headers' of %s", field.name,
+					 credential->name);
+	return NULL;
+}
+
+static char *why_withheld(const struct pc_credential_use *use, const struct credential *credential,
+			  const struct pc_connection *c, bool are_revoked)
+{
+	if (use->names_other_host || !is_verified_for(credential, c))
 		return pc_format("%s is put in only over TLS that has been verified for its host",
 				 credential->name);
 	if (are_revoked && !credential->stated->outlasts_taint)
@@ -232,18 +245,20 @@ int pc_credentials_put_in(struct pc_credential_use *use, const struct pc_connect
 
 	if (!limit_codings(head))
 		return pc_fail(E2BIG, "the head would be too large with it");
-	each_credential(credential, c)
-	{
+	each_credential(credential, c) {
 		__free char *why = NULL;
+		bool wanted;
 
-		if (!credential.stated || !is_wanted(&credential, head))
+		if (!credential.stated)
 			continue;
-		why = why_withheld(&credential, c, are_revoked);
-		if (!why && put_in(use, &credential, head, &codes))
+		wanted = is_wanted(&credential, head);
+		why = wanted ? why_withheld(use, &credential, c, are_revoked) :
+			       why_misplaced(&credential, head);
+		if ((wanted && !why && put_in(use, &credential, head, &codes)) ||
+		    prepare_scrubber(use, &credential, wanted && !why))
 			return pc_context(-ENOKEY, "%s", credential.name);
 		withheld = withheld ?: pc_take(why);
 	}
-	each_credential(credential, c) if (credential.stated) prepare_scrubber(use, &credential);
 	for (size_t i = 0; i < codes.len; i += 2)
 		pc_swapper_add_code(&use->scrubber.swapper, codes.items[i], codes.items[i + 1]);
 	return withheld ? pc_fail(EPERM, "%s", withheld) : 0;
@@ -263,6 +278,8 @@ int pc_credentials_expect_body(struct pc_credential_use *use, struct pc_head *he
 	    !pc_scrubber_set_coding(&use->scrubber, pc_head_get(head, "content-encoding") ?: ""))
 		return pc_fail(ENOTSUP,
 			       "its answer is compressed in a way that could hide a credential");
+	if (pc_text_choice(pc_head_get(head, "content-type") ?: "", grpc_types) >= 0)
+		use->scrubber.messages.kind = PC_GRPC_MESSAGES;
 	if (use->scrubber.recoder)
 		pc_head_replace(head, "content-length", NULL);
 	return 0;

@@ -10,6 +10,7 @@ struct pc_credential_use {
 	char *wanted; /* the names of those that it carries the stand-ins of, where they count */
 	char *given;  /* and of those that have been put in */
 	bool is_revocable;	  /* one of these */
+	bool names_other_host;	  /* than its connection's, which only audit mode lets pass */
 	struct pc_swapper strays; /* finds the stand-ins of other hosts' in its body */
 	struct pc_scrubber scrubber;
 };

@@ -227,13 +227,20 @@ static bool apply_rules(struct pc_exchange *x, const char *target)
 	return verdict.allowed || deny(x, verdict.reason, is_rule ? NULL : verdict.text);
 }
 
+static const char *destination_of(const struct pc_exchange *x, const struct pc_head *head)
+{
+	return !strcmp(x->method, "MOVE") || !strcmp(x->method, "COPY") ?
+		       pc_head_get(head, "destination") :
+		       NULL;
+}
+
 /* Where MOVE and COPY write has to be allowed too. Sets @path to that, or leaves it. */
 static bool judge_destination(struct pc_exchange *x, const struct pc_head *head, const char **path)
 {
-	const char *destination = pc_head_get(head, "destination");
+	const char *destination = destination_of(x, head);
 	struct pc_host host = x->host;
 
-	if (!destination || (strcmp(x->method, "MOVE") != 0 && strcmp(x->method, "COPY") != 0))
+	if (!destination)
 		return true;
 	if (pc_is_url(destination) && !agree_on_url(&host, destination))
 		return deny(x, PC_REASON_WRONG_HOST, "in Destination");
@@ -270,7 +277,7 @@ static json_t *describe(const struct pc_exchange *x, const struct pc_head *head)
 {
 	const struct pc_task_info *task = &x->connection->steered.task;
 	const char *target = pc_target_path(x->target), *query = strchrnul(target, '?');
-	const char *destination = pc_head_get(head, "destination");
+	const char *destination = destination_of(x, head);
 	uint64_t length = 0;
 	bool has_length = !x->has_body || pc_text_number(pc_head_get(head, "content-length") ?: "",
 							 INT64_MAX, &length);
@@ -315,7 +322,8 @@ static bool seek_approval(struct pc_exchange *x, const struct pc_head *head)
 		pc_exchange_fail(x, "");
 		return false;
 	}
-	if (strlen(x->target) > PC_SHOWN_MAX)
+	if (strlen(x->method) + strlen(x->target) + strlen(destination_of(x, head) ?: "") >
+	    PC_SHOWN_MAX)
 		return refuse(x, PC_REASON_GATEWAY_LIMIT,
 			      "it is too long to be shown for an approval");
 	return !pc_hold_begin(&x->hold, c, describe(x, head)) ||
@@ -377,6 +385,7 @@ static bool judge_request(struct pc_exchange *x, struct pc_head *head)
 	    (is_selective && !judge_destination(x, head, &request.destination)) ||
 	    ((x->asks || asks_for_taint) && !seek_approval(x, head)))
 		return false;
+	pc_hold_await_anew_if_tainted(&x->hold);
 	return x->hold.approval == PC_APPROVAL_AWAITED || let_pass(x, head, &request);
 }
 
@@ -400,6 +409,7 @@ static bool judge(struct pc_exchange *x, struct pc_head *head)
 	}
 	if (x->is_reported && asked.port && asked.port != x->host.port)
 		agree = false;
+	x->credentials.names_other_host = !agree;
 	/* A reload may have taken the rules of a host whose TLS we have ended. */
 	if ((!agree || !(pc_connection_leads_to_host(c) || (c->secured.port && !x->is_reported))) &&
 	    !deny(x, PC_REASON_WRONG_HOST, NULL))
@@ -426,8 +436,6 @@ enum pc_outcome pc_exchange_begin(struct pc_exchange *x, struct pc_connection *c
 
 enum pc_outcome pc_exchange_resume(struct pc_exchange *x, struct pc_head *head)
 {
-	if (pc_hold_is_awaited_anew(&x->hold))
-		return PC_HELD;
 	pc_head_exchange(&x->held_head, head);
 	if (x->hold.approval != PC_APPROVAL_GIVEN)
 		return outcome_of(x, head, refuse(x, PC_REASON_NOT_APPROVED, x->hold.cause));
@@ -435,16 +443,38 @@ enum pc_outcome pc_exchange_resume(struct pc_exchange *x, struct pc_head *head)
 }
 
 /* What a session sends after a taint must not ride on a request that it began before. */
-bool pc_exchange_sends(struct pc_exchange *x, const char *body, size_t len)
+static bool may_send(struct pc_exchange *x, const char *bytes, size_t len)
 {
-	const char *stray = pc_credentials_search_body(&x->credentials, body, len);
+	const char *stray = pc_credentials_search_body(&x->credentials, bytes, len);
 
 	if (stray && !deny(x, PC_REASON_STRAY_CREDENTIAL, stray))
 		return false;
 	if (x->ends_at_taint && pc_kernel_is_tainted(&x->connection->steered))
 		return refuse(x, PC_REASON_TAINTED, "it began before that, and was still sending");
+	return true;
+}
+
+bool pc_exchange_sends(struct pc_exchange *x, const char *body, size_t len)
+{
+	if (!may_send(x, body, len))
+		return false;
 	x->sent += len;
 	return true;
+}
+
+bool pc_exchange_sends_trailers(struct pc_exchange *x, const struct pc_head *trailers)
+{
+	return may_send(x, trailers->text, trailers->len);
+}
+
+void pc_exchange_become_websocket(struct pc_exchange *x)
+{
+	x->connection->websocket = (struct pc_websocket){
+		pc_strdup(pc_target_path(x->target)), is_tainted(x),
+		x->hold.approval == PC_APPROVAL_GIVEN, x->credentials.is_revocable,
+		.scrubber = { x->credentials.scrubber.swapper, { PC_WEBSOCKET_FRAMES } }
+	};
+	x->credentials.scrubber.swapper = (struct pc_swapper){ 0 };
 }
 
 bool pc_exchange_answer(struct pc_exchange *x, struct pc_head *head, bool has_body)

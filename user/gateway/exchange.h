@@ -61,11 +61,15 @@ static inline bool pc_exchange_is_decided(const struct pc_exchange *x)
 /* Judges it again, by the decision and by the policy as it is now. @head begins empty. */
 enum pc_outcome pc_exchange_resume(struct pc_exchange *x, struct pc_head *head);
 
-/* The next two return whether the message may go on. If not, it is as with PC_REFUSED. */
+/* The next three return whether the message may go on. If not, it is as with PC_REFUSED. */
 bool pc_exchange_sends(struct pc_exchange *x, const char *body, size_t len);
+bool pc_exchange_sends_trailers(struct pc_exchange *x, const struct pc_head *trailers);
 
 /* For the final answer, before any byte of it goes to the client. */
 bool pc_exchange_answer(struct pc_exchange *x, struct pc_head *head, bool has_body);
+
+/* Leaves to its connection what that has to know from now on. */
+void pc_exchange_become_websocket(struct pc_exchange *x);
 
 #define PC_BAD_CODING "its body cannot be unpacked, so it could hide a credential"
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "gateway/held.h"
 
+#include <linux/netlink.h>
 #include <netinet/tcp.h>
 #include <string.h>
 #include <sys/random.h>
@@ -8,6 +9,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "gateway/kernel.h"
+#include "sys/sock_diag.h"
 
 const char *const pc_approval_names[] = {
 	[PC_APPROVAL_GIVEN] = "approved",
@@ -24,6 +26,7 @@ struct lasting_approval {
 static TAILQ_HEAD(, pc_hold) holds = TAILQ_HEAD_INITIALIZER(holds);
 static unsigned int hold_count;
 static PC_VEC(struct lasting_approval) lasting;
+static int diag = -1;
 
 static void give_id(struct pc_hold *hold)
 {
@@ -45,14 +48,19 @@ static bool follow_taint(struct pc_hold *hold)
 	return true;
 }
 
-/* The end of what it sends may lie behind a body that is not being read. */
+void pc_holds_init(void)
+{
+	diag = socket(AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK, NETLINK_SOCK_DIAG);
+}
+
+/* Its FIN may lie behind a body that is not being read, in our buffer or still in its own. */
 static bool has_client(const struct pc_hold *hold)
 {
+	int fd = hold->connection->channels[PC_CLIENT].fd;
 	struct tcp_info info;
 
-	return !getsockopt(hold->connection->channels[PC_CLIENT].fd, IPPROTO_TCP, TCP_INFO, &info,
-			   &(socklen_t){ sizeof(info) }) &&
-	       info.tcpi_state == TCP_ESTABLISHED;
+	return !getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){ sizeof(info) }) &&
+	       info.tcpi_state == TCP_ESTABLISHED && !pc_sock_diag_peer_has_closed(diag, fd);
 }
 
 /* The connection is run from the loop, as that may free it and its other holds. */
@@ -174,12 +182,10 @@ int pc_hold_begin(struct pc_hold *hold, struct pc_connection *c, json_t *request
 	return 0;
 }
 
-bool pc_hold_is_awaited_anew(struct pc_hold *hold)
+void pc_hold_await_anew_if_tainted(struct pc_hold *hold)
 {
-	if (hold->approval != PC_APPROVAL_GIVEN || !follow_taint(hold))
-		return false;
-	await(hold);
-	return true;
+	if (hold->approval == PC_APPROVAL_GIVEN && follow_taint(hold))
+		await(hold);
 }
 
 void pc_hold_withdraw(struct pc_hold *hold)
@@ -216,8 +222,7 @@ json_t *pc_holds_list(void)
 	struct pc_hold *hold;
 
 	pc_holds_tick();
-	TAILQ_FOREACH(hold, &holds, link)
-	{
+	TAILQ_FOREACH(hold, &holds, link) {
 		json_t *entry = json_pack("{s:s,s:b}", "id", hold->id, "tainted", hold->is_tainted);
 
 		json_object_update(entry, hold->request);
@@ -251,8 +256,8 @@ bool pc_holds_decide(const json_t *decision)
 
 	pc_holds_tick();
 	TAILQ_FOREACH(hold, &holds, link)
-	if (pc_json_is(request, "id", hold->id))
-		break;
+		if (pc_json_is(request, "id", hold->id))
+			break;
 	if (!hold && !pc_json_has(decision, "is_made"))
 		return false;
 	if (hold) {

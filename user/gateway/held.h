@@ -37,8 +37,8 @@ struct pc_hold {
  */
 int pc_hold_begin(struct pc_hold *hold, struct pc_connection *c, json_t *request);
 
-/* If the session has been tainted since the approval, it is awaited anew. Returns whether it is. */
-bool pc_hold_is_awaited_anew(struct pc_hold *hold);
+/* If the session has been tainted since the approval, it is awaited anew. */
+void pc_hold_await_anew_if_tainted(struct pc_hold *hold);
 
 void pc_hold_withdraw(struct pc_hold *hold);
 void pc_hold_clear(struct pc_hold *hold);
@@ -49,3 +49,6 @@ void pc_holds_tick(void);
 /* See gateway/decisions.h for what these two give and take. */
 json_t *pc_holds_list(void);
 bool pc_holds_decide(const json_t *decision);
+
+/* Before the sandbox is entered. */
+void pc_holds_init(void);

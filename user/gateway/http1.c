@@ -368,7 +368,13 @@ static int on_message_end(llhttp_t *parser)
 	struct direction *d = parser->data;
 	struct http1 *h = state_of(d);
 	struct pc_credential_use *credentials = &h->exchange.credentials;
+	bool has_answer = h->exchange.status;
 
+	if (d->from == PC_CLIENT && d->head.len && !d->is_dropped &&
+	    !pc_exchange_sends_trailers(&h->exchange, &d->head)) {
+		break_off(d->connection, has_answer);
+		return -1;
+	}
 	if (d->from == PC_SERVER && !pc_scrubber_finish(&credentials->scrubber, send_body, d))
 		return fail(d, PC_REASON_NO_ANSWER, PC_BAD_CODING);
 	if (d->from == PC_SERVER)
@@ -446,13 +452,8 @@ static void end_exchange(struct pc_connection *c)
 	} else if (!c->tunnel.port) {
 		free(pc_take(c->tunnel_request));
 	}
-	if (h->after && h->exchange.is_websocket) {
-		struct pc_swapper *swapper = &h->exchange.credentials.scrubber.swapper;
-
-		c->websocket = (struct pc_websocket){ pc_strdup(pc_target_path(h->exchange.target)),
-						      h->exchange.ends_at_taint, *swapper };
-		*swapper = (struct pc_swapper){ 0 };
-	}
+	if (h->after && h->exchange.is_websocket)
+		pc_exchange_become_websocket(&h->exchange);
 	if (h->after || h->is_last)
 		pc_connection_enter(c, h->after ?: &pc_closing);
 	h->answers += !h->directions[PC_CLIENT].is_dropped;

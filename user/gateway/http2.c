@@ -111,13 +111,27 @@ static bool is_finished(nghttp2_session *session)
 	return !nghttp2_session_want_read(session) && !nghttp2_session_want_write(session);
 }
 
-/* For an approved request. Returns whether it can be sent now, or be told why not. */
+static bool is_server_busy(const struct http2 *h)
+{
+	const struct stream *s;
+
+	LIST_FOREACH(s, &h->streams, link)
+		if (s->halves[PC_SERVER].id)
+			return true;
+	return false;
+}
+
+/*
+ * For an approved request. Returns whether it can be sent now, or be told why not. A server that
+ * has said goodbye can be called anew only after its last stream, which may last.
+ */
 static bool find_server(struct pc_connection *c)
 {
 	struct http2 *h = c->state;
 
 	if (!h->has_no_server)
-		return nghttp2_session_check_request_allowed(h->sessions[PC_SERVER]);
+		return nghttp2_session_check_request_allowed(h->sessions[PC_SERVER]) ||
+		       is_server_busy(h);
 	if (!c->redial && c->failure.reason)
 		return true;
 	if (h->owed[PC_SERVER])

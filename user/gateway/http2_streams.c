@@ -15,13 +15,13 @@ static enum pc_side side_of(const struct http2 *h, const nghttp2_session *sessio
 	return session == h->sessions[PC_SERVER];
 }
 
-static void release(struct http2 *h, struct stream *s, enum pc_side from, size_t len)
+/* A body that is packed anew can grow, and then frees nothing until it has shrunk to its debt. */
+static void release(struct http2 *h, struct stream *s, enum pc_side from)
 {
 	struct half *half = &s->halves[from];
+	size_t waiting = evbuffer_get_length(half->body), len = half->owed - waiting;
 
-	if (len > half->owed || !evbuffer_get_length(half->body))
-		len = half->owed;
-	if (!len)
+	if (waiting >= half->owed)
 		return;
 	half->owed -= len;
 	h->owed[from] -= len;
@@ -35,7 +35,7 @@ static void drop(struct http2 *h, struct stream *s, enum pc_side from)
 	struct half *half = &s->halves[from];
 
 	evbuffer_drain(half->body, SIZE_MAX);
-	release(h, s, from, half->owed);
+	release(h, s, from);
 	half->is_dropped = true;
 }
 
@@ -81,7 +81,7 @@ static ssize_t read_body(nghttp2_session *session, int32_t id, uint8_t *bytes, s
 	int len = evbuffer_remove(half->body, bytes, room);
 	nghttp2_nv fields[PC_FIELDS_MAX];
 
-	release(h, s, from, len);
+	release(h, s, from);
 	if (!half->has_ended || evbuffer_get_length(half->body))
 		return len ?: NGHTTP2_ERR_DEFERRED;
 	if (half->is_stopped && !len)
@@ -293,6 +293,18 @@ static int on_bad_field(nghttp2_session *session, const nghttp2_frame *frame, co
 	return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
 }
 
+/* For a request that has been refused after a part of it may have gone on. */
+static void break_off(struct http2 *h, struct stream *s)
+{
+	if (!s->halves[PC_SERVER].has_head) {
+		send_refusal(h, s);
+		return;
+	}
+	drop(h, s, PC_CLIENT);
+	reset(h, s, PC_CLIENT, NGHTTP2_CANCEL);
+	reset(h, s, PC_SERVER, NGHTTP2_CANCEL);
+}
+
 static void on_head(struct pc_connection *c, struct stream *s, enum pc_side from)
 {
 	struct half *half = &s->halves[from];
@@ -308,6 +320,9 @@ static void on_head(struct pc_connection *c, struct stream *s, enum pc_side from
 		   (is_interim(&half->head) && ++s->interim > PC_INTERIM_MAX)) {
 		give_up(h, s, from,
 			half->is_too_large ? "a head is too large" : "it has too many 1xx answers");
+	} else if (from == PC_CLIENT && !pc_exchange_sends_trailers(&s->exchange, &half->head)) {
+		half->has_ended = false;
+		break_off(h, s);
 	} else if (half->has_head) {
 		half->has_trailers = true;
 	} else {
@@ -361,15 +376,10 @@ static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *
 
 static void pass_request_data(struct http2 *h, struct stream *s, const char *bytes, size_t len)
 {
-	if (pc_exchange_sends(&s->exchange, bytes, len)) {
+	if (pc_exchange_sends(&s->exchange, bytes, len))
 		add_body(bytes, len, &s->halves[PC_CLIENT]);
-	} else if (!s->halves[PC_SERVER].has_head) {
-		send_refusal(h, s);
-	} else {
-		drop(h, s, PC_CLIENT);
-		reset(h, s, PC_CLIENT, NGHTTP2_CANCEL);
-		reset(h, s, PC_SERVER, NGHTTP2_CANCEL);
-	}
+	else
+		break_off(h, s);
 }
 
 static void pass_answer_data(struct http2 *h, struct stream *s, const char *bytes, size_t len)
@@ -395,7 +405,7 @@ static int on_data(nghttp2_session *session, uint8_t flags, int32_t id, const ui
 	s->halves[from].owed += len;
 	h->owed[from] += len;
 	(from == PC_CLIENT ? pass_request_data : pass_answer_data)(h, s, (const char *)bytes, len);
-	release(h, s, from, 0);
+	release(h, s, from);
 	wake(h, s, !from);
 	return 0;
 }
@@ -460,7 +470,9 @@ static int on_close(nghttp2_session *session, int32_t id, uint32_t code, void *c
 
 	if (!s)
 		return 0;
-	if (side == PC_SERVER && !code && s->halves[side].has_head && !s->halves[side].has_ended) {
+	if (side == PC_SERVER && !code && s->halves[side].has_head && !s->halves[side].has_ended &&
+	    (s->halves[side].is_dropped ||
+	     pc_scrubber_finish(&s->exchange.credentials.scrubber, add_body, &s->halves[side]))) {
 		s->halves[side].has_ended = s->halves[side].is_stopped = true;
 		wake(c->state, s, PC_CLIENT);
 	}

@@ -25,6 +25,7 @@
 
 #include "gateway/authority.h"
 #include "gateway/credential_files.h"
+#include "gateway/held.h"
 #include "gateway/kernel.h"
 #include "gateway/listener.h"
 #include "gateway/sandbox.h"
@@ -42,6 +43,7 @@ static int serve(void)
 	mallopt(M_TRIM_THRESHOLD, KEPT_FREE);
 	PC_TRY(pc_kernel_open());
 	PC_TRY(pc_credential_files_open());
+	pc_holds_init();
 	PC_TRY(pc_sandbox_enter());
 	return pc_listener_run(most_connections);
 }

@@ -24,16 +24,22 @@
 #endif
 
 static const int plain_calls[] = {
-	SCMP_SYS(accept4),	SCMP_SYS(brk),	       SCMP_SYS(clock_gettime),
-	SCMP_SYS(close),	SCMP_SYS(connect),     SCMP_SYS(epoll_create1),
-	SCMP_SYS(epoll_ctl),	SCMP_SYS(epoll_pwait), SCMP_SYS(epoll_pwait2),
-	SCMP_SYS(epoll_wait),	SCMP_SYS(exit_group),  SCMP_SYS(futex),
-	SCMP_SYS(getpid),	SCMP_SYS(getrandom),   SCMP_SYS(getsockopt),
-	SCMP_SYS(gettimeofday), SCMP_SYS(madvise),     SCMP_SYS(mremap),
-	SCMP_SYS(munmap),	SCMP_SYS(pipe2),       SCMP_SYS(pread64),
-	SCMP_SYS(read),		SCMP_SYS(recvfrom),    SCMP_SYS(restart_syscall),
-	SCMP_SYS(rt_sigreturn), SCMP_SYS(setsockopt),  SCMP_SYS(shutdown),
-	SCMP_SYS(time),		SCMP_SYS(write),       SCMP_SYS(writev),
+	SCMP_SYS(accept4),	 SCMP_SYS(brk),
+	SCMP_SYS(clock_gettime), SCMP_SYS(close),
+	SCMP_SYS(connect),	 SCMP_SYS(epoll_create1),
+	SCMP_SYS(epoll_ctl),	 SCMP_SYS(epoll_pwait),
+	SCMP_SYS(epoll_pwait2),	 SCMP_SYS(epoll_wait),
+	SCMP_SYS(exit_group),	 SCMP_SYS(futex),
+	SCMP_SYS(getpeername),	 SCMP_SYS(getpid),
+	SCMP_SYS(getsockname),	 SCMP_SYS(getrandom),
+	SCMP_SYS(getsockopt),	 SCMP_SYS(gettimeofday),
+	SCMP_SYS(madvise),	 SCMP_SYS(mremap),
+	SCMP_SYS(munmap),	 SCMP_SYS(pipe2),
+	SCMP_SYS(pread64),	 SCMP_SYS(read),
+	SCMP_SYS(recvfrom),	 SCMP_SYS(restart_syscall),
+	SCMP_SYS(rt_sigreturn),	 SCMP_SYS(setsockopt),
+	SCMP_SYS(shutdown),	 SCMP_SYS(time),
+	SCMP_SYS(write),	 SCMP_SYS(writev),
 };
 
 static int allow_tcp(scmp_filter_ctx filter, int family)

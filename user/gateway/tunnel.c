@@ -2,6 +2,13 @@
 /* The two phases that read nothing: passing bytes on, and closing. */
 #include "gateway/connection.h"
 
+static bool ends_at_taint(const struct pc_websocket *w, const struct pc_judged_host *host)
+{
+	bool asks = host->rules.asks_when_tainted;
+
+	return w->began_tainted ? asks && !w->is_approved : asks || w->has_revocable_credential;
+}
+
 /* A reload may have the host inspected now, or take away the rule for a WebSocket. */
 static enum pc_reason judge_again(struct pc_connection *c)
 {
@@ -12,7 +19,8 @@ static enum pc_reason judge_again(struct pc_connection *c)
 		return PC_REASON_NONE;
 	if (pc_connection_judge(c, &c->host.asked))
 		return PC_REASON_GATEWAY_DOWN;
-	if (c->websocket.ends_at_taint && c->host.verdict.taint >= PC_TAINT_NARROW)
+	if (c->websocket.target && c->host.verdict.taint >= PC_TAINT_NARROW &&
+	    !c->host.verdict.audit && ends_at_taint(&c->websocket, &c->host))
 		return PC_REASON_TAINTED;
 	if (c->host.verdict.generation == generation || c->host.verdict.audit)
 		return PC_REASON_NONE;
@@ -20,7 +28,8 @@ static enum pc_reason judge_again(struct pc_connection *c)
 		return pc_judged_host_is_inspected(&c->host) ? PC_REASON_NOT_STEERED :
 							       PC_REASON_NONE;
 	verdict = pc_request_judge(&c->host.rules, PC_METHOD_WEBSOCKET, c->websocket.target);
-	return verdict.allowed ? PC_REASON_NONE : PC_REASON_UPGRADE;
+	return verdict.allowed && (!verdict.asks || c->websocket.is_approved) ? PC_REASON_NONE :
+										PC_REASON_UPGRADE;
 }
 
 static void send_to_client(const char *bytes, size_t len, void *context)
@@ -44,8 +53,8 @@ static size_t pass_on(struct pc_connection *c, enum pc_side side, const char *by
 		c->is_over = true;
 		return 0;
 	}
-	if (side == PC_SERVER && c->websocket.swapper.swaps.len)
-		pc_swapper_feed(&c->websocket.swapper, bytes, len, send_to_client, c);
+	if (side == PC_SERVER && pc_scrubber_is_on(&c->websocket.scrubber))
+		pc_scrubber_feed(&c->websocket.scrubber, bytes, len, send_to_client, c);
 	else
 		pc_channel_send(&c->channels[!side], bytes, len);
 	return len;
@@ -54,7 +63,7 @@ static size_t pass_on(struct pc_connection *c, enum pc_side side, const char *by
 static void pass_end_on(struct pc_connection *c, enum pc_side side)
 {
 	if (side == PC_SERVER)
-		pc_swapper_finish(&c->websocket.swapper, send_to_client, c);
+		pc_scrubber_finish(&c->websocket.scrubber, send_to_client, c);
 	pc_channel_finish(&c->channels[!side], !c->channels[side].is_cut);
 }
 

@@ -12,6 +12,7 @@
 #define PIECE (16 << 10)
 #define GZIP_WRAPPER 16
 #define MEMORY_LEVEL 6
+#define GRPC_HEAD 5
 
 struct pc_recoder {
 	z_stream in, out;
@@ -65,6 +66,36 @@ static void pack_some(const char *bytes, size_t len, void *recoder)
 	pack(recoder, bytes, len, Z_NO_FLUSH);
 }
 
+/* A server's frames have no mask. Their length is in the second byte, or in two or eight more. */
+static void read_head(struct pc_messages *m, uint8_t byte)
+{
+	size_t first = 1, size = GRPC_HEAD;
+
+	m->head[m->head_len++] = byte;
+	if (m->kind == PC_WEBSOCKET_FRAMES) {
+		first += m->head[1] >= 126;
+		size = m->head[1] < 126 ? 2 : m->head[1] == 126 ? 4 : sizeof(m->head);
+	}
+	if (m->head_len < size)
+		return;
+	while (first < size)
+		m->left = m->left << 8 | m->head[first++];
+	m->head_len = 0;
+}
+
+static bool ends_message(struct pc_messages *m, const char *bytes, size_t len)
+{
+	for (size_t at = 0; m->kind && at < len;) {
+		size_t step = m->left < len - at ? m->left : len - at;
+
+		m->left -= step;
+		at += step;
+		if (!step)
+			read_head(m, bytes[at++]);
+	}
+	return m->kind && !m->left && !m->head_len;
+}
+
 bool pc_scrubber_feed(struct pc_scrubber *s, const char *bytes, size_t len, pc_sink *sink,
 		      void *context)
 {
@@ -73,6 +104,8 @@ bool pc_scrubber_feed(struct pc_scrubber *s, const char *bytes, size_t len, pc_s
 
 	if (!r) {
 		pc_swapper_feed(&s->swapper, bytes, len, sink, context);
+		if (ends_message(&s->messages, bytes, len))
+			pc_swapper_finish(&s->swapper, sink, context);
 		return true;
 	}
 	r->sink = sink;

@@ -6,11 +6,22 @@
 
 struct pc_recoder;
 
+/* Where a stream has messages, no part of one that is whole may wait for the next. */
+struct pc_messages {
+	enum {
+		PC_NO_MESSAGES,
+		PC_WEBSOCKET_FRAMES,
+		PC_GRPC_MESSAGES
+	} kind;
+	uint8_t head[10], head_len;
+	uint64_t left; /* of the payload */
+};
+
 /* It starts out zeroed. Fill its swapper before the first use. */
 struct pc_scrubber {
 	struct pc_swapper swapper;
-	struct pc_recoder
-		*recoder; /* NULL unless the body is compressed; then its length changes */
+	struct pc_messages messages;
+	struct pc_recoder *recoder; /* for a compressed body, whose length then changes */
 };
 
 void pc_scrubber_clear(struct pc_scrubber *scrubber);

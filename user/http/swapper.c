@@ -9,6 +9,7 @@
 #define BASE64 ALPHANUMERIC "+/"
 #define CODE_END 10 /* the shortest value makes as many characters */
 #define UNRESERVED ALPHANUMERIC "-._~"
+#define TOKEN UNRESERVED "+/=%\\"
 
 void pc_swapper_clear(struct pc_swapper *s)
 {
@@ -37,15 +38,32 @@ void pc_swapper_add(struct pc_swapper *s, const char *from, const char *to)
 			return;
 	swap.from = pc_strdup(from);
 	swap.to = resized(to, swap.len);
+	swap.is_plain = strspn(from, TOKEN) == swap.len;
 	while (swap.common < swap.len && swap.from[swap.common] == swap.to[swap.common])
 		swap.common++;
 	pc_vec_push(&s->swaps, swap);
+}
+
+static char *escape(const char *text, const char *set, bool is_spared, const char *start,
+		    bool is_upper)
+{
+	char *escaped = pc_alloc((strlen(start) + 2) * strlen(text) + 1), *out = escaped;
+
+	for (; *text; text++) {
+		if (!!strchr(set, *text) == is_spared)
+			*out++ = *text;
+		else
+			out += sprintf(out, is_upper ? "%s%02X" : "%s%02x", start, (uint8_t)*text);
+	}
+	return escaped;
 }
 
 /* Appends @text, and then each way in which it is commonly escaped. */
 static void list_spellings(const char *text, pc_strings *spellings)
 {
 	static const char *const spared[] = { UNRESERVED, UNRESERVED "/", UNRESERVED "!*'()" };
+	/* For fear of HTML, the JSON of Go, Gson and .NET has these escaped. */
+	static const char *const feared[] = { "<>&", "<>&'=", "<>&'+`" };
 	json_auto_t *string = json_string(text);
 	__free char *quoted = pc_must(json_dumps(string, JSON_ENCODE_ANY));
 
@@ -53,17 +71,10 @@ static void list_spellings(const char *text, pc_strings *spellings)
 	quoted[strlen(quoted) - 1] = 0;
 	pc_vec_push(spellings, pc_strdup(quoted + 1));
 	pc_vec_push(spellings, pc_text_replace(quoted + 1, "/", "\\/"));
-	for (size_t i = 0; i < 2 * PC_COUNT(spared); i++) {
-		char *out = pc_alloc(3 * strlen(text) + 1);
-
-		pc_vec_push(spellings, out);
-		for (const char *c = text; *c; c++) {
-			if (strchr(spared[i / 2], *c))
-				*out++ = *c;
-			else
-				out += sprintf(out, i % 2 ? "%%%02x" : "%%%02X", (uint8_t)*c);
-		}
-	}
+	for (size_t i = 0; i < 2 * PC_COUNT(spared); i++)
+		pc_vec_push(spellings, escape(text, spared[i / 2], true, "%", i % 2));
+	for (size_t i = 0; i < 2 * PC_COUNT(feared); i++)
+		pc_vec_push(spellings, escape(quoted + 1, feared[i / 2], false, "\\u00", i % 2));
 }
 
 /* Those characters of its base64 that depend on nothing else, with @offset bytes before it. */
@@ -120,13 +131,20 @@ void pc_swapper_add_code(struct pc_swapper *s, const char *code, const char *wit
 		pc_swapper_add(s, swapped + len - CODE_END, with_stand_in + len - CODE_END);
 }
 
-/* How many of the last bytes are the start of a match. */
+static bool could_have(const struct pc_swap *swap, char c)
+{
+	return c >= ' ' && c <= '~' && (!swap->is_plain || strchr(TOKEN, c));
+}
+
+/* How many of the last bytes could be the start of a match, for all that the session knows. */
 static size_t overlap(const struct pc_swap *swap, const char *bytes, size_t len)
 {
-	size_t count = len < swap->len ? len : swap->len - 1;
+	size_t most = len < swap->len ? len : swap->len - 1, count = 0;
 
-	while (count && (bytes[len - count] != *swap->from ||
-			 memcmp(bytes + len - count, swap->from, count) != 0))
+	while (count < most && could_have(swap, bytes[len - 1 - count]))
+		count++;
+	while (count && memcmp(bytes + len - count, swap->to,
+			       count < swap->common ? count : swap->common) != 0)
 		count--;
 	return count;
 }
@@ -135,7 +153,7 @@ void pc_swapper_feed(struct pc_swapper *s, const char *bytes, size_t len, pc_sin
 		     void *context)
 {
 	size_t total = s->tail_len + len, kept = 0, end = total;
-	char *all = pc_must(realloc(s->tail, total + 1));
+	__free char *all = pc_must(realloc(s->tail, total + 1));
 
 	memcpy(all + s->tail_len, bytes, len);
 	pc_swapper_apply(s, all, total);
@@ -149,7 +167,7 @@ void pc_swapper_feed(struct pc_swapper *s, const char *bytes, size_t len, pc_sin
 	end = end < s->tail_sent ? s->tail_sent : end;
 	if (sink && end > s->tail_sent)
 		sink(all + s->tail_sent, end - s->tail_sent, context);
-	s->tail = pc_must(realloc(memmove(all, all + total - kept, kept), kept + 1));
+	s->tail = memcpy(pc_alloc(kept + 1), all + total - kept, kept);
 	s->tail_len = kept;
 	s->tail_sent = end - (total - kept);
 }

@@ -11,6 +11,7 @@ struct pc_swap {
 	char *from, *to;
 	size_t len;
 	size_t common; /* how much the two begin with */
+	bool is_plain; /* it has only such characters as most tokens have */
 };
 
 /* It starts out zeroed. */
@@ -41,7 +42,11 @@ void pc_swapper_add_code(struct pc_swapper *swapper, const char *code, const cha
 /* For bytes that are whole. Returns whether it has found anything. */
 bool pc_swapper_apply(struct pc_swapper *swapper, char *bytes, size_t len);
 
-/* Passes on all that is safe so far. It keeps bytes back only once they are past a common start. */
+/*
+ * Passes on all that is safe so far. It keeps back whatever follows a common start and has the
+ * right kind of characters. If it kept only what matches, the pieces would tell a right guess from
+ * a wrong.
+ */
 void pc_swapper_feed(struct pc_swapper *swapper, const char *bytes, size_t len, pc_sink *sink,
 		     void *context);
 void pc_swapper_finish(struct pc_swapper *swapper, pc_sink *sink, void *context);

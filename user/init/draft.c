@@ -12,8 +12,8 @@
 static void put_word(FILE *out, const char *text)
 {
 	json_auto_t *string = pc_json_text(text);
-	bool is_plain = text[1] && !text[strspn(text, PLAIN)] && !strchr("-:@", *text) &&
-			text[strlen(text) - 1] != ':';
+	bool is_plain = (text[1] || *text == '.') && !text[strspn(text, PLAIN)] &&
+			!strchr("-:@", *text) && text[strlen(text) - 1] != ':';
 	__free char *plain = pc_text_escape(text, strlen(text));
 
 	if (is_plain)
@@ -61,6 +61,11 @@ static bool takes_pushes(const json_t *host)
 	return json_array_size(json_object_get(host, "pushes"));
 }
 
+static bool is_in_use(const json_t *host)
+{
+	return json_array_size(json_object_get(host, "presets"));
+}
+
 /* A host that serves several tools has a rule for each, and their presets add up. */
 static void put_host(FILE *out, const json_t *host)
 {
@@ -86,15 +91,20 @@ static void put_host(FILE *out, const json_t *host)
 
 static void put_network(FILE *out, const struct pc_survey *s)
 {
+	bool has_any = false;
 	const char *rule;
 	json_t *host;
 
+	json_object_foreach(s->hosts, rule, host)
+		has_any |= is_in_use(host);
 	fputs("\n# All other hosts are denied. A preset allows what its tool needs to download, and no more.\n"
+	      "# Put a rule for publishing under 'ask', as 'allow' would hold after a taint too.\n"
 	      "network:\n",
 	      out);
-	fputs(json_object_size(s->hosts) ? "  allow:\n" : "  allow: []\n", out);
+	fputs(has_any ? "  allow:\n" : "  allow: []\n", out);
 	json_object_foreach(s->hosts, rule, host)
-		put_host(out, host);
+		if (is_in_use(host))
+			put_host(out, host);
 	put_list(out, "  proxies: ", &s->proxies);
 	put_list(out, "  upstream_ca: ", &s->authorities);
 }
@@ -103,11 +113,16 @@ static void put_credential(FILE *out, const struct pc_survey *s, const char *nam
 			   const json_t *credential)
 {
 	__strings pc_strings hosts = { 0 }, files = { 0 };
-	bool can_push = false;
+	bool can_push = false, is_used = false;
 
 	list_distinct(json_object_get(credential, "hosts"), &hosts);
-	pc_vec_each(rule, &hosts)
+	pc_vec_each(rule, &hosts) {
 		can_push |= takes_pushes(json_object_get(s->hosts, *rule));
+		is_used |= is_in_use(json_object_get(s->hosts, *rule));
+	}
+	if (!is_used)
+		fputs("  # No setting uses this host, so it is not allowed. This only keeps its token out.\n",
+		      out);
 	put_value(out, "  - env: ", name);
 	if (pc_json_has(credential, "from")) {
 		pc_vec_push(&files, pc_strdup(pc_json_string(credential, "from")));
@@ -119,7 +134,7 @@ static void put_credential(FILE *out, const struct pc_survey *s, const char *nam
 	put_list(out, "    hosts: ", &hosts);
 	if (pc_json_has(credential, "is_key"))
 		fputs("    headers: [Authorization, X-Api-Key, Api-Key, X-Goog-Api-Key]\n", out);
-	if (!can_push)
+	if (is_used && !can_push)
 		fputs("    tainted: keep\n", out);
 }
 
@@ -139,12 +154,16 @@ static void put_credentials(FILE *out, const struct pc_survey *s)
 
 static void put_filesystem(FILE *out, const struct pc_survey *s)
 {
-	__vec pc_strings private = { 0 };
+	__vec pc_strings writable = { 0 }, private = { 0 };
 
 	fputs("\n# The session can write to the directory that it is started in, and to its volumes.\n"
 	      "# If your agent keeps its state in your home, add that directory.\n"
-	      "filesystem:\n  writable: [.]\n",
+	      "filesystem:\n",
 	      out);
+	pc_vec_push(&writable, ".");
+	pc_vec_each(place, &s->writable)
+		pc_vec_push(&writable, *place);
+	put_list(out, "  writable: ", &writable);
 	for (const char *const *place = pc_default_private_places; *place && s->private.len;
 	     place++)
 		pc_vec_push(&private, (char *)*place);
@@ -179,7 +198,10 @@ static void put_tainted(FILE *out, const struct pc_survey *s)
 	json_t *host;
 
 	json_object_foreach(s->hosts, rule, host)
-		pc_vec_push(takes_pushes(host) ? &asked : &kept, pc_strdup(rule));
+		if (is_in_use(host) && takes_pushes(host))
+			pc_vec_push(&asked, pc_strdup(rule));
+		else if (is_in_use(host))
+			pc_vec_push(&kept, pc_strdup(rule));
 	if (kept.len || asked.len)
 		fputs("\ntainted:\n", out);
 	put_list(out, "  # A tainted session keeps these.\n  allow: ", &kept);

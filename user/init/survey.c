@@ -16,23 +16,26 @@
 #define SETTINGS_MAX (1 << 20)
 #define GROUPS_MAX 8
 #define STEM_MAX 48
+#define TOKEN_MIN 16 /* what is shorter passes for a name or a word */
 
 void pc_survey_init(struct pc_survey *s, const char *home)
 {
-	*s = (struct pc_survey){ home, pc_path_resolve(".", true), json_object(), json_object(),
-				 json_object() };
+	*s = (struct pc_survey){ home,		pc_path_resolve(".", true),
+				 json_object(), json_object(),
+				 json_object(), json_object() };
 }
 
 void pc_survey_clear(struct pc_survey *s)
 {
-	pc_strings *const lists[] = { &s->proxies,   &s->authorities, &s->private,
-				      &s->read_only, &s->hidden,      &s->notes };
+	pc_strings *const lists[] = { &s->proxies,   &s->authorities, &s->writable, &s->private,
+				      &s->read_only, &s->hidden,      &s->notes,    &s->values };
 
 	for (size_t i = 0; i < PC_COUNT(lists); i++)
 		pc_strings_clear(lists[i]);
 	json_decref(s->hosts);
 	json_decref(s->credentials);
 	json_decref(s->volumes);
+	json_decref(s->texts);
 	free(s->project);
 }
 
@@ -63,19 +66,27 @@ void pc_survey_note(struct pc_survey *s, const char *format, ...)
 		pc_vec_push(&s->notes, pc_take(note));
 }
 
+static struct pc_setting_source keep_text(const struct pc_survey *s,
+					  struct pc_setting_source source)
+{
+	json_object_set_new_nocheck(s->texts, source.name, pc_json_text(source.text));
+	return source;
+}
+
 struct pc_setting_source pc_settings_in_file(const struct pc_survey *s, const char *place)
 {
 	__free char *path = path_of(s, place);
 	char *text = NULL;
 
-	return (struct pc_setting_source){
-		place, pc_file_read_regular(path, SETTINGS_MAX, &text, NULL) ? pc_strdup("") : text
-	};
+	if (pc_file_read_regular(path, SETTINGS_MAX, &text, NULL))
+		text = pc_strdup("");
+	return keep_text(s, (struct pc_setting_source){ place, text });
 }
 
-struct pc_setting_source pc_settings_in_variable(const char *name)
+struct pc_setting_source pc_settings_in_variable(const struct pc_survey *s, const char *name)
 {
-	return (struct pc_setting_source){ name, pc_strdup(getenv(name) ?: ""), true };
+	return keep_text(s,
+			 (struct pc_setting_source){ name, pc_strdup(getenv(name) ?: ""), true });
 }
 
 void pc_settings_find(const char *text, const char *expression, pc_strings *groups)
@@ -134,8 +145,8 @@ static char *name_credential(const struct pc_survey *s, const char *host)
 }
 
 /* It is read as `run` is going to, so that the draft has none that would stop a session. */
-static int try_credential(const char *path, const struct pc_setting_source *source,
-			  const char *match)
+static int try_credential(struct pc_survey *s, const char *path,
+			  const struct pc_setting_source *source, const char *match)
 {
 	json_auto_t *trial = json_pack("{s:s*}", "match", match);
 	__free char *value = NULL;
@@ -145,8 +156,13 @@ static int try_credential(const char *path, const struct pc_setting_source *sour
 		json_object_update_new(trial, json_pack("{s:o,s:I}", "path", pc_json_text(path),
 							"owner", (json_int_t)file.st_uid));
 	json_object_set_new(trial, "value", pc_json_text(source->text));
-	return match && strchr(match, '{') ? pc_fail(EINVAL, "its key has a brace") :
-					     pc_credential_read(trial, &value);
+	if (match && strchr(match, '{'))
+		return pc_fail(EINVAL, "its key has a brace");
+	if (pc_credential_read(trial, &value))
+		return pc_context(-EINVAL, "it is in a form that is not known here");
+	pc_vec_push(&s->values, pc_strdup(source->name));
+	pc_vec_push(&s->values, pc_take(value));
+	return 0;
 }
 
 static json_t *find_credential(const struct pc_survey *s, const char *from, const char *match)
@@ -173,15 +189,15 @@ json_t *pc_survey_add_credential(struct pc_survey *s, const json_t *host,
 
 	if (!host || (!credential && json_object_size(s->credentials) == PC_CREDENTIALS_MAX))
 		pc_error_set("its host is not known, or there are too many");
-	else if (!credential && !try_credential(path, source, match))
+	else if (!credential && !try_credential(s, path, source, match))
 		json_object_set_new(s->credentials, name,
 				    credential =
 					    json_pack("{s:o*,s:o*,s:[]}", "from",
 						      from ? pc_json_text(from) : NULL, "match",
 						      match ? pc_json_text(match) : NULL, "hosts"));
 	if (!credential) {
-		pc_survey_note(s, "A token in %s stays within the session's reach: %s.",
-			       source->name, pc_error_message());
+		pc_survey_note(s, "A token for %s in %s stays within the session's reach: %s.",
+			       host ? rule : "some host", source->name, pc_error_message());
 		return NULL;
 	}
 	if (host && !pc_json_contains(json_object_get(credential, "hosts"), listed))
@@ -189,20 +205,31 @@ json_t *pc_survey_add_credential(struct pc_survey *s, const json_t *host,
 	return credential;
 }
 
-/* A login with no colon is a token. */
+/* Some hosts take the token as the user, with any word as the password or none. */
+static bool is_user_a_token(const char *login, const char *colon, const char *at)
+{
+	if (!colon || colon + 1 == at)
+		return true;
+	return colon - login >= TOKEN_MIN && at - colon <= TOKEN_MIN &&
+	       strcspn(login, "@%.") > (size_t)(colon - login);
+}
+
+/* A long user's name is not printed, as it may be a secret too. */
 static void add_login(struct pc_survey *s, const json_t *host, const char *login, const char *at,
 		      const struct pc_setting_source *source)
 {
 	const char *colon = memchr(login, ':', at - login);
-	bool is_token = !colon || colon + 1 == at || pc_text_starts_with(colon, ":x-oauth-basic@");
+	bool is_token = is_user_a_token(login, colon, at);
 	__free char *user = pc_must(strndup(login, is_token ? 0 : colon + 1 - login));
 	__free char *after = pc_must(strndup(at, strcspn(at, "/")));
-	__free char *left = pc_settings_quote(user), *right = pc_settings_quote(after);
+	__free char *left = strlen(user) > TOKEN_MIN ? pc_strdup("[^:@/]*:") :
+						       pc_settings_quote(user),
+		    *right = pc_settings_quote(after);
 	__free char *match = pc_format("://%s([^%s@/[:space:]]+)%s%s", left, is_token ? ":" : "",
 				       is_token && colon ? ":[^@/]*" : "", right);
 
 	/* A short name alone is a user's, and a $ stands for a variable. */
-	if ((!colon && at - login < 2L * PC_CREDENTIAL_MIN) || memchr(login, '$', at - login))
+	if ((!colon && at - login < TOKEN_MIN) || memchr(login, '$', at - login))
 		return;
 	pc_survey_add_credential(s, host, source, match);
 }
@@ -226,7 +253,10 @@ json_t *pc_survey_add_url(struct pc_survey *s, const char *text, const char *pre
 		json_object_set_new(s->hosts, url.host.text,
 				    host = json_pack("{s:s,s:s,s:[],s:[]}", "rule", url.host.text,
 						     "why", why, "presets", "pushes"));
-	json_array_append_new(json_object_get(host, "presets"), json_string(preset ?: ""));
+	if (preset && !json_array_size(json_object_get(host, "presets")))
+		json_object_set_new(host, "why", json_string(why));
+	if (preset)
+		json_array_append_new(json_object_get(host, "presets"), json_string(preset));
 	if (at)
 		add_login(s, host, start, at, source);
 	return host;
@@ -254,4 +284,40 @@ void pc_survey_add_cache(struct pc_survey *s, const char *place, const char *pre
 	else if (is_needed)
 		pc_survey_note(s, "The cache %s does not exist. Make it, and draft this anew.",
 			       path);
+}
+
+static bool is_stood_for(const struct pc_survey *s, const char *source, const char *login)
+{
+	__free char *decoded = pc_text_percent_decode(login);
+
+	for (size_t i = 0; i < s->values.len; i += 2) {
+		const char *value = s->values.items[i + 1];
+
+		if (!strcmp(s->values.items[i], source) &&
+		    (strstr(login, value) || strstr(decoded, value)))
+			return true;
+	}
+	return false;
+}
+
+void pc_survey_note_other_logins(struct pc_survey *s)
+{
+	static const char *const logins[] = { "://([^/:@[:space:]]*:[^@$[:space:]]+)@",
+					      "^[^#]*password[[:space:]]+([^[:space:]]+)",
+					      "^[^#]*[Aa]uthorization:(.+)" };
+	const char *name;
+	json_t *text;
+
+	json_object_foreach(s->texts, name, text) {
+		__strings pc_strings found = { 0 };
+
+		for (size_t i = 0; i < PC_COUNT(logins); i++)
+			pc_settings_find(json_string_value(text), logins[i], &found);
+		pc_vec_each(login, &found)
+			if (!is_stood_for(s, name, *login))
+				pc_survey_note(
+					s,
+					"%s has a login that stays within the session's reach. Name it under credentials, or take it out.",
+					name);
+	}
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* What `policy init` has found out about a user's tools. It never holds a credential's value. */
+/* What `policy init` has found out about a user's tools. */
 #pragma once
 
 #include "base/json.h"
@@ -7,12 +7,14 @@
 struct pc_survey {
 	const char *home;
 	char *project;
-	json_t *hosts;	     /* {rule, why, presets, pushes} by rule; the preset "" allows all */
+	json_t *hosts;	     /* {rule, why, presets, pushes} by rule; see pc_survey_add_url */
 	json_t *credentials; /* {from, match, hosts, is_key} by name */
 	json_t *volumes;     /* the preset of each, by path */
+	json_t *texts;	     /* of all that has been read, by its name */
+	pc_strings values;   /* the name of each credential's source, and then its value */
 	pc_strings proxies, authorities;
-	pc_strings private, read_only, hidden; /* places */
-	pc_strings notes;		       /* what the user has to see to */
+	pc_strings writable, private, read_only, hidden; /* places */
+	pc_strings notes;				 /* what the user has to see to */
 };
 
 void pc_survey_init(struct pc_survey *survey, const char *home);
@@ -26,7 +28,7 @@ struct pc_setting_source {
 };
 
 struct pc_setting_source pc_settings_in_file(const struct pc_survey *survey, const char *place);
-struct pc_setting_source pc_settings_in_variable(const char *name);
+struct pc_setting_source pc_settings_in_variable(const struct pc_survey *survey, const char *name);
 
 static inline void pc_setting_source_clear(struct pc_setting_source *source)
 {
@@ -45,10 +47,11 @@ char *pc_settings_get(const char *text, const char *expression);
 char *pc_settings_quote(const char *text);
 
 /*
- * Adds the host of @url, and returns its entry, or NULL if that is no URL. With no @preset, every
- * request is allowed. A password in it becomes a credential.
+ * Adds the host of @text, and returns its entry, or NULL if that is no URL. The @preset "" allows
+ * every request, and NULL none, for a host of which only a login is known. A password in it becomes
+ * a credential.
  */
-json_t *pc_survey_add_url(struct pc_survey *survey, const char *url, const char *preset,
+json_t *pc_survey_add_url(struct pc_survey *survey, const char *text, const char *preset,
 			  const struct pc_setting_source *source);
 
 /* The same for each URL in @text. Returns how many there are. */
@@ -65,3 +68,6 @@ void pc_survey_add_cache(struct pc_survey *survey, const char *place, const char
 
 bool pc_survey_exists(const struct pc_survey *survey, const char *place);
 void pc_survey_note(struct pc_survey *survey, const char *format, ...) PC_PRINTF(2);
+
+/* Notes each login in what has been read that no credential stands for. */
+void pc_survey_note_other_logins(struct pc_survey *survey);

@@ -17,18 +17,22 @@
 
 static const char *variable_or(const char *name, const char *otherwise)
 {
-	return getenv(name) && *getenv(name) ? getenv(name) : otherwise;
+	const char *value = getenv(name);
+
+	return value && *value ? value : otherwise;
 }
 
 static bool any_exists(const struct pc_survey *s, const char *const *places)
 {
-	each_name(place, places) if (pc_survey_exists(s, *place)) return true;
+	each_name(place, places)
+		if (pc_survey_exists(s, *place))
+			return true;
 	return false;
 }
 
 static size_t add_variable(struct pc_survey *s, const char *name, const char *preset)
 {
-	__setting_source struct pc_setting_source source = pc_settings_in_variable(name);
+	__setting_source struct pc_setting_source source = pc_settings_in_variable(s, name);
 
 	return pc_survey_add_urls(s, source.text, preset, &source);
 }
@@ -73,15 +77,29 @@ static void add_authority(struct pc_survey *s, const char *path)
 		pc_vec_push(&s->authorities, pc_take(real));
 }
 
+/* Whoever has written the project has chosen that host. */
+static void doubt_binding(struct pc_survey *s, const struct pc_setting_source *source,
+			  const char *token, const json_t *host)
+{
+	if (host && !strchr("/~", *source->name))
+		pc_survey_note(
+			s,
+			"The project's %s has a token from %s sent to %s. Check that it belongs there.",
+			source->name, token, pc_json_string(host, "rule"));
+}
+
 static void add_npm_token(struct pc_survey *s, const struct pc_setting_source *source,
 			  const char *registry, const char *key, const char *value)
 {
 	__free char *url = pc_format("https:%s", registry), *quoted = pc_settings_quote(registry);
 	__free char *match = pc_format("^ *%s:%s *= *\"?([^\"[:space:]]+)", quoted, key);
 	__free char *variable = pc_settings_get(value, "^\"?[$][{]([A-Za-z0-9_]+)[?]?[}]");
-	__setting_source struct pc_setting_source named = pc_settings_in_variable(variable ?: "");
-	const json_t *host = pc_survey_add_url(s, url, "npm-install", source);
+	__setting_source struct pc_setting_source named =
+		pc_settings_in_variable(s, variable ?: "");
+	const json_t *host = pc_survey_add_url(s, url, NULL, source);
 
+	if (*named.text)
+		doubt_binding(s, source, variable, host);
 	if (!strcmp(key, "_password"))
 		pc_survey_note(
 			s,
@@ -106,8 +124,7 @@ static void survey_npm(struct pc_survey *s)
 	bool is_used = pc_survey_exists(s, "package.json");
 	__free char *cache = pc_strdup("~/.npm");
 
-	each_name(place, LIST(own, ".npmrc"))
-	{
+	each_name(place, LIST(own, ".npmrc")) {
 		__setting_source struct pc_setting_source source = pc_settings_in_file(s, *place);
 		__free char *named =
 			pc_settings_get(source.text, LINE "cache" IS "([^[:space:]]+)");
@@ -135,9 +152,10 @@ static void survey_npm(struct pc_survey *s)
 		}
 	}
 	if (is_used && !registries)
-		ask_for_default(s, "npm",
-				"npm config get registry --no-update-notifier --logs-max=0",
-				"npm-install");
+		ask_for_default(
+			s, "npm",
+			"npm config get registry --no-update-notifier --logs-max=0 --cache=/dev/null",
+			"npm-install");
 	pc_survey_add_cache(s,
 			    variable_or("npm_config_cache", variable_or("NPM_CONFIG_CACHE", cache)),
 			    "npm", is_used || registries);
@@ -153,8 +171,7 @@ static void survey_pip(struct pc_survey *s)
 
 	add_variable(s, "PIP_EXTRA_INDEX_URL", "pip-install");
 	each_name(place, LIST("/etc/pip.conf", "~/.pip/pip.conf", usual,
-			      variable_or("PIP_CONFIG_FILE", usual)))
-	{
+			      variable_or("PIP_CONFIG_FILE", usual))) {
 		__setting_source struct pc_setting_source source = pc_settings_in_file(s, *place);
 		char *named = pc_settings_get(source.text, "^cache[-_]dir" IS "([^[:space:]]+)");
 
@@ -179,15 +196,15 @@ static void survey_pip(struct pc_survey *s)
 }
 
 static void add_cargo_token(struct pc_survey *s, const char *place, const char *registry,
-			    const json_t *host)
+			    const json_t *host, const struct pc_setting_source *naming)
 {
 	__setting_source struct pc_setting_source source = pc_settings_in_file(s, place);
 	__free char *match =
 		pc_format("^[[]registries[.]%s][[:space:]]*token *= *\"([^\"]+)\"", registry);
 	__free char *found = pc_settings_get(source.text, match);
 
-	if (found)
-		pc_survey_add_credential(s, host, &source, match);
+	if (found && pc_survey_add_credential(s, host, &source, match))
+		doubt_binding(s, naming, place, host);
 }
 
 static void survey_cargo(struct pc_survey *s)
@@ -195,15 +212,12 @@ static void survey_cargo(struct pc_survey *s)
 	const char *top = variable_or("CARGO_HOME", "~/.cargo");
 	__free char *config = pc_format("%s/config.toml", top),
 		    *older = pc_format("%s/config", top);
-	__free char *tokens = pc_format("%s/credentials.toml", top),
-		    *programs = pc_format("%s/bin", top);
-	__free char *shell = pc_format("%s/env", top);
+	__free char *tokens = pc_format("%s/credentials.toml", top);
 	__setting_source struct pc_setting_source logins = pc_settings_in_file(s, tokens);
 	bool is_used = pc_survey_exists(s, "Cargo.toml");
 	size_t count = 0;
 
-	each_name(place, LIST(config, older, ".cargo/config.toml"))
-	{
+	each_name(place, LIST(config, older, ".cargo/config.toml")) {
 		__setting_source struct pc_setting_source source = pc_settings_in_file(s, *place);
 		__strings pc_strings named = { 0 };
 
@@ -214,7 +228,8 @@ static void survey_cargo(struct pc_survey *s)
 		for (size_t i = 0; i < named.len; i += 4)
 			add_cargo_token(
 				s, tokens, named.items[i],
-				pc_survey_add_url(s, named.items[i + 3], "read-only", &source));
+				pc_survey_add_url(s, named.items[i + 3], "read-only", &source),
+				&source);
 		count += add_setting(s, *place, "^[^#]*(index|registry)" IS "\"(sparse[+][^\"]+)",
 				     "read-only");
 		count += add_setting(s, *place, "^[^#]*(index|registry)" IS "\"(http[^\"]+)",
@@ -229,9 +244,15 @@ static void survey_cargo(struct pc_survey *s)
 			s,
 			"The token under [registry] in %s stays within the session's reach, as no setting names its host.",
 			tokens);
+	if (!is_used && !count)
+		return;
 	pc_survey_add_cache(s, top, "cargo", is_used);
-	each_name(place, LIST(programs, config, older, shell)) if (pc_survey_exists(s, *place))
-		pc_vec_push(&s->read_only, pc_strdup(*place));
+	/* A new config there could name a program to run. Cargo does without its locks. */
+	if (pc_survey_exists(s, top)) {
+		pc_vec_push(&s->read_only, pc_strdup(top));
+		pc_vec_push(&s->writable, pc_format("%s/registry", top));
+		pc_vec_push(&s->writable, pc_format("%s/git", top));
+	}
 }
 
 static char *go_setting(const char *text, const char *name, const char *otherwise)
@@ -301,34 +322,84 @@ static void survey_netrc(struct pc_survey *s)
 			"machine[[:space:]]+%s[[:space:]]+login[[:space:]]+[^[:space:]]+[[:space:]]+password[[:space:]]+([^[:space:]]+)",
 			quoted);
 
-		pc_survey_add_credential(s,
-					 json_object_get(s->hosts, *name) ?:
-						 pc_survey_add_url(s, url, "read-only", &source),
-					 &source, expression);
+		pc_survey_add_credential(s, pc_survey_add_url(s, url, NULL, &source), &source,
+					 expression);
 	}
+}
+
+/* A linked worktree's .git is a file that leads to DATA/worktrees/NAME. */
+static char *find_repository(struct pc_survey *s)
+{
+	__free char *above = pc_strdup(s->project);
+
+	if (pc_survey_exists(s, ".git/config"))
+		return pc_strdup(".git");
+	for (char *slash; (slash = strrchr(above, '/')); *slash = 0) {
+		__free char *path = pc_format("%s/.git", above),
+			    *config = pc_format("%s/config", path);
+		__setting_source struct pc_setting_source link = pc_settings_in_file(s, path);
+		char *data = pc_survey_exists(s, config) ?
+				     pc_take(path) :
+				     pc_settings_get(link.text, "^gitdir: (/.+)/worktrees/");
+
+		if (data)
+			return data;
+	}
+	return NULL;
+}
+
+static char *apply_instead_of(const char *settings, const char *url)
+{
+	__strings pc_strings pairs = { 0 };
+
+	pc_settings_find(settings,
+			 "^[[]url \"([^\"]+)\"][[:space:]]*instead[Oo]f" IS "([^[:space:]]+)",
+			 &pairs);
+	for (size_t i = 0; i < pairs.len; i += 2)
+		if (pc_text_starts_with(url, pairs.items[i + 1]))
+			return pc_format("%s%s", pairs.items[i], url + strlen(pairs.items[i + 1]));
+	return pc_strdup(url);
+}
+
+static void survey_repository(struct pc_survey *s, const char *data,
+			      const struct pc_setting_source *own)
+{
+	__free char *config = pc_format("%s/config", data);
+	__setting_source struct pc_setting_source project = pc_settings_in_file(s, config);
+	__strings pc_strings remotes = { 0 };
+
+	pc_settings_find(project.text, LINE "[push]*url" IS "([^[:space:]]+)", &remotes);
+	pc_vec_each(remote, &remotes) {
+		__free char *url = apply_instead_of(own->text, *remote);
+
+		add_remote(s, url, strcmp(url, *remote) ? own : &project);
+	}
+	pc_vec_push(&s->read_only, pc_strdup(config));
+	pc_vec_push(&s->read_only, pc_format("%s/hooks", data));
+	if (*data == '/')
+		pc_survey_note(
+			s,
+			"git keeps this project's data in %s. To let the session commit, add that to filesystem.writable.",
+			data);
+	if (*data == '/' && pc_survey_exists(s, ".git"))
+		pc_vec_push(&s->read_only, pc_strdup(".git"));
 }
 
 static void survey_git(struct pc_survey *s)
 {
-	__setting_source struct pc_setting_source project = pc_settings_in_file(s, ".git/config");
+	__free char *data = find_repository(s);
 	__setting_source struct pc_setting_source own = pc_settings_in_file(s, "~/.gitconfig");
 	__free char *helper = pc_settings_get(own.text, LINE "helper" IS "([^[:space:]]+)");
-	__strings pc_strings remotes = { 0 };
 
-	pc_settings_find(project.text, LINE "[push]*url" IS "([^[:space:]]+)", &remotes);
-	pc_vec_each(url, &remotes)
-		add_remote(s, *url, &project);
-	add_setting(s, own.name, "^[[](url|credential|http) \"([^\"]+)\"]", "git-fetch");
+	if (data)
+		survey_repository(s, data, &own);
+	add_setting(s, own.name, "^[[]url \"([^\"]+)\"]", "git-fetch");
 	each_name(place, LIST("~/.git-credentials", "~/.config/git/credentials"))
-		add_setting(s, *place, "^(http.*)", "git-fetch");
+		add_setting(s, *place, "^(http.*)", NULL);
 	if (helper && strcmp(helper, "store") != 0)
 		pc_survey_note(
 			s,
 			"git takes its tokens from a helper, which is not known here. Name a token under credentials.");
-	if (pc_survey_exists(s, ".git/config")) {
-		pc_vec_push(&s->read_only, pc_strdup(".git/config"));
-		pc_vec_push(&s->read_only, pc_strdup(".git/hooks"));
-	}
 }
 
 static void survey_network(struct pc_survey *s)
@@ -336,12 +407,11 @@ static void survey_network(struct pc_survey *s)
 	each_name(name, LIST("NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE",
 			     "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "PIP_CERT"))
 		add_authority(s, getenv(*name));
-	each_name(name, LIST("https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY"))
-	{
+	each_name(name, LIST("https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY")) {
+		__setting_source struct pc_setting_source proxy = pc_settings_in_variable(s, *name);
 		__strings pc_strings parts = { 0 };
 
-		pc_settings_find(getenv(*name) ?: "", "^([a-z]+://)?([^/]*@)?([^/@]+:[0-9]+)/?$",
-				 &parts);
+		pc_settings_find(proxy.text, "^([a-z]+://)?([^/]*@)?([^/@]+:[0-9]+)/?$", &parts);
 		if (parts.len && !pc_strings_contain(&s->proxies, parts.items[2]))
 			pc_vec_push(&s->proxies, pc_take(parts.items[2]));
 	}
@@ -358,16 +428,16 @@ void pc_survey_tools(struct pc_survey *s)
 	survey_apt(s);
 	survey_network(s);
 	each_name(place, LIST("~/.ssh", "~/.gnupg", "~/.aws", "~/.azure", "~/.kube", "~/.docker",
-			      "~/.pypirc", "~/.config/gcloud",
-			      "~/.config/gh")) if (pc_survey_exists(s, *place))
-		pc_vec_push(&s->hidden, pc_strdup(*place));
+			      "~/.pypirc", "~/.config/gcloud", "~/.config/gh"))
+		if (pc_survey_exists(s, *place))
+			pc_vec_push(&s->hidden, pc_strdup(*place));
 }
 
 bool pc_survey_add_api(struct pc_survey *s, const char *variable, const char *url, const char *why)
 {
-	__setting_source struct pc_setting_source key = pc_settings_in_variable(variable);
+	__setting_source struct pc_setting_source key = pc_settings_in_variable(s, variable);
 	const json_t *host = pc_survey_add_url(
-		s, url, NULL, &(struct pc_setting_source){ why, (char *)url, true });
+		s, url, "", &(struct pc_setting_source){ why, (char *)url, true });
 
 	return host && !json_object_set_new(pc_survey_add_credential(s, host, &key, NULL), "is_key",
 					    json_true());
@@ -379,16 +449,18 @@ void pc_survey_variables(struct pc_survey *s)
 		__free char *name = pc_must(strndup(*entry, strcspn(*entry, "=")));
 		__free char *kind =
 			pc_settings_get(name, "^[A-Z][A-Z0-9_]*(_TOKEN|_KEY|_SECRET|_PASSWORD)$");
-		__free char *stem = kind ? pc_settings_get(name, "^([^_]+)_") : NULL;
+		__strings pc_strings parts = { 0 };
 		bool is_known =
-			!stem || !*variable_or(name, "") || json_object_get(s->credentials, name);
+			!kind || !*variable_or(name, "") || json_object_get(s->credentials, name);
 
-		each_name(end, LIST("BASE_URL", "API_BASE", "API_URL"))
-		{
-			__free char *other = is_known ? NULL : pc_format("%s_%s", stem, *end);
+		pc_settings_find(name, "^(.+)_(API|AUTH)_(KEY|TOKEN)$", &parts);
+		pc_settings_find(name, "^(.+)_(KEY|TOKEN)$", &parts);
+		each_name(end, LIST("BASE_URL", "API_BASE", "API_URL")) {
+			__free char *other = is_known || !parts.len ?
+						     NULL :
+						     pc_format("%s_%s", parts.items[0], *end);
 
-			is_known =
-				is_known || pc_survey_add_api(s, name, getenv(other) ?: "", other);
+			is_known |= other && pc_survey_add_api(s, name, getenv(other) ?: "", other);
 		}
 		if (!is_known)
 			pc_survey_note(

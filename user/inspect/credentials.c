@@ -11,7 +11,7 @@
 #include "loader/maps.h"
 
 static int locate(const struct pc_policy_credential *credential, const pc_strings *own,
-		  json_t *source)
+		  const char *home, json_t *source)
 {
 	const char *value = own ? pc_environment_get(own, credential->env) : NULL;
 	__free char *path = NULL;
@@ -27,8 +27,7 @@ static int locate(const struct pc_policy_credential *credential, const pc_string
 			credential->env);
 	if (!credential->from)
 		return json_object_set_new(source, "value", pc_json_text(value));
-	PC_TRY(pc_place_expand(credential->from, own ? pc_environment_get(own, "HOME") : NULL,
-			       &path));
+	PC_TRY(pc_place_expand(credential->from, home, &path));
 	if (stat(path, &file))
 		return pc_fail_errno("cannot open %s", path);
 	pc_text_set(source, "path", path, strlen(path));
@@ -50,22 +49,20 @@ static const char *given_stand_in(const pc_strings *environment, const char *nam
 }
 
 static int gather(const struct pc_policy_credential *credential, const pc_strings *environment,
-		  bool is_own, json_t *source)
+		  const char *home, json_t *source)
 {
 	__free char *value = NULL, *made = NULL;
+	const char *given;
 
-	PC_TRY(locate(credential, is_own ? environment : NULL, source));
+	PC_TRY(locate(credential, home ? environment : NULL, home, source));
 	PC_TRY(pc_credential_read(source, &value));
 	made = pc_stand_in_make(value);
-	return json_object_set_new(
-		source, "stand_in",
-		json_string(is_own						? made :
-			    given_stand_in(environment, credential->env, value) ?:
-										  made));
+	given = home ? NULL : given_stand_in(environment, credential->env, value);
+	return json_object_set_new(source, "stand_in", json_string(given ?: made));
 }
 
 int pc_credentials_gather(const struct pc_policy *policy, const pc_strings *environment,
-			  bool is_own, json_t **sources)
+			  const char *home, json_t **sources)
 {
 	json_auto_t *all = json_array();
 
@@ -74,7 +71,7 @@ int pc_credentials_gather(const struct pc_policy *policy, const pc_strings *envi
 			json_pack("{s:s,s:s*}", "env", credential->env, "match", credential->match);
 
 		json_array_append_new(all, source);
-		if (gather(credential, environment, is_own, source))
+		if (gather(credential, environment, home, source))
 			return pc_context(-ENOKEY, "the credential %s", credential->env);
 	}
 	*sources = policy->credentials.len ? json_incref(all) : NULL;

@@ -13,12 +13,12 @@
 #define PC_STAND_INS "PORTCULLIS_STAND_INS"
 
 /*
- * Makes a source for each credential, and fails unless each has a value now. With @is_own,
- * @environment is that of our own command, and gives values and the home. Otherwise it is a
+ * Makes a source for each credential, and fails unless each has a value now. With a @home,
+ * @environment is that of our own command, and gives values. Otherwise it is a
  * container's, and may have stand-ins already.
  */
 int pc_credentials_gather(const struct pc_policy *policy, const pc_strings *environment,
-			  bool is_own, json_t **sources);
+			  const char *home, json_t **sources);
 
 int pc_credentials_pin(const struct pc_session_cgroup *cg, const json_t *sources);
 

@@ -289,7 +289,7 @@ int pc_hook_put_stand_ins(const struct pc_hook_options *options, const char *id,
 	if (choose(&h, cgroup, &policy, &details) || !policy || !has_credentials(policy))
 		return 0; /* any failure is the hook's to tell */
 	mark_stand_ins(policy, true, environment);
-	PC_TRY(pc_credentials_gather(policy, environment, false, &sources));
+	PC_TRY(pc_credentials_gather(policy, environment, NULL, &sources));
 	mark_stand_ins(policy, false, environment);
 	return pc_credentials_put_stand_ins(sources, environment);
 }

@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <regex.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 
@@ -19,15 +20,44 @@
 #define WORD_MAX 8
 #define PLAIN_PREFIX ((size_t)4) /* as in AKIA, where nothing sets it apart */
 
-/* Whoever can replace the file by a link must not get at one of root's through us. */
+/* Follows only the links of root and of @owner. It moves @at from a directory to the file. */
+static int walk(const char *path, uid_t owner, int *at, struct stat *file)
+{
+	__free char *way = pc_strdup(path);
+	char *rest = way;
+
+	for (int links = 0; rest;) {
+		const char *name = rest == way && *way == '/' ? (rest++, "/") : strsep(&rest, "/");
+		__close int next = openat(*at, *name ? name : ".", O_PATH | O_NOFOLLOW | O_CLOEXEC);
+		__free char *target = NULL, *old = NULL;
+
+		if (next < 0 || fstat(next, file))
+			return pc_fail_errno("cannot open %s", path);
+		if (!S_ISLNK(file->st_mode)) {
+			pc_close_at(at);
+			*at = pc_take_fd(&next);
+			continue;
+		}
+		if (file->st_uid && file->st_uid != owner)
+			return pc_fail(EPERM,
+				       "%s is reached by a link of user %u, whose file it is not",
+				       path, file->st_uid);
+		if (++links > MAXSYMLINKS || !(target = pc_file_read_link(next, "")))
+			return pc_fail(ELOOP, "cannot follow the links of %s", path);
+		old = way;
+		rest = way = pc_format("%s%s%s", target, rest ? "/" : "", rest ?: "");
+	}
+	return 0;
+}
+
+/* Whoever can put a link in the file's place must not get at one of root's through us. */
 static int read_file(const json_t *source, char **text)
 {
 	__free char *path = pc_text_exact(source, "path"), *again = NULL;
-	__close int fd = open(path, O_PATH | O_CLOEXEC);
-	struct stat file;
+	__close int fd = open(".", O_PATH | O_CLOEXEC);
+	struct stat file = { 0 };
 
-	if (fd < 0 || fstat(fd, &file))
-		return pc_fail_errno("cannot open %s", path);
+	PC_TRY(walk(path, pc_json_number(source, "owner"), &fd, &file));
 	if (!S_ISREG(file.st_mode))
 		return pc_fail(EINVAL, "%s is not a regular file", path);
 	if (file.st_uid != pc_json_number(source, "owner"))
@@ -82,7 +112,7 @@ int pc_credential_read(const json_t *source, char **value)
 		where = pc_strdup("its variable");
 		text = pc_strdup(pc_json_string(source, "value"));
 	}
-	if (pc_json_has(source, "match") && *text) {
+	if (pc_json_has(source, "match") && text && *text) {
 		whole = text;
 		text = find_match(whole, pc_json_string(source, "match"));
 	}

@@ -41,7 +41,7 @@ json_t *pc_policy_filesystem_to_json(const struct pc_policy_filesystem *fs)
 
 int pc_place_check(const char *place)
 {
-	if (!*place || strlen(place) >= PATH_MAX)
+	if (!place || !*place || strlen(place) >= PATH_MAX)
 		return pc_fail(EINVAL, "write a path of 1 to %d bytes", PATH_MAX - 1);
 	if (*place == '~' && place[1] && place[1] != '/')
 		return pc_fail(EINVAL, "'%.300s' names another user's home; write its whole path",

@@ -27,11 +27,11 @@ struct pc_policy_filesystem {
 	uint64_t private_size; /* of each; 0 for the default */
 };
 
-void pc_policy_filesystem_turn_on(struct pc_policy_filesystem *filesystem);
-void pc_policy_filesystem_clear(struct pc_policy_filesystem *filesystem);
+void pc_policy_filesystem_turn_on(struct pc_policy_filesystem *fs);
+void pc_policy_filesystem_clear(struct pc_policy_filesystem *fs);
 
 /* NULL unless it is on. */
-json_t *pc_policy_filesystem_to_json(const struct pc_policy_filesystem *filesystem);
+json_t *pc_policy_filesystem_to_json(const struct pc_policy_filesystem *fs);
 
 int pc_place_check(const char *place);
 

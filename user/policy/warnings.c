@@ -286,7 +286,8 @@ static void warn_of_credentials(const struct pc_policy *policy, const psl_ctx_t 
 			bool is_allowed = policy->audit || host->wildcard || host->partial;
 
 			pc_rule_index_each_outer(&allowed, host, note_overlap, &is_allowed);
-			if (!is_allowed && !allowed.is_crowded)
+			/* With `files`, it still keeps the value out of them. */
+			if (!is_allowed && !allowed.is_crowded && !credential->files.len)
 				warn(warnings, host,
 				     "has a credential, and no rule allows it; add one to network.allow");
 			else if (suffixes && doubt_about(host, suffixes))

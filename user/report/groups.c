@@ -13,6 +13,8 @@
 #define NAMES_KEPT 3
 #define REQUESTS_NAMED 5 /* for one session, method, host and reason */
 
+static const char *const decisions[] = { "approve", "refuse", "grant", "revoke", NULL };
+
 struct item {
 	struct pc_groups *groups;
 	const struct pc_event_row *event;
@@ -30,7 +32,8 @@ struct pc_groups pc_groups_begin(void)
 					      "missed",	  "folded",   "requests" };
 	struct pc_groups groups = { pc_tally_begin(), pc_tally_begin(), pc_tally_begin(),
 				    pc_tally_begin(), pc_tally_begin(), pc_tally_begin(),
-				    pc_tally_begin(), json_object(),	json_object() };
+				    pc_tally_begin(), pc_tally_begin(), json_object(),
+				    json_object() };
 
 	for (size_t i = 0; i < PC_COUNT(totals); i++)
 		pc_tally_add(groups.totals, totals[i], 0);
@@ -45,6 +48,7 @@ void pc_groups_clear(struct pc_groups *groups)
 	pc_tally_clear(&groups->takings);
 	pc_tally_clear(&groups->losses);
 	pc_tally_clear(&groups->requests);
+	pc_tally_clear(&groups->decisions);
 	pc_tally_clear(&groups->named);
 	json_decref(groups->totals);
 	json_decref(groups->taints);
@@ -252,9 +256,9 @@ static void add_request(struct item *item)
 	const char *method = pc_request_event_method(fields);
 	int64_t status = pc_json_number(fields, "status");
 	json_t *row = group(item, &item->groups->requests,
-			    json_pack("{s:o,s:o,s:o,s:[]}", "host", pc_tally_text(host), "method",
-				      pc_tally_text(method), "verdict",
-				      pc_tally_text(item->event->verdict), "paths"));
+			    json_pack("{s:o,s:o,s:o,s:[],s:[]}", "host", pc_tally_text(host),
+				      "method", pc_tally_text(method), "verdict",
+				      pc_tally_text(item->event->verdict), "paths", "credentials"));
 	json_auto_t *path = pc_tally_field(fields, "path");
 	bool reads = pc_text_choice(method, (const char *const[]){ "GET", "HEAD", NULL }) >= 0;
 
@@ -264,6 +268,7 @@ static void add_request(struct item *item)
 	json_object_set_new(row, "weight", json_integer(2 * !was(item, "allow") + !reads));
 	note_directory(row, json_string_value(path));
 	add_name(json_object_get(row, "paths"), json_incref(path));
+	add_name(json_object_get(row, "credentials"), pc_tally_field(fields, "credential"));
 	pc_tally_add(row, "failed", !was(item, "deny") && (!status || status >= 400));
 	pc_tally_add(row, "sent", pc_json_number(fields, "sent"));
 	pc_tally_add(row, "received", pc_json_number(fields, "received"));
@@ -329,6 +334,9 @@ void pc_groups_add(struct pc_groups *groups, const struct pc_event_row *event, c
 		add_alert(&item);
 	if (pc_event_type_has(event->type, PC_IS_READ))
 		add_taking(&item);
+	if (is(&item, "control") &&
+	    pc_text_choice(pc_json_string(fields, "action"), decisions) >= 0)
+		group(&item, &groups->decisions, describe(&item));
 	if (is(&item, "request") && pc_json_has(fields, "method"))
 		add_request(&item);
 	if ((is(&item, "flow") || (is(&item, "connect") && !was(&item, "deny"))) &&

@@ -6,7 +6,7 @@
 #include "store/events.h"
 
 struct pc_groups {
-	struct pc_tally_table alerts, denials, hosts, takings, losses, requests;
+	struct pc_tally_table alerts, denials, hosts, takings, losses, requests, decisions;
 	struct pc_tally_table named; /* sets of the requests that have rows of their own in those */
 	json_t *totals;
 	json_t *taints; /* the rows of `alerts` that stand for one, by session and mode */

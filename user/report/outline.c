@@ -70,7 +70,14 @@ static const struct section {
 		{ "sent", "number", "sent", pc_phrase_size },
 		{ "received", "number", "received", pc_phrase_size },
 		{ "requests", "text", "method", pc_phrase_requests },
+		{ "credentials", "detail", "credentials", pc_phrase_list },
 		{ "first paths", "detail", "paths", pc_phrase_paths } } },
+	{ "decisions", "Approvals and grants", "None.", {
+		{ "first", "word", "time", pc_phrase_time },
+		{ "session", "text", "session", pc_text_get },
+		{ "count", "number", "count", pc_phrase_number },
+		{ "what", "text", "what", pc_text_get },
+		{ "reason", "detail", "reason", pc_text_get } } },
 	{ "takings", "Who took whose work", "No session took another's.", {
 		{ "first", "word", "time", pc_phrase_time },
 		{ "writer", "text", "writer", pc_phrase_writer },

@@ -216,22 +216,23 @@ static json_t *summary_of(struct survey *s)
 {
 	struct pc_groups *g = &s->groups;
 	json_t *left_out = json_pack(
-		"{s:I,s:I,s:I,s:I,s:I,s:I,s:I}", "sessions", (json_int_t)s->sessions.left_out,
+		"{s:I,s:I,s:I,s:I,s:I,s:I,s:I,s:I}", "sessions", (json_int_t)s->sessions.left_out,
 		"alerts", (json_int_t)g->alerts.left_out, "denials",
 		(json_int_t)g->denials.left_out, "hosts", (json_int_t)g->hosts.left_out, "takings",
 		(json_int_t)g->takings.left_out, "gaps", (json_int_t)g->losses.left_out, "requests",
-		(json_int_t)g->requests.left_out);
+		(json_int_t)g->requests.left_out, "decisions", (json_int_t)g->decisions.left_out);
 
 	pc_tally_add(g->totals, "hosts", (int64_t)json_object_size(g->hosts.rows));
 	return json_pack(
-		"{s:i,s:n,s:[],s:o,s:o,s:o,s:b,s:O,s:o,s:o,s:o,s:o,s:o,s:o,s:O,s:o}", "v",
+		"{s:i,s:n,s:[],s:o,s:o,s:o,s:b,s:O,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:O,s:o}", "v",
 		FORMAT_VERSION, "reach", "reached", "scope", scope_of(s->query), "first",
 		time_json(s->first), "last", time_json(s->last), "complete",
 		!json_array_size(s->gaps), "totals", g->totals, "sessions",
 		pc_tally_sorted(&s->sessions, "weight"), "alerts",
 		pc_tally_sorted(&g->alerts, "weight"), "denials",
 		pc_tally_sorted(&g->denials, "count"), "hosts", pc_tally_sorted(&g->hosts, "sent"),
-		"requests", pc_tally_sorted(&g->requests, "weight"), "takings",
+		"requests", pc_tally_sorted(&g->requests, "weight"), "decisions",
+		pc_tally_sorted(&g->decisions, "weight"), "takings",
 		pc_tally_sorted(&g->takings, "weight"), "gaps", s->gaps, "left_out", left_out);
 }
 

@@ -30,7 +30,7 @@ static int watch_way(struct pc_cover_watch *w, const char *path)
 		*slash = 0;
 		if (inotify_add_watch(w->inotify, *above ? above : "/", IN_CREATE | IN_MOVED_TO) <
 			    0 &&
-		    errno != ENOENT && errno != ENOTDIR)
+		    errno != ENOENT && errno != ENOTDIR && errno != ELOOP)
 			return pc_fail_errno("cannot watch the way to %s", path);
 	}
 	return 0;
@@ -38,12 +38,14 @@ static int watch_way(struct pc_cover_watch *w, const char *path)
 
 static int watch_all(struct pc_cover_watch *w)
 {
+	int result = 0;
+
 	pc_vec_each(cover, &w->session->confinement.covers) {
 		__free char *real = pc_path_resolve(cover->path, true);
 
-		PC_TRY(watch_way(w, cover->path) ?: watch_way(w, real));
+		result = watch_way(w, cover->path) ?: watch_way(w, real) ?: result;
 	}
-	return 0;
+	return result;
 }
 
 static bool was_open_to(pid_t command, const char *path)
@@ -56,16 +58,18 @@ static bool was_open_to(pid_t command, const char *path)
 	       (file.st_mode & (S_IRGRP | S_IROTH));
 }
 
-static int record(const struct pc_live_session *s, const char *path)
+/* @path may be NULL. */
+static void alert(const struct pc_live_session *s, const char *path, const char *reason)
 {
-	json_auto_t *fields = pc_event_fields_of_caller(
-		"cover", "it has been made or replaced, and lay open to the session for a moment");
+	json_auto_t *fields = pc_event_fields_of_caller("cover", reason);
 
-	pc_text_set(fields, "path", path, strlen(path));
-	PC_TRY(pc_store_begin(s->host->store, true));
-	return pc_store_end(s->host->store,
-			    pc_record_next_event(s->host->instance, s->host->store, s->row.id,
-						 PC_EVENT_CONTROL, json_incref(fields)));
+	if (path)
+		pc_text_set(fields, "path", path, strlen(path));
+	if (pc_store_begin(s->host->store, true) ||
+	    pc_store_end(s->host->store,
+			 pc_record_next_event(s->host->instance, s->host->store, s->row.id,
+					      PC_EVENT_CONTROL, json_incref(fields))))
+		pc_say("warning: %s%s%s", path ?: "", path ? ": " : "", reason);
 }
 
 static bool has_news(const struct pc_cover_watch *w)
@@ -88,16 +92,21 @@ static void on_change(evutil_socket_t fd, short what, void *context)
 	struct pc_cover_watch *w = context;
 	struct pc_mount_view view = { *w->command };
 	__strings pc_strings covered = { 0 };
+	int result;
 
 	if (!has_news(w) || pc_process_stat(view.pid, &(struct pc_process_stat){ 0 }))
 		return;
-	if (watch_all(w) || pc_covers_make(&w->session->confinement.covers, &view, &covered))
-		pc_say("warning: the session may reach a file that is to be covered: %s",
-		       pc_error_message());
+	result = watch_all(w);
+	if (pc_covers_make(&w->session->confinement.covers, &view, &covered) || result) {
+		__free char *reason = pc_format("a file may stay within the session's reach: %s",
+						pc_error_message());
+
+		alert(w->session, NULL, reason);
+	}
 	pc_vec_each(path, &covered)
-		if (was_open_to(view.pid, *path) && record(w->session, *path))
-			pc_say("warning: %s has been replaced, and lay open to the session for a moment",
-			       *path);
+		if (was_open_to(view.pid, *path))
+			alert(w->session, *path,
+			      "it has been made or replaced, so the session may have read or changed it");
 }
 
 int pc_cover_watch_new(struct pc_live_session *s, const pid_t *command, struct event_base *loop,

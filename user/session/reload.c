@@ -293,6 +293,22 @@ static int make_policy(const struct request *request, struct reload *r)
 	return pc_policy_extend(present, request->policy, &r->policy);
 }
 
+static int fail_for_lack(const json_t *grants, const char *host)
+{
+	__free char *list = pc_strdup(json_array_size(grants) ? "" : "none");
+
+	for (size_t i = 0; i < json_array_size(grants); i++) {
+		__free char *so_far = list;
+
+		list = pc_format("%s%s%s", so_far, i ? ", " : "",
+				 pc_json_string(json_array_get(grants, i), "host"));
+	}
+	return pc_fail(
+		ENOENT,
+		"it has no grant for %s (in force: %s); a rule of its policy goes with 'reload'",
+		host, list);
+}
+
 /* Whoever grants to a tainted session knows of the taint. An earlier grant goes with the rest. */
 static int change_grants(const struct request *request, struct reload *r)
 {
@@ -303,9 +319,7 @@ static int change_grants(const struct request *request, struct reload *r)
 	if (!request->grant)
 		return 0;
 	if (!request->until && !pc_grants_have(old, request->grant))
-		return pc_fail(ENOENT,
-			       "it has no grant for %s; a rule of its policy goes with 'reload'",
-			       request->grant);
+		return fail_for_lack(r->grants, request->grant);
 	if (request->until && r->before.taint == PC_TAINT_CUT)
 		return pc_fail(EPERM, "it is isolated, which lasts for its life");
 	r->control = pc_event_fields_of_caller(request->until ? "grant" : "revoke", "");

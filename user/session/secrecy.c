@@ -14,6 +14,7 @@
 #include "sys/process.h"
 
 #define SHOWN_MAX (1 << 20)
+#define ANY_USER ((uid_t)-1) /* but root */
 
 struct plan {
 	const struct pc_policy *policy;
@@ -174,7 +175,7 @@ static int plan_credentials(struct pc_live_session *s, struct plan *p, pc_string
 	__free char *variables = env_file ? realpath(env_file, NULL) : NULL;
 	struct stat file;
 
-	PC_TRY(pc_credentials_gather(p->policy, environment, true, &s->credentials));
+	PC_TRY(pc_credentials_gather(p->policy, environment, p->home, &s->credentials));
 	p->sources = s->credentials;
 	PC_TRY(pc_credentials_list_values(p->sources, &p->pairs));
 	PC_TRY(check_command_lines(p));
@@ -216,6 +217,18 @@ static int protect_places(struct plan *p)
 		pc_vec_push(p->covers, (struct pc_cover){ path, .only_protects = true });
 	}
 	return 0;
+}
+
+/* Whoever could rewrite it could approve. Its script may be an argument. */
+static void protect_decider(struct plan *p)
+{
+	struct stat file;
+
+	pc_vec_each(word, &p->policy->approvals.decider)
+		if (!p->policy->audit && **word == '/' && !stat(*word, &file) &&
+		    S_ISREG(file.st_mode))
+			pc_vec_push(p->covers,
+				    (struct pc_cover){ pc_strdup(*word), .only_protects = true });
 }
 
 static void keep(struct pc_places *places, const char *path)
@@ -266,12 +279,13 @@ static void check_temporary(const struct pc_places *places, pc_strings *environm
 int pc_secrecy_plan_for_command(struct pc_live_session *s, const struct pc_policy *policy,
 				struct pc_identity *identity, const char *env_file)
 {
-	__free char *home = pc_strdup(pc_environment_get(&identity->environment, "HOME") ?: "");
+	const char *home = identity->home;
 	__cleanup(clear_plan) struct plan p = { policy, .home = home,
 						.covers = &s->confinement.covers };
 	bool has_places = policy->filesystem.is_on && !policy->audit;
 	__strings pc_strings needed = { 0 };
 
+	protect_decider(&p);
 	if (!policy->filesystem.is_on && !policy->credentials.len)
 		return 0;
 	if (policy->filesystem.is_on && policy->audit)
@@ -297,7 +311,7 @@ static int show_in_container(int proc, void *context)
 	return show_files(p) ?: pc_covers_make_here(p->covers, proc);
 }
 
-static int plan_for_container(struct pc_live_session *s, struct plan *p,
+static int plan_for_container(struct pc_live_session *s, struct plan p,
 			      const pc_strings *environment, char *const *command)
 {
 	__covers pc_covers inside = { 0 }, outside = { 0 };
@@ -305,18 +319,18 @@ static int plan_for_container(struct pc_live_session *s, struct plan *p,
 	bool has_value = false;
 
 	pc_vec_each(entry, environment)
-		has_value = has_value || holds_value(p, *entry);
+		has_value = has_value || holds_value(&p, *entry);
 	while (command && *command)
-		has_value = holds_value(p, *command++) || has_value;
+		has_value = holds_value(&p, *command++) || has_value;
 	if (has_value)
 		return pc_fail(
 			EINVAL,
 			"a credential's value is in the container's variables or command; leave it out");
-	p->home = pc_environment_get(environment, "HOME");
-	p->covers = &inside;
-	PC_TRY(pc_mount_view_visit(&s->view, show_in_container, p));
-	p->covers = &outside;
-	hide_sources(p, &(pc_strings){ 0 });
+	p.home = pc_environment_get(environment, "HOME");
+	p.covers = &inside;
+	PC_TRY(pc_mount_view_visit(&s->view, show_in_container, &p));
+	p.covers = &outside;
+	hide_sources(&p, &(pc_strings){ 0 });
 	PC_TRY(pc_covers_make(&outside, &s->view, &seen));
 	pc_vec_each(path, &seen)
 		pc_say("warning: %s is mounted in the container, and stays hidden only until it is replaced",
@@ -329,8 +343,9 @@ static bool permits(const char *path, uid_t user, mode_t right)
 {
 	struct stat file;
 
-	return !stat(path, &file) && (file.st_uid == user || (file.st_mode & right) ||
-				      (file.st_gid && (file.st_mode & right << 3)));
+	return !stat(path, &file) &&
+	       ((user == ANY_USER ? file.st_uid : file.st_uid == user) || (file.st_mode & right) ||
+		(file.st_gid && (file.st_mode & right << 3)));
 }
 
 static bool can_read(uid_t user, const char *path)
@@ -348,7 +363,7 @@ static bool can_read(uid_t user, const char *path)
 /* With no mounts of its own, only a file's owner and mode can keep a session from it. */
 static int check_sources(const struct plan *p, pid_t first)
 {
-	uid_t user = 0;
+	uid_t user = ANY_USER;
 
 	if (first && !pc_process_user(first, &user) && !user)
 		pc_say("warning: whatever runs as root in this session can read its credentials' files");
@@ -376,11 +391,11 @@ int pc_secrecy_plan_for_others(struct pc_live_session *s, const struct pc_policy
 			pc_kind_names[s->kind]);
 	if (!policy->credentials.len)
 		return 0;
-	PC_TRY(pc_credentials_gather(policy, environment, false, &s->credentials));
+	PC_TRY(pc_credentials_gather(policy, environment, NULL, &s->credentials));
 	p.sources = s->credentials;
 	PC_TRY(pc_credentials_list_values(p.sources, &p.pairs));
 	if (s->kind == PC_KIND_CONTAINER)
-		return plan_for_container(s, &p, environment, command);
+		return plan_for_container(s, p, environment, command);
 	pc_vec_each(credential, &policy->credentials)
 		if (credential->files.len)
 			return pc_fail(

@@ -3,26 +3,20 @@
 
 #include <linux/rtnetlink.h>
 #include <linux/sock_diag.h>
+#include <netinet/tcp.h>
 #include <string.h>
-
-#include "sys/netns.h"
 
 struct request {
 	struct nlmsghdr header;
 	struct inet_diag_req_v2 body;
 };
 
-int pc_sock_diag_open(pid_t pid)
-{
-	return pc_netns_socket_beside(pid, AF_NETLINK, SOCK_RAW, NETLINK_SOCK_DIAG);
-}
-
 static int send_request(int diag, __u16 type, __u16 flags, struct inet_diag_req_v2 body)
 {
 	struct request request = { { sizeof(request), type, NLM_F_REQUEST | flags }, body };
 
 	request.body.idiag_states = ~0U;
-	if (send(diag, &request, sizeof(request), 0) < 0)
+	if (write(diag, &request, sizeof(request)) < 0)
 		return pc_fail_errno("cannot ask the kernel about sockets");
 	return 0;
 }
@@ -43,6 +37,38 @@ int pc_sock_diag_destroy(int diag, uint8_t family, const struct inet_diag_sockid
 			       "cannot end a connection (%s); this needs CONFIG_INET_DIAG_DESTROY",
 			       strerror(-reply.body.error));
 	return 0;
+}
+
+static void read_end(const struct sockaddr_in6 *end, __be16 *port, __be32 *addr)
+{
+	*port = end->sin6_port;
+	if (end->sin6_family == AF_INET6)
+		memcpy(addr, &end->sin6_addr, sizeof(end->sin6_addr));
+	else
+		*addr = ((const struct sockaddr_in *)end)->sin_addr.s_addr;
+}
+
+bool pc_sock_diag_peer_has_closed(int diag, int fd)
+{
+	struct inet_diag_req_v2 body = { .sdiag_protocol = IPPROTO_TCP,
+					 .id.idiag_cookie = { INET_DIAG_NOCOOKIE,
+							      INET_DIAG_NOCOOKIE } };
+	struct sockaddr_in6 own = { 0 }, peer = { 0 };
+	struct {
+		struct nlmsghdr header;
+		struct inet_diag_msg body;
+	} reply;
+
+	if (getsockname(fd, (struct sockaddr *)&own, &(socklen_t){ sizeof(own) }) ||
+	    getpeername(fd, (struct sockaddr *)&peer, &(socklen_t){ sizeof(peer) }))
+		return false;
+	body.sdiag_family = own.sin6_family;
+	read_end(&peer, &body.id.idiag_sport, body.id.idiag_src);
+	read_end(&own, &body.id.idiag_dport, body.id.idiag_dst);
+	return !send_request(diag, SOCK_DIAG_BY_FAMILY, 0, body) &&
+	       recv(diag, &reply, sizeof(reply), 0) == sizeof(reply) &&
+	       reply.header.nlmsg_type == SOCK_DIAG_BY_FAMILY &&
+	       reply.body.idiag_state != TCP_ESTABLISHED;
 }
 
 static struct pc_found_socket read_message(const struct nlmsghdr *message)

@@ -3,8 +3,10 @@
 #pragma once
 
 #include <linux/inet_diag.h>
+#include <linux/netlink.h>
 
 #include "base/address.h"
+#include "sys/netns.h"
 
 struct pc_found_socket {
 	struct inet_diag_sockid id;
@@ -17,10 +19,16 @@ struct pc_found_socket {
 typedef PC_VEC(struct pc_found_socket) pc_found_sockets;
 
 /* Returns a descriptor for the calls below, in the namespace of process @pid, or with 0 our own. */
-int pc_sock_diag_open(pid_t pid);
+static inline int pc_sock_diag_open(pid_t pid)
+{
+	return pc_netns_socket_beside(pid, AF_NETLINK, SOCK_RAW, NETLINK_SOCK_DIAG);
+}
 
 /* Appends those of one protocol. */
 int pc_sock_diag_list(int diag, uint8_t protocol, pc_found_sockets *sockets);
 
 /* For TCP. One that has gone meanwhile is no failure. */
 int pc_sock_diag_destroy(int diag, uint8_t family, const struct inet_diag_sockid *id);
+
+/* For a TCP socket whose other end is in the same namespace. False if the kernel cannot tell. */
+bool pc_sock_diag_peer_has_closed(int diag, int fd);

@@ -54,6 +54,15 @@ bool pc_exchange_sends(struct pc_exchange *x, const char *body, size_t len)
 	return true;
 }
 
+bool pc_exchange_sends_trailers(struct pc_exchange *x, const struct pc_head *trailers)
+{
+	return true;
+}
+
+void pc_exchange_become_websocket(struct pc_exchange *x)
+{
+}
+
 bool pc_exchange_answer(struct pc_exchange *x, struct pc_head *head, bool has_body)
 {
 	REQUIRE(x->connection && !x->status && pc_head_count(head, ":status") == 1);

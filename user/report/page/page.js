@@ -72,7 +72,7 @@ function setPrinting(printing) {
 }
 
 const sections = outline.sections.filter(({ id, rows }) =>
-	rows.length || !["gaps", "reached", "requests"].includes(id));
+	rows.length || !["gaps", "reached", "requests", "decisions"].includes(id));
 
 document.title = `portcullis: ${headline()}`;
 document.body.append(html("main", {},
