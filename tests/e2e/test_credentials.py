@@ -211,6 +211,11 @@ def test_without_its_value_the_session_does_not_start(keys, value, message):
     assert (s.status, s.stdout) == (125, "") and message in s.stderr and "lines-of" not in s.stderr
 
 
+def test_a_learned_policy_warns_that_it_has_none():
+    s = run("true", **holding())
+    assert "had 'credentials'" in portcullis("policy", "learn", "--session", s.id).stderr
+
+
 def test_a_value_on_the_command_line_stops_the_start():
     s = run(["echo", f"--token={VALUE}"], **holding())
     assert s.status == 125 and "on the command line" in s.stderr and VALUE not in s.stderr

@@ -42,10 +42,10 @@ def writes(session, *paths):
 
 def test_root_can_write_only_to_the_places_and_what_is_private_goes(home):
     name = f"note-{os.getpid()}"
-    private = [Path(top, name) for top in ("/tmp", "/var/tmp", "/dev/shm")]
+    private = [Path(top, name) for top in filter(os.path.isdir, ("/tmp", "/var/tmp", "/dev/shm"))]
     s = confined(home, hidden=["~/.ssh", "~/.netrc"])
     assert s.inside(os.listdir, "/tmp") == []
-    assert writes(s, home / "project/a", "/dev/null", *private) == [0] * 5
+    assert set(writes(s, home / "project/a", "/dev/null", *private)) == {0}
     assert set(writes(s, home / ".profile", home / "new", "/etc/new", "/dev/new")) == {EROFS}
     assert s.inside(attempt, os.chmod, home / ".profile", 0o777) == EROFS
     assert s.inside(attempt, os.link, home / ".profile", home / "project/link") == EXDEV

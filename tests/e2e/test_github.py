@@ -169,6 +169,7 @@ def commit(lab):
     return make
 
 
+CLIMBING = "/etc/portcullis/credentials/../token"
 NARROW = {POLICY: "include: [lists/hosts.txt]", ".github/lists/hosts.txt": "[a.test]"}
 WIDE = {POLICY: "mode: audit", ".github/lists/hosts.txt": f"[{UNLISTED}]"}
 
@@ -249,6 +250,11 @@ def test_the_action_audits_a_repository_that_has_no_policy_yet(lab, commit):
         (NARROW, {"audit": "yes\n::warning::x"}, "write true or false"),
         ({POLICY: "netwrok: {}"}, {}, "portcullis.yaml:1:1"),
         ({POLICY: "include: [../../../app/wide.yaml]"}, {}, "which lies outside"),
+        (
+            {POLICY: f"credentials: [{{env: A, from: {CLIMBING}, hosts: [a.test]}}]"},
+            {},
+            "only files",
+        ),
         ({POLICY: Path("../../../app/wide.yaml")}, {}, "portcullis.yaml:1:1"),
     ],
 )

@@ -21,8 +21,7 @@ void pc_notify(const char *format, ...)
 	if ((*path != '/' && *path != '@') || len >= sizeof(to.sun_path))
 		return;
 	va_start(args, format);
-	if (vasprintf(&text, format, args) < 0)
-		pc_must(NULL);
+	text = pc_vformat(format, args);
 	va_end(args);
 	memcpy(to.sun_path, path, len);
 	if (*path == '@')

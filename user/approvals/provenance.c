@@ -118,8 +118,7 @@ static PC_PRINTF(3) void print_line(FILE *out, const char *title, const char *fo
 	va_list arguments;
 
 	va_start(arguments, format);
-	if (vasprintf(&text, format, arguments) < 0)
-		pc_must(NULL);
+	text = pc_vformat(format, arguments);
 	va_end(arguments);
 	fprintf(out, "  %-12s", title);
 	for (const char *c = text; *c; c++)

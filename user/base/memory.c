@@ -22,16 +22,24 @@ char *pc_strdup(const char *text)
 	return pc_must(strdup(text));
 }
 
+char *pc_vformat(const char *format, va_list args)
+{
+	char *text;
+
+	if (vasprintf(&text, format, args) < 0)
+		text = NULL;
+	return pc_must(text);
+}
+
 char *pc_format(const char *format, ...)
 {
 	va_list args;
 	char *text;
 
 	va_start(args, format);
-	if (vasprintf(&text, format, args) < 0)
-		text = NULL;
+	text = pc_vformat(format, args);
 	va_end(args);
-	return pc_must(text);
+	return text;
 }
 
 void *pc_vec_grow(void *items, size_t len, size_t *cap, size_t size)

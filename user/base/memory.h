@@ -4,6 +4,7 @@
 
 #include <dirent.h>
 #include <jansson.h>
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -22,6 +23,8 @@ void *pc_must(void *memory) __attribute__((returns_nonnull));
 void *pc_alloc(size_t size) __attribute__((returns_nonnull, malloc));
 char *pc_strdup(const char *text) __attribute__((returns_nonnull, malloc));
 char *pc_format(const char *format, ...) PC_PRINTF(1) __attribute__((returns_nonnull, malloc));
+char *pc_vformat(const char *format, va_list args)
+	__attribute__((format(printf, 1, 0), returns_nonnull, malloc));
 
 static inline void pc_free_at(void *pointer)
 {

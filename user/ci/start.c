@@ -48,7 +48,7 @@ static int check_root(const struct pc_policy *policy, const char *root)
 
 		/* As it is opened for each request. A link that led there could be changed. */
 		PC_TRY(pc_place_expand(credential->from ?: JOB_CREDENTIALS, NULL, &path));
-		if (!pc_path_is_within(path, JOB_CREDENTIALS))
+		if (!pc_path_is_within(path, JOB_CREDENTIALS) || strstr(path, "/../"))
 			return pc_fail(
 				EINVAL,
 				"the credential %s is from %s; a repository's policy can name only files below " JOB_CREDENTIALS,

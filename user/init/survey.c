@@ -59,8 +59,7 @@ void pc_survey_note(struct pc_survey *s, const char *format, ...)
 	va_list arguments;
 
 	va_start(arguments, format);
-	if (vasprintf(&note, format, arguments) < 0)
-		pc_must(NULL);
+	note = pc_vformat(format, arguments);
 	va_end(arguments);
 	if (!pc_strings_contain(&s->notes, note))
 		pc_vec_push(&s->notes, pc_take(note));

@@ -195,6 +195,21 @@ static int learn_event(const struct pc_event_row *event, const json_t *fields, v
 	return 0;
 }
 
+/* Without them, a job would hold its real tokens and write anywhere. */
+static void warn_of_other_keys(const struct pc_job *job, json_t *warnings)
+{
+	static const char *const keys[] = { "credentials", "filesystem", "approvals" };
+
+	for (size_t i = 0; i < PC_COUNT(keys); i++) {
+		json_auto_t *warning = json_sprintf(
+			"the jobs' policy had '%s', which is not learned; copy it from there",
+			keys[i]);
+
+		if (pc_json_has(job->policy, keys[i]) && !pc_json_contains(warnings, warning))
+			json_array_append(warnings, warning);
+	}
+}
+
 static int learn_job(struct pc_needs *needs, struct pc_jobs *jobs, const struct pc_session_row *row,
 		     json_t *warnings)
 {
@@ -211,6 +226,7 @@ static int learn_job(struct pc_needs *needs, struct pc_jobs *jobs, const struct 
 	need_volumes(&l);
 	need_open_sockets(&l);
 	need_authorities(&l);
+	warn_of_other_keys(&l.job, warnings);
 	PC_TRY(pc_job_read(jobs, &l.job, learn_event, &l));
 	pc_needs_add(needs, &l.calls);
 	for (size_t i = 0; i < json_array_size(l.job.gaps); i++) {
