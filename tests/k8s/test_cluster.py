@@ -36,7 +36,15 @@ INSPECTED = {
         "upstream_ca": ["lab.pem"],
     }
 }
-CHOICES = {"build": "build.yaml", "review": PRIVATE, "install": "install.yaml"}
+TOKEN = "tok_made-up-0123456789"
+ASKING = {
+    "network": {
+        "allow": [{"host": "a.test", "http": {"allow": ["GET /"], "ask": ["POST /**"]}}],
+        "upstream_ca": ["lab.pem"],
+    },
+    "credentials": [{"env": "TOKEN", "from": "/run/credentials/tokens/api", "hosts": ["a.test"]}],
+}
+CHOICES = {"build": "build.yaml", "review": PRIVATE, "install": "install.yaml", "ask": "ask.yaml"}
 VALUES = {
     "image": {"pullPolicy": "Never"},
     "config": {
@@ -45,8 +53,12 @@ VALUES = {
             {"namespace": "strict", "policy": {"network": {"allow": ["a.test"]}}},
         ]
     },
-    "policies": {"build.yaml": POLICY, "install.yaml": INSPECTED},
+    "policies": {"build.yaml": POLICY, "install.yaml": INSPECTED, "ask.yaml": ASKING},
+    "credentials": ["tokens"],
 }
+LIBRARIES = "/usr/lib/x86_64-linux-gnu"
+CURL = f"{LIBRARIES}/ld-linux-x86-64.so.2 /curl -sS -o /dev/null -w '%{{http_code}} '"
+CURL_MOUNTS = {LIBRARIES: LIBRARIES, "/curl": "/usr/bin/curl"}
 ROUNDS = f"""while :; do
     wget -qO- a.test/ >/dev/null && echo ok || echo failed
     wget -qO- {UNLISTED}/?secret 2>/dev/null && echo leaked
@@ -115,6 +127,7 @@ def pods(whole_lab, dns):
     DISK.mkdir()
     for name in ("portcullis", "shop", "team-a", "team-b", "strict"):
         add_namespace(name)
+    create("Secret", "tokens", "portcullis", stringData={"api": TOKEN})
     serve = "echo goods >/index.html; exec httpd -f -p 8080 -h /"
     web = Pod("shop", "web", serve, labels={"app": "web"})
     spec = {"selector": {"app": "web"}, "ports": [{"port": 80, "targetPort": 8080}]}
@@ -230,12 +243,9 @@ def test_a_private_volume_is_shared_by_a_pods_containers_and_by_nobody_else(pods
 
 
 def test_a_pods_requests_are_judged_inside_tls_with_or_without_the_agent(lab, pods):
-    libraries = "/usr/lib/x86_64-linux-gnu"
-    curl = f"{libraries}/ld-linux-x86-64.so.2 /curl -sS -o /dev/null -w '%{{http_code}} '"
-    script = f"{curl} https://a.test/; {curl} -d x https://a.test/refused; echo done"
-    mounts = {libraries: libraries, "/curl": "/usr/bin/curl"}
+    script = f"{CURL} https://a.test/; {CURL} -d x https://a.test/refused; echo done"
     wish = {"portcullis/policy": "install"}
-    pod = Pod("team-a", "install", f"{script}; exec sleep infinity", wish, mounts)
+    pod = Pod("team-a", "install", f"{script}; exec sleep infinity", wish, CURL_MOUNTS)
     assert pod.says("done").split() == ["200", "403", "done"]
     (denied,) = eventually(lambda: logged(pod, "request", verdict="deny"))
     assert (denied["path"], denied["container"]) == ("/refused", "main")
@@ -247,6 +257,24 @@ def test_a_pods_requests_are_judged_inside_tls_with_or_without_the_agent(lab, po
     eventually(ready_agent)
     pod.delete()
     eventually(lambda: logged(pod, "session_end"))
+
+
+def test_a_pod_has_a_stand_in_for_a_secret_and_the_plugin_approves(lab, pods):
+    call = f'{CURL} -H "Authorization: $TOKEN" https://a.test/'
+    script = f"echo $TOKEN; {call} -d x; echo done; exec sleep infinity"
+    pod = Pod("team-a", "ask", script, {"portcullis/policy": "ask"}, CURL_MOUNTS)
+    request = json.loads(eventually(lambda: plugin("pending", "--json")))
+    assert "is approved" in plugin("approve", request["id"])
+    stand_in, status, _ = pod.says("done").split()
+    assert (status, lab.web.login) == ("200", TOKEN) and stand_in != TOKEN
+
+    old, lab.web.login = ready_agent(), None
+    api(f"/api/v1/namespaces/portcullis/pods/{old}", method="DELETE")
+    eventually(lambda: ready_agent(old))
+    eventually(lambda: not api(f"/api/v1/namespaces/portcullis/pods/{old}"))
+    eventually(lambda: "200" in run_in(pod, f"{call}; true"))
+    assert lab.web.login == TOKEN and TOKEN not in agent_log()
+    pod.delete()
 
 
 def test_the_plugin_isolates_a_pod(pods):

@@ -71,6 +71,7 @@ class Web:
 
     def __init__(self, root: Path, certificate: Path) -> None:
         self.requests: list[tuple[str, str]] = []
+        self.login: str | None = None  # of the last
         self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self.tls.load_cert_chain(certificate)
         web = self
@@ -103,6 +104,7 @@ class Web:
             def log_request(self, *_: Any) -> None:
                 if hasattr(self, "headers"):
                     self.requests.append((self.headers["Host"], self.path))
+                    web.login = self.headers["Authorization"]
 
             def log_message(self, *_: Any) -> None:
                 pass

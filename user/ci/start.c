@@ -2,6 +2,7 @@
 #include "ci/start.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/file.h"
 #include "base/text.h"
