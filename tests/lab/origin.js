@@ -74,11 +74,13 @@ const routes = {
 		response.write("half", () => carrier.destroy(new Error("cut")));
 	},
 	silent() {},
-	// The request's fields come back in a field, the body and a trailer. The body comes in small pieces,
-	// in the coding that the path names, or with a length if the query asks for one.
+	// The request's fields come back in a field, the body and a trailer. The body comes in
+	// small pieces, in the coding that the path names, and with a length if the query asks.
 	async reflect(request, response, coding) {
 		const text = JSON.stringify(request.headers);
-		const pack = { gzip: zlib.gzipSync, deflate: zlib.deflateSync, br: zlib.brotliCompressSync };
+		const pack = {
+			gzip: zlib.gzipSync, deflate: zlib.deflateSync, br: zlib.brotliCompressSync,
+		};
 		const body = (pack[coding] || Buffer.from)(text);
 
 		response.setHeader("location", `/login?${encodeURIComponent(text)}`);
@@ -104,7 +106,8 @@ const routes = {
 	// As a server does with connections that have been idle for too long.
 	hangup(request, response) {
 		response.end();
-		open.forEach((socket) => socket.remotePort === request.socket.remotePort || socket.destroy());
+		[...open].filter((socket) => socket.remotePort !== request.socket.remotePort)
+			.forEach((socket) => socket.destroy());
 	},
 	// The next four are for HTTP/2.
 	stop(request) {
@@ -180,7 +183,10 @@ function track(socket) {
 
 const options = { maxHeaderSize: 1 << 20, keepAliveTimeout: 0, requestTimeout: 0 };
 
-http.createServer(options, serve).on("connection", track).on("upgrade", upgrade).listen(8000, address);
+http.createServer(options, serve)
+	.on("connection", track)
+	.on("upgrade", upgrade)
+	.listen(8000, address);
 http2.createServer(serve)
 	.on("connection", (socket) => sockets.set(socket.remotePort, socket))
 	.listen(8002, address);
