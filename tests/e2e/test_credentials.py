@@ -213,7 +213,7 @@ def test_without_its_value_the_session_does_not_start(keys, value, message):
 
 def test_a_learned_policy_warns_that_it_has_none():
     s = run("true", **holding())
-    assert "had 'credentials'" in portcullis("policy", "learn", "--session", s.id).stderr
+    assert "had 'credentials'" in portcullis("policy", "learn", "--session", s.name).stderr
 
 
 def test_a_value_on_the_command_line_stops_the_start():
