@@ -13,7 +13,7 @@ LDFLAGS ?= -Wl,-z,relro,-z,now
 JOBS := $(shell nproc)
 
 LIBRARIES := libbpf yaml-0.1 jansson sqlite3 libevent_core libevent_extra libcap libseccomp libpsl libmd \
-	libprotobuf-c zlib
+	libprotobuf-c zlib libzstd
 WARNINGS := -Wall -Wextra -Wshadow -Wno-unused-parameter -Wno-missing-field-initializers $(WERROR)
 USER_FLAGS = -std=gnu11 -D_GNU_SOURCE -DPC_VERSION='"$(VERSION)"' -Iinclude -Iuser -isystem $(B) \
 	$(WARNINGS) -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla \

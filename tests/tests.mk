@@ -20,7 +20,7 @@ CLIENT_FLAGS = -std=gnu11 -D_GNU_SOURCE $(WARNINGS)
 TEST_FLAGS = $(USER_FLAGS) $(GATEWAY_FLAGS) -Itests -DPC_TOP='"$(CURDIR)"' -DPC_SANITIZED=1 \
 	-DPC_GATEWAY_IMAGE='"$(B)/sanitized/portcullis-gateway"'
 TESTED_SRC := $(wildcard user/base/*.c user/policy/*.c user/http/*.c user/store/*.c) $(PARSER_SRC) \
-	$(wildcard user/events/*.c) user/confine/environment.c user/gateway/bpf_loop.c \
+	$(wildcard user/events/*.c) user/sys/process.c user/confine/environment.c user/gateway/bpf_loop.c \
 	user/sys/process.c user/kubernetes/nri_wire.c user/kubernetes/nri_plugin.c tests/unit/parsers.c
 UNIT_SRC := $(wildcard tests/unit/test_*.c) tests/unit/main.c
 FUZZERS := $(patsubst %.c,$(B)/%,$(wildcard tests/fuzz/*.c))

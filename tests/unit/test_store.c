@@ -19,7 +19,7 @@ static int add_event(struct pc_store *store, uint64_t seq, int64_t time)
 {
 	json_auto_t *fields = json_pack("{s:s}", "name", "a.test");
 
-	return pc_store_add_event(
+	return pc_store_add_json_event(
 		store, &(struct pc_event_row){ SESSION, seq, time, "dns", "deny", true }, fields);
 }
 

@@ -45,7 +45,7 @@ static int note(const struct pc_event_row *event, void *context)
 
 	if (!strcmp(event->type, "lost"))
 		return json_object_set_new(s->provenance, "complete", json_false());
-	if (is_secret ? !strcmp(event->verdict, "deny") : !pc_event_is_taking(event, fields))
+	if (is_secret ? !strcmp(event->verdict, "deny") : !pc_event_is_taking(event))
 		return 0;
 	json_object_set_new(s->provenance, count,
 			    json_integer(pc_json_number(s->provenance, count) + 1));

@@ -27,15 +27,22 @@ void pc_clock_sleep(int64_t duration)
 	nanosleep(&(struct timespec){ duration / PC_SECOND, duration % PC_SECOND }, NULL);
 }
 
+/* Events come many to a second, so all but the decimals are kept from the last call. */
 struct pc_time_text pc_time_format(int64_t time)
 {
+	static struct pc_time_text last;
+	static time_t last_seconds;
+	static size_t len;
 	time_t seconds = time / PC_SECOND;
-	struct pc_time_text out;
-	struct tm parts;
-	size_t len = strftime(out.text, sizeof(out.text), "%FT%T", gmtime_r(&seconds, &parts));
+	int64_t decimals = llabs(time % PC_SECOND);
 
-	snprintf(out.text + len, sizeof(out.text) - len, ".%09dZ", (int)(time % PC_SECOND));
-	return out;
+	if (!len || seconds != last_seconds)
+		len = strftime(last.text, sizeof(last.text), "%FT%T.000000000Z",
+			       gmtime_r(&seconds, &(struct tm){ 0 }));
+	last_seconds = seconds;
+	for (size_t at = len - 2; last.text[at] != '.'; at--, decimals /= 10)
+		last.text[at] = (char)('0' + decimals % 10);
+	return last;
 }
 
 static const char *parse_fraction(const char *at, int64_t *nanoseconds)

@@ -10,17 +10,17 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/source.h"
+#include "store/migrate.h"
 #include "store/recover.h"
 #include "store/retention.h"
 #include "store/space.h"
-#include "sys/process.h"
 
 #define DAY 86400
 #define SIZE_MIN (1 << 20)
 
 struct options {
 	const char *max_size, *max_age, *group, *mask_argv;
-	bool json, check, recover;
+	bool json, check, recover, migrate;
 };
 
 static int parse_limit(const char *text, int (*parse)(const char *, uint64_t *), const char *option,
@@ -75,6 +75,31 @@ static int expire_now(struct pc_store *store)
 	return total ? pc_store_shrink(store) : 0;
 }
 
+static int migrate_now(struct pc_store *store)
+{
+	__progress struct pc_progress progress = pc_progress_begin("migrating");
+	int64_t all = 0, left = 0, total = 0;
+	pid_t older;
+	int moved;
+
+	if (geteuid())
+		return pc_fail(EPERM, "only root can migrate the store; run this with sudo");
+	PC_TRY(pc_store_count_unmigrated(store, &all));
+	do {
+		PC_TRY(moved = pc_store_migrate_events(store, true));
+		total += moved;
+		pc_progress_step(&progress, total, total < all ? (double)total / (double)all : 1);
+	} while (moved);
+	PC_TRY(pc_store_count_unmigrated(store, &left));
+	PC_TRY(pc_store_older_user(store, &older));
+	if (left && older)
+		return pc_fail(
+			EBUSY,
+			"process %d, an older portcullis or another program, is using the store; the migration goes on once it has ended",
+			older);
+	return pc_store_shrink(store);
+}
+
 static int change(struct pc_host *host, const struct options *options)
 {
 	struct pc_store_settings settings = { 0 };
@@ -112,6 +137,9 @@ static void print_state(const json_t *state)
 	printf("events     %" PRId64 "%s%.19s%s\n", pc_json_number(state, "events"),
 	       pc_json_has(state, "oldest") ? ", since " : "", pc_json_string(state, "oldest"),
 	       pc_json_has(state, "oldest") ? "Z" : "");
+	if (pc_json_number(state, "unmigrated"))
+		printf("unmigrated up to %" PRId64 " of those; see 'portcullis store --help'\n",
+		       pc_json_number(state, "unmigrated"));
 	printf("sessions   %" PRId64 "\n", pc_json_number(state, "sessions"));
 	printf("labels     %" PRId64 "\n", pc_json_number(state, "labels"));
 	printf("max-size   %s\n", size ? size_text : "unlimited");
@@ -160,21 +188,11 @@ static void tell_recovery(const struct pc_recovery *r, bool as_json)
 /* It would go on writing to the damaged file, and take other sessions' events there with it. */
 static int check_no_older_writer(void)
 {
-	__free char *locks = pc_format("%s/lock", pc_instance_state_dir());
-	__free char *store_lock = pc_format("%s/" PC_STORE_LOCK, pc_instance_state_dir());
-	__strings pc_strings processes = { 0 };
+	pid_t pid = pc_store_find_older_process(pc_instance_state_dir(), "lock");
 
-	pc_dir_list(AT_FDCWD, "/proc", DT_DIR, &processes);
-	pc_vec_each(name, &processes) {
-		pid_t pid = (pid_t)strtol(*name, NULL, 10);
-
-		if (pid && pc_process_has_open(pid, locks) && !pc_process_has_open(pid, store_lock))
-			return pc_fail(
-				EBUSY,
-				"process %d, an older portcullis, is using the store; end it first",
-				pid);
-	}
-	return 0;
+	return pid ? pc_fail(EBUSY,
+			     "process %d, an older portcullis, is using the store; end it first", pid) :
+		     0;
 }
 
 static int recover(const struct options *options)
@@ -211,13 +229,16 @@ static int store(void *parsed, char **operands)
 	const struct group *group;
 	gid_t gid;
 
-	if ((options->check || options->recover) && changes + options->check + options->recover > 1)
+	if ((options->check || options->recover) &&
+	    (changes || options->migrate) + options->check + options->recover > 1)
 		return pc_fail(
 			EINVAL,
 			"--check and --recover each stand alone; give settings in another command");
 	if (options->check || options->recover)
 		return options->check ? check(options) : recover(options);
 	PC_TRY(changes ? change(&host, options) : pc_source_open(&host, NULL, false));
+	if (options->migrate)
+		PC_TRY(migrate_now(host.store));
 	PC_TRY(pc_store_get_settings(host.store, &settings));
 	PC_TRY(pc_store_statistics(host.store, &state));
 	gid = pc_store_readers(host.store);
@@ -246,7 +267,8 @@ const struct pc_cli_command pc_cli_store = {
 	.name = "store",
 	.summary = "Show or change how much the store keeps, and who may read it",
 	.details =
-		"Settings last, and a lower limit removes events at once. Labels never expire.\n",
+		"Settings last, and a lower limit removes events at once. Labels never expire.\n"
+		"Events from portcullis 0.2 or earlier are migrated to a smaller form in the background.\n",
 	.options =
 		(const struct pc_option[]){
 			{ "max-size", 0, "SIZE", PC_OPTION_VALUE, AT(max_size),
@@ -261,6 +283,8 @@ const struct pc_cli_command pc_cli_store = {
 			  "read all of the store, and say whether it is whole" },
 			{ "recover", 0, NULL, PC_OPTION_FLAG, AT(recover),
 			  "move a damaged store aside, and keep what can be read of it" },
+			{ "migrate", 0, NULL, PC_OPTION_FLAG, AT(migrate),
+			  "finish migrating older events now, and shrink the file" },
 			{ "json", 0, NULL, PC_OPTION_FLAG, AT(json), "print a JSON object" },
 			{ NULL },
 		},

@@ -18,15 +18,17 @@ struct note {
 	struct pc_session_cache *cache;
 	const struct pc_event *event;
 	struct pc_event_row *row;
-	json_t *fields;
+	pc_buffer *fields;
 };
 
 static void add_finding(struct note *n, enum pc_finding finding)
 {
+	const char *reason =
+		n->event->reason == PC_REASON_REDIRECTS_PATH ? NULL : pc_findings[finding].text;
+
 	n->row->alert = true;
-	json_object_set_new(n->fields, "finding", json_string(pc_findings[finding].code));
-	if (pc_findings[finding].text && n->event->reason != PC_REASON_REDIRECTS_PATH)
-		json_object_set_new(n->fields, "reason", json_string(pc_findings[finding].text));
+	pc_pack_update(n->fields, json_pack("{s:s,s:s*}", "finding", pc_findings[finding].code,
+					    "reason", reason));
 }
 
 /* The fields that say what was taken. */
@@ -46,15 +48,16 @@ static int restore_path(struct note *n)
 	json_auto_t *last = NULL;
 
 	PC_TRY(pc_store_last_place(n->store, n->event->file.object, &last));
-	json_object_set(n->fields, "path", json_object_get(last, "path"));
-	json_object_set(n->fields, "path_hex", json_object_get(last, "path_hex"));
+	pc_pack_update(n->fields, json_pack("{s:O*,s:O*}", "path", json_object_get(last, "path"),
+					    "path_hex", json_object_get(last, "path_hex")));
 	return 0;
 }
 
 /* The chain goes on through the writer's own taint, if that is why its work is foreign. */
 static int explain_taint(struct note *n)
 {
-	json_auto_t *earlier = NULL, *chain = json_pack("[o]", taking_of(n->fields));
+	json_auto_t *fields = pc_packed_to_json(pc_packed_in(n->fields));
+	json_auto_t *earlier = NULL, *chain = json_pack("[o]", taking_of(fields));
 	const json_t *links;
 	__free char *cause = NULL;
 
@@ -64,8 +67,8 @@ static int explain_taint(struct note *n)
 	for (size_t i = 0; i < json_array_size(links) && i < CHAIN_MAX - 1; i++)
 		json_array_append(chain, json_array_get(links, i));
 	cause = pc_render_cause(chain);
-	json_object_set_new(n->fields, "cause", pc_json_text(cause));
-	json_object_set(n->fields, "chain", chain);
+	pc_pack_text(n->fields, "cause", cause);
+	pc_pack_value(n->fields, "chain", chain);
 	return 0;
 }
 
@@ -76,7 +79,7 @@ static void explain_trigger(struct note *n)
 				      pc_format("the policy asks for it after %u denials",
 						n->event->control.after);
 
-	json_object_update_new(n->fields, pc_event_fields_of_caller(NULL, reason));
+	pc_pack_update(n->fields, pc_event_fields_of_caller(NULL, reason));
 }
 
 static int look_for_exchange(struct note *n)
@@ -97,15 +100,15 @@ static int look_before_denial(struct note *n)
 	PC_TRY(pc_store_last_foreign(n->store, n->row->session, &last));
 	if (last && n->row->time - pc_json_number(last, "at") <= SOON) {
 		add_finding(n, PC_FINDING_AFTER_FOREIGN);
-		json_object_set_new(n->fields, "after_foreign", taking_of(last));
+		pc_pack_update(n->fields, json_pack("{s:o}", "after_foreign", taking_of(last)));
 	}
 	return 0;
 }
 
 static int check_name(struct note *n)
 {
-	const char *path = pc_json_string(n->fields, "path");
 	const struct pc_glob *expected;
+	const char *path;
 	int op = n->event->file.op;
 
 	if (op != PC_OP_CREATE && op != PC_OP_MKDIR && op != PC_OP_RENAME && op != PC_OP_LINK &&
@@ -114,6 +117,7 @@ static int check_name(struct note *n)
 	PC_TRY(pc_session_cache_expected(n->cache, n->store, n->event, &expected));
 	if (!expected || n->event->verdict == PC_VERDICT_DENY)
 		return 0;
+	path = pc_packed_string(pc_packed_in(n->fields), "path") ?: "";
 	if ((n->event->flags & PC_EVENT_SUBJECT_CUT) ||
 	    !(pc_glob_covers(expected, path) ||
 	      (op == PC_OP_MKDIR && pc_glob_leads_through(expected, path))))
@@ -122,17 +126,12 @@ static int check_name(struct note *n)
 }
 
 int pc_annotate(struct pc_store *store, struct pc_session_cache *cache,
-		const struct pc_event *event, struct pc_event_row *row, json_t *fields)
+		const struct pc_event *event, struct pc_event_row *row, pc_buffer *fields)
 {
 	struct note n = { store, cache, event, row, fields };
-	json_t *writer;
 
 	if (event->flags & PC_EVENT_OUTSIDE)
 		PC_TRY(restore_path(&n));
-	if (pc_json_has(fields, "writer_id")) {
-		PC_TRY(pc_session_cache_name(cache, store, event->file.writer, &writer));
-		json_object_set(fields, "writer", writer);
-	}
 	switch (event->type) {
 	case PC_EVENT_FILE:
 		return check_name(&n);
@@ -143,7 +142,8 @@ int pc_annotate(struct pc_store *store, struct pc_session_cache *cache,
 	case PC_EVENT_TAINT:
 		return explain_taint(&n);
 	case PC_EVENT_FOREIGN:
-		return event->file.writer && !pc_event_is_miss(fields) ? look_for_exchange(&n) : 0;
+		row->fields = pc_packed_in(fields);
+		return event->file.writer && !pc_event_has_missed(row) ? look_for_exchange(&n) : 0;
 	default:
 		return row->alert && (pc_event_types[event->type].traits & PC_HAS_HOST) ?
 			       look_before_denial(&n) :

@@ -7,4 +7,4 @@
 
 /* Adds to @fields, and may make @row an alert. */
 int pc_annotate(struct pc_store *store, struct pc_session_cache *cache,
-		const struct pc_event *event, struct pc_event_row *row, json_t *fields);
+		const struct pc_event *event, struct pc_event_row *row, pc_buffer *fields);

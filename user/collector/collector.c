@@ -26,6 +26,7 @@ struct pc_collector {
 	struct pc_requests requests;
 	struct pc_label_journal *journal;
 	struct pc_session_cache cache;
+	pc_buffer fields; /* of the event at hand */
 	bool is_behind;
 };
 
@@ -47,6 +48,7 @@ void pc_collector_free(struct pc_collector *c)
 	pc_session_cache_clear(&c->cache);
 	pc_requests_clear(&c->requests);
 	pc_ring_free(c->ring);
+	free(c->fields.items);
 	free(c);
 }
 
@@ -67,13 +69,15 @@ struct pc_ring *pc_collector_ring(struct pc_collector *c)
 	return open_ring(c) ? NULL : c->ring;
 }
 
-static void name_container(const struct pc_collector *c, uint64_t pod, const struct pc_event *event,
-			   json_t *fields)
+static void name_container(struct pc_collector *c, uint64_t pod, const struct pc_event *event)
 {
 	__free char *admission = pc_admitted_pod_path(c->instance->pin_dir, pod);
 	__free char *name = pc_admitted_pod_container(admission, event->net.child_cgroup);
 
-	json_object_set_new(fields, "container", name ? pc_json_text(name) : json_null());
+	if (name)
+		pc_pack_text(&c->fields, "container", name);
+	else
+		pc_pack_null(&c->fields, "container");
 }
 
 /* The ring fills up within its own length from where storing stopped. */
@@ -131,17 +135,19 @@ static int store_record(struct pc_collector *c, const struct pc_record *record, 
 		.alert = pc_event_is_alert(event),
 	};
 	struct pc_session_info info;
-	json_auto_t *fields = NULL, *respond = NULL;
+	json_auto_t *respond = NULL;
 
 	PC_TRY(pc_session_cache_get(&c->cache, c->store, event, &info));
-	fields = pc_record_fields(record, &info);
+	c->fields.len = 0;
+	pc_record_fields(record, &info, &c->fields);
 	if (info.pod)
-		name_container(c, info.pod, event, fields);
+		name_container(c, info.pod, event);
 	if (event->type == PC_EVENT_LOST)
-		json_object_set_new(fields, "reason", json_string(loss_reason_at(c, position)));
+		pc_pack_update(&c->fields, json_pack("{s:s}", "reason", loss_reason_at(c, position)));
 	respond = json_incref(info.respond);
-	PC_TRY(pc_annotate(c->store, &c->cache, event, &row, fields));
-	PC_TRY(pc_store_add_event(c->store, &row, fields));
+	PC_TRY(pc_annotate(c->store, &c->cache, event, &row, &c->fields));
+	row.fields = pc_packed_in(&c->fields);
+	PC_TRY(pc_store_add_event(c->store, &row));
 	if (!respond || !row.alert || event->type == PC_EVENT_CONTROL)
 		return 0;
 	PC_TRY(fire_if_due(c, &row, respond, PC_TRIGGER_ON_ALERT));
@@ -180,8 +186,6 @@ static int store_batch(struct pc_collector *c, uint64_t *position)
 
 static int store(struct pc_collector *c, bool wait, uint64_t *position)
 {
-	if (pc_ring_end(c->ring) - pc_ring_start(c->ring) > BACKLOG)
-		pc_store_expect_bulk(c->store);
 	PC_TRY(pc_store_make_room(c->store, wait));
 	PC_TRY(pc_store_begin(c->store, wait));
 	return pc_store_end(c->store, store_batch(c, position));

@@ -1,13 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "collector/follower.h"
 
+#include "store/migrate.h"
+
 #define TICK_US 25000
 
 struct pc_follower {
 	struct pc_follow follow;
 	struct event_base *loop;
 	struct event *tick, *ring_ready, *go_on;
-	bool has_role, warned, is_failing;
+	bool has_role, warned, warned_of_migration, is_failing;
 	uint64_t backlog_end; /* the ring's end at the last tick */
 	int result;
 };
@@ -82,6 +84,16 @@ static void seek_role(struct pc_follower *f)
 	f->backlog_end = pc_ring_end(ring);
 }
 
+static void migrate(struct pc_follower *f)
+{
+	int result = pc_store_migrate_events(f->follow.store, false);
+
+	if (result >= 0 || result == -EBUSY || f->warned_of_migration)
+		return;
+	pc_say("warning: cannot migrate older events for now: %s", pc_error_message());
+	f->warned_of_migration = true;
+}
+
 static void on_tick(evutil_socket_t fd, short what, void *follower)
 {
 	struct pc_follower *f = follower;
@@ -89,6 +101,8 @@ static void on_tick(evutil_socket_t fd, short what, void *follower)
 	seek_role(f);
 	if (f->has_role)
 		collect(f); /* labels and routine events wake nobody */
+	if (f->has_role && !pc_collector_is_behind(f->follow.collector))
+		migrate(f);
 	f->result = pc_store_follow_replacement(f->follow.store) ?: pc_follower_poll(f);
 	if (f->result == -EPIPE)
 		event_base_loopbreak(f->loop);

@@ -8,6 +8,7 @@
 #include "store/sessions.h"
 
 #define KNOWN_MAX 1024
+#define WRITERS_MAX 4096
 
 void pc_session_cache_clear(struct pc_session_cache *cache)
 {
@@ -15,13 +16,27 @@ void pc_session_cache_clear(struct pc_session_cache *cache)
 		for (size_t i = 0; i < json_array_size(known->info.roots); i++)
 			free(known->expected[i]);
 		free(known->expected);
-		json_decref(known->name);
 		json_decref(known->info.rules);
 		json_decref(known->info.roots);
 		json_decref(known->info.respond);
 	}
 	free(cache->known.items);
+	for (size_t i = 0; cache->writers && i < WRITERS_MAX; i++)
+		json_decref(cache->writers[i].name);
+	free(cache->writers);
 	*cache = (struct pc_session_cache){ cache->instance };
+}
+
+/* Leaves @row empty for a session that has been forgotten. */
+static int read_row(const struct pc_instance *instance, struct pc_store *store, uint64_t id,
+		    struct pc_session_row *row)
+{
+	int result = pc_store_get_session(store, id, row);
+
+	if (result == -ENOENT)
+		result = pc_pinned_row_restore(instance, store, id) ?:
+				 pc_store_get_session(store, id, row);
+	return result == -ENOENT ? 0 : result;
 }
 
 static int read_session(const struct pc_instance *instance, struct pc_store *store,
@@ -29,17 +44,13 @@ static int read_session(const struct pc_instance *instance, struct pc_store *sto
 {
 	__session_row struct pc_session_row row = { 0 };
 	json_auto_t *policy = NULL;
-	int result = pc_store_get_session(store, known->id, &row);
 
-	if (result == -ENOENT)
-		result = pc_pinned_row_restore(instance, store, known->id) ?:
-				 pc_store_get_session(store, known->id, &row);
-	if (result)
-		return result == -ENOENT ? 0 : result;
+	PC_TRY(read_row(instance, store, known->id, &row));
+	if (!row.name)
+		return 0;
 	PC_TRY(pc_store_get_generation(store, known->id, known->generation, row.details));
 	PC_TRY(pc_store_get_policy(store, pc_json_string(row.details, "policy_digest"), &policy));
 	known->info.pod = pc_json_number(row.details, "pod_cgroup");
-	known->name = pc_json_text(row.name);
 	known->info.roots = json_incref(json_object_get(row.details, "roots"));
 	known->expected = pc_alloc((json_array_size(known->info.roots) + 1) * sizeof(void *));
 	known->info.respond = json_incref(json_object_get(policy, "respond"));
@@ -51,23 +62,46 @@ static int read_session(const struct pc_instance *instance, struct pc_store *sto
 	return 0;
 }
 
-static int find(struct pc_session_cache *cache, struct pc_store *store, uint64_t session,
-		uint16_t generation, struct pc_known_session *found)
+static bool is_for(const struct pc_known_session *known, const struct pc_event *event)
+{
+	return known->id == event->session && known->generation == event->generation;
+}
+
+static int find(struct pc_session_cache *cache, struct pc_store *store,
+		const struct pc_event *event, struct pc_known_session *found)
 {
 	if (cache->store_generation != pc_store_generation(store))
 		pc_session_cache_clear(cache);
-	pc_vec_each(known, &cache->known) {
-		if (known->id == session && known->generation == generation) {
-			*found = *known;
+	for (size_t i = 0; i < cache->known.len; i++) {
+		*found = cache->known.items[cache->last];
+		if (is_for(found, event))
 			return 0;
-		}
+		cache->last = (cache->last + 1) % cache->known.len;
 	}
 	if (cache->known.len == KNOWN_MAX)
 		pc_session_cache_clear(cache);
-	*found = (struct pc_known_session){ session, generation };
+	*found = (struct pc_known_session){ event->session, event->generation };
 	PC_TRY(read_session(cache->instance, store, found));
 	pc_vec_push(&cache->known, *found);
 	cache->store_generation = pc_store_generation(store);
+	return 0;
+}
+
+/* An old cache has thousands of writers, and only their names are needed. */
+static int name_writer(struct pc_session_cache *cache, struct pc_store *store, uint64_t id,
+		       json_t **name)
+{
+	__session_row struct pc_session_row row = { 0 };
+	struct pc_known_writer *known;
+
+	cache->writers = cache->writers ?: pc_alloc(WRITERS_MAX * sizeof(*known));
+	known = &cache->writers[id % WRITERS_MAX];
+	if (known->id != id) {
+		PC_TRY(read_row(cache->instance, store, id, &row));
+		json_decref(known->name);
+		*known = (struct pc_known_writer){ id, row.name ? pc_json_text(row.name) : NULL };
+	}
+	*name = known->name;
 	return 0;
 }
 
@@ -76,19 +110,11 @@ int pc_session_cache_get(struct pc_session_cache *cache, struct pc_store *store,
 {
 	struct pc_known_session known;
 
-	PC_TRY(find(cache, store, event->session, event->generation, &known));
+	PC_TRY(find(cache, store, event, &known));
 	*info = known.info;
-	return 0;
-}
-
-int pc_session_cache_name(struct pc_session_cache *cache, struct pc_store *store, uint64_t session,
-			  json_t **name)
-{
-	struct pc_known_session known;
-
-	PC_TRY(find(cache, store, session, 0, &known));
-	*name = known.name ?: json_null();
-	return 0;
+	return pc_event_types[event->type].ops && event->file.writer ?
+		       name_writer(cache, store, event->file.writer, &info->writer) :
+		       0;
 }
 
 int pc_session_cache_expected(struct pc_session_cache *cache, struct pc_store *store,
@@ -99,7 +125,7 @@ int pc_session_cache_expected(struct pc_session_cache *cache, struct pc_store *s
 	uint32_t root = event->file.root;
 	const json_t *list;
 
-	PC_TRY(find(cache, store, event->session, event->generation, &known));
+	PC_TRY(find(cache, store, event, &known));
 	list = json_object_get(json_array_get(known.info.roots, root - 1), "expect");
 	*glob = NULL;
 	if (!list || !known.expected)

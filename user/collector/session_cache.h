@@ -12,15 +12,21 @@
 struct pc_known_session {
 	uint64_t id;
 	uint16_t generation;
-	json_t *name;
 	struct pc_session_info info;
 	struct pc_glob **expected; /* beside info.roots; each is compiled when first needed */
+};
+
+struct pc_known_writer {
+	uint64_t id;
+	json_t *name;
 };
 
 struct pc_session_cache {
 	const struct pc_instance *instance;
 	unsigned int store_generation;
 	PC_VEC(struct pc_known_session) known;
+	size_t last;	 /* the one of those that was asked for last */
+	struct pc_known_writer *writers; /* each has one place, by its id */
 };
 
 void pc_session_cache_clear(struct pc_session_cache *cache);
@@ -28,8 +34,6 @@ void pc_session_cache_clear(struct pc_session_cache *cache);
 /* What these give is borrowed until the next call. A forgotten session has empty info. */
 int pc_session_cache_get(struct pc_session_cache *cache, struct pc_store *store,
 			 const struct pc_event *event, struct pc_session_info *info);
-int pc_session_cache_name(struct pc_session_cache *cache, struct pc_store *store, uint64_t session,
-			  json_t **name);
 
 /* The `expect` of the volume that @event is in, or NULL. */
 int pc_session_cache_expected(struct pc_session_cache *cache, struct pc_store *store,

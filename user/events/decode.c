@@ -68,13 +68,14 @@ static void decode_field(const struct pc_decoder *d, const struct pc_field *fiel
 	if (field->decode)
 		field->decode(d, field->key);
 	else if (d->event->flags & field->flag)
-		json_object_set_new_nocheck(d->fields, field->key, json_true());
+		pc_pack_true(d->fields, field->key);
 }
 
-json_t *pc_record_fields(const struct pc_record *record, const struct pc_session_info *info)
+void pc_record_fields(const struct pc_record *record, const struct pc_session_info *info,
+ pc_buffer *fields)
 {
 	const struct pc_event *event = record->event;
-	struct pc_decoder d = { event, record, info, json_object() };
+	struct pc_decoder d = { event, record, info, fields };
 	/* A taint repeats the fields of the read that caused it, if one did. */
 	enum pc_event_type type = event->reason == PC_REASON_SECRET ? PC_EVENT_SECRET : event->type;
 
@@ -83,5 +84,4 @@ json_t *pc_record_fields(const struct pc_record *record, const struct pc_session
 	if (event->reason != PC_REASON_UNWATCHED)
 		pc_each_field(field, &pc_event_types[type])
 			decode_field(&d, field);
-	return d.fields;
 }

@@ -20,12 +20,15 @@ struct pc_session_info {
 	json_t *rules;	 /* as in the policy's document */
 	json_t *roots;	 /* of {volume, prefix, expect}; a secret has only a prefix */
 	json_t *respond; /* as in the document */
+	json_t *writer;	 /* the name of the writer that the record tells of */
 };
 
 /* Returns false if @bytes is no record. */
 bool pc_record_read(const void *bytes, size_t len, struct pc_record *record);
 
-json_t *pc_record_fields(const struct pc_record *record, const struct pc_session_info *info);
+/* Packs its fields into @fields, which is empty. */
+void pc_record_fields(const struct pc_record *record, const struct pc_session_info *info,
+		      pc_buffer *fields);
 
 /* The common fields of an event that no process caused. */
 json_t *pc_event_fields_new(const char *reason);

@@ -12,15 +12,26 @@
 #include "pc/gateway.h"
 #include "policy/requests.h"
 
-/* A NULL @value leaves the field out. */
-static void set(const struct pc_decoder *d, const char *key, json_t *value)
+/* A NULL @word leaves the field out. */
+static void set_word(const struct pc_decoder *d, const char *key, const char *word)
 {
-	json_object_set_new_nocheck(d->fields, key, value);
+	pc_pack_text(d->fields, key, word);
 }
 
-static json_t *number(uint64_t value)
+static void set_null(const struct pc_decoder *d, const char *key)
 {
-	return json_integer((json_int_t)value);
+	pc_pack_null(d->fields, key);
+}
+
+static void set_number(const struct pc_decoder *d, const char *key, uint64_t number)
+{
+	pc_pack_number(d->fields, key, (int64_t)number);
+}
+
+static void set_if(const struct pc_decoder *d, const char *key, bool condition)
+{
+	if (condition)
+		pc_pack_true(d->fields, key);
 }
 
 static bool has(const struct pc_decoder *d, enum pc_event_flag flag)
@@ -28,19 +39,9 @@ static bool has(const struct pc_decoder *d, enum pc_event_flag flag)
 	return d->event->flags & flag;
 }
 
-static json_t *true_if(bool condition)
-{
-	return condition ? json_true() : NULL;
-}
-
 static void set_part(const struct pc_decoder *d, const char *key, enum pc_part part)
 {
-	pc_text_set(d->fields, key, d->record->parts[part], d->event->len[part]);
-}
-
-void pc_field_null(const struct pc_decoder *d, const char *key)
-{
-	set(d, key, json_null());
+	pc_pack_bytes(d->fields, key, d->record->parts[part], d->event->len[part]);
 }
 
 void pc_field_subject(const struct pc_decoder *d, const char *key)
@@ -50,29 +51,31 @@ void pc_field_subject(const struct pc_decoder *d, const char *key)
 
 void pc_field_argv(const struct pc_decoder *d, const char *key)
 {
-	pc_mask_set_list(d->fields, key, d->record->parts[PC_PART_SUBJECT],
+	json_auto_t *masked = json_object();
+
+	pc_mask_set_list(masked, key, d->record->parts[PC_PART_SUBJECT],
 			 d->event->len[PC_PART_SUBJECT], d->record->mask_argv);
+	pc_pack_object(d->fields, masked);
 }
 
 void pc_field_lost_count(const struct pc_decoder *d, const char *key)
 {
-	set(d, key, number(d->event->lost));
+	set_number(d, key, d->event->lost);
 }
 
 void pc_field_intervention(const struct pc_decoder *d, const char *key)
 {
 	if (pc_event_is_decision(d->event))
-		set(d, key,
-		    json_string_nocheck(d->event->reason == PC_REASON_APPROVED ? "approve" :
-										 "refuse"));
+		set_word(d, key, d->event->reason == PC_REASON_APPROVED ? "approve" :
+										 "refuse");
 	else
-		set(d, key, json_string_nocheck(pc_intervention_names[d->event->control.action]));
+		set_word(d, key, pc_intervention_names[d->event->control.action]);
 }
 
 void pc_field_trigger(const struct pc_decoder *d, const char *key)
 {
 	if (!pc_event_is_decision(d->event))
-		set(d, key, json_string_nocheck(pc_trigger_names[d->event->control.trigger]));
+		set_word(d, key, pc_trigger_names[d->event->control.trigger]);
 }
 
 static const json_t *rule_entry(const struct pc_decoder *d)
@@ -112,27 +115,27 @@ void pc_field_reason(const struct pc_decoder *d, const char *key)
 	if (d->event->reason == PC_REASON_REQUEST_RULE)
 		text = request_text(d, PC_REQUEST_RULE);
 	if (!*cause && !(rule && text)) {
-		set(d, key, json_string(text ?: rule ?: ""));
+		set_word(d, key, text ?: rule ?: "");
 		return;
 	}
 	whole = pc_format("%s%s%s%s%s", rule ?: "", rule && text ? ": " : "", text ?: "",
 			  *cause ? ": " : "", cause);
-	set(d, key, pc_json_text(whole));
+	set_word(d, key, whole);
 }
 
 void pc_field_reason_code(const struct pc_decoder *d, const char *key)
 {
-	set(d, key, json_string_nocheck(pc_reasons[d->event->reason].code));
+	set_word(d, key, pc_reasons[d->event->reason].code);
 }
 
 void pc_field_rule(const struct pc_decoder *d, const char *key)
 {
-	set(d, key, json_string_nocheck(rule_text(d)));
+	set_word(d, key, rule_text(d));
 }
 
 void pc_field_shared(const struct pc_decoder *d, const char *key)
 {
-	set(d, key, true_if(json_is_true(json_object_get(rule_entry(d), key))));
+	set_if(d, key, json_is_true(json_object_get(rule_entry(d), key)));
 }
 
 /* A loss has none, nor has a socket that is older than its session and has not been used yet. */
@@ -141,19 +144,27 @@ static bool has_process(const struct pc_decoder *d)
 	return d->event->process.pid || *d->event->process.comm;
 }
 
+static void set_process_number(const struct pc_decoder *d, const char *key, uint32_t number)
+{
+	if (has_process(d))
+		set_number(d, key, number);
+	else
+		set_null(d, key);
+}
+
 void pc_field_pid(const struct pc_decoder *d, const char *key)
 {
-	set(d, key, has_process(d) ? number(d->event->process.pid) : json_null());
+	set_process_number(d, key, d->event->process.pid);
 }
 
 void pc_field_ppid(const struct pc_decoder *d, const char *key)
 {
-	set(d, key, has_process(d) ? number(d->event->process.ppid) : json_null());
+	set_process_number(d, key, d->event->process.ppid);
 }
 
 void pc_field_uid(const struct pc_decoder *d, const char *key)
 {
-	set(d, key, has_process(d) ? number(d->event->process.uid) : json_null());
+	set_process_number(d, key, d->event->process.uid);
 }
 
 void pc_field_comm(const struct pc_decoder *d, const char *key)
@@ -161,9 +172,9 @@ void pc_field_comm(const struct pc_decoder *d, const char *key)
 	const char *comm = d->event->process.comm;
 
 	if (has_process(d))
-		pc_text_set(d->fields, key, comm, strnlen(comm, sizeof(d->event->process.comm)));
+		pc_pack_bytes(d->fields, key, comm, strnlen(comm, sizeof(d->event->process.comm)));
 	else
-		set(d, key, json_null());
+		set_null(d, key);
 }
 
 void pc_field_exe(const struct pc_decoder *d, const char *key)
@@ -171,63 +182,67 @@ void pc_field_exe(const struct pc_decoder *d, const char *key)
 	if (has_process(d))
 		set_part(d, key, PC_PART_EXE);
 	else
-		set(d, key, json_null());
+		set_null(d, key);
 }
 
 void pc_field_qtype(const struct pc_decoder *d, const char *key)
 {
-	set(d, key, json_string_nocheck(pc_dns_type_format(d->event->net.qtype).text));
+	set_word(d, key, pc_dns_type_format(d->event->net.qtype).text);
 }
 
 void pc_field_answers(const struct pc_decoder *d, const char *key)
 {
 	size_t len =
 		has(d, PC_EVENT_UNANSWERED | PC_EVENT_REPLY) ? 0 : d->event->len[PC_PART_DETAIL];
-	json_t *answers = json_array();
+	json_auto_t *answers = json_array();
 	struct pc_addr addr;
 
 	for (size_t at = 0; at + sizeof(addr) <= len; at += sizeof(addr)) {
 		memcpy(&addr, d->record->parts[PC_PART_DETAIL] + at, sizeof(addr));
 		json_array_append_new(answers, json_string_nocheck(pc_addr_format(&addr).text));
 	}
-	set(d, key, answers);
+	pc_pack_value(d->fields, key, answers);
 }
 
 void pc_field_rcode(const struct pc_decoder *d, const char *key)
 {
-	set(d, key, d->event->net.rcode ? number(d->event->net.rcode) : NULL);
+	if (d->event->net.rcode)
+		set_number(d, key, d->event->net.rcode);
 }
 
 void pc_field_proto(const struct pc_decoder *d, const char *key)
 {
 	unsigned int proto = d->event->net.proto;
+	__free char *other = NULL;
 
 	if (proto == IPPROTO_TCP || proto == IPPROTO_UDP)
-		set(d, key, json_string_nocheck(proto == IPPROTO_TCP ? "tcp" : "udp"));
+		set_word(d, key, proto == IPPROTO_TCP ? "tcp" : "udp");
 	else if (proto == IPPROTO_ICMP || proto == IPPROTO_ICMPV6)
-		set(d, key, json_string_nocheck("icmp"));
+		set_word(d, key, "icmp");
 	else if (proto & (PC_PROTO_RAW | PC_PROTO_UNIX))
-		set(d, key, json_string_nocheck(proto & PC_PROTO_RAW ? "raw" : "unix"));
+		set_word(d, key, proto & PC_PROTO_RAW ? "raw" : "unix");
 	else
-		set(d, key, json_sprintf("ip-%u", proto));
+		set_word(d, key, other = pc_format("ip-%u", proto));
 }
 
-static json_t *addr_json(const struct pc_endpoint *endpoint)
+static void set_addr(const struct pc_decoder *d, const char *key, const struct pc_endpoint *endpoint)
 {
-	return endpoint->port ? json_string_nocheck(pc_addr_format(&endpoint->addr).text) :
-				json_null();
+	if (endpoint && endpoint->port)
+		set_word(d, key, pc_addr_format(&endpoint->addr).text);
+	else
+		set_null(d, key);
 }
 
 void pc_field_addr(const struct pc_decoder *d, const char *key)
 {
-	set(d, key, has(d, PC_EVENT_PROXIED) ? json_null() : addr_json(&d->event->net.peer));
+	set_addr(d, key, has(d, PC_EVENT_PROXIED) ? NULL : &d->event->net.peer);
 }
 
 void pc_field_port(const struct pc_decoder *d, const char *key)
 {
 	const struct pc_event_net *net = &d->event->net;
 
-	set(d, key, number(has(d, PC_EVENT_PROXIED) ? net->target_port : net->peer.port));
+	set_number(d, key, has(d, PC_EVENT_PROXIED) ? net->target_port : net->peer.port);
 }
 
 void pc_field_peer_name(const struct pc_decoder *d, const char *key)
@@ -235,7 +250,7 @@ void pc_field_peer_name(const struct pc_decoder *d, const char *key)
 	if (d->event->len[PC_PART_SUBJECT] && d->event->net.proto != PC_PROTO_UNIX)
 		set_part(d, key, PC_PART_SUBJECT);
 	else if (d->event->type == PC_EVENT_SERVER_NAME || d->event->type == PC_EVENT_REQUEST)
-		set(d, key, json_null());
+		set_null(d, key);
 }
 
 /* An abstract socket's name begins with a NUL, shown as '@'. A path ends at one. */
@@ -251,7 +266,7 @@ void pc_field_socket_path(const struct pc_decoder *d, const char *key)
 		len = strlen(path);
 	else
 		path[0] = '@';
-	pc_text_set(d->fields, key, path, len);
+	pc_pack_bytes(d->fields, key, path, len);
 }
 
 void pc_field_proxy(const struct pc_decoder *d, const char *key)
@@ -261,7 +276,7 @@ void pc_field_proxy(const struct pc_decoder *d, const char *key)
 				     pc_host_port(pc_addr_format(&peer->addr).text, peer->port) :
 				     NULL;
 
-	set(d, key, json_string_nocheck(proxy));
+	set_word(d, key, proxy);
 }
 
 static bool has_local_end(const struct pc_decoder *d)
@@ -271,27 +286,29 @@ static bool has_local_end(const struct pc_decoder *d)
 
 void pc_field_local_addr(const struct pc_decoder *d, const char *key)
 {
-	set(d, key, has_local_end(d) ? addr_json(&d->event->net.local) : NULL);
+	if (has_local_end(d))
+set_addr(d, key, &d->event->net.local);
 }
 
 void pc_field_local_port(const struct pc_decoder *d, const char *key)
 {
-	set(d, key, has_local_end(d) ? number(d->event->net.local.port) : NULL);
+	if (has_local_end(d))
+set_number(d, key, d->event->net.local.port);
 }
 
 void pc_field_preexisting(const struct pc_decoder *d, const char *key)
 {
-	set(d, key, true_if(d->event->preexisting));
+	set_if(d, key, d->event->preexisting);
 }
 
 void pc_field_sent(const struct pc_decoder *d, const char *key)
 {
-	set(d, key, number(d->event->net.sent));
+	set_number(d, key, d->event->net.sent);
 }
 
 void pc_field_received(const struct pc_decoder *d, const char *key)
 {
-	set(d, key, number(d->event->net.received));
+	set_number(d, key, d->event->net.received);
 }
 
 static const json_t *root_of(const struct pc_decoder *d)
@@ -301,39 +318,40 @@ static const json_t *root_of(const struct pc_decoder *d)
 
 void pc_field_volume(const struct pc_decoder *d, const char *key)
 {
-	set(d, key, json_incref(json_object_get(root_of(d), key)) ?: json_null());
+	pc_pack_value(d->fields, key, json_object_get(root_of(d), key) ?: json_null());
 }
 
 void pc_field_op(const struct pc_decoder *d, const char *key)
 {
-	set(d, key, json_string_nocheck(pc_event_types[d->event->type].ops[d->event->file.op]));
+	set_word(d, key, pc_event_types[d->event->type].ops[d->event->file.op]);
 }
 
 /* @prefix is where in the volume the path's filesystem is mounted. */
 static void set_path(const struct pc_decoder *d, const char *key, enum pc_part part,
 		     const char *prefix)
 {
-	int len = d->event->len[part];
-	__free char *path = NULL;
+	const char *path = d->record->parts[part];
+	size_t len = strnlen(path, d->event->len[part]);
+	__free char *whole = NULL;
 
-	if (has(d, PC_EVENT_CUT(part)))
-		prefix = "";
-	path = pc_format("%s%s%.*s", prefix, *prefix && len ? "/" : "", len,
-			 d->record->parts[part]);
-	pc_text_set(d->fields, key, *path ? path : ".", strlen(path) ?: 1);
+	if (*prefix && !has(d, PC_EVENT_CUT(part))) {
+		path = whole = pc_format("%s%s%.*s", prefix, len ? "/" : "", (int)len, path);
+		len = strlen(whole);
+	}
+	pc_pack_bytes(d->fields, key, len ? path : ".", len ?: 1);
 }
 
 void pc_field_path(const struct pc_decoder *d, const char *key)
 {
 	if (has(d, PC_EVENT_OUTSIDE))
-		set(d, key, json_null());
+		set_null(d, key);
 	else
 		set_path(d, key, PC_PART_SUBJECT, pc_json_string(root_of(d), "prefix"));
 }
 
 void pc_field_path_cut(const struct pc_decoder *d, const char *key)
 {
-	set(d, key, true_if(!has(d, PC_EVENT_OUTSIDE) && has(d, PC_EVENT_SUBJECT_CUT)));
+	set_if(d, key, !has(d, PC_EVENT_OUTSIDE) && has(d, PC_EVENT_SUBJECT_CUT));
 }
 
 void pc_field_outside(const struct pc_decoder *d, const char *key)
@@ -344,38 +362,46 @@ void pc_field_outside(const struct pc_decoder *d, const char *key)
 
 void pc_field_outside_cut(const struct pc_decoder *d, const char *key)
 {
-	set(d, key, true_if(has(d, PC_EVENT_OUTSIDE) && has(d, PC_EVENT_SUBJECT_CUT)));
+	set_if(d, key, has(d, PC_EVENT_OUTSIDE) && has(d, PC_EVENT_SUBJECT_CUT));
 }
 
 void pc_field_from(const struct pc_decoder *d, const char *key)
 {
 	if (has(d, PC_EVENT_MOVED_IN))
-		set(d, key, json_null());
+		set_null(d, key);
 	else if (d->event->len[PC_PART_DETAIL])
 		set_path(d, key, PC_PART_DETAIL, pc_json_string(root_of(d), "prefix"));
 }
 
 void pc_field_object(const struct pc_decoder *d, const char *key)
 {
-	set(d, key, d->event->file.object ? pc_json_from_id(d->event->file.object) : NULL);
+	if (d->event->file.object)
+		pc_pack_id(d->fields, key, d->event->file.object);
+}
+
+void pc_field_writer(const struct pc_decoder *d, const char *key)
+{
+	pc_pack_value(d->fields, key, d->info->writer ?: json_null());
 }
 
 void pc_field_writer_id(const struct pc_decoder *d, const char *key)
 {
-	set(d, key, pc_json_from_id(d->event->file.writer));
+	pc_pack_id(d->fields, key, d->event->file.writer);
 }
 
 void pc_field_written(const struct pc_decoder *d, const char *key)
 {
 	int64_t written = (int64_t)d->event->file.written - d->record->tai_offset;
 
-	set(d, key,
-	    d->event->file.writer ? json_string(pc_time_format(written).text) : json_null());
+	if (d->event->file.writer)
+		set_word(d, key, pc_time_format(written).text);
+	else
+		set_null(d, key);
 }
 
 void pc_field_action(const struct pc_decoder *d, const char *key)
 {
-	set(d, key, json_string_nocheck(pc_response_names[d->event->file.response]));
+	set_word(d, key, pc_response_names[d->event->file.response]);
 }
 
 static void set_request_text(const struct pc_decoder *d, const char *key,
@@ -384,9 +410,9 @@ static void set_request_text(const struct pc_decoder *d, const char *key,
 	const char *text = request_text(d, which);
 
 	if (*text)
-		pc_text_set(d->fields, key, text, strlen(text));
+		pc_pack_bytes(d->fields, key, text, strlen(text));
 	else
-		set(d, key, json_null());
+		set_null(d, key);
 }
 
 static bool is_websocket(const struct pc_decoder *d)
@@ -397,14 +423,14 @@ static bool is_websocket(const struct pc_decoder *d)
 void pc_field_method(const struct pc_decoder *d, const char *key)
 {
 	if (is_websocket(d))
-		set(d, key, json_string_nocheck("GET"));
+		set_word(d, key, "GET");
 	else
 		set_request_text(d, key, PC_REQUEST_METHOD);
 }
 
 void pc_field_websocket(const struct pc_decoder *d, const char *key)
 {
-	set(d, key, true_if(is_websocket(d)));
+	set_if(d, key, is_websocket(d));
 }
 
 void pc_field_request_path(const struct pc_decoder *d, const char *key)
@@ -415,11 +441,14 @@ void pc_field_request_path(const struct pc_decoder *d, const char *key)
 void pc_field_query(const struct pc_decoder *d, const char *key)
 {
 	const char *query = request_text(d, PC_REQUEST_QUERY);
+	json_auto_t *masked = *query ? json_object() : NULL;
 
-	if (*query)
-		pc_mask_set_query(d->fields, key, query);
-	else
-		set(d, key, json_null());
+	if (!masked) {
+		set_null(d, key);
+		return;
+	}
+	pc_mask_set_query(masked, key, query);
+	pc_pack_object(d->fields, masked);
 }
 
 void pc_field_http_version(const struct pc_decoder *d, const char *key)
@@ -432,7 +461,10 @@ void pc_field_status(const struct pc_decoder *d, const char *key)
 	uint64_t status = 0;
 
 	pc_text_number(request_text(d, PC_REQUEST_STATUS), UINT16_MAX, &status);
-	set(d, key, status ? number(status) : json_null());
+	if (status)
+set_number(d, key, status);
+else
+set_null(d, key);
 }
 
 static void set_any_request_text(const struct pc_decoder *d, const char *key,

@@ -8,10 +8,10 @@ struct pc_decoder {
 	const struct pc_event *event;
 	const struct pc_record *record;
 	const struct pc_session_info *info;
-	json_t *fields;
+	pc_buffer *fields;
 };
 
-pc_field_decoder pc_field_null, pc_field_subject, pc_field_argv, pc_field_lost_count,
+pc_field_decoder pc_field_subject, pc_field_argv, pc_field_lost_count,
 	pc_field_intervention, pc_field_trigger;
 
 /* The verdict and the process. */
@@ -26,7 +26,7 @@ pc_field_decoder pc_field_qtype, pc_field_answers, pc_field_rcode, pc_field_prot
 
 /* Files. */
 pc_field_decoder pc_field_volume, pc_field_op, pc_field_path, pc_field_path_cut, pc_field_outside,
-	pc_field_outside_cut, pc_field_from, pc_field_object, pc_field_writer_id, pc_field_written,
+	pc_field_outside_cut, pc_field_from, pc_field_object, pc_field_writer, pc_field_writer_id, pc_field_written,
 	pc_field_action;
 
 /* Of a request. */

@@ -25,34 +25,56 @@ static int check_written(int result)
 	return result < 0 ? pc_fail(EPIPE, "cannot write the events: %m") : 0;
 }
 
-static char *quote(const char *text)
+static int write_line(pc_buffer *line, FILE *file)
 {
-	json_auto_t *string = pc_text_json(text, strlen(text));
-
-	return pc_json_dump(string);
+	pc_buffer_add_text(line, "\n");
+	return check_written(fwrite_unlocked(line->items, line->len, 1, file) ? 0 : -1);
 }
 
 int pc_render_json(const struct pc_event_row *event, void *file)
 {
-	__free char *node = quote(event->node), *session = quote(event->session_name);
-	bool is_tagged = event->tags && *event->tags && strcmp(event->type, "session_start") != 0;
+	static pc_buffer line;
 
-	/*
-	 * The stored fields are an object that is never empty; these go in front of its first key.
-	 */
-	return check_written(fprintf(
-		file,
-		"{\"v\":%d,\"time\":\"%s\",\"node\":%s,\"session\":%s,\"session_id\":\"%016" PRIx64
-		"\",\"seq\":%" PRIu64 ",\"type\":\"%s\",\"verdict\":\"%s\",\"alert\":%s,%s%s%s%s\n",
-		PC_SCHEMA_VERSION, pc_time_format(event->time).text, node, session, event->session,
-		event->seq, event->type, event->verdict, event->alert ? "true" : "false",
-		is_tagged ? "\"labels\":" : "", is_tagged ? event->tags : "", is_tagged ? "," : "",
-		*event->fields ? event->fields + 1 : ""));
+	line.len = 0;
+	pc_buffer_add_text(&line, "{\"v\":");
+	pc_buffer_add_number(&line, PC_SCHEMA_VERSION);
+	pc_buffer_add_text(&line, ",\"time\":\"");
+	pc_buffer_add_text(&line, pc_time_format(event->time).text);
+	pc_buffer_add_text(&line, "\",\"node\":");
+	pc_packed_write_text(event->node, &line);
+	pc_buffer_add_text(&line, ",\"session\":");
+	pc_packed_write_text(event->session_name, &line);
+	pc_buffer_add_text(&line, ",\"session_id\":\"");
+	pc_buffer_add_digits(&line, event->session, 16, 16);
+	pc_buffer_add_text(&line, "\",\"seq\":");
+	pc_buffer_add_digits(&line, event->seq, 10, 1);
+	pc_buffer_add_text(&line, ",\"type\":\"");
+	pc_buffer_add_text(&line, event->type);
+	pc_buffer_add_text(&line, "\",\"verdict\":\"");
+	pc_buffer_add_text(&line, event->verdict);
+	pc_buffer_add_text(&line, event->alert ? "\",\"alert\":true," : "\",\"alert\":false,");
+	if (event->tags && *event->tags && strcmp(event->type, "session_start") != 0) {
+		pc_buffer_add_text(&line, "\"labels\":");
+		pc_buffer_add_text(&line, event->tags);
+		pc_buffer_add_text(&line, ",");
+	}
+	pc_packed_write(event->fields, &line); /* of which there is at least one */
+	return write_line(&line, file);
 }
 
+/* Events of one type mostly have the same keys, so the last one's object serves again if it is free. */
 json_t *pc_render_fields(const struct pc_event_row *event)
 {
-	return json_loads(event->fields, JSON_ALLOW_NUL, NULL);
+	static json_t *last[PC_EVENT_TYPES + 1];
+	const struct pc_event_type_info *type = pc_event_type_named(event->type);
+	json_t **fields = &last[type ? type - pc_event_types : PC_EVENT_TYPES];
+
+	if (!*fields || (*fields)->refcount > 1) {
+		json_decref(*fields);
+		*fields = json_object();
+	}
+	pc_packed_unpack(event->fields, *fields);
+	return json_incref(*fields);
 }
 
 char *pc_render_subject(const char *type, const json_t *fields)

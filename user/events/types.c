@@ -37,7 +37,7 @@ static const struct pc_field volume_file[] = {
 };
 
 static const struct pc_field writer[] = {
-	{ "writer", pc_field_null }, { "writer_id", pc_field_writer_id },
+	{ "writer", pc_field_writer }, { "writer_id", pc_field_writer_id },
 	{ "written", pc_field_written }, { "changed_outside", .flag = PC_EVENT_CHANGED_OUTSIDE },
 	{ "deep", .flag = PC_EVENT_DEEP },
 	{ NULL },
@@ -134,7 +134,7 @@ const struct pc_event_type_info pc_event_types[PC_EVENT_TYPES] = {
 const struct pc_event_type_info *pc_event_type_named(const char *name)
 {
 	for (int type = 0; type < PC_EVENT_TYPES; type++)
-		if (!strcmp(name, pc_event_types[type].name))
+		if (*name == *pc_event_types[type].name && !strcmp(name, pc_event_types[type].name))
 			return &pc_event_types[type];
 	return NULL;
 }
@@ -180,8 +180,14 @@ bool pc_event_is_miss(const json_t *fields)
 	       !json_is_true(json_object_get(fields, "audit"));
 }
 
-bool pc_event_is_taking(const struct pc_event_row *event, const json_t *fields)
+bool pc_event_has_missed(const struct pc_event_row *event)
+{
+	return pc_packed_is(event->fields, "action", "miss") &&
+	       pc_packed_get(event->fields, "audit").kind != PC_VALUE_TRUE;
+}
+
+bool pc_event_is_taking(const struct pc_event_row *event)
 {
 	return pc_event_type_has(event->type, PC_IS_READ) && strcmp(event->verdict, "deny") != 0 &&
-	       !pc_event_is_miss(fields);
+	       !pc_event_has_missed(event);
 }

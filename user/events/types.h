@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "events/packed.h"
 #include "pc/event.h"
 
 struct pc_decoder;
@@ -69,9 +70,9 @@ struct pc_event_row {
 	int64_t time;
 	const char *type, *verdict;
 	bool alert;
+	struct pc_packed fields; /* the rest of it */
 
 	/* Filled in by queries. */
-	const char *fields; /* the rest of the event, as a JSON object */
 	const char *session_name, *node;
 	const char *tags; /* its session's, as a JSON object, or "" */
 	int64_t position; /* the cursor just after it */
@@ -82,6 +83,7 @@ typedef int pc_event_visitor(const struct pc_event_row *event, void *context);
 
 /* Whether `foreign: miss` made the file look absent. In audit mode the read does take place. */
 bool pc_event_is_miss(const json_t *fields);
+bool pc_event_has_missed(const struct pc_event_row *event);
 
 /* Whether the session got another's work by this event, which a denial or a miss prevents. */
-bool pc_event_is_taking(const struct pc_event_row *event, const json_t *fields);
+bool pc_event_is_taking(const struct pc_event_row *event);

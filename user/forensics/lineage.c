@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/heap.h"
 #include "base/text.h"
 #include "events/types.h"
 #include "forensics/activity.h"
@@ -58,37 +59,20 @@ static void clear_tracer(struct tracer *t)
 	json_decref(t->suspects);
 }
 
+static bool precedes(const struct lead *one, const struct lead *other)
+{
+	return one->order < other->order;
+}
+
 static void push_lead(struct tracer *t, struct lead lead, int64_t time)
 {
-	size_t at = t->heap.len;
-
 	lead.order = t->down ? time : -time;
-
-	pc_vec_push(&t->heap, lead);
-	for (; at && t->heap.items[(at - 1) / 2].order > lead.order; at = (at - 1) / 2)
-		t->heap.items[at] = t->heap.items[(at - 1) / 2];
-	t->heap.items[at] = lead;
+	pc_heap_push(&t->heap, precedes, lead);
 }
 
 static void push(struct tracer *t, json_t *edge, int64_t time)
 {
 	push_lead(t, (struct lead){ .edge = edge }, time);
-}
-
-static struct lead pop(struct tracer *t)
-{
-	struct lead *items = t->heap.items, first = items[0], last = items[--t->heap.len];
-	size_t at = 0, child;
-
-	while ((child = 2 * at + 1) < t->heap.len) {
-		child += child + 1 < t->heap.len && items[child + 1].order < items[child].order;
-		if (items[child].order >= last.order)
-			break;
-		items[at] = items[child];
-		at = child;
-	}
-	items[at] = last;
-	return first;
 }
 
 static void add_gap(struct tracer *t, const char *reason)
@@ -310,7 +294,7 @@ static int follow_leads(struct tracer *t)
 	bool cut = false;
 
 	for (t->edges = 0; t->heap.len;) {
-		struct lead lead = pop(t);
+		struct lead lead = pc_heap_pop(&t->heap, precedes);
 		json_auto_t *edge = lead.edge;
 		int past = is_past_limit(t, &lead);
 

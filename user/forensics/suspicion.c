@@ -72,7 +72,7 @@ int pc_suspicion_note(struct pc_suspicion *s, const struct pc_event_row *event,
 		return 0;
 	if (pc_event_type_has(event->type, PC_HAS_HOST))
 		note_host(s, event, fields);
-	return pc_event_is_taking(event, fields) ? note_taking(s, event->type, fields) : 0;
+	return pc_event_is_taking(event) ? note_taking(s, event->type, fields) : 0;
 }
 
 static int note_row(const struct pc_event_row *event, void *suspicion)

@@ -32,7 +32,7 @@ int pc_record_own_event(struct pc_store *store, uint64_t session, uint64_t seq,
 	};
 
 	assert(pc_event_type_declares(type, fields));
-	return pc_store_add_event(store, &event, owned);
+	return pc_store_add_json_event(store, &event, owned);
 }
 
 int pc_record_next_event(const struct pc_instance *instance, struct pc_store *store,

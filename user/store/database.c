@@ -11,6 +11,8 @@ int pc_db_fail(const struct pc_store *store)
 {
 	const char *cause = sqlite3_errmsg(store->db);
 
+	if (sqlite3_errcode(store->db) == SQLITE_ABORT && store->scan_failure)
+		return store->scan_failure;
 	switch (sqlite3_errcode(store->db)) {
 	case SQLITE_BUSY:
 		return pc_fail(EBUSY, "%s: %s; is another portcullis process stopped?", store->path,
@@ -36,7 +38,11 @@ int pc_db_execute(struct pc_store *store, const char *sql)
 static void bind(sqlite3_stmt *statement, const char *types, va_list args)
 {
 	for (int i = 0; types[i]; i++) {
-		if (types[i] == 'i')
+		const pc_buffer *bytes = types[i] == 'b' ? va_arg(args, const pc_buffer *) : NULL;
+
+		if (bytes)
+			sqlite3_bind_blob64(statement, i + 1, bytes->items, bytes->len, SQLITE_STATIC);
+		else if (types[i] == 'i')
 			sqlite3_bind_int64(statement, i + 1, va_arg(args, int64_t));
 		else
 			sqlite3_bind_text(statement, i + 1, va_arg(args, const char *), -1,
@@ -69,29 +75,32 @@ int pc_db_step(struct pc_store *store, sqlite3_stmt *statement)
 	return code == SQLITE_ROW || code == SQLITE_DONE ? code == SQLITE_ROW : pc_db_fail(store);
 }
 
-static void reset_at(sqlite3_stmt **statement)
-{
-	sqlite3_reset(*statement);
-}
-
-#define __cached __cleanup(reset_at)
-
 static int prepare_once(struct pc_store *store, const char *sql, sqlite3_stmt **statement)
 {
+	size_t len = strlen(sql);
+
 	pc_vec_each(cached, &store->cache) {
-		if (cached->sql == sql) {
+		if (cached->len == len && !memcmp(cached->sql, sql, len)) {
 			*statement = cached->statement;
 			return 0;
 		}
 	}
 	PC_TRY(pc_db_prepare(store, statement, sql, ""));
-	pc_vec_push(&store->cache, (struct pc_db_cached){ sql, *statement });
+	pc_vec_push(&store->cache, (struct pc_db_cached){ pc_strdup(sql), len, *statement });
+	return 0;
+}
+
+int pc_db_reuse(struct pc_store *store, sqlite3_stmt **statement, const char *sql,
+		const char *types, ...)
+{
+	PC_TRY(prepare_once(store, sql, statement));
+	BIND_ARGUMENTS(*statement);
 	return 0;
 }
 
 int pc_db_run(struct pc_store *store, const char *sql, const char *types, ...)
 {
-	__cached sqlite3_stmt *statement = NULL;
+	__kept_statement sqlite3_stmt *statement = NULL;
 	int result;
 
 	PC_TRY(prepare_once(store, sql, &statement));
@@ -105,7 +114,7 @@ int pc_db_run(struct pc_store *store, const char *sql, const char *types, ...)
 
 int pc_db_number(struct pc_store *store, int64_t *number, const char *sql, const char *types, ...)
 {
-	__cached sqlite3_stmt *statement = NULL;
+	__kept_statement sqlite3_stmt *statement = NULL;
 	int result;
 
 	PC_TRY(prepare_once(store, sql, &statement));
@@ -139,7 +148,7 @@ static json_t *parse_fields(const char *text)
 
 int pc_db_rows(struct pc_store *store, json_t *rows, const char *sql, const char *types, ...)
 {
-	__cached sqlite3_stmt *statement = NULL;
+	__kept_statement sqlite3_stmt *statement = NULL;
 	int result;
 
 	PC_TRY(prepare_once(store, sql, &statement));
@@ -159,11 +168,4 @@ int pc_db_rows(struct pc_store *store, json_t *rows, const char *sql, const char
 		json_array_append_new(rows, row);
 	}
 	return result;
-}
-
-char *pc_db_types_with(enum pc_event_trait trait)
-{
-	json_auto_t *names = pc_event_types_with(trait);
-
-	return pc_json_dump(names);
 }

@@ -3,28 +3,37 @@
 #pragma once
 
 #include <sqlite3.h>
+#include <sys/param.h>
 
 #include "store/events.h"
 
 #define PC_DB_PATIENCE_MS 15000
 #define PC_DB_RECOVER "'portcullis store --recover' keeps what can be read of it"
+#define PC_DB_PAGE 4096
+#define PC_DB_FIRST_WITH_BLOCKS 4 /* of the formats */
 
-/* Sums of events, in the order of pc_event_totals and of the table `expired`. */
-#define PC_DB_TOTALS                                                                               \
-	"max(seq), count(*), sum(verdict = 'deny' AND alert), sum(verdict = 'audit' AND alert),"   \
-	" sum(alert), sum(iif(type = 'lost', json_extract(fields, '$.count'), 0)),"                \
-	" sum(type = 'dns' AND verdict = 'allow'), sum(type = 'connect' AND verdict = 'allow'),"   \
-	" sum(type = 'file' AND verdict <> 'deny'), sum(type = 'foreign'), sum(type = 'consume')," \
-	" sum(type = 'secret'), sum(type = 'taint' AND json_extract(fields, '$.audit') IS NULL)"
-
-/* pc_event_is_miss, as a condition on a row of `events`. */
-#define PC_DB_MISSED                                                       \
-	"(type = 'foreign' AND json_extract(fields, '$.action') IS 'miss'" \
-	" AND json_extract(fields, '$.audit') IS NOT 1)"
+/* pc_event_is_miss, as a condition on a row of `all_events`. */
+#define PC_DB_MISSED \
+	"(type = 'foreign' AND field(packed, 'action') IS 'miss' AND field(packed, 'audit') IS NOT 1)"
 
 struct pc_db_cached {
-	const char *sql;
+	char *sql;
+	size_t len;
 	sqlite3_stmt *statement;
+};
+
+/* See blocks.h. */
+struct pc_db_blocks {
+	struct pc_block *open;
+	size_t written; /* how many of its events its row has */
+	struct pc_block *cached[64];
+};
+
+/* Whether an older portcullis shares the store; see older_events.h. */
+enum pc_db_sharing {
+	PC_SHARING_UNKNOWN,
+	PC_SHARING_NOW, /* which holds for one transaction */
+	PC_SHARING_OVER,
 };
 
 struct pc_store {
@@ -36,7 +45,10 @@ struct pc_store {
 	ino_t inode;
 	uint64_t identity;
 	unsigned int generation, history;
-	bool is_scratch, is_new, is_in_bulk, warned_of_disk;
+	bool is_scratch, is_new, warned_of_disk, has_no_older_events;
+	enum pc_db_sharing sharing;
+	struct pc_db_blocks blocks;
+	int scan_failure; /* that has ended the last statement */
 	int64_t room;	    /* for events, in this transaction */
 	int64_t log_budget; /* what the connection has been told */
 	PC_VEC(struct pc_db_cached) cache;
@@ -48,7 +60,13 @@ static inline void pc_db_finalize_at(sqlite3_stmt **statement)
 	sqlite3_finalize(*statement);
 }
 
+static inline void pc_db_reset_at(sqlite3_stmt **statement)
+{
+	sqlite3_reset(*statement);
+}
+
 #define __statement __cleanup(pc_db_finalize_at)
+#define __kept_statement __cleanup(pc_db_reset_at)
 
 /* Held around all that writes or checkpoints. It can be taken again by its holder. */
 int pc_db_open_lock(struct pc_store *store);
@@ -63,15 +81,15 @@ struct pc_store *pc_db_new(const char *state_dir, int access);
 /* Gives up the reserve of space.h if the disk is full, and the store large or @shrinking. */
 void pc_db_use_reserve(const struct pc_store *store, bool shrinking);
 
-/* How much of the log an event takes whose fields have @len bytes. */
-int64_t pc_db_cost_of_event(size_t len);
-
 /* An empty file beside the store, to be renamed into its place. Call with the lock. */
 int pc_db_open_draft(const struct pc_store *store, struct pc_store **draft);
 
 /* Opens the file at store->path, whatever its format. */
 int pc_db_connect(struct pc_store *store);
 void pc_db_disconnect(struct pc_store *store);
+
+/* Gives the connection the table `all_events`; see event_table.c. */
+int pc_db_add_event_table(struct pc_store *store);
 
 /* The size of the file whose name is the store's with @ending, or 0. */
 int64_t pc_db_file_size(const struct pc_store *store, const char *ending);
@@ -80,8 +98,8 @@ int64_t pc_db_file_size(const struct pc_store *store, const char *ending);
 int pc_db_fail(const struct pc_store *store);
 
 /*
- * Prepares @sql and binds one argument for each letter of @types: i is an int64_t, and t a string
- * or NULL, which must outlive the statement.
+ * Prepares @sql and binds one argument for each letter of @types: i is an int64_t, t a string or
+ * NULL, and b a pointer to a pc_buffer. Those must outlive the statement.
  */
 int pc_db_prepare(struct pc_store *store, sqlite3_stmt **statement, const char *sql,
 		  const char *types, ...);
@@ -89,7 +107,9 @@ int pc_db_prepare(struct pc_store *store, sqlite3_stmt **statement, const char *
 /* Returns 1 for a row, and 0 at the end. */
 int pc_db_step(struct pc_store *store, sqlite3_stmt *statement);
 
-/* These take the same arguments, but keep the statement, so @sql has to be a constant. */
+/* These take the same arguments, but keep the statement, so there must be only so many of @sql. */
+int pc_db_reuse(struct pc_store *store, sqlite3_stmt **statement, const char *sql,
+		const char *types, ...);
 int pc_db_run(struct pc_store *store, const char *sql, const char *types, ...);
 
 /* Leaves @number as it is if there is no row. */
@@ -104,13 +124,16 @@ int pc_db_rows(struct pc_store *store, json_t *rows, const char *sql, const char
 /* Runs several statements that take no arguments. */
 int pc_db_execute(struct pc_store *store, const char *sql);
 
-/* An SQL condition on an event's type, for a parameter that pc_db_types_with has made. */
-#define PC_DB_TYPE_IN(parameter) "type IN (SELECT value FROM json_each(" parameter "))"
-char *pc_db_types_with(enum pc_event_trait trait);
+/* Adds the event with this @id to the sums in lineage.h. */
+int pc_db_sum_up(struct pc_store *store, const struct pc_event_row *event, int64_t id);
 
-/* Adds the event just inserted to the sums in lineage.h. */
-int pc_db_sum_up(struct pc_store *store, const struct pc_event_row *event, const json_t *fields,
-		 const char *subject);
+void pc_db_add_to_totals(struct pc_event_totals *totals, const struct pc_event_row *event);
+
+/* Adds to those of a session's events that have expired. */
+int pc_db_add_expired(struct pc_store *store, uint64_t session, const struct pc_event_totals *totals);
+
+/* Puts @ids in order, and removes their events. Call in a transaction. */
+int pc_db_remove_events(struct pc_store *store, int64_t *ids, size_t count);
 
 /* Brings the tables to this version's format. */
 int pc_db_migrate(struct pc_store *store);

@@ -1,37 +1,66 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "store/events.h"
 
-#include <string.h>
+#include <fnmatch.h>
 
-#include "base/text.h"
-#include "store/database.h"
+#include "store/blocks.h"
+#include "store/older_events.h"
 
-static const char *subject_of(const json_t *fields)
+static int add_event(struct pc_store *store, const struct pc_event_row *event)
 {
-	return json_string_value(json_object_get(fields, "name"))	  ?:
-		       json_string_value(json_object_get(fields, "path")) ?:
-		       json_string_value(json_object_get(fields, "addr"));
+	int is_shared = pc_older_events_are_shared(store);
+	int64_t id = 0;
+
+	PC_TRY(is_shared);
+	PC_TRY((is_shared ? pc_older_events_add : pc_blocks_append)(store, event, &id));
+	store->room -= (int64_t)event->fields.len; /* which is all that it takes, at worst */
+	return pc_db_sum_up(store, event, id);
 }
 
-int pc_store_add_event(struct pc_store *store, const struct pc_event_row *event,
-		       const json_t *fields)
+int pc_store_add_event(struct pc_store *store, const struct pc_event_row *event)
 {
-	__free char *text = pc_json_dump(fields);
-	const char *subject = subject_of(fields);
-
-	PC_TRY(pc_db_run(
-		store,
-		"INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, 0), nullif(?, 0))",
-		"iiittittii", event->session, event->seq, event->time, event->type, event->verdict,
-		(int64_t)event->alert, text, subject, pc_json_id(fields, "object"),
-		pc_json_id(fields, "writer_id")));
-	store->room -= pc_db_cost_of_event(strlen(text));
-	return pc_db_sum_up(store, event, fields, subject);
+	if (!sqlite3_get_autocommit(store->db))
+		return add_event(store, event);
+	PC_TRY(pc_store_begin(store, true));
+	return pc_store_end(store, add_event(store, event));
 }
 
+int pc_store_add_json_event(struct pc_store *store, const struct pc_event_row *event,
+			    const json_t *fields)
+{
+	struct pc_event_row whole = *event;
+	__vec pc_buffer packed = { 0 };
+
+	pc_pack_object(&packed, fields);
+	whole.fields = pc_packed_in(&packed);
+	return pc_store_add_event(store, &whole);
+}
+
+static int compare_ids(const void *left, const void *right)
+{
+	int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
+
+	return (a > b) - (a < b);
+}
+
+int pc_db_remove_events(struct pc_store *store, int64_t *ids, size_t count)
+{
+	if (!count)
+		return 0;
+	qsort(ids, count, sizeof(*ids), compare_ids);
+	PC_TRY(pc_older_events_remove(store, ids, count));
+	return pc_blocks_remove(store, ids, count);
+}
+
+/* Older events are moved from the newest down, so one that is moved meanwhile is not missed. */
 int pc_store_get_cursor(struct pc_store *store, int64_t *cursor)
 {
-	return pc_db_number(store, cursor, "SELECT max(id) FROM events", "");
+	int64_t older, newer;
+
+	PC_TRY(pc_older_events_last_id(store, &older));
+	PC_TRY(pc_blocks_last_id(store, &newer));
+	*cursor = MAX(older, newer);
+	return 0;
 }
 
 int pc_store_find_event(struct pc_store *store, uint64_t session, uint64_t seq, int64_t after,
@@ -39,229 +68,136 @@ int pc_store_find_event(struct pc_store *store, uint64_t session, uint64_t seq, 
 {
 	return pc_db_number(
 		store, position,
-		"SELECT id FROM events NOT INDEXED WHERE id > ? AND session = ? AND seq = ? LIMIT 1",
+		"SELECT id FROM all_events WHERE id > ? AND session = ? AND seq = ? ORDER BY id LIMIT 1",
 		"iii", after, session, seq);
 }
 
-#define AT_PATH(n)                                                                              \
-	"subject >= ?" n " AND subject < ?" n " || '0' AND (subject = ?" n " OR subject >= ?" n \
-	" || '/')"
-#define SORTED_MAX 20000
+#define NAMED_MAX 256
 
-struct plan {
-	const char *index;
-	int64_t since;
-	char *sessions; /* their ids as a JSON array, or NULL for all */
+struct named_session {
+	uint64_t id;
+	char *name, *node, *tags;
 };
 
-static void clear_plan(struct plan *plan)
+struct reading {
+	struct pc_store *store;
+	const struct pc_event_query *query;
+	pc_event_visitor *visit;
+	void *context;
+	struct named_session *sessions; /* each has one place, by its id */
+};
+
+static void clear_session(struct named_session *session)
 {
-	free(plan->sessions);
+	free(session->name);
+	free(session->node);
+	free(session->tags);
 }
 
-/*
- * Events below a directory are sorted if they are few. Otherwise they are picked out in the order
- * of time, which can start printing at once, from the first of them unless that is near the start.
- */
-static int plan_for_path(struct pc_store *store, const struct pc_event_query *q, struct plan *plan)
+static void clear_reading(struct reading *r)
 {
-	int64_t count = 0, near = 0, first = 0;
+	for (size_t i = 0; r->sessions && i < NAMED_MAX; i++)
+		clear_session(&r->sessions[i]);
+	free(r->sessions);
+}
 
-	PC_TRY(pc_db_number(
-		store, &count,
-		"SELECT count(*) FROM (SELECT 1 FROM events INDEXED BY events_by_subject"
-		" WHERE " AT_PATH("1") " LIMIT ?2)",
-		"ti", q->path, (int64_t)SORTED_MAX));
-	if (count < SORTED_MAX)
-		plan->index = "INDEXED BY events_by_subject";
-	if (count < SORTED_MAX || q->session || q->last)
-		return 0;
-	PC_TRY(pc_db_number(
-		store, &near,
-		"SELECT 1 FROM (SELECT subject FROM events WHERE time >= ?2 ORDER BY time LIMIT ?3)"
-		" WHERE " AT_PATH("1") " LIMIT 1",
-		"tii", q->path, q->since, (int64_t)SORTED_MAX));
-	if (!near)
-		PC_TRY(pc_db_number(store, &first,
-				    "SELECT min(time) FROM events INDEXED BY events_by_subject"
-				    " WHERE " AT_PATH("1") " AND time >= ?2",
-				    "ti", q->path, q->since));
-	plan->since = near || !first ? plan->since : first;
+static int read_session(struct pc_store *store, uint64_t id, struct named_session *session)
+{
+	__kept_statement sqlite3_stmt *row = NULL;
+
+	PC_TRY(pc_db_reuse(store, &row, "SELECT name, node, labels FROM sessions WHERE id = ?", "i",
+			   id));
+	PC_TRY(pc_db_step(store, row));
+	clear_session(session);
+	*session = (struct named_session){ id, pc_strdup(pc_db_text(row, 0)),
+					   pc_strdup(pc_db_text(row, 1)),
+					   pc_strdup(pc_db_text(row, 2)) };
 	return 0;
 }
 
-static int plan_sessions(struct pc_store *store, const struct pc_event_query *q, struct plan *plan)
+static bool is_among(const json_t *words, const char *word)
 {
-	json_auto_t *ids = json_array();
+	for (size_t i = 0; word && i < json_array_size(words); i++)
+		if (!strcmp(json_string_value(json_array_get(words, i)) ?: "", word))
+			return true;
+	return !words;
+}
 
-	if (!pc_session_filter_is_set(q->sessions))
+static bool is_for_host(const char *host, const struct pc_event_row *event)
+{
+	return *host == '*' ? !fnmatch(host, pc_event_keys_of(event->fields).subject ?: "", 0) :
+			      pc_packed_is(event->fields, "addr", host);
+}
+
+/* This is what a scan's filter cannot say. */
+static bool passes(const struct pc_event_query *q, const struct pc_event_row *event)
+{
+	return is_among(q->verdicts, event->verdict) &&
+	       (!q->host || q->host_is_exact_name || is_for_host(q->host, event)) &&
+	       (!q->path || (pc_packed_has(event->fields, "path") &&
+			     !pc_packed_get(event->fields, "method").key)) &&
+	       (!q->volumes || is_among(q->volumes, pc_packed_string(event->fields, "volume")));
+}
+
+static int visit_if_passes(const struct pc_event_row *event, void *context)
+{
+	struct pc_event_row named = *event;
+	struct named_session *session;
+	struct reading *r = context;
+
+	if (!passes(r->query, event))
 		return 0;
-	PC_TRY(pc_store_filter_sessions(store, q->sessions, q->cursor, ids));
-	plan->sessions = pc_json_dump(ids);
-	return 0;
+	r->sessions = r->sessions ?: pc_alloc(NAMED_MAX * sizeof(*session));
+	session = &r->sessions[event->session % NAMED_MAX];
+	if (!session->name || session->id != event->session)
+		PC_TRY(read_session(r->store, event->session, session));
+	named.session_name = session->name;
+	named.node = session->node;
+	named.tags = session->tags;
+	return r->visit(&named, r->context);
 }
 
-static int make_plan(struct pc_store *store, const struct pc_event_query *q, struct plan *plan)
+static struct pc_scan_filter filter_of(const struct pc_event_query *q)
 {
-	bool by_name = q->host && q->host_is_exact_name;
-
-	*plan = (struct plan){ "INDEXED BY events_by_time", q->since };
-	PC_TRY(plan_sessions(store, q, plan));
-	if (q->order == PC_BY_ARRIVAL)
-		plan->index = "NOT INDEXED";
-	else if (q->session || (plan->sessions && !q->alerts_only && !by_name))
-		plan->index = "INDEXED BY events_by_session";
-	else if (by_name)
-		plan->index = "INDEXED BY events_by_subject";
-	else if (q->alerts_only)
-		plan->index = "INDEXED BY events_alerts_by_time";
-	if (q->order == PC_BY_ARRIVAL || !q->path || !strcmp(q->path, "."))
-		return 0;
-	return plan_for_path(store, q, plan);
-}
-
-static const char *host_condition(const struct pc_event_query *q)
-{
-	if (!q->host)
-		return "";
-	if (q->host_is_exact_name)
-		return " AND subject = ?9 AND " PC_DB_TYPE_IN("?11");
-	if (*q->host == '*')
-		return " AND subject GLOB ?9 AND " PC_DB_TYPE_IN("?11");
-	return " AND " PC_DB_TYPE_IN("?11") " AND json_extract(fields, '$.addr') = ?9";
-}
-
-/* Only constants go into the text. It gives the events after the one at (?12, ?13), ?14 at most. */
-static char *query_sql(const struct pc_event_query *q, const struct plan *plan)
-{
-	static const char *const orders[] = {
-		[PC_BY_TIME] = "time",
-		[PC_BY_SEQ] = "seq",
-		[PC_BY_ARRIVAL] = "id",
+	bool by_path = q->path && strcmp(q->path, ".") != 0;
+	struct pc_scan_filter filter = {
+		.session = q->session,
+		.kinds = q->types ? 0 : ~(pc_kinds)0,
+		.keys.subject = by_path ? q->path : q->host_is_exact_name ? q->host : NULL,
+		.or_below = by_path,
+		.after = q->cursor,
+		.since = q->since,
+		.until = q->until,
+		.order = q->order,
 	};
-	const char *order = orders[q->order];
-	__free char *last = pc_format(" ORDER BY %s DESC, id DESC LIMIT ?8", order);
 
-	return pc_format(
-		"SELECT id, place FROM (SELECT id, %s AS place FROM events %s WHERE id > ?1 AND id <= ?2"
-		" AND time BETWEEN ?6 AND ?7%s%s%s%s%s%s%s%s%s%s)"
-		" WHERE (place, id) > (?12, ?13) ORDER BY %s LIMIT ?14",
-		order, plan->index, q->session ? " AND session = ?3" : "",
-		plan->sessions ? " AND session IN (SELECT value FROM json_each(?15))" : "",
-		q->types ? " AND " PC_DB_TYPE_IN("?4") : "",
-		q->verdicts ? " AND verdict IN (SELECT value FROM json_each(?5))" : "",
-		q->alerts_only ? " AND alert" : "", host_condition(q),
-		q->path && strcmp(q->path, ".") != 0 ? " AND " AT_PATH("9") : "",
-		q->path ?
-			" AND json_type(fields, '$.method') IS NULL AND json_extract(fields, '$.path') IS NOT NULL" :
-			"",
-		q->volumes ?
-			" AND json_extract(fields, '$.volume') IN (SELECT value FROM json_each(?10))" :
-			"",
-		q->last ? last : "", q->order == PC_BY_ARRIVAL ? "id" : "place, id");
+	for (size_t i = 0; i < json_array_size(q->types); i++)
+		filter.kinds |= pc_kinds_named(json_string_value(json_array_get(q->types, i)));
+	filter.kinds &= q->alerts_only ? PC_KINDS_ALERTS : ~(pc_kinds)0;
+	filter.kinds &= q->host ? pc_kinds_with(PC_HAS_HOST) : ~(pc_kinds)0;
+	return filter;
 }
 
-/*
- * A visitor may block, as on a pager, and an open transaction would keep the log from being reused.
- * So a query finds a run of ids, then copies out a few rows at a time, and only then visits them.
- */
-#define FIRST_RUN 1024
-#define RUN_GROWTH 16
-#define ROWS_AT_ONCE 256
-
-struct run {
-	PC_VEC(int64_t) ids;
-	int64_t place, id; /* of the last */
-};
-
-static int find_run(struct pc_store *store, const struct pc_event_query *q, const struct plan *plan,
-		    int64_t end, int64_t size, struct run *run)
+/* They are found from the end, and then fetched from the first of them. */
+static int visit_last(struct reading *r, struct pc_scan_filter filter)
 {
-	__free char *sql = query_sql(q, plan);
-	__free char *types = q->types ? pc_json_dump(q->types) : NULL;
-	__free char *verdicts = q->verdicts ? pc_json_dump(q->verdicts) : NULL;
-	__free char *volumes = q->volumes ? pc_json_dump(q->volumes) : NULL;
-	__free char *with_host = q->host ? pc_db_types_with(PC_HAS_HOST) : NULL;
-	__statement sqlite3_stmt *query = NULL;
-	int result;
+	const struct pc_event_query *q = r->query;
+	__vec PC_VEC(int64_t) ids = { 0 };
+	__scan struct pc_scan *scan = NULL;
+	const struct pc_event_row *event;
+	int result = 0;
 
-	PC_TRY(pc_db_prepare(store, &query, sql, "iiittiiitttiiit", q->cursor, end, q->session,
-			     types, verdicts, plan->since, q->until ?: INT64_MAX, q->last,
-			     q->path ?: q->host, volumes, with_host, run->place, run->id, size,
-			     plan->sessions));
-	run->ids.len = 0;
-	while ((result = pc_db_step(store, query)) > 0) {
-		run->id = sqlite3_column_int64(query, 0);
-		run->place = sqlite3_column_int64(query, 1);
-		pc_vec_push(&run->ids, run->id);
-	}
-	return result;
-}
-
-struct copies {
-	pc_strings texts;
-	struct pc_event_row rows[ROWS_AT_ONCE];
-	size_t count;
-};
-
-static void clear_copies(struct copies *copies)
-{
-	pc_strings_clear(&copies->texts);
-}
-
-static const char *copy_text(struct copies *copies, sqlite3_stmt *query, int column)
-{
-	char *text = pc_strdup(pc_db_text(query, column));
-
-	pc_vec_push(&copies->texts, text);
-	return text;
-}
-
-/* One that has expired in the meantime is left out. */
-static int copy_rows(struct pc_store *store, const int64_t *ids, size_t count,
-		     struct copies *copies)
-{
-	json_auto_t *list = json_array();
-	__statement sqlite3_stmt *query = NULL;
-	__free char *text = NULL;
-	int result;
-
-	for (size_t i = 0; i < count; i++)
-		json_array_append_new(list, json_integer(ids[i]));
-	text = pc_json_dump(list);
-	PC_TRY(pc_db_prepare(
-		store, &query,
-		"SELECT session, seq, time, e.type, verdict, alert, fields, s.name, s.node, s.labels, e.id"
-		" FROM json_each(?) i CROSS JOIN events e ON e.id = i.value LEFT JOIN sessions s ON s.id = session",
-		"t", text));
-	while ((result = pc_db_step(store, query)) > 0)
-		copies->rows[copies->count++] = (struct pc_event_row){
-			.session = sqlite3_column_int64(query, 0),
-			.seq = sqlite3_column_int64(query, 1),
-			.time = sqlite3_column_int64(query, 2),
-			.type = copy_text(copies, query, 3),
-			.verdict = copy_text(copies, query, 4),
-			.alert = sqlite3_column_int(query, 5),
-			.fields = copy_text(copies, query, 6),
-			.session_name = copy_text(copies, query, 7),
-			.node = copy_text(copies, query, 8),
-			.tags = copy_text(copies, query, 9),
-			.position = sqlite3_column_int64(query, 10),
-		};
-	return result;
-}
-
-static int visit_run(struct pc_store *store, const struct run *run, pc_event_visitor *visit,
-		     void *context)
-{
-	for (size_t at = 0; at < run->ids.len; at += ROWS_AT_ONCE) {
-		__cleanup(clear_copies) struct copies copies = { .count = 0 };
-		size_t left = run->ids.len - at;
-
-		PC_TRY(copy_rows(store, run->ids.items + at,
-				 left < ROWS_AT_ONCE ? left : ROWS_AT_ONCE, &copies));
-		for (size_t i = 0; i < copies.count; i++)
-			PC_TRY(visit(&copies.rows[i], context));
+	filter.backwards = true;
+	if (!q->verdicts && !q->host && !q->path && q->last < INT64_MAX)
+		filter.needed = (int64_t)q->last;
+	PC_TRY(pc_scan_new(r->store, &filter, &scan));
+	while (ids.len < q->last && (result = pc_scan_next(scan, &event)) > 0)
+		if (passes(q, event))
+			pc_vec_push(&ids, event->position);
+	PC_TRY(result);
+	while (ids.len) {
+		PC_TRY(result = pc_scan_go_to(scan, ids.items[--ids.len], &event));
+		PC_TRY(result ? visit_if_passes(event, r) : 0);
 	}
 	return 0;
 }
@@ -269,29 +205,68 @@ static int visit_run(struct pc_store *store, const struct run *run, pc_event_vis
 int pc_store_query_events(struct pc_store *store, struct pc_event_query *q, pc_event_visitor *visit,
 			  void *context)
 {
-	__vec struct run run = { .place = INT64_MIN };
-	__cleanup(clear_plan) struct plan plan = { 0 };
-	int64_t end, size = FIRST_RUN;
+	__cleanup(clear_reading) struct reading r = { store, q, visit, context };
+	json_auto_t *sessions = NULL;
+	struct pc_scan_filter filter;
 
 	if (q->history != store->history)
 		q->cursor = 0;
 	q->history = store->history;
-	PC_TRY(pc_store_get_cursor(store, &end));
-	if (end <= q->cursor) {
-		q->cursor = end;
-		return 0;
+	filter = filter_of(q);
+	PC_TRY(pc_store_get_cursor(store, &filter.last));
+	if (filter.last > q->cursor && pc_session_filter_is_set(q->sessions)) {
+		filter.sessions = sessions = json_array();
+		PC_TRY(pc_store_filter_sessions(store, q->sessions, q->cursor, sessions));
 	}
-	PC_TRY(make_plan(store, q, &plan));
-	for (;; size *= RUN_GROWTH) {
-		PC_TRY(find_run(store, q, &plan, end, q->last ? INT64_MAX : size, &run));
-		PC_TRY(visit_run(store, &run, visit, context));
-		if (q->last || (int64_t)run.ids.len < size)
-			break;
-	}
-	q->cursor = end;
+	if (filter.last > q->cursor && filter.kinds)
+		PC_TRY(q->last ? visit_last(&r, filter) :
+				 pc_scan_each(store, &filter, visit_if_passes, &r));
+	q->cursor = filter.last;
 	return 0;
 }
 
+void pc_db_add_to_totals(struct pc_event_totals *t, const struct pc_event_row *event)
+{
+	const struct pc_event_type_info *info = pc_event_type_named(event->type);
+	enum pc_event_type type = info ? info - pc_event_types : PC_EVENT_TYPES;
+	bool allowed = !strcmp(event->verdict, "allow"), denied = !strcmp(event->verdict, "deny");
+
+	t->last_seq = MAX(t->last_seq, event->seq);
+	t->events++;
+	t->denied += event->alert && denied;
+	t->audited += event->alert && !strcmp(event->verdict, "audit");
+	t->alerts += event->alert;
+	t->lost += type == PC_EVENT_LOST ? pc_packed_number(event->fields, "count") : 0;
+	t->lookups += type == PC_EVENT_DNS && allowed;
+	t->connections += type == PC_EVENT_CONNECT && allowed;
+	t->files += type == PC_EVENT_FILE && !denied;
+	t->foreign += type == PC_EVENT_FOREIGN;
+	t->consumed += type == PC_EVENT_CONSUME;
+	t->secrets += type == PC_EVENT_SECRET;
+	t->taints += type == PC_EVENT_TAINT && !pc_packed_has(event->fields, "audit");
+}
+
+int pc_db_add_expired(struct pc_store *store, uint64_t session, const struct pc_event_totals *t)
+{
+	return pc_db_run(
+		store,
+		"INSERT INTO expired VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE"
+		" SET last_seq = max(last_seq, ?2), events = events + ?3, denied = denied + ?4,"
+		" audited = audited + ?5, alerts = alerts + ?6, lost = lost + ?7, lookups = lookups + ?8,"
+		" connections = connections + ?9, files = files + ?10, foreigns = foreigns + ?11,"
+		" consumes = consumes + ?12, secrets = secrets + ?13, taints = taints + ?14",
+		"iiiiiiiiiiiiii", session, t->last_seq, t->events, t->denied, t->audited, t->alerts,
+		t->lost, t->lookups, t->connections, t->files, t->foreign, t->consumed, t->secrets,
+		t->taints);
+}
+
+static int count_event(const struct pc_event_row *event, void *totals)
+{
+	pc_db_add_to_totals(totals, event);
+	return 0;
+}
+
+/* The open statement holds one view of the store, so no event that expires is missed. */
 int pc_store_get_totals(struct pc_store *store, uint64_t session, struct pc_event_totals *totals)
 {
 	uint64_t *columns[] = { &totals->last_seq, &totals->events,	 &totals->denied,
@@ -299,48 +274,38 @@ int pc_store_get_totals(struct pc_store *store, uint64_t session, struct pc_even
 				&totals->lookups,  &totals->connections, &totals->files,
 				&totals->foreign,  &totals->consumed,	 &totals->secrets,
 				&totals->taints };
-	__statement sqlite3_stmt *query = NULL;
-	int result;
+	__kept_statement sqlite3_stmt *expired = NULL;
 
-	*totals = (struct pc_event_totals){ 0 };
-	PC_TRY(pc_db_prepare(store, &query,
-			     "SELECT 0, " PC_DB_TOTALS " FROM events WHERE session = ?1"
-			     " UNION ALL SELECT * FROM expired WHERE session = ?1",
-			     "i", session));
-	while ((result = pc_db_step(store, query)) > 0) {
-		for (size_t i = 0; i < PC_COUNT(columns); i++) {
-			uint64_t value = sqlite3_column_int64(query, (int)i + 1);
-
-			if (columns[i] != &totals->last_seq)
-				*columns[i] += value;
-			else if (value > totals->last_seq)
-				totals->last_seq = value;
-		}
-	}
-	return result;
+	PC_TRY(pc_db_reuse(store, &expired,
+			   "SELECT e.* FROM settings LEFT JOIN expired e ON session = ?", "i", session));
+	PC_TRY(pc_db_step(store, expired));
+	for (size_t i = 0; i < PC_COUNT(columns); i++)
+		*columns[i] = sqlite3_column_int64(expired, (int)i + 1);
+	return pc_scan_each(store, &(struct pc_scan_filter){ session, .order = PC_BY_ARRIVAL },
+			    count_event, totals);
 }
 
 int pc_store_count_denials(struct pc_store *store, uint64_t session, int64_t limit, int64_t *count)
 {
 	return pc_db_number(store, count,
-			    "SELECT count(*) FROM (SELECT 1 FROM events INDEXED BY events_alerts"
-			    " WHERE session = ? AND alert AND verdict <> 'allow'"
-			    " AND json_extract(fields, '$.reason_code') IS NOT 'volume' LIMIT ?)",
+			    "SELECT count(*) FROM (SELECT 1 FROM all_events"
+			    " WHERE session = ? AND alert = 1 AND verdict <> 'allow'"
+			    " AND field(packed, 'reason_code') IS NOT 'volume' LIMIT ?)",
 			    "ii", session, limit);
 }
 
 int pc_store_count_misses(struct pc_store *store, uint64_t session, int64_t *count)
 {
 	return pc_db_number(store, count,
-			    "SELECT count(*) FROM events WHERE session = ? AND " PC_DB_MISSED, "i",
+			    "SELECT count(*) FROM all_events WHERE session = ? AND " PC_DB_MISSED, "i",
 			    session);
 }
 
 int pc_store_count_leavers(struct pc_store *store, uint64_t session, int64_t *count)
 {
 	return pc_db_number(store, count,
-			    "SELECT count(*) FROM events WHERE session = ? AND type = 'request'"
-			    " AND json_extract(fields, '$.reason_code') = 'client_handshake'",
+			    "SELECT count(*) FROM all_events WHERE session = ? AND type = 'request'"
+			    " AND field(packed, 'reason_code') = 'client_handshake'",
 			    "i", session);
 }
 
@@ -349,8 +314,8 @@ int pc_store_has_trigger(struct pc_store *store, uint64_t session, const char *t
 	int64_t found = 0;
 
 	PC_TRY(pc_db_number(store, &found,
-			    "SELECT 1 FROM events WHERE session = ? AND type = 'control' AND alert"
-			    " AND json_extract(fields, '$.trigger') = ?",
+			    "SELECT 1 FROM all_events WHERE session = ? AND type = 'control' AND alert = 1"
+			    " AND field(packed, 'trigger') = ?",
 			    "it", session, trigger));
 	return (int)found;
 }

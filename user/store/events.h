@@ -5,8 +5,11 @@
 #include "events/types.h"
 #include "store/session_filter.h"
 
-int pc_store_add_event(struct pc_store *store, const struct pc_event_row *event,
-		       const json_t *fields);
+int pc_store_add_event(struct pc_store *store, const struct pc_event_row *event);
+
+/* The same with @fields in place of the event's own. */
+int pc_store_add_json_event(struct pc_store *store, const struct pc_event_row *event,
+			    const json_t *fields);
 
 enum pc_event_order {
 	PC_BY_TIME,

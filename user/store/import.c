@@ -7,7 +7,8 @@
 #include "base/text.h"
 #include "policy/files.h"
 #include "policy/pattern.h"
-#include "store/database.h"
+#include "store/block_index.h"
+#include "store/blocks.h"
 #include "store/lineage.h"
 #include "store/sessions.h"
 
@@ -19,11 +20,12 @@ int pc_store_open_scratch(struct pc_store **store)
 	s->is_scratch = true;
 	if (sqlite3_open("", &s->db))
 		return pc_db_fail(s);
+	PC_TRY(pc_db_add_event_table(s));
 	PC_TRY(pc_db_migrate(s));
 	PC_TRY(pc_db_execute(
 		s,
 		"PRAGMA journal_mode = OFF; PRAGMA cache_size = -32768;"
-		"CREATE TABLE seen (session, seq, event, PRIMARY KEY (session, seq)) WITHOUT ROWID"));
+		"CREATE TABLE seen (session, seq, PRIMARY KEY (session, seq)) WITHOUT ROWID"));
 	*store = pc_take(s);
 	return 0;
 }
@@ -110,8 +112,8 @@ static int check_repeat(struct pc_store *store, const struct pc_event_row *event
 
 	PC_TRY(pc_db_rows(
 		store, rows,
-		"SELECT fields FROM seen JOIN events e ON e.id = event WHERE seen.session = ?"
-		" AND seen.seq = ? AND time = ? AND type = ? AND verdict = ? AND alert = ?",
+		"SELECT fields FROM all_events WHERE session = ? AND seq = ? AND time = ? AND type = ?"
+		" AND verdict = ? AND alert = ?",
 		"iiitti", event->session, event->seq, event->time, event->type, event->verdict,
 		(int64_t)event->alert));
 	if (!json_equal(json_array_get(rows, 0), fields))
@@ -130,9 +132,8 @@ static int keep_labels(struct pc_store *store, uint64_t session, const json_t *f
 int pc_store_import_event(struct pc_store *store, const struct pc_event_row *event,
 			  const json_t *fields, int file)
 {
-	PC_TRY(pc_db_run(
-		store, "INSERT OR IGNORE INTO seen SELECT ?, ?, ifnull(max(id), 0) + 1 FROM events",
-		"ii", event->session, event->seq));
+	PC_TRY(pc_db_run(store, "INSERT OR IGNORE INTO seen VALUES (?, ?)", "ii", event->session,
+			 event->seq));
 	if (!sqlite3_changes(store->db))
 		return check_repeat(store, event, fields);
 	PC_TRY(pc_db_run(store,
@@ -158,7 +159,7 @@ int pc_store_import_event(struct pc_store *store, const struct pc_event_row *eve
 				 "INSERT INTO volumes SELECT ?1, ?1 WHERE NOT EXISTS"
 				 " (SELECT 1 FROM volumes WHERE name = ?1)",
 				 "t", pc_json_string(fields, "volume")));
-	return pc_store_add_event(store, event, fields);
+	return pc_store_add_json_event(store, event, fields);
 }
 
 int pc_store_import_gap(struct pc_store *store, const char *reason)
@@ -168,26 +169,34 @@ int pc_store_import_gap(struct pc_store *store, const char *reason)
 
 int pc_store_import_end(struct pc_store *store)
 {
+	PC_TRY(pc_blocks_flush(store));
+	PC_TRY(pc_block_index_catch_up(store, PC_NO_BLOCK));
 	return pc_db_execute(
 		store,
 		"INSERT INTO expired (session, events) SELECT session, max(seq) - count(*) - CAST("
-		"  (SELECT total(json_extract(fields, '$.count')) FROM events e WHERE e.session = seen.session"
-		"   AND type = 'lost' AND alert) AS INTEGER) AS missing FROM seen GROUP BY session HAVING missing > 0;"
+		"  (SELECT total(field(packed, 'count')) FROM all_events e WHERE e.session = seen.session"
+		"   AND type = 'lost' AND alert = 1) AS INTEGER) AS missing FROM seen GROUP BY session HAVING missing > 0;"
 		"DROP TABLE seen");
 }
 
 /* Of a file, those who wrote it since it was last made or replaced; of a directory, its names. */
 #define WRITES                                                                             \
-	"SELECT e.session AS writer_id, s.name AS writer, max(e.time) AS at FROM events e" \
-	" JOIN sessions s ON s.id = e.session JOIN sessions r ON r.id = ?1"                \
-	" WHERE e.type = 'file' AND e.verdict <> 'deny' AND +e.time <= ?2"                 \
-	" AND json_extract(e.fields, '$.volume') = ?3 AND (s.node <> r.node"               \
+	"SELECT e.session AS writer_id, s.name AS writer, max(e.time) AS at FROM all_events e" \
+	" CROSS JOIN sessions s ON s.id = e.session CROSS JOIN sessions r ON r.id = ?1"                \
+	" WHERE e.type = 'file' AND e.verdict <> 'deny' AND e.time <= ?2"                 \
+	" AND field(e.packed, 'volume') = ?3 AND (s.node <> r.node"               \
 	"  OR json_extract(s.details, '$.file') <> json_extract(r.details, '$.file'))"
-#define OP "json_extract(e.fields, '$.op')"
+#define OP "field(e.packed, 'op')"
 #define REPLACED                                                                                       \
-	"(SELECT ifnull(max(time), 0) FROM events WHERE subject = ?4 AND type = 'file' AND time <= ?2" \
-	" AND verdict <> 'deny' AND json_extract(fields, '$.volume') = ?3"                             \
-	" AND json_extract(fields, '$.op') IN ('create', 'rename', 'link', 'symlink', 'unlink'))"
+	"(SELECT ifnull(max(time), 0) FROM all_events WHERE subject = ?4 AND type = 'file' AND time <= ?2" \
+	" AND verdict <> 'deny' AND field(packed, 'volume') = ?3"                             \
+	" AND field(packed, 'op') IN ('create', 'rename', 'link', 'symlink', 'unlink'))"
+#define NAMES \
+	" AND e.subject > ?4 AND NOT instr(substr(e.subject, length(?4) + 1), '/')" \
+	" AND " OP " IN ('create', 'mkdir', 'rename', 'link', 'symlink')" \
+	" AND NOT EXISTS (SELECT 1 FROM all_events WHERE subject = e.subject AND type = 'file'" \
+	"  AND time > e.time AND time <= ?2 AND field(packed, 'volume') = ?3" \
+	"  AND field(packed, 'op') IN ('unlink', 'rmdir')) GROUP BY e.session"
 
 static int find_writers(struct pc_store *store, const json_t *read, json_t *writers)
 {
@@ -200,20 +209,16 @@ static int find_writers(struct pc_store *store, const json_t *read, json_t *writ
 					 " AND e.time >= " REPLACED " GROUP BY e.session",
 				  "iitt", pc_json_id(read, "reader_id"), pc_json_number(read, "at"),
 				  volume, path);
-	return pc_db_rows(
-		store, writers,
-		WRITES
-		" AND e.subject > ?4 AND e.subject < ?4 || char(1114111)"
-		" AND NOT instr(substr(e.subject, length(?4) + 1), '/')"
-		" AND " OP " IN ('create', 'mkdir', 'rename', 'link', 'symlink')"
-		" AND NOT EXISTS (SELECT 1 FROM events WHERE subject = e.subject AND type = 'file'"
-		"  AND time > e.time AND time <= ?2 AND json_extract(fields, '$.volume') = ?3"
-		"  AND json_extract(fields, '$.op') IN ('unlink', 'rmdir')) GROUP BY e.session",
-		"iitt", pc_json_id(read, "reader_id"), pc_json_number(read, "at"), volume, prefix);
+	return pc_db_rows(store, writers,
+			  *prefix ? WRITES " AND e.below = ?5" NAMES : WRITES NAMES, "iittt",
+			  pc_json_id(read, "reader_id"), pc_json_number(read, "at"), volume, prefix,
+			  path);
 }
 
+typedef PC_VEC(int64_t) event_ids;
+
 /* The read is stored again for each writer, in place of itself. */
-static int infer_for(struct pc_store *store, json_t *read)
+static int infer_for(struct pc_store *store, json_t *read, event_ids *replaced)
 {
 	json_auto_t *writers = json_array(),
 		    *fields = json_loads(pc_json_string(read, "own"), JSON_ALLOW_NUL, NULL);
@@ -234,12 +239,11 @@ static int infer_for(struct pc_store *store, json_t *read)
 						 json_object_get(writer, "writer_id"), "written",
 						 pc_time_format(pc_json_number(writer, "at")).text,
 						 "inferred", true));
-		PC_TRY(pc_store_add_event(store, &event, fields));
+		PC_TRY(pc_store_add_json_event(store, &event, fields));
 	}
 	if (!json_array_size(writers))
 		return 0;
-	PC_TRY(pc_db_run(store, "DELETE FROM events WHERE id = ?", "i",
-			 pc_json_number(read, "number")));
+	pc_vec_push(replaced, pc_json_number(read, "number"));
 	if (pc_json_is(fields, "reason_code", "ignored"))
 		return 0;
 	return pc_db_run(store,
@@ -248,8 +252,9 @@ static int infer_for(struct pc_store *store, json_t *read)
 			 "ii", event.session, (int64_t)!strcmp(type, "foreign"));
 }
 
-static int infer_all(struct pc_store *store)
+static int infer_all(struct pc_store *store, const char *type)
 {
+	__vec event_ids replaced = { 0 };
 	json_auto_t *reads = json_array();
 	int64_t after = 0;
 	json_t *read;
@@ -257,17 +262,19 @@ static int infer_all(struct pc_store *store)
 
 	do {
 		json_array_clear(reads);
+		replaced.len = 0;
 		PC_TRY(pc_db_rows(
 			store, reads,
 			"SELECT id AS number, session AS reader_id, seq, time AS at, type, verdict, alert,"
-			" fields AS own, fields FROM events WHERE id > ? AND type IN ('foreign', 'consume')"
-			" AND +writer IS NULL AND verdict <> 'deny' AND NOT " PC_DB_MISSED
+			" fields AS own, fields FROM all_events WHERE id > ? AND type = ?"
+			" AND writer IS NULL AND verdict <> 'deny' AND NOT " PC_DB_MISSED
 			" ORDER BY id LIMIT 1000",
-			"i", after));
+			"it", after, type));
 		json_array_foreach(reads, i, read) {
 			after = pc_json_number(read, "number");
-			PC_TRY(infer_for(store, read));
+			PC_TRY(infer_for(store, read, &replaced));
 		}
+		PC_TRY(pc_db_remove_events(store, replaced.items, replaced.len));
 	} while (json_array_size(reads));
 	return pc_db_execute(store, "DELETE FROM edges WHERE foreigns + consumes <= 0");
 }
@@ -275,5 +282,5 @@ static int infer_all(struct pc_store *store)
 int pc_store_infer_writers(struct pc_store *store)
 {
 	PC_TRY(pc_store_begin(store, true));
-	return pc_store_end(store, infer_all(store));
+	return pc_store_end(store, infer_all(store, "foreign") ?: infer_all(store, "consume"));
 }

@@ -5,49 +5,54 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "store/block.h"
 #include "store/database.h"
 
-#define EVENT "SELECT session AS session_id, type, verdict, time AS at, fields FROM events "
+#define EVENT "SELECT session AS session_id, type, verdict, time AS at, fields FROM all_events "
 #define FIRST_OF_EACH_PAIR                                                                        \
 	"SELECT session AS session_id, type, verdict, min(time) AS at, count(*) AS count, fields" \
-	" FROM events WHERE type IN ('foreign', 'consume') AND "
+	" FROM all_events WHERE +type IN ('foreign', 'consume') AND "
 #define COUNTS                                                                                                  \
-	" AND type <> 'taint' AND verdict <> 'deny' AND json_extract(fields, '$.reason_code') IS NOT 'ignored'" \
+	" AND type <> 'taint' AND verdict <> 'deny' AND field(packed, 'reason_code') IS NOT 'ignored'" \
 	" AND NOT " PC_DB_MISSED " "
 
-static int add_edge(struct pc_store *store, const struct pc_event_row *event, const json_t *fields)
+static int add_edge(struct pc_store *store, const struct pc_event_row *event, int64_t id)
 {
+	const char *when = pc_packed_string(event->fields, "written");
 	int64_t foreign = !strcmp(event->type, "foreign"), written = 0;
 
-	if (!strcmp(pc_json_string(fields, "reason_code"), "ignored"))
+	if (pc_packed_is(event->fields, "reason_code", "ignored"))
 		return 0;
-	if (pc_json_has(fields, "written"))
-		pc_time_parse(pc_json_string(fields, "written"), &written);
+	if (when)
+		pc_time_parse(when, &written);
 	return pc_db_run(
 		store,
 		"INSERT INTO edges VALUES (?1, ?2, ?3, ?4, NOT ?5, ?5, iif(?5, ?6, NULL), ?7)"
 		" ON CONFLICT DO UPDATE SET first = min(first, ?3), written = max(written, ?4),"
 		" consumes = consumes + NOT ?5, foreigns = foreigns + ?5, exchanged = exchanged OR ?7,"
-
 		" last_foreign_event = ifnull(excluded.last_foreign_event, last_foreign_event)",
-		"iiiiiii", event->session, pc_json_id(fields, "writer_id"), event->time, written,
-		foreign, (int64_t)sqlite3_last_insert_rowid(store->db),
-		(int64_t)!strcmp(pc_json_string(fields, "finding"), "exchange"));
+		"iiiiiii", event->session, pc_packed_id(event->fields, "writer_id"), event->time,
+		written, foreign, id, (int64_t)pc_packed_is(event->fields, "finding", "exchange"));
 }
 
-int pc_db_sum_up(struct pc_store *store, const struct pc_event_row *event, const json_t *fields,
-		 const char *subject)
+static int add_contact(struct pc_store *store, const struct pc_event_row *event)
 {
-	if (pc_event_type_has(event->type, PC_IS_READ))
-		return pc_event_is_taking(event, fields) ? add_edge(store, event, fields) : 0;
-	if (!pc_event_type_has(event->type, PC_IS_CONTACT) || !strcmp(event->verdict, "deny") ||
-	    !subject || pc_json_has(fields, "inbound"))
+	const char *host = pc_event_keys_of(event->fields).subject;
+
+	if (!strcmp(event->verdict, "deny") || !host || pc_packed_has(event->fields, "inbound"))
 		return 0;
 	return pc_db_run(store,
 			 "INSERT INTO contacts VALUES (?1, ?2, ?3, ?3, ?4) ON CONFLICT DO UPDATE"
 			 " SET first = min(first, ?3), last = max(last, ?3), shared = shared OR ?4",
-			 "itii", event->session, subject, event->time,
-			 (int64_t)pc_json_has(fields, "shared"));
+			 "itii", event->session, host, event->time,
+			 (int64_t)pc_packed_has(event->fields, "shared"));
+}
+
+int pc_db_sum_up(struct pc_store *store, const struct pc_event_row *event, int64_t id)
+{
+	if (pc_event_is_taking(event))
+		return add_edge(store, event, id);
+	return pc_event_type_has(event->type, PC_IS_CONTACT) ? add_contact(store, event) : 0;
 }
 
 int pc_store_add_volumes(struct pc_store *store, const json_t *volumes)
@@ -89,8 +94,8 @@ int pc_store_is_npm_volume(struct pc_store *store, const char *name)
 int pc_store_taint_of(struct pc_store *store, uint64_t session, json_t **event)
 {
 	return FIRST_ROW(store, event,
-			 EVENT "WHERE session = ? AND type = 'taint' AND alert"
-			       " AND json_extract(fields, '$.audit') IS NULL",
+			 EVENT "WHERE session = ? AND type = 'taint' AND alert = 1"
+			       " AND field(packed, 'audit') IS NULL",
 			 "i", session);
 }
 
@@ -105,7 +110,7 @@ int pc_store_last_foreign(struct pc_store *store, uint64_t session, json_t **eve
 int pc_store_last_place(struct pc_store *store, uint64_t object, json_t **event)
 {
 	return FIRST_ROW(store, event,
-			 EVENT "WHERE object = ? AND +subject IS NOT NULL ORDER BY id DESC LIMIT 1",
+			 EVENT "WHERE object = ? AND subject IS NOT NULL ORDER BY id DESC LIMIT 1",
 			 "i", object);
 }
 
@@ -155,8 +160,8 @@ int pc_store_taken_before(struct pc_store *store, uint64_t reader, uint64_t writ
 	return FIRST_ROW(
 		store, event,
 		EVENT
-		"INDEXED BY events_by_writer WHERE writer = ?2 AND session = ?1 AND +time <= ?3 " COUNTS
-		"ORDER BY json_extract(fields, '$.written') DESC LIMIT 1",
+		"WHERE writer = ?2 AND session = ?1 AND time <= ?3 " COUNTS
+		"ORDER BY field(packed, 'written') DESC LIMIT 1",
 		"iii", reader, writer, time);
 }
 
@@ -165,12 +170,12 @@ int pc_store_taken_after(struct pc_store *store, uint64_t reader, uint64_t write
 {
 	return FIRST_ROW(store, event,
 			 EVENT
-			 "INDEXED BY events_by_writer WHERE writer = ?2 AND session = ?1 " COUNTS
-			 "AND json_extract(fields, '$.written') >= ?3 ORDER BY id LIMIT 1",
+			 "WHERE writer = ?2 AND session = ?1 " COUNTS
+			 "AND field(packed, 'written') >= ?3 ORDER BY id LIMIT 1",
 			 "iit", reader, writer, pc_time_format(time).text);
 }
 
-#define IGNORED " AND type = 'consume' AND json_extract(fields, '$.reason_code') = 'ignored' "
+#define IGNORED " AND type = 'consume' AND field(packed, 'reason_code') = 'ignored' "
 
 int pc_store_ignored_takings(struct pc_store *store, uint64_t session, int64_t time, bool later,
 			     json_t *rows)
@@ -179,13 +184,13 @@ int pc_store_ignored_takings(struct pc_store *store, uint64_t session, int64_t t
 		return pc_db_rows(
 			store, rows,
 			"SELECT session AS id, type, verdict, min(time) AS at, count(*) AS count, fields"
-			" FROM events INDEXED BY events_by_writer WHERE writer = ?" IGNORED
-			"AND json_extract(fields, '$.written') >= ? GROUP BY session",
+			" FROM all_events WHERE writer = ?" IGNORED
+			"AND field(packed, 'written') >= ? GROUP BY session",
 			"it", session, pc_time_format(time).text);
 	return pc_db_rows(
 		store, rows,
 		"SELECT writer AS id, type, verdict, time AS at, count(*) AS count, fields,"
-		" max(json_extract(fields, '$.written')) AS newest FROM events INDEXED BY events_by_session"
+		" max(field(packed, 'written')) AS newest FROM all_events"
 		" WHERE session = ? AND time <= ? AND writer IS NOT NULL" IGNORED "GROUP BY writer",
 		"ii", session, time);
 }
@@ -194,14 +199,14 @@ int pc_store_passed(struct pc_store *store, const struct pc_passage *p, int64_t 
 {
 	return pc_db_rows(
 		store, rows,
-		"SELECT id AS number, object AS object_id, json_extract(fields, '$.op') AS op,"
-		" json_extract(fields, '$.volume') AS volume, subject AS path,"
-		" json_extract(fields, '$.directory') AS directory,"
-		" json_extract(fields, '$.path_truncated') AS path_truncated"
-		" FROM events INDEXED BY events_by_writer WHERE writer = ?1 AND session = ?2"
+		"SELECT id AS number, object AS object_id, field(packed, 'op') AS op,"
+		" field(packed, 'volume') AS volume, subject AS path,"
+		" field(packed, 'directory') AS directory,"
+		" field(packed, 'path_truncated') AS path_truncated"
+		" FROM all_events WHERE writer = ?1 AND session = ?2"
 		" AND type <> 'taint' AND verdict <> 'deny' AND NOT " PC_DB_MISSED
-		" AND (json_extract(fields, '$.reason_code') IS 'ignored') = ?5 AND +time <= ?4"
-		" AND ifnull(json_extract(fields, '$.written') >= ?3, 1) ORDER BY id LIMIT ?6",
+		" AND (field(packed, 'reason_code') IS 'ignored') = ?5 AND time <= ?4"
+		" AND ifnull(field(packed, 'written') >= ?3, 1) ORDER BY id LIMIT ?6",
 		"iitiii", p->writer, p->reader, pc_time_format(p->written_since).text,
 		p->taken_until, (int64_t)p->ignored, limit);
 }
@@ -211,7 +216,6 @@ int pc_store_event_numbered(struct pc_store *store, int64_t number, json_t **eve
 	return FIRST_ROW(store, event, EVENT "WHERE id = ?", "i", number);
 }
 
-/* The reader's own span of time keeps this short for a file that every session reads. */
 int pc_store_has_other_writer(struct pc_store *store, const struct pc_passage *p, const json_t *row,
 			      bool or_itself)
 {
@@ -219,12 +223,10 @@ int pc_store_has_other_writer(struct pc_store *store, const struct pc_passage *p
 
 	PC_TRY(pc_db_number(
 		store, &found,
-		"SELECT 1 FROM events INDEXED BY events_by_subject WHERE subject = ?3"
-		" AND time >= (SELECT min(time) FROM events WHERE session = ?2)"
-		" AND time <= (SELECT max(time) FROM events WHERE session = ?2)"
-		" AND session = ?2 AND object IS nullif(?5, 0) AND json_extract(fields, '$.volume') = ?4"
+		"SELECT 1 FROM all_events WHERE subject = ?3"
+		" AND session = ?2 AND ifnull(object, 0) = ?5 AND field(packed, 'volume') = ?4"
 		" AND verdict <> 'deny' AND NOT " PC_DB_MISSED " AND iif(type = 'file',"
-		"  ?6 AND json_extract(fields, '$.op') = 'write', writer <> ?1) LIMIT 1",
+		"  ?6 AND field(packed, 'op') = 'write', writer <> ?1) LIMIT 1",
 		"iittii", p->writer, p->reader, pc_json_string(row, "path"),
 		pc_json_string(row, "volume"), pc_json_id(row, "object_id"), (int64_t)or_itself));
 	return (int)found;
@@ -234,9 +236,9 @@ int pc_store_unexpected_names(struct pc_store *store, uint64_t session, int64_t 
 {
 	return pc_db_rows(
 		store, rows,
-		"SELECT DISTINCT json_extract(fields, '$.volume') AS volume, subject AS path"
-		" FROM events INDEXED BY events_alerts WHERE session = ? AND alert AND type = 'file'"
-		" AND time >= ? AND json_extract(fields, '$.finding') = 'unexpected_name' LIMIT 10000",
+		"SELECT DISTINCT field(packed, 'volume') AS volume, subject AS path"
+		" FROM all_events WHERE session = ? AND alert = 1 AND type = 'file'"
+		" AND time >= ? AND field(packed, 'finding') = 'unexpected_name' LIMIT 10000",
 		"ii", session, time);
 }
 
@@ -244,8 +246,8 @@ int pc_store_misses(struct pc_store *store, json_t *rows)
 {
 	return pc_db_rows(
 		store, rows,
-		"SELECT DISTINCT v.path || '/' || subject AS path, writer AS writer_id FROM events"
-		" CROSS JOIN volumes v ON v.name = json_extract(fields, '$.volume') WHERE " PC_DB_MISSED,
+		"SELECT DISTINCT v.path || '/' || subject AS path, writer AS writer_id FROM all_events"
+		" CROSS JOIN volumes v ON v.name = field(packed, 'volume') WHERE " PC_DB_MISSED,
 		"");
 }
 
@@ -289,15 +291,14 @@ int pc_store_changes_of(struct pc_store *store, uint64_t object, int64_t limit, 
 			  "ii", object, limit);
 }
 
-/* '0' follows '/'. */
 int pc_store_first_writes_below(struct pc_store *store, const char *volume, const char *path,
 				int64_t limit, json_t *rows)
 {
 	return pc_db_rows(store, rows,
 			  EVENT
-			  "WHERE subject > ?2 || '/' AND subject < ?2 || '0' AND type = 'file'"
-			  " AND verdict <> 'deny' AND json_extract(fields, '$.volume') = ?1"
-			  " AND json_extract(fields, '$.op') NOT IN ('attr', 'unlink')"
+			  "WHERE below = ?2 AND subject <> ?2 AND type = 'file'"
+			  " AND verdict <> 'deny' AND field(packed, 'volume') = ?1"
+			  " AND field(packed, 'op') NOT IN ('attr', 'unlink')"
 			  " ORDER BY time LIMIT ?3",
 			  "tti", volume, path, limit);
 }
@@ -307,9 +308,9 @@ int pc_store_paths_in(struct pc_store *store, const char *volume, json_t *rows)
 	return pc_db_rows(
 		store, rows,
 		"SELECT DISTINCT subject AS path,"
-		" json_patch('{}', json_object('path_hex', json_extract(fields, '$.path_hex'))) AS fields"
-		" FROM events WHERE type IN ('file', 'foreign', 'consume') AND subject IS NOT NULL"
-		" AND json_extract(fields, '$.volume') = ?",
+		" json_patch('{}', json_object('path_hex', field(packed, 'path_hex'))) AS fields"
+		" FROM all_events WHERE +type IN ('file', 'foreign', 'consume') AND subject IS NOT NULL"
+		" AND field(packed, 'volume') = ?",
 		"t", volume);
 }
 
@@ -317,7 +318,7 @@ int pc_store_takings_at(struct pc_store *store, const char *volume, const char *
 {
 	return pc_db_rows(store, rows,
 			  FIRST_OF_EACH_PAIR
-			  "subject = ?2 AND json_extract(fields, '$.volume') = ?1"
+			  "subject = ?2 AND field(packed, 'volume') = ?1"
 			  " GROUP BY session, writer, verdict, " PC_DB_MISSED,
 			  "tt", volume, path);
 }
@@ -336,9 +337,9 @@ int pc_store_listings(struct pc_store *store, const char *volume, const char *di
 	return pc_db_rows(
 		store, rows,
 		FIRST_OF_EACH_PAIR
-		"subject = ?2 AND json_extract(fields, '$.volume') = ?1"
-		" AND +writer = ?3 AND +time BETWEEN ?4 AND ?5 AND (NOT ?6 OR json_extract(fields, '$.deep'))"
-		" AND json_extract(fields, '$.op') = 'list' GROUP BY session, verdict, " PC_DB_MISSED,
+		"subject = ?2 AND field(packed, 'volume') = ?1"
+		" AND writer = ?3 AND time BETWEEN ?4 AND ?5 AND (NOT ?6 OR field(packed, 'deep'))"
+		" AND field(packed, 'op') = 'list' GROUP BY session, verdict, " PC_DB_MISSED,
 		"ttiiii", volume, directory, writer, since, until, (int64_t)only_deep);
 }
 
@@ -347,9 +348,9 @@ int pc_store_quarantined_since(struct pc_store *store, const char *volume, const
 {
 	return pc_db_number(
 		store, time,
-		"SELECT iif(json_extract(fields, '$.action') = 'quarantine' AND json_extract(fields, '$.reason') = '', time, 0) FROM events"
-		" WHERE subject = ? AND +type = 'control' AND json_extract(fields, '$.volume') = ?"
-		" AND json_extract(fields, '$.action') <> 'accept' ORDER BY time DESC LIMIT 1",
+		"SELECT iif(field(packed, 'action') = 'quarantine' AND field(packed, 'reason') = '', time, 0) FROM all_events"
+		" WHERE subject = ? AND type = 'control' AND field(packed, 'volume') = ?"
+		" AND field(packed, 'action') <> 'accept' ORDER BY time DESC LIMIT 1",
 		"tt", path, volume);
 }
 
@@ -359,8 +360,8 @@ int pc_store_alerts_since(struct pc_store *store, uint64_t session, int64_t time
 	return pc_db_rows(
 		store, rows,
 		EVENT
-		"INDEXED BY events_alerts WHERE session = ? AND alert AND time >= ?"
-		" AND type IN ('connect', 'dns', 'file', 'request', 'secret', 'server_name') LIMIT ?",
+		"WHERE session = ? AND alert = 1 AND time >= ?"
+		" AND +type IN ('connect', 'dns', 'file', 'request', 'secret', 'server_name') LIMIT ?",
 		"iii", session, time, limit);
 }
 
@@ -398,9 +399,9 @@ int pc_store_uploads_since(struct pc_store *store, uint64_t session, int64_t tim
 	return pc_db_rows(
 		store, rows,
 		"SELECT host, first, CAST(ifnull(sent, 0) AS INTEGER) AS sent FROM contacts LEFT JOIN"
-		" (SELECT subject, total(max(json_extract(fields, '$.sent'), 0)) AS sent"
-		"  FROM events INDEXED BY events_by_session WHERE session = ?1 AND time >= ?2 AND type = 'flow'"
-		"  AND json_extract(fields, '$.inbound') IS NULL GROUP BY subject) ON subject = host"
+		" (SELECT subject, total(max(field(packed, 'sent'), 0)) AS sent"
+		"  FROM all_events WHERE session = ?1 AND time >= ?2 AND type = 'flow'"
+		"  AND field(packed, 'inbound') IS NULL GROUP BY subject) ON subject = host"
 		" WHERE session = ?1 AND last >= ?2 ORDER BY 3 DESC, first LIMIT ?3",
 		"iii", session, time, limit);
 }
@@ -411,12 +412,12 @@ int pc_store_paths_written_since(struct pc_store *store, uint64_t session, int64
 {
 	return pc_db_rows(
 		store, rows,
-		"SELECT subject AS path, json_extract(fields, '$.volume') AS volume, min(time) AS at,"
-		" json_patch('{}', json_object('path_hex', json_extract(fields, '$.path_hex'),"
-		"  'op', json_extract(fields, '$.op'), 'directory', json_extract(fields, '$.directory'),"
-		"  'path_truncated', json_extract(fields, '$.path_truncated'))) AS fields"
-		" FROM events INDEXED BY events_by_session WHERE session = ? AND time >= ? AND type = 'file'"
-		" AND verdict <> 'deny' AND json_extract(fields, '$.op') NOT IN ('attr', 'unlink', 'rmdir')"
+		"SELECT subject AS path, field(packed, 'volume') AS volume, min(time) AS at,"
+		" json_patch('{}', json_object('path_hex', field(packed, 'path_hex'),"
+		"  'op', field(packed, 'op'), 'directory', field(packed, 'directory'),"
+		"  'path_truncated', field(packed, 'path_truncated'))) AS fields"
+		" FROM all_events WHERE session = ? AND time >= ? AND type = 'file'"
+		" AND verdict <> 'deny' AND field(packed, 'op') NOT IN ('attr', 'unlink', 'rmdir')"
 		" GROUP BY 1, 2 ORDER BY at LIMIT ?",
 		"iii", session, time, limit);
 }
@@ -428,7 +429,7 @@ int pc_store_predates_labels(struct pc_store *store, uint64_t session)
 	PC_TRY(pc_db_number(
 		store, &older,
 		"SELECT count(*) AND NOT count(object) FROM"
-		" (SELECT object FROM events WHERE session = ? AND type = 'file' LIMIT 1000)",
+		" (SELECT object FROM all_events WHERE session = ? AND type = 'file' LIMIT 1000)",
 		"i", session));
 	return older != 0;
 }
@@ -437,8 +438,8 @@ int pc_store_losses(struct pc_store *store, uint64_t session, json_t *rows)
 {
 	return pc_db_rows(
 		store, rows,
-		"SELECT json_extract(fields, '$.reason') AS reason,"
-		" CAST(total(json_extract(fields, '$.count')) AS INTEGER) AS count FROM events WHERE session = ? AND type = 'lost' AND alert GROUP BY 1",
+		"SELECT field(packed, 'reason') AS reason,"
+		" CAST(total(field(packed, 'count')) AS INTEGER) AS count FROM all_events WHERE session = ? AND type = 'lost' AND alert = 1 GROUP BY 1",
 		"i", session);
 }
 
@@ -447,7 +448,7 @@ int pc_store_losers(struct pc_store *store, const char *volumes, int64_t time, i
 {
 	return pc_db_rows(
 		store, rows,
-		"SELECT DISTINCT session AS id FROM events INDEXED BY events_lost"
+		"SELECT DISTINCT session AS id FROM all_events"
 		" CROSS JOIN sessions s ON s.id = session"
 		" WHERE type = 'lost' AND time >= ?2 AND EXISTS (SELECT 1 FROM json_each(details, '$.roots') r"
 		"  JOIN json_each(?1) v ON v.value = json_extract(r.value, '$.volume')) LIMIT ?3",

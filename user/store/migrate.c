@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* The store's format, as the steps that lead to it. */
 #include "base/clock.h"
-#include "store/database.h"
+#include "store/older_events.h"
 
 /* Entry n takes a store from version n to n + 1. A released entry is never changed. */
 static const char *const migrations[] = {
@@ -78,6 +78,22 @@ static const char *const migrations[] = {
 	"CREATE TABLE generations (session INTEGER, number INTEGER, policy_digest TEXT NOT NULL,"
 	"  roots TEXT NOT NULL, PRIMARY KEY (session, number)) WITHOUT ROWID;"
 	"ALTER TABLE sessions ADD COLUMN labels TEXT;",
+
+	/*
+	 * Events go into blocks; see block.h, block_index.h and older_events.h. From here on,
+	 * `expired` in the settings also counts the ids that a large block has left unused.
+	 */
+	"CREATE TABLE blocks (block INTEGER PRIMARY KEY, earliest INTEGER, latest INTEGER,"
+	"  kinds INTEGER, count INTEGER, last_id INTEGER, data BLOB);"
+	"CREATE INDEX blocks_by_time ON blocks (earliest, latest, kinds);"
+	"CREATE TABLE session_blocks (session INTEGER, block INTEGER, earliest INTEGER, latest INTEGER,"
+	"  kinds INTEGER, first_seq INTEGER, last_seq INTEGER, PRIMARY KEY (session, block)) WITHOUT ROWID;"
+	"CREATE TABLE block_index (bucket INTEGER, part INTEGER, entries BLOB,"
+	"  PRIMARY KEY (bucket, part)) WITHOUT ROWID;"
+	"CREATE TABLE unindexed (block INTEGER PRIMARY KEY);"
+	"CREATE TABLE older_user (boot TEXT, process INTEGER, started INTEGER);"
+	"CREATE TRIGGER older_writer BEFORE INSERT ON events WHEN EXISTS (SELECT 1 FROM blocks)"
+	"  BEGIN SELECT RAISE(ABORT, 'a newer portcullis has taken it over'); END;",
 };
 
 /* A build of this format, once it has begun its session, can go on writing to all later ones. */
@@ -107,6 +123,8 @@ static int apply_migrations(struct pc_store *store, int wanted)
 	PC_TRY(version);
 	for (int i = version; i < wanted; i++)
 		PC_TRY(pc_db_execute(store, migrations[i]));
+	if (version && version < PC_DB_FIRST_WITH_BLOCKS && wanted >= PC_DB_FIRST_WITH_BLOCKS)
+		PC_TRY(pc_older_events_note_user(store));
 	return pc_db_execute(store, stamp);
 }
 

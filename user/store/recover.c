@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /*
- * Each table is read from both ends, up to the damage. For events and sessions, what lies between
+ * Each table is read from both ends, up to the damage. For events, blocks and sessions, what lies between
  * is then read page by page, as a page that leads to many others may be among the damaged ones.
  */
 #include "store/recover.h"
@@ -13,21 +13,46 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "store/database.h"
+#include "store/block_index.h"
+#include "store/blocks.h"
 #include "store/labels.h"
 
 #define PAGE_COUNT_AT 28 /* in the file's header */
 #define TABLE_LEAF 0x0d	 /* the first byte of such a page */
 
+/* Returns whether there is a block after the one that @number has, and then gives its number. */
+static int next_block(struct pc_store *store, int64_t *number)
+{
+	int64_t last = *number;
+
+	PC_TRY(pc_db_number(store, number,
+			    "SELECT block FROM blocks WHERE block > ? ORDER BY block LIMIT 1", "i", last));
+	return *number > last;
+}
+
+static int check_blocks(struct pc_store *store)
+{
+	int64_t number = -1;
+	int result;
+
+	while ((result = next_block(store, &number)) > 0) {
+		__block struct pc_block *block = NULL;
+
+		PC_TRY(pc_blocks_get(store, number, true, &block));
+	}
+	return result;
+}
+
 static int check(struct pc_store *store)
 {
 	json_auto_t *faults = json_array();
 	int64_t unreadable = 0;
+	int version;
 
 	PC_TRY(pc_db_connect(store));
 	if (!pc_db_file_size(store, ""))
 		return pc_fail(EBADMSG, "%s is empty", store->path);
-	PC_TRY(pc_db_version(store));
+	PC_TRY(version = pc_db_version(store));
 	PC_TRY(pc_db_rows(
 		store, faults,
 		"SELECT replace(integrity_check, char(10), ' ') AS fault FROM pragma_integrity_check(1)",
@@ -41,7 +66,7 @@ static int check(struct pc_store *store)
 		return pc_fail(EBADMSG,
 			       "%s is damaged (%" PRId64 " events cannot be read); " PC_DB_RECOVER,
 			       store->path, unreadable);
-	return 0;
+	return version < PC_DB_FIRST_WITH_BLOCKS ? 0 : check_blocks(store);
 }
 
 int pc_store_check(const char *state_dir)
@@ -149,10 +174,20 @@ static int describe_table(const struct salvage *s, struct table *table)
 	return pc_db_prepare(s->new, &table->insert, insert, "");
 }
 
+static void is_block(sqlite3_context *out, int argc, sqlite3_value **argv)
+{
+	const void *data = sqlite3_value_blob(*argv);
+	__block struct pc_block *block = pc_block_decompress(0, data, sqlite3_value_bytes(*argv));
+
+	sqlite3_result_int(out, block != NULL);
+}
+
 static const char *soundness_of(const char *table)
 {
 	if (!strcmp(table, "events"))
 		return "typeof(time) = 'integer' AND verdict IN ('allow', 'deny', 'audit') AND json_valid(fields)";
+	if (!strcmp(table, "blocks"))
+		return "is_block(data)";
 	if (!strcmp(table, "sessions"))
 		return "typeof(name) = 'text' AND typeof(started) = 'integer' AND json_valid(details)";
 	return NULL;
@@ -161,7 +196,7 @@ static const char *soundness_of(const char *table)
 static int copy_table(const struct salvage *s, const char *name)
 {
 	__cleanup(clear_table) struct table table = { name, soundness_of(name),
-						      .reached = { 0, INT64_MAX } };
+						      .reached = { -1, INT64_MAX } };
 	__free char *forwards = NULL, *backwards = NULL;
 	int is_whole;
 
@@ -177,13 +212,16 @@ static int copy_table(const struct salvage *s, const char *name)
 	return table.is_sound ? copy_pages(s, &table) : 0;
 }
 
+/* Those that only help to find blocks are left out. */
 static int copy_tables(const struct salvage *s)
 {
 	json_auto_t *tables = json_array();
 
+	sqlite3_create_function(s->old->db, "is_block", 1, SQLITE_UTF8, NULL, is_block, NULL, NULL);
 	PC_TRY(pc_db_rows(
 		s->new, tables,
-		"SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'",
+		"SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'"
+		" AND name NOT IN ('session_blocks', 'block_index', 'unindexed')",
 		""));
 	for (size_t i = 0; i < json_array_size(tables); i++)
 		PC_TRY(copy_table(s, pc_json_string(json_array_get(tables, i), "name")));
@@ -195,23 +233,42 @@ static bool has_lost(const struct salvage *s, const char *table)
 	return pc_strings_contain(&s->recovery->incomplete, table);
 }
 
+static int index_blocks(struct pc_store *store)
+{
+	int64_t number = -1;
+	int result;
+
+	while ((result = next_block(store, &number)) > 0) {
+		__block struct pc_block *block = NULL;
+
+		PC_TRY(pc_blocks_get(store, number, true, &block));
+		PC_TRY(pc_blocks_put(store, block, 0));
+	}
+	return result ?: pc_block_index_catch_up(store, PC_NO_BLOCK);
+}
+
 /* Makes what has been kept consistent, and says in it what is missing. */
 static int tie_up(const struct salvage *s)
 {
 	struct pc_recovery *r = s->recovery;
+	int64_t newest = 0;
 
+	PC_TRY(index_blocks(s->new));
+	PC_TRY(pc_store_get_cursor(s->new, &newest));
 	PC_TRY(pc_db_execute(
 		s->new,
 		"DELETE FROM settings WHERE rowid < (SELECT max(rowid) FROM settings);"
-		"INSERT INTO sessions SELECT session, printf('%016x', session), '', min(time), max(time), NULL, '{}', NULL"
-		" FROM events WHERE session NOT IN (SELECT id FROM sessions) GROUP BY session"));
-	PC_TRY(pc_db_number(s->new, &r->events, "SELECT count(*) FROM events", ""));
+		"INSERT INTO sessions SELECT session, printf('%016x', session), '', min(earliest), max(latest), NULL, '{}', NULL"
+		" FROM (SELECT session, earliest, latest FROM session_blocks UNION ALL SELECT session, time, time FROM events)"
+		" WHERE session NOT IN (SELECT id FROM sessions) GROUP BY session"));
+	PC_TRY(pc_db_number(s->new, &r->events,
+			    "SELECT (SELECT count(*) FROM events) + ifnull(sum(count), 0) FROM blocks", ""));
 	PC_TRY(pc_db_number(
 		s->new, &r->lost_events,
-		"SELECT max(0, ifnull((SELECT max(id) FROM events), 0) - expired - ?) FROM settings",
-		"i", r->events));
+		"SELECT max(0, ? - expired - ?) FROM settings",
+		"ii", newest, r->events));
 	PC_TRY(pc_db_run(s->new, "UPDATE settings SET expired = expired + ?", "i", r->lost_events));
-	if (r->lost_events || has_lost(s, "events"))
+	if (r->lost_events || has_lost(s, "events") || has_lost(s, "blocks"))
 		PC_TRY(pc_db_execute(
 			s->new,
 			"INSERT OR IGNORE INTO gaps VALUES ('the store was damaged, and some events could not be recovered')"));
@@ -236,7 +293,8 @@ static int fill(const struct salvage *s)
 	PC_TRY(copy_tables(s));
 	PC_TRY(pc_db_execute(s->new, "COMMIT"));
 	PC_TRY(pc_db_create(s->new, 0));
-	return tie_up(s);
+	PC_TRY(pc_db_execute(s->new, "BEGIN"));
+	return tie_up(s) ?: pc_db_execute(s->new, "COMMIT");
 }
 
 static int move(const char *from, const char *to, const char *ending)

@@ -19,10 +19,13 @@ int pc_store_set_settings(struct pc_store *store, const struct pc_store_settings
 /* Whether more than @limit bytes of the file are in use. */
 int pc_store_is_over(struct pc_store *store, int64_t limit, bool *is_over);
 
-/* Removes up to @count events if the store is past @limit or its age, and returns how many. */
-int pc_store_expire(struct pc_store *store, int64_t limit, int64_t count);
+/*
+ * Removes events if the store is past @limit or its age, and returns how many. That changes about so
+ * many @pages at most.
+ */
+int pc_store_expire(struct pc_store *store, int64_t limit, int64_t pages);
 
-/* {size, events, sessions, labels, oldest} */
+/* {size, events, sessions, labels, oldest, unmigrated} */
 int pc_store_statistics(struct pc_store *store, json_t **statistics);
 
 /* How many of the session's events have expired, or are missing from the files that were read. */

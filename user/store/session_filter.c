@@ -48,7 +48,7 @@ int pc_store_filter_sessions(struct pc_store *store, const struct pc_session_fil
 		       pc_db_rows(
 			       store, rows,
 			       SELECT
-			       " WHERE id IN (SELECT session FROM events NOT INDEXED WHERE id > ?)",
+			       " WHERE id IN (SELECT session FROM all_events WHERE id > ? ORDER BY id)",
 			       "i", cursor) :
 		       pc_db_rows(store, rows, SELECT, ""));
 	json_array_foreach(rows, i, row)

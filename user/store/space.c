@@ -16,7 +16,6 @@
 #define LOG_USUAL (4 * MIB)
 #define LOG_MAX (64 * MIB)
 #define LOG_SHARE 32 /* of the limit */
-#define PAGE 4096
 #define READER_PATIENCE_MS 200
 
 struct space {
@@ -93,26 +92,19 @@ static int plan(struct pc_store *store, struct space *space)
 		store->warned_of_disk |= space->file > fits;
 	}
 	space->log_budget =
-		clamp(space->limit / LOG_SHARE, LOG_MIN, store->is_in_bulk ? LOG_MAX : LOG_USUAL);
+		clamp(space->limit / LOG_SHARE, LOG_MIN, LOG_USUAL);
 	if (space->disk)
 		space->log_budget =
 			clamp((space->log + space->free) / 8, LOG_MIN, space->log_budget);
 	return 0;
 }
 
-void pc_store_expect_bulk(struct pc_store *store)
-{
-	store->is_in_bulk = true;
-}
-
-/* Files' ids are random, so each event changes a page of their index. In bulk, pages serve many. */
 static int set_log_budget(struct pc_store *store, int64_t budget)
 {
 	__free char *pragmas =
 		pc_format("PRAGMA secure_delete = FAST; PRAGMA wal_autocheckpoint = %" PRId64
-			  "; PRAGMA journal_size_limit = %" PRId64 ";%s",
-			  budget / PAGE, budget + budget / 2,
-			  budget > LOG_USUAL ? "PRAGMA cache_size = -16384" : "");
+			  "; PRAGMA journal_size_limit = %" PRId64,
+			  budget / PC_DB_PAGE, budget + budget / 2);
 
 	if (budget == store->log_budget)
 		return 0;
@@ -151,7 +143,7 @@ static int count_pages(struct pc_store *store, int64_t *spare)
 static int cut_file(struct pc_store *store, const struct space *space)
 {
 	__free char *pragma =
-		pc_format("PRAGMA incremental_vacuum(%" PRId64 ")", space->log_budget / PAGE / 4);
+		pc_format("PRAGMA incremental_vacuum(%" PRId64 ")", space->log_budget / PC_DB_PAGE / 4);
 	int64_t before = 0, after = 0;
 
 	PC_TRY(count_pages(store, &before));
@@ -167,7 +159,7 @@ static int prepare(struct pc_store *store, struct space *space)
 	PC_TRY(plan(store, space));
 	PC_TRY(set_log_budget(store, space->log_budget));
 	keep_reserve(store, space);
-	/* Other processes may have a larger budget, up to that of bulk. */
+	/* Other transactions may be larger, as one that copies all labels is. */
 	if (space->log > 2 * clamp(space->limit / LOG_SHARE, LOG_MIN, LOG_MAX) ||
 	    (space->log > LOG_MIN && space->free < LOG_MIN))
 		return empty_log(store);
@@ -179,7 +171,7 @@ static int expire(struct pc_store *store, const struct space *space, bool *is_ov
 	int removed;
 
 	PC_TRY(pc_store_begin(store, true));
-	removed = pc_store_expire(store, space->limit, space->log_budget / PAGE);
+	removed = pc_store_expire(store, space->limit, space->log_budget / PC_DB_PAGE);
 	PC_TRY(pc_store_end(store, removed));
 	PC_TRY(pc_store_is_over(store, space->limit, is_over));
 	return removed;
@@ -216,12 +208,6 @@ int pc_store_make_room(struct pc_store *store, bool wait)
 	} while (result > 0);
 	store->room = space.log_budget;
 	return result;
-}
-
-/* Its path or name is also in a column and an index, and it changes pages of the other indexes. */
-int64_t pc_db_cost_of_event(size_t len)
-{
-	return PAGE / 4 + 2 * (int64_t)len;
 }
 
 bool pc_store_has_room(const struct pc_store *store)

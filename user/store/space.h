@@ -19,9 +19,6 @@ int pc_store_make_room(struct pc_store *store, bool wait);
 /* Whether the events that have been added since have left any of it. */
 bool pc_store_has_room(const struct pc_store *store);
 
-/* From here on, it spends up to 16 MiB of memory on large transactions. */
-void pc_store_expect_bulk(struct pc_store *store);
-
 /* For a command that is about to shrink the store: lets it begin on a full disk. */
 void pc_store_release_reserve(const char *state_dir);
 

@@ -12,7 +12,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "store/database.h"
+#include "store/blocks.h"
 
 #define PAUSE_MAX_MS 40
 #define IDENTITY "store" /* kept like a ring's position; a recovered store has the same */
@@ -104,13 +104,16 @@ int pc_db_connect(struct pc_store *s)
 			    NULL))
 		return pc_db_fail(s);
 	pc_db_wait_for_others(s, true);
-	return 0;
+	return pc_db_add_event_table(s);
 }
 
 void pc_db_disconnect(struct pc_store *s)
 {
-	pc_vec_each(cached, &s->cache)
+	pc_blocks_forget(s, true);
+	pc_vec_each(cached, &s->cache) {
 		sqlite3_finalize(cached->statement);
+		free(cached->sql);
+	}
 	s->cache.len = 0;
 	sqlite3_close(pc_take(s->db));
 }
@@ -272,7 +275,7 @@ int pc_store_follow_replacement(struct pc_store *s)
 	pc_db_wait_for_others(s, true);
 	pc_db_wait_for_others(next, false);
 	leave_old_file(next);
-	return 0;
+	return pc_db_add_event_table(s); /* which had the address of the other */
 }
 
 unsigned int pc_store_generation(const struct pc_store *store)
@@ -359,9 +362,13 @@ int pc_store_begin(struct pc_store *store, bool wait)
 int pc_store_end(struct pc_store *store, int result)
 {
 	if (result >= 0)
-		result = pc_db_execute(store, "COMMIT");
-	if (result < 0)
+		result = pc_blocks_flush(store) ?: pc_db_execute(store, "COMMIT");
+	if (result < 0) {
 		sqlite3_exec(store->db, "ROLLBACK", NULL, NULL, NULL);
+		pc_blocks_forget(store, true);
+	}
+	if (result < 0 || store->sharing == PC_SHARING_NOW)
+		store->sharing = PC_SHARING_UNKNOWN;
 	pc_db_unlock(store);
 	return result;
 }
