@@ -9,7 +9,7 @@ import sys
 from .rig import BenchLab, instance
 
 PARTS = ["start", "network", "files", "events", "scale", "growth", "programs", "labels", "queries"]
-PARTS += ["packets", "walks", "requests"]
+PARTS += ["packets", "walks", "requests", "installs", "writers", "reading"]
 
 
 def main(parts: list[str]) -> None:

@@ -35,5 +35,11 @@ def show(title: str, unit: str, samples: Samples) -> None:
         print(f"  {name:46}{times:36}{ratios if values is not base else ''}".rstrip(), flush=True)
 
 
+def show_best(samples: Samples) -> None:
+    least = min(next(iter(samples.values())))
+    ratios = (f"{name} {min(values) / least:.2f}" for name, values in list(samples.items())[1:])
+    print(f"  by their best times: {'; '.join(ratios)}", flush=True)
+
+
 def compare(title: str, unit: str, rounds: int, contenders: dict[str, Round]) -> None:
     show(title, unit, interleave(contenders, rounds))

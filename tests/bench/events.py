@@ -1,14 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 """One process creates files on tmpfs as fast as it can, and each is an event."""
 
+import json
 import os
 import signal
-import sqlite3
 import subprocess
 import time
 from pathlib import Path
 
-from lab.system import mounted, wait_for
+from lab.system import mounted, sh, wait_for
 
 from .compare import interleave, spread
 from .rig import BenchLab, Worker, background, instance, under
@@ -46,23 +46,16 @@ class Contest:
             return self.note("unmonitored", pace, FILES, time.time() - start)
 
     def portcullis(self, pace: float) -> float:
-        with instance(self.lab) as state:
+        with instance(self.lab):
             Path("volume").mkdir()
             prefix = under(volumes=[{"path": os.path.abspath("volume")}])
             with Worker(prefix, "create", "volume") as worker:
                 worker.each_of(1)
                 start = time.time()
                 create(worker, pace)
-                db = sqlite3.connect(state / "events.db")
-                newest = "SELECT max(id) FROM events"
-                seen = None
-                while seen != (seen := db.execute(newest).fetchone()):
-                    ended = time.time()
-                    time.sleep(0.3)
-            (kept,) = db.execute(
-                "SELECT count(*) - 1 FROM events WHERE subject GLOB '*/*'"
-            ).fetchone()
-            db.close()
+            ended = time.time()
+            totals = json.loads(sh("portcullis", "tail", "--json", "-n", "1"))["totals"]
+            kept = FILES - totals["lost"]
         return self.note("portcullis", pace, kept, ended - start)
 
     def bpftrace(self, pace: float) -> float:

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 """Work on files: in a volume, beside a session, and in a build."""
 
+import ctypes
 import os
 import subprocess
 import tempfile
@@ -15,6 +16,7 @@ from .rig import BenchLab, background, under
 
 PROJECT = Path(__file__).resolve().parents[2]
 CALLS = 1_000_000
+FAN_REPORT_DFID_NAME, IGNORING, EVENTS = 0xC00, 0x161, 0x2F
 UNPACK = "tar -xf tree.tar -C volume/work && tar -c volume/work | cat >/dev/null"
 BUILD = f"make -s -C {PROJECT} B=$PWD/volume/work -j2 " + " ".join(
     f"$PWD/volume/work/{source.relative_to(PROJECT).with_suffix('.o')}"
@@ -52,6 +54,14 @@ def beside(prefix: Sequence[object]) -> Round:
     return once
 
 
+def with_mark_alone() -> float:
+    """As portcullis marks a filesystem: fanotify is told to ignore all that happens on it."""
+    libc = ctypes.CDLL(None)
+    with open(libc.fanotify_init(FAN_REPORT_DFID_NAME, os.O_RDONLY)) as group:
+        assert not libc.fanotify_mark(group.fileno(), IGNORING, ctypes.c_uint64(EVENTS), -100, b".")
+        return work(UNPACK)
+
+
 def call_after(*command: object) -> float:
     sh(*command)
     start = time.perf_counter()
@@ -71,6 +81,12 @@ def main(lab: BenchLab) -> None:
     title = pack(Path("/usr/include"))
     Path("other").mkdir()
     traced = under(volumes=[{"path": os.path.abspath("volume")}])
+    compare(
+        f"{title}, with no programs loaded",
+        "ms",
+        21,
+        {"unmonitored": lambda: work(UNPACK), "a fanotify mark alone": with_mark_alone},
+    )
     compare(
         title,
         "ms",

@@ -2,13 +2,28 @@
 """Starting a session, running `true` in it, and ending it."""
 
 import os
+import statistics
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from lab.lab import BUILD
 from lab.system import sh
 
-from .compare import compare
-from .rig import ALLOW, NAME, BenchLab, policy_file, timed, under
+from .compare import compare, interleave, show, show_best
+from .rig import ALLOW, NAME, BenchLab, Worker, policy_file, timed, under
+
+
+def median_start(prefix: list[object]) -> float:
+    return statistics.median(timed(*prefix, "true") for _ in range(15))
+
+
+def beside_flood(flooder: list[object], prefix: list[object]) -> float:
+    with Worker(flooder, "truncate", "volume") as worker, ThreadPoolExecutor() as pool:
+        worker.each_of(500_000)
+        starts = pool.submit(median_start, prefix)
+        while not starts.done():
+            worker.each_of(20_000)
+        return starts.result()
 
 
 def main(lab: BenchLab) -> None:
@@ -26,14 +41,22 @@ def main(lab: BenchLab) -> None:
         sh("portcullis", "unload")
         return timed(*prefix, "true")
 
+    starts = {
+        "bubblewrap": lambda: timed(*bubblewrap, "true"),
+        "portcullis": lambda: timed(*network, "true"),
+        "portcullis, with a volume": lambda: timed(*files, "true"),
+    }
+    times = interleave(starts, 100)
+    show("Start, with the programs pinned", "ms", times)
+    show_best(times)
     compare(
-        "Start, with the programs pinned",
+        "Start, beside a session that truncates a file in its volume as fast as it can",
         "ms",
-        100,
+        11,
         {
-            "bubblewrap": lambda: timed(*bubblewrap, "true"),
-            "portcullis": lambda: timed(*network, "true"),
-            "portcullis, with a volume": lambda: timed(*files, "true"),
+            "alone": lambda: median_start(network),
+            "beside the same work in no session": lambda: beside_flood([], network),
+            "beside that session": lambda: beside_flood(files, network),
         },
     )
     compare(

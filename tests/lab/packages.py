@@ -17,11 +17,14 @@ from .system import sh
 HOST = "packages.example.test"
 
 
-def publish_npm(www: Path, name: str) -> None:
+def publish_npm(www: Path, name: str, files: Path | None = None) -> None:
     manifest = {"name": name, "version": "1.0.0"}
     member = tarfile.TarInfo("package/package.json")
     member.size = len(json.dumps(manifest))
     with tarfile.open(www / f"{name}.tgz", "w:gz") as archive:
+        for file in files.iterdir() if files else ():
+            if file.name not in ("package.json", "node_modules"):
+                archive.add(file, f"package/{file.name}")
         archive.addfile(member, io.BytesIO(json.dumps(manifest).encode()))
     digest = base64.b64encode(hashlib.sha512((www / f"{name}.tgz").read_bytes()).digest()).decode()
     dist = {"tarball": f"https://{HOST}/{www.name}/{name}.tgz", "integrity": f"sha512-{digest}"}

@@ -31,22 +31,19 @@ static inline void pc_buffer_add_text(pc_buffer *buffer, const char *text)
 	pc_buffer_add(buffer, text, strlen(text));
 }
 
-/* In @base 10 or 16, with zeros in front if it has fewer than @width digits. */
-static inline void pc_buffer_add_digits(pc_buffer *buffer, uint64_t number, const unsigned int base,
-					const int width)
-{
-	char digits[20], *end = digits + sizeof(digits), *at = end;
-
-	do
-		*--at = "0123456789abcdef"[number % base];
-	while ((number /= base) || end - at < width);
-	pc_buffer_add(buffer, at, end - at);
-}
-
 static inline void pc_buffer_add_number(pc_buffer *buffer, int64_t number)
 {
-	pc_buffer_add(buffer, "-", number < 0);
-	pc_buffer_add_digits(buffer, number < 0 ? -(uint64_t)number : (uint64_t)number, 10, 1);
+	uint64_t rest = number < 0 ? -(uint64_t)number : (uint64_t)number;
+	size_t len = 1 + (number < 0);
+	char *start;
+
+	for (uint64_t shorter = rest; shorter >= 10; shorter /= 10)
+		len++;
+	start = pc_buffer_extend(buffer, len);
+	*start = '-';
+	do
+		start[--len] = (char)('0' + rest % 10);
+	while (rest /= 10);
 }
 
 /* Its bytes as a string, which lasts until it is changed. */

@@ -55,9 +55,18 @@ void pc_json_sort(json_t *array, const char *key)
 		json_array_set_new(array, i, items.items[i]);
 }
 
+struct pc_id_text pc_id_format(uint64_t id)
+{
+	struct pc_id_text out = { "" };
+
+	for (size_t at = sizeof(out.text) - 1; at--; id >>= 4)
+		out.text[at] = "0123456789abcdef"[id & 0xf];
+	return out;
+}
+
 json_t *pc_json_from_id(uint64_t id)
 {
-	return id ? json_sprintf("%016llx", (unsigned long long)id) : json_null();
+	return id ? json_string_nocheck(pc_id_format(id).text) : json_null();
 }
 
 uint64_t pc_json_id(const json_t *object, const char *key)

@@ -28,7 +28,12 @@ bool pc_json_contains(const json_t *array, const json_t *value);
 /* Sorts an array of objects by their numbers at @key. */
 void pc_json_sort(json_t *array, const char *key);
 
-/* Ids are 16 hex digits, and 0 is null. */
+struct pc_id_text {
+	char text[17];
+};
+
+/* Ids are 16 hex digits, and in JSON 0 is null. */
+struct pc_id_text pc_id_format(uint64_t id);
 json_t *pc_json_from_id(uint64_t id);
 uint64_t pc_json_id(const json_t *object, const char *key);
 

@@ -6,6 +6,8 @@
 #include <sha2.h>
 #include <string.h>
 
+static const char replacement[] = "\xef\xbf\xbd";
+
 /* Returns the length of the character at @bytes, or 0 if there is no valid one. */
 static size_t utf8_decode(const char *bytes, size_t len, uint32_t *code)
 {
@@ -40,9 +42,12 @@ static bool is_shown_as_is(uint32_t code)
 
 char *pc_text_escape(const char *bytes, size_t len)
 {
-	char *text = pc_alloc(4 * len + 1), *out = text;
+	char *text = pc_must(malloc(4 * len + 1)), *out = text;
+	size_t at = 0;
 
-	for (size_t at = 0; at < len;) {
+	while (at < len && bytes[at] >= ' ' && bytes[at] <= '~')
+		*out++ = bytes[at++];
+	while (at < len) {
 		uint32_t code;
 		size_t size = utf8_decode(bytes + at, len - at, &code);
 
@@ -53,6 +58,7 @@ char *pc_text_escape(const char *bytes, size_t len)
 			out += sprintf(out, "\\x%02x", (uint8_t)bytes[at++]);
 		}
 	}
+	*out = 0;
 	return text;
 }
 
@@ -70,7 +76,6 @@ bool pc_text_is_utf8(const char *bytes, size_t len)
 
 json_t *pc_text_json(const char *bytes, size_t len)
 {
-	static const char replacement[] = "\xef\xbf\xbd";
 	__free char *text = NULL;
 	char *out;
 
@@ -147,34 +152,47 @@ static char *exact_bytes(const json_t *text, const json_t *hex, size_t *len)
 
 static char *escape_exact(const json_t *text, const json_t *hex)
 {
-	size_t len;
-	__free char *bytes = exact_bytes(text, hex, &len);
+	size_t len = json_string_length(text);
+	__free char *bytes = hex ? exact_bytes(text, hex, &len) : NULL;
 
-	return pc_text_escape(bytes, len);
+	return pc_text_escape(bytes ?: json_string_value(text), len);
+}
+
+/* Only a text with U+FFFD in it can have other bytes, and it is rare. */
+static const json_t *hex_of(const json_t *object, const char *key, const json_t *text)
+{
+	__free char *hex_key = NULL;
+
+	if (json_is_string(text) &&
+	    !memchr(json_string_value(text), *replacement, json_string_length(text)))
+		return NULL;
+	hex_key = pc_alloc(strlen(key) + sizeof("_hex"));
+	memcpy(stpcpy(hex_key, key), "_hex", sizeof("_hex"));
+	return json_object_get(object, hex_key);
 }
 
 char *pc_text_exact(const json_t *object, const char *key)
 {
-	__free char *hex_key = pc_format("%s_hex", key);
+	const json_t *text = json_object_get(object, key);
 
-	return exact_bytes(json_object_get(object, key), json_object_get(object, hex_key),
-			   &(size_t){ 0 });
+	return exact_bytes(text, hex_of(object, key, text), &(size_t){ 0 });
 }
 
 char *pc_text_get(const json_t *object, const char *key)
 {
-	__free char *hex_key = pc_format("%s_hex", key);
+	const json_t *text = json_object_get(object, key);
 
-	return escape_exact(json_object_get(object, key), json_object_get(object, hex_key));
+	return escape_exact(text, hex_of(object, key, text));
 }
 
 char *pc_text_get_item(const json_t *object, const char *key, size_t index)
 {
-	__free char *hex_key = pc_format("%s_hex", key);
+	const json_t *text = json_array_get(json_object_get(object, key), index);
 
-	return escape_exact(json_array_get(json_object_get(object, key), index),
-			    json_array_get(json_object_get(object, hex_key), index));
+	return escape_exact(text, json_array_get(hex_of(object, key, text), index));
 }
+
+#define BLANK_MAX 3 /* bytes */
 
 /* The length of the blank at the start of @text, or 0. */
 static size_t blank_at(const char *text)
@@ -193,14 +211,10 @@ char *pc_text_trim(char *text)
 
 	while (blank_at(text))
 		text += blank_at(text);
-	end = text;
-	for (char *at = text; *at;) {
-		size_t blank = blank_at(at);
-
-		at += blank ?: 1;
-		if (!blank)
+	end = text + strlen(text);
+	for (char *at = end; at > text && end - at < BLANK_MAX;)
+		if (at--, blank_at(at) == (size_t)(end - at))
 			end = at;
-	}
 	*end = 0;
 	return text;
 }
@@ -255,7 +269,7 @@ char *pc_text_from_base64(const char *code)
 int pc_text_choice(const char *word, const char *const *choices)
 {
 	for (int i = 0; choices[i]; i++)
-		if (!strcmp(word, choices[i]))
+		if (*word == *choices[i] && !strcmp(word, choices[i]))
 			return i;
 	return -1;
 }

@@ -54,6 +54,7 @@ static int choose_color(const char *when, bool *color)
 
 static int tail(void *parsed, char **operands)
 {
+	static char buffer[1 << 16];
 	const struct options *options = parsed;
 	struct pc_table table = { stdout };
 	__filter struct pc_filter filter = { 0 };
@@ -73,8 +74,7 @@ static int tail(void *parsed, char **operands)
 	PC_TRY(pc_store_name_width(host.store, filter.query.session, &table.name_width));
 
 	follow.query = filter.query;
-	if (options->follow)
-		setvbuf(stdout, NULL, _IOLBF, 0);
+	setvbuf(stdout, buffer, options->follow ? _IOLBF : _IOFBF, sizeof(buffer));
 	if (options->filter.last && !follow.query.last)
 		PC_TRY(pc_store_get_cursor(host.store, &follow.query.cursor));
 	PC_TRY(pc_store_query_events(host.store, &follow.query, follow.visit, follow.context));

@@ -35,8 +35,37 @@ struct pc_value {
 	uint32_t key_len, len;
 };
 
+#define PC_VALUE_KIND_BITS 3
+#define PC_VALUE_KEY_MAX (UINT8_MAX >> PC_VALUE_KIND_BITS)
+#define PC_VALUE_HEAD (1 + sizeof(uint32_t))
+
 /* Takes the first member off @rest, if there is one. */
-bool pc_packed_next(struct pc_packed *rest, struct pc_value *member);
+static inline bool pc_packed_next(struct pc_packed *rest, struct pc_value *member)
+{
+	size_t size;
+
+	if (rest->len < PC_VALUE_HEAD)
+		return false;
+	member->kind = *rest->bytes & ((1 << PC_VALUE_KIND_BITS) - 1);
+	member->key_len = (uint8_t)*rest->bytes >> PC_VALUE_KIND_BITS;
+	memcpy(&member->len, rest->bytes + 1, sizeof(member->len));
+	size = PC_VALUE_HEAD + member->key_len + 1 + member->len + 1;
+	if (size > rest->len)
+		return false;
+	member->key = rest->bytes + PC_VALUE_HEAD;
+	member->value = member->key + member->key_len + 1;
+	rest->bytes += size;
+	rest->len -= size;
+	return true;
+}
+
+/* Plain text is the same in a JSON string. */
+static inline bool pc_is_plain_byte(char byte)
+{
+	return (uint8_t)(byte - ' ') <= '~' - ' ' && byte != '"' && byte != '\\';
+}
+
+bool pc_is_plain(const char *bytes, size_t len);
 
 /* A key that is missing is null. */
 struct pc_value pc_packed_get(struct pc_packed fields, const char *key);
@@ -53,6 +82,7 @@ int64_t pc_value_number(const struct pc_value *member);
 uint64_t pc_value_id(const struct pc_value *member);
 
 /* These add a member to @fields, which has none with that key. The key is a short, plain word. */
+void pc_pack_member(pc_buffer *fields, const struct pc_value *member);
 void pc_pack_null(pc_buffer *fields, const char *key);
 void pc_pack_true(pc_buffer *fields, const char *key);
 void pc_pack_number(pc_buffer *fields, const char *key, int64_t number);
@@ -66,17 +96,14 @@ void pc_pack_value(pc_buffer *fields, const char *key, const json_t *value);
 /* Adds all the members of @object, whatever their keys. */
 void pc_pack_object(pc_buffer *fields, const json_t *object);
 
-/* Packs the @text of an object so that pc_packed_write gives the same text, even if it is no JSON. */
-void pc_pack_verbatim(pc_buffer *fields, const char *text);
+/* Adds those of @all whose keys are not among @keys, which end with NULL. */
+void pc_pack_without(pc_buffer *fields, struct pc_packed all, const char *const *keys);
+
+/* Starts over with the members of @object, to be written as @text. */
+void pc_pack_verbatim(pc_buffer *fields, const char *text, const json_t *object);
 
 /* As json_object_update_new. */
 void pc_pack_update(pc_buffer *fields, json_t *changes);
-
-/* Adds the object's text to @out, as pc_json_dump gives it, without its opening brace. */
-void pc_packed_write(struct pc_packed fields, pc_buffer *out);
-
-/* Adds a JSON string to @out, as pc_json_text and pc_json_dump would make it. */
-void pc_packed_write_text(const char *text, pc_buffer *out);
 
 /*
  * Makes @object have these members and no others. That is quick where it has the same keys

@@ -3,15 +3,18 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "events/packed_text.h"
 #include "events/shell.h"
 #include "events/vocabulary.h"
 
 #define NAME_WIDTH_MAX 40
 #define TYPE_WIDTH 13
 #define PROCESS_WIDTH 24
+#define MILLISECONDS_END 23 /* in a time */
 
 #define BOLD "1"
 #define DIM "2"
@@ -20,15 +23,12 @@
 #define YELLOW "1;33"
 #define CYAN "36"
 
-static int check_written(int result)
-{
-	return result < 0 ? pc_fail(EPIPE, "cannot write the events: %m") : 0;
-}
-
 static int write_line(pc_buffer *line, FILE *file)
 {
 	pc_buffer_add_text(line, "\n");
-	return check_written(fwrite_unlocked(line->items, line->len, 1, file) ? 0 : -1);
+	if (!fwrite_unlocked(line->items, line->len, 1, file))
+		return pc_fail(EPIPE, "cannot write the events: %m");
+	return 0;
 }
 
 int pc_render_json(const struct pc_event_row *event, void *file)
@@ -41,13 +41,13 @@ int pc_render_json(const struct pc_event_row *event, void *file)
 	pc_buffer_add_text(&line, ",\"time\":\"");
 	pc_buffer_add_text(&line, pc_time_format(event->time).text);
 	pc_buffer_add_text(&line, "\",\"node\":");
-	pc_packed_write_text(event->node, &line);
+	pc_packed_write_string(event->node, &line);
 	pc_buffer_add_text(&line, ",\"session\":");
-	pc_packed_write_text(event->session_name, &line);
+	pc_packed_write_string(event->session_name, &line);
 	pc_buffer_add_text(&line, ",\"session_id\":\"");
-	pc_buffer_add_digits(&line, event->session, 16, 16);
+	pc_buffer_add_text(&line, pc_id_format(event->session).text);
 	pc_buffer_add_text(&line, "\",\"seq\":");
-	pc_buffer_add_digits(&line, event->seq, 10, 1);
+	pc_buffer_add_number(&line, (int64_t)event->seq);
 	pc_buffer_add_text(&line, ",\"type\":\"");
 	pc_buffer_add_text(&line, event->type);
 	pc_buffer_add_text(&line, "\",\"verdict\":\"");
@@ -77,17 +77,21 @@ json_t *pc_render_fields(const struct pc_event_row *event)
 	return json_incref(*fields);
 }
 
+/* Opening a stream takes longer than writing a subject, so one is kept. */
 char *pc_render_subject(const char *type, const json_t *fields)
 {
 	const struct pc_event_type_info *info = pc_event_type_named(type);
-	char *text;
-	size_t len;
-	FILE *out = pc_must(open_memstream(&text, &len));
+	static char *text;
+	static size_t len;
+	static FILE *out;
 
+	out = out ?: pc_must(open_memstream(&text, &len));
+	rewind(out);
 	if (info)
 		info->write_subject(out, fields);
-	fclose(out);
-	return pc_must(text);
+	if (fflush(out))
+		pc_must(NULL);
+	return pc_must(strndup(text, len));
 }
 
 char *pc_render_command(const json_t *object, const char *key)
@@ -164,57 +168,93 @@ char *pc_render_place(const json_t *fields)
 	return pc_format("%s:%s", volume, path);
 }
 
+static void add_process(pc_buffer *line, const json_t *fields)
+{
+	__free char *comm = pc_json_has(fields, "pid") ? pc_text_get(fields, "comm") : NULL;
+
+	pc_buffer_add_text(line, comm ?: "-");
+	if (!comm)
+		return;
+	pc_buffer_add_text(line, "[");
+	pc_buffer_add_number(line, pc_json_number(fields, "pid"));
+	pc_buffer_add_text(line, "]");
+}
+
 char *pc_render_process(const json_t *fields)
 {
-	__free char *comm = pc_text_get(fields, "comm");
+	pc_buffer text = { 0 };
 
-	return pc_json_has(fields, "pid") ?
-		       pc_format("%s[%" PRId64 "]", comm, pc_json_number(fields, "pid")) :
-		       pc_strdup("-");
+	add_process(&text, fields);
+	pc_buffer_text(&text);
+	return text.items;
 }
 
 /* In characters, which is right for all but the wide ones. */
-static int width_of(const char *text)
+static int width_of(const char *text, size_t len)
 {
 	int width = 0;
 
-	for (; *text; text++)
-		width += (*text & 0xc0) != 0x80;
+	while (len--)
+		width += (*text++ & 0xc0) != 0x80;
 	return width;
 }
 
-static void put_cell(const struct pc_table *table, const char *style, const char *text, int width)
+/* Fills the cell that began at @start up to @width, and adds the space that ends it. */
+static void end_cell(pc_buffer *line, size_t start, int width)
 {
-	bool styled = table->color && *style;
-	int padding = width - width_of(text);
+	int padding = MAX(width - width_of(line->items + start, line->len - start), 0) + 1;
 
-	fprintf(table->out, "%s%s%s%s%s%*s", styled ? "\033[" : "", styled ? style : "",
-		styled ? "m" : "", text, styled ? "\033[0m" : "", padding > 0 ? padding : 0, "");
+	memset(pc_buffer_extend(line, padding), ' ', padding);
+}
+
+/* Returns how many of the bytes that it has added take no room on the screen. */
+static int add_styled(const struct pc_table *table, pc_buffer *line, const char *style,
+		      const char *text)
+{
+	if (!table->color || !*style) {
+		pc_buffer_add_text(line, text);
+		return 0;
+	}
+	pc_buffer_add_text(line, "\033[");
+	pc_buffer_add_text(line, style);
+	pc_buffer_add_text(line, "m");
+	pc_buffer_add_text(line, text);
+	pc_buffer_add_text(line, "\033[0m");
+	return (int)(strlen(style) + strlen("\033[m\033[0m"));
+}
+
+static void add_cell(const struct pc_table *table, pc_buffer *line, const char *style,
+		     const char *text, int width)
+{
+	size_t start = line->len;
+
+	end_cell(line, start, width + add_styled(table, line, style, text));
 }
 
 int pc_render_text(const struct pc_event_row *event, void *context)
 {
+	static pc_buffer line;
 	struct pc_table *table = context;
+	struct pc_time_text time = pc_time_format(event->time);
 	json_auto_t *fields = pc_render_fields(event);
-	__free char *time = pc_format("%.23sZ", pc_time_format(event->time).text);
 	__free char *name = pc_text_escape(event->session_name, strlen(event->session_name));
-	__free char *process = pc_render_process(fields), *reason = pc_text_get(fields, "reason");
 	__free char *subject = pc_render_subject(event->type, fields);
-	__free char *aside = pc_format(*reason ? " (%s)" : "%s", reason);
+	__free char *reason = pc_text_get(fields, "reason");
+	__free char *aside = *reason ? pc_format(" (%s)", reason) : NULL;
 	const char *stress = !strcmp(event->verdict, "deny") ? RED : event->alert ? YELLOW : "";
+	size_t start;
 
-	if (table->name_width < width_of(name))
-		table->name_width = width_of(name);
-	put_cell(table, DIM, time, width_of(time) + 1);
-	put_cell(table, CYAN, name,
-		 (table->name_width < NAME_WIDTH_MAX ? table->name_width : NAME_WIDTH_MAX));
-	fputc(' ', table->out);
-	put_cell(table, stress, event->type, TYPE_WIDTH);
-	fputc(' ', table->out);
-	put_cell(table, *stress ? stress : GREEN, event->verdict, sizeof("allow"));
-	put_cell(table, "", process, PROCESS_WIDTH);
-	fputc(' ', table->out);
-	put_cell(table, *stress ? BOLD : "", subject, 0);
-	put_cell(table, *aside ? DIM : "", aside, 0);
-	return check_written(fputc('\n', table->out));
+	table->name_width = MAX(table->name_width, width_of(name, strlen(name)));
+	memcpy(time.text + MILLISECONDS_END, "Z", sizeof("Z"));
+	line.len = 0;
+	add_cell(table, &line, DIM, time.text, 0);
+	add_cell(table, &line, CYAN, name, MIN(table->name_width, NAME_WIDTH_MAX));
+	add_cell(table, &line, stress, event->type, TYPE_WIDTH);
+	add_cell(table, &line, *stress ? stress : GREEN, event->verdict, (int)strlen("allow"));
+	start = line.len;
+	add_process(&line, fields);
+	end_cell(&line, start, PROCESS_WIDTH);
+	add_styled(table, &line, *stress ? BOLD : "", subject);
+	add_styled(table, &line, aside ? DIM : "", aside ?: "");
+	return write_line(&line, table->out);
 }

@@ -15,7 +15,8 @@ static void put(FILE *out, const char *before, const json_t *fields, const char 
 {
 	__free char *text = pc_text_get(fields, key);
 
-	fprintf(out, "%s%s", before, text);
+	fputs_unlocked(before, out);
+	fputs_unlocked(text, out);
 }
 
 void pc_subject_exec(FILE *out, const json_t *fields)

@@ -10,11 +10,13 @@
 #include "base/clock.h"
 #include "base/progress.h"
 #include "base/text.h"
+#include "events/packed_text.h"
 #include "events/render.h"
 #include "forensics/unpack.h"
 #include "store/import.h"
 
 #define LINE_MAX_BYTES (1 << 20)
+#define PROGRESS_EVERY 256 /* lines */
 
 struct writer {
 	FILE *out;
@@ -63,6 +65,7 @@ struct reader {
 	int number; /* of the file */
 	uint64_t line, events, bad;
 	char *first_fault;
+	pc_buffer event, fields; /* of the line at hand, packed */
 };
 
 static bool is_word(const char *text)
@@ -71,30 +74,33 @@ static bool is_word(const char *text)
 }
 
 /* The fields that the store keeps in columns are printed as they are, so they are checked here. */
-static int check_event(const json_t *event, struct pc_event_row *row)
+static int check_event(struct pc_packed event, struct pc_event_row *row)
 {
-	static const char *const needed[] = { "time", "session_id", "type", "verdict" };
+	static const char *const words[] = { "session_id", "type", "verdict" };
+	int64_t version = pc_packed_number(event, "v");
 
-	if (pc_json_number(event, "v") != PC_SCHEMA_VERSION)
+	if (version != PC_SCHEMA_VERSION)
 		return pc_fail(EINVAL, "%s",
-			       pc_json_number(event, "v") > PC_SCHEMA_VERSION ?
+			       version > PC_SCHEMA_VERSION ?
 				       "this event is from a newer portcullis; upgrade" :
 				       "this is not a portcullis event");
-	for (size_t i = 0; i < PC_COUNT(needed); i++)
-		if (i ? !is_word(pc_json_string(event, needed[i])) : !pc_json_has(event, needed[i]))
-			return pc_fail(EINVAL, "this event has no usable '%s'", needed[i]);
+	if (!pc_packed_has(event, "time"))
+		return pc_fail(EINVAL, "this event has no usable 'time'");
+	for (size_t i = 0; i < PC_COUNT(words); i++)
+		if (!is_word(pc_packed_string(event, words[i]) ?: ""))
+			return pc_fail(EINVAL, "this event has no usable '%s'", words[i]);
 	*row = (struct pc_event_row){
-		.session = pc_json_id(event, "session_id"),
-		.seq = pc_json_number(event, "seq"),
-		.type = pc_json_string(event, "type"),
-		.verdict = pc_json_string(event, "verdict"),
-		.alert = json_is_true(json_object_get(event, "alert")),
-		.session_name = pc_json_string(event, "session"),
-		.node = pc_json_string(event, "node"),
+		.session = pc_packed_id(event, "session_id"),
+		.seq = pc_packed_number(event, "seq"),
+		.type = pc_packed_string(event, "type"),
+		.verdict = pc_packed_string(event, "verdict"),
+		.alert = pc_packed_get(event, "alert").kind == PC_VALUE_TRUE,
+		.session_name = pc_packed_string(event, "session") ?: "",
+		.node = pc_packed_string(event, "node") ?: "",
 	};
-	if (!row->session || pc_json_number(event, "seq") <= 0)
+	if (!row->session || (int64_t)row->seq <= 0)
 		return pc_fail(EINVAL, "this event has no usable 'session_id' and 'seq'");
-	return pc_time_parse(pc_json_string(event, "time"), &row->time);
+	return pc_time_parse(pc_packed_string(event, "time") ?: "", &row->time);
 }
 
 static int note_fault(struct reader *r, const char *fault)
@@ -107,8 +113,7 @@ static int note_fault(struct reader *r, const char *fault)
 static int read_line(struct reader *r, char *line)
 {
 	static const char *const columns[] = { "v",   "time", "node",	 "session", "session_id",
-					       "seq", "type", "verdict", "alert" };
-	json_auto_t *event = NULL, *fields = NULL;
+					       "seq", "type", "verdict", "alert", NULL };
 	struct pc_event_row row;
 	json_error_t error;
 	int result;
@@ -116,20 +121,19 @@ static int read_line(struct reader *r, char *line)
 	line = pc_text_trim(line);
 	if (!*line)
 		return 0;
-	event = json_loads(line, JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, &error);
-	if (!event)
+	if (!pc_packed_read(line, &r->event, &error))
 		return note_fault(r, json_error_code(&error) == json_error_duplicate_key ?
 					     "this line has a key twice" :
 					     "this is not a line of JSON");
-	if (check_event(event, &row))
+	if (check_event(pc_packed_in(&r->event), &row))
 		return note_fault(r, pc_error_message());
 	r->events++;
-	fields = json_copy(event);
-	for (size_t i = 0; i < PC_COUNT(columns); i++)
-		json_object_del(fields, columns[i]);
-	if (!json_object_size(fields))
-		json_object_set_new(fields, "reason", json_string(""));
-	result = pc_store_import_event(r->store, &row, fields, r->number);
+	r->fields.len = 0;
+	pc_pack_without(&r->fields, pc_packed_in(&r->event), columns);
+	if (!r->fields.len)
+		pc_pack_text(&r->fields, "reason", "");
+	row.fields = pc_packed_in(&r->fields);
+	result = pc_store_import_event(r->store, &row, r->number);
 	return result == -EEXIST ? note_fault(r, pc_error_message()) : result;
 }
 
@@ -139,12 +143,14 @@ static int read_line(struct reader *r, char *line)
  */
 static int next_line(FILE *text, char *line, size_t *len)
 {
+	size_t kept = 0;
 	int byte;
 
-	for (*len = 0; (byte = getc_unlocked(text)) > 0 && byte != '\n';)
-		if (*len < LINE_MAX_BYTES)
-			line[(*len)++] = (char)byte;
-	line[*len] = 0;
+	while ((byte = getc_unlocked(text)) > 0 && byte != '\n')
+		if (kept < LINE_MAX_BYTES)
+			line[kept++] = (char)byte;
+	line[kept] = 0;
+	*len = kept;
 	if (byte)
 		return byte;
 	while (!(byte = getc_unlocked(text)))
@@ -174,7 +180,8 @@ static int read_lines(struct reader *r, FILE *file, double size)
 					      note_fault(r, "this line is longer than 1 MiB"));
 		if (!end)
 			note_fault(r, "NUL bytes stand here, perhaps in place of events");
-		pc_progress_step(&progress, r->events, size > 0 ? (double)ftello(file) / size : -1);
+		if (r->line % PROGRESS_EVERY == 0)
+			pc_progress_step(&progress, r->events, size > 0 ? (double)ftello(file) / size : -1);
 	}
 	if (error && error != EBADMSG)
 		return pc_fail(error, "cannot read %s: %s", r->path, strerror(error));
@@ -223,6 +230,8 @@ static int read_files(struct pc_store *store, const pc_strings *paths)
 		int result = read_file(&r);
 
 		free(r.first_fault);
+		free(r.event.items);
+		free(r.fields.items);
 		PC_TRY(result);
 	}
 	return pc_store_import_end(store);

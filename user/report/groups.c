@@ -20,7 +20,7 @@ struct item {
 	const struct pc_event_row *event;
 	const json_t *fields;
 	json_t *session;
-	char id[17];
+	struct pc_id_text id;
 };
 
 struct pc_groups pc_groups_begin(void)
@@ -66,26 +66,31 @@ static bool was(const struct item *item, const char *verdict)
 
 static void count(struct item *item, const char *key)
 {
+	json_t *own = json_object_get(item->session, key);
+
 	pc_tally_add(item->groups->totals, key, 1);
-	if (json_object_get(item->session, key))
-		pc_tally_add(item->session, key, 1);
+	json_integer_set(own, json_integer_value(own) + 1);
+}
+
+static void begin_row(const struct item *item, json_t *row)
+{
+	json_object_update_new(row, json_pack("{s:s,s:o,s:s}", "time",
+					      pc_time_format(item->event->time).text, "session",
+					      pc_tally_text(item->event->session_name), "session_id",
+					      item->id.text));
 }
 
 /* Counts the event in the row of those of its session that are @alike, which this takes over. */
 static json_t *group(struct item *item, struct pc_tally_table *table, json_t *alike)
 {
 	json_auto_t *owned = alike;
-	__free char *text = pc_json_dump(owned), *key = pc_format("%s%s", item->id, text);
-	json_t *row = pc_tally_row(table, key, item->id);
+	__free char *text = pc_json_dump(owned), *key = pc_format("%s%s", item->id.text, text);
+	json_t *row = pc_tally_row(table, key, item->id.text);
 
 	if (!row)
 		return NULL;
 	if (!json_object_size(row)) {
-		json_object_update_new(row,
-				       json_pack("{s:s,s:o,s:s}", "time",
-						 pc_time_format(item->event->time).text, "session",
-						 pc_tally_text(item->event->session_name),
-						 "session_id", item->id));
+		begin_row(item, row);
 		json_object_update(row, owned);
 	}
 	pc_tally_add(row, "count", 1);
@@ -99,9 +104,9 @@ static json_t *name_request(const struct item *item)
 	__free char *host = pc_request_event_host(item->fields);
 	__free char *whole = pc_request_event_line(item->fields);
 	__free char *rest = pc_format("%s %s, other paths", method, host);
-	__free char *key = pc_format("%s %.400s %.400s", item->id, rest,
+	__free char *key = pc_format("%s %.400s %.400s", item->id.text, rest,
 				     pc_json_string(item->fields, "reason"));
-	json_t *named = pc_tally_row(&item->groups->named, key, item->id);
+	json_t *named = pc_tally_row(&item->groups->named, key, item->id.text);
 	json_auto_t *line = pc_tally_text(whole);
 
 	if (named && json_object_size(named) < REQUESTS_NAMED)
@@ -222,13 +227,13 @@ static void add_call(struct item *item)
 
 	if (!json_string_length(name))
 		return;
-	sums[1] = pc_tally_row(&item->groups->hosts, host, item->id);
+	sums[1] = pc_tally_row(&item->groups->hosts, host, item->id.text);
 	if (sums[1] && !json_object_size(sums[1]))
 		json_object_update_new(sums[1],
 				       json_pack("{s:s,s:s,s:o,s:s,s:[]}", "host", host, "time",
 						 pc_time_format(item->event->time).text, "session",
 						 pc_tally_text(item->event->session_name),
-						 "session_id", item->id, "processes"));
+						 "session_id", item->id.text, "processes"));
 	if (sums[1])
 		add_name(json_object_get(sums[1], "processes"), pc_tally_field(fields, "comm"));
 	for (size_t i = 0; i < PC_COUNT(sums) && sums[i]; i++) {
@@ -274,25 +279,51 @@ static void add_request(struct item *item)
 	pc_tally_add(row, "received", pc_json_number(fields, "received"));
 }
 
+/* The row of the session's reads that are like @event. It is empty if it is new. */
+static json_t *taking_row(struct pc_groups *groups, const struct pc_event_row *event)
+{
+	struct pc_packed fields = event->fields;
+	struct pc_id_text id = pc_id_format(event->session);
+	__vec pc_buffer key = { 0 };
+
+	pc_buffer_add_text(&key, id.text);
+	pc_buffer_add_number(&key, pc_packed_is(fields, "reason_code", "tainted_writer") << 3 |
+					   pc_packed_has(fields, "inferred") << 2 |
+					   !strcmp(event->verdict, "deny") << 1 |
+					   pc_event_has_missed(event));
+	pc_buffer_add_text(&key, event->type);
+	pc_buffer_add_text(&key, pc_packed_string(fields, "writer_id") ?: "");
+	return pc_tally_row(&groups->takings, pc_buffer_text(&key), id.text);
+}
+
 static void add_taking(struct item *item)
 {
-	const json_t *fields = item->fields;
-	bool missed = pc_event_is_miss(fields);
-	bool tainted = !strcmp(pc_json_string(fields, "reason_code"), "tainted_writer");
-	json_t *row = group(item, &item->groups->takings,
-			    json_pack("{s:o,s:o,s:s,s:b,s:b,s:b,s:b,s:[]}", "writer",
-				      pc_tally_field(fields, "writer"), "writer_id",
-				      pc_json_from_id(pc_json_id(fields, "writer_id")), "kind",
-				      item->event->type, "writer_tainted", tainted, "inferred",
-				      pc_json_has(fields, "inferred"), "denied", was(item, "deny"),
-				      "missed", missed, "files"));
-	__free char *place = pc_render_place(fields);
+	json_t *row = taking_row(item->groups, item->event);
+	bool missed = pc_event_has_missed(item->event);
+	json_auto_t *fields = NULL;
+	__free char *place = NULL;
 
 	count(item, missed ? "missed" : is(item, "foreign") ? "foreign" : "consumed");
-	if (!row)
-		return;
-	json_object_set_new(row, "weight", json_integer(is(item, "foreign") && !missed));
-	add_name(json_object_get(row, "files"), pc_tally_text(place));
+	if (row && json_array_size(json_object_get(row, "files")) < NAMES_KEPT) {
+		fields = pc_render_fields(item->event);
+		place = pc_render_place(fields);
+	}
+	if (row && !json_object_size(row)) {
+		begin_row(item, row);
+		json_object_update_new(
+			row, json_pack("{s:o,s:o,s:s,s:b,s:b,s:b,s:b,s:[],s:i,s:i}", "writer",
+				       pc_tally_field(fields, "writer"), "writer_id",
+				       pc_json_from_id(pc_json_id(fields, "writer_id")), "kind",
+				       item->event->type, "writer_tainted",
+				       pc_json_is(fields, "reason_code", "tainted_writer"), "inferred",
+				       pc_json_has(fields, "inferred"), "denied", was(item, "deny"),
+				       "missed", missed, "files", "count", 0, "weight",
+				       is(item, "foreign") && !missed));
+	}
+	if (place)
+		add_name(json_object_get(row, "files"), pc_tally_text(place));
+	if (row)
+		pc_tally_add(row, "count", 1);
 }
 
 static void add_loss(struct item *item)
@@ -310,13 +341,12 @@ static void add_loss(struct item *item)
 void pc_groups_add(struct pc_groups *groups, const struct pc_event_row *event, const json_t *fields,
 		   json_t *session)
 {
-	struct item item = { groups, event, fields, session };
+	struct item item = { groups, event, fields, session, pc_id_format(event->session) };
 	/* As in a session's own totals, the harmless ones, which are no alerts, do not count. */
 	bool refused = event->alert && (was(&item, "deny") || was(&item, "audit"));
 	bool finding = pc_json_has(fields, "finding"),
 	     taint = is_about_taint(groups, event, fields);
 
-	snprintf(item.id, sizeof(item.id), "%016" PRIx64, event->session);
 	count(&item, "events");
 	if (event->alert && !taint)
 		count(&item, "alerts");
@@ -342,4 +372,18 @@ void pc_groups_add(struct pc_groups *groups, const struct pc_event_row *event, c
 	if ((is(&item, "flow") || (is(&item, "connect") && !was(&item, "deny"))) &&
 	    !pc_json_has(fields, "inbound"))
 		add_call(&item);
+}
+
+bool pc_groups_add_routine(struct pc_groups *groups, const struct pc_event_row *event,
+			   json_t *session)
+{
+	struct item item = { groups, event, NULL, session, pc_id_format(event->session) };
+	bool is_read = pc_event_type_has(event->type, PC_IS_READ);
+
+	if (event->alert || !(is_read || is(&item, "file") || is(&item, "exec") || is(&item, "dns")))
+		return false;
+	count(&item, "events");
+	if (is_read)
+		add_taking(&item);
+	return true;
 }

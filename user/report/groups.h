@@ -22,3 +22,10 @@ bool pc_groups_tells_taint(const struct pc_groups *groups, const struct pc_event
 /* @session is its session's row in the summary, or NULL if that found no room. */
 void pc_groups_add(struct pc_groups *groups, const struct pc_event_row *event, const json_t *fields,
 		   json_t *session);
+
+/*
+ * Adds the event, and returns true, if that takes no look at most of its fields. So it is for
+ * reads and for what is only counted, unless they are alerts.
+ */
+bool pc_groups_add_routine(struct pc_groups *groups, const struct pc_event_row *event,
+			   json_t *session);

@@ -74,10 +74,9 @@ static int describe_session(struct survey *s, uint64_t id, json_t *session)
 /* Sets @session to NULL if there is no room for it. */
 static int find_session(struct survey *s, uint64_t id, json_t **session)
 {
-	char key[17];
+	struct pc_id_text key = pc_id_format(id);
 
-	snprintf(key, sizeof(key), "%016" PRIx64, id);
-	*session = pc_tally_row(&s->sessions, key, key);
+	*session = pc_tally_row(&s->sessions, key.text, key.text);
 	return *session && !json_object_size(*session) ? describe_session(s, id, *session) : 0;
 }
 
@@ -106,7 +105,7 @@ static void infer_taint(json_t *session, const struct pc_event_row *event, const
 
 static int add_event(const struct pc_event_row *event, void *context)
 {
-	json_auto_t *fields = pc_render_fields(event);
+	json_auto_t *fields = NULL;
 	struct survey *s = context;
 	json_t *session;
 
@@ -114,6 +113,9 @@ static int add_event(const struct pc_event_row *event, void *context)
 	PC_TRY(find_session(s, event->session, &session));
 	s->first = s->first ?: event->time;
 	s->last = event->time;
+	if (pc_groups_add_routine(&s->groups, event, session))
+		return 0;
+	fields = pc_render_fields(event);
 	if (pc_groups_tells_taint(&s->groups, event, fields))
 		PC_TRY(pc_writers_name(s->store, fields));
 	pc_groups_add(&s->groups, event, fields, session);

@@ -48,6 +48,10 @@ struct pc_store {
 	bool is_scratch, is_new, warned_of_disk, has_no_older_events;
 	enum pc_db_sharing sharing;
 	struct pc_db_blocks blocks;
+	struct {
+		uint64_t session;
+		char *volume;
+	} imported; /* those of the last event, which a scratch store has rows for */
 	int scan_failure; /* that has ended the last statement */
 	int64_t room;	    /* for events, in this transaction */
 	int64_t log_budget; /* what the connection has been told */

@@ -6,6 +6,7 @@
  * A scan serves `=` on most columns, bounds on `id` and `time`, and the order of either. The
  * condition `below = PATH` stands for a subject that is PATH or lies below it.
  */
+#include "events/packed_text.h"
 #include "store/scan.h"
 
 #define SCHEMA \

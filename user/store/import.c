@@ -18,7 +18,8 @@ int pc_store_open_scratch(struct pc_store **store)
 
 	s->path = pc_strdup("the temporary store (in SQLITE_TMPDIR or TMPDIR)");
 	s->is_scratch = true;
-	if (sqlite3_open("", &s->db))
+	sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+	if (sqlite3_open_v2("", &s->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL))
 		return pc_db_fail(s);
 	PC_TRY(pc_db_add_event_table(s));
 	PC_TRY(pc_db_migrate(s));
@@ -105,10 +106,9 @@ static int start_session(struct pc_store *store, const struct pc_event_row *even
 			 event->time, text, event->session);
 }
 
-static int check_repeat(struct pc_store *store, const struct pc_event_row *event,
-			const json_t *fields)
+static int check_repeat(struct pc_store *store, const struct pc_event_row *event)
 {
-	json_auto_t *rows = json_array();
+	json_auto_t *rows = json_array(), *fields = pc_packed_to_json(event->fields);
 
 	PC_TRY(pc_db_rows(
 		store, rows,
@@ -121,45 +121,64 @@ static int check_repeat(struct pc_store *store, const struct pc_event_row *event
 	return 0;
 }
 
-/* Each event carries them, so they are known even if the session's start is not in the files. */
-static int keep_labels(struct pc_store *store, uint64_t session, const json_t *fields)
+/* Each event carries its session's labels, so they are known even if its start is in no file. */
+static int add_session(struct pc_store *store, const struct pc_event_row *event, int file)
 {
-	json_auto_t *details = json_pack("{s:O*}", "labels", json_object_get(fields, "labels"));
+	json_auto_t *fields = NULL, *details = NULL;
 
-	return json_object_size(details) ? pc_store_amend_session(store, session, details) : 0;
-}
-
-int pc_store_import_event(struct pc_store *store, const struct pc_event_row *event,
-			  const json_t *fields, int file)
-{
-	PC_TRY(pc_db_run(store, "INSERT OR IGNORE INTO seen VALUES (?, ?)", "ii", event->session,
-			 event->seq));
-	if (!sqlite3_changes(store->db))
-		return check_repeat(store, event, fields);
 	PC_TRY(pc_db_run(store,
 			 "INSERT OR IGNORE INTO sessions (id, name, node, started, details)"
 			 " VALUES (?, ?, ?, ?, json_object('file', ?))",
 			 "ittii", event->session, event->session_name, event->node, event->time,
 			 (int64_t)file));
-	if (sqlite3_changes(store->db))
-		PC_TRY(keep_labels(store, event->session, fields));
-	if (!strcmp(event->type, "session_start"))
-		PC_TRY(start_session(store, event, fields, file));
-	else if (!strcmp(event->type, "policy"))
-		PC_TRY(reload_session(store, event->session, fields));
-	else if (!strcmp(event->type, "session_end"))
-		PC_TRY(pc_db_run(
-			store, "UPDATE sessions SET ended = ?, status = nullif(?, -1) WHERE id = ?",
-			"iii", event->time,
-			pc_json_has(fields, "exit_status") ? pc_json_number(fields, "exit_status") :
-							     -1,
-			event->session));
-	else if (pc_json_has(fields, "volume"))
-		PC_TRY(pc_db_run(store,
-				 "INSERT INTO volumes SELECT ?1, ?1 WHERE NOT EXISTS"
-				 " (SELECT 1 FROM volumes WHERE name = ?1)",
-				 "t", pc_json_string(fields, "volume")));
-	return pc_store_add_json_event(store, event, fields);
+	if (!sqlite3_changes(store->db))
+		return 0;
+	fields = pc_packed_to_json(event->fields);
+	details = json_pack("{s:O*}", "labels", json_object_get(fields, "labels"));
+	return json_object_size(details) ? pc_store_amend_session(store, event->session, details) : 0;
+}
+
+static int add_volume(struct pc_store *store, const char *name)
+{
+	if (!name || (store->imported.volume && !strcmp(name, store->imported.volume)))
+		return 0;
+	free(store->imported.volume);
+	store->imported.volume = pc_strdup(name);
+	return pc_db_run(
+		store,
+		"INSERT INTO volumes SELECT ?1, ?1 WHERE NOT EXISTS (SELECT 1 FROM volumes WHERE name = ?1)",
+		"t", name);
+}
+
+static int apply_to_session(struct pc_store *store, const struct pc_event_row *event, int file)
+{
+	bool starts = !strcmp(event->type, "session_start"), reloads = !strcmp(event->type, "policy");
+	json_auto_t *fields = starts || reloads ? pc_packed_to_json(event->fields) : NULL;
+
+	if (fields)
+		return starts ? start_session(store, event, fields, file) :
+				reload_session(store, event->session, fields);
+	if (strcmp(event->type, "session_end") != 0)
+		return add_volume(store, pc_packed_string(event->fields, "volume"));
+	return pc_db_run(store, "UPDATE sessions SET ended = ?, status = nullif(?, -1) WHERE id = ?",
+			 "iii", event->time,
+			 pc_packed_has(event->fields, "exit_status") ?
+				 pc_packed_number(event->fields, "exit_status") :
+				 -1,
+			 event->session);
+}
+
+int pc_store_import_event(struct pc_store *store, const struct pc_event_row *event, int file)
+{
+	PC_TRY(pc_db_run(store, "INSERT OR IGNORE INTO seen VALUES (?, ?)", "ii", event->session,
+			 event->seq));
+	if (!sqlite3_changes(store->db))
+		return check_repeat(store, event);
+	if (event->session != store->imported.session)
+		PC_TRY(add_session(store, event, file));
+	store->imported.session = event->session;
+	PC_TRY(apply_to_session(store, event, file));
+	return pc_store_add_event(store, event);
 }
 
 int pc_store_import_gap(struct pc_store *store, const char *reason)

@@ -11,8 +11,7 @@ int pc_store_open_scratch(struct pc_store **store);
  * @event has its session's name and node. One whose number is there already is left out, with
  * -EEXIST if the two differ.
  */
-int pc_store_import_event(struct pc_store *store, const struct pc_event_row *event,
-			  const json_t *fields, int file);
+int pc_store_import_event(struct pc_store *store, const struct pc_event_row *event, int file);
 
 /* Notes that something is missing. */
 int pc_store_import_gap(struct pc_store *store, const char *reason);

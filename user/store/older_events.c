@@ -2,6 +2,7 @@
 #include "store/older_events.h"
 
 #include "base/clock.h"
+#include "events/packed_text.h"
 #include "store/block_index.h"
 #include "store/blocks.h"
 #include "store/space.h"
@@ -168,7 +169,7 @@ static void copy_row(sqlite3_stmt *row, struct pc_block *block)
 {
 	__vec pc_buffer fields = { 0 };
 
-	pc_pack_verbatim(&fields, pc_db_text(row, 7));
+	pc_packed_read_exactly(pc_db_text(row, 7), &fields);
 	pc_block_add(block, sqlite3_column_int64(row, 0),
 		     &(struct pc_event_row){ sqlite3_column_int64(row, 1),
 					     sqlite3_column_int64(row, 2),

@@ -329,6 +329,7 @@ void pc_store_free(struct pc_store *store)
 	if (!store->is_scratch)
 		pc_close_at(&store->lock);
 	free(store->cache.items);
+	free(store->imported.volume);
 	free(store->directory);
 	free(store->path);
 	free(store);

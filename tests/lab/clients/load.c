@@ -7,9 +7,15 @@
  *     load connect NAME [PROXY]
  *     load upload NAME [PROXY]         one HTTP request, of as many MiB as it is told
  *     load create DIRECTORY
+ *     load truncate DIRECTORY          the same file, again and again
+ *     load names DIRECTORY             makes names in the directory itself, and removes them
+ *     load list DIRECTORY              up to its first names
+ *     load read FILE                   its first byte
+ *     load append FILE
  *
  * A workload reads a count from each line of its input, does that much, and prints the seconds.
  */
+#include <dirent.h>
 #include <err.h>
 #include <fcntl.h>
 #include <netdb.h>
@@ -133,6 +139,52 @@ static void create(long count)
 	}
 }
 
+static void truncate_file(long count)
+{
+	snprintf(buffer, sizeof(buffer), "%s/truncated", subject);
+	while (count--)
+		close((int)must(open(buffer, O_WRONLY | O_CREAT | O_TRUNC, 0600), buffer));
+}
+
+static void make_names(long count)
+{
+	snprintf(buffer, sizeof(buffer), "%s/new", subject);
+	while (count--) {
+		close((int)must(open(buffer, O_WRONLY | O_CREAT | O_EXCL, 0600), buffer));
+		must(unlink(buffer), buffer);
+	}
+}
+
+static void list(long count)
+{
+	while (count--) {
+		int fd = (int)must(open(subject, O_RDONLY | O_DIRECTORY), subject);
+
+		must(getdents64(fd, buffer, 512), subject);
+		close(fd);
+	}
+}
+
+static void read_file(long count)
+{
+	while (count--) {
+		int fd = (int)must(open(subject, O_RDONLY), subject);
+
+		must(read(fd, buffer, 1), subject);
+		close(fd);
+	}
+}
+
+static void append(long count)
+{
+	while (count--) {
+		int fd = (int)must(open(subject, O_WRONLY | O_APPEND), subject);
+
+		must(write(fd, "x", 1), subject);
+		close(fd);
+	}
+}
+
 static void serve(void)
 {
 	pid_t drains = (pid_t)must(fork(), "fork");
@@ -181,6 +233,11 @@ int main(int argc, char **argv)
 		{ "connect", connects },
 		{ "upload", upload },
 		{ "create", create },
+		{ "truncate", truncate_file },
+		{ "names", make_names },
+		{ "list", list },
+		{ "read", read_file },
+		{ "append", append },
 	};
 
 	if (argc == 2 && !strcmp(argv[1], "serve"))
