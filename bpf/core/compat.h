@@ -203,16 +203,16 @@ static __always_inline struct inode *pc_marked_inode(struct fsnotify_mark *mark)
 static __always_inline bool pc_in_call_that_sets_times(void)
 {
 	void *regs = (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
+	struct pt_regs___arm64 *arm64 = regs;
+	struct pt_regs___x86 *x86 = regs;
 	unsigned long call;
 
-	if (bpf_core_field_exists(struct pt_regs___x86, orig_ax)) {
-		call = BPF_CORE_READ((struct pt_regs___x86 *)regs, orig_ax);
+	if (bpf_core_field_exists(x86->orig_ax)) {
+		call = x86->orig_ax;
 		/* utimensat, futimesat, utimes, utime */
 		return call == 280 || call == 261 || call == 235 || call == 132;
 	}
-	if (bpf_core_field_exists(struct pt_regs___arm64, syscallno))
-		return BPF_CORE_READ((struct pt_regs___arm64 *)regs, syscallno) == 88;
-	return false;
+	return bpf_core_field_exists(arm64->syscallno) && arm64->syscallno == 88;
 }
 
 /* The first argument of a native read, readv or preadv2; for any other call, -1. */

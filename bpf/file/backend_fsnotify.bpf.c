@@ -27,9 +27,9 @@ PC_HASH(file_owners, PC_SESSIONS_MAX, __u32, __u64);
 
 static __always_inline void on_open_file(struct pc_session *session, __u32 mask, __u64 f_path)
 {
-	__u32 mode = BPF_CORE_READ(pc_container_of(f_path, struct file, f_path), f_mode);
-
 	if (mask & FAN_OPEN) {
+		__u32 mode = pc_place_read_file(&(struct pc_place){ 0 }, f_path);
+
 		pc_open_file_begin(session, f_path, mode);
 		if ((mode & FMODE_READ) && !(mask & FAN_ONDIR))
 			pc_open_file_read(session, f_path,
@@ -50,10 +50,11 @@ static __always_inline void on_open_file(struct pc_session *session, __u32 mask,
 static __always_inline void on_dentry(struct pc_session *session, __u32 mask,
 				      const struct dentry *dentry)
 {
-	struct pc_place place = mask & FAN_CREATE ? pc_entry_of(dentry) : pc_place_of(dentry);
-	__u32 type = BPF_CORE_READ(dentry, d_inode, i_mode) & S_IFMT;
-	__u32 change;
+	struct pc_place place = { 0 };
+	__u32 change, type;
 
+	pc_place_read(&place, pc_address(dentry), mask & FAN_CREATE);
+	type = mask & FAN_CREATE ? BPF_CORE_READ(dentry, d_inode, i_mode) & S_IFMT : 0;
 	if (mask & FAN_CREATE)
 		change = type == S_IFDIR ? PC_OP_MKDIR :
 			 type == S_IFLNK ? PC_OP_SYMLINK :

@@ -3,8 +3,6 @@
  * inotify and fanotify on the fsnotify back end. Their own descriptors make no fsnotify events, and
  * a mark does not say whose it is, so the only place to see a watcher is the return of its read.
  */
-#include <linux/magic.h>
-
 #include "file/change.h"
 #include "file/watch.h"
 
@@ -12,12 +10,11 @@
 
 static __always_inline bool is_notification(struct file *file)
 {
-	struct dentry *dentry = BPF_CORE_READ(file, f_path.dentry);
 	char name[12] = "";
 
-	if (BPF_CORE_READ(dentry, d_inode, i_sb, s_magic) != ANON_INODE_FS_MAGIC)
+	if (!pc_file_is_anonymous((__u64)file))
 		return false;
-	bpf_probe_read_kernel_str(name, sizeof(name), BPF_CORE_READ(dentry, d_name.name));
+	bpf_probe_read_kernel_str(name, sizeof(name), BPF_CORE_READ(file, f_path.dentry, d_name.name));
 	return pc_equals(name, "inotify") || pc_equals(name, "[fanotify]");
 }
 

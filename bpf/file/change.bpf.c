@@ -51,8 +51,8 @@ static __always_inline int report(struct pc_work *work, __u32 op, bool can_deny)
 
 static __always_inline void prepare_inode(struct pc_work *work)
 {
-	if (work->file.place.inode && pc_label_ensure(work, pc_directory_of(&work->file.place)))
-		pc_label_prepare(work);
+	if (work->file.place.inode)
+		pc_label_prepare(work, pc_label_ensure(work, pc_directory_of(&work->file.place)));
 }
 
 __noinline int pc_file_permit(const struct pc_session *session, __u32 op,
@@ -121,10 +121,10 @@ __noinline int pc_file_permit_move(const struct pc_session *session, __u32 op,
 	return pc_writer_check_move(work, op, to, new_root);
 }
 
-static __always_inline void sign(struct pc_work *work, __u32 roles)
+static __always_inline void sign(struct pc_work *work, struct pc_label *head, __u32 roles)
 {
 	pc_label_sign(work, roles, 0);
-	pc_label_add(work);
+	pc_label_add(work, head);
 }
 
 static __always_inline void label_inode(struct pc_work *work, __u32 change)
@@ -132,20 +132,20 @@ static __always_inline void label_inode(struct pc_work *work, __u32 change)
 	__u32 op = change & PC_CHANGE_OP;
 	bool is_new = op == PC_OP_CREATE || op == PC_OP_MKDIR || op == PC_OP_SYMLINK;
 	bool emptied = op == PC_OP_TRUNCATE && !work->file.stat.size;
-	bool adopted = !pc_label_head(work);
+	struct pc_label *head = pc_label_ensure(work, is_new ? 0 : pc_directory_of(&work->file.place));
 
-	if (!pc_label_ensure(work, is_new ? 0 : pc_directory_of(&work->file.place)))
+	if (!head)
 		return;
-	if (op == PC_OP_ATTR && pc_is_after_the_fact(work) && !adopted)
-		pc_label_verify(work,
+	if (op == PC_OP_ATTR && pc_is_after_the_fact(work))
+		pc_label_verify(work, head,
 				change & PC_CHANGE_TIMES ? PC_STAMP_SIZE : PC_STAMP_BUT_CTIME);
 	if (emptied)
 		pc_label_clear(work, PC_LABEL_CONTENT);
 	if ((is_new && op != PC_OP_MKDIR) || op == PC_OP_TRUNCATE)
-		sign(work, PC_LABEL_CONTENT);
+		sign(work, head, PC_LABEL_CONTENT);
 	if (change & PC_CHANGE_VALUE)
-		sign(work, PC_LABEL_XATTR);
-	pc_label_stamp(work);
+		sign(work, head, PC_LABEL_XATTR);
+	pc_label_stamp(work, head);
 }
 
 /*
@@ -156,12 +156,11 @@ static __always_inline void label_arrival(struct pc_work *work, bool from_outsid
 {
 	struct pc_filesystem *system = pc_filesystem_of(&work->file.fs);
 	bool signs = root_of_name(work) && (from_outside || pc_is_tainted(&work->session));
-	struct pc_label *head;
+	struct pc_label *head = signs ? pc_label_ensure(work, 0) : pc_label_head(work);
 
-	if (signs && pc_label_ensure(work, 0))
-		sign(work, pc_label_whole(&work->file.stat));
+	if (signs)
+		sign(work, head, pc_label_whole(&work->file.stat));
 	/* With no name, it is at or above the volume's top, where a repair does not look. */
-	head = pc_label_head(work);
 	if (head && !(root_of_name(work) && work->file.place.name)) {
 		__sync_fetch_and_or(&head->flags, PC_LABEL_LEFT);
 		pc_label_mark_dirty(&work->file.stat.object, 0);
@@ -190,7 +189,7 @@ __noinline pc_void pc_file_changed(const struct pc_session *session, __u32 chang
 	}
 	if (op == PC_OP_TRUNCATE || (change & PC_CHANGE_VALUE))
 		pc_volume_may_hold_link(work);
-	head = pc_label_head(work); /* a link's source was adopted where it is */
+	head = op == PC_OP_LINK ? pc_label_head(work) : NULL; /* a link's source was adopted where it is */
 	if (op == PC_OP_LINK)
 		label_arrival(work, !head || head->volume_id != work->file.volume.volume_id);
 	else if (!removes && place->inode)
@@ -202,7 +201,8 @@ __noinline pc_void pc_file_changed(const struct pc_session *session, __u32 chang
 
 	if (!(pc_op_is_on_name(op) ? root_of_name(work) : work->file.lookup.root))
 		return 0;
-	pc_inode_read(&work->file.stat, &work->file.fs, work->file.place.inode);
+	if (pc_op_is_on_name(op))
+		pc_inode_read(&work->file.stat, &work->file.fs, work->file.place.inode);
 	pc_path_rules_apply(work, op == PC_OP_SYMLINK || op == PC_OP_LINK ?
 					  pc_reach_of(place->inode) :
 					  PC_REACH_ITSELF);
@@ -212,14 +212,13 @@ __noinline pc_void pc_file_changed(const struct pc_session *session, __u32 chang
 static __always_inline void leave(struct pc_work *work, __u32 new_root)
 {
 	struct pc_file_work *file = &work->file;
-	bool labelled = pc_label_head(work);
+	struct pc_label *head = pc_label_head(work);
 
-	if (labelled && pc_is_after_the_fact(work))
-		pc_label_verify(work, PC_STAMP_BUT_CTIME);
-	if (labelled && root_of_name(work) && file->stat.type == S_IFDIR)
+	if (pc_is_after_the_fact(work))
+		pc_label_verify(work, head, PC_STAMP_BUT_CTIME);
+	if (head && root_of_name(work) && file->stat.type == S_IFDIR)
 		pc_inherit_writers(work, file->place.dentry);
-	pc_label_ensure(work, file->place.dentry);
-	pc_label_stamp(work);
+	pc_label_stamp(work, pc_label_ensure(work, file->place.dentry));
 
 	/* To each volume, a move between two is a move across its own edge. */
 	if (root_of_name(work) && root_of_name(work) != new_root) {
@@ -293,8 +292,8 @@ __noinline pc_void pc_file_relinked(const struct pc_session *session, __u64 inod
 	}
 	pc_inode_read(&work->file.stat, &work->file.fs, inode);
 	if (pc_is_after_the_fact(work))
-		pc_label_verify(work, PC_STAMP_BUT_CTIME);
-	return pc_label_stamp(work);
+		pc_label_verify(work, pc_label_head(work), PC_STAMP_BUT_CTIME);
+	return pc_label_stamp(work, pc_label_head(work));
 }
 
 __noinline pc_void pc_file_gone(const struct pc_session *session, __u64 inode)

@@ -6,13 +6,13 @@
 #include "file/dir_entry.h"
 #include "file/inherit.h"
 
-/* Returns whether the directory has a label. One that has left its volume keeps it up. */
-static __always_inline bool enter_directory(struct pc_work *work)
+/* Gives the directory's head, or NULL. One that has left its volume keeps it up. */
+static __always_inline struct pc_label *enter_directory(struct pc_work *work)
 {
 	__u64 directory = work->file.place.dentry;
 
-	return pc_inode_read(&work->file.stat, &work->file.fs, pc_inode_at(directory)) &&
-	       pc_label_ensure(work, pc_parent_of(directory));
+	return pc_inode_read(&work->file.stat, &work->file.fs, pc_inode_at(directory)) ?
+	       pc_label_ensure(work, pc_parent_of(directory)) : NULL;
 }
 
 static __always_inline __u64 slot_of_name(struct pc_work *work)
@@ -23,7 +23,7 @@ static __always_inline __u64 slot_of_name(struct pc_work *work)
 
 __noinline pc_void pc_dir_entry_prepare(struct pc_work *work)
 {
-	return work && enter_directory(work) ? pc_label_prepare(work) : 0;
+	return work ? pc_label_prepare(work, enter_directory(work)) : 0;
 }
 
 __noinline pc_void pc_dir_entry_drop(struct pc_work *work, __u64 slot, __u64 child)
@@ -48,14 +48,14 @@ __noinline pc_void pc_dir_entry_drop(struct pc_work *work, __u64 slot, __u64 chi
 	return pc_label_mark_dirty(&key.object, slot);
 }
 
-__noinline pc_void pc_dir_entry_put(struct pc_work *work, __u64 slot)
+__noinline pc_void pc_dir_entry_put(struct pc_work *work, struct pc_label *head, __u64 slot)
 {
 	__u32 counted;
 
 	if (!work)
 		return 0;
 	work->file.who.count = 1;
-	counted = pc_label_add(work);
+	counted = pc_label_add(work, head);
 	pc_dir_entry_drop(work, slot, 0);
 
 	/* If the entry does not fit, the count is never lowered. */
@@ -67,12 +67,14 @@ __noinline pc_void pc_dir_entry_put(struct pc_work *work, __u64 slot)
 
 __noinline pc_void pc_dir_entry_add(struct pc_work *work)
 {
+	struct pc_label *head;
 	__u64 child;
 
 	if (!work)
 		return 0;
 	child = work->file.place.inode ? work->file.stat.object.ino : 0;
-	if (!enter_directory(work))
+	head = enter_directory(work);
+	if (!head)
 		return 0;
 	pc_label_sign(work, 0, 0);
 	work->file.who.child = child;
@@ -80,19 +82,21 @@ __noinline pc_void pc_dir_entry_add(struct pc_work *work)
 		pc_volume_build_path(work);
 	if (pc_volume_ignores(work))
 		work->file.who.ignored_by = work->file.ignores_beside;
-	pc_dir_entry_put(work, slot_of_name(work));
-	return pc_label_stamp(work);
+	pc_dir_entry_put(work, head, slot_of_name(work));
+	return pc_label_stamp(work, head);
 }
 
 __noinline pc_void pc_dir_entry_remove(struct pc_work *work, bool if_same)
 {
+	struct pc_label *head;
 	__u64 child;
 
 	if (!work)
 		return 0;
 	child = if_same ? work->file.stat.object.ino : 0;
-	if (!enter_directory(work))
+	head = enter_directory(work);
+	if (!head)
 		return 0;
 	pc_dir_entry_drop(work, slot_of_name(work), child);
-	return pc_label_stamp(work);
+	return pc_label_stamp(work, head);
 }

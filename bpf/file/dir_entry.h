@@ -19,4 +19,4 @@ pc_void pc_dir_entry_remove(struct pc_work *work, bool if_same);
 pc_void pc_dir_entry_drop(struct pc_work *work, __u64 slot, __u64 child);
 
 /* Gives such an entry to work->file.who. */
-pc_void pc_dir_entry_put(struct pc_work *work, __u64 slot);
+pc_void pc_dir_entry_put(struct pc_work *work, struct pc_label *head, __u64 slot);

@@ -109,7 +109,7 @@ static long inherit_step(__u32 i, struct climb *climb)
 	file->who = file->inherited.tree_writers[pc_index(i, PC_TREE_WRITERS_MAX)];
 	file->who.count = 0;
 	file->who.flags = (file->who.flags & PC_LABEL_TAINTED) | pc_label_whole(&file->stat);
-	pc_label_add(climb->work);
+	pc_label_add(climb->work, pc_label_head(climb->work));
 	return PC_NEXT;
 }
 
@@ -139,25 +139,17 @@ static __always_inline bool insert_head(struct pc_work *work)
 	return pc_label_insert(work, 0, false);
 }
 
-__noinline bool pc_label_ensure(struct pc_work *work, __u64 directory)
+__noinline bool pc_label_adopt(struct pc_work *work, __u64 directory)
 {
 	struct pc_file_work *file;
 	struct pc_label *head;
-	bool in_volume;
 
 	if (!work)
 		return false;
 	file = &work->file;
-	head = pc_label_head(work);
-	in_volume = file->lookup.root && !file->lookup.outside;
-	if (head && (!in_volume || pc_label_is_placed(head))) {
-		if (in_volume && file->volume.volume_id)
-			head->volume_id = file->volume.volume_id;
-		return true;
-	}
-	if (file->stat.lower || !(in_volume || file->lookup.linked))
+	if (file->stat.lower || !((file->lookup.root && !file->lookup.outside) || file->lookup.linked))
 		return false;
-
+	head = pc_label_head(work);
 	file->inherited.count = file->inherited.uncertain = 0;
 	if (directory)
 		pc_inherit_find(work, directory);
@@ -167,7 +159,8 @@ __noinline bool pc_label_ensure(struct pc_work *work, __u64 directory)
 	} else if (!insert_head(work)) {
 		return false;
 	}
-	bpf_loop(file->inherited.count, inherit_step, &(struct climb){ work }, 0);
+	if (file->inherited.count)
+		bpf_loop(file->inherited.count, inherit_step, &(struct climb){ work }, 0);
 	pc_label_mark_dirty(&file->stat.object, 0);
 	return true;
 }

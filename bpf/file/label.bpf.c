@@ -1,8 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/*
- * There are no locks. Only a slot's own writer adds to it, and a slot passes to another only when
- * it is idle and its writer has ended. Slots are deleted only with their file.
- */
+/* Heads and their stamps, and what is done to all of an object's slots at once. */
 #include <linux/errno.h>
 
 #include "file/label.h"
@@ -101,13 +98,12 @@ static __always_inline void read_again(struct pc_file_work *file)
 	pc_inode_read(&file->stat, &file->fs, file->stat.address);
 }
 
-__noinline __u32 pc_label_compare(struct pc_work *work, enum pc_stamp stamp)
+__noinline __u32 pc_label_compare(struct pc_work *work, const struct pc_label *head, enum pc_stamp stamp)
 {
 	struct slot_walk walk = { work };
-	struct pc_label *head = work ? pc_label_head(work) : NULL;
 	struct pc_inode_stat *stat;
 
-	if (!head)
+	if (!work || !head)
 		return 0;
 	stat = &work->file.stat;
 	if (stat->locked || !differs(head, &work->file, stamp))
@@ -123,37 +119,34 @@ __noinline __u32 pc_label_compare(struct pc_work *work, enum pc_stamp stamp)
 	return pc_label_in_gap(&work->file.fs, stat) ? PC_LABEL_UNCERTAIN : PC_LABEL_UNKNOWN;
 }
 
-__noinline pc_void pc_label_verify(struct pc_work *work, enum pc_stamp stamp)
+__noinline pc_void pc_label_verify(struct pc_work *work, struct pc_label *head, enum pc_stamp stamp)
 {
-	__u32 uncertain = pc_label_compare(work, stamp);
-	struct pc_label *head = work && uncertain ? pc_label_head(work) : NULL;
+	__u32 uncertain = pc_label_compare(work, head, stamp);
 
-	if (!head)
+	if (!head || !uncertain)
 		return 0;
 	__sync_fetch_and_or(&head->flags, uncertain);
-	return pc_label_stamp(work);
+	return pc_label_stamp(work, head);
 }
 
-__noinline pc_void pc_label_prepare(struct pc_work *work)
+__noinline pc_void pc_label_prepare(struct pc_work *work, struct pc_label *head)
 {
-	struct pc_label *head = work ? pc_label_head(work) : NULL;
 	__u32 busy;
 
 	if (!head)
 		return 0;
-	pc_label_verify(work, PC_STAMP_WHOLE);
+	pc_label_verify(work, head, PC_STAMP_WHOLE);
 	busy = head->busy;
 	head->busy = (busy_clock() + BUSY_TICKS) |
 		     (is_busy(busy) ? pc_min((busy & BUSY_COUNT) + 1, BUSY_COUNT) : 1);
 	return 0;
 }
 
-__noinline pc_void pc_label_stamp(struct pc_work *work)
+__noinline pc_void pc_label_stamp(struct pc_work *work, struct pc_label *head)
 {
-	struct pc_label *head = work ? pc_label_head(work) : NULL;
 	__u32 busy;
 
-	if (!head)
+	if (!work || !head)
 		return 0;
 	read_again(&work->file);
 	pc_label_set_stamp(head, &work->file);
@@ -161,103 +154,6 @@ __noinline pc_void pc_label_stamp(struct pc_work *work)
 	if (busy)
 		head->busy = is_busy(busy - 1) ? busy - 1 : 0;
 	return pc_label_mark_dirty(&work->file.stat.object, 0);
-}
-
-/* A directory keeps apart the names that a writer made before its taint, and those it ignores. */
-static __always_inline bool is_for(const struct pc_label *label, const struct pc_file_work *file)
-{
-	return label->writer == file->who.writer &&
-	       (file->stat.type != S_IFDIR ||
-		(label->ignored_by == file->who.ignored_by &&
-		 !((label->flags ^ file->who.flags) & PC_LABEL_TAINTED)));
-}
-
-static __always_inline bool is_spare(const struct pc_label *label)
-{
-	return !label->count && !(label->flags & PC_LABEL_ROLES) && !pc_session_of(label->writer);
-}
-
-/* Looks for the writer's slot, and else for the first that is spare or missing. */
-static long find_step(__u32 slot, struct slot_walk *walk)
-{
-	struct pc_label *label = pc_label_at(&walk->work->file.stat.object, slot);
-
-	if (label && is_for(label, &walk->work->file)) {
-		walk->found = slot + 1;
-		return PC_STOP;
-	}
-	if (!walk->work->file.spare && (!label || is_spare(label)))
-		walk->work->file.spare = slot + 1;
-	return pc_stop_if(!label);
-}
-
-static __always_inline bool append_slot(struct pc_work *work, __u32 slot)
-{
-	struct pc_label *last = pc_label_at(&work->file.stat.object, slot - 1);
-
-	if (!last || !pc_label_insert(work, slot, true))
-		return false;
-	__sync_fetch_and_or(&last->flags, PC_LABEL_MORE);
-	pc_label_mark_dirty(&work->file.stat.object, slot - 1);
-	return true;
-}
-
-/* One try at a slot. Another task may take it first. */
-static long claim_step(__u32 try, struct slot_walk *walk)
-{
-	struct pc_file_work *file = &walk->work->file;
-	struct pc_label *label;
-	__u64 before;
-
-	walk->work->file.spare = 0;
-	bpf_loop(PC_LABEL_SLOTS_MAX, find_step, walk, 0);
-	if (walk->found || !walk->work->file.spare)
-		return PC_STOP;
-	label = pc_label_at(&file->stat.object, walk->work->file.spare - 1);
-	if (!label)
-		return pc_stop_if(!append_slot(walk->work, walk->work->file.spare - 1));
-	before = label->writer;
-	if (!is_spare(label) ||
-	    __sync_val_compare_and_swap(&label->writer, before, file->who.writer) != before)
-		return PC_NEXT;
-	label->group = file->who.group;
-	if (file->stat.type == S_IFDIR)
-		label->ignored_by = file->who.ignored_by;
-	__sync_fetch_and_and(&label->flags, ~PC_LABEL_TAINTED);
-	walk->found = walk->work->file.spare;
-	return PC_STOP;
-}
-
-#define CLAIM_TRIES 256
-
-__noinline __u32 pc_label_add(struct pc_work *work)
-{
-	struct slot_walk walk = { work };
-	struct pc_label *head = work ? pc_label_head(work) : NULL, *label;
-
-	if (!head)
-		return 0;
-	bpf_loop(CLAIM_TRIES, claim_step, &walk, 0);
-	label = walk.found ? pc_label_at(&work->file.stat.object, walk.found - 1) : NULL;
-	if (!label) {
-		__sync_fetch_and_or(
-			&head->flags,
-			PC_LABEL_UNRECORDED |
-				(work->file.who.flags & PC_LABEL_TREE ? PC_LABEL_HAS_TREE : 0));
-		pc_label_mark_dirty(&work->file.stat.object, 0);
-		return 0;
-	}
-	/* An open file alone is no new version of what the writer wrote before. */
-	if (work->file.stat.type == S_IFDIR || (work->file.who.flags & PC_LABEL_ROLES) ||
-	    !(label->flags & PC_LABEL_ROLES)) {
-		label->version = work->file.who.version;
-		__sync_fetch_and_or(&label->flags, work->file.who.flags);
-	}
-	__sync_fetch_and_add(&label->count, work->file.who.count);
-	if (work->file.who.flags & PC_LABEL_TREE)
-		__sync_fetch_and_or(&head->flags, PC_LABEL_HAS_TREE);
-	pc_label_mark_dirty(&work->file.stat.object, walk.found - 1);
-	return walk.found;
 }
 
 static long clear_step(__u32 slot, struct slot_walk *walk)
@@ -298,6 +194,7 @@ __noinline pc_void pc_label_forget(const struct pc_object *object)
 	if (!object)
 		return 0;
 	key.object = *object;
-	bpf_loop(PC_LABEL_SLOTS_MAX, forget_step, &key, 0);
+	if (bpf_loop(PC_LABEL_SLOTS_MAX, forget_step, &key, 0) > PC_CROWD_SIZE)
+		bpf_map_delete_elem(&label_crowds, &key.object);
 	return 0;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* The table of labels. All of these work on work->file.stat. */
+/* The table of labels. All of these work on work->file.stat, whose @head may be NULL. */
 #pragma once
 
 #include "file/inode.h"
@@ -83,6 +83,23 @@ static __always_inline void pc_label_set_stamp(struct pc_label *head,
 	}
 }
 
+/*
+ * Whether a slot is that of file->who. A directory keeps apart the names that a writer made before
+ * its taint, and those that it ignores.
+ */
+static __always_inline bool pc_label_is_for(const struct pc_label *label, const struct pc_file_work *file)
+{
+	return label->writer == file->who.writer &&
+	       (file->stat.type != S_IFDIR ||
+		(label->ignored_by == file->who.ignored_by &&
+		 !((label->flags ^ file->who.flags) & PC_LABEL_TAINTED)));
+}
+
+static __always_inline bool pc_label_is_spare(const struct pc_label *label)
+{
+	return !pc_label_is_active(label) && (!label->writer || !pc_session_of(label->writer));
+}
+
 /* Tells the store of a change that has been made. */
 pc_void pc_label_mark_dirty(const struct pc_object *object, __u64 slot);
 
@@ -93,19 +110,19 @@ pc_void pc_label_mark_dirty(const struct pc_object *object, __u64 slot);
 bool pc_label_insert(struct pc_work *work, __u64 slot, bool blank);
 
 /* The PC_LABEL_UNCERTAIN flags for a change from outside, if the stamp shows one; else 0. */
-__u32 pc_label_compare(struct pc_work *work, enum pc_stamp stamp);
+__u32 pc_label_compare(struct pc_work *work, const struct pc_label *head, enum pc_stamp stamp);
 
 /* Sets those flags for good. */
-pc_void pc_label_verify(struct pc_work *work, enum pc_stamp stamp);
+pc_void pc_label_verify(struct pc_work *work, struct pc_label *head, enum pc_stamp stamp);
 
 /* Verifies the stamp before a change, and has it excused until it is set again. */
-pc_void pc_label_prepare(struct pc_work *work);
+pc_void pc_label_prepare(struct pc_work *work, struct pc_label *head);
 
 /* Takes the file as it is now for what the sessions made of it. */
-pc_void pc_label_stamp(struct pc_work *work);
+pc_void pc_label_stamp(struct pc_work *work, struct pc_label *head);
 
 /* Merges work->file.who into its writer's slot. Returns 1 + the slot, or 0 if there is no room. */
-__u32 pc_label_add(struct pc_work *work);
+__u32 pc_label_add(struct pc_work *work, struct pc_label *head);
 
 /* Takes @roles from all writers, and clears PC_LABEL_UNCERTAIN. Those who have the file open still
  * count. */

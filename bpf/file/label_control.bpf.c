@@ -10,7 +10,7 @@ static __always_inline int accept(struct pc_work *work, __u32 volume_id)
 	if (!pc_label_ensure(work, 0))
 		return !work->file.stat.lower;
 	pc_label_clear(work, PC_LABEL_ROLES);
-	return pc_label_stamp(work);
+	return pc_label_stamp(work, pc_label_head(work));
 }
 
 static __always_inline int mark_lost(struct pc_work *work, __u32 volume_id)
@@ -19,7 +19,7 @@ static __always_inline int mark_lost(struct pc_work *work, __u32 volume_id)
 	pc_label_set_stamp(&work->file.who, &work->file);
 	if (!pc_label_insert(work, 0, false))
 		return 1;
-	pc_label_verify(work, PC_STAMP_WHOLE);
+	pc_label_verify(work, pc_label_head(work), PC_STAMP_WHOLE);
 	return pc_label_mark_dirty(&work->file.stat.object, 0);
 }
 
@@ -46,7 +46,7 @@ static __always_inline int add_name(struct pc_work *work, const struct pc_relabe
 	if (!pc_label_insert(work, 0, false))
 		return 1;
 	work->file.who = request->label;
-	return pc_dir_entry_put(work, request->slot);
+	return pc_dir_entry_put(work, pc_label_head(work), request->slot);
 }
 
 static __always_inline int add_writer(struct pc_work *work, const struct pc_relabel *request)
@@ -60,7 +60,7 @@ static __always_inline int add_writer(struct pc_work *work, const struct pc_rela
 		return 1;
 	*who = request->label;
 	who->flags = (who->flags & PC_LABEL_TAINTED) | pc_label_whole(&work->file.stat);
-	return !pc_label_add(work);
+	return !pc_label_add(work, pc_label_head(work));
 }
 
 static __always_inline int stamp(struct pc_work *work, __u32 flags)
@@ -69,7 +69,7 @@ static __always_inline int stamp(struct pc_work *work, __u32 flags)
 
 	if (head)
 		__sync_fetch_and_or(&head->flags, flags);
-	return pc_label_stamp(work);
+	return pc_label_stamp(work, head);
 }
 
 static __always_inline int drop_name(struct pc_work *work, const struct pc_relabel *request)
@@ -126,7 +126,7 @@ int labels_change(struct pc_relabel *context)
 	case PC_RELABEL_ADD_WRITER:
 		return add_writer(work, request);
 	case PC_RELABEL_VERIFY:
-		return pc_label_verify(work, PC_STAMP_WHOLE);
+		return pc_label_verify(work, pc_label_head(work), PC_STAMP_WHOLE);
 	case PC_RELABEL_STAMP:
 		return stamp(work, request->label.flags);
 	case PC_RELABEL_FORGET:

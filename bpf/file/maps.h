@@ -19,6 +19,10 @@ PC_HASH(label_distrusted, 1 << 16, __u64, __u32);
 PC_HASH(label_matches, 1 << 17, __u64, __u32); /* by PC_TRUST_MATCH */
 PC_HASH(label_systems, 1 << 12, __u32, struct pc_filesystem);
 
+/* Worked out from the labels, and not stored. An object that finds no room is only slower. */
+PC_HASH(label_crowds, 1 << 15, struct pc_object, struct pc_crowd);
+PC_MAP(label_no_crowd, BPF_MAP_TYPE_ARRAY, 1, 0, __u32, struct pc_crowd); /* never written */
+
 /* The keys of labels that have changed, for the store, and a count of those that did not fit. */
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);

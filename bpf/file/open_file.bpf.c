@@ -5,22 +5,11 @@
  */
 #include "file/open_file.h"
 #include "file/change.h"
+#include "file/crowd.h"
 #include "file/inherit.h"
 #include "file/path_rules.h"
 #include "file/unjudged.h"
 #include "file/writer_lookup.h"
-
-/* Before 6.5, overlayfs goes on through a file of the layer that bears the overlay's path. */
-static __always_inline bool place_of(__u64 f_path, struct pc_place *place)
-{
-	struct file *file = pc_container_of(f_path, struct file, f_path);
-	struct inode *inode = BPF_CORE_READ(file, f_inode);
-
-	*place = pc_place_of(BPF_CORE_READ(file, f_path.dentry));
-	if (place->inode != (__u64)inode)
-		*place = pc_place_of(pc_first_dentry(inode));
-	return place->inode;
-}
 
 /* Sums up all that a verdict on the file rests on, or gives 0 where that would take a search. */
 __noinline __u64 pc_open_file_state(const struct pc_traced_fs *fs, __u64 inode, __u64 session)
@@ -38,8 +27,15 @@ __noinline __u64 pc_open_file_state(const struct pc_traced_fs *fs, __u64 inode, 
 		return head ? 0 : pc_mix(state, BPF_CORE_READ((struct inode *)inode, i_nlink));
 	if (!head)
 		return pc_mix(state, stat.ctime);
-	if ((head->flags & PC_LABEL_MORE) || stat.locked || head->busy)
+	if (stat.locked || head->busy)
 		return 0;
+	if (head->flags & PC_LABEL_MORE) {
+		struct pc_crowd *crowd = stat.open_for_writing ? NULL : pc_crowd_of(&stat.object);
+
+		if (!crowd)
+			return 0;
+		state = pc_mix(state, crowd->additions);
+	}
 	state = pc_mix(pc_mix(state, head->flags), head->writer);
 	if (head->count && stat.type != S_IFDIR)
 		return head->writer == session ? state : 0;
@@ -57,23 +53,22 @@ static __always_inline __u64 state_of(const struct pc_session *session,
 
 static __always_inline bool is_settled(const struct pc_id_key *key, __u64 state)
 {
-	__u64 *settled = bpf_map_lookup_elem(&file_verdicts, key);
+	__u64 *settled = state ? bpf_map_lookup_elem(&file_verdicts, key) : NULL;
 
-	return state && settled && *settled == state;
+	return settled && *settled == state;
 }
 
 __noinline int pc_open_file_read(const struct pc_session *session, __u64 f_path, __u32 op)
 {
 	struct pc_id_key key = { .id = PC_FOR_READING(f_path) };
 	struct pc_traced_fs *fs;
-	struct pc_place place;
+	struct pc_place place = { 0 };
 	__u64 state;
 	int error;
 
-	if (!session || !place_of(f_path, &place))
-		return 0;
-	fs = pc_traced_fs_of(session, place.inode);
-	if (!fs)
+	pc_place_read_file(&place, f_path);
+	fs = session && place.inode ? pc_traced_fs_on(session, place.dev) : NULL;
+	if (!session || !fs)
 		return 0;
 	key.session = session->id;
 	state = state_of(session, fs, place.inode, session->id);
@@ -98,17 +93,14 @@ static __always_inline void sign(const struct pc_session *session, struct pc_lab
 static __always_inline void hold(struct pc_work *work, const struct pc_id_key *key, enum pc_use use)
 {
 	struct pc_hold held = { { work->file.stat.object }, work->file.place.inode };
-	__u32 slot = 0;
+	struct pc_label *head = pc_label_ensure(work, pc_directory_of(&work->file.place));
 
-	if (pc_label_ensure(work, pc_directory_of(&work->file.place))) {
-		pc_label_verify(work, PC_STAMP_WHOLE);
-		pc_label_sign(work, use == PC_USE_MAY_WRITE ? 0 : PC_LABEL_CONTENT, 1);
-		slot = pc_label_add(work);
-	}
+	pc_label_verify(work, head, PC_STAMP_WHOLE);
+	pc_label_sign(work, use == PC_USE_MAY_WRITE ? 0 : PC_LABEL_CONTENT, 1);
 	/*
 	 * If this finds no room, the slot stays held: its writer counts, and the stamp goes stale.
 	 */
-	held.key.slot = slot - 1;
+	held.key.slot = pc_label_add(work, head) - 1;
 	pc_quota_put(&file_holds, PC_QUOTA_HOLDS,
 		     pc_quota_now(PC_QUOTA_HOLDS, PC_ENTRIES(file_holds), PC_QUOTA_OF_HOLDS), key,
 		     &held);
@@ -147,22 +139,21 @@ __noinline int pc_open_file_write(const struct pc_session *session, __u64 f_path
 	struct pc_id_key key = { .id = f_path };
 	struct pc_traced_fs *fs;
 	struct pc_label *label;
-	struct pc_place place;
+	struct pc_place place = { 0 };
 	struct pc_hold *held;
 	__u64 state;
 	int result;
 
-	if (!session || !place_of(f_path, &place))
-		return 0;
-	fs = pc_traced_fs_of(session, place.inode);
-	if (!fs || !fs->number)
+	pc_place_read_file(&place, f_path);
+	fs = session && place.inode ? pc_traced_fs_on(session, place.dev) : NULL;
+	if (!session || !fs || !fs->number)
 		return 0;
 	key.session = session->id;
 	held = bpf_map_lookup_elem(&file_holds, &key);
 	if (!held || held->inode != place.inode || !held->wrote ||
 	    held->generation != session->generation || session->taint == PC_TAINT_CUT) {
 		key.id = PC_FOR_WRITING(f_path);
-		state = state_of(session, fs, place.inode, 0);
+		state = held ? 0 : state_of(session, fs, place.inode, 0);
 		if (is_settled(&key, state))
 			return 0;
 		result = pc_open_file_first_write(session, &place, f_path, use);
@@ -190,11 +181,11 @@ __noinline pc_void pc_open_file_close(const struct pc_session *session, __u64 f_
 	struct pc_hold *held = bpf_map_lookup_elem(&file_holds, &key);
 	struct pc_work *work __work = NULL;
 	struct pc_label *label;
-	struct pc_place place;
+	struct pc_place place = { 0 };
 
 	if (!session || !held)
 		return 0;
-	place_of(f_path, &place);
+	pc_place_read_file(&place, f_path);
 	label = held->inode == place.inode ? bpf_map_lookup_elem(&labels, &held->key) : NULL;
 	work = label ? pc_file_claim(session, &place) : NULL;
 	if (work) {
@@ -204,7 +195,7 @@ __noinline pc_void pc_open_file_close(const struct pc_session *session, __u64 f_
 		else if (held->wrote)
 			__sync_fetch_and_or(&label->flags, PC_LABEL_CONTENT);
 		pc_inode_read(&work->file.stat, &work->file.fs, place.inode);
-		pc_label_stamp(work);
+		pc_label_stamp(work, held->key.slot ? pc_label_head(work) : label);
 		__sync_fetch_and_sub(&label->count, 1);
 		pc_label_mark_dirty(&held->key.object, held->key.slot);
 	}

@@ -23,10 +23,12 @@ __noinline bool pc_respond_is_unreported(struct pc_work *work, __u64 version)
 	key.id = pc_mix(pc_mix(work->session.secret, object->ino),
 			(__u64)object->filesystem << 32 | object->generation);
 	key.id = pc_mix(key.id, version) + work->session.generation;
+	if (bpf_map_lookup_elem(&file_reported, &key))
+		return false;
 	if (!pc_quota_take(key.session, PC_QUOTA_REPORTED,
 			   pc_quota_now(PC_QUOTA_REPORTED, PC_ENTRIES(file_reported),
 					PC_QUOTA_OF_REPORTED)))
-		return !bpf_map_lookup_elem(&file_reported, &key);
+		return true;
 	error = (int)bpf_map_update_elem(&file_reported, &key, &(__u32){ 1 }, BPF_NOEXIST);
 	if (error)
 		pc_quota_give_back(key.session, PC_QUOTA_REPORTED);

@@ -14,6 +14,7 @@ struct pc_place {
 	__u64 name;
 	__u64 inode;
 	__u32 name_len;
+	__u32 dev; /* of its filesystem, or 0 if that has yet to be read */
 };
 
 #define PC_TREE_WRITERS_MAX 4
@@ -47,6 +48,59 @@ struct pc_trail {
 	__u64 hash;    /* of the path down to here */
 	__u32 length;  /* in steps; 0 unless it has reached the root */
 	__u32 nearest; /* the step at which a volume has been found */
+	bool leads_on; /* the path is a volume's, or leads to one */
+};
+
+/* The directory that a workspace was last used in, and what the walk from there found. */
+struct pc_last_directory {
+	__u64 policy; /* see pc_policy_key */
+	__u64 ancestry;
+	__u64 top, hash;
+	__u32 root;
+	bool leads_on;
+};
+
+#define PC_CROWD_GROUPS 16
+#define PC_CROWD_APART 64
+
+/* Writers who have ended, and whom every reader judges alike. */
+struct pc_crowd_group {
+	__u64 key;     /* see pc_crowd_key */
+	__u64 version; /* of the newest, */
+	__u32 slot;    /* and its slot */
+	__u32 pad;
+};
+
+/* See crowd.h. */
+struct pc_crowd {
+	__u64 lock;    /* held to change the summary, never to read it */
+	__u64 epoch;   /* of its filesystem, when it was begun */
+	__u64 begun;   /* how often it has been */
+	__u64 voided, voided_before; /* it is of no use while these differ */
+	__u64 additions;	     /* to any slot */
+	__u64 summed;		     /* the slots from this one on have not been looked at */
+	__u64 apart_in_use;	     /* a bit for each of `apart` */
+	__u32 hand;		     /* where the search for a spare slot goes on */
+	__u32 group_count;
+	__u32 has_others; /* among the slots that have been summed, some are in no group */
+	__u32 pad;
+	struct pc_crowd_group groups[PC_CROWD_GROUPS];
+	__u64 apart[PC_CROWD_APART]; /* the slots of running sessions; see PC_CROWD_ENTRY */
+};
+
+/* A search for a writer's slot. */
+struct pc_slot_search {
+	__u32 from;	    /* those before this are in a summary */
+	__u32 found, spare; /* 1 + a slot, or 0 */
+	__u32 offered;	    /* the same, for a spare one before `from` */
+};
+
+/* A reader's way through a summary. */
+struct pc_crowd_reading {
+	__u64 begun, apart_in_use;
+	__u32 summed;
+	__u32 trusted; /* a bit for each group */
+	bool is_stale, needs_all, met_other;
 };
 
 struct pc_file_work {
@@ -55,6 +109,7 @@ struct pc_file_work {
 	struct pc_place step; /* of a walk upward from it */
 	struct pc_volume_match lookup;
 	struct pc_trail trail;
+	struct pc_last_directory last_directory;
 	struct pc_volume volume;
 	struct pc_sharing sharing; /* set with the path rules */
 	struct pc_inode_stat stat;
@@ -67,13 +122,17 @@ struct pc_file_work {
 	__u64 namer; /* who gave the file its name, if that counts and has yet to be judged */
 	__u32 ignores_beside, ignores_below; /* digests of `ignore`, as it applies there */
 	__u32 op;
+	__u32 uncertain; /* the PC_LABEL_UNCERTAIN flags that a reader has to be told of */
 	__u32 steps; /* that the walks of this run have taken */
-	__u32 spare; /* not on the stack, where 6.1 takes a loop's first value for all its rounds */
+	/* Not on the stack, where 6.1 takes a loop's first value for all its rounds. */
+	struct pc_slot_search search;
+	struct pc_crowd_reading reading;
 	__s32 error;
 	bool ignored;
 	bool is_taken; /* the session has the data already */
 	bool opened_gap;
 	bool changed_outside;
+	bool many_writers; /* `who` stands for its group in a summary */
 };
 
 struct pc_url_work {

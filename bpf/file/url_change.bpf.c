@@ -23,7 +23,7 @@ __noinline pc_void pc_url_sign(struct pc_work *work, enum pc_url_object kind, __
 	if (!pc_url_ensure_head(work))
 		return 0;
 	pc_label_sign(work, roles, change);
-	work->url.is_full |= !pc_label_add(work);
+	work->url.is_full |= !pc_label_add(work, pc_label_head(work));
 	return 0;
 }
 
@@ -55,9 +55,9 @@ static long carry_step(__u32 slot, struct walk *walk)
 						    content_role(work) };
 	if (pc_url_label_counts(work, label)) {
 		pc_url_select(work, work->url.request.target.depth, PC_URL_OF_CONTENT);
-		work->url.is_full |= pc_label_head(work) && !pc_label_add(work);
+		work->url.is_full |= pc_label_head(work) && !pc_label_add(work, pc_label_head(work));
 		pc_url_select(work, work->url.request.target.depth, PC_URL_OF_TREE);
-		work->url.is_full |= !pc_label_add(work);
+		work->url.is_full |= !pc_label_add(work, pc_label_head(work));
 	}
 	return pc_stop_if(!(label->flags & PC_LABEL_MORE));
 }

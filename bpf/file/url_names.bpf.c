@@ -43,7 +43,7 @@ static __always_inline void put(struct pc_work *work, const struct pc_label *wri
 						    .flags = writer->flags & PC_LABEL_TAINTED };
 	work->file.who.version = own_version(work);
 	work->file.who.ignored_by = ignored_by;
-	pc_dir_entry_put(work, work->url.slot);
+	pc_dir_entry_put(work, pc_label_head(work), work->url.slot);
 	work->url.is_full |= !pc_label_at(&work->file.stat.object, work->url.slot);
 }
 

@@ -41,44 +41,92 @@ static long up_step(__u32 i, struct walk *walk)
 	return PC_STOP;
 }
 
-/* Follows the volumes' paths down the trail, and last to the place's own name. */
-static long down_step(__u32 level, struct walk *walk)
+/* The entry for the trail's path with one more name: that of @dentry, or with 0 the place's. */
+static __always_inline __u32 step_down(struct pc_work *work, __u64 dentry)
 {
-	struct pc_work *work = walk->work;
-	struct pc_file_work *file = &work->file;
-	__u32 step = file->trail.length - level - 2, *root;
-	bool is_last = level + 1 >= file->trail.length;
-	struct pc_inode_key key;
+	struct pc_inode_key key = { pc_policy_key(&work->session) };
+	__u32 *root;
 
-	file->trail.at = *dentry_at(work, step);
-	file->trail.hash = pc_inode_hash_below(work, is_last ? 0 : file->trail.at);
-	key = (struct pc_inode_key){ pc_policy_key(&work->session),
-				     PC_ROOT_BY_NAME(file->trail.hash, file->fs.number) };
+	work->file.trail.hash = pc_inode_hash_below(work, dentry);
+	key.inode = PC_ROOT_BY_NAME(work->file.trail.hash, work->file.fs.number);
 	root = bpf_map_lookup_elem(&file_roots, &key);
-	if (root && is_last)
-		file->lookup.below = *root & ~PC_ROOT_BELOW;
-	if (!root || is_last)
-		return PC_STOP;
-	if (!(*root & PC_ROOT_BELOW) && step < file->trail.nearest) {
-		file->lookup.root = *root;
-		file->lookup.top = file->trail.at;
-	}
-	return PC_NEXT;
+	return root ? *root : 0;
 }
 
-/* The nearest volume above the place counts, whether it is known by its inode or by its path. */
-static __always_inline void find_root(struct pc_work *work)
+/* Follows the volumes' paths down the trail. */
+static long down_step(__u32 level, struct walk *walk)
+{
+	struct pc_file_work *file = &walk->work->file;
+	__u32 step = file->trail.length - level - 2, root;
+
+	file->trail.leads_on = level + 1 >= file->trail.length;
+	if (file->trail.leads_on)
+		return PC_STOP;
+	file->trail.at = *dentry_at(walk->work, step);
+	root = step_down(walk->work, file->trail.at);
+	if (root && !(root & PC_ROOT_BELOW) && step < file->trail.nearest) {
+		file->lookup.root = root;
+		file->lookup.top = file->trail.at;
+	}
+	return pc_stop_if(!root);
+}
+
+/* The nearest volume at or above @directory counts, whether it is known by its inode or its path. */
+static __always_inline void walk_from(struct pc_work *work, __u64 directory)
 {
 	struct pc_file_work *file = &work->file;
 	struct walk walk = { work };
 
-	file->trail.at = file->place.dentry;
-	file->trail.hash = file->trail.length = 0;
+	file->trail = (struct pc_trail){ directory };
 	file->steps += bpf_loop(PC_DEPTH_MAX, up_step, &walk, 0);
 	if (file->trail.length)
 		bpf_loop(PC_ROOT_LEVELS_MAX - 1, down_step, &walk, 0);
 	else if (!file->lookup.root)
 		file->lookup.root = PC_ROOT_UNKNOWN;
+}
+
+/* A process tends to stay in one directory, and its dentries are quicker to check than to look up. */
+static __always_inline void find_root_of_directory(struct pc_work *work, __u64 directory)
+{
+	struct pc_file_work *file = &work->file;
+	struct pc_last_directory *last = &file->last_directory;
+	__u64 ancestry = pc_dentry_ancestry(directory);
+
+	if (ancestry && ancestry == last->ancestry && last->policy == pc_policy_key(&work->session)) {
+		file->lookup.root = last->root;
+		file->lookup.top = last->top;
+		file->trail.hash = last->hash;
+		file->trail.leads_on = last->leads_on;
+		return;
+	}
+	last->ancestry = ancestry;
+	walk_from(work, directory);
+	if (last->ancestry && last->ancestry != pc_dentry_ancestry(*dentry_at(work, 0)))
+		last->ancestry = 0;
+	last->policy = pc_policy_key(&work->session);
+	last->root = file->lookup.root;
+	last->top = file->lookup.top;
+	last->hash = file->trail.hash;
+	last->leads_on = file->trail.leads_on;
+}
+
+/* Only a directory is a volume by its inode, but anything can take the place of one. */
+static __always_inline void find_root(struct pc_work *work)
+{
+	struct pc_file_work *file = &work->file;
+	bool is_directory = !file->place.name && file->stat.type == S_IFDIR;
+	__u32 root;
+
+	find_root_of_directory(work, is_directory ? file->place.dentry : pc_directory_of(&file->place));
+	if (!file->trail.leads_on || (!file->place.name && file->stat.type == S_IFDIR))
+		return;
+	root = step_down(work, file->place.name ? 0 : file->place.dentry);
+	if (file->place.name) {
+		file->lookup.below = root & ~PC_ROOT_BELOW;
+	} else if (root && !(root & PC_ROOT_BELOW)) {
+		file->lookup.root = root;
+		file->lookup.top = file->place.dentry;
+	}
 }
 
 static __always_inline __u32 root_by_label(const struct pc_work *work)

@@ -15,7 +15,8 @@
 static __always_inline struct pc_traced_fs *pc_traced_fs_at(const struct pc_session *session,
 							    const struct pc_place *place)
 {
-	return pc_traced_fs_of(session, place->inode ?: pc_inode_at(place->dentry));
+	return place->dev ? pc_traced_fs_on(session, place->dev) :
+			    pc_traced_fs_of(session, place->inode ?: pc_inode_at(place->dentry));
 }
 
 /*

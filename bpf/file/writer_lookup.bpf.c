@@ -87,7 +87,7 @@ __noinline pc_void pc_writer_report(struct pc_work *work, enum pc_reason reason)
 		  (work->url.request.flags & PC_URL_LISTS_DEEP);
 	version =
 		pc_mix(pc_mix(file->who.writer, file->who.version ?: file->stat.ctime),
-		       response << 16 | reason << 1 | (is_deep || file->op == PC_CONSUME_GETXATTR));
+		       file->many_writers << 24 | response << 16 | reason << 1 | (is_deep || file->op == PC_CONSUME_GETXATTR));
 	if (!pc_respond_is_unreported(work, version)) {
 		pc_respond_again(work, response, file->volume.audit);
 		return 0;
@@ -97,6 +97,7 @@ __noinline pc_void pc_writer_report(struct pc_work *work, enum pc_reason reason)
 	work->event.reason = reason;
 	work->event.flags |= file->changed_outside ? PC_EVENT_CHANGED_OUTSIDE : 0;
 	work->event.flags |= is_deep ? PC_EVENT_DEEP : 0;
+	work->event.many_writers = file->many_writers;
 	work->event.file.writer = file->who.writer;
 	work->event.file.written = file->who.version;
 	return pc_reason_is_foreign(reason) ? pc_respond(work, response, file->volume.audit) :
@@ -107,15 +108,6 @@ struct walk {
 	struct pc_work *work;
 };
 
-static __always_inline void take(struct pc_work *work, const struct pc_label *label)
-{
-	work->file.who = *label;
-	if (label->writer == work->file.namer)
-		work->file.namer = 0;
-	if (label->writer != work->session.id)
-		pc_writer_report(work, pc_writer_judge(work));
-}
-
 static long slot_step(__u32 slot, struct walk *walk)
 {
 	struct pc_file_work *file = &walk->work->file;
@@ -123,10 +115,7 @@ static long slot_step(__u32 slot, struct walk *walk)
 
 	if (!label)
 		return PC_STOP;
-	if (file->op == PC_CONSUME_GETXATTR ?
-		    label->flags & (PC_LABEL_XATTR | PC_LABEL_TREE) :
-		    label->count || (label->flags & (PC_LABEL_CONTENT | PC_LABEL_TREE)))
-		take(walk->work, label);
+	pc_writer_take_slot(walk->work, label);
 	return pc_stop_if(!(label->flags & PC_LABEL_MORE));
 }
 
@@ -136,7 +125,7 @@ static long tree_writer_step(__u32 i, struct walk *walk)
 		&walk->work->file.inherited.tree_writers[pc_index(i, PC_TREE_WRITERS_MAX)];
 
 	tree_writer->count = 0;
-	take(walk->work, tree_writer);
+	pc_writer_take(walk->work, tree_writer);
 	return PC_NEXT;
 }
 
@@ -168,41 +157,54 @@ static __always_inline struct pc_label *label_of_name(struct pc_work *work)
 	return slot ? pc_label_at(&work->file.inherited.above.object, slot) : NULL;
 }
 
-/* Call after pc_volume_lookup. */
-__noinline pc_void pc_writer_lookup(struct pc_work *work)
+static __always_inline bool is_all_own(const struct pc_work *work, const struct pc_label *head)
 {
-	struct walk walk = { work };
+	return !head || (head->writer == work->session.id && !(head->flags & PC_LABEL_MORE));
+}
+
+/* Returns whether anyone else may have written the file. */
+__noinline bool pc_writer_prepare(struct pc_work *work)
+{
 	struct pc_file_work *file;
 	struct pc_label *head, *name;
-	__u32 uncertain;
 
 	if (!work)
-		return 0;
+		return false;
 	file = &work->file;
 	head = pc_label_head(work);
 	file->inherited.count = file->inherited.uncertain = 0;
 	if (!pc_label_is_placed(head))
 		pc_inherit_find(work, pc_directory_of(&file->place));
-	uncertain = file->inherited.uncertain;
+	file->uncertain = file->inherited.uncertain;
 	if (head)
-		uncertain = (uncertain & PC_LABEL_UNRECORDED) |
-			    pc_label_compare(work, PC_STAMP_WHOLE) |
-			    (head->flags & PC_LABEL_UNCERTAIN);
-	file->changed_outside = uncertain & PC_LABEL_UNKNOWN;
-	/*
-	 * Another node's events may yet name the writer, so there it is recorded even if trusted.
-	 */
+		file->uncertain = (file->uncertain & PC_LABEL_UNRECORDED) |
+				  pc_label_compare(work, head, PC_STAMP_WHOLE) |
+				  (head->flags & PC_LABEL_UNCERTAIN);
+	file->changed_outside = file->uncertain & PC_LABEL_UNKNOWN;
+	/* Another node's events may yet name the writer, so there it is recorded even if trusted. */
 	if (!file->volume.unknown_is_foreign && !file->fs.remote)
-		uncertain &= ~PC_LABEL_UNKNOWN;
+		file->uncertain &= ~PC_LABEL_UNKNOWN;
 	pc_path_rules_apply(work, PC_REACH_ITSELF);
 	name = label_of_name(work);
 	file->namer = name ? name->writer : 0;
-	if (!head && !file->inherited.count && !uncertain && !file->namer)
-		return 0;
-
+	if (is_all_own(work, head) && !file->inherited.count && !file->uncertain && !file->namer)
+		return false;
 	pc_file_describe(work);
 	file->ignored = pc_volume_ignores(work);
-	if (head)
+	return true;
+}
+
+/* Takes the writers in the file's own slots unless they @are_taken, and then those from elsewhere. */
+__noinline pc_void pc_writer_take_rest(struct pc_work *work, bool are_taken)
+{
+	struct walk walk = { work };
+	struct pc_file_work *file;
+	struct pc_label *name;
+
+	if (!work)
+		return 0;
+	file = &work->file;
+	if (!are_taken)
 		bpf_loop(PC_LABEL_SLOTS_MAX, slot_step, &walk, 0);
 	bpf_loop(file->inherited.count, tree_writer_step, &walk, 0);
 	name = file->namer ? label_of_name(work) : NULL;
@@ -210,13 +212,20 @@ __noinline pc_void pc_writer_lookup(struct pc_work *work)
 		file->inherited.tree_writers[0] = *name;
 		bpf_loop(1, tree_writer_step, &walk, 0);
 	}
+	if (!file->uncertain || file->ignored)
+		return 0;
 	file->who = (struct pc_label){ 0 };
-	file->changed_outside &= head != NULL;
-	if (uncertain && !file->ignored)
-		pc_writer_report(work, uncertain & PC_LABEL_UNRECORDED ? PC_REASON_UNRECORDED :
-				       file->volume.unknown_is_foreign ? PC_REASON_UNKNOWN_WRITER :
-									 PC_REASON_UNKNOWN_TRUSTED);
-	return 0;
+	file->changed_outside &= pc_label_head(work) != NULL;
+	return pc_writer_report(work, file->uncertain & PC_LABEL_UNRECORDED ? PC_REASON_UNRECORDED :
+				      file->volume.unknown_is_foreign	    ? PC_REASON_UNKNOWN_WRITER :
+									      PC_REASON_UNKNOWN_TRUSTED);
+}
+
+/* Call after pc_volume_lookup. The steps lie side by side, as each needs all the frames there are. */
+static __always_inline void look_up_writers(struct pc_work *work)
+{
+	if (pc_writer_prepare(work))
+		pc_writer_take_rest(work, pc_writer_take_crowd(work));
 }
 
 __noinline int pc_writer_check(const struct pc_session *session, __u32 op,
@@ -224,7 +233,7 @@ __noinline int pc_writer_check(const struct pc_session *session, __u32 op,
 {
 	struct pc_work *work __work = NULL;
 
-	if (!session || !place || !pc_traced_fs_of(session, place->inode))
+	if (!session || !place)
 		return 0;
 	work = pc_file_claim(session, place);
 	if (!work)
@@ -234,7 +243,7 @@ __noinline int pc_writer_check(const struct pc_session *session, __u32 op,
 	if (pc_secret_find(work))
 		pc_secret_read(work);
 	if (!work->file.error && pc_volume_lookup(work))
-		pc_writer_lookup(work);
+		look_up_writers(work);
 	return work->file.error;
 }
 
@@ -258,7 +267,7 @@ __noinline int pc_writer_check_move(struct pc_work *work, __u32 op, const struct
 	if (!work->file.error && pc_volume_lookup(work) &&
 	    (op == PC_OP_LINK ||
 	     (!work->file.lookup.outside && !pc_is_same_root(work->file.lookup.root, new_root))))
-		pc_writer_lookup(work);
+		look_up_writers(work);
 	return work->file.error;
 }
 

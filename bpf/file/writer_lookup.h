@@ -19,6 +19,32 @@ static __always_inline bool pc_reason_is_foreign(enum pc_reason reason)
 /* Reports work->file.who, once for each version, and responds if it is foreign. */
 pc_void pc_writer_report(struct pc_work *work, enum pc_reason reason);
 
+static __always_inline void pc_writer_take(struct pc_work *work, const struct pc_label *label)
+{
+	work->file.who = *label;
+	if (label->writer == work->file.namer)
+		work->file.namer = 0;
+	if (label->writer != work->session.id)
+		pc_writer_report(work, pc_writer_judge(work));
+}
+
+/* Whether the operation takes anything that the slot's writer wrote. */
+static __always_inline bool pc_writer_counts(const struct pc_file_work *file, const struct pc_label *label)
+{
+	if (file->op == PC_CONSUME_GETXATTR)
+		return label->flags & (PC_LABEL_XATTR | PC_LABEL_TREE);
+	return label->count || (label->flags & (PC_LABEL_CONTENT | PC_LABEL_TREE));
+}
+
+static __always_inline void pc_writer_take_slot(struct pc_work *work, const struct pc_label *label)
+{
+	if (label && pc_writer_counts(&work->file, label))
+		pc_writer_take(work, label);
+}
+
+/* Takes all of an object's writers by way of its summary. Returns false if that cannot be done. */
+bool pc_writer_take_crowd(struct pc_work *work);
+
 /* @op is a pc_consume_op. */
 int pc_writer_check(const struct pc_session *session, __u32 op, const struct pc_place *place);
 

@@ -232,7 +232,8 @@ struct pc_event {
 	__u8 reason;
 	bool preexisting; /* the socket is older than the session */
 	__u16 generation; /* of the policy that `rule` and `root` are numbers in */
-	__u8 pad[2];
+	bool many_writers; /* a read tells of one writer for all of its group */
+	__u8 pad;
 	__u16 len[PC_PARTS];
 	union {
 		struct pc_event_net net;

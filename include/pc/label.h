@@ -9,6 +9,7 @@
 
 #define PC_LABELS_DEFAULT (1 << 22)
 #define PC_LABEL_SLOTS_MAX (1 << 14)
+#define PC_CROWD_SIZE 16 /* an object with more slots than this has a summary; see bpf/file/crowd.h */
 #define PC_FILESYSTEM_OF_PROBES 1 /* nothing on it is labelled */
 
 /* A file, by numbers that outlast a mount. The store gives each filesystem its own. */
@@ -73,6 +74,12 @@ struct pc_label {
 	__u32 busy;	 /* changes that await their stamp, and in the upper bits, until when */
 };
 PC_ASSERT_SIZE(struct pc_label, 48);
+
+/* Whether a slot's writer has anything in the object now. */
+static __always_inline bool pc_label_is_active(const struct pc_label *label)
+{
+	return label->count || (label->flags & PC_LABEL_ROLES);
+}
 
 /* Keyed by the filesystem's number. The entry exists once its stored labels have been loaded. */
 struct pc_filesystem {

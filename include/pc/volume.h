@@ -97,6 +97,9 @@ PC_ASSERT_SIZE(struct pc_sharing, 12);
 /* The key's id for a volume, which leads to its root's number. */
 #define PC_VOLUME_ID(volume_id) PC_TRUST_ID(~0U, volume_id)
 
+/* The key's id that lets one event of the session stand for many writers; see bpf/file/crowd.h. */
+#define PC_SUMS_UP_WRITERS PC_TRUST_ID(0, 0)
+
 /*
  * A volume is known by its inode, and by its path from its filesystem's root, so that a directory
  * that replaces it is the volume too. Each directory on that path is in the table of roots, by the

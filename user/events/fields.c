@@ -399,6 +399,11 @@ void pc_field_written(const struct pc_decoder *d, const char *key)
 		set_null(d, key);
 }
 
+void pc_field_many_writers(const struct pc_decoder *d, const char *key)
+{
+	set_if(d, key, d->event->many_writers);
+}
+
 void pc_field_action(const struct pc_decoder *d, const char *key)
 {
 	set_word(d, key, pc_response_names[d->event->file.response]);

@@ -88,7 +88,7 @@ const struct pc_event_type_info pc_event_types[PC_EVENT_TYPES] = {
 		{ volume_file, writer, response },
 		pc_consume_ops },
 	[PC_EVENT_CONSUME] = { "consume", FILES | PC_IS_READ | PC_IS_ROUTINE, pc_subject_read,
-		{ volume_file, writer },
+		{ volume_file, writer, FIELDS({ "many_writers", pc_field_many_writers }) },
 		pc_consume_ops },
 	[PC_EVENT_SECRET] = { "secret", FILES, pc_subject_file,
 		{ FIELDS({ "op", pc_field_op }, { "path", pc_field_path },

@@ -11,6 +11,7 @@
 #include "files/mount_plan.h"
 #include "files/root_maps.h"
 #include "files/trust.h"
+#include "store/co_writers.h"
 #include "loader/load.h"
 #include "policy/document.h"
 #include "policy/glob.h"
@@ -335,6 +336,14 @@ static int install_roots(struct installer *in)
 	return 0;
 }
 
+/* Only if the store can name the writers that such an event leaves out. */
+static int sum_up_writers(const struct installer *in)
+{
+	int can = pc_store_knows_co_writers(in->journal->store);
+
+	return can > 0 ? pc_roots_sum_up_writers(in->cgroup) : can;
+}
+
 int pc_files_install(struct pc_files *files, const struct pc_policy *policy,
 		     struct pc_label_journal *journal, const struct pc_session_cgroup *cg,
 		     struct pc_session *settings)
@@ -361,5 +370,6 @@ int pc_files_install(struct pc_files *files, const struct pc_policy *policy,
 	PC_TRY(pc_store_begin(journal->store, true));
 	return pc_store_end(journal->store,
 			    pc_label_journal_catch_up(journal) ?:
-				    pc_label_backup_save(journal->instance, journal->store));
+				    pc_label_backup_save(journal->instance, journal->store) ?:
+				    sum_up_writers(&in));
 }

@@ -86,6 +86,11 @@ int pc_roots_add_trust(const struct pc_session_cgroup *cg, uint32_t number, uint
 	return put_by_id(cg, "file_marks", PC_TRUST_ID(number, group), &number);
 }
 
+int pc_roots_sum_up_writers(const struct pc_session_cgroup *cg)
+{
+	return put_by_id(cg, "file_marks", PC_SUMS_UP_WRITERS, &(uint32_t){ 1 });
+}
+
 /* One inode can be named twice, and can be both a secret and the directory of another. */
 static int merge_secret(const struct pc_session_cgroup *cg, struct pc_inode inode,
 			struct pc_secret secret)

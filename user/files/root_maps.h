@@ -26,6 +26,9 @@ int pc_roots_add_patterns(const struct pc_session_cgroup *cg, uint32_t number,
 			  const struct pc_glob *glob);
 int pc_roots_add_trust(const struct pc_session_cgroup *cg, uint32_t number, uint32_t group);
 
+/* Lets one event of the session stand for many trusted writers. */
+int pc_roots_sum_up_writers(const struct pc_session_cgroup *cg);
+
 /* With a @name, the secret is whatever has that name in the directory @fd. -1 is as above. */
 int pc_roots_add_secret(const struct pc_session_cgroup *cg, int fd, const struct pc_traced_fs *fs,
 			const char *name, const struct pc_secret *secret);

@@ -13,15 +13,19 @@
 #include "events/packed_text.h"
 #include "events/render.h"
 #include "forensics/unpack.h"
+#include "store/co_writers.h"
 #include "store/import.h"
 
 #define LINE_MAX_BYTES (1 << 20)
+#define SHARED_WRITES "shared_writes"
 #define PROGRESS_EVERY 256 /* lines */
 
 struct writer {
 	FILE *out;
 	struct pc_progress progress;
 	uint64_t count;
+	struct pc_store *store;
+	json_t *begun; /* the sessions that it has met, as a set; NULL if none has shared writes */
 };
 
 static ssize_t compress_bytes(void *file, const char *bytes, size_t len)
@@ -34,11 +38,28 @@ static int finish_gzip(void *file)
 	return gzclose(file) == Z_OK ? 0 : EOF;
 }
 
+/* A bundle has no file labels, so this carries what they add to events with `many_writers`. */
+static int write_first_event(struct writer *w, const struct pc_event_row *event)
+{
+	json_auto_t *writes = json_array();
+	struct pc_event_row first = *event;
+	__vec pc_buffer fields = { 0 };
+
+	json_object_set_new(w->begun, pc_id_format(event->session).text, json_true());
+	PC_TRY(pc_store_shared_writes(w->store, event->session, writes));
+	pc_buffer_add(&fields, event->fields.bytes, event->fields.len);
+	pc_pack_update(&fields, json_pack("{s:O}", SHARED_WRITES, writes));
+	first.fields = pc_packed_in(&fields);
+	return pc_render_json(&first, w->out);
+}
+
 static int write_event(const struct pc_event_row *event, void *context)
 {
 	struct writer *w = context;
 
 	pc_progress_step(&w->progress, ++w->count, -1);
+	if (w->begun && !json_object_get(w->begun, pc_id_format(event->session).text))
+		return write_first_event(w, event);
 	return pc_render_json(event, w->out);
 }
 
@@ -50,8 +71,13 @@ int pc_bundle_write(struct pc_store *store, struct pc_event_query *query, int fd
 			(cookie_io_functions_t){ .write = compress_bytes, .close = finish_gzip })),
 		pc_progress_begin("exporting"),
 	};
-	int result = pc_store_query_events(store, query, write_event, &w);
+	int result = pc_store_has_summed_reads(store);
+	json_auto_t *begun = result > 0 ? json_object() : NULL;
 
+	w.store = store;
+	w.begun = begun;
+	if (result >= 0)
+		result = pc_store_query_events(store, query, write_event, &w);
 	pc_progress_end(&w.progress);
 	if (fclose(w.out) && !result)
 		return pc_fail_errno("cannot write the events");
@@ -65,6 +91,7 @@ struct reader {
 	int number; /* of the file */
 	uint64_t line, events, bad;
 	char *first_fault;
+	bool has_summed_reads, has_shared_writes;
 	pc_buffer event, fields; /* of the line at hand, packed */
 };
 
@@ -110,10 +137,20 @@ static int note_fault(struct reader *r, const char *fault)
 	return 0;
 }
 
+static int read_shared_writes(struct reader *r, const struct pc_event_row *row)
+{
+	struct pc_value writes = pc_packed_get(pc_packed_in(&r->event), SHARED_WRITES);
+	json_auto_t *rows = writes.kind == PC_VALUE_JSON ? json_loads(writes.value, 0, NULL) : NULL;
+
+	r->has_shared_writes |= rows != NULL;
+	r->has_summed_reads |= pc_packed_has(pc_packed_in(&r->event), "many_writers");
+	return pc_store_import_shared_writes(r->store, row->session, rows);
+}
+
 static int read_line(struct reader *r, char *line)
 {
 	static const char *const columns[] = { "v",   "time", "node",	 "session", "session_id",
-					       "seq", "type", "verdict", "alert", NULL };
+					       "seq", "type", "verdict", "alert", SHARED_WRITES, NULL };
 	struct pc_event_row row;
 	json_error_t error;
 	int result;
@@ -128,6 +165,7 @@ static int read_line(struct reader *r, char *line)
 	if (check_event(pc_packed_in(&r->event), &row))
 		return note_fault(r, pc_error_message());
 	r->events++;
+	PC_TRY(read_shared_writes(r, &row));
 	r->fields.len = 0;
 	pc_pack_without(&r->fields, pc_packed_in(&r->event), columns);
 	if (!r->fields.len)
@@ -216,6 +254,8 @@ static int read_file(struct reader *r)
 	if (r->bad)
 		PC_TRY(tell_of_gap(
 			r, pc_format("%s; lines left out: %" PRIu64, r->first_fault, r->bad)));
+	if (r->has_summed_reads && !r->has_shared_writes)
+		PC_TRY(tell_of_gap(r, pc_format("%s has reads that name only one of many writers; a bundle from 'export' has them all", r->path)));
 	if (!complete)
 		PC_TRY(tell_of_gap(r, pc_format("%s is cut off or damaged after %" PRIu64
 						" events; those are used",

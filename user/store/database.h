@@ -5,6 +5,7 @@
 #include <sqlite3.h>
 #include <sys/param.h>
 
+#include "pc/label.h"
 #include "store/events.h"
 
 #define PC_DB_PATIENCE_MS 15000
@@ -127,6 +128,9 @@ int pc_db_rows(struct pc_store *store, json_t *rows, const char *sql, const char
 
 /* Runs several statements that take no arguments. */
 int pc_db_execute(struct pc_store *store, const char *sql);
+
+/* From a row of the table `labels`. */
+void pc_db_read_label(sqlite3_stmt *row, struct pc_label_key *key, struct pc_label *label);
 
 /* Adds the event with this @id to the sums in lineage.h. */
 int pc_db_sum_up(struct pc_store *store, const struct pc_event_row *event, int64_t id);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "store/labels.h"
 
+#include "store/co_writers.h"
 #include "store/database.h"
 
 int pc_store_get_numbering(struct pc_store *store, json_t **numbering)
@@ -168,6 +169,7 @@ int pc_store_put_label(struct pc_store *store, const struct pc_label_key *key,
 {
 	int64_t filesystem = key->object.filesystem, generation = key->object.generation;
 
+	PC_TRY(pc_db_note_slot(store, key, label));
 	if (!label)
 		return pc_db_run(
 			store,
@@ -186,6 +188,17 @@ int pc_store_clear_labels(struct pc_store *store, uint32_t filesystem)
 			 (int64_t)filesystem);
 }
 
+void pc_db_read_label(sqlite3_stmt *row, struct pc_label_key *key, struct pc_label *label)
+{
+	int64_t c[12];
+
+	for (size_t i = 0; i < PC_COUNT(c); i++)
+		c[i] = sqlite3_column_int64(row, (int)i);
+	*key = (struct pc_label_key){ { c[1], c[0], c[2] }, c[3] };
+	*label = (struct pc_label){ c[4], c[5], c[6], c[7], c[8], .ignored_by = c[9], .ctime = c[10],
+				    .volume_id = c[11] };
+}
+
 int pc_store_each_label(struct pc_store *store, uint32_t filesystem, const struct pc_object *object,
 			pc_label_visitor *visit, void *context)
 {
@@ -201,14 +214,11 @@ int pc_store_each_label(struct pc_store *store, uint32_t filesystem, const struc
 		PC_TRY(pc_db_prepare(store, &query, "SELECT * FROM labels WHERE filesystem = ?",
 				     "i", (int64_t)filesystem));
 	while ((result = pc_db_step(store, query)) > 0) {
-		int64_t c[12];
+		struct pc_label_key key;
+		struct pc_label label;
 
-		for (size_t i = 0; i < PC_COUNT(c); i++)
-			c[i] = sqlite3_column_int64(query, (int)i);
-		PC_TRY(visit(&(struct pc_label_key){ { c[1], c[0], c[2] }, c[3] },
-			     &(struct pc_label){ c[4], c[5], c[6], c[7], c[8], .ignored_by = c[9],
-						 .ctime = c[10], .volume_id = c[11] },
-			     context));
+		pc_db_read_label(query, &key, &label);
+		PC_TRY(visit(&key, &label, context));
 	}
 	return result;
 }

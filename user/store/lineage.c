@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "store/block.h"
+#include "store/co_writers.h"
 #include "store/database.h"
 
 #define EVENT "SELECT session AS session_id, type, verdict, time AS at, fields FROM all_events "
@@ -21,6 +22,8 @@ static int add_edge(struct pc_store *store, const struct pc_event_row *event, in
 	const char *when = pc_packed_string(event->fields, "written");
 	int64_t foreign = !strcmp(event->type, "foreign"), written = 0;
 
+	if (pc_packed_has(event->fields, "many_writers"))
+		PC_TRY(pc_db_note_summed_read(store, event, id));
 	if (pc_packed_is(event->fields, "reason_code", "ignored"))
 		return 0;
 	if (when)
@@ -141,16 +144,20 @@ int pc_store_writers_of(struct pc_store *store, uint64_t session, int64_t time, 
 {
 	return pc_db_rows(
 		store, rows,
-		"SELECT writer AS id, foreigns + consumes AS count, min(written, ?2) AS at"
-		" FROM edges WHERE reader = ?1 AND first <= ?2",
+		"SELECT writer AS id, sum(count) AS count, min(max(written), ?2) AS at FROM ("
+		"SELECT writer, foreigns + consumes AS count, written FROM edges WHERE reader = ?1 AND first <= ?2"
+		" UNION ALL SELECT w.writer, 1, w.written FROM " PC_DB_SUMMED_BY_READER
+		" AND r.reader = ?1 AND r.time <= ?2 AND NOT r.ignored) GROUP BY writer",
 		"ii", session, time);
 }
 
 int pc_store_readers_of(struct pc_store *store, uint64_t session, int64_t time, json_t *rows)
 {
 	return pc_db_rows(store, rows,
-			  "SELECT reader AS id, foreigns + consumes AS count, max(first, ?2) AS at"
-			  " FROM edges WHERE writer = ?1 AND written >= ?2",
+		"SELECT reader AS id, sum(count) AS count, max(min(first), ?2) AS at FROM ("
+		"SELECT reader, foreigns + consumes AS count, first FROM edges WHERE writer = ?1 AND written >= ?2"
+		" UNION ALL SELECT r.reader, 1, r.time FROM " PC_DB_SUMMED_BY_WRITER
+		" AND w.writer = ?1 AND w.written >= ?2 AND NOT r.ignored) GROUP BY reader",
 			  "ii", session, time);
 }
 

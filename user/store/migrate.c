@@ -93,7 +93,16 @@ static const char *const migrations[] = {
 	"CREATE TABLE unindexed (block INTEGER PRIMARY KEY);"
 	"CREATE TABLE older_user (boot TEXT, process INTEGER, started INTEGER);"
 	"CREATE TRIGGER older_writer BEFORE INSERT ON events WHEN EXISTS (SELECT 1 FROM blocks)"
-	"  BEGIN SELECT RAISE(ABORT, 'a newer portcullis has taken it over'); END;",
+	"  BEGIN SELECT RAISE(ABORT, 'a newer portcullis has taken it over'); END;"
+
+	/* See co_writers.h. */
+	"CREATE TABLE co_writers (object INTEGER, slot INTEGER, writer INTEGER, written INTEGER,"
+	"  until INTEGER, PRIMARY KEY (object, slot, writer)) WITHOUT ROWID;"
+	"CREATE INDEX co_writers_by_writer ON co_writers (writer);"
+	"CREATE TABLE summed_reads (event INTEGER PRIMARY KEY, reader INTEGER, object INTEGER,"
+	"  time INTEGER, named INTEGER, ignored INTEGER);"
+	"CREATE INDEX summed_reads_by_reader ON summed_reads (reader);"
+	"CREATE INDEX summed_reads_by_object ON summed_reads (object, time);",
 };
 
 /* A build of this format, once it has begun its session, can go on writing to all later ones. */

@@ -5,6 +5,7 @@
 #include "events/packed_text.h"
 #include "store/block_index.h"
 #include "store/blocks.h"
+#include "store/co_writers.h"
 #include "store/space.h"
 #include "sys/process.h"
 
@@ -33,7 +34,7 @@ int pc_older_events_note_user(struct pc_store *store)
 
 	PC_TRY(pc_db_run(store, "DELETE FROM older_user", ""));
 	if (!pid)
-		return false;
+		return pc_db_note_all_slots(store);
 	pc_process_stat(pid, &stat);
 	return pc_db_run(store, "INSERT INTO older_user VALUES (?, ?, ?)", "tii", pc_boot_id(),
 			 (int64_t)pid, stat.started) ?:

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "store/block_index.h"
 #include "store/blocks.h"
+#include "store/co_writers.h"
 #include "store/older_events.h"
 
 #define FIRST_PAGE 32 /* of blocks */
@@ -175,6 +176,24 @@ static int settle(struct pc_scan *scan)
 	}
 }
 
+/* Leaves no event if it is a summed read that does not match. */
+static int name_writer(struct pc_scan *scan)
+{
+	int64_t id = scan->event->row.position;
+	__block struct pc_block *renamed = NULL;
+
+	if (pc_scan_keys(scan)->writer == scan->filter.keys.writer)
+		return 0;
+	renamed = pc_block_new(id >> PC_BLOCK_BITS);
+	PC_TRY(pc_db_rename_summed_read(scan->store, &scan->event->row, scan->filter.keys.writer,
+					renamed));
+	pc_block_find_keys(renamed);
+	pc_block_release(scan->block);
+	scan->block = pc_take(renamed);
+	scan->event = matches(scan, scan->block->events) ? scan->block->events : NULL;
+	return 0;
+}
+
 int pc_scan_go_to(struct pc_scan *scan, int64_t id, const struct pc_event_row **event)
 {
 	int64_t number = id >> PC_BLOCK_BITS;
@@ -188,6 +207,8 @@ int pc_scan_go_to(struct pc_scan *scan, int64_t id, const struct pc_event_row **
 				     pc_blocks_get(scan->store, number, source, &scan->block));
 		scan->event = scan->block ? pc_block_event(scan->block, id) : NULL;
 	}
+	if (scan->event && scan->filter.keys.writer)
+		PC_TRY(name_writer(scan));
 	*event = scan->event ? &scan->event->row : NULL;
 	return scan->event != NULL;
 }
@@ -243,6 +264,24 @@ static int search_index(struct pc_scan *scan)
 	return 0;
 }
 
+static int find_summed_reads(struct pc_scan *scan)
+{
+	const struct pc_scan_filter *f = &scan->filter;
+	__kept_statement sqlite3_stmt *rows = NULL;
+	int result;
+
+	PC_TRY(pc_db_reuse(
+		scan->store, &rows,
+		f->session ? "SELECT r.time, r.event FROM summed_reads r CROSS JOIN co_writers w INDEXED BY co_writers_by_writer"
+			     " WHERE " PC_DB_SUMMED " AND w.writer = ? AND r.reader = ?" :
+			     "SELECT r.time, r.event FROM " PC_DB_SUMMED_BY_WRITER " AND w.writer = ?",
+		"ii", f->keys.writer, f->session));
+	while ((result = pc_db_step(scan->store, rows)) > 0)
+		add_match(sqlite3_column_int64(rows, f->order != PC_BY_TIME),
+			  sqlite3_column_int64(rows, 1), scan);
+	return result;
+}
+
 static void list_sessions(struct pc_scan *scan, const json_t *ids)
 {
 	pc_vec_push(&scan->sessions, 0); /* which no session has, and keeps it from being empty */
@@ -260,6 +299,8 @@ static int begin(struct pc_scan *scan)
 	if (f->sessions)
 		list_sessions(scan, f->sessions);
 	PC_TRY(pc_older_events_find(scan->store, f, scan->session_list, add_match, scan));
+	if (f->keys.writer)
+		PC_TRY(find_summed_reads(scan));
 	PC_TRY(open_block(scan, f->last >> PC_BLOCK_BITS));
 	if ((f->after + 1) >> PC_BLOCK_BITS == f->last >> PC_BLOCK_BITS)
 		return 0;

@@ -16,7 +16,7 @@ struct pc_scan_filter {
 	uint64_t session;
 	const json_t *sessions; /* an array of ids, as numbers */
 	pc_kinds kinds;
-	struct pc_event_keys keys;
+	struct pc_event_keys keys; /* with a writer, summed reads come as reads from it too */
 	bool or_below;	      /* subjects that are paths below keys.subject match too */
 	int64_t after, last;  /* ids */
 	int64_t since, until; /* times */

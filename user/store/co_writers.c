@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "store/co_writers.h"
+
+#include "base/clock.h"
+#include "store/older_events.h"
+
+#define FOREVER INT64_MAX
+
+int pc_store_knows_co_writers(struct pc_store *store)
+{
+	int is_shared = pc_older_events_are_shared(store);
+
+	return is_shared < 0 ? is_shared : !is_shared;
+}
+
+/* The id that events give the object. */
+static int find_object(struct pc_store *store, const struct pc_object *object, uint64_t *id)
+{
+	__kept_statement sqlite3_stmt *row = NULL;
+
+	PC_TRY(pc_db_reuse(store, &row, "SELECT key0, key1 FROM filesystems WHERE number = ?", "i",
+			   (int64_t)object->filesystem));
+	PC_TRY(pc_db_step(store, row));
+	*id = pc_hash_name((__u64[]){ sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1) },
+			   &(struct pc_hashed_name){ *object }, 0);
+	return 0;
+}
+
+int pc_db_note_slot(struct pc_store *store, const struct pc_label_key *key,
+		    const struct pc_label *label)
+{
+	uint64_t object = 0, writer = label && pc_label_is_active(label) ? label->writer : 0;
+
+	if (!key->slot || key->slot >= PC_LABEL_SLOTS_MAX)
+		return 0;
+	PC_TRY(find_object(store, &key->object, &object));
+	PC_TRY(pc_db_run(store,
+			 "UPDATE co_writers SET until = ?4 WHERE object = ?1 AND slot = ?2"
+			 " AND writer <> ?3 AND until = ?5",
+			 "iiiii", object, key->slot, writer, pc_clock_now(CLOCK_REALTIME), FOREVER));
+	return writer ? pc_db_run(store, "REPLACE INTO co_writers VALUES (?, ?, ?, ?, ?)", "iiiii", object,
+				  key->slot, writer, (int64_t)label->version - pc_clock_tai_offset(),
+				  FOREVER) :
+			0;
+}
+
+int pc_db_note_all_slots(struct pc_store *store)
+{
+	__statement sqlite3_stmt *rows = NULL;
+	int result;
+
+	PC_TRY(pc_db_prepare(store, &rows, "SELECT * FROM labels WHERE slot BETWEEN 1 AND ?", "i",
+			     (int64_t)PC_LABEL_SLOTS_MAX));
+	while ((result = pc_db_step(store, rows)) > 0) {
+		struct pc_label_key key;
+		struct pc_label label;
+
+		pc_db_read_label(rows, &key, &label);
+		PC_TRY(pc_db_note_slot(store, &key, &label));
+	}
+	return result;
+}
+
+int pc_db_note_summed_read(struct pc_store *store, const struct pc_event_row *event, int64_t id)
+{
+	struct pc_event_keys keys = pc_event_keys_of(event->fields);
+
+	return pc_db_run(store, "REPLACE INTO summed_reads VALUES (?, ?, ?, ?, ?, ?)", "iiiiii", id,
+			 event->session, keys.object, event->time, keys.writer,
+			 (int64_t)pc_packed_is(event->fields, "reason_code", "ignored"));
+}
+
+int pc_db_rename_summed_read(struct pc_store *store, const struct pc_event_row *event,
+			     uint64_t writer, struct pc_block *block)
+{
+	struct pc_event_row renamed = *event;
+	json_auto_t *rows = json_array();
+	__vec pc_buffer fields = { 0 };
+	const json_t *row;
+
+	PC_TRY(pc_db_rows(store, rows,
+			  "SELECT (SELECT name FROM sessions WHERE id = ?2) AS writer, max(written) AS at"
+			  " FROM co_writers INDEXED BY co_writers_by_writer"
+			  " WHERE object = ?1 AND writer = ?2 AND written <= ?3",
+			  "iii", pc_packed_id(event->fields, "object"), writer, event->time));
+	row = json_array_get(rows, 0);
+	pc_buffer_add(&fields, event->fields.bytes, event->fields.len);
+	pc_pack_update(&fields, json_pack("{s:O,s:o,s:s}", "writer", json_object_get(row, "writer"),
+					  "writer_id", pc_json_from_id(writer), "written",
+					  pc_time_format(pc_json_number(row, "at")).text));
+	renamed.fields = pc_packed_in(&fields);
+	pc_block_add(block, event->position, &renamed);
+	return 0;
+}
+
+int pc_store_has_summed_reads(struct pc_store *store)
+{
+	int64_t found = 0;
+
+	PC_TRY(pc_db_number(store, &found, "SELECT 1 FROM summed_reads LIMIT 1", ""));
+	return (int)found;
+}
+
+int pc_store_shared_writes(struct pc_store *store, uint64_t writer, json_t *rows)
+{
+	__kept_statement sqlite3_stmt *found = NULL;
+	int result;
+
+	PC_TRY(pc_db_reuse(store, &found,
+			   "SELECT object, written, until FROM co_writers w WHERE writer = ? AND EXISTS"
+			   " (SELECT 1 FROM summed_reads r WHERE " PC_DB_SUMMED ")",
+			   "i", writer));
+	while ((result = pc_db_step(store, found)) > 0) {
+		int64_t until = sqlite3_column_int64(found, 2);
+
+		json_array_append_new(
+			rows, json_pack("[o,s,s?]", pc_json_from_id(sqlite3_column_int64(found, 0)),
+					pc_time_format(sqlite3_column_int64(found, 1)).text,
+					until == FOREVER ? NULL : pc_time_format(until).text));
+	}
+	return result;
+}
+
+/* A scratch store knows no slots. The time keeps a writer's rows for one object apart. */
+int pc_store_import_shared_writes(struct pc_store *store, uint64_t writer, const json_t *rows)
+{
+	json_t *row;
+	size_t i;
+
+	json_array_foreach(rows, i, row) {
+		const char *object = json_string_value(json_array_get(row, 0)) ?: "";
+		int64_t written = 0, until = FOREVER;
+
+		pc_time_parse(json_string_value(json_array_get(row, 1)) ?: "", &written);
+		if (json_is_string(json_array_get(row, 2)))
+			pc_time_parse(json_string_value(json_array_get(row, 2)), &until);
+		PC_TRY(pc_db_run(store, "REPLACE INTO co_writers VALUES (?1, ?3, ?2, ?3, ?4)", "iiii",
+				 (uint64_t)strtoull(object, NULL, 16), writer, written, until));
+	}
+	return 0;
+}
