@@ -26,10 +26,6 @@ struct pc_work {
 	__u64 index;
 	struct pc_session session;
 
-	struct pc_event event;
-	char parts[3 * PC_PART_MAX];
-	__u32 parts_len;
-
 	struct pc_decision decision;
 	struct pc_name name; /* what the decision was about */
 	struct pc_found found;
@@ -58,4 +54,9 @@ struct pc_work {
 		struct pc_steered steered;
 	};
 	struct pc_url_work url;
+
+	/* Last, as a field beyond an instruction's 16-bit offset costs more stack than 6.1 has to spare. */
+	__u32 parts_len;
+	struct pc_event event;
+	char parts[3 * PC_PART_MAX];
 };

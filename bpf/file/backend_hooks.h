@@ -38,10 +38,10 @@ static __always_inline bool pc_call_succeeded(void *ctx)
 static __always_inline int pc_hooks_permit(__u32 op, struct dentry *dentry)
 {
 	struct pc_session *session = pc_hooks_session();
-	struct pc_place place;
+	struct pc_place place = { 0 };
 
 	if (!session)
 		return 0;
-	place = pc_place_of(dentry);
+	pc_place_read(&place, pc_address(dentry), false);
 	return pc_hook_verdict(pc_file_permit(session, op, &place));
 }

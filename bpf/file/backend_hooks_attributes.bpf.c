@@ -6,11 +6,11 @@
 static __always_inline int report_change(void *ctx, __u32 change, struct dentry *dentry)
 {
 	struct pc_session *session = pc_hooks_session();
-	struct pc_place place;
+	struct pc_place place = { 0 };
 
 	if (!session || !pc_call_succeeded(ctx))
 		return 0;
-	place = pc_place_of(dentry);
+	pc_place_read(&place, pc_address(dentry), false);
 	pc_file_changed(session, change, &place);
 	return 0;
 }
@@ -48,11 +48,11 @@ int BPF_PROG(hook_setattr, void *idmap, struct dentry *dentry, struct iattr *att
 static __always_inline int consume(__u32 op, struct dentry *dentry)
 {
 	struct pc_session *session = pc_hooks_session();
-	struct pc_place place;
+	struct pc_place place = { 0 };
 
 	if (!session)
 		return 0;
-	place = pc_place_of(dentry);
+	pc_place_read(&place, pc_address(dentry), false);
 	return pc_hook_verdict(pc_writer_check(session, op, &place));
 }
 

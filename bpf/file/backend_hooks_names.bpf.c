@@ -49,13 +49,13 @@ __noinline pc_void pc_hooks_remember(const struct pc_session *session, __u64 den
 static __always_inline int permit_name(__u32 op, struct dentry *dentry)
 {
 	struct pc_session *session = pc_hooks_session();
-	struct pc_place place;
+	struct pc_place place = { 0 };
 
 	if (!session)
 		return 0;
 	if (op == PC_OP_UNLINK || op == PC_OP_RMDIR)
 		pc_hooks_remember(session, pc_address(dentry));
-	place = pc_entry_of(dentry);
+	pc_place_read(&place, pc_address(dentry), true);
 	return pc_hook_verdict(pc_file_permit(session, op, &place));
 }
 
@@ -152,7 +152,7 @@ int BPF_PROG(hook_rename, struct renamedata *rename)
 	struct dentry *moved, *other;
 	struct earlier *earlier;
 	struct earlier_key key;
-	struct pc_place from, to;
+	struct pc_place from, to = { 0 };
 
 	if (!session)
 		return 0;
@@ -161,17 +161,16 @@ int BPF_PROG(hook_rename, struct renamedata *rename)
 	key = earlier_key(session, moved);
 	earlier = bpf_map_lookup_elem(&file_earlier, &key);
 	if (pc_call_succeeded(ctx)) {
-		to = pc_entry_of(moved);
-		from = (struct pc_place){
-			.inode = to.inode
-		}; /* if it is forgotten, it came from outside */
+		pc_place_read(&to, (__u64)moved, true);
+		/* If it is forgotten, it came from outside. */
+		from = (struct pc_place){ .inode = to.inode };
 		if (earlier) {
 			from = earlier->place;
 			from.name = (__u64)earlier->name;
 		}
 		pc_file_renamed(session, &from, &to);
 		from = to;
-		to = pc_entry_of(other);
+		pc_place_read(&to, (__u64)other, true);
 		from.inode = to.inode;
 		if (rename->flags & RENAME_EXCHANGE)
 			pc_file_renamed(session, &from, &to);
@@ -185,9 +184,9 @@ int BPF_PROG(hook_rename, struct renamedata *rename)
 SEC("fentry/security_inode_free")
 int BPF_PROG(hook_free, struct inode *inode)
 {
-	struct pc_session *session = pc_hooks_session();
+	struct pc_session *session = inode->i_nlink ? NULL : pc_hooks_session();
 
-	if (session && !inode->i_nlink)
+	if (session)
 		pc_file_gone(session, pc_address(inode));
 	return 0;
 }

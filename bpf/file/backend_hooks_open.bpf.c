@@ -10,14 +10,15 @@ SEC("fentry/security_file_open")
 int BPF_PROG(hook_opening, struct file *file)
 {
 	struct pc_session *session = pc_hooks_session();
-	struct pc_place place;
+	struct pc_place place = { 0 };
 
 	if (!session)
 		return 0;
 	pc_open_file_begin(session, pc_address(&file->f_path), file->f_mode);
-	place = pc_entry_of(file->f_path.dentry);
-	if (file->f_mode & FMODE_CREATED)
-		pc_file_changed(session, PC_OP_CREATE, &place);
+	if (!(file->f_mode & FMODE_CREATED))
+		return 0;
+	pc_place_read(&place, pc_address(file->f_path.dentry), true);
+	pc_file_changed(session, PC_OP_CREATE, &place);
 	return 0;
 }
 
@@ -25,14 +26,15 @@ SEC("fmod_ret/security_file_open")
 int BPF_PROG(hook_may_open, struct file *file)
 {
 	struct pc_session *session = pc_hooks_session();
-	struct pc_place place;
+	struct pc_place place = { 0 };
 	int error = 0;
 
 	if (!session)
 		return 0;
-	place = pc_place_of(file->f_path.dentry);
-	if (file->f_mode & FMODE_WRITE)
+	if (file->f_mode & FMODE_WRITE) {
+		pc_place_read(&place, pc_address(file->f_path.dentry), false);
 		error = pc_file_permit(session, PC_OP_WRITE, &place);
+	}
 	if (!error && (file->f_mode & FMODE_READ) && !(file->f_flags & O_TRUNC) &&
 	    (file->f_inode->i_mode & S_IFMT) != S_IFDIR)
 		error = pc_open_file_read(session, pc_address(&file->f_path),
@@ -79,9 +81,9 @@ int BPF_PROG(hook_may_map, struct file *file, unsigned long prot, unsigned long 
 SEC("fentry/__fput")
 int BPF_PROG(hook_close, struct file *file)
 {
-	struct pc_session *session = pc_hooks_session();
+	struct pc_session *session = file->f_mode & FMODE_WRITE ? pc_hooks_session() : NULL;
 
-	if (session && (file->f_mode & FMODE_WRITE))
+	if (session)
 		pc_open_file_close(session, pc_address(&file->f_path));
 	return 0;
 }

@@ -71,13 +71,14 @@ static __always_inline struct pc_crowd_group *group_for(struct pc_crowd *crowd, 
 
 static __always_inline void sum_up(const struct walk *walk, const struct pc_label *label, __u32 slot)
 {
+	bool can_group = pc_crowd_can_group(label);
 	__u64 key = pc_crowd_key(label, &walk->work->file);
 	struct pc_crowd *crowd = walk->crowd;
 	struct pc_crowd_group *group;
 
 	if (!pc_label_is_active(label))
 		return;
-	group = pc_crowd_can_group(label) ? group_for(crowd, key) : NULL;
+	group = can_group ? group_for(crowd, key) : NULL;
 	if (!group) {
 		crowd->has_others = true;
 	} else if (group == &crowd->groups[crowd->group_count]) {
@@ -94,23 +95,26 @@ static __always_inline bool is_running(__u64 writer)
 	return bpf_map_lookup_elem(&tallies, &writer);
 }
 
+static __always_inline __u64 bit_of(__u32 i)
+{
+	return 1ULL << pc_index(i, PC_CROWD_APART);
+}
+
 /* The label is read once its writer is known to have ended. If it has another by now, so be it. */
 static long release_step(__u32 i, struct walk *walk)
 {
-	__u64 bit = 1ULL << pc_index(i, PC_CROWD_APART), *entry = entry_at(walk->crowd, i);
+	volatile __u64 *entry = entry_at(walk->crowd, i);
 	struct pc_label *label;
 
-	if (walk->crowd->apart_in_use < bit)
-		return PC_STOP;
-	if (!(walk->crowd->apart_in_use & bit))
-		return PC_NEXT;
+	if (!(walk->crowd->apart_in_use & bit_of(i)))
+		return pc_stop_if(walk->crowd->apart_in_use < bit_of(i));
 	label = pc_label_at(&walk->work->file.stat.object, PC_CROWD_SLOT(*entry));
 	if (label && PC_CROWD_ENTRY(label->writer, PC_CROWD_SLOT(*entry)) == *entry &&
 	    is_running(label->writer))
 		return PC_NEXT;
 	if (label)
 		sum_up(walk, label, PC_CROWD_SLOT(*entry));
-	__sync_fetch_and_and(&walk->crowd->apart_in_use, ~bit);
+	__sync_fetch_and_and(&walk->crowd->apart_in_use, ~bit_of(i));
 	__sync_lock_test_and_set(entry, 0);
 	return PC_NEXT;
 }

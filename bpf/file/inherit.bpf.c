@@ -109,7 +109,7 @@ static long inherit_step(__u32 i, struct climb *climb)
 	file->who = file->inherited.tree_writers[pc_index(i, PC_TREE_WRITERS_MAX)];
 	file->who.count = 0;
 	file->who.flags = (file->who.flags & PC_LABEL_TAINTED) | pc_label_whole(&file->stat);
-	pc_label_add(climb->work, pc_label_head(climb->work));
+	pc_label_add_inherited(climb->work);
 	return PC_NEXT;
 }
 

@@ -124,6 +124,9 @@ pc_void pc_label_stamp(struct pc_work *work, struct pc_label *head);
 /* Merges work->file.who into its writer's slot. Returns 1 + the slot, or 0 if there is no room. */
 __u32 pc_label_add(struct pc_work *work, struct pc_label *head);
 
+/* The same with less stack, for a writer that is seldom the session itself. */
+__u32 pc_label_add_inherited(struct pc_work *work);
+
 /* Takes @roles from all writers, and clears PC_LABEL_UNCERTAIN. Those who have the file open still
  * count. */
 pc_void pc_label_clear(struct pc_work *work, __u32 roles);

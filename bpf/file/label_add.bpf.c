@@ -79,13 +79,8 @@ static long claim_step(__u32 try, struct walk *walk)
 	return pc_stop_if(search->found);
 }
 
-static __always_inline bool is_own(const struct pc_work *work)
-{
-	return work->file.who.writer == work->session.id;
-}
-
 /* Sets work->file.search.found to 1 + the writer's slot, which it may have to claim, or to 0. */
-static __always_inline void find_slot(struct pc_work *work, struct pc_label *head)
+static __always_inline void find_slot(struct pc_work *work, struct pc_label *head, bool is_own)
 {
 	struct pc_slot_search *search = &work->file.search;
 	struct pc_crowd *crowd;
@@ -95,7 +90,7 @@ static __always_inline void find_slot(struct pc_work *work, struct pc_label *hea
 			(!(head->flags & PC_LABEL_MORE) && claim(head, &work->file));
 	if (search->found)
 		return;
-	crowd = is_own(work) ? pc_crowd_find(work, head) : NULL;
+	crowd = is_own ? pc_crowd_find(work, head) : NULL;
 	if (crowd && pc_crowd_find_slot(work, crowd))
 		return;
 	if (crowd && pc_crowd_update(work, crowd)) {
@@ -118,34 +113,46 @@ static __always_inline void merge(struct pc_label *label, const struct pc_file_w
 	__sync_fetch_and_add(&label->count, file->who.count);
 }
 
-/* A summary that is made in between has yet to look at the slot. */
-__noinline __u32 pc_label_add(struct pc_work *work, struct pc_label *head)
+/*
+ * Only the running session's own slots are kept track of in a summary, and any other voids it. One
+ * that is made in between has yet to look at the slot.
+ */
+static __always_inline __u32 add(struct pc_work *work, struct pc_label *head, bool is_own)
 {
-	struct pc_slot_search *search;
+	struct pc_slot_search *search = &work->file.search;
 	struct pc_crowd *crowd;
 	struct pc_label *label;
 
-	if (!work || !head)
-		return 0;
-	search = &work->file.search;
-	find_slot(work, head);
+	find_slot(work, head, is_own);
 	if (work->file.who.flags & PC_LABEL_TREE)
 		__sync_fetch_and_or(&head->flags, PC_LABEL_HAS_TREE);
 	label = search->found > 1 ? pc_label_at(&work->file.stat.object, search->found - 1) : head;
 	if (!search->found || !label) {
 		__sync_fetch_and_or(&head->flags, PC_LABEL_UNRECORDED);
-		return pc_label_mark_dirty(&work->file.stat.object, 0);
+		pc_label_mark_dirty(&work->file.stat.object, 0);
+		return 0;
 	}
-	crowd = head->flags & PC_LABEL_MORE ? pc_crowd_of(&work->file.stat.object) : NULL;
-	if (crowd && is_own(work) && search->spare > 1)
-		pc_crowd_note_claim(crowd, work->file.who.writer, search->found - 1);
+	if (is_own && search->spare > 1)
+		pc_crowd_note_claim(pc_crowd_of(&work->file.stat.object), work->file.who.writer,
+				    search->found - 1);
 	merge(label, &work->file);
-	if (!is_own(work) && (head->flags & PC_LABEL_MORE))
-		crowd = pc_crowd_of(&work->file.stat.object);
-	if (crowd && !is_own(work))
+	crowd = head->flags & PC_LABEL_MORE ? pc_crowd_of(&work->file.stat.object) : NULL;
+	if (crowd && !is_own)
 		pc_crowd_void(crowd);
 	if (crowd)
 		__sync_fetch_and_add(&crowd->additions, 1);
 	pc_label_mark_dirty(&work->file.stat.object, search->found - 1);
 	return search->found;
+}
+
+__noinline __u32 pc_label_add(struct pc_work *work, struct pc_label *head)
+{
+	return work && head ? add(work, head, work->file.who.writer == work->session.id) : 0;
+}
+
+__noinline __u32 pc_label_add_inherited(struct pc_work *work)
+{
+	struct pc_label *head = work ? pc_label_head(work) : NULL;
+
+	return work && head ? add(work, head, false) : 0;
 }

@@ -133,6 +133,7 @@ struct pc_file_work {
 	bool opened_gap;
 	bool changed_outside;
 	bool many_writers; /* `who` stands for its group in a summary */
+	__u64 passed[PC_ROOT_LEVELS_MAX]; /* a ring of the trail's last dentries, by their steps */
 };
 
 struct pc_url_work {

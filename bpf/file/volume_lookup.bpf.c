@@ -7,16 +7,9 @@ struct walk {
 	struct pc_work *work;
 };
 
-/*
- * A ring of the last dentries passed, by their steps from the place. It borrows the half of the
- * path's text that only the verifier needs: in a larger workspace, fields would lie beyond an
- * instruction's 16-bit offset, which costs the packet programs more stack than 6.1 allows.
- */
 static __always_inline __u64 *dentry_at(struct pc_work *work, __u32 step)
 {
-	__u64 *end = (__u64 *)(&work->path + 1);
-
-	return end - PC_ROOT_LEVELS_MAX + pc_index(step, PC_ROOT_LEVELS_MAX);
+	return &work->file.passed[pc_index(step, PC_ROOT_LEVELS_MAX)];
 }
 
 /* Mounts play no part, so the answer is the same through bind mounts and in other namespaces. */
