@@ -19,7 +19,7 @@ def median_start(prefix: list[object]) -> float:
 
 def beside_flood(flooder: list[object], prefix: list[object]) -> float:
     with Worker(flooder, "truncate", "volume") as worker, ThreadPoolExecutor() as pool:
-        worker.each_of(500_000)
+        worker.each_of(200_000)
         starts = pool.submit(median_start, prefix)
         while not starts.done():
             worker.each_of(20_000)
@@ -52,7 +52,7 @@ def main(lab: BenchLab) -> None:
     compare(
         "Start, beside a session that truncates a file in its volume as fast as it can",
         "ms",
-        11,
+        7,
         {
             "alone": lambda: median_start(network),
             "beside the same work in no session": lambda: beside_flood([], network),

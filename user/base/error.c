@@ -13,7 +13,7 @@
 
 #define MESSAGE_MAX 4096
 
-static char message[MESSAGE_MAX];
+static __thread char message[MESSAGE_MAX];
 
 void pc_error_set(const char *format, ...)
 {

@@ -46,6 +46,7 @@ struct run {
 	struct pc_identity identity;
 	struct pc_host host;
 	struct pc_live_session session;
+	struct pc_command command;
 	struct pc_advisor advisor;
 	struct pc_suspicion suspicion;
 	struct pc_event_query unseen; /* by the suspicion */
@@ -57,6 +58,7 @@ struct run {
 
 static void clear_run(struct run *run)
 {
+	pc_command_clear(&run->command);
 	pc_events_file_close(&run->events);
 	json_decref(run->advisor.said);
 	pc_session_clear(&run->session);
@@ -347,7 +349,7 @@ static int supervise(struct run *run)
 	};
 	__follower struct pc_follower *follower = NULL;
 	struct pc_opening opening = { session_name(run), run->argv, run->labels, run->details };
-	struct pc_command command = PC_COMMAND_INIT;
+	struct pc_command *command = &run->command;
 	int result;
 
 	PC_TRY(pc_store_get_cursor(run->host.store, &follow.query.cursor));
@@ -363,17 +365,17 @@ static int supervise(struct run *run)
 		run->advisor.live_session = run->session.row.id;
 	PC_TRY(pc_follower_new(&follow, &follower));
 
-	command.status = PC_EXIT_FAILURE;
+	command->status = PC_EXIT_FAILURE;
 	result =
-		pc_cover_watch_new(&run->session, &command.pid, pc_follower_loop(follower), &run->cover_watch) ?:
-			pc_command_start(&command, &run->session, &run->identity, run->argv);
+		pc_cover_watch_new(&run->session, &command->pid, pc_follower_loop(follower), &run->cover_watch) ?:
+			pc_command_start(command, &run->session, &run->identity, run->argv);
 	if (!result)
-		result = await_command(run, &command, follower);
+		result = await_command(run, command, follower);
 	if (result)
 		pc_say("%s", pc_error_message());
 	pc_cover_watch_free(pc_take(run->cover_watch));
-	pc_command_clear(&command);
-	return conclude(run, follower, command.status, !result);
+	pc_command_clear(command);
+	return conclude(run, follower, command->status, !result);
 }
 
 /* With no session there is nothing to watch or to end, so this process becomes the command. */
@@ -409,9 +411,11 @@ static int prepare(struct run *run)
 {
 	const struct pc_policy *policy = run->choice.policy;
 
+	pc_witness_launch(&run->command.witness);
 	PC_TRY(pc_session_prepare(&run->session, policy));
 	PC_TRY(pc_secrecy_plan_for_command(&run->session, policy, &run->identity,
 					   run->options->env_file));
+	run->host.will_trace_files = run->session.files.roots.list.len;
 	return pc_host_open(&run->host, true);
 }
 
@@ -419,7 +423,7 @@ static int run_command(void *parsed, char **operands)
 {
 	const struct options *options = parsed;
 	__cleanup(clear_run) struct run run = { options, operands,
-						.session = PC_LIVE_SESSION_INIT };
+						.session = PC_LIVE_SESSION_INIT, .command = PC_COMMAND_INIT };
 	int result = pc_cli_parse_labels(&options->labels, "VALUE", &run.labels) ?:
 			     pc_run_choose_policy(&options->policy, options->config, run.labels,
 						  &run.choice, &run.details);

@@ -9,6 +9,7 @@
 #include "cgroup/probe.h"
 #include "files/fanotify.h"
 #include "files/root_maps.h"
+#include "loader/load_ahead.h"
 #include "pc/event.h"
 
 /* A tmpfs that is mounted nowhere. */
@@ -91,9 +92,22 @@ const struct pc_backend *pc_backend_named(const char *name)
 	return NULL;
 }
 
+static const char *wanted_name(void)
+{
+	return getenv("PORTCULLIS_FILE_BACKEND") ?: "";
+}
+
+void pc_backend_load_ahead(struct pc_instance *instance)
+{
+	const struct pc_backend *wanted = pc_backend_named(wanted_name());
+
+	pc_load_ahead(instance, (wanted ?: pc_backends)->group,
+		      (wanted ?: &pc_backends[PC_COUNT(pc_backends) - 1])->group);
+}
+
 int pc_backend_choose(struct pc_instance *instance, const struct pc_backend **backend)
 {
-	const char *wanted = getenv("PORTCULLIS_FILE_BACKEND") ?: "";
+	const char *wanted = wanted_name();
 	__free char *causes = NULL;
 
 	if (*wanted && !pc_backend_named(wanted))
@@ -101,6 +115,7 @@ int pc_backend_choose(struct pc_instance *instance, const struct pc_backend **ba
 			       "PORTCULLIS_FILE_BACKEND is '%.80s'; set it to hooks or fsnotify",
 			       wanted);
 	PC_TRY(pc_prog_group_load(instance, PC_PROGS_LABELS, NULL));
+	pc_load_ahead_wait(instance->ahead);
 	for (size_t i = 0; i < PC_COUNT(pc_backends); i++) {
 		const struct pc_backend *candidate = &pc_backends[i];
 		__free char *earlier = NULL;

@@ -23,3 +23,6 @@ int pc_backend_choose(struct pc_instance *instance, const struct pc_backend **ba
 const struct pc_backend *pc_backend_named(const char *name);
 
 pc_prog_group_probe pc_probe_file_hooks, pc_probe_file_fsnotify;
+
+/* Begins to load the one that this will choose, if no programs are loaded yet. */
+void pc_backend_load_ahead(struct pc_instance *instance);

@@ -3,6 +3,7 @@
 
 #include <string.h>
 #include <sys/fanotify.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 
 #include "base/file.h"
@@ -83,8 +84,33 @@ int pc_fanotify_add(struct pc_fanotify *fanotify, const struct pc_session_cgroup
 	return pc_fail_errno("cannot watch its filesystem with fanotify");
 }
 
+/*
+ * Whoever closes a group last waits out a grace period, which takes a quarter of a short session.
+ * So the group is left in a socket that only itself refers to, for the kernel to collect.
+ */
+static void abandon(int *group)
+{
+	union {
+		struct cmsghdr head;
+		char bytes[CMSG_SPACE(2 * sizeof(int))];
+	} rights = { { CMSG_LEN(2 * sizeof(int)), SOL_SOCKET, SCM_RIGHTS } };
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0, ends)) {
+		pc_close_at(group);
+		return;
+	}
+	memcpy(CMSG_DATA(&rights.head), (int[]){ *group, ends[1] }, 2 * sizeof(int));
+	sendmsg(ends[0], &(struct msghdr){ .msg_control = &rights, .msg_controllen = sizeof(rights) },
+		MSG_DONTWAIT);
+	pc_close_at(group);
+	close(ends[1]);
+	close(ends[0]);
+}
+
 void pc_fanotify_clear(struct pc_fanotify *fanotify)
 {
 	for (size_t kind = 0; kind < PC_COUNT(kinds); kind++)
-		pc_close_at(&fanotify->groups[kind]);
+		if (fanotify->groups[kind] >= 0)
+			abandon(&fanotify->groups[kind]);
 }

@@ -15,6 +15,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "loader/link_pins.h"
+#include "loader/load_ahead.h"
 #include "loader/maps.h"
 #include "portcullis.digest.h"
 #include "sys/cgroup.h"
@@ -276,6 +277,7 @@ void pc_instance_free(struct pc_instance *instance)
 {
 	if (!instance)
 		return;
+	pc_load_ahead_free(instance->ahead);
 	pc_close_at(&instance->locks);
 	pc_close_at(&instance->pins);
 	free(instance->state_dir);

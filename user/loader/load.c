@@ -5,6 +5,7 @@
 #include <linux/capability.h>
 
 #include "base/file.h"
+#include "loader/load_ahead.h"
 #include "loader/upgrade.h"
 
 /* A probe may need a nest slot while its group is being loaded. */
@@ -38,7 +39,7 @@ static int stage(struct pc_instance *instance, struct pc_programs *set, const ch
 	int result;
 
 	PC_TRY(pc_dir_remove(AT_FDCWD, staging));
-	result = pc_programs_load(instance, set) ?: pc_programs_pin(instance, set, staging);
+	result = pc_load_ahead_take(instance, set) ?: pc_programs_pin(instance, set, staging);
 	if (!result && probe)
 		result = probe(instance);
 	if (!result && renameat(AT_FDCWD, staging, instance->pins, name))

@@ -31,7 +31,7 @@ static const struct {
 };
 
 /* libbpf's print callback takes no context. */
-static FILE *libbpf_log;
+static __thread FILE *libbpf_log;
 
 static int keep_message(enum libbpf_print_level level, const char *format, va_list args)
 	__attribute__((format(printf, 2, 0)));

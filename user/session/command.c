@@ -79,7 +79,7 @@ int pc_command_start(struct pc_command *command, struct pc_live_session *session
 	PC_TRY(take_signals(command, &saved));
 	pc_own_proc_permit(&session->confinement, session->cgroup,
 			   identity->changes ? identity->uid : getuid());
-	pc_witness_start(&command->witness);
+	pc_witness_await(&command->witness);
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
 		return pc_fail_errno("cannot make a socket pair");
 	report = ends[0];

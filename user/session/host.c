@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "session/host.h"
 
+#include "files/backend.h"
 #include "files/label_backup.h"
 #include "loader/load.h"
 #include "session/sweep.h"
@@ -40,6 +41,8 @@ int pc_host_open(struct pc_host *host, bool create)
 		return 0;
 	}
 	pc_sweep_before_start(host);
+	if (host->will_trace_files)
+		pc_backend_load_ahead(host->instance);
 	return pc_prog_group_load(host->instance, PC_PROGS_CORE, NULL);
 }
 

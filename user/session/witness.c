@@ -27,23 +27,36 @@ static bool spawn_and_report(int channel)
 	       write(channel, &pid, sizeof(pid)) == sizeof(pid);
 }
 
-void pc_witness_start(struct pc_witness *witness)
+void pc_witness_launch(struct pc_witness *witness)
 {
 	__close int theirs = -1;
-	__free char *directory = NULL;
-	pid_t child, pid;
+	sigset_t all, before;
 	int ends[2];
 
-	witness->process = witness->input = -1;
+	*witness = (struct pc_witness){ -1, -1, .seen = witness->seen };
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
 		return;
 	witness->input = ends[0];
 	theirs = ends[1];
-	child = fork();
-	if (!child)
+	sigfillset(&all);
+	sigprocmask(SIG_BLOCK, &all, &before);
+	witness->launcher = fork();
+	if (!witness->launcher)
 		_exit(!spawn_and_report(theirs));
-	if (child < 0 || waitpid(child, NULL, 0) < 0 ||
-	    recv(witness->input, &pid, sizeof(pid), MSG_DONTWAIT) != sizeof(pid))
+	sigprocmask(SIG_SETMASK, &before, NULL);
+}
+
+/* Where SIGCHLD is ignored, waitpid fails, but only once the child has ended. */
+void pc_witness_await(struct pc_witness *witness)
+{
+	__free char *directory = NULL;
+	pid_t pid;
+
+	if (witness->launcher <= 0)
+		return;
+	waitpid(witness->launcher, NULL, 0);
+	witness->launcher = 0;
+	if (recv(witness->input, &pid, sizeof(pid), MSG_DONTWAIT) != sizeof(pid))
 		return;
 	directory = pc_format("/proc/%d", pid);
 	witness->process = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -51,6 +64,7 @@ void pc_witness_start(struct pc_witness *witness)
 
 void pc_witness_stop(struct pc_witness *witness)
 {
+	pc_witness_await(witness);
 	if (witness->process >= 0)
 		pidfd_send_signal(witness->process, SIGKILL, NULL, 0); /* it may be stopped */
 	pc_close_at(&witness->process);
@@ -77,7 +91,8 @@ static void take_pending(struct pc_witness *witness)
 
 	if (!pending)
 		return;
-	pc_witness_start(witness);
+	pc_witness_launch(witness);
+	pc_witness_await(witness);
 	meanwhile = pending_in(&old);
 	witness->seen |= pending | (meanwhile & ~pending_in(witness));
 	pc_witness_stop(&old);

@@ -13,11 +13,13 @@
 struct pc_witness {
 	int process;   /* its directory in /proc, or -1 */
 	int input;     /* it ends when this is closed, however we end */
+	pid_t launcher; /* until it has been awaited */
 	uint64_t seen; /* by earlier ones, and not yet asked for */
 };
 
-/* Call it with all signals blocked. Without a witness, no signal counts as the group's. */
-void pc_witness_start(struct pc_witness *witness);
+/* Other work can go on between these two. Without a witness, no signal counts as the group's. */
+void pc_witness_launch(struct pc_witness *witness);
+void pc_witness_await(struct pc_witness *witness);
 void pc_witness_stop(struct pc_witness *witness);
 
 /* Whether the signal that we have just received went to the group. Ask once for each. */
