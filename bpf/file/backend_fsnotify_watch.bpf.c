@@ -14,7 +14,8 @@ static __always_inline bool is_notification(struct file *file)
 
 	if (!pc_file_is_anonymous((__u64)file))
 		return false;
-	bpf_probe_read_kernel_str(name, sizeof(name), BPF_CORE_READ(file, f_path.dentry, d_name.name));
+	bpf_probe_read_kernel_str(name, sizeof(name),
+				  BPF_CORE_READ(file, f_path.dentry, d_name.name));
 	return pc_equals(name, "inotify") || pc_equals(name, "[fanotify]");
 }
 

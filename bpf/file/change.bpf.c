@@ -132,7 +132,8 @@ static __always_inline void label_inode(struct pc_work *work, __u32 change)
 	__u32 op = change & PC_CHANGE_OP;
 	bool is_new = op == PC_OP_CREATE || op == PC_OP_MKDIR || op == PC_OP_SYMLINK;
 	bool emptied = op == PC_OP_TRUNCATE && !work->file.stat.size;
-	struct pc_label *head = pc_label_ensure(work, is_new ? 0 : pc_directory_of(&work->file.place));
+	struct pc_label *head =
+		pc_label_ensure(work, is_new ? 0 : pc_directory_of(&work->file.place));
 
 	if (!head)
 		return;
@@ -189,7 +190,8 @@ __noinline pc_void pc_file_changed(const struct pc_session *session, __u32 chang
 	}
 	if (op == PC_OP_TRUNCATE || (change & PC_CHANGE_VALUE))
 		pc_volume_may_hold_link(work);
-	head = op == PC_OP_LINK ? pc_label_head(work) : NULL; /* a link's source was adopted where it is */
+	head = op == PC_OP_LINK ? pc_label_head(work) :
+				  NULL; /* a link's source was adopted where it is */
 	if (op == PC_OP_LINK)
 		label_arrival(work, !head || head->volume_id != work->file.volume.volume_id);
 	else if (!removes && place->inode)

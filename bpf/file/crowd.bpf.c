@@ -69,7 +69,8 @@ static __always_inline struct pc_crowd_group *group_for(struct pc_crowd *crowd, 
 	return NULL;
 }
 
-static __always_inline void sum_up(const struct walk *walk, const struct pc_label *label, __u32 slot)
+static __always_inline void sum_up(const struct walk *walk, const struct pc_label *label,
+				   __u32 slot)
 {
 	bool can_group = pc_crowd_can_group(label);
 	__u64 key = pc_crowd_key(label, &walk->work->file);

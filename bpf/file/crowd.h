@@ -39,7 +39,8 @@ static __always_inline void pc_crowd_void(struct pc_crowd *crowd)
 }
 
 /* All of a slot that a reader's verdict rests on, other than its writer's id. It is never 0. */
-static __always_inline __u64 pc_crowd_key(const struct pc_label *label, const struct pc_file_work *file)
+static __always_inline __u64 pc_crowd_key(const struct pc_label *label,
+					  const struct pc_file_work *file)
 {
 	__u32 ignored_by = file->stat.type == S_IFDIR ? label->ignored_by : 0;
 	__u32 roles = (label->flags & PC_LABEL_ROLES) | (label->count ? PC_LABEL_CONTENT : 0);
@@ -57,7 +58,8 @@ static __always_inline bool pc_crowd_can_group(const struct pc_label *label)
 bool pc_crowd_make(struct pc_work *work);
 
 /* Its summary, or NULL. */
-static __always_inline struct pc_crowd *pc_crowd_find(struct pc_work *work, const struct pc_label *head)
+static __always_inline struct pc_crowd *pc_crowd_find(struct pc_work *work,
+						      const struct pc_label *head)
 {
 	struct pc_crowd *crowd;
 

@@ -12,7 +12,8 @@ static __always_inline struct pc_label *enter_directory(struct pc_work *work)
 	__u64 directory = work->file.place.dentry;
 
 	return pc_inode_read(&work->file.stat, &work->file.fs, pc_inode_at(directory)) ?
-	       pc_label_ensure(work, pc_parent_of(directory)) : NULL;
+		       pc_label_ensure(work, pc_parent_of(directory)) :
+		       NULL;
 }
 
 static __always_inline __u64 slot_of_name(struct pc_work *work)

@@ -147,7 +147,8 @@ __noinline bool pc_label_adopt(struct pc_work *work, __u64 directory)
 	if (!work)
 		return false;
 	file = &work->file;
-	if (file->stat.lower || !((file->lookup.root && !file->lookup.outside) || file->lookup.linked))
+	if (file->stat.lower ||
+	    !((file->lookup.root && !file->lookup.outside) || file->lookup.linked))
 		return false;
 	head = pc_label_head(work);
 	file->inherited.count = file->inherited.uncertain = 0;

@@ -18,8 +18,8 @@ pc_void pc_inherit_find(struct pc_work *work, __u64 directory);
 pc_void pc_inherit_writers(struct pc_work *work, __u64 directory);
 
 /*
- * Gives a file that is not placed yet a label, and returns whether it has. A @directory of 0 says that all in
- * it is this session's; otherwise what it inherits goes into the label.
+ * Gives a file that is not placed yet a label, and returns whether it has. A @directory of 0 says
+ * that all in it is this session's; otherwise what it inherits goes into the label.
  */
 bool pc_label_adopt(struct pc_work *work, __u64 directory);
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /*
- * What the file programs read most often, they read here, in the one file that can use direct loads.
- * That includes all in which filesystems differ: what tells their files apart for good.
+ * What the file programs read most often, they read here, in the one file that can use direct
+ * loads. That includes all in which filesystems differ: what tells their files apart for good.
  */
 #define PC_DIRECT_LOADS
 
@@ -157,7 +157,8 @@ __noinline __u64 pc_dentry_ancestry(__u64 address)
 
 		digest = pc_mix(pc_mix(digest, (__u64)dentry), PC_READ(inode, i_ino));
 		digest = pc_mix(digest, (__u64)PC_READ(dentry, d_seq.seqcount.sequence) << 32 |
-						(PC_READ(dentry, d_name.hash) ^ PC_READ(inode, i_generation)));
+						(PC_READ(dentry, d_name.hash) ^
+						 PC_READ(inode, i_generation)));
 		parent = PC_READ(dentry, d_parent);
 		if (parent == dentry)
 			return digest | 1;

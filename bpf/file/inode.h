@@ -32,13 +32,15 @@ __u64 pc_inode_climb(struct pc_inode *identity, const struct pc_traced_fs *fs, _
 /* The hash of @len bytes at @name, as a name in @object. */
 __u64 pc_inode_hash(struct pc_work *work, const struct pc_object *object, __u64 name, __u32 len);
 
-/* The hash of work->file.trail's path with one more name: that of @dentry, or with 0 the place's. */
+/* The hash of work->file.trail's path with one more name: that of @dentry, or with 0 the place's.
+ */
 __u64 pc_inode_hash_below(struct pc_work *work, __u64 dentry);
 
 static __always_inline struct pc_traced_fs *pc_traced_fs_on(const struct pc_session *session,
 							    __u32 dev)
 {
-	return bpf_map_lookup_elem(&file_systems, &(struct pc_id_key){ pc_policy_key(session), dev });
+	return bpf_map_lookup_elem(&file_systems,
+				   &(struct pc_id_key){ pc_policy_key(session), dev });
 }
 
 static __always_inline struct pc_traced_fs *pc_traced_fs_of(const struct pc_session *session,

@@ -98,7 +98,8 @@ static __always_inline void read_again(struct pc_file_work *file)
 	pc_inode_read(&file->stat, &file->fs, file->stat.address);
 }
 
-__noinline __u32 pc_label_compare(struct pc_work *work, const struct pc_label *head, enum pc_stamp stamp)
+__noinline __u32 pc_label_compare(struct pc_work *work, const struct pc_label *head,
+				  enum pc_stamp stamp)
 {
 	struct slot_walk walk = { work };
 	struct pc_inode_stat *stat;

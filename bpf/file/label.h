@@ -87,7 +87,8 @@ static __always_inline void pc_label_set_stamp(struct pc_label *head,
  * Whether a slot is that of file->who. A directory keeps apart the names that a writer made before
  * its taint, and those that it ignores.
  */
-static __always_inline bool pc_label_is_for(const struct pc_label *label, const struct pc_file_work *file)
+static __always_inline bool pc_label_is_for(const struct pc_label *label,
+					    const struct pc_file_work *file)
 {
 	return label->writer == file->who.writer &&
 	       (file->stat.type != S_IFDIR ||

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /*
  * Adding a writer to an object. There are no locks. Only a slot's own writer adds to it, and a slot
- * passes to another only when it is idle and its writer has ended. Slots are deleted only with their
- * file.
+ * passes to another only when it is idle and its writer has ended. Slots are deleted only with
+ * their file.
  */
 #include "file/crowd.h"
 
@@ -23,7 +23,8 @@ static long find_step(__u32 i, struct walk *walk)
 		file->search.found = slot + 1;
 		return PC_STOP;
 	}
-	if (!file->search.spare && slot < PC_LABEL_SLOTS_MAX && (!label || pc_label_is_spare(label)))
+	if (!file->search.spare && slot < PC_LABEL_SLOTS_MAX &&
+	    (!label || pc_label_is_spare(label)))
 		file->search.spare = slot + 1;
 	return pc_stop_if(!label);
 }

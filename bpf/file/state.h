@@ -73,9 +73,9 @@ struct pc_crowd_group {
 
 /* See crowd.h. */
 struct pc_crowd {
-	__u64 lock;    /* held to change the summary, never to read it */
-	__u64 epoch;   /* of its filesystem, when it was begun */
-	__u64 begun;   /* how often it has been */
+	__u64 lock;		     /* held to change the summary, never to read it */
+	__u64 epoch;		     /* of its filesystem, when it was begun */
+	__u64 begun;		     /* how often it has been */
 	__u64 voided, voided_before; /* it is of no use while these differ */
 	__u64 additions;	     /* to any slot */
 	__u64 summed;		     /* the slots from this one on have not been looked at */
@@ -123,7 +123,7 @@ struct pc_file_work {
 	__u32 ignores_beside, ignores_below; /* digests of `ignore`, as it applies there */
 	__u32 op;
 	__u32 uncertain; /* the PC_LABEL_UNCERTAIN flags that a reader has to be told of */
-	__u32 steps; /* that the walks of this run have taken */
+	__u32 steps;	 /* that the walks of this run have taken */
 	/* Not on the stack, where 6.1 takes a loop's first value for all its rounds. */
 	struct pc_slot_search search;
 	struct pc_crowd_reading reading;
@@ -132,7 +132,7 @@ struct pc_file_work {
 	bool is_taken; /* the session has the data already */
 	bool opened_gap;
 	bool changed_outside;
-	bool many_writers; /* `who` stands for its group in a summary */
+	bool many_writers;		  /* `who` stands for its group in a summary */
 	__u64 passed[PC_ROOT_LEVELS_MAX]; /* a ring of the trail's last dentries, by their steps */
 };
 

@@ -55,7 +55,8 @@ static long carry_step(__u32 slot, struct walk *walk)
 						    content_role(work) };
 	if (pc_url_label_counts(work, label)) {
 		pc_url_select(work, work->url.request.target.depth, PC_URL_OF_CONTENT);
-		work->url.is_full |= pc_label_head(work) && !pc_label_add(work, pc_label_head(work));
+		work->url.is_full |=
+			pc_label_head(work) && !pc_label_add(work, pc_label_head(work));
 		pc_url_select(work, work->url.request.target.depth, PC_URL_OF_TREE);
 		work->url.is_full |= !pc_label_add(work, pc_label_head(work));
 	}

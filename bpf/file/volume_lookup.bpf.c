@@ -64,7 +64,8 @@ static long down_step(__u32 level, struct walk *walk)
 	return pc_stop_if(!root);
 }
 
-/* The nearest volume at or above @directory counts, whether it is known by its inode or its path. */
+/* The nearest volume at or above @directory counts, whether it is known by its inode or its path.
+ */
 static __always_inline void walk_from(struct pc_work *work, __u64 directory)
 {
 	struct pc_file_work *file = &work->file;
@@ -78,14 +79,16 @@ static __always_inline void walk_from(struct pc_work *work, __u64 directory)
 		file->lookup.root = PC_ROOT_UNKNOWN;
 }
 
-/* A process tends to stay in one directory, and its dentries are quicker to check than to look up. */
+/* A process tends to stay in one directory, and its dentries are quicker to check than to look up.
+ */
 static __always_inline void find_root_of_directory(struct pc_work *work, __u64 directory)
 {
 	struct pc_file_work *file = &work->file;
 	struct pc_last_directory *last = &file->last_directory;
 	__u64 ancestry = pc_dentry_ancestry(directory);
 
-	if (ancestry && ancestry == last->ancestry && last->policy == pc_policy_key(&work->session)) {
+	if (ancestry && ancestry == last->ancestry &&
+	    last->policy == pc_policy_key(&work->session)) {
 		file->lookup.root = last->root;
 		file->lookup.top = last->top;
 		file->trail.hash = last->hash;
@@ -110,7 +113,8 @@ static __always_inline void find_root(struct pc_work *work)
 	bool is_directory = !file->place.name && file->stat.type == S_IFDIR;
 	__u32 root;
 
-	find_root_of_directory(work, is_directory ? file->place.dentry : pc_directory_of(&file->place));
+	find_root_of_directory(work,
+			       is_directory ? file->place.dentry : pc_directory_of(&file->place));
 	if (!file->trail.leads_on || (!file->place.name && file->stat.type == S_IFDIR))
 		return;
 	root = step_down(work, file->place.name ? 0 : file->place.dentry);

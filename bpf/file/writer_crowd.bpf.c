@@ -64,7 +64,8 @@ static long judge_step(__u32 i, struct walk *walk)
 	return PC_NEXT;
 }
 
-static __always_inline bool is_in_trusted_group(const struct walk *walk, const struct pc_label *label)
+static __always_inline bool is_in_trusted_group(const struct walk *walk,
+						const struct pc_label *label)
 {
 	__u64 key = pc_crowd_key(label, &walk->work->file);
 	__u32 groups = 0;

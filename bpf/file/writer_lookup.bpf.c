@@ -85,9 +85,9 @@ __noinline pc_void pc_writer_report(struct pc_work *work, enum pc_reason reason)
 		reason = PC_REASON_EXECUTED;
 	is_deep = file->fs.kind == PC_FS_URL && file->op == PC_CONSUME_LIST &&
 		  (work->url.request.flags & PC_URL_LISTS_DEEP);
-	version =
-		pc_mix(pc_mix(file->who.writer, file->who.version ?: file->stat.ctime),
-		       file->many_writers << 24 | response << 16 | reason << 1 | (is_deep || file->op == PC_CONSUME_GETXATTR));
+	version = pc_mix(pc_mix(file->who.writer, file->who.version ?: file->stat.ctime),
+			 file->many_writers << 24 | response << 16 | reason << 1 |
+				 (is_deep || file->op == PC_CONSUME_GETXATTR));
 	if (!pc_respond_is_unreported(work, version)) {
 		pc_respond_again(work, response, file->volume.audit);
 		return 0;
@@ -181,7 +181,8 @@ __noinline bool pc_writer_prepare(struct pc_work *work)
 				  pc_label_compare(work, head, PC_STAMP_WHOLE) |
 				  (head->flags & PC_LABEL_UNCERTAIN);
 	file->changed_outside = file->uncertain & PC_LABEL_UNKNOWN;
-	/* Another node's events may yet name the writer, so there it is recorded even if trusted. */
+	/* Another node's events may yet name the writer, so there it is recorded even if trusted.
+	 */
 	if (!file->volume.unknown_is_foreign && !file->fs.remote)
 		file->uncertain &= ~PC_LABEL_UNKNOWN;
 	pc_path_rules_apply(work, PC_REACH_ITSELF);
@@ -194,7 +195,8 @@ __noinline bool pc_writer_prepare(struct pc_work *work)
 	return true;
 }
 
-/* Takes the writers in the file's own slots unless they @are_taken, and then those from elsewhere. */
+/* Takes the writers in the file's own slots unless they @are_taken, and then those from elsewhere.
+ */
 __noinline pc_void pc_writer_take_rest(struct pc_work *work, bool are_taken)
 {
 	struct walk walk = { work };
@@ -217,11 +219,12 @@ __noinline pc_void pc_writer_take_rest(struct pc_work *work, bool are_taken)
 	file->who = (struct pc_label){ 0 };
 	file->changed_outside &= pc_label_head(work) != NULL;
 	return pc_writer_report(work, file->uncertain & PC_LABEL_UNRECORDED ? PC_REASON_UNRECORDED :
-				      file->volume.unknown_is_foreign	    ? PC_REASON_UNKNOWN_WRITER :
-									      PC_REASON_UNKNOWN_TRUSTED);
+				      file->volume.unknown_is_foreign ? PC_REASON_UNKNOWN_WRITER :
+									PC_REASON_UNKNOWN_TRUSTED);
 }
 
-/* Call after pc_volume_lookup. The steps lie side by side, as each needs all the frames there are. */
+/* Call after pc_volume_lookup. The steps lie side by side, as each needs all the frames there are.
+ */
 static __always_inline void look_up_writers(struct pc_work *work)
 {
 	if (pc_writer_prepare(work))

@@ -29,7 +29,8 @@ static __always_inline void pc_writer_take(struct pc_work *work, const struct pc
 }
 
 /* Whether the operation takes anything that the slot's writer wrote. */
-static __always_inline bool pc_writer_counts(const struct pc_file_work *file, const struct pc_label *label)
+static __always_inline bool pc_writer_counts(const struct pc_file_work *file,
+					     const struct pc_label *label)
 {
 	if (file->op == PC_CONSUME_GETXATTR)
 		return label->flags & (PC_LABEL_XATTR | PC_LABEL_TREE);

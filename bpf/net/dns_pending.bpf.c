@@ -4,6 +4,8 @@
  * places: those that have been answered leave it, old ones are given up, and the rest go to the
  * back.
  */
+#include <linux/errno.h>
+
 #include "net/dns.h"
 
 #define QUESTIONS_MAX 2048		  /* open at once in one session */
@@ -33,17 +35,21 @@ __noinline bool pc_dns_remember(struct pc_work *work, struct pc_socket *sock)
 {
 	struct pc_dns_work *dns;
 	__s64 count;
+	int error;
 
 	work = pc_work_for_maps(work);
 	if (!work || !sock)
 		return false;
 	dns = &work->dns;
-	if (pc_dns_find_question(&dns->key))
+	if (sock->questions > 0 && pc_dns_find_question(&dns->key))
 		return true; /* a retry, or the same question for a second resolver */
 	count = open_questions(work);
 	if (count >= QUESTIONS_MAX)
 		return false;
-	if (bpf_map_update_elem(&questions, &dns->key, &dns->question, BPF_NOEXIST) &&
+	error = (int)bpf_map_update_elem(&questions, &dns->key, &dns->question, BPF_NOEXIST);
+	if (error == -EEXIST)
+		return true;
+	if (error &&
 	    (count >= PC_SPARE_ENTRIES ||
 	     bpf_map_update_elem(&spare_questions, &dns->key, &dns->question, BPF_NOEXIST)))
 		return false;
@@ -96,6 +102,7 @@ __noinline bool pc_dns_front_is_overdue(struct pc_work *work)
 	struct pc_queued_question *front;
 	struct pc_question *question;
 	__u64 patience;
+	__s64 count;
 
 	work = pc_work_for_maps(work);
 	if (!work)
@@ -104,8 +111,9 @@ __noinline bool pc_dns_front_is_overdue(struct pc_work *work)
 	if (!pc_queue_pop(&question_queue, work->session.id, PC_QUEUE_QUESTIONS, 0, front,
 			  sizeof(*front)))
 		return false;
-	patience = open_questions(work) >= PC_SPARE_ENTRIES ? IMPATIENCE_NS : PATIENCE_NS;
-	question = pc_dns_find_question(&front->key);
+	count = open_questions(work);
+	patience = count >= PC_SPARE_ENTRIES ? IMPATIENCE_NS : PATIENCE_NS;
+	question = count ? pc_dns_find_question(&front->key) : NULL;
 	if (!question)
 		return false;
 	if (bpf_ktime_get_boot_ns() - question->asked < patience) {
@@ -116,9 +124,17 @@ __noinline bool pc_dns_front_is_overdue(struct pc_work *work)
 	return true;
 }
 
+static __always_inline bool has_queued(const struct pc_work *work)
+{
+	struct pc_quota *queue = bpf_map_lookup_elem(
+		&shares, &(struct pc_id_key){ work->session.id, PC_QUEUE_QUESTIONS });
+
+	return queue && queue->added != (__u64)queue->room;
+}
+
 __noinline pc_void pc_dns_age_questions(struct pc_work *work, struct pc_socket *sock)
 {
-	for (int i = 0; i < LOOKS; i++)
+	for (int i = 0; work && i < LOOKS && has_queued(work); i++)
 		if (pc_dns_front_is_overdue(work))
 			pc_dns_abandon(work, sock);
 	return 0;

@@ -422,8 +422,8 @@ static int prepare(struct run *run)
 static int run_command(void *parsed, char **operands)
 {
 	const struct options *options = parsed;
-	__cleanup(clear_run) struct run run = { options, operands,
-						.session = PC_LIVE_SESSION_INIT, .command = PC_COMMAND_INIT };
+	__cleanup(clear_run) struct run run = { options, operands, .session = PC_LIVE_SESSION_INIT,
+						.command = PC_COMMAND_INIT };
 	int result = pc_cli_parse_labels(&options->labels, "VALUE", &run.labels) ?:
 			     pc_run_choose_policy(&options->policy, options->config, run.labels,
 						  &run.choice, &run.details);

@@ -191,7 +191,8 @@ static int check_no_older_writer(void)
 	pid_t pid = pc_store_find_older_process(pc_instance_state_dir(), "lock");
 
 	return pid ? pc_fail(EBUSY,
-			     "process %d, an older portcullis, is using the store; end it first", pid) :
+			     "process %d, an older portcullis, is using the store; end it first",
+			     pid) :
 		     0;
 }
 

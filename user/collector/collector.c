@@ -143,7 +143,8 @@ static int store_record(struct pc_collector *c, const struct pc_record *record, 
 	if (info.pod)
 		name_container(c, info.pod, event);
 	if (event->type == PC_EVENT_LOST)
-		pc_pack_update(&c->fields, json_pack("{s:s}", "reason", loss_reason_at(c, position)));
+		pc_pack_update(&c->fields,
+			       json_pack("{s:s}", "reason", loss_reason_at(c, position)));
 	respond = json_incref(info.respond);
 	PC_TRY(pc_annotate(c->store, &c->cache, event, &row, &c->fields));
 	row.fields = pc_packed_in(&c->fields);

@@ -25,7 +25,7 @@ struct pc_session_cache {
 	const struct pc_instance *instance;
 	unsigned int store_generation;
 	PC_VEC(struct pc_known_session) known;
-	size_t last;	 /* the one of those that was asked for last */
+	size_t last;			 /* the one of those that was asked for last */
 	struct pc_known_writer *writers; /* each has one place, by its id */
 };
 

@@ -72,7 +72,7 @@ static void decode_field(const struct pc_decoder *d, const struct pc_field *fiel
 }
 
 void pc_record_fields(const struct pc_record *record, const struct pc_session_info *info,
- pc_buffer *fields)
+		      pc_buffer *fields)
 {
 	const struct pc_event *event = record->event;
 	struct pc_decoder d = { event, record, info, fields };

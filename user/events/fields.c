@@ -8,6 +8,7 @@
 #include "base/dns_types.h"
 #include "base/text.h"
 #include "events/mask.h"
+#include "events/packed_text.h"
 #include "events/vocabulary.h"
 #include "pc/gateway.h"
 #include "policy/requests.h"
@@ -66,8 +67,7 @@ void pc_field_lost_count(const struct pc_decoder *d, const char *key)
 void pc_field_intervention(const struct pc_decoder *d, const char *key)
 {
 	if (pc_event_is_decision(d->event))
-		set_word(d, key, d->event->reason == PC_REASON_APPROVED ? "approve" :
-										 "refuse");
+		set_word(d, key, d->event->reason == PC_REASON_APPROVED ? "approve" : "refuse");
 	else
 		set_word(d, key, pc_intervention_names[d->event->control.action]);
 }
@@ -194,14 +194,18 @@ void pc_field_answers(const struct pc_decoder *d, const char *key)
 {
 	size_t len =
 		has(d, PC_EVENT_UNANSWERED | PC_EVENT_REPLY) ? 0 : d->event->len[PC_PART_DETAIL];
-	json_auto_t *answers = json_array();
+	__vec pc_buffer list = { 0 };
 	struct pc_addr addr;
 
+	pc_buffer_add_text(&list, "[");
 	for (size_t at = 0; at + sizeof(addr) <= len; at += sizeof(addr)) {
 		memcpy(&addr, d->record->parts[PC_PART_DETAIL] + at, sizeof(addr));
-		json_array_append_new(answers, json_string_nocheck(pc_addr_format(&addr).text));
+		pc_buffer_add(&list, ",", at > 0);
+		pc_packed_write_string(pc_addr_format(&addr).text, &list);
 	}
-	pc_pack_value(d->fields, key, answers);
+	pc_buffer_add_text(&list, "]");
+	pc_pack_member(d->fields,
+		       &(struct pc_value){ PC_VALUE_JSON, key, list.items, strlen(key), list.len });
 }
 
 void pc_field_rcode(const struct pc_decoder *d, const char *key)
@@ -225,7 +229,8 @@ void pc_field_proto(const struct pc_decoder *d, const char *key)
 		set_word(d, key, other = pc_format("ip-%u", proto));
 }
 
-static void set_addr(const struct pc_decoder *d, const char *key, const struct pc_endpoint *endpoint)
+static void set_addr(const struct pc_decoder *d, const char *key,
+		     const struct pc_endpoint *endpoint)
 {
 	if (endpoint && endpoint->port)
 		set_word(d, key, pc_addr_format(&endpoint->addr).text);
@@ -287,13 +292,13 @@ static bool has_local_end(const struct pc_decoder *d)
 void pc_field_local_addr(const struct pc_decoder *d, const char *key)
 {
 	if (has_local_end(d))
-set_addr(d, key, &d->event->net.local);
+		set_addr(d, key, &d->event->net.local);
 }
 
 void pc_field_local_port(const struct pc_decoder *d, const char *key)
 {
 	if (has_local_end(d))
-set_number(d, key, d->event->net.local.port);
+		set_number(d, key, d->event->net.local.port);
 }
 
 void pc_field_preexisting(const struct pc_decoder *d, const char *key)
@@ -467,9 +472,9 @@ void pc_field_status(const struct pc_decoder *d, const char *key)
 
 	pc_text_number(request_text(d, PC_REQUEST_STATUS), UINT16_MAX, &status);
 	if (status)
-set_number(d, key, status);
-else
-set_null(d, key);
+		set_number(d, key, status);
+	else
+		set_null(d, key);
 }
 
 static void set_any_request_text(const struct pc_decoder *d, const char *key,

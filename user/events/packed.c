@@ -17,7 +17,7 @@ struct pc_value pc_packed_get(struct pc_packed fields, const char *key)
 const char *pc_value_string(const struct pc_value *member)
 {
 	return member->kind == PC_VALUE_PLAIN || member->kind == PC_VALUE_STRING ? member->value :
-										     NULL;
+										   NULL;
 }
 
 int64_t pc_value_number(const struct pc_value *member)
@@ -78,7 +78,8 @@ void pc_pack_member(pc_buffer *fields, const struct pc_value *member)
 	char *at = pc_buffer_extend(fields, PC_VALUE_HEAD + member->key_len + 1 + member->len + 1);
 
 	*at = (char)(member->key_len << PC_VALUE_KIND_BITS | member->kind);
-	at = mempcpy(mempcpy(at + 1, &member->len, sizeof(member->len)), member->key, member->key_len);
+	at = mempcpy(mempcpy(at + 1, &member->len, sizeof(member->len)), member->key,
+		     member->key_len);
 	*at = 0;
 	*(char *)mempcpy(at + 1, member->value, member->len) = 0;
 }
@@ -108,7 +109,8 @@ void pc_pack_id(pc_buffer *fields, const char *key, uint64_t id)
 {
 	struct pc_id_text text = pc_id_format(id);
 
-	add(fields, key, id ? PC_VALUE_PLAIN : PC_VALUE_NULL, text.text, id ? strlen(text.text) : 0);
+	add(fields, key, id ? PC_VALUE_PLAIN : PC_VALUE_NULL, text.text,
+	    id ? strlen(text.text) : 0);
 }
 
 void pc_pack_bytes(pc_buffer *fields, const char *key, const char *bytes, size_t len)
@@ -142,8 +144,8 @@ void pc_pack_value(pc_buffer *fields, const char *key, const json_t *value)
 	__free char *text = NULL;
 
 	if (string)
-		add(fields, key, pc_is_plain(string, len) ? PC_VALUE_PLAIN : PC_VALUE_STRING, string,
-		    len);
+		add(fields, key, pc_is_plain(string, len) ? PC_VALUE_PLAIN : PC_VALUE_STRING,
+		    string, len);
 	else if (json_is_integer(value))
 		pc_pack_number(fields, key, json_integer_value(value));
 	else if (json_is_null(value))
@@ -250,7 +252,8 @@ static bool refresh(struct pc_packed fields, json_t *object)
 	struct pc_value member;
 
 	for (; pc_packed_next(&fields, &member); place = json_object_iter_next(object, place)) {
-		if (!place || !member.key_len || strcmp(json_object_iter_key(place), member.key) != 0)
+		if (!place || !member.key_len ||
+		    strcmp(json_object_iter_key(place), member.key) != 0)
 			return false;
 		if (!has_value(&member, json_object_iter_value(place)))
 			json_object_iter_set_new(object, place, value_of(&member));

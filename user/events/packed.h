@@ -22,9 +22,9 @@ enum pc_value_kind {
 	PC_VALUE_FALSE,
 	PC_VALUE_TRUE,
 	PC_VALUE_INTEGER, /* eight bytes */
-	PC_VALUE_PLAIN,   /* a string that is the same in JSON */
+	PC_VALUE_PLAIN,	  /* a string that is the same in JSON */
 	PC_VALUE_STRING,  /* any other, in UTF-8 */
-	PC_VALUE_JSON,	   /* any other value, as text */
+	PC_VALUE_JSON,	  /* any other value, as text */
 	/* The first member, if the others do not give the object's text exactly. It holds that. */
 	PC_VALUE_VERBATIM,
 };
@@ -87,7 +87,8 @@ void pc_pack_null(pc_buffer *fields, const char *key);
 void pc_pack_true(pc_buffer *fields, const char *key);
 void pc_pack_number(pc_buffer *fields, const char *key, int64_t number);
 void pc_pack_id(pc_buffer *fields, const char *key, uint64_t id);
-void pc_pack_bytes(pc_buffer *fields, const char *key, const char *bytes, size_t len); /* pc_text_set */
+void pc_pack_bytes(pc_buffer *fields, const char *key, const char *bytes,
+		   size_t len); /* pc_text_set */
 
 /* With NULL, these two add nothing. */
 void pc_pack_text(pc_buffer *fields, const char *key, const char *text);

@@ -89,7 +89,9 @@ static const char *read_digits(const char *at, int64_t *number)
 
 	for (*number = 0; *at >= '0' && *at <= '9' && at - start < DIGITS_MAX; at++)
 		*number = *number * 10 + (*at - '0');
-	return at > start && (*start != '0' || at == start + 1) && (*at == ',' || *at == '}') ? at : NULL;
+	return at > start && (*start != '0' || at == start + 1) && (*at == ',' || *at == '}') ?
+		       at :
+		       NULL;
 }
 
 static const char *read_other(const char *at, const struct pc_value *member, pc_buffer *fields)
@@ -118,7 +120,9 @@ static const char *read_value(const char *at, struct pc_value member, pc_buffer 
 		member = (struct pc_value){ PC_VALUE_INTEGER, member.key, (const char *)&number,
 					    member.key_len, sizeof(number) };
 	} else {
-		member.kind = *at == 't' ? PC_VALUE_TRUE : *at == 'f' ? PC_VALUE_FALSE : PC_VALUE_NULL;
+		member.kind = *at == 't' ? PC_VALUE_TRUE :
+			      *at == 'f' ? PC_VALUE_FALSE :
+					   PC_VALUE_NULL;
 		if (!pc_text_starts_with(at, words[member.kind]))
 			return read_other(at, &member, fields);
 		member.value = "";
@@ -132,7 +136,8 @@ static const char *read_value(const char *at, struct pc_value member, pc_buffer 
 static bool repeats_key(const struct pc_value *members, size_t last)
 {
 	for (size_t i = 0; i < last; i++)
-		if (members[i].key_len == members[last].key_len && *members[i].key == *members[last].key &&
+		if (members[i].key_len == members[last].key_len &&
+		    *members[i].key == *members[last].key &&
 		    !memcmp(members[i].key, members[last].key, members[i].key_len))
 			return true;
 	return false;
@@ -148,7 +153,10 @@ static bool read_own_form(const char *at, pc_buffer *fields)
 		if (!at || *at != ':' || !members[i].key_len ||
 		    members[i].key_len > PC_VALUE_KEY_MAX || repeats_key(members, i))
 			return false;
-		at = read_value(at + 1, (struct pc_value){ .key = members[i].key, .key_len = members[i].key_len }, fields);
+		at = read_value(
+			at + 1,
+			(struct pc_value){ .key = members[i].key, .key_len = members[i].key_len },
+			fields);
 		if (!at || *at == '}')
 			return at && !at[1];
 	}

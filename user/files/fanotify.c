@@ -101,7 +101,8 @@ static void abandon(int *group)
 		return;
 	}
 	memcpy(CMSG_DATA(&rights.head), (int[]){ *group, ends[1] }, 2 * sizeof(int));
-	sendmsg(ends[0], &(struct msghdr){ .msg_control = &rights, .msg_controllen = sizeof(rights) },
+	sendmsg(ends[0],
+		&(struct msghdr){ .msg_control = &rights, .msg_controllen = sizeof(rights) },
 		MSG_DONTWAIT);
 	pc_close_at(group);
 	close(ends[1]);

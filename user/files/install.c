@@ -11,10 +11,10 @@
 #include "files/mount_plan.h"
 #include "files/root_maps.h"
 #include "files/trust.h"
-#include "store/co_writers.h"
 #include "loader/load.h"
 #include "policy/document.h"
 #include "policy/glob.h"
+#include "store/co_writers.h"
 
 static enum pc_response response_of(const struct pc_root *root)
 {
@@ -369,7 +369,7 @@ int pc_files_install(struct pc_files *files, const struct pc_policy *policy,
 		PC_TRY(pc_roots_add_sharing(cg, PC_ROOT_UNKNOWN, &in.strictest_sharing));
 	PC_TRY(pc_store_begin(journal->store, true));
 	return pc_store_end(journal->store,
-			    pc_label_journal_catch_up(journal) ?:
+			    pc_label_journal_catch_up(journal)				    ?:
 				    pc_label_backup_save(journal->instance, journal->store) ?:
 				    sum_up_writers(&in));
 }

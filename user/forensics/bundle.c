@@ -149,8 +149,9 @@ static int read_shared_writes(struct reader *r, const struct pc_event_row *row)
 
 static int read_line(struct reader *r, char *line)
 {
-	static const char *const columns[] = { "v",   "time", "node",	 "session", "session_id",
-					       "seq", "type", "verdict", "alert", SHARED_WRITES, NULL };
+	static const char *const columns[] = { "v",	     "time",	    "node", "session",
+					       "session_id", "seq",	    "type", "verdict",
+					       "alert",	     SHARED_WRITES, NULL };
 	struct pc_event_row row;
 	json_error_t error;
 	int result;
@@ -219,7 +220,8 @@ static int read_lines(struct reader *r, FILE *file, double size)
 		if (!end)
 			note_fault(r, "NUL bytes stand here, perhaps in place of events");
 		if (r->line % PROGRESS_EVERY == 0)
-			pc_progress_step(&progress, r->events, size > 0 ? (double)ftello(file) / size : -1);
+			pc_progress_step(&progress, r->events,
+					 size > 0 ? (double)ftello(file) / size : -1);
 	}
 	if (error && error != EBADMSG)
 		return pc_fail(error, "cannot read %s: %s", r->path, strerror(error));
@@ -255,7 +257,11 @@ static int read_file(struct reader *r)
 		PC_TRY(tell_of_gap(
 			r, pc_format("%s; lines left out: %" PRIu64, r->first_fault, r->bad)));
 	if (r->has_summed_reads && !r->has_shared_writes)
-		PC_TRY(tell_of_gap(r, pc_format("%s has reads that name only one of many writers; a bundle from 'export' has them all", r->path)));
+		PC_TRY(tell_of_gap(
+			r,
+			pc_format(
+				"%s has reads that name only one of many writers; a bundle from 'export' has them all",
+				r->path)));
 	if (!complete)
 		PC_TRY(tell_of_gap(r, pc_format("%s is cut off or damaged after %" PRIu64
 						" events; those are used",

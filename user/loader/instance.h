@@ -36,8 +36,8 @@ struct pc_instance {
 	char *state_dir;
 	char *pin_dir;
 	int locks;
-	int pins;    /* -1 if nothing is pinned that this build can use */
-	int loading; /* how often PC_LOCK_LOAD has been taken */
+	int pins;		     /* -1 if nothing is pinned that this build can use */
+	int loading;		     /* how often PC_LOCK_LOAD has been taken */
 	struct pc_load_ahead *ahead; /* or NULL */
 	struct pc_written_keys
 		*written; /* NULL, except in a process that will end the session that it starts */

@@ -9,7 +9,7 @@
 
 /*
  * Loads the first of the groups from @first to @last that the kernel takes, unless the core is
- * loaded already or someone else is at it. Call pc_load_ahead_wait before a fork.
+ * loaded already. Call pc_load_ahead_wait before a fork.
  */
 void pc_load_ahead(struct pc_instance *instance, enum pc_prog_group first, enum pc_prog_group last);
 

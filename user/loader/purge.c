@@ -152,7 +152,8 @@ static int recount_totals(const struct pc_instance *instance)
 }
 
 /* Removes the entries with the ids below @end, in a map that is keyed by pc_id_key. */
-static int purge_ids(const struct pc_instance *instance, const char *map, uint64_t session, uint64_t end)
+static int purge_ids(const struct pc_instance *instance, const char *map, uint64_t session,
+		     uint64_t end)
 {
 	__close int fd = end ? pc_instance_map(instance, map) : -ENOENT;
 
@@ -181,8 +182,8 @@ static void read_quotas(const struct pc_instance *instance, uint64_t id, struct 
 }
 
 /* A walk of a whole table takes up to milliseconds, so it is made only where it has to be. */
-static int purge_traces(const struct pc_instance *instance, const struct search *search, uint64_t id,
-			const struct traces *traces)
+static int purge_traces(const struct pc_instance *instance, const struct search *search,
+			uint64_t id, const struct traces *traces)
 {
 	const struct pc_quota *quota = search->quota ? &traces->quotas[search->quota] : NULL;
 	bool may_have = search->after == ALWAYS || (search->after & traces->events);
@@ -207,7 +208,8 @@ int pc_purge_session(const struct pc_instance *instance, uint64_t id, bool is_al
 			    &(struct pc_volume){ 0 });
 
 	traces.events = counters.seen | (counters.questions ? LOOKUPS | OPEN_QUESTIONS : 0);
-	if (!is_known || !is_all_ours || (session.kind != PC_SESSION_RUN && session.kind != PC_SESSION_PROBE) ||
+	if (!is_known || !is_all_ours ||
+	    (session.kind != PC_SESSION_RUN && session.kind != PC_SESSION_PROBE) ||
 	    (traces.written && traces.written->are_partial) || !pc_instance_is_current(instance))
 		traces.written = NULL;
 	read_quotas(instance, id, &traces);

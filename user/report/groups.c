@@ -76,8 +76,8 @@ static void begin_row(const struct item *item, json_t *row)
 {
 	json_object_update_new(row, json_pack("{s:s,s:o,s:s}", "time",
 					      pc_time_format(item->event->time).text, "session",
-					      pc_tally_text(item->event->session_name), "session_id",
-					      item->id.text));
+					      pc_tally_text(item->event->session_name),
+					      "session_id", item->id.text));
 }
 
 /* Counts the event in the row of those of its session that are @alike, which this takes over. */
@@ -315,10 +315,10 @@ static void add_taking(struct item *item)
 				       pc_tally_field(fields, "writer"), "writer_id",
 				       pc_json_from_id(pc_json_id(fields, "writer_id")), "kind",
 				       item->event->type, "writer_tainted",
-				       pc_json_is(fields, "reason_code", "tainted_writer"), "inferred",
-				       pc_json_has(fields, "inferred"), "denied", was(item, "deny"),
-				       "missed", missed, "files", "count", 0, "weight",
-				       is(item, "foreign") && !missed));
+				       pc_json_is(fields, "reason_code", "tainted_writer"),
+				       "inferred", pc_json_has(fields, "inferred"), "denied",
+				       was(item, "deny"), "missed", missed, "files", "count", 0,
+				       "weight", is(item, "foreign") && !missed));
 	}
 	if (place)
 		add_name(json_object_get(row, "files"), pc_tally_text(place));
@@ -380,7 +380,8 @@ bool pc_groups_add_routine(struct pc_groups *groups, const struct pc_event_row *
 	struct item item = { groups, event, NULL, session, pc_id_format(event->session) };
 	bool is_read = pc_event_type_has(event->type, PC_IS_READ);
 
-	if (event->alert || !(is_read || is(&item, "file") || is(&item, "exec") || is(&item, "dns")))
+	if (event->alert ||
+	    !(is_read || is(&item, "file") || is(&item, "exec") || is(&item, "dns")))
 		return false;
 	count(&item, "events");
 	if (is_read)

@@ -26,8 +26,8 @@ struct pc_command {
 void pc_command_clear(struct pc_command *command);
 
 /*
- * Starts @argv in the session, once its witness has been launched. On failure the command has not run, and `status` is 125, or 126 or
- * 127 if the program itself could not be executed.
+ * Starts @argv in the session, once its witness has been launched. On failure the command has not
+ * run, and `status` is 125, or 126 or 127 if the program itself could not be executed.
  */
 int pc_command_start(struct pc_command *command, struct pc_live_session *session,
 		     struct pc_identity *identity, char *const *argv);

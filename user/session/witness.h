@@ -11,10 +11,10 @@
 #include "base/memory.h"
 
 struct pc_witness {
-	int process;   /* its directory in /proc, or -1 */
-	int input;     /* it ends when this is closed, however we end */
+	int process;	/* its directory in /proc, or -1 */
+	int input;	/* it ends when this is closed, however we end */
 	pid_t launcher; /* until it has been awaited */
-	uint64_t seen; /* by earlier ones, and not yet asked for */
+	uint64_t seen;	/* by earlier ones, and not yet asked for */
 };
 
 /* Other work can go on between these two. Without a witness, no signal counts as the group's. */

@@ -114,16 +114,21 @@ static bool read_event(struct pc_block *block, struct pc_packed *rest)
 	if (rest->len < sizeof(head))
 		return false;
 	memcpy(&head, rest->bytes, sizeof(head));
-	if (head.len > rest->len - sizeof(head) || head.place >= PC_BLOCK_EVENTS || head.kind >= 64 ||
-	    (block->count && head.place <= last->position % PC_BLOCK_EVENTS))
+	if (head.len > rest->len - sizeof(head) || head.place >= PC_BLOCK_EVENTS ||
+	    head.kind >= 64 || (block->count && head.place <= last->position % PC_BLOCK_EVENTS))
 		return false;
 	verdict = memchr(type, 0, head.len);
 	fields = verdict ? memchr(verdict + 1, 0, type + head.len - verdict - 1) : NULL;
 	if (!fields++)
 		return false;
 	block->events[block->count] = (struct pc_block_event){
-		{ head.session, last->seq + head.seq, (int64_t)(last->time + head.time), type,
-		  verdict + 1, head.kind >= 32, { fields, type + head.len - fields },
+		{ head.session,
+		  last->seq + head.seq,
+		  (int64_t)(last->time + head.time),
+		  type,
+		  verdict + 1,
+		  head.kind >= 32,
+		  { fields, type + head.len - fields },
 		  .position = block->number << PC_BLOCK_BITS | head.place },
 		(pc_kinds)1 << head.kind,
 	};
@@ -158,7 +163,8 @@ void pc_block_add(struct pc_block *block, int64_t id, const struct pc_event_row 
 	};
 
 	if (!cap) /* most blocks fill up with events of much the same size */
-		pc_buffer_extend(&block->plain, PC_BLOCK_EVENTS * (head.len < 512 ? head.len + 64 : 0));
+		pc_buffer_extend(&block->plain,
+				 PC_BLOCK_EVENTS * (head.len < 512 ? head.len + 64 : 0));
 	block->plain.len = at;
 	pc_buffer_add(&block->plain, &head, sizeof(head));
 	pc_buffer_add(&block->plain, event->type, type_size);

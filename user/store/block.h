@@ -46,7 +46,7 @@ struct pc_block {
 	/* In the order of their ids. They point into `plain`. */
 	struct pc_block_event events[PC_BLOCK_EVENTS];
 	size_t count;
-	size_t keyed;			   /* so many have their keys */
+	size_t keyed;			 /* so many have their keys */
 	uint8_t places[PC_BLOCK_EVENTS]; /* 1 + the index of each id's event, or 0 */
 };
 

@@ -61,10 +61,10 @@ static int search(struct pc_store *store, uint32_t hash, int64_t first, int64_t 
 			uint32_t place = entry_at(entries, at) ^ entry_of(hash, 0);
 
 			if (place < PC_INDEX_BLOCKS)
-				json_array_append_new(
-					blocks,
-					json_integer(sqlite3_column_int64(rows, 0) * PC_INDEX_BLOCKS +
-						     place));
+				json_array_append_new(blocks,
+						      json_integer(sqlite3_column_int64(rows, 0) *
+									   PC_INDEX_BLOCKS +
+								   place));
 		}
 	}
 	return result;
@@ -99,12 +99,13 @@ int pc_block_index_search(struct pc_store *store, const struct pc_event_keys *ke
 	if (!keys->subject)
 		return search(store,
 			      hash_of(keys->object ? KEY_OBJECT : KEY_WRITER,
-				      keys->object ? &keys->object : &keys->writer, sizeof(uint64_t)),
+				      keys->object ? &keys->object : &keys->writer,
+				      sizeof(uint64_t)),
 			      first, last, blocks);
 	if (or_below)
 		PC_TRY(search(store, hash_of_directory(keys->subject), first, last, blocks));
-	return search(store, hash_of(KEY_SUBJECT, keys->subject, strlen(keys->subject)), first, last,
-		      blocks);
+	return search(store, hash_of(KEY_SUBJECT, keys->subject, strlen(keys->subject)), first,
+		      last, blocks);
 }
 
 struct draft {
@@ -181,8 +182,8 @@ static int write_part(struct pc_store *store, int64_t part)
 	}
 	for (int64_t i = 0; i < BUCKETS; i++)
 		PC_TRY(draft.buckets[i].len ?
-			       pc_db_run(store, "REPLACE INTO block_index VALUES (?, ?, ?)", "iib", i,
-					 part, &draft.buckets[i]) :
+			       pc_db_run(store, "REPLACE INTO block_index VALUES (?, ?, ?)", "iib",
+					 i, part, &draft.buckets[i]) :
 			       pc_db_run(store,
 					 "DELETE FROM block_index WHERE bucket = ? AND part = ?",
 					 "ii", i, part));
@@ -201,8 +202,8 @@ int pc_block_index_catch_up(struct pc_store *store, int64_t growing)
 		int64_t block = -1;
 
 		PC_TRY(pc_db_number(store, &block,
-				    "SELECT block FROM unindexed WHERE block / ? <> ? LIMIT 1", "ii",
-				    (int64_t)PC_INDEX_BLOCKS, pc_block_index_part(growing)));
+				    "SELECT block FROM unindexed WHERE block / ? <> ? LIMIT 1",
+				    "ii", (int64_t)PC_INDEX_BLOCKS, pc_block_index_part(growing)));
 		if (block < 0)
 			return 0;
 		PC_TRY(write_part(store, pc_block_index_part(block)));

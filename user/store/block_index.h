@@ -20,7 +20,8 @@ static inline int64_t pc_block_index_part(int64_t block)
 }
 
 /*
- * Appends to the array @blocks the numbers of those from @first to @last that may have an event with
+ * Appends to the array @blocks the numbers of those from @first to @last that may have an event
+ * with
  * @keys, or with @or_below, one whose subject is a path below that of @keys.
  */
 int pc_block_index_search(struct pc_store *store, const struct pc_event_keys *keys, bool or_below,
@@ -37,5 +38,6 @@ int pc_block_index_catch_up(struct pc_store *store, int64_t growing);
 /* How many events a part's blocks have. */
 int pc_block_index_count(struct pc_store *store, int64_t part, int64_t *count);
 
-/* After a part that had @before events has lost some: frees their entries each time that it halves. */
+/* After a part that had @before events has lost some: frees their entries each time that it halves.
+ */
 int pc_block_index_trim(struct pc_store *store, int64_t part, int64_t before);

@@ -52,7 +52,8 @@ static int decompress(struct pc_store *store, int64_t number, sqlite3_stmt *row,
 	*block = pc_block_decompress(number, data, len);
 	if (!*block)
 		return pc_fail(EBADMSG,
-			       "%s is damaged (block %" PRId64 " of its events cannot be read); " PC_DB_RECOVER,
+			       "%s is damaged (block %" PRId64
+			       " of its events cannot be read); " PC_DB_RECOVER,
 			       store->path, number);
 	keep(store, *block);
 	return 0;
@@ -64,7 +65,7 @@ int pc_blocks_get(struct pc_store *store, int64_t number, bool is_fresh, struct 
 	__kept_statement sqlite3_stmt *query = NULL;
 	int found;
 
-	*block = open && open->number == number		      ? pc_block_hold(open) :
+	*block = open && open->number == number		       ? pc_block_hold(open) :
 		 known && known->number == number && !is_fresh ? pc_block_hold(known) :
 								 NULL;
 	if (*block)
@@ -123,16 +124,17 @@ static int put_session(struct pc_store *store, const struct pc_block *block, uin
 	struct span span = span_of(block, &session);
 
 	if (!span.kinds)
-		return pc_db_run(store, "DELETE FROM session_blocks WHERE session = ? AND block = ?",
-				 "ii", session, block->number);
-	return pc_db_run(store, "REPLACE INTO session_blocks VALUES (?, ?, ?, ?, ?, ?, ?)", "iiiiiii",
-			 session, block->number, span.earliest, span.latest, span.kinds,
+		return pc_db_run(store,
+				 "DELETE FROM session_blocks WHERE session = ? AND block = ?", "ii",
+				 session, block->number);
+	return pc_db_run(store, "REPLACE INTO session_blocks VALUES (?, ?, ?, ?, ?, ?, ?)",
+			 "iiiiiii", session, block->number, span.earliest, span.latest, span.kinds,
 			 span.first_seq, span.last_seq);
 }
 
 /* Writes @block, and what it has of the sessions that are in @changed from the index @first on. */
-static int write_rows(struct pc_store *store, struct pc_block *block, const struct pc_block *changed,
-		      size_t first)
+static int write_rows(struct pc_store *store, struct pc_block *block,
+		      const struct pc_block *changed, size_t first)
 {
 	struct span span = span_of(block, NULL);
 

@@ -37,10 +37,11 @@ int pc_db_note_slot(struct pc_store *store, const struct pc_label_key *key,
 	PC_TRY(pc_db_run(store,
 			 "UPDATE co_writers SET until = ?4 WHERE object = ?1 AND slot = ?2"
 			 " AND writer <> ?3 AND until = ?5",
-			 "iiiii", object, key->slot, writer, pc_clock_now(CLOCK_REALTIME), FOREVER));
-	return writer ? pc_db_run(store, "REPLACE INTO co_writers VALUES (?, ?, ?, ?, ?)", "iiiii", object,
-				  key->slot, writer, (int64_t)label->version - pc_clock_tai_offset(),
-				  FOREVER) :
+			 "iiiii", object, key->slot, writer, pc_clock_now(CLOCK_REALTIME),
+			 FOREVER));
+	return writer ? pc_db_run(store, "REPLACE INTO co_writers VALUES (?, ?, ?, ?, ?)", "iiiii",
+				  object, key->slot, writer,
+				  (int64_t)label->version - pc_clock_tai_offset(), FOREVER) :
 			0;
 }
 
@@ -78,11 +79,12 @@ int pc_db_rename_summed_read(struct pc_store *store, const struct pc_event_row *
 	__vec pc_buffer fields = { 0 };
 	const json_t *row;
 
-	PC_TRY(pc_db_rows(store, rows,
-			  "SELECT (SELECT name FROM sessions WHERE id = ?2) AS writer, max(written) AS at"
-			  " FROM co_writers INDEXED BY co_writers_by_writer"
-			  " WHERE object = ?1 AND writer = ?2 AND written <= ?3",
-			  "iii", pc_packed_id(event->fields, "object"), writer, event->time));
+	PC_TRY(pc_db_rows(
+		store, rows,
+		"SELECT (SELECT name FROM sessions WHERE id = ?2) AS writer, max(written) AS at"
+		" FROM co_writers INDEXED BY co_writers_by_writer"
+		" WHERE object = ?1 AND writer = ?2 AND written <= ?3",
+		"iii", pc_packed_id(event->fields, "object"), writer, event->time));
 	row = json_array_get(rows, 0);
 	pc_buffer_add(&fields, event->fields.bytes, event->fields.len);
 	pc_pack_update(&fields, json_pack("{s:O,s:o,s:s}", "writer", json_object_get(row, "writer"),
@@ -106,10 +108,11 @@ int pc_store_shared_writes(struct pc_store *store, uint64_t writer, json_t *rows
 	__kept_statement sqlite3_stmt *found = NULL;
 	int result;
 
-	PC_TRY(pc_db_reuse(store, &found,
-			   "SELECT object, written, until FROM co_writers w WHERE writer = ? AND EXISTS"
-			   " (SELECT 1 FROM summed_reads r WHERE " PC_DB_SUMMED ")",
-			   "i", writer));
+	PC_TRY(pc_db_reuse(
+		store, &found,
+		"SELECT object, written, until FROM co_writers w WHERE writer = ? AND EXISTS"
+		" (SELECT 1 FROM summed_reads r WHERE " PC_DB_SUMMED ")",
+		"i", writer));
 	while ((result = pc_db_step(store, found)) > 0) {
 		int64_t until = sqlite3_column_int64(found, 2);
 
@@ -134,8 +137,9 @@ int pc_store_import_shared_writes(struct pc_store *store, uint64_t writer, const
 		pc_time_parse(json_string_value(json_array_get(row, 1)) ?: "", &written);
 		if (json_is_string(json_array_get(row, 2)))
 			pc_time_parse(json_string_value(json_array_get(row, 2)), &until);
-		PC_TRY(pc_db_run(store, "REPLACE INTO co_writers VALUES (?1, ?3, ?2, ?3, ?4)", "iiii",
-				 (uint64_t)strtoull(object, NULL, 16), writer, written, until));
+		PC_TRY(pc_db_run(store, "REPLACE INTO co_writers VALUES (?1, ?3, ?2, ?3, ?4)",
+				 "iiii", (uint64_t)strtoull(object, NULL, 16), writer, written,
+				 until));
 	}
 	return 0;
 }

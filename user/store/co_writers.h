@@ -2,9 +2,9 @@
 /*
  * The writers that an event with `many_writers` does not name.
  *
- * Such an event is a *summed read*. Each slot of a label but the head has a row here, which says from
- * when to when its writer had something in the object, and which outlasts the slot. A summed read
- * counts as a read from each of those who had something there at its time.
+ * Such an event is a *summed read*. Each slot of a label but the head has a row here, which says
+ * from when to when its writer had something in the object, and which outlasts the slot. A summed
+ * read counts as a read from each of those who had something there at its time.
  */
 #pragma once
 
@@ -14,7 +14,8 @@
 
 struct pc_block;
 
-/* Returns whether it does; an older portcullis that shares the store keeps no such rows. In a transaction. */
+/* Returns whether it does; an older portcullis that shares the store keeps no such rows. In a
+ * transaction. */
 int pc_store_knows_co_writers(struct pc_store *store);
 
 /* Returns whether it has any summed read. */

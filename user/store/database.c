@@ -41,7 +41,8 @@ static void bind(sqlite3_stmt *statement, const char *types, va_list args)
 		const pc_buffer *bytes = types[i] == 'b' ? va_arg(args, const pc_buffer *) : NULL;
 
 		if (bytes)
-			sqlite3_bind_blob64(statement, i + 1, bytes->items, bytes->len, SQLITE_STATIC);
+			sqlite3_bind_blob64(statement, i + 1, bytes->items, bytes->len,
+					    SQLITE_STATIC);
 		else if (types[i] == 'i')
 			sqlite3_bind_int64(statement, i + 1, va_arg(args, int64_t));
 		else

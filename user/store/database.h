@@ -52,8 +52,8 @@ struct pc_store {
 	struct {
 		uint64_t session;
 		char *volume;
-	} imported; /* those of the last event, which a scratch store has rows for */
-	int scan_failure; /* that has ended the last statement */
+	} imported;	    /* those of the last event, which a scratch store has rows for */
+	int scan_failure;   /* that has ended the last statement */
 	int64_t room;	    /* for events, in this transaction */
 	int64_t log_budget; /* what the connection has been told */
 	PC_VEC(struct pc_db_cached) cache;
@@ -138,7 +138,8 @@ int pc_db_sum_up(struct pc_store *store, const struct pc_event_row *event, int64
 void pc_db_add_to_totals(struct pc_event_totals *totals, const struct pc_event_row *event);
 
 /* Adds to those of a session's events that have expired. */
-int pc_db_add_expired(struct pc_store *store, uint64_t session, const struct pc_event_totals *totals);
+int pc_db_add_expired(struct pc_store *store, uint64_t session,
+		      const struct pc_event_totals *totals);
 
 /* Puts @ids in order, and removes their events. Call in a transaction. */
 int pc_db_remove_events(struct pc_store *store, int64_t *ids, size_t count);

@@ -9,7 +9,7 @@
 #include "events/packed_text.h"
 #include "store/scan.h"
 
-#define SCHEMA \
+#define SCHEMA                                                                                                 \
 	"CREATE TABLE all_events (id INTEGER, time INTEGER, session INTEGER, subject TEXT, below TEXT HIDDEN," \
 	" object INTEGER, writer INTEGER, type TEXT, alert INTEGER, seq INTEGER, verdict TEXT, fields TEXT, packed BLOB)"
 
@@ -108,8 +108,8 @@ static int make_plan(sqlite3_vtab *table, sqlite3_index_info *plan)
 		plan->estimatedCost /= 10;
 	}
 	*at = 0;
-	plan->orderByConsumed = plan->nOrderBy == 1 && (plan->aOrderBy->iColumn == ID ||
-							plan->aOrderBy->iColumn == TIME);
+	plan->orderByConsumed = plan->nOrderBy == 1 &&
+				(plan->aOrderBy->iColumn == ID || plan->aOrderBy->iColumn == TIME);
 	if (plan->orderByConsumed)
 		plan->idxNum = (plan->aOrderBy->iColumn == ID ? PLAN_BY_ID : 0) |
 			       (plan->aOrderBy->desc ? PLAN_BACKWARDS : 0);
@@ -246,7 +246,8 @@ static int give_column(sqlite3_vtab_cursor *base, sqlite3_context *out, int colu
 		pc_packed_write(event->fields, &cursor->text);
 		give_text(out, pc_buffer_text(&cursor->text));
 	} else if (column == PACKED) {
-		sqlite3_result_blob64(out, event->fields.bytes, event->fields.len, SQLITE_TRANSIENT);
+		sqlite3_result_blob64(out, event->fields.bytes, event->fields.len,
+				      SQLITE_TRANSIENT);
 	} else if (column != BELOW) {
 		sqlite3_result_int64(out, numbers[column]);
 	}
@@ -262,7 +263,8 @@ static int give_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *id)
 static void field(sqlite3_context *out, int argc, sqlite3_value **argv)
 {
 	struct pc_packed fields = { sqlite3_value_blob(argv[0]), sqlite3_value_bytes(argv[0]) };
-	struct pc_value member = pc_packed_get(fields, (const char *)sqlite3_value_text(argv[1]) ?: "");
+	struct pc_value member =
+		pc_packed_get(fields, (const char *)sqlite3_value_text(argv[1]) ?: "");
 
 	if (member.kind == PC_VALUE_INTEGER)
 		sqlite3_result_int64(out, pc_value_number(&member));
@@ -274,8 +276,9 @@ static void field(sqlite3_context *out, int argc, sqlite3_value **argv)
 
 static void kind_of(sqlite3_context *out, int argc, sqlite3_value **argv)
 {
-	sqlite3_result_int64(out, (int64_t)pc_kind_of((const char *)sqlite3_value_text(argv[0]) ?: "",
-						      sqlite3_value_int(argv[1])));
+	sqlite3_result_int64(out,
+			     (int64_t)pc_kind_of((const char *)sqlite3_value_text(argv[0]) ?: "",
+						 sqlite3_value_int(argv[1])));
 }
 
 int pc_db_add_event_table(struct pc_store *store)

@@ -163,7 +163,9 @@ static struct pc_scan_filter filter_of(const struct pc_event_query *q)
 	struct pc_scan_filter filter = {
 		.session = q->session,
 		.kinds = q->types ? 0 : ~(pc_kinds)0,
-		.keys.subject = by_path ? q->path : q->host_is_exact_name ? q->host : NULL,
+		.keys.subject = by_path		      ? q->path :
+				q->host_is_exact_name ? q->host :
+							NULL,
 		.or_below = by_path,
 		.after = q->cursor,
 		.since = q->since,
@@ -277,7 +279,8 @@ int pc_store_get_totals(struct pc_store *store, uint64_t session, struct pc_even
 	__kept_statement sqlite3_stmt *expired = NULL;
 
 	PC_TRY(pc_db_reuse(store, &expired,
-			   "SELECT e.* FROM settings LEFT JOIN expired e ON session = ?", "i", session));
+			   "SELECT e.* FROM settings LEFT JOIN expired e ON session = ?", "i",
+			   session));
 	PC_TRY(pc_db_step(store, expired));
 	for (size_t i = 0; i < PC_COUNT(columns); i++)
 		*columns[i] = sqlite3_column_int64(expired, (int)i + 1);
@@ -297,8 +300,8 @@ int pc_store_count_denials(struct pc_store *store, uint64_t session, int64_t lim
 int pc_store_count_misses(struct pc_store *store, uint64_t session, int64_t *count)
 {
 	return pc_db_number(store, count,
-			    "SELECT count(*) FROM all_events WHERE session = ? AND " PC_DB_MISSED, "i",
-			    session);
+			    "SELECT count(*) FROM all_events WHERE session = ? AND " PC_DB_MISSED,
+			    "i", session);
 }
 
 int pc_store_count_leavers(struct pc_store *store, uint64_t session, int64_t *count)
@@ -313,9 +316,10 @@ int pc_store_has_trigger(struct pc_store *store, uint64_t session, const char *t
 {
 	int64_t found = 0;
 
-	PC_TRY(pc_db_number(store, &found,
-			    "SELECT 1 FROM all_events WHERE session = ? AND type = 'control' AND alert = 1"
-			    " AND field(packed, 'trigger') = ?",
-			    "it", session, trigger));
+	PC_TRY(pc_db_number(
+		store, &found,
+		"SELECT 1 FROM all_events WHERE session = ? AND type = 'control' AND alert = 1"
+		" AND field(packed, 'trigger') = ?",
+		"it", session, trigger));
 	return (int)found;
 }

@@ -24,9 +24,8 @@ int pc_store_open_scratch(struct pc_store **store)
 	PC_TRY(pc_db_add_event_table(s));
 	PC_TRY(pc_db_migrate(s));
 	PC_TRY(pc_db_execute(
-		s,
-		"PRAGMA journal_mode = OFF; PRAGMA cache_size = -32768;"
-		"CREATE TABLE seen (session, seq, PRIMARY KEY (session, seq)) WITHOUT ROWID"));
+		s, "PRAGMA journal_mode = OFF; PRAGMA cache_size = -32768;"
+		   "CREATE TABLE seen (session, seq, PRIMARY KEY (session, seq)) WITHOUT ROWID"));
 	*store = pc_take(s);
 	return 0;
 }
@@ -135,7 +134,8 @@ static int add_session(struct pc_store *store, const struct pc_event_row *event,
 		return 0;
 	fields = pc_packed_to_json(event->fields);
 	details = json_pack("{s:O*}", "labels", json_object_get(fields, "labels"));
-	return json_object_size(details) ? pc_store_amend_session(store, event->session, details) : 0;
+	return json_object_size(details) ? pc_store_amend_session(store, event->session, details) :
+					   0;
 }
 
 static int add_volume(struct pc_store *store, const char *name)
@@ -152,7 +152,8 @@ static int add_volume(struct pc_store *store, const char *name)
 
 static int apply_to_session(struct pc_store *store, const struct pc_event_row *event, int file)
 {
-	bool starts = !strcmp(event->type, "session_start"), reloads = !strcmp(event->type, "policy");
+	bool starts = !strcmp(event->type, "session_start"),
+	     reloads = !strcmp(event->type, "policy");
 	json_auto_t *fields = starts || reloads ? pc_packed_to_json(event->fields) : NULL;
 
 	if (fields)
@@ -160,7 +161,8 @@ static int apply_to_session(struct pc_store *store, const struct pc_event_row *e
 				reload_session(store, event->session, fields);
 	if (strcmp(event->type, "session_end") != 0)
 		return add_volume(store, pc_packed_string(event->fields, "volume"));
-	return pc_db_run(store, "UPDATE sessions SET ended = ?, status = nullif(?, -1) WHERE id = ?",
+	return pc_db_run(store,
+			 "UPDATE sessions SET ended = ?, status = nullif(?, -1) WHERE id = ?",
 			 "iii", event->time,
 			 pc_packed_has(event->fields, "exit_status") ?
 				 pc_packed_number(event->fields, "exit_status") :
@@ -199,22 +201,22 @@ int pc_store_import_end(struct pc_store *store)
 }
 
 /* Of a file, those who wrote it since it was last made or replaced; of a directory, its names. */
-#define WRITES                                                                             \
+#define WRITES                                                                                 \
 	"SELECT e.session AS writer_id, s.name AS writer, max(e.time) AS at FROM all_events e" \
-	" CROSS JOIN sessions s ON s.id = e.session CROSS JOIN sessions r ON r.id = ?1"                \
-	" WHERE e.type = 'file' AND e.verdict <> 'deny' AND e.time <= ?2"                 \
-	" AND field(e.packed, 'volume') = ?3 AND (s.node <> r.node"               \
+	" CROSS JOIN sessions s ON s.id = e.session CROSS JOIN sessions r ON r.id = ?1"        \
+	" WHERE e.type = 'file' AND e.verdict <> 'deny' AND e.time <= ?2"                      \
+	" AND field(e.packed, 'volume') = ?3 AND (s.node <> r.node"                            \
 	"  OR json_extract(s.details, '$.file') <> json_extract(r.details, '$.file'))"
 #define OP "field(e.packed, 'op')"
-#define REPLACED                                                                                       \
+#define REPLACED                                                                                           \
 	"(SELECT ifnull(max(time), 0) FROM all_events WHERE subject = ?4 AND type = 'file' AND time <= ?2" \
-	" AND verdict <> 'deny' AND field(packed, 'volume') = ?3"                             \
+	" AND verdict <> 'deny' AND field(packed, 'volume') = ?3"                                          \
 	" AND field(packed, 'op') IN ('create', 'rename', 'link', 'symlink', 'unlink'))"
-#define NAMES \
-	" AND e.subject > ?4 AND NOT instr(substr(e.subject, length(?4) + 1), '/')" \
-	" AND " OP " IN ('create', 'mkdir', 'rename', 'link', 'symlink')" \
+#define NAMES                                                                                   \
+	" AND e.subject > ?4 AND NOT instr(substr(e.subject, length(?4) + 1), '/')"             \
+	" AND " OP " IN ('create', 'mkdir', 'rename', 'link', 'symlink')"                       \
 	" AND NOT EXISTS (SELECT 1 FROM all_events WHERE subject = e.subject AND type = 'file'" \
-	"  AND time > e.time AND time <= ?2 AND field(packed, 'volume') = ?3" \
+	"  AND time > e.time AND time <= ?2 AND field(packed, 'volume') = ?3"                   \
 	"  AND field(packed, 'op') IN ('unlink', 'rmdir')) GROUP BY e.session"
 
 static int find_writers(struct pc_store *store, const json_t *read, json_t *writers)
@@ -228,10 +230,9 @@ static int find_writers(struct pc_store *store, const json_t *read, json_t *writ
 					 " AND e.time >= " REPLACED " GROUP BY e.session",
 				  "iitt", pc_json_id(read, "reader_id"), pc_json_number(read, "at"),
 				  volume, path);
-	return pc_db_rows(store, writers,
-			  *prefix ? WRITES " AND e.below = ?5" NAMES : WRITES NAMES, "iittt",
-			  pc_json_id(read, "reader_id"), pc_json_number(read, "at"), volume, prefix,
-			  path);
+	return pc_db_rows(store, writers, *prefix ? WRITES " AND e.below = ?5" NAMES : WRITES NAMES,
+			  "iittt", pc_json_id(read, "reader_id"), pc_json_number(read, "at"),
+			  volume, prefix, path);
 }
 
 typedef PC_VEC(int64_t) event_ids;

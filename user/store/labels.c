@@ -195,8 +195,9 @@ void pc_db_read_label(sqlite3_stmt *row, struct pc_label_key *key, struct pc_lab
 	for (size_t i = 0; i < PC_COUNT(c); i++)
 		c[i] = sqlite3_column_int64(row, (int)i);
 	*key = (struct pc_label_key){ { c[1], c[0], c[2] }, c[3] };
-	*label = (struct pc_label){ c[4], c[5], c[6], c[7], c[8], .ignored_by = c[9], .ctime = c[10],
-				    .volume_id = c[11] };
+	*label = (struct pc_label){
+		c[4], c[5], c[6], c[7], c[8], .ignored_by = c[9], .ctime = c[10], .volume_id = c[11]
+	};
 }
 
 int pc_store_each_label(struct pc_store *store, uint32_t filesystem, const struct pc_object *object,

@@ -13,7 +13,7 @@
 #define FIRST_OF_EACH_PAIR                                                                        \
 	"SELECT session AS session_id, type, verdict, min(time) AS at, count(*) AS count, fields" \
 	" FROM all_events WHERE +type IN ('foreign', 'consume') AND "
-#define COUNTS                                                                                                  \
+#define COUNTS                                                                                         \
 	" AND type <> 'taint' AND verdict <> 'deny' AND field(packed, 'reason_code') IS NOT 'ignored'" \
 	" AND NOT " PC_DB_MISSED " "
 
@@ -153,32 +153,30 @@ int pc_store_writers_of(struct pc_store *store, uint64_t session, int64_t time, 
 
 int pc_store_readers_of(struct pc_store *store, uint64_t session, int64_t time, json_t *rows)
 {
-	return pc_db_rows(store, rows,
+	return pc_db_rows(
+		store, rows,
 		"SELECT reader AS id, sum(count) AS count, max(min(first), ?2) AS at FROM ("
 		"SELECT reader, foreigns + consumes AS count, first FROM edges WHERE writer = ?1 AND written >= ?2"
 		" UNION ALL SELECT r.reader, 1, r.time FROM " PC_DB_SUMMED_BY_WRITER
 		" AND w.writer = ?1 AND w.written >= ?2 AND NOT r.ignored) GROUP BY reader",
-			  "ii", session, time);
+		"ii", session, time);
 }
 
 int pc_store_taken_before(struct pc_store *store, uint64_t reader, uint64_t writer, int64_t time,
 			  json_t **event)
 {
-	return FIRST_ROW(
-		store, event,
-		EVENT
-		"WHERE writer = ?2 AND session = ?1 AND time <= ?3 " COUNTS
-		"ORDER BY field(packed, 'written') DESC LIMIT 1",
-		"iii", reader, writer, time);
+	return FIRST_ROW(store, event,
+			 EVENT "WHERE writer = ?2 AND session = ?1 AND time <= ?3 " COUNTS
+			       "ORDER BY field(packed, 'written') DESC LIMIT 1",
+			 "iii", reader, writer, time);
 }
 
 int pc_store_taken_after(struct pc_store *store, uint64_t reader, uint64_t writer, int64_t time,
 			 json_t **event)
 {
 	return FIRST_ROW(store, event,
-			 EVENT
-			 "WHERE writer = ?2 AND session = ?1 " COUNTS
-			 "AND field(packed, 'written') >= ?3 ORDER BY id LIMIT 1",
+			 EVENT "WHERE writer = ?2 AND session = ?1 " COUNTS
+			       "AND field(packed, 'written') >= ?3 ORDER BY id LIMIT 1",
 			 "iit", reader, writer, pc_time_format(time).text);
 }
 
@@ -204,18 +202,17 @@ int pc_store_ignored_takings(struct pc_store *store, uint64_t session, int64_t t
 
 int pc_store_passed(struct pc_store *store, const struct pc_passage *p, int64_t limit, json_t *rows)
 {
-	return pc_db_rows(
-		store, rows,
-		"SELECT id AS number, object AS object_id, field(packed, 'op') AS op,"
-		" field(packed, 'volume') AS volume, subject AS path,"
-		" field(packed, 'directory') AS directory,"
-		" field(packed, 'path_truncated') AS path_truncated"
-		" FROM all_events WHERE writer = ?1 AND session = ?2"
-		" AND type <> 'taint' AND verdict <> 'deny' AND NOT " PC_DB_MISSED
-		" AND (field(packed, 'reason_code') IS 'ignored') = ?5 AND time <= ?4"
-		" AND ifnull(field(packed, 'written') >= ?3, 1) ORDER BY id LIMIT ?6",
-		"iitiii", p->writer, p->reader, pc_time_format(p->written_since).text,
-		p->taken_until, (int64_t)p->ignored, limit);
+	return pc_db_rows(store, rows,
+			  "SELECT id AS number, object AS object_id, field(packed, 'op') AS op,"
+			  " field(packed, 'volume') AS volume, subject AS path,"
+			  " field(packed, 'directory') AS directory,"
+			  " field(packed, 'path_truncated') AS path_truncated"
+			  " FROM all_events WHERE writer = ?1 AND session = ?2"
+			  " AND type <> 'taint' AND verdict <> 'deny' AND NOT " PC_DB_MISSED
+			  " AND (field(packed, 'reason_code') IS 'ignored') = ?5 AND time <= ?4"
+			  " AND ifnull(field(packed, 'written') >= ?3, 1) ORDER BY id LIMIT ?6",
+			  "iitiii", p->writer, p->reader, pc_time_format(p->written_since).text,
+			  p->taken_until, (int64_t)p->ignored, limit);
 }
 
 int pc_store_event_numbered(struct pc_store *store, int64_t number, json_t **event)
@@ -302,11 +299,10 @@ int pc_store_first_writes_below(struct pc_store *store, const char *volume, cons
 				int64_t limit, json_t *rows)
 {
 	return pc_db_rows(store, rows,
-			  EVENT
-			  "WHERE below = ?2 AND subject <> ?2 AND type = 'file'"
-			  " AND verdict <> 'deny' AND field(packed, 'volume') = ?1"
-			  " AND field(packed, 'op') NOT IN ('attr', 'unlink')"
-			  " ORDER BY time LIMIT ?3",
+			  EVENT "WHERE below = ?2 AND subject <> ?2 AND type = 'file'"
+				" AND verdict <> 'deny' AND field(packed, 'volume') = ?1"
+				" AND field(packed, 'op') NOT IN ('attr', 'unlink')"
+				" ORDER BY time LIMIT ?3",
 			  "tti", volume, path, limit);
 }
 
@@ -324,9 +320,8 @@ int pc_store_paths_in(struct pc_store *store, const char *volume, json_t *rows)
 int pc_store_takings_at(struct pc_store *store, const char *volume, const char *path, json_t *rows)
 {
 	return pc_db_rows(store, rows,
-			  FIRST_OF_EACH_PAIR
-			  "subject = ?2 AND field(packed, 'volume') = ?1"
-			  " GROUP BY session, writer, verdict, " PC_DB_MISSED,
+			  FIRST_OF_EACH_PAIR "subject = ?2 AND field(packed, 'volume') = ?1"
+					     " GROUP BY session, writer, verdict, " PC_DB_MISSED,
 			  "tt", volume, path);
 }
 

@@ -36,8 +36,7 @@ int pc_older_events_note_user(struct pc_store *store)
 	if (!pid)
 		return pc_db_note_all_slots(store);
 	pc_process_stat(pid, &stat);
-	return pc_db_run(store, "INSERT INTO older_user VALUES (?, ?, ?)", "tii", pc_boot_id(),
-			 (int64_t)pid, stat.started) ?:
+	return pc_db_run(store, "INSERT INTO older_user VALUES (?, ?, ?)", "tii", pc_boot_id(), (int64_t)pid, stat.started) ?:
 		       true;
 }
 
@@ -97,8 +96,9 @@ int pc_older_events_add(struct pc_store *store, const struct pc_event_row *event
 int pc_older_events_last_id(struct pc_store *store, int64_t *id)
 {
 	*id = 0;
-	return store->has_no_older_events ? 0 :
-					    pc_db_number(store, id, "SELECT max(id) FROM events", "");
+	return store->has_no_older_events ?
+		       0 :
+		       pc_db_number(store, id, "SELECT max(id) FROM events", "");
 }
 
 static const char *index_for(const struct pc_scan_filter *f)
@@ -127,8 +127,8 @@ static char *find_sql(const struct pc_scan_filter *f)
 		[PC_BY_ARRIVAL] = "id",
 	};
 	/* A session's index is in the order of time, which serves for that of arrival too. */
-	const char *order = f->order == PC_BY_ARRIVAL && f->session && !f->after ? "time" :
-										   columns[f->order];
+	const char *order =
+		f->order == PC_BY_ARRIVAL && f->session && !f->after ? "time" : columns[f->order];
 
 	return pc_format(
 		"SELECT %s, id FROM events %s WHERE id > ?1 AND id <= ?2 AND time BETWEEN ?3 AND ?4"
@@ -137,17 +137,18 @@ static char *find_sql(const struct pc_scan_filter *f)
 		f->sessions ? " AND session IN (SELECT value FROM json_each(?6))" : "",
 		f->kinds & PC_KINDS_QUIET ? "" : " AND alert",
 		~f->kinds ? " AND kind_of(type, alert) & ?7" : "",
-		!f->keys.subject ? "" :
+		!f->keys.subject ?
+			"" :
 		f->or_below ?
-				   " AND subject >= ?8 AND subject < ?8 || '0' AND (subject = ?8 OR subject >= ?8 || '/')" :
-				   " AND subject = ?8",
+			" AND subject >= ?8 AND subject < ?8 || '0' AND (subject = ?8 OR subject >= ?8 || '/')" :
+			" AND subject = ?8",
 		f->keys.object ? " AND object = ?9" : "", f->keys.writer ? " AND writer = ?10" : "",
 		order, f->backwards ? " DESC" : "");
 }
 
 int pc_older_events_find(struct pc_store *store, const struct pc_scan_filter *f,
-			 const char *sessions, void (*found)(int64_t value, int64_t id, void *context),
-			 void *context)
+			 const char *sessions,
+			 void (*found)(int64_t value, int64_t id, void *context), void *context)
 {
 	__kept_statement sqlite3_stmt *rows = NULL;
 	__free char *sql = NULL;
@@ -172,11 +173,10 @@ static void copy_row(sqlite3_stmt *row, struct pc_block *block)
 
 	pc_packed_read_exactly(pc_db_text(row, 7), &fields);
 	pc_block_add(block, sqlite3_column_int64(row, 0),
-		     &(struct pc_event_row){ sqlite3_column_int64(row, 1),
-					     sqlite3_column_int64(row, 2),
-					     sqlite3_column_int64(row, 3), pc_db_text(row, 4),
-					     pc_db_text(row, 5), sqlite3_column_int(row, 6),
-					     pc_packed_in(&fields) });
+		     &(struct pc_event_row){
+			     sqlite3_column_int64(row, 1), sqlite3_column_int64(row, 2),
+			     sqlite3_column_int64(row, 3), pc_db_text(row, 4), pc_db_text(row, 5),
+			     sqlite3_column_int(row, 6), pc_packed_in(&fields) });
 }
 
 int pc_older_events_get(struct pc_store *store, int64_t id, struct pc_block **block)
@@ -234,13 +234,14 @@ static int move_block(struct pc_store *store, int64_t last)
 
 static int move_blocks(struct pc_store *store)
 {
-	int64_t deadline = pc_clock_now(CLOCK_MONOTONIC) + STEP_TIME, last;
 	int moved = 0, result = pc_older_events_are_shared(store);
+	int64_t deadline = pc_clock_now(CLOCK_MONOTONIC) + STEP_TIME, last;
 
 	if (result)
 		return result < 0 ? result : 0;
 	PC_TRY(pc_older_events_last_id(store, &last));
-	while (last && pc_store_has_room(store) && pc_clock_now(CLOCK_MONOTONIC) < deadline) {
+	while (last &&
+	       (!moved || (pc_store_has_room(store) && pc_clock_now(CLOCK_MONOTONIC) < deadline))) {
 		PC_TRY(result = move_block(store, last));
 		moved += result;
 		store->room -= (int64_t)result * PC_DB_PAGE;

@@ -24,8 +24,8 @@ int pc_older_events_last_id(struct pc_store *store, int64_t *id);
 
 /* Calls @found with the value that @filter orders each match by. @sessions are its own, as text. */
 int pc_older_events_find(struct pc_store *store, const struct pc_scan_filter *filter,
-			 const char *sessions, void (*found)(int64_t value, int64_t id, void *context),
-			 void *context);
+			 const char *sessions,
+			 void (*found)(int64_t value, int64_t id, void *context), void *context);
 
 /* Gives a block with just that event, or NULL. */
 int pc_older_events_get(struct pc_store *store, int64_t id, struct pc_block **block);

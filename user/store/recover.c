@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /*
- * Each table is read from both ends, up to the damage. For events, blocks and sessions, what lies between
- * is then read page by page, as a page that leads to many others may be among the damaged ones.
+ * Each table is read from both ends, up to the damage. For events, blocks and sessions, what lies
+ * between is then read page by page, as a page that leads to many others may be among the damaged
+ * ones.
  */
 #include "store/recover.h"
 
@@ -26,7 +27,8 @@ static int next_block(struct pc_store *store, int64_t *number)
 	int64_t last = *number;
 
 	PC_TRY(pc_db_number(store, number,
-			    "SELECT block FROM blocks WHERE block > ? ORDER BY block LIMIT 1", "i", last));
+			    "SELECT block FROM blocks WHERE block > ? ORDER BY block LIMIT 1", "i",
+			    last));
 	return *number > last;
 }
 
@@ -261,12 +263,11 @@ static int tie_up(const struct salvage *s)
 		"INSERT INTO sessions SELECT session, printf('%016x', session), '', min(earliest), max(latest), NULL, '{}', NULL"
 		" FROM (SELECT session, earliest, latest FROM session_blocks UNION ALL SELECT session, time, time FROM events)"
 		" WHERE session NOT IN (SELECT id FROM sessions) GROUP BY session"));
-	PC_TRY(pc_db_number(s->new, &r->events,
-			    "SELECT (SELECT count(*) FROM events) + ifnull(sum(count), 0) FROM blocks", ""));
 	PC_TRY(pc_db_number(
-		s->new, &r->lost_events,
-		"SELECT max(0, ? - expired - ?) FROM settings",
-		"ii", newest, r->events));
+		s->new, &r->events,
+		"SELECT (SELECT count(*) FROM events) + ifnull(sum(count), 0) FROM blocks", ""));
+	PC_TRY(pc_db_number(s->new, &r->lost_events, "SELECT max(0, ? - expired - ?) FROM settings",
+			    "ii", newest, r->events));
 	PC_TRY(pc_db_run(s->new, "UPDATE settings SET expired = expired + ?", "i", r->lost_events));
 	if (r->lost_events || has_lost(s, "events") || has_lost(s, "blocks"))
 		PC_TRY(pc_db_execute(

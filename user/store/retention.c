@@ -10,7 +10,7 @@
 #define ALWAYS_KEPT 1000
 #define ALWAYS_KEPT_BYTES (512 << 10)
 #define FLOODERS_NEWEST 10 /* that it keeps */
-#define EVENTS_PER_PAGE 8 /* that removing them changes, at the least; an older event takes one */
+#define EVENTS_PER_PAGE 8  /* that removing them changes, at the least; an older event takes one */
 #define MINUTE (60 * PC_SECOND)
 #define DAY (86400 * PC_SECOND)
 
@@ -128,12 +128,13 @@ static int find_large_events(struct pc_store *store, struct session_sum *largest
 }
 
 /* How many events the session `s` has in the store, by the number of its newest. */
-#define HELD                                                                                  \
+#define HELD                                                                                     \
 	"coalesce((SELECT last_seq FROM session_blocks WHERE session = s.id ORDER BY block DESC" \
-	" LIMIT 1), (SELECT seq FROM events WHERE session = s.id ORDER BY time DESC LIMIT 1))"    \
+	" LIMIT 1), (SELECT seq FROM events WHERE session = s.id ORDER BY time DESC LIMIT 1))"   \
 	" - ifnull((SELECT events FROM expired WHERE session = s.id), 0)"
 
-/* That is a session with over a quarter of all events or of the @limit, or with very large events. */
+/* That is a session with over a quarter of all events or of the @limit, or with very large events.
+ */
 static int find_flooder(struct pc_store *store, const struct session_sum *largest, int64_t total,
 			int64_t limit, int64_t *flooder)
 {
@@ -142,7 +143,8 @@ static int find_flooder(struct pc_store *store, const struct session_sum *larges
 	PC_TRY(pc_db_number(store, &held, "SELECT " HELD " FROM (SELECT ? AS id) s", "i",
 			    largest->session));
 	if (largest->bytes > limit / 8 ||
-	    (held > ALWAYS_KEPT && held * largest->stored_bytes / largest->totals.events > (uint64_t)limit / 4))
+	    (held > ALWAYS_KEPT &&
+	     held * largest->stored_bytes / largest->totals.events > (uint64_t)limit / 4))
 		*flooder = (int64_t)largest->session;
 	return pc_db_number(store, flooder,
 			    "SELECT id FROM (SELECT id, " HELD " AS count FROM sessions s"
@@ -153,7 +155,8 @@ static int find_flooder(struct pc_store *store, const struct session_sum *larges
 static int choose_of_flooder(struct pc_store *store, int64_t flooder, int64_t count,
 			     struct doomed *doomed)
 {
-	struct pc_scan_filter own = { flooder, .kinds = pc_kinds_with(PC_IS_ROUTINE) & PC_KINDS_QUIET,
+	struct pc_scan_filter own = { flooder,
+				      .kinds = pc_kinds_with(PC_IS_ROUTINE) & PC_KINDS_QUIET,
 				      .order = PC_BY_ARRIVAL, .backwards = true, .needed = count };
 
 	PC_TRY(pc_db_run(
@@ -168,8 +171,8 @@ static int choose_of_flooder(struct pc_store *store, int64_t flooder, int64_t co
 }
 
 /*
- * A session that floods gives up its own events first, alerts last. Otherwise a flood would be a way
- * to erase what others, and it itself, did before.
+ * A session that floods gives up its own events first, alerts last. Otherwise a flood would be a
+ * way to erase what others, and it itself, did before.
  */
 static int choose_by_size(struct pc_store *store, int64_t limit, int64_t count,
 			  struct doomed *doomed)
@@ -177,10 +180,12 @@ static int choose_by_size(struct pc_store *store, int64_t limit, int64_t count,
 	int64_t total = 0, flooder = 0, spare;
 	struct session_sum largest = { 0 };
 
-	PC_TRY(pc_db_number(store, &total, "SELECT ? - expired FROM settings", "i", doomed->newest));
+	PC_TRY(pc_db_number(store, &total, "SELECT ? - expired FROM settings", "i",
+			    doomed->newest));
 	PC_TRY(find_large_events(store, &largest));
-	spare = largest.bytes > ALWAYS_KEPT_BYTES && total <= ALWAYS_KEPT + count ? total / 8 + 1 :
-										    total - ALWAYS_KEPT;
+	spare = largest.bytes > ALWAYS_KEPT_BYTES && total <= ALWAYS_KEPT + count ?
+			total / 8 + 1 :
+			total - ALWAYS_KEPT;
 	if (spare <= 0)
 		return 0;
 	count = MIN(count, spare);
@@ -197,7 +202,8 @@ static int remove_doomed(struct pc_store *store, struct doomed *doomed)
 {
 	pc_vec_each(sum, &doomed->sums)
 		PC_TRY(pc_db_add_expired(store, sum->session, &sum->totals));
-	PC_TRY(pc_db_run(store, "UPDATE settings SET expired = expired + ?, horizon = max(horizon, ?)",
+	PC_TRY(pc_db_run(store,
+			 "UPDATE settings SET expired = expired + ?, horizon = max(horizon, ?)",
 			 "ii", (int64_t)doomed->ids.len, doomed->latest));
 	return pc_db_remove_events(store, doomed->ids.items, doomed->ids.len);
 }
@@ -252,8 +258,9 @@ int pc_store_expire(struct pc_store *store, int64_t limit, int64_t pages)
 	PC_TRY(pc_older_events_last_id(store, &older));
 	count = older ? pages : pages * EVENTS_PER_PAGE;
 	if (oldest < before)
-		PC_TRY(choose(store, (struct pc_scan_filter){ .until = before - 1, .needed = count },
-			      0, &doomed));
+		PC_TRY(choose(store,
+			      (struct pc_scan_filter){ .until = before - 1, .needed = count }, 0,
+			      &doomed));
 	if (!doomed.ids.len && bytes > limit)
 		PC_TRY(choose_by_size(store, limit, count, &doomed));
 	PC_TRY(remove_doomed(store, &doomed));

@@ -20,8 +20,8 @@ int pc_store_set_settings(struct pc_store *store, const struct pc_store_settings
 int pc_store_is_over(struct pc_store *store, int64_t limit, bool *is_over);
 
 /*
- * Removes events if the store is past @limit or its age, and returns how many. That changes about so
- * many @pages at most.
+ * Removes events if the store is past @limit or its age, and returns how many. That changes about
+ * so many @pages at most.
  */
 int pc_store_expire(struct pc_store *store, int64_t limit, int64_t pages);
 

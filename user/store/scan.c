@@ -25,8 +25,8 @@ struct place {
 struct pc_scan {
 	struct pc_store *store;
 	struct pc_scan_filter filter;
-	PC_VEC(uint64_t) sessions; /* in order */
-	char *session_list, *block_list;       /* JSON arrays, or NULL for any */
+	PC_VEC(uint64_t) sessions;	 /* in order */
+	char *session_list, *block_list; /* JSON arrays, or NULL for any */
 	char *sql;
 
 	PC_VEC(struct place) page; /* of bounds, each with a block's number */
@@ -170,7 +170,8 @@ static int settle(struct pc_scan *scan)
 		if (scan->opened == scan->page.len && scan->page_size)
 			PC_TRY(read_page(scan));
 		if (scan->opened == scan->page.len ||
-		    (scan->heap.len && scan->heap.items[0].value < scan->page.items[scan->opened].value))
+		    (scan->heap.len &&
+		     scan->heap.items[0].value < scan->page.items[scan->opened].value))
 			return 0;
 		PC_TRY(open_block(scan, scan->page.items[scan->opened++].id));
 	}
@@ -198,8 +199,9 @@ int pc_scan_go_to(struct pc_scan *scan, int64_t id, const struct pc_event_row **
 {
 	int64_t number = id >> PC_BLOCK_BITS;
 
-	scan->event = scan->block && scan->block->number == number ? pc_block_event(scan->block, id) :
-								     NULL;
+	scan->event = scan->block && scan->block->number == number ?
+			      pc_block_event(scan->block, id) :
+			      NULL;
 	/* An older event may have been moved into its block since the scan began. */
 	for (int source = 0; !scan->event && source < 3; source++) {
 		pc_block_release(pc_take(scan->block));
@@ -272,9 +274,10 @@ static int find_summed_reads(struct pc_scan *scan)
 
 	PC_TRY(pc_db_reuse(
 		scan->store, &rows,
-		f->session ? "SELECT r.time, r.event FROM summed_reads r CROSS JOIN co_writers w INDEXED BY co_writers_by_writer"
-			     " WHERE " PC_DB_SUMMED " AND w.writer = ? AND r.reader = ?" :
-			     "SELECT r.time, r.event FROM " PC_DB_SUMMED_BY_WRITER " AND w.writer = ?",
+		f->session ?
+			"SELECT r.time, r.event FROM summed_reads r CROSS JOIN co_writers w INDEXED BY co_writers_by_writer"
+			" WHERE " PC_DB_SUMMED " AND w.writer = ? AND r.reader = ?" :
+			"SELECT r.time, r.event FROM " PC_DB_SUMMED_BY_WRITER " AND w.writer = ?",
 		"ii", f->keys.writer, f->session));
 	while ((result = pc_db_step(scan->store, rows)) > 0)
 		add_match(sqlite3_column_int64(rows, f->order != PC_BY_TIME),

@@ -17,9 +17,9 @@ struct pc_scan_filter {
 	const json_t *sessions; /* an array of ids, as numbers */
 	pc_kinds kinds;
 	struct pc_event_keys keys; /* with a writer, summed reads come as reads from it too */
-	bool or_below;	      /* subjects that are paths below keys.subject match too */
-	int64_t after, last;  /* ids */
-	int64_t since, until; /* times */
+	bool or_below;		   /* subjects that are paths below keys.subject match too */
+	int64_t after, last;	   /* ids */
+	int64_t since, until;	   /* times */
 
 	enum pc_event_order order; /* PC_BY_SEQ needs a `session` */
 	bool backwards;

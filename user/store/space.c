@@ -91,8 +91,7 @@ static int plan(struct pc_store *store, struct space *space)
 			       store->path, fits / MIB);
 		store->warned_of_disk |= space->file > fits;
 	}
-	space->log_budget =
-		clamp(space->limit / LOG_SHARE, LOG_MIN, LOG_USUAL);
+	space->log_budget = clamp(space->limit / LOG_SHARE, LOG_MIN, LOG_USUAL);
 	if (space->disk)
 		space->log_budget =
 			clamp((space->log + space->free) / 8, LOG_MIN, space->log_budget);
@@ -142,8 +141,8 @@ static int count_pages(struct pc_store *store, int64_t *spare)
 /* Returns how many pages it has cut from the file. To move one can change several others. */
 static int cut_file(struct pc_store *store, const struct space *space)
 {
-	__free char *pragma =
-		pc_format("PRAGMA incremental_vacuum(%" PRId64 ")", space->log_budget / PC_DB_PAGE / 4);
+	__free char *pragma = pc_format("PRAGMA incremental_vacuum(%" PRId64 ")",
+					space->log_budget / PC_DB_PAGE / 4);
 	int64_t before = 0, after = 0;
 
 	PC_TRY(count_pages(store, &before));
