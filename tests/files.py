@@ -1,5 +1,6 @@
 """Sessions that share a volume."""
 
+import base64
 import os
 import time
 from harness import Session
@@ -67,3 +68,12 @@ def taken(session, kind="foreign"):
 
 def writers(session, kind="foreign"):
     return {e["writer"] for e in session.events(kind)}
+
+
+def make_noise(volume, count):
+    """Makes so many events that hardly compress, of about 200 bytes each in the store."""
+    name = volume / "noise"
+    write(name)
+    for _ in range(count):
+        name = name.rename(volume / base64.urlsafe_b64encode(os.urandom(189)).decode())
+    name.unlink()

@@ -230,8 +230,8 @@ struct pc_event {
 	__u8 type;
 	__u8 verdict;
 	__u8 reason;
-	bool preexisting; /* the socket is older than the session */
-	__u16 generation; /* of the policy that `rule` and `root` are numbers in */
+	bool preexisting;  /* the socket is older than the session */
+	__u16 generation;  /* of the policy that `rule` and `root` are numbers in */
 	bool many_writers; /* a read tells of one writer for all of its group */
 	__u8 pad;
 	__u16 len[PC_PARTS];

@@ -9,7 +9,8 @@
 
 #define PC_LABELS_DEFAULT (1 << 22)
 #define PC_LABEL_SLOTS_MAX (1 << 14)
-#define PC_CROWD_SIZE 16 /* an object with more slots than this has a summary; see bpf/file/crowd.h */
+#define PC_CROWD_SIZE \
+	16 /* an object with more slots than this has a summary; see bpf/file/crowd.h */
 #define PC_FILESYSTEM_OF_PROBES 1 /* nothing on it is labelled */
 
 /* A file, by numbers that outlast a mount. The store gives each filesystem its own. */

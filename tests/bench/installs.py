@@ -58,7 +58,9 @@ def main(lab: BenchLab) -> None:
     nginx = lab.daemons[-1]
     for place in "plain", "volume":
         Path(place).mkdir()
-    job = under(group="ci", network={"allow": [NAME]}, volumes=[{"path": os.path.abspath("volume")}])
+    job = under(
+        group="ci", network={"allow": [NAME]}, volumes=[{"path": os.path.abspath("volume")}]
+    )
     Path("package.json").write_text(publish_packages())
     publish_repository()
 

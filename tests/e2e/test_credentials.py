@@ -25,6 +25,7 @@ from lab import caches, forge
 from lab.lab import ALLOWED
 from lab.system import sh, wait_for
 from protocols import Http2, each_build, facts, raw
+from stores import all_bytes
 
 pytestmark = pytest.mark.heavy
 assert each_build
@@ -186,7 +187,7 @@ def test_the_value_is_nowhere_that_root_in_the_session_can_look(origin, own_inst
     s = Run(f"({script}) >seen 2>&1", "--env-file", "variables", popen=env, **keys)
     wait_for(lambda: origin.requests())
     state = Path(os.environ["PORTCULLIS_STATE_DIR"])
-    kept = b"".join(read(path) for path in state.rglob("*") if path.is_file())
+    kept = all_bytes(state)
     s.finish()
     seen = read("seen") + kept + s.stderr.encode() + read(s.events_file)
     assert not re.findall(rb".{0,80}(?:up.0123456789abcdef|inAfile)", seen)

@@ -2,8 +2,6 @@
 
 import json
 import os
-import sqlite3
-from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -11,6 +9,9 @@ from files import done, member, write
 from harness import portcullis
 from records import Record
 from reports import pick, report, summary
+from stores import add_event, opened, signed
+
+FOREIGN = 7
 
 
 def attempt(audit):
@@ -53,14 +54,8 @@ def store_miss(reader, path, writer, **more):
     """As the collector would store it."""
     fields = {"op": "read", "volume": "cache", "path": path, "action": "miss", **more}
     fields["writer_id"] = writer and writer.id
-    ids = [s and int.from_bytes(bytes.fromhex(s.id), "big", signed=True) for s in (reader, writer)]
-    with closing(sqlite3.connect(Path(os.environ["PORTCULLIS_STATE_DIR"], "events.db"))) as store:
-        with store:
-            store.execute(
-                "INSERT INTO events SELECT NULL, ?1, seq, time, 'foreign', 'allow', 0, ?3, ?4,"
-                " NULL, ?2 FROM events WHERE session = ?1 LIMIT 1",
-                [*ids, json.dumps(fields), path],
-            )
+    with opened(Path(os.environ["PORTCULLIS_STATE_DIR"])) as store:
+        add_event(store, signed(reader.id), "foreign", FOREIGN, fields)
 
 
 @pytest.mark.only("best")

@@ -1,9 +1,7 @@
 """`report`."""
 
-import contextlib
 import gzip
 import re
-import sqlite3
 from pathlib import Path
 
 import pytest
@@ -14,6 +12,7 @@ from lab.lab import ALLOWED, UNLISTED
 from lab.system import wait_for
 from records import Record, busy, worm
 from reports import HOSTILE, SHOWN, markdown, pick, report, rows, save_page, summary
+from stores import opened, to_format_3
 
 heavy = pytest.mark.heavy
 
@@ -156,7 +155,8 @@ def test_every_kind_of_gap_is_told():
 @heavy
 def test_expired_events_are_a_gap_but_not_in_a_later_span(own_instance):
     old = run(["true"])
-    with contextlib.closing(sqlite3.connect(own_instance / "events.db")) as store, store:
+    to_format_3(own_instance)
+    with opened(own_instance) as store:
         store.execute("UPDATE events SET time = time - ? WHERE seq <= 2", [400 * 86400 * 10**9])
 
     def expired():

@@ -12,7 +12,6 @@ import os
 import random
 import re
 import signal
-import sqlite3
 import ssl
 import threading
 import time
@@ -40,6 +39,7 @@ from lab import dns, system
 from lab.lab import ALLOWED, SCRIPTED, UDP_PORT, UNLISTED
 from pins import NOT_BY_SESSION, listed, pin_dir
 from protocols import READ_ONLY, Http2, plain
+from stores import opened, rows, unpack
 
 IN_GUEST = system.IN_GUEST
 SECONDS = float(os.environ.get("SOAK_SECONDS", 20))
@@ -228,14 +228,17 @@ class Soak:
 
 def accounts(state):
     """For each session: its last number, its rows, those from its traffic, and its losses."""
-    with contextlib.closing(sqlite3.connect(state / "events.db")) as db:
-        rows = db.execute(
-            "SELECT printf('%016x', session), max(seq), count(DISTINCT seq), count(*),"
-            " sum(type IN ('dns', 'connect', 'flow')),"
-            " total(iif(type = 'lost', json_extract(fields, '$.count'), 0))"
-            " FROM events GROUP BY session"
-        )
-        return {session: rest for session, *rest in rows}
+    numbers = collections.defaultdict(list)
+    traffic, lost = collections.Counter(), collections.Counter()
+    with opened(state) as db:
+        for row in rows(db):
+            numbers[row.session].append(row.seq)
+            traffic[row.session] += row.type in ("dns", "connect", "flow")
+            lost[row.session] += unpack(row.packed)["count"] if row.type == "lost" else 0
+    return {
+        f"{key % 2**64:016x}": [max(seqs), len(set(seqs)), len(seqs), traffic[key], lost[key]]
+        for key, seqs in numbers.items()
+    }
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ from files import done, read, write, writers
 from harness import Session, connect, portcullis, run, send, stored
 from lab.lab import ALLOWED, UDP_PORT, UNLISTED
 from lab.system import mounted, wait_for
+from stores import all_bytes, rows
 
 pytestmark = pytest.mark.usefixtures("own_instance")
 
@@ -27,7 +28,7 @@ def test_credentials_never_reach_the_store_unless_it_is_told_to_keep_them(own_in
     job = run(["sh", "-c", "/bin/echo --token s3same"])
     assert job.events("exec")[-1]["argv"] == ["/bin/echo", "--token", "***"]
     assert job.events("exec")[-1]["argv_masked"] and job.events()[0]["command_masked"]
-    assert not any(b"s3same" in read(path) for path in own_instance.glob("events.db*"))
+    assert b"s3same" not in all_bytes(own_instance) and b"--token" in all_bytes(own_instance)
     assert store("--mask-argv", "off")["mask_argv"] is False
     assert run(["/bin/echo", "--token", "s3same"]).events("exec")[0]["argv"][2] == "s3same"
 
@@ -65,17 +66,17 @@ def test_old_events_expire_and_labels_stay_whole(volume):
 
 @pytest.mark.heavy
 def test_a_flood_past_the_size_limit_expires_its_own_events_and_its_totals_hold(own_instance):
-    store("--max-size", "8MiB")
+    store("--max-size", "1MiB")
     early = run(f"curl -s {UNLISTED}")
     s = Session("--quiet", "--fail-on-deny", allow=[ALLOWED])
     s(connect, UNLISTED, 22)
-    for _ in range(8):
+    for _ in range(25):
         s(lambda: {send(ALLOWED, UDP_PORT) for _ in range(4000)})
         stored("-n", "0")
     (end,) = s.events("session_end")
-    assert s.status == 123 and end["totals"]["connections"] == 32000 and not s.events("lost")
+    assert s.status == 123 and end["totals"]["connections"] == 100000 and not s.events("lost")
     assert s.events("connect", addr=UNLISTED) and stored("--session", early.name) == early.all
-    assert os.path.getsize(own_instance / "events.db") < 12 << 20
+    assert os.path.getsize(own_instance / "events.db") < 2 << 20
     assert "have expired" in s.stderr
     assert store("--max-size", "1MiB")["events"] >= 1000
 
@@ -85,7 +86,7 @@ def test_a_flood_past_the_size_limit_expires_its_own_events_and_its_totals_hold(
 def test_a_collector_that_gets_little_cpu_commits_as_it_goes(own_instance):
     s = Session("--quiet", allow=[ALLOWED])
     s.process.send_signal(signal.SIGSTOP)
-    assert s(lambda: {send(UNLISTED, UDP_PORT) for _ in range(30000)}) == {EPERM}
+    assert s(lambda: {send(UNLISTED, UDP_PORT) for _ in range(80000)}) == {EPERM}
     db = sqlite3.connect(own_instance / "events.db")
 
     def let_it_run_for_a_moment():
@@ -93,11 +94,11 @@ def test_a_collector_that_gets_little_cpu_commits_as_it_goes(own_instance):
         time.sleep(0.3)
         s.process.send_signal(signal.SIGCONT)
         time.sleep(0.005)
-        return db.execute("SELECT count(*) FROM events WHERE verdict = 'deny'").fetchone()[0]
+        return sum(row.verdict == "deny" for row in rows(db))
 
     committed = wait_for(let_it_run_for_a_moment)
     db.close()
-    assert committed < 30000 == len(s.events(verdict="deny"))
+    assert committed < 80000 == len(s.events(verdict="deny"))
 
 
 @pytest.mark.heavy

@@ -133,7 +133,7 @@ def pages_of(path, table, kind):
 @pytest.mark.parametrize("damage", ["middle", "root", "index", "end", "header"])
 def test_damage_is_found_and_all_else_is_kept(own_instance, damage):
     s = Session("--quiet", allow=[ALLOWED])
-    s(lambda: {send(ALLOWED, UDP_PORT) for _ in range(4000)})
+    s(lambda: {send(ALLOWED, UDP_PORT) for _ in range(12000)})
     s.finish()
     path = own_instance / "events.db"
     assert succeed("store", "--check").stdout == "the store is whole\n"
@@ -147,7 +147,10 @@ def test_damage_is_found_and_all_else_is_kept(own_instance, damage):
         os.truncate(path, (pages - 30) * PAGE)
     else:
         zero_pages(
-            path, pages_of(path, "events" if damage == "root" else "events_by_time", "internal")[0]
+            path,
+            pages_of(path, "blocks", "internal")[0]
+            if damage == "root"
+            else pages_of(path, "block_index", "leaf")[0],
         )
     damaged = read(path)
 
@@ -157,9 +160,10 @@ def test_damage_is_found_and_all_else_is_kept(own_instance, damage):
     succeed("store", "--check")
     kept = stored("--session", s.name)
     assert all(event == s.all[event["seq"] - 1] for event in kept)
-    most_lost = 30 * PAGE // 200 if damage in ("middle", "end") else 0
+    most_lost = 30 * PAGE // 10 if damage in ("middle", "end") else 0
     assert len(s.all) - most_lost <= len(kept) == outcome["events"]
     assert damage == "end" or outcome["lost_events"] == len(s.all) - len(kept)
+    assert stored("--host", ALLOWED) == [event for event in kept if event.get("addr") == ALLOWED]
     assert read(outcome["moved_to"]) == damaged and run("true").status == 0
 
 

@@ -229,15 +229,9 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*run)(long);
 	} workloads[] = {
-		{ "dns", dns },
-		{ "connect", connects },
-		{ "upload", upload },
-		{ "create", create },
-		{ "truncate", truncate_file },
-		{ "names", make_names },
-		{ "list", list },
-		{ "read", read_file },
-		{ "append", append },
+		{ "dns", dns },	      { "connect", connects },	     { "upload", upload },
+		{ "create", create }, { "truncate", truncate_file }, { "names", make_names },
+		{ "list", list },     { "read", read_file },	     { "append", append },
 	};
 
 	if (argc == 2 && !strcmp(argv[1], "serve"))
