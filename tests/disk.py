@@ -1,39 +1,12 @@
-"""A store's files, and ways for them to fail."""
+"""Ways for a store's files to fail."""
 
 import contextlib
 import os
-import threading
 from pathlib import Path
 
 from lab.system import mounted
 
 PAGE = 4096
-
-
-def store_bytes(state):
-    total = 0
-    for path in state.glob("events.db*"):
-        with contextlib.suppress(FileNotFoundError):
-            total += path.stat().st_size
-    return total
-
-
-@contextlib.contextmanager
-def peak_size(state):
-    """Gives a list whose one item is the most that the store's files have taken so far."""
-    peak, over = [0], threading.Event()
-
-    def watch():
-        while not over.wait(0.01):
-            peak[0] = max(peak[0], store_bytes(state))
-
-    watcher = threading.Thread(target=watch)
-    watcher.start()
-    try:
-        yield peak
-    finally:
-        over.set()
-        watcher.join()
 
 
 def small_disk(state, size="32m"):

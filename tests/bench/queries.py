@@ -1,7 +1,7 @@
 """
-Ten million stored events: how soon queries begin to print, and how long `trace` takes.
+Ten million stored events: their migration, how soon queries print, and how long `trace` takes.
 
-The events are made in SQL, in the form that the collector gives them. Each of 10,000 jobs has
+The events are made in SQL, in the form that portcullis 0.2 gave them. Each of 10,000 jobs has
 1,000: it takes 500 files from the 20 jobs before it, writes 300 and makes 200 connections.
 """
 
@@ -11,12 +11,17 @@ import sqlite3
 import statistics
 import subprocess
 import time
+from pathlib import Path
 
 from lab.lab import BUILD, Lab
+from lab.store_size import peak_size, store_bytes
 from lab.system import sh
+
+from .rig import timed, under
 
 JOBS = int(os.environ.get("PORTCULLIS_BENCH_JOBS", 10_000))
 START = int(time.time() - JOBS - 60) * 10**9
+MIGRATE = ["portcullis", "store", "--migrate"]
 
 FILL = f"""
 PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -2000000;
@@ -57,15 +62,31 @@ INSERT INTO contacts SELECT j.i, printf('h%d.example.com', h.i - 1), {START} + j
 """
 
 
-def fill(path: str) -> None:
+def fill(path: Path) -> None:
     """The indexes are built afterwards, which is quicker and gives the same ones."""
     with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as db:
         of_events = (
             "SELECT name, sql FROM sqlite_schema WHERE type = 'index' AND tbl_name = 'events'"
         )
+        db.executescript("PRAGMA auto_vacuum = NONE; VACUUM")
         indexes = db.execute(of_events).fetchall()
         db.executescript("".join(f"DROP INDEX {name};" for name, _ in indexes) + FILL)
         db.executescript("".join(f"{sql};" for _, sql in indexes) + "PRAGMA journal_mode = WAL;")
+
+
+def migrate(state: Path, job: list[object]) -> None:
+    before, starts, begun = store_bytes(state), [], time.monotonic()
+    with peak_size(state) as peak, subprocess.Popen(MIGRATE, stdout=subprocess.DEVNULL) as command:
+        while command.poll() is None:
+            starts.append(timed(*job, "true") * 1000)
+            time.sleep(0.5)
+    assert command.returncode == 0
+    print(
+        f"migrated in {time.monotonic() - begun:.0f} s, from {before >> 20:,} MiB"
+        f" by at most {peak[0] >> 20:,} to {store_bytes(state) >> 20:,}\n"
+        f"{len(starts)} starts meanwhile: {statistics.median(starts):.0f} ms;"
+        f" the slowest took {[round(t) for t in sorted(starts)[-3:]]}"
+    )
 
 
 def once(words: list[str]) -> tuple[float, int]:
@@ -81,9 +102,10 @@ def once(words: list[str]) -> tuple[float, int]:
 
 def main(lab: Lab) -> None:
     sh("portcullis", "store", "--max-size", "unlimited")
-    store = os.environ["PORTCULLIS_STATE_DIR"] + "/events.db"
-    fill(store)
-    print(f"\n{JOBS * 1000:,} events in {os.path.getsize(store) >> 20} MiB")
+    state = Path(os.environ["PORTCULLIS_STATE_DIR"])
+    fill(state / "events.db")
+    print(f"\n{JOBS * 1000:,} events")
+    migrate(state, under())
     middle, last = JOBS // 2, JOBS - 30
     file = f"objects/{middle % 256:02x}/{middle}-7"
     since = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(START // 10**9 + middle))

@@ -264,3 +264,25 @@ def test_a_killed_owner_leaves_either_the_events_or_a_marked_gap(volume, backend
     kind = "file" if backend == "hooks" else "lost"
     shown = portcullis("tail", "--json", "--session", session.name, "--type", kind).stdout
     assert json.loads(shown)["type"] == kind
+
+
+def test_a_process_that_stays_in_a_directory_is_followed_when_that_is_moved(volume):
+    """The programs remember the volume of the last directory, on each processor."""
+    outside, inside = volume.parent / "tree", volume / "tree"
+    (outside / "deep").mkdir(parents=True)
+
+    def stay(step):
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        os.chdir(outside / "deep")
+        for name in "abc":
+            os.mkdir(name)
+            step()
+
+    s = Session("--volume", volume)
+    with s.stepping(stay) as step:
+        step()
+        outside.rename(inside)
+        step()
+        inside.rename(outside)
+        step()
+    assert [e["path"] for e in s.events("file")] == ["tree/deep/b"]

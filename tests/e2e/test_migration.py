@@ -7,10 +7,10 @@ import subprocess
 
 import pytest
 from agent import Agent, write_config
-from disk import peak_size, store_bytes
 from files import done, make_noise, read, write
 from harness import Session, connect, portcullis, run, stored
 from lab.lab import ALLOWED, BUILD, UNLISTED
+from lab.store_size import peak_size, store_bytes
 from lab.system import sh, wait_for
 from stores import opened, to_format_3
 

@@ -20,11 +20,12 @@ from pathlib import Path
 
 import pytest
 from attached import Cgroup, policy_file
-from disk import PAGE, fill, peak_size, small_disk, zero_pages
+from disk import PAGE, fill, small_disk, zero_pages
 from files import append, done, member, read, write
 from harness import Session, ask, attempt, connect, portcullis, run, send, start_child, udp
 from lab import dns, system
 from lab.lab import ALLOWED, SCRIPTED, UDP_PORT, UNLISTED
+from lab.store_size import peak_size
 from pins import listed
 
 IN_GUEST = Path("/job/run").exists()

@@ -5,9 +5,10 @@ import sqlite3
 import subprocess
 
 import pytest
-from disk import fill, peak_size, small_disk, store_bytes
+from disk import fill, small_disk
 from files import make_noise
 from harness import Session, portcullis, run, stored
+from lab.store_size import peak_size, store_bytes
 from lab.system import wait_for
 
 pytestmark = [pytest.mark.usefixtures("own_instance"), pytest.mark.heavy, pytest.mark.only("best")]
@@ -87,7 +88,7 @@ def test_events_wait_while_another_program_holds_a_transaction(volume, own_insta
     wait_for(lambda: "has kept a transaction open" in s.stderr)
     assert store_bytes(own_instance) <= 8 * MIB + MARGIN
     reader.close()
-    assert changes(s) >= 20000 and not s.events("lost"), str(s.events("lost"))
+    assert changes(s) >= 20000 and not s.events("lost"), s.events("lost")[0]["reason"]
 
 
 def test_a_store_leaves_room_on_a_disk_that_is_smaller_than_its_limit(volume, own_instance):
