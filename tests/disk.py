@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import sqlite3
 from pathlib import Path
 
 from lab.system import mounted
@@ -28,3 +29,11 @@ def zero_pages(path, *pages):
         for page in pages:
             file.seek((page - 1) * PAGE)
             file.write(bytes(PAGE))
+
+
+def pages_of(path, table, kind):
+    db = sqlite3.connect(path)
+    query = "SELECT pageno FROM dbstat WHERE name = ? AND pagetype = ? ORDER BY path"
+    pages = [page for (page,) in db.execute(query, (table, kind))]
+    db.close()
+    return pages

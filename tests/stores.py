@@ -7,11 +7,14 @@ import sqlite3
 import struct
 from collections import namedtuple
 
+from lab.lab import BUILD
+
 zstd = ctypes.CDLL("libzstd.so.1")
 zstd.ZSTD_getFrameContentSize.restype = ctypes.c_uint64
 BLOCK = 128
 HEAD = struct.Struct("<BBIqqq")
 NULL, FALSE, TRUE, INTEGER, PLAIN, STRING, JSON = range(7)
+RELEASED = BUILD / "releases/0.2.0-20bc968/portcullis"
 SINCE_FORMAT_4 = "blocks session_blocks block_index unindexed older_user co_writers summed_reads"
 
 Row = namedtuple("Row", "id session seq time type verdict alert packed")
@@ -106,4 +109,5 @@ def to_format_3(state):
         db.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", older)
         for table in SINCE_FORMAT_4.split():
             db.execute(f"DROP TABLE {table}")
+        db.execute("ALTER TABLE settings DROP COLUMN restored")
         db.execute("PRAGMA user_version = 3")

@@ -22,16 +22,6 @@ __noinline bool pc_crowd_make(struct pc_work *work)
 	return true;
 }
 
-/* BPF has no instruction for this. */
-static __always_inline __u32 number_of_bit(__u64 bit)
-{
-	__u64 below = bit - 1;
-
-	below -= (below >> 1) & 0x5555555555555555;
-	below = (below & 0x3333333333333333) + ((below >> 2) & 0x3333333333333333);
-	return ((below + (below >> 4)) & 0x0f0f0f0f0f0f0f0f) * 0x0101010101010101 >> 56;
-}
-
 static __always_inline __u64 *entry_at(struct pc_crowd *crowd, __u32 i)
 {
 	return &crowd->apart[pc_index(i, PC_CROWD_APART)];
@@ -41,7 +31,7 @@ static __always_inline __u64 *entry_at(struct pc_crowd *crowd, __u32 i)
 static __always_inline bool list_apart(struct pc_crowd *crowd, __u64 entry)
 {
 	__u64 unused = ~crowd->apart_in_use, bit = unused & -unused;
-	__u32 i = number_of_bit(bit);
+	__u32 i = pc_lowest_bit(unused);
 
 	if (!bit || __sync_val_compare_and_swap(entry_at(crowd, i), 0, entry))
 		return false;
@@ -73,7 +63,8 @@ static __always_inline void sum_up(const struct walk *walk, const struct pc_labe
 				   __u32 slot)
 {
 	bool can_group = pc_crowd_can_group(label);
-	__u64 key = pc_crowd_key(label, &walk->work->file);
+	__u64 key = pc_crowd_key(label, &walk->work->file),
+	      run = 1ULL << (slot / PC_CROWD_RUN & 63);
 	struct pc_crowd *crowd = walk->crowd;
 	struct pc_crowd_group *group;
 
@@ -81,13 +72,16 @@ static __always_inline void sum_up(const struct walk *walk, const struct pc_labe
 		return;
 	group = can_group ? group_for(crowd, key) : NULL;
 	if (!group) {
-		crowd->has_others = true;
+		crowd->other_runs |= run;
 	} else if (group == &crowd->groups[crowd->group_count]) {
-		*group = (struct pc_crowd_group){ key, label->version, slot };
+		*group = (struct pc_crowd_group){ key, label->version, slot, .runs = run };
 		__sync_fetch_and_add(&crowd->group_count, 1);
-	} else if (label->version >= group->version) {
-		group->version = label->version;
-		group->slot = slot;
+	} else {
+		group->runs |= run;
+		if (label->version >= group->version) {
+			group->version = label->version;
+			group->slot = slot;
+		}
 	}
 }
 
@@ -120,6 +114,16 @@ static long release_step(__u32 i, struct walk *walk)
 	return PC_NEXT;
 }
 
+/* It is if the summary has been begun anew while its writer runs. */
+static __always_inline bool is_apart(const struct pc_crowd *crowd, __u64 entry)
+{
+#pragma clang loop unroll(disable)
+	for (__u32 i = 0; i < PC_CROWD_APART; i++)
+		if (crowd->apart[i] == entry)
+			return true;
+	return false;
+}
+
 static long sum_step(__u32 i, struct walk *walk)
 {
 	__u32 slot = walk->crowd->summed;
@@ -130,38 +134,38 @@ static long sum_step(__u32 i, struct walk *walk)
 		return PC_STOP;
 	if (!is_running(writer))
 		sum_up(walk, label, slot);
-	else if (!list_apart(walk->crowd, PC_CROWD_ENTRY(writer, slot)))
+	else if (!is_apart(walk->crowd, PC_CROWD_ENTRY(writer, slot)) &&
+		 !list_apart(walk->crowd, PC_CROWD_ENTRY(writer, slot)))
 		return PC_STOP;
 	__sync_fetch_and_add(&walk->crowd->summed, 1);
 	return PC_NEXT;
 }
 
-static __always_inline bool is_sound(const struct pc_crowd *crowd, __u64 epoch)
+static __always_inline bool is_sound(const struct pc_crowd *crowd, __u64 age)
 {
-	return crowd->summed && crowd->epoch == epoch && crowd->voided == crowd->voided_before;
+	return crowd->summed && crowd->age == age && crowd->voided == crowd->voided_before;
 }
 
-/* A slot that stays listed apart is listed once more. Both entries go when its writer ends. */
-static __always_inline void begin_anew(struct pc_crowd *crowd, __u64 epoch)
+static __always_inline void begin_anew(struct pc_crowd *crowd, __u64 age)
 {
 	__sync_lock_test_and_set(&crowd->summed, 1);
 	__sync_fetch_and_add(&crowd->begun, 1);
-	crowd->group_count = crowd->has_others = 0;
-	crowd->epoch = epoch;
+	crowd->other_runs = crowd->group_count = 0;
+	crowd->age = age;
 	__sync_lock_test_and_set(&crowd->voided_before, pc_crowd_load(&crowd->voided));
 }
 
 __noinline bool pc_crowd_update(struct pc_work *work, struct pc_crowd *crowd)
 {
-	struct pc_filesystem *system = work ? pc_filesystem_of(&work->file.fs) : NULL;
 	struct walk walk = { work, crowd };
+	__u64 *age = pc_crowd_age();
 
-	if (!system || !crowd || !work)
+	if (!age || !crowd || !work)
 		return false;
 	if (__sync_val_compare_and_swap(&crowd->lock, 0, 1))
-		return is_sound(crowd, system->epoch);
-	if (!is_sound(crowd, system->epoch))
-		begin_anew(crowd, pc_crowd_load(&system->epoch));
+		return is_sound(crowd, *age);
+	if (!is_sound(crowd, *age))
+		begin_anew(crowd, pc_crowd_load(age));
 	if (crowd->apart_in_use)
 		bpf_loop(PC_CROWD_APART, release_step, &walk, 0);
 	bpf_loop(PC_LABEL_SLOTS_MAX, sum_step, &walk, 0);

@@ -27,6 +27,21 @@ static __always_inline struct pc_crowd *pc_crowd_of(const struct pc_object *obje
 	return bpf_map_lookup_elem(&label_crowds, &key);
 }
 
+/* Its number. BPF has no instruction for this. */
+static __always_inline __u32 pc_lowest_bit(__u64 bits)
+{
+	__u64 below = (bits & -bits) - 1;
+
+	below -= (below >> 1) & 0x5555555555555555;
+	below = (below & 0x3333333333333333) + ((below >> 2) & 0x3333333333333333);
+	return ((below + (below >> 4)) & 0x0f0f0f0f0f0f0f0f) * 0x0101010101010101 >> 56;
+}
+
+static __always_inline __u64 *pc_crowd_age(void)
+{
+	return bpf_map_lookup_elem(&label_crowd_age, &(__u32){ 0 });
+}
+
 /* A load that later ones cannot pass. */
 static __always_inline __u64 pc_crowd_load(__u64 *word)
 {

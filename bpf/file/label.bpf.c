@@ -163,6 +163,8 @@ static long clear_step(__u32 slot, struct slot_walk *walk)
 
 	if (!label)
 		return PC_STOP;
+	if (slot && !pc_label_is_active(label) && !(label->flags & PC_LABEL_UNCERTAIN))
+		return next_slot(label);
 	if (label->count && walk->work->file.stat.type != S_IFDIR && !pc_session_of(label->writer))
 		label->count = 0;
 	__sync_fetch_and_and(&label->flags, ~(walk->roles | PC_LABEL_UNCERTAIN));

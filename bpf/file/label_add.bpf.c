@@ -55,7 +55,7 @@ static __always_inline bool claim(struct pc_label *label, const struct pc_file_w
 	return true;
 }
 
-/* One try at a slot. `spare` is left set if that has been claimed. */
+/* One try at a slot. */
 static long claim_step(__u32 try, struct walk *walk)
 {
 	struct pc_slot_search *search = &walk->work->file.search;
@@ -63,10 +63,8 @@ static long claim_step(__u32 try, struct walk *walk)
 
 	search->spare = try ? 0 : search->offered;
 	bpf_loop(PC_LABEL_SLOTS_MAX, find_step, walk, 0);
-	if (search->found) {
-		search->spare = 0;
+	if (search->found)
 		return PC_STOP;
-	}
 	if (!search->spare && search->from) {
 		search->from = 0;
 		return PC_NEXT;
@@ -76,7 +74,8 @@ static long claim_step(__u32 try, struct walk *walk)
 	label = pc_label_at(&walk->work->file.stat.object, search->spare - 1);
 	if (!label)
 		return pc_stop_if(!append_slot(walk->work, search->spare - 1));
-	search->found = claim(label, &walk->work->file) ? search->spare : 0;
+	search->is_claimed = claim(label, &walk->work->file);
+	search->found = search->is_claimed ? search->spare : 0;
 	return pc_stop_if(search->found);
 }
 
@@ -133,7 +132,7 @@ static __always_inline __u32 add(struct pc_work *work, struct pc_label *head, bo
 		pc_label_mark_dirty(&work->file.stat.object, 0);
 		return 0;
 	}
-	if (is_own && search->spare > 1)
+	if (is_own && search->is_claimed && search->found > 1)
 		pc_crowd_note_claim(pc_crowd_of(&work->file.stat.object), work->file.who.writer,
 				    search->found - 1);
 	merge(label, &work->file);

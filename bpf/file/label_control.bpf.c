@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* The program through which user space changes a label. */
+#include "file/crowd.h"
 #include "file/dir_entry.h"
 #include "file/inherit.h"
 
@@ -25,10 +26,12 @@ static __always_inline int mark_lost(struct pc_work *work, __u32 volume_id)
 
 static __always_inline int move_gap(struct pc_filesystem *system, const struct pc_relabel *request)
 {
-	__u64 epoch;
+	__u64 epoch, *age = pc_crowd_age();
 
-	if (!system)
+	if (!system || !age)
 		return 0;
+	if (request->op == PC_RELABEL_NEW_EPOCH)
+		__sync_fetch_and_add(age, 1);
 	epoch = __sync_fetch_and_add(&system->epoch, 1);
 	if (request->op == PC_RELABEL_CLOSE_GAP && epoch == request->version)
 		system->gap = system->full = 0;

@@ -21,6 +21,8 @@ PC_HASH(label_systems, 1 << 12, __u32, struct pc_filesystem);
 
 /* Worked out from the labels, and not stored. An object that finds no room is only slower. */
 PC_HASH(label_crowds, 1 << 15, struct pc_object, struct pc_crowd);
+/* Changes when a session is distrusted or the programs are replaced, which voids them all. */
+PC_MAP(label_crowd_age, BPF_MAP_TYPE_ARRAY, 1, 0, __u32, __u64);
 PC_MAP(label_no_crowd, BPF_MAP_TYPE_ARRAY, 1, 0, __u32, struct pc_crowd); /* never written */
 
 /* The keys of labels that have changed, for the store, and a count of those that did not fit. */

@@ -62,6 +62,7 @@ struct pc_last_directory {
 
 #define PC_CROWD_GROUPS 16
 #define PC_CROWD_APART 64
+#define PC_CROWD_RUN (PC_LABEL_SLOTS_MAX / 64) /* slots */
 
 /* Writers who have ended, and whom every reader judges alike. */
 struct pc_crowd_group {
@@ -69,12 +70,13 @@ struct pc_crowd_group {
 	__u64 version; /* of the newest, */
 	__u32 slot;    /* and its slot */
 	__u32 pad;
+	__u64 runs; /* a bit for each run of slots that has one of them */
 };
 
 /* See crowd.h. */
 struct pc_crowd {
 	__u64 lock;		     /* held to change the summary, never to read it */
-	__u64 epoch;		     /* of its filesystem, when it was begun */
+	__u64 age;		     /* label_crowd_age, when it was begun */
 	__u64 begun;		     /* how often it has been */
 	__u64 voided, voided_before; /* it is of no use while these differ */
 	__u64 additions;	     /* to any slot */
@@ -82,8 +84,7 @@ struct pc_crowd {
 	__u64 apart_in_use;	     /* a bit for each of `apart` */
 	__u32 hand;		     /* where the search for a spare slot goes on */
 	__u32 group_count;
-	__u32 has_others; /* among the slots that have been summed, some are in no group */
-	__u32 pad;
+	__u64 other_runs; /* with slots that have been summed, and are in no group */
 	struct pc_crowd_group groups[PC_CROWD_GROUPS];
 	__u64 apart[PC_CROWD_APART]; /* the slots of running sessions; see PC_CROWD_ENTRY */
 };
@@ -93,14 +94,16 @@ struct pc_slot_search {
 	__u32 from;	    /* those before this are in a summary */
 	__u32 found, spare; /* 1 + a slot, or 0 */
 	__u32 offered;	    /* the same, for a spare one before `from` */
+	bool is_claimed;    /* the slot was not the writer's before */
 };
 
 /* A reader's way through a summary. */
 struct pc_crowd_reading {
 	__u64 begun, apart_in_use;
+	__u64 runs; /* that have writers whom no trusted group stands for */
 	__u32 summed;
 	__u32 trusted; /* a bit for each group */
-	bool is_stale, needs_all, met_other;
+	bool is_stale, met_other;
 };
 
 struct pc_file_work {

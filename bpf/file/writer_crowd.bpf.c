@@ -58,7 +58,7 @@ static long judge_step(__u32 i, struct walk *walk)
 		return PC_STOP;
 	file->who = *label;
 	if (pc_writer_counts(file, label) && pc_reason_is_foreign(pc_writer_judge(walk->work)))
-		file->reading.needs_all = true;
+		file->reading.runs |= walk->crowd->groups[pc_index(i, PC_CROWD_GROUPS)].runs;
 	else
 		file->reading.trusted |= 1 << pc_index(i, PC_CROWD_GROUPS);
 	return PC_NEXT;
@@ -79,13 +79,17 @@ static __always_inline bool is_in_trusted_group(const struct walk *walk,
 /* One that is running has been taken already. */
 static long untrusted_step(__u32 i, struct walk *walk)
 {
-	struct pc_label *label = label_at(walk, i + 1);
+	struct pc_crowd_reading *reading = &walk->work->file.reading;
+	__u32 slot = pc_lowest_bit(reading->runs) * PC_CROWD_RUN + i % PC_CROWD_RUN;
+	struct pc_label *label = label_at(walk, slot);
 
-	if (label && pc_label_is_active(label) && !is_in_trusted_group(walk, label)) {
-		walk->work->file.reading.met_other = true;
+	if (i % PC_CROWD_RUN == PC_CROWD_RUN - 1)
+		reading->runs &= reading->runs - 1;
+	if (slot && label && pc_label_is_active(label) && !is_in_trusted_group(walk, label)) {
+		reading->met_other = true;
 		pc_writer_take_slot(walk->work, label);
 	}
-	return pc_stop_if(!label);
+	return pc_stop_if(!label || !reading->runs);
 }
 
 static long report_step(__u32 i, struct walk *walk)
@@ -115,7 +119,7 @@ static __always_inline bool judge_groups(struct walk *walk)
 		bpf_loop(PC_CROWD_APART, apart_step, walk, 0);
 	pc_crowd_load(&crowd->lock);
 	bpf_loop(crowd->group_count, judge_step, walk, 0);
-	reading->needs_all |= crowd->has_others;
+	reading->runs |= crowd->other_runs;
 	return !reading->is_stale && pc_crowd_load(&crowd->begun) == reading->begun;
 }
 
@@ -142,11 +146,12 @@ __noinline bool pc_writer_take_crowd(struct pc_work *work)
 		if (reading->is_stale)
 			pc_crowd_void(walk.crowd);
 	}
-	if (reading->needs_all)
-		bpf_loop(reading->summed, untrusted_step, &walk, 0);
-	if (reading->needs_all && !reading->met_other)
-		pc_crowd_void(walk.crowd); /* it has outlived the cause */
-	if (work->file.error)		   /* nothing has been taken */
+	if (reading->runs) {
+		bpf_loop(PC_LABEL_SLOTS_MAX, untrusted_step, &walk, 0);
+		if (!reading->met_other)
+			pc_crowd_void(walk.crowd); /* it has outlived the cause */
+	}
+	if (work->file.error) /* nothing has been taken */
 		return true;
 	work->file.many_writers = true;
 	bpf_loop(walk.crowd->group_count, report_step, &walk, 0);

@@ -8,9 +8,10 @@ import pytest
 from files import append, done, member, read, taken, write, writers
 from harness import portcullis, run, stored
 from lab.system import sh
-from stores import opened, to_format_3
+from stores import RELEASED, opened, to_format_3
 
 WRITERS = 20
+ODD = (255, 512, 519)  # a reader looks at slots 256 at a time
 pytestmark = pytest.mark.usefixtures("own_instance")
 
 
@@ -66,6 +67,7 @@ def test_trusted_writers_are_summed_up_and_all_others_are_named(volume, crowd):
 
 
 @pytest.mark.heavy
+@pytest.mark.only("best")
 def test_a_reader_of_another_group_is_told_of_every_writer(volume, crowd):
     assert writers(reader(volume, "other")) == {job.name for job in crowd}
     trusting = reader(volume, "other", trust=["ci"])
@@ -73,6 +75,7 @@ def test_a_reader_of_another_group_is_told_of_every_writer(volume, crowd):
 
 
 @pytest.mark.heavy
+@pytest.mark.only("best")
 def test_what_is_written_after_a_summary_is_seen_through_an_open_file(volume, crowd):
     s = member(volume, "ci")
 
@@ -89,6 +92,7 @@ def test_what_is_written_after_a_summary_is_seen_through_an_open_file(volume, cr
 
 
 @pytest.mark.heavy
+@pytest.mark.only("best")
 def test_a_tainted_writer_is_in_no_group(volume, crowd):
     done(volume, write, volume / "bait", group="other")
     tainted = member(volume, "ci", foreign="taint")
@@ -104,6 +108,7 @@ def test_a_tainted_writer_is_in_no_group(volume, crowd):
 
 
 @pytest.mark.heavy
+@pytest.mark.only("best")
 def test_a_slot_that_is_used_again_is_judged_anew(volume, crowd, own_instance):
     reader(volume)
     done(volume, lambda: [os.unlink(volume / f"shared/{n}") for n in range(1, 18)], group="ci")
@@ -120,6 +125,7 @@ def test_a_slot_that_is_used_again_is_judged_anew(volume, crowd, own_instance):
 
 
 @pytest.mark.heavy
+@pytest.mark.only("best")
 def test_more_running_writers_than_a_summary_lists_are_all_judged(volume, crowd):
     running = [member(volume, "ci") for _ in range(66)] + [member(volume, "other")]
     for s in running:
@@ -134,6 +140,7 @@ def test_more_running_writers_than_a_summary_lists_are_all_judged(volume, crowd)
 
 
 @pytest.mark.heavy
+@pytest.mark.only("best")
 @pytest.mark.parametrize("is_migrated", [False, True], ids=["new", "migrated"])
 def test_trace_follows_the_writers_that_no_event_names(volume, crowd, own_instance, is_migrated):
     if is_migrated:
@@ -167,3 +174,63 @@ def test_a_read_that_is_refused_exposes_nobody(volume, crowd):
     with pytest.raises(PermissionError):
         s(read, volume / "index")
     assert s.finish().id not in exposed(stranger) | exposed(crowd[7])
+
+
+@pytest.mark.heavy
+@pytest.mark.only("best")
+def test_a_summary_that_is_made_again_and_again_stays_in_use(volume, crowd):
+    running = member(volume, "ci")
+    running(leave, volume, "mine")
+    done(volume, leave, volume, "later", group="ci")
+    s = member(volume, "ci")
+    for _ in range(70):
+        sh("portcullis", "distrust", "--undo", running.id)
+        s(look, volume)
+    done(volume, leave, volume, "last", group="ci")
+    assert len(reader(volume).events("consume", path="shared")) == 3
+
+
+@pytest.mark.heavy
+@pytest.mark.only("best")
+def test_untrusted_writers_are_found_wherever_their_slots_are(volume):
+    policy = {"volumes": [{"path": str(volume)}]}
+    jobs = [
+        run(["mkdir", volume / str(n)], "--group", "other" if n in ODD else "ci", policy=policy)
+        for n in range(520)
+    ]
+    s = done(volume, os.listdir, volume, group="ci")
+    assert writers(s) == {jobs[n].name for n in ODD} and len(s.events("consume")) == 2
+    edges = json.loads(sh("portcullis", "trace", "--json", "--session", s.id))["edges"]
+    assert {edge["count"] for edge in edges} == {1}
+
+
+@pytest.mark.heavy
+@pytest.mark.only("best")
+def test_a_listing_while_a_name_is_in_quarantine_exposes_nobody_afterwards(volume, crowd):
+    def listing():
+        return done(volume, os.listdir, volume / "shared", group="ci").id
+
+    before = listing()
+    sh("portcullis", "volume", "quarantine", "--writer", id_of(crowd[7]), volume)
+    meanwhile = listing()
+    sh("portcullis", "volume", "restore", volume)
+    after = listing()
+    sh("portcullis", "export", "-o", "bundle")
+    for source in [], ["--from", "bundle"]:
+        assert exposed(crowd[7], *source) & {before, meanwhile, after} == {before, after}
+
+
+@pytest.mark.heavy
+@pytest.mark.only("best")
+@pytest.mark.extended
+@pytest.mark.skipif(not RELEASED.exists(), reason="the release is built only from git history")
+def test_a_writer_under_the_releases_programs_is_judged_after_going_back_and_forth(
+    volume, crowd, own_instance, monkeypatch
+):
+    done(volume, os.unlink, volume / "shared/5", group="ci")
+    reader(volume)
+    to_format_3(own_instance)
+    with monkeypatch.context() as patch:
+        patch.setenv("PATH", f"{RELEASED.parent}:{os.environ['PATH']}")
+        stranger = done(volume, write, volume / "shared/odd", group="other")
+    assert taken(reader(volume)) == [("list", "shared", stranger.name)]

@@ -351,13 +351,13 @@ def test_git_pushes_with_the_token_in_its_store(lab):
 
 
 def test_npm_publishes_with_the_token_in_its_npmrc(lab):
-    caches.start_verdaccio(lab, 8145, publishers="$authenticated")
-    url = "https://a.test:8145"
+    caches.start_verdaccio(lab, 8146, publishers="$authenticated")
+    url = "https://a.test:8146"
     login = ["-XPUT", "--json", '{"name": "me", "password": "made-up"}']
     value = json.loads(sh("curl", "-s", *login, f"{url}/-/user/org.couchdb.user:me"))["token"]
     Path("app").mkdir()
     Path("app/package.json").write_text('{"name": "app", "version": "1.0.0"}')
-    Path(".npmrc").write_text(f"registry={url}\n//a.test:8145/:_authToken={value}\n")
+    Path(".npmrc").write_text(f"registry={url}\n//a.test:8146/:_authToken={value}\n")
     env = {"env": {key: os.environ[key] for key in ("PATH", "PORTCULLIS_STATE_DIR")}}
     env["env"].update(HOME=os.getcwd(), TOKEN=value)
     script = "cat .npmrc; npm publish --no-update-notifier ./app"

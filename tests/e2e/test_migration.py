@@ -2,20 +2,21 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 
 import pytest
 from agent import Agent, write_config
+from disk import PAGE, pages_of, small_disk, zero_pages
 from files import done, make_noise, read, write
 from harness import Session, connect, portcullis, run, stored
-from lab.lab import ALLOWED, BUILD, UNLISTED
+from lab.lab import ALLOWED, UNLISTED
 from lab.store_size import peak_size, store_bytes
 from lab.system import sh, wait_for
-from stores import opened, to_format_3
+from stores import RELEASED, opened, to_format_3
 
 pytestmark = [pytest.mark.usefixtures("own_instance"), pytest.mark.only("best"), pytest.mark.heavy]
-RELEASED = BUILD / "releases/0.2.0-20bc968/portcullis"
 
 
 def unmigrated():
@@ -88,12 +89,47 @@ def test_older_events_expire_and_their_totals_hold(history):
 def test_an_event_keeps_its_text_whatever_that_is(own_instance):
     run("true")
     to_format_3(own_instance)
-    texts = ['{"a": 1.50, "\\u00e9":"\\/"}', '{"%s":1}' % ("k" * 40), '{"cut']
+    texts = ['{"a": 1.50, "\\u00e9":"\\/"}', '{"%s":1}' % ("k" * 40), "{ }"]
     with opened(own_instance) as db:
         db.executemany("UPDATE events SET fields = ? WHERE id = ?", zip(texts, (1, 2, 3)))
     sh("portcullis", "store", "--migrate")
     lines = sh("portcullis", "tail", "--json").splitlines()
     assert [line.partition('"alert":false,')[2] for line in lines] == [text[1:] for text in texts]
+
+
+def test_a_damaged_event_is_not_hidden_in_a_block(own_instance):
+    run("true")
+    to_format_3(own_instance)
+    with opened(own_instance) as db:
+        db.execute("""UPDATE events SET fields = '{"cut' WHERE id = 2""")
+    assert "--recover" in portcullis("store", "--migrate").stderr
+    assert json.loads(sh("portcullis", "store", "--recover", "--json"))["lost_events"] == 1
+    assert "unmigrated" not in sh("portcullis", "store", "--migrate")
+
+
+def test_a_store_that_is_recovered_half_way_loses_nothing_more(history, own_instance):
+    with opened(own_instance) as db:
+        db.executescript("PRAGMA auto_vacuum = NONE; VACUUM")
+    left = unmigrated()
+    with subprocess.Popen(["portcullis", "store", "--migrate"]) as migration:
+        wait_for(lambda: unmigrated() < left * 0.8)
+        migration.kill()
+    zero_pages(
+        own_instance / "events.db", pages_of(own_instance / "events.db", "events", "leaf")[-1]
+    )
+    kept = json.loads(sh("portcullis", "store", "--recover", "--json"))["events"]
+    events = stored()
+    sh("portcullis", "store", "--migrate")
+    assert left - 30 < kept == len(events) <= left and stored() == events
+
+
+def test_on_a_disk_that_it_nearly_fills_nothing_expires(history, own_instance):
+    shutil.copytree(own_instance, "copy", symlinks=True)
+    with small_disk(own_instance, store_bytes(own_instance) + (4 << 20) + PAGE):
+        shutil.copytree("copy", own_instance, symlinks=True, dirs_exist_ok=True)
+        s = Session()
+        wait_for(lambda: not unmigrated())
+        assert "expire" not in s.finish().stderr and stored()[0]["seq"] == 1
 
 
 @pytest.mark.extended

@@ -9,12 +9,13 @@ from errno import EPERM
 
 import pytest
 from agent import Agent, write_config, written
-from disk import PAGE, zero_pages
+from disk import PAGE, pages_of, zero_pages
 from files import done, read, write
 from harness import Session, connect, portcullis, run, send, stored
 from lab.lab import ALLOWED, UDP_PORT, UNLISTED
 from lab.system import wait_for
 from pins import listed, pin_dir
+from stores import opened
 
 pytestmark = pytest.mark.usefixtures("own_instance")
 
@@ -121,14 +122,6 @@ def test_an_agent_goes_on_in_the_new_store(own_instance):
         assert aside.execute("SELECT count(*) FROM sessions").fetchall() == [(1,)]
 
 
-def pages_of(path, table, kind):
-    db = sqlite3.connect(path)
-    query = "SELECT pageno FROM dbstat WHERE name = ? AND pagetype = ? ORDER BY path"
-    pages = [page for (page,) in db.execute(query, (table, kind))]
-    db.close()
-    return pages
-
-
 @pytest.mark.heavy
 @pytest.mark.parametrize("damage", ["middle", "root", "index", "end", "header"])
 def test_damage_is_found_and_all_else_is_kept(own_instance, damage):
@@ -233,3 +226,26 @@ def test_what_a_lost_store_had_in_quarantine_is_told_of_and_kept(volume, own_ins
     succeed("volume", "quarantine", volume / "g")
     assert "cannot bring back: 1" in succeed("volume", "restore", volume).stderr
     assert os.listdir(volume) == ["g"] and read(own_instance / "quarantine/1") == b"first"
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "UPDATE session_blocks SET kinds = 0 WHERE block = 3",
+        "UPDATE blocks SET latest = 0 WHERE block = 3",
+        "DELETE FROM unindexed",
+        "UPDATE block_index SET entries = zeroblob(4)",
+        "UPDATE blocks SET data = zeroblob(9) WHERE block = (SELECT max(block) FROM blocks)",
+    ],
+)
+def test_damage_that_sqlite_cannot_see_is_found_too(own_instance, change):
+    s = Session("--quiet", allow=[ALLOWED])
+    s(lambda: {send(ALLOWED, UDP_PORT) for _ in range(4500)})
+    s.finish()
+    with opened(own_instance) as db:
+        db.execute(change)
+    assert portcullis("store", "--check").returncode == 125
+    outcome = json.loads(succeed("store", "--recover", "--json").stdout)
+    kept = stored("--session", s.name)
+    assert kept == s.all[: len(s.all) - outcome["lost_events"]]
+    assert bool(outcome["lost_events"]) == ("SET data" in change)

@@ -133,7 +133,7 @@ static void print_state(const json_t *state)
 	__free char *age_text =
 		pc_format("%" PRId64 "%s", age % DAY ? age : age / DAY, age % DAY ? "s" : "d");
 
-	printf("size       %" PRId64 " MiB\n", pc_json_number(state, "size") >> 20);
+	printf("size       %" PRId64 " MiB\n", (pc_json_number(state, "size") + (1 << 19)) >> 20);
 	printf("events     %" PRId64 "%s%.19s%s\n", pc_json_number(state, "events"),
 	       pc_json_has(state, "oldest") ? ", since " : "", pc_json_string(state, "oldest"),
 	       pc_json_has(state, "oldest") ? "Z" : "");
@@ -234,7 +234,7 @@ static int store(void *parsed, char **operands)
 	    (changes || options->migrate) + options->check + options->recover > 1)
 		return pc_fail(
 			EINVAL,
-			"--check and --recover each stand alone; give settings in another command");
+			"--check and --recover each stand alone; give any other option in another command");
 	if (options->check || options->recover)
 		return options->check ? check(options) : recover(options);
 	PC_TRY(changes ? change(&host, options) : pc_source_open(&host, NULL, false));

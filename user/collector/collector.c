@@ -26,7 +26,8 @@ struct pc_collector {
 	struct pc_requests requests;
 	struct pc_label_journal *journal;
 	struct pc_session_cache cache;
-	pc_buffer fields; /* of the event at hand */
+	uint64_t fired[PC_TRIGGER_KINDS][256]; /* sessions, each at one place by its id */
+	pc_buffer fields;		       /* of the event at hand */
 	bool is_behind;
 };
 
@@ -108,9 +109,12 @@ static int fire_if_due(struct pc_collector *c, const struct pc_event_row *row,
 		       const json_t *respond, enum pc_trigger_kind kind)
 {
 	struct pc_trigger trigger = pc_trigger_from_json(respond, kind);
+	uint64_t *known = &c->fired[kind][row->session % PC_COUNT(*c->fired)];
 	int64_t count = 1;
 	int fired;
 
+	if (*known == row->session)
+		return 0;
 	if (trigger.after && kind == PC_TRIGGER_ON_DENIALS)
 		PC_TRY(pc_store_count_denials(c->store, row->session, trigger.after, &count));
 	if (!trigger.after || count < trigger.after)
@@ -120,6 +124,8 @@ static int fire_if_due(struct pc_collector *c, const struct pc_event_row *row,
 	    pc_trigger_fire(c->instance, (struct pc_id_key){ row->session, kind }, &trigger))
 		pc_say("cannot respond to an alert of session " PC_ID_FORMAT ": %s", row->session,
 		       pc_error_message());
+	else if (fired >= 0)
+		*known = row->session;
 	return fired < 0 ? fired : 0;
 }
 
@@ -152,7 +158,9 @@ static int store_record(struct pc_collector *c, const struct pc_record *record, 
 	if (!respond || !row.alert || event->type == PC_EVENT_CONTROL)
 		return 0;
 	PC_TRY(fire_if_due(c, &row, respond, PC_TRIGGER_ON_ALERT));
-	return fire_if_due(c, &row, respond, PC_TRIGGER_ON_DENIALS);
+	return event->verdict == PC_VERDICT_ALLOW ?
+		       0 :
+		       fire_if_due(c, &row, respond, PC_TRIGGER_ON_DENIALS);
 }
 
 /*

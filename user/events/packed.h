@@ -54,6 +54,8 @@ static inline bool pc_packed_next(struct pc_packed *rest, struct pc_value *membe
 		return false;
 	member->key = rest->bytes + PC_VALUE_HEAD;
 	member->value = member->key + member->key_len + 1;
+	if (member->key[member->key_len] || member->value[member->len])
+		return false;
 	rest->bytes += size;
 	rest->len -= size;
 	return true;

@@ -117,7 +117,7 @@ void pc_subject_read(FILE *out, const json_t *fields)
 		put(out, " (", fields, "writer_source");
 		fputc(')', out);
 	}
-	fputs(pc_json_has(fields, "many_writers") ? " and others of its group" : "", out);
+	fputs(pc_json_has(fields, "many_writers") ? " (and others of its group)" : "", out);
 	fputs(pc_json_has(fields, "inferred") ? " (inferred)" : "", out);
 	if (pc_json_has(fields, "writer_id") && pc_json_has(fields, "changed_outside"))
 		fputs(" and changed from outside", out);

@@ -18,14 +18,17 @@
 
 #define LINE_MAX_BYTES (1 << 20)
 #define SHARED_WRITES "shared_writes"
-#define PROGRESS_EVERY 256 /* lines */
+#define SHARED_WRITES_MAX 4096 /* on one line */
+#define PROGRESS_EVERY 256     /* lines */
 
 struct writer {
 	FILE *out;
 	struct pc_progress progress;
 	uint64_t count;
 	struct pc_store *store;
-	json_t *begun; /* the sessions that it has met, as a set; NULL if none has shared writes */
+	json_t *begun; /* for each session met, its shared writes that are left; NULL if none has
+			  any */
+	size_t unwritten;
 };
 
 static ssize_t compress_bytes(void *file, const char *bytes, size_t len)
@@ -39,28 +42,41 @@ static int finish_gzip(void *file)
 }
 
 /* A bundle has no file labels, so this carries what they add to events with `many_writers`. */
-static int write_first_event(struct writer *w, const struct pc_event_row *event)
+static int write_with_shared_writes(struct writer *w, const struct pc_event_row *event,
+				    json_t *left)
 {
-	json_auto_t *writes = json_array();
-	struct pc_event_row first = *event;
+	json_t *writes = json_array();
+	struct pc_event_row copy = *event;
 	__vec pc_buffer fields = { 0 };
 
-	json_object_set_new(w->begun, pc_id_format(event->session).text, json_true());
-	PC_TRY(pc_store_shared_writes(w->store, event->session, writes));
+	for (size_t at = json_array_size(left);
+	     at-- && json_array_size(writes) < SHARED_WRITES_MAX;) {
+		json_array_append(writes, json_array_get(left, at));
+		json_array_remove(left, at);
+	}
+	w->unwritten -= json_array_size(writes);
 	pc_buffer_add(&fields, event->fields.bytes, event->fields.len);
-	pc_pack_update(&fields, json_pack("{s:O}", SHARED_WRITES, writes));
-	first.fields = pc_packed_in(&fields);
-	return pc_render_json(&first, w->out);
+	pc_pack_update(&fields, json_pack("{s:o}", SHARED_WRITES, writes));
+	copy.fields = pc_packed_in(&fields);
+	return pc_render_json(&copy, w->out);
 }
 
 static int write_event(const struct pc_event_row *event, void *context)
 {
 	struct writer *w = context;
+	json_t *left =
+		w->begun ? json_object_get(w->begun, pc_id_format(event->session).text) : NULL;
 
 	pc_progress_step(&w->progress, ++w->count, -1);
-	if (w->begun && !json_object_get(w->begun, pc_id_format(event->session).text))
-		return write_first_event(w, event);
-	return pc_render_json(event, w->out);
+	if (!w->begun || (left && !json_array_size(left)))
+		return pc_render_json(event, w->out);
+	if (!left) {
+		json_object_set_new(w->begun, pc_id_format(event->session).text,
+				    left = json_array());
+		PC_TRY(pc_store_shared_writes(w->store, event->session, left));
+		w->unwritten += json_array_size(left);
+	}
+	return write_with_shared_writes(w, event, left);
 }
 
 int pc_bundle_write(struct pc_store *store, struct pc_event_query *query, int fd, uint64_t *count)
@@ -81,6 +97,8 @@ int pc_bundle_write(struct pc_store *store, struct pc_event_query *query, int fd
 	pc_progress_end(&w.progress);
 	if (fclose(w.out) && !result)
 		return pc_fail_errno("cannot write the events");
+	if (!result && w.unwritten)
+		pc_say("warning: too few events were chosen to carry all that their sessions wrote, so a trace of this bundle can miss readers");
 	*count = w.count;
 	return result;
 }

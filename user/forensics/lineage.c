@@ -273,19 +273,22 @@ static int follow_edge(struct tracer *t, const struct lead *lead)
 	return pc_activity_describe(t->store, t->trace, t->described, pc_json_id(edge, far));
 }
 
-/* Routine traffic can use up the limit, so unexpected names get as many steps again. */
+/* Index files can use up the limit, so own files get as many steps again, and then unexpected
+ * names. */
 static int is_past_limit(struct tracer *t, const struct lead *lead)
 {
 	json_auto_t *near = pc_json_from_id(lead->near);
 
 	if (t->edges < t->request->limit)
 		return false;
-	if (t->request->exposed_only || t->edges / 2 >= t->request->limit || !lead->near ||
+	if (t->request->exposed_only || t->edges / 3 >= t->request->limit || !lead->near ||
 	    !json_object_get(t->suspects, json_string_value(near)))
 		return true;
 	if (!lead->edge)
 		return false;
 	PC_TRY(weigh(t, lead));
+	if (pc_json_is(lead->edge, "via", "own_file"))
+		return t->edges / 2 >= t->request->limit;
 	return !pc_json_is(lead->edge, "via", "unexpected_name");
 }
 

@@ -28,8 +28,8 @@ struct search {
 	bool in_value;
 	bool of_policy; /* the id is a policy key */
 	/* Nor does the kernel add anything of the session's to it while this quota is unused. */
-	enum pc_quota_table quota;
-	bool is_queue; /* whose keys are the places that this quota has given out */
+	enum pc_quota_table quota; /* none has the first */
+	bool is_queue;		   /* whose keys are the places that this quota has given out */
 };
 
 /* The session goes first: without it, the programs deny and learn nothing more. */
@@ -212,8 +212,9 @@ int pc_purge_session(const struct pc_instance *instance, uint64_t id, bool is_al
 	    (session.kind != PC_SESSION_RUN && session.kind != PC_SESSION_PROBE) ||
 	    (traces.written && traces.written->are_partial) || !pc_instance_is_current(instance))
 		traces.written = NULL;
+	PC_TRY(purge_traces(instance, searches, id, &traces));
 	read_quotas(instance, id, &traces);
-	for (const struct search *each = searches; each < searches + PC_COUNT(searches); each++)
+	for (const struct search *each = searches + 1; each < searches + PC_COUNT(searches); each++)
 		if (each->only_after ? !is_known || (each->after & traces.events) :
 				       had_files || !pc_text_starts_with(each->map, "file_"))
 			PC_TRY(purge_traces(instance, each, id, &traces));

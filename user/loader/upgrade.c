@@ -3,8 +3,10 @@
 
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "loader/link_pins.h"
+#include "loader/maps.h"
 #include "loader/programs.h"
 
 typedef PC_VEC(struct pc_programs) sets;
@@ -67,6 +69,15 @@ int pc_upgrade_session(const struct pc_instance *instance, uint64_t session)
 	return 0;
 }
 
+/* The other build's programs may have changed file labels without keeping their summaries. */
+static int void_summaries(const struct pc_instance *instance)
+{
+	if (faccessat(instance->pins, "maps/label_crowd_age", F_OK, 0))
+		return 0;
+	return pc_map_put(instance, "label_crowd_age", &(uint32_t){ 0 },
+			  &(int64_t){ pc_clock_now(CLOCK_BOOTTIME) });
+}
+
 int pc_upgrade(const struct pc_instance *instance)
 {
 	__cleanup(clear_sets) sets all = { 0 };
@@ -77,11 +88,13 @@ int pc_upgrade(const struct pc_instance *instance)
 		return pc_context(
 			result,
 			"cannot replace the programs of another portcullis version, which stay in force until 'portcullis unload'");
+	PC_TRY(void_summaries(instance));
 	pc_vec_each(set, &all) {
 		__free char *directory = directory_of(instance, set);
 
 		PC_TRY(pc_programs_pin(instance, set, directory));
 	}
+	PC_TRY(void_summaries(instance));
 	pc_dir_list(instance->pins, "sessions", DT_DIR, &sessions);
 	pc_vec_each(id, &sessions)
 		PC_TRY(pc_upgrade_session(instance, strtoull(*id, NULL, 16)));

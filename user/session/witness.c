@@ -60,6 +60,9 @@ void pc_witness_await(struct pc_witness *witness)
 		return;
 	directory = pc_format("/proc/%d", pid);
 	witness->process = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	/* If it has ended meanwhile, the number may be another process's by now. */
+	if (!recv(witness->input, &pid, sizeof(pid), MSG_DONTWAIT))
+		pc_close_at(&witness->process);
 }
 
 void pc_witness_stop(struct pc_witness *witness)

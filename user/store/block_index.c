@@ -169,17 +169,64 @@ static void add_block(struct draft *draft, struct pc_block *block)
 	}
 }
 
+/* The blocks that are listed as unindexed are left out unless @all are wanted. */
+static int draft_part(struct pc_store *store, int64_t part, bool all, struct draft *draft)
+{
+	for (draft->block = part * PC_INDEX_BLOCKS; pc_block_index_part(draft->block) == part;
+	     draft->block++) {
+		__block struct pc_block *block = NULL;
+		json_auto_t *listed = json_array();
+
+		if (!all)
+			PC_TRY(list_unindexed(store, draft->block, draft->block, listed));
+		if (!json_array_size(listed))
+			PC_TRY(pc_blocks_get(store, draft->block, true, &block));
+		if (block)
+			add_block(draft, block);
+	}
+	return 0;
+}
+
+int pc_db_fail_index(const struct pc_store *store)
+{
+	return pc_fail(EBADMSG, "%s is damaged (an index does not fit its events); " PC_DB_RECOVER,
+		       store->path);
+}
+
+static int check_bucket(struct pc_store *store, int64_t part, int64_t bucket,
+			const pc_buffer *needed)
+{
+	__kept_statement sqlite3_stmt *row = NULL;
+
+	PC_TRY(pc_db_reuse(store, &row,
+			   "SELECT entries FROM block_index WHERE bucket = ? AND part = ?", "ii",
+			   bucket, part));
+	PC_TRY(pc_db_step(store, row));
+	for (size_t at = 0; at < needed->len; at += sizeof(uint32_t)) {
+		const char *entries = sqlite3_column_blob(row, 0) ?: "";
+
+		if (!memmem(entries, sqlite3_column_bytes(row, 0), needed->items + at,
+			    sizeof(uint32_t)))
+			return pc_db_fail_index(store);
+	}
+	return 0;
+}
+
+int pc_block_index_check(struct pc_store *store, int64_t part)
+{
+	__cleanup(clear_draft) struct draft draft = { 0 };
+
+	PC_TRY(draft_part(store, part, false, &draft));
+	for (int64_t i = 0; i < BUCKETS; i++)
+		PC_TRY(check_bucket(store, part, i, &draft.buckets[i]));
+	return 0;
+}
+
 static int write_part(struct pc_store *store, int64_t part)
 {
-	__cleanup(clear_draft) struct draft draft = { .block = part * PC_INDEX_BLOCKS };
+	__cleanup(clear_draft) struct draft draft = { 0 };
 
-	for (; pc_block_index_part(draft.block) == part; draft.block++) {
-		__block struct pc_block *block = NULL;
-
-		PC_TRY(pc_blocks_get(store, draft.block, true, &block));
-		if (block)
-			add_block(&draft, block);
-	}
+	PC_TRY(draft_part(store, part, true, &draft));
 	for (int64_t i = 0; i < BUCKETS; i++)
 		PC_TRY(draft.buckets[i].len ?
 			       pc_db_run(store, "REPLACE INTO block_index VALUES (?, ?, ?)", "iib",

@@ -29,6 +29,12 @@ int pc_block_index_search(struct pc_store *store, const struct pc_event_keys *ke
 
 /* The rest run inside a transaction. */
 
+/* -EBADMSG if the part lacks an entry. */
+int pc_block_index_check(struct pc_store *store, int64_t part);
+
+/* The failure for an index that does not fit its blocks. */
+int pc_db_fail_index(const struct pc_store *store);
+
 /* Lists a block as unindexed. */
 int pc_block_index_postpone(struct pc_store *store, int64_t block);
 

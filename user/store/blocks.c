@@ -119,6 +119,33 @@ static bool is_last_of_its_session(const struct pc_block *block, size_t at)
 	return true;
 }
 
+static int check_session(struct pc_store *store, const struct pc_block *block, uint64_t session)
+{
+	struct span all = span_of(block, NULL), own = span_of(block, &session);
+	int64_t is_right = 0;
+
+	PC_TRY(pc_db_number(
+		store, &is_right,
+		"SELECT 1 FROM blocks b JOIN session_blocks s USING (block) WHERE (block, session,"
+		" b.earliest, b.latest, b.kinds, count, last_id, s.earliest, s.latest, s.kinds,"
+		" first_seq, last_seq) = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+		"iiiiiiiiiiii", block->number, session, all.earliest, all.latest, all.kinds,
+		(int64_t)block->count, last_id_in(block), own.earliest, own.latest, own.kinds,
+		own.first_seq, own.last_seq));
+	return is_right ? 0 : pc_db_fail_index(store);
+}
+
+int pc_blocks_check(struct pc_store *store, int64_t number)
+{
+	__block struct pc_block *block = NULL;
+
+	PC_TRY(pc_blocks_get(store, number, true, &block));
+	for (size_t i = 0; block && i < block->count; i++)
+		if (is_last_of_its_session(block, i))
+			PC_TRY(check_session(store, block, block->events[i].row.session));
+	return 0;
+}
+
 static int put_session(struct pc_store *store, const struct pc_block *block, uint64_t session)
 {
 	struct span span = span_of(block, &session);

@@ -21,6 +21,9 @@ int pc_blocks_last_id(struct pc_store *store, int64_t *id);
 
 /* The rest run inside a transaction. */
 
+/* -EBADMSG if the block cannot be read, or a row that leads to it is wrong. */
+int pc_blocks_check(struct pc_store *store, int64_t number);
+
 /* Sets @id to that of the copy which it adds. */
 int pc_blocks_append(struct pc_store *store, const struct pc_event_row *event, int64_t *id);
 

@@ -5,6 +5,7 @@
 #include "store/older_events.h"
 
 #define FOREVER INT64_MAX
+#define GROUP_IN_KIND 0xffffffffLL
 
 int pc_store_knows_co_writers(struct pc_store *store)
 {
@@ -26,23 +27,42 @@ static int find_object(struct pc_store *store, const struct pc_object *object, u
 	return 0;
 }
 
+int pc_store_note_restoring(struct pc_store *store)
+{
+	return pc_db_run(store, "UPDATE settings SET restored = ?", "i",
+			 pc_clock_now(CLOCK_REALTIME));
+}
+
+static int open_row(struct pc_store *store, uint64_t object, uint64_t slot,
+		    const struct pc_label *label)
+{
+	return pc_db_run(
+		store,
+		"INSERT INTO co_writers VALUES (?1, ?2, ?3, ?4, max(?4, ifnull((SELECT restored FROM co_writers"
+		" INDEXED BY co_writers_by_writer, settings WHERE writer = ?3 AND object = ?1 AND until < restored), 0)), ?5, ?6)"
+		" ON CONFLICT DO UPDATE SET written = ?4, kind = ?6",
+		"iiiiii", object, slot, label->writer,
+		(int64_t)label->version - pc_clock_tai_offset(), FOREVER,
+		(uint64_t)label->ignored_by << 32 | label->group);
+}
+
+/* No summed read stands for a tainted writer. */
 int pc_db_note_slot(struct pc_store *store, const struct pc_label_key *key,
 		    const struct pc_label *label)
 {
-	uint64_t object = 0, writer = label && pc_label_is_active(label) ? label->writer : 0;
+	bool counts = label && pc_label_is_active(label) && !(label->flags & PC_LABEL_TAINTED);
+	uint64_t object = 0;
 
 	if (!key->slot || key->slot >= PC_LABEL_SLOTS_MAX)
 		return 0;
 	PC_TRY(find_object(store, &key->object, &object));
-	PC_TRY(pc_db_run(store,
-			 "UPDATE co_writers SET until = ?4 WHERE object = ?1 AND slot = ?2"
-			 " AND writer <> ?3 AND until = ?5",
-			 "iiiii", object, key->slot, writer, pc_clock_now(CLOCK_REALTIME),
-			 FOREVER));
-	return writer ? pc_db_run(store, "REPLACE INTO co_writers VALUES (?, ?, ?, ?, ?)", "iiiii",
-				  object, key->slot, writer,
-				  (int64_t)label->version - pc_clock_tai_offset(), FOREVER) :
-			0;
+	PC_TRY(pc_db_run(
+		store,
+		"UPDATE OR REPLACE co_writers SET until = ?4 WHERE object = ?1 AND slot = ?2"
+		" AND writer <> ?3 AND until = ?5",
+		"iiiii", object, key->slot, counts ? label->writer : 0,
+		pc_clock_now(CLOCK_REALTIME), FOREVER));
+	return counts ? open_row(store, object, key->slot, label) : 0;
 }
 
 int pc_db_note_all_slots(struct pc_store *store)
@@ -62,13 +82,19 @@ int pc_db_note_all_slots(struct pc_store *store)
 	return result;
 }
 
+/* The named writer has ended, so its labels have been stored. A repeat would add no writer. */
 int pc_db_note_summed_read(struct pc_store *store, const struct pc_event_row *event, int64_t id)
 {
 	struct pc_event_keys keys = pc_event_keys_of(event->fields);
 
-	return pc_db_run(store, "REPLACE INTO summed_reads VALUES (?, ?, ?, ?, ?, ?)", "iiiiii", id,
-			 event->session, keys.object, event->time, keys.writer,
-			 (int64_t)pc_packed_is(event->fields, "reason_code", "ignored"));
+	return pc_db_run(
+		store,
+		"INSERT OR IGNORE INTO summed_reads SELECT ?1, ?2, ?3, ?4, ?5, ?6,"
+		" iif(min(kind & ?7) = max(kind & ?7), min(kind & ?7), NULL), ?7"
+		" FROM co_writers INDEXED BY co_writers_by_writer WHERE writer = ?5 AND object = ?3",
+		"iiiiiii", id, event->session, keys.object, event->time, keys.writer,
+		(int64_t)pc_packed_is(event->fields, "reason_code", "ignored"),
+		pc_packed_has(event->fields, "directory") ? -1 : GROUP_IN_KIND);
 }
 
 int pc_db_rename_summed_read(struct pc_store *store, const struct pc_event_row *event,
@@ -110,18 +136,27 @@ int pc_store_shared_writes(struct pc_store *store, uint64_t writer, json_t *rows
 
 	PC_TRY(pc_db_reuse(
 		store, &found,
-		"SELECT object, written, until FROM co_writers w WHERE writer = ? AND EXISTS"
-		" (SELECT 1 FROM summed_reads r WHERE " PC_DB_SUMMED ")",
+		"SELECT object, written, since, until, kind FROM co_writers w WHERE writer = ? AND EXISTS"
+		" (SELECT 1 FROM summed_reads r WHERE r.object = w.object AND r.time BETWEEN since AND until)",
 		"i", writer));
 	while ((result = pc_db_step(store, found)) > 0) {
-		int64_t until = sqlite3_column_int64(found, 2);
+		int64_t until = sqlite3_column_int64(found, 3);
 
 		json_array_append_new(
-			rows, json_pack("[o,s,s?]", pc_json_from_id(sqlite3_column_int64(found, 0)),
-					pc_time_format(sqlite3_column_int64(found, 1)).text,
-					until == FOREVER ? NULL : pc_time_format(until).text));
+			rows,
+			json_pack("[o,s,s,s?,I]", pc_json_from_id(sqlite3_column_int64(found, 0)),
+				  pc_time_format(sqlite3_column_int64(found, 1)).text,
+				  pc_time_format(sqlite3_column_int64(found, 2)).text,
+				  until == FOREVER ? NULL : pc_time_format(until).text,
+				  (json_int_t)sqlite3_column_int64(found, 4)));
 	}
 	return result;
+}
+
+static int64_t time_at(const json_t *row, size_t index, int64_t otherwise)
+{
+	pc_time_parse(json_string_value(json_array_get(row, index)) ?: "", &otherwise);
+	return otherwise;
 }
 
 /* A scratch store knows no slots. The time keeps a writer's rows for one object apart. */
@@ -132,14 +167,12 @@ int pc_store_import_shared_writes(struct pc_store *store, uint64_t writer, const
 
 	json_array_foreach(rows, i, row) {
 		const char *object = json_string_value(json_array_get(row, 0)) ?: "";
-		int64_t written = 0, until = FOREVER;
 
-		pc_time_parse(json_string_value(json_array_get(row, 1)) ?: "", &written);
-		if (json_is_string(json_array_get(row, 2)))
-			pc_time_parse(json_string_value(json_array_get(row, 2)), &until);
-		PC_TRY(pc_db_run(store, "REPLACE INTO co_writers VALUES (?1, ?3, ?2, ?3, ?4)",
-				 "iiii", (uint64_t)strtoull(object, NULL, 16), writer, written,
-				 until));
+		PC_TRY(pc_db_run(store,
+				 "REPLACE INTO co_writers VALUES (?1, ?4, ?2, ?3, ?4, ?5, ?6)",
+				 "iiiiii", (uint64_t)strtoull(object, NULL, 16), writer,
+				 time_at(row, 1, 0), time_at(row, 2, 0), time_at(row, 3, FOREVER),
+				 (int64_t)json_integer_value(json_array_get(row, 4))));
 	}
 	return 0;
 }

@@ -110,11 +110,26 @@ int pc_store_last_foreign(struct pc_store *store, uint64_t session, json_t **eve
 			 "i", session);
 }
 
+static int last_place_after(struct pc_store *store, uint64_t object, int64_t id, json_t **event)
+{
+	return FIRST_ROW(
+		store, event,
+		EVENT
+		"WHERE object = ? AND id > ? AND subject IS NOT NULL ORDER BY id DESC LIMIT 1",
+		"ii", object, id);
+}
+
+/* It is mostly a link that has just been made, and a search takes longer the further back it goes.
+ */
 int pc_store_last_place(struct pc_store *store, uint64_t object, json_t **event)
 {
-	return FIRST_ROW(store, event,
-			 EVENT "WHERE object = ? AND subject IS NOT NULL ORDER BY id DESC LIMIT 1",
-			 "i", object);
+	const int64_t recent = 1 << 17;
+	int64_t newest = 0;
+
+	PC_TRY(pc_store_get_cursor(store, &newest));
+	if (newest > recent)
+		PC_TRY(last_place_after(store, object, newest - recent, event));
+	return *event ? 0 : last_place_after(store, object, 0, event);
 }
 
 int pc_store_is_new_exchange(struct pc_store *store, uint64_t reader, uint64_t writer,

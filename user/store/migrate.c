@@ -97,11 +97,13 @@ static const char *const migrations[] = {
 
 	/* See co_writers.h. */
 	"CREATE TABLE co_writers (object INTEGER, slot INTEGER, writer INTEGER, written INTEGER,"
-	"  until INTEGER, PRIMARY KEY (object, slot, writer)) WITHOUT ROWID;"
-	"CREATE INDEX co_writers_by_writer ON co_writers (writer);"
+	"  since INTEGER, until INTEGER, kind INTEGER,"
+	"  PRIMARY KEY (object, slot, until, writer)) WITHOUT ROWID;"
+	"ALTER TABLE settings ADD COLUMN restored INTEGER NOT NULL DEFAULT 0;"
+	"CREATE INDEX co_writers_by_writer ON co_writers (writer, object);"
 	"CREATE TABLE summed_reads (event INTEGER PRIMARY KEY, reader INTEGER, object INTEGER,"
-	"  time INTEGER, named INTEGER, ignored INTEGER);"
-	"CREATE INDEX summed_reads_by_reader ON summed_reads (reader);"
+	"  time INTEGER, named INTEGER, ignored INTEGER, kind INTEGER, mask INTEGER);"
+	"CREATE UNIQUE INDEX summed_reads_by_reader ON summed_reads (reader, object, named, ignored);"
 	"CREATE INDEX summed_reads_by_object ON summed_reads (object, time);",
 };
 

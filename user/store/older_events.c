@@ -10,7 +10,8 @@
 #include "sys/process.h"
 
 #define STEP_TIME (5 * PC_MILLISECOND) /* for which a session that starts may have to wait */
-#define SELECT "SELECT id, session, seq, time, type, verdict, alert, fields FROM events"
+#define SELECT \
+	"SELECT id, session, seq, time, type, verdict, alert, fields, json_valid(fields) FROM events"
 
 pid_t pc_store_find_older_process(const char *state_dir, const char *file)
 {
@@ -103,6 +104,8 @@ int pc_older_events_last_id(struct pc_store *store, int64_t *id)
 
 static const char *index_for(const struct pc_scan_filter *f)
 {
+	if (f->last - f->after <= PC_BLOCK_EVENTS)
+		return "NOT INDEXED";
 	if (f->keys.object)
 		return "INDEXED BY events_by_object";
 	if (f->keys.writer)
@@ -202,34 +205,50 @@ int pc_older_events_remove(struct pc_store *store, const int64_t *ids, size_t co
 	return 0;
 }
 
-static int copy_rows(struct pc_store *store, struct pc_block *block)
+/* Adds those events of @from, if it is there, whose ids are above @block's and below @end. */
+static void copy_events(const struct pc_block *from, int64_t end, struct pc_block *block)
+{
+	for (size_t i = 0; from && i < from->count; i++) {
+		const struct pc_event_row *row = &from->events[i].row;
+
+		if (row->position < end &&
+		    (!block->count || row->position > block->events[block->count - 1].row.position))
+			pc_block_add(block, row->position, row);
+	}
+}
+
+/* Fills @block with its rows and the events that it @had, and returns how many rows there were. */
+static int merge_rows(struct pc_store *store, const struct pc_block *had, struct pc_block *block)
 {
 	__kept_statement sqlite3_stmt *rows = NULL;
-	int result;
+	int result, count = 0;
 
 	PC_TRY(pc_db_reuse(store, &rows, SELECT " WHERE id >= ? ORDER BY id", "i",
 			   block->number << PC_BLOCK_BITS));
-	while ((result = pc_db_step(store, rows)) > 0)
+	for (; (result = pc_db_step(store, rows)) > 0; count++) {
+		if (!sqlite3_column_int(rows, 8))
+			return pc_fail(EBADMSG,
+				       "%s is damaged (an event cannot be read); " PC_DB_RECOVER,
+				       store->path);
+		copy_events(had, sqlite3_column_int64(rows, 0), block);
 		copy_row(rows, block);
-	return result;
+	}
+	copy_events(had, INT64_MAX, block);
+	return result ?: count;
 }
 
-/* Moves the rows that share a block with the @last, and returns how many. Newer events may too. */
+/* Moves the rows that share a block with the @last, and returns how many. */
 static int move_block(struct pc_store *store, int64_t last)
 {
-	__block struct pc_block *block = pc_block_new(last >> PC_BLOCK_BITS), *newer = NULL;
-	size_t moved;
+	__block struct pc_block *block = pc_block_new(last >> PC_BLOCK_BITS), *had = NULL;
+	int moved;
 
-	PC_TRY(copy_rows(store, block));
-	moved = block->count;
-	PC_TRY(pc_blocks_get(store, block->number, true, &newer));
-	for (size_t i = 0; newer && i < newer->count; i++)
-		if (newer->events[i].row.position > last)
-			pc_block_add(block, newer->events[i].row.position, &newer->events[i].row);
+	PC_TRY(pc_blocks_get(store, block->number, true, &had));
+	PC_TRY(moved = merge_rows(store, had, block));
 	PC_TRY(pc_blocks_put(store, block, 0));
 	PC_TRY(pc_db_run(store, "DELETE FROM events WHERE id >= ?", "i",
 			 block->number << PC_BLOCK_BITS));
-	return (int)moved;
+	return moved;
 }
 
 static int move_blocks(struct pc_store *store)

@@ -17,6 +17,7 @@
 #include "store/block_index.h"
 #include "store/blocks.h"
 #include "store/labels.h"
+#include "store/older_events.h"
 
 #define PAGE_COUNT_AT 28 /* in the file's header */
 #define TABLE_LEAF 0x0d	 /* the first byte of such a page */
@@ -32,15 +33,24 @@ static int next_block(struct pc_store *store, int64_t *number)
 	return *number > last;
 }
 
+static int check_part(struct pc_store *store, int64_t part)
+{
+	for (int64_t i = 0; i < PC_INDEX_BLOCKS; i++)
+		PC_TRY(pc_blocks_check(store, part * PC_INDEX_BLOCKS + i));
+	return pc_block_index_check(store, part);
+}
+
+/* Each part is read in a transaction of its own, as others may be writing. */
 static int check_blocks(struct pc_store *store)
 {
 	int64_t number = -1;
 	int result;
 
 	while ((result = next_block(store, &number)) > 0) {
-		__block struct pc_block *block = NULL;
-
-		PC_TRY(pc_blocks_get(store, number, true, &block));
+		PC_TRY(pc_db_execute(store, "BEGIN"));
+		PC_TRY(check_part(store, pc_block_index_part(number)));
+		PC_TRY(pc_db_execute(store, "COMMIT"));
+		number = (pc_block_index_part(number) + 1) * PC_INDEX_BLOCKS - 1;
 	}
 	return result;
 }
@@ -245,6 +255,9 @@ static int index_blocks(struct pc_store *store)
 
 		PC_TRY(pc_blocks_get(store, number, true, &block));
 		PC_TRY(pc_blocks_put(store, block, 0));
+		/* Their rows may have been found in pages that the migration had freed. */
+		for (size_t i = 0; i < block->count; i++)
+			PC_TRY(pc_older_events_remove(store, &block->events[i].row.position, 1));
 	}
 	return result ?: pc_block_index_catch_up(store, PC_NO_BLOCK);
 }
@@ -253,7 +266,7 @@ static int index_blocks(struct pc_store *store)
 static int tie_up(const struct salvage *s)
 {
 	struct pc_recovery *r = s->recovery;
-	int64_t newest = 0;
+	int64_t newest = 0, once_newest = 0;
 
 	PC_TRY(index_blocks(s->new));
 	PC_TRY(pc_store_get_cursor(s->new, &newest));
@@ -269,6 +282,8 @@ static int tie_up(const struct salvage *s)
 	PC_TRY(pc_db_number(s->new, &r->lost_events, "SELECT max(0, ? - expired - ?) FROM settings",
 			    "ii", newest, r->events));
 	PC_TRY(pc_db_run(s->new, "UPDATE settings SET expired = expired + ?", "i", r->lost_events));
+	if (!pc_blocks_last_id(s->old, &once_newest))
+		r->lost_events += MAX(0, MIN(once_newest - newest, INT32_MAX));
 	if (r->lost_events || has_lost(s, "events") || has_lost(s, "blocks"))
 		PC_TRY(pc_db_execute(
 			s->new,
@@ -291,7 +306,14 @@ static int fill(const struct salvage *s)
 	/* The row of default settings makes way for the old store's, if that can be read. */
 	sqlite3_exec(s->new->db, "UPDATE settings SET rowid = 0, max_size = 0, max_age = 0", NULL,
 		     NULL, NULL);
+	/* A freed page can hold an earlier state of a block. */
+	sqlite3_exec(
+		s->new->db,
+		"CREATE TEMP TRIGGER latest BEFORE INSERT ON blocks BEGIN DELETE FROM blocks"
+		" WHERE block = new.rowid AND (last_id, count) < (new.last_id, new.count); END",
+		NULL, NULL, NULL);
 	PC_TRY(copy_tables(s));
+	PC_TRY(pc_db_execute(s->new, "DROP TRIGGER IF EXISTS latest"));
 	PC_TRY(pc_db_execute(s->new, "COMMIT"));
 	PC_TRY(pc_db_create(s->new, 0));
 	PC_TRY(pc_db_execute(s->new, "BEGIN"));

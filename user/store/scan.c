@@ -177,7 +177,7 @@ static int settle(struct pc_scan *scan)
 	}
 }
 
-/* Leaves no event if it is a summed read that does not match. */
+/* Puts the wanted writer in a summed read. If it then fails the filter, no event is left. */
 static int name_writer(struct pc_scan *scan)
 {
 	int64_t id = scan->event->row.position;
@@ -197,16 +197,22 @@ static int name_writer(struct pc_scan *scan)
 
 int pc_scan_go_to(struct pc_scan *scan, int64_t id, const struct pc_event_row **event)
 {
+	enum {
+		CACHED,
+		OLDER,
+		FRESH
+	};
 	int64_t number = id >> PC_BLOCK_BITS;
 
 	scan->event = scan->block && scan->block->number == number ?
 			      pc_block_event(scan->block, id) :
 			      NULL;
 	/* An older event may have been moved into its block since the scan began. */
-	for (int source = 0; !scan->event && source < 3; source++) {
+	for (int source = CACHED; !scan->event && source <= FRESH; source++) {
 		pc_block_release(pc_take(scan->block));
-		PC_TRY(source == 1 ? pc_older_events_get(scan->store, id, &scan->block) :
-				     pc_blocks_get(scan->store, number, source, &scan->block));
+		PC_TRY(source == OLDER ?
+			       pc_older_events_get(scan->store, id, &scan->block) :
+			       pc_blocks_get(scan->store, number, source == FRESH, &scan->block));
 		scan->event = scan->block ? pc_block_event(scan->block, id) : NULL;
 	}
 	if (scan->event && scan->filter.keys.writer)

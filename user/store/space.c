@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "store/database.h"
+#include "store/older_events.h"
 #include "store/retention.h"
 
 #define MIB (1 << 20)
@@ -77,11 +78,14 @@ static int64_t clamp(int64_t value, int64_t low, int64_t high)
 static int plan(struct pc_store *store, struct space *space)
 {
 	struct pc_store_settings settings;
-	int64_t fits;
+	int64_t fits, older;
 
 	PC_TRY(pc_store_get_settings(store, &settings));
+	PC_TRY(pc_older_events_last_id(store, &older));
 	*space = measure(store);
 	fits = (space->file + space->log + space->free) / 4 * 3;
+	if (older && space->free > 2 * LOG_MIN) /* their migration is going to make room */
+		fits = MAX(fits, space->file + space->log);
 	space->limit = settings.max_size ? (int64_t)settings.max_size : INT64_MAX;
 	if (settings.max_size && is_large(space) && fits < space->limit) {
 		space->limit = fits;

@@ -18,6 +18,7 @@
 #include "base/text.h"
 #include "files/label_repair.h"
 #include "files/url_volumes.h"
+#include "store/co_writers.h"
 #include "store/quarantine.h"
 #include "volume/bystanders.h"
 #include "volume/url_entries.h"
@@ -403,6 +404,13 @@ int pc_volume_restore(struct pc_listing *listing, const struct pc_volume_change 
 	size_t i;
 
 	PC_TRY(pc_volume_quarantined(listing, entries));
+	if (!change->dry_run) {
+		struct pc_store *store = listing->journal->store;
+
+		PC_TRY(pc_store_begin(store, true));
+		PC_TRY(pc_store_end(store, pc_label_journal_catch_up(listing->journal) ?:
+						   pc_store_note_restoring(store)));
+	}
 	json_array_foreach(entries, i, entry) {
 		int stays = bring_back(&c, entry);
 		__free char *problem = stays ? pc_strdup(pc_error_message()) : NULL;
