@@ -48,15 +48,15 @@ __noinline pc_void pc_crowd_note_claim(struct pc_crowd *crowd, __u64 writer, __u
 	return 0;
 }
 
-static __always_inline struct pc_crowd_group *group_for(struct pc_crowd *crowd, __u64 key)
+/* Its place, or the next free one, which is PC_CROWD_GROUPS if there is none. */
+static __always_inline __u32 find_group(const struct pc_crowd *crowd, __u64 key)
 {
 	__u32 i = 0;
 
 #pragma clang loop unroll(disable)
-	for (; i < PC_CROWD_GROUPS; i++)
-		if (i >= crowd->group_count || crowd->groups[i].key == key)
-			return &crowd->groups[i];
-	return NULL;
+	while (i < PC_CROWD_GROUPS && i < crowd->group_count && crowd->groups[i].key != key)
+		i++;
+	return i;
 }
 
 static __always_inline void sum_up(const struct walk *walk, const struct pc_label *label,
@@ -66,14 +66,14 @@ static __always_inline void sum_up(const struct walk *walk, const struct pc_labe
 	__u64 key = pc_crowd_key(label, &walk->work->file),
 	      run = 1ULL << (slot / PC_CROWD_RUN & 63);
 	struct pc_crowd *crowd = walk->crowd;
-	struct pc_crowd_group *group;
+	__u32 i = can_group ? find_group(crowd, key) : PC_CROWD_GROUPS;
+	struct pc_crowd_group *group = &crowd->groups[pc_index(i, PC_CROWD_GROUPS)];
 
 	if (!pc_label_is_active(label))
 		return;
-	group = can_group ? group_for(crowd, key) : NULL;
-	if (!group) {
+	if (i == PC_CROWD_GROUPS) {
 		crowd->other_runs |= run;
-	} else if (group == &crowd->groups[crowd->group_count]) {
+	} else if (i == crowd->group_count) {
 		*group = (struct pc_crowd_group){ key, label->version, slot, .runs = run };
 		__sync_fetch_and_add(&crowd->group_count, 1);
 	} else {

@@ -39,3 +39,7 @@ def main(lab: BenchLab) -> None:
     sh(*job, "sh", "-c", "ls volume/many >/dev/null; cat volume/many/index >/dev/null")
     end = json.loads(sh("portcullis", "tail", "--json", "-n", "1"))
     print(f"\n`consume` events of a job that lists and reads them: {end['totals']['consumed']:,}")
+    for place in "one", "many":
+        sh(*under(volumes=[{"path": os.path.abspath("volume")}]), "mkdir", f"volume/{place}/odd")
+    turns = {"one writer": turn("list", "one"), f"{SESSIONS:,}": turn("list", "many")}
+    compare("The same of `load list`, with one more writer that is not trusted", "µs", 21, turns)
