@@ -2,10 +2,9 @@
 """`npm install` and `git clone` into a volume, with nothing cached and with all of it."""
 
 import os
-import shutil
 from pathlib import Path
 
-from lab.caches import start_nginx
+from lab.caches import TOOLS, start_nginx
 from lab.packages import publish_npm
 from lab.system import sh
 
@@ -17,14 +16,14 @@ NPM = "npm install --silent --no-audit --no-fund --no-update-notifier --ignore-s
 
 
 def publish_packages() -> str:
-    """The packages that npm itself is made of. Returns a manifest that asks for them all."""
-    home = Path(shutil.which("npm") or "").resolve().parents[1]
+    """The packages that verdaccio is made of. Returns a manifest that asks for them all."""
+    home = TOOLS / "verdaccio"
     Path("npm").mkdir()
     names = []
     for manifest in sorted((home / "node_modules").glob("*/package.json")):
         names.append(manifest.parent.name)
         publish_npm(Path("npm"), names[-1], manifest.parent)
-    assert len(names) > 100, f"{home} does not hold its packages"
+    assert len(names) > 200, f"{home} does not hold its packages"
     return '{"dependencies": {%s}}' % ",".join(f'"{name}": "1.0.0"' for name in names)
 
 
