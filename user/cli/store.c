@@ -71,6 +71,7 @@ static int expire_now(struct pc_store *store)
 	do {
 		PC_TRY(removed = pc_store_expire_batch(store));
 		pc_progress_step(&progress, total += removed, -1);
+		pc_store_let_others_write();
 	} while (removed);
 	return total ? pc_store_shrink(store) : 0;
 }
@@ -88,6 +89,7 @@ static int migrate_now(struct pc_store *store)
 	do {
 		PC_TRY(moved = pc_store_migrate_events(store, true));
 		total += moved;
+		pc_store_let_others_write();
 		pc_progress_step(&progress, total, total < all ? (double)total / (double)all : 1);
 	} while (moved);
 	PC_TRY(pc_store_count_unmigrated(store, &left));

@@ -218,6 +218,11 @@ bool pc_store_has_room(const struct pc_store *store)
 	return store->room > 0;
 }
 
+void pc_store_let_others_write(void)
+{
+	pc_clock_sleep(3 * PC_MILLISECOND);
+}
+
 int pc_store_expire_batch(struct pc_store *store)
 {
 	struct space space;

@@ -22,6 +22,9 @@ bool pc_store_has_room(const struct pc_store *store);
 /* For a command that is about to shrink the store: lets it begin on a full disk. */
 void pc_store_release_reserve(const char *state_dir);
 
+/* For a command to call between its transactions. Those who wait for the lock only poll for it. */
+void pc_store_let_others_write(void);
+
 /* Expires one batch in a transaction of its own, and returns how many events that was. */
 int pc_store_expire_batch(struct pc_store *store);
 
