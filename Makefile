@@ -10,7 +10,16 @@ PKG_CONFIG ?= pkg-config
 PYTHON ?= /usr/bin/python3
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 LDFLAGS ?= -Wl,-z,relro,-z,now
+STRIP ?= strip
 JOBS := $(shell nproc)
+OWN_ARCH := $(shell uname -m)
+ARCH := $(OWN_ARCH)
+
+libraries = -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(1)) -lresolv
+BPF_HEADERS := -idirafter /usr/include/$(shell $(CC) -print-multiarch)
+ifdef PORTABLE
+include deploy/packaging/portable.mk
+endif
 
 LIBRARIES := libbpf yaml-0.1 jansson sqlite3 libevent_core libevent_extra libcap libseccomp libpsl libmd \
 	libprotobuf-c zlib libzstd
@@ -18,7 +27,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wno-unused-parameter -Wno-missing-field-init
 USER_FLAGS = -std=gnu11 -D_GNU_SOURCE -DPC_VERSION='"$(VERSION)"' -Iinclude -Iuser -isystem $(B) \
 	$(WARNINGS) -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla \
 	$(shell $(PKG_CONFIG) --cflags $(LIBRARIES))
-USER_LIBS = $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -lresolv
+USER_LIBS = $(call libraries,$(LIBRARIES))
 # The gateway is a program of its own, so that a session without one does not load its libraries.
 # llhttp is compiled in from the sources that Debian and Ubuntu ship.
 LLHTTP_SOURCES ?= /usr/share/llhttp
@@ -26,9 +35,9 @@ LLHTTP_HEADERS ?= /usr/share/include/llhttp
 LLHTTP_OBJ := $(addprefix $(B)/llhttp/,api.o http.o llhttp.o)
 LLHTTP_FLAGS := -isystem $(LLHTTP_HEADERS) -DLLHTTP_STRICT_MODE=1 -w
 GATEWAY_FLAGS := -Ibpf -isystem $(LLHTTP_HEADERS)
-GATEWAY_LIBS = -Wl,--as-needed $(shell $(PKG_CONFIG) --libs openssl libnghttp2 $(LIBRARIES)) -lresolv
+GATEWAY_LIBS = $(call libraries,openssl libnghttp2 $(LIBRARIES))
 BPF_FLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -fdebug-prefix-map=$(CURDIR)=. -Iinclude -Ibpf \
-	-Ivmlinux -idirafter /usr/include/$(shell $(CC) -print-multiarch) $(WARNINGS)
+	-Ivmlinux $(BPF_HEADERS) $(WARNINGS)
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 
 PARSER_SRC := $(wildcard bpf/parse/*.c)
@@ -37,7 +46,7 @@ USER_SRC := $(filter-out user/gate/% user/gateway/%,$(wildcard user/*/*.c))
 GATE_SRC := $(wildcard user/gate/*.c user/base/*.c) $(addprefix user/sys/,cgroup.c mount_view.c \
 	mounts.c overlay.c process.c volume_mounts.c) user/loader/admitted_pods.c user/policy/pattern.c
 GATEWAY_SRC := $(wildcard user/gateway/*.c user/base/*.c user/policy/*.c user/http/*.c) \
-	user/events/vocabulary.c user/sys/sock_diag.c
+	user/events/vocabulary.c user/sys/sock_diag.c user/sys/old_libc.c
 BPF_OBJ := $(BPF_SRC:%.c=$(B)/%.o)
 USER_OBJ := $(USER_SRC:%.c=$(B)/%.o) $(B)/nri.pb-c.o
 
@@ -101,7 +110,7 @@ $(B)/user/inspect/program.o: $(B)/portcullis-gateway
 $(B)/user/inspect/program.o: private USER_FLAGS += -DPC_GATEWAY_IMAGE='"$(B)/portcullis-gateway"'
 
 $(B)/portcullis-gate: $(GATE_SRC:%.c=$(B)/%.o)
-	$(CC) $(CFLAGS) -static $(patsubst %/dns_types.o,,$^) -ljansson -lmd -lresolv -o $@
+	$(CC) $(CFLAGS) $(LDFLAGS) -static $(patsubst %/dns_types.o,,$^) -ljansson -lmd -lresolv -o $@
 
 include deploy/packaging/packaging.mk
 include tests/tests.mk

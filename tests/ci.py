@@ -191,7 +191,7 @@ class Worker:
         defaults = dict(re.findall(r'^  ([\w-]+):\n.*\n    default: "?(.*?)"?$', manifest, re.M))
         given = {name.replace("_", "-"): str(value) for name, value in inputs.items()}
         assert set(given) <= set(defaults)
-        values = {**defaults, "token": "job-token", **given}
+        values = {**defaults, "token": "job-token", "services": "null", **given}
         env = {f"INPUT_{name.upper()}": value for name, value in values.items()}
         env.update({f"STATE_{name}": value for name, value in self.state.items()})
         script = re.search(rf"^  {stage}: (.*)", manifest, re.M)[1]

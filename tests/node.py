@@ -19,7 +19,7 @@ RUN_POD, STOP_POD, START_CONTAINER = 1, 2, 6
 numbers = itertools.count()
 
 
-def occupy(group, network, mounts, directory):
+def occupy(group, network, mounts, directory, is_privileged):
     """With a list of `mounts`, each (source, target), it has a mount namespace of its own."""
 
     def enter():
@@ -34,14 +34,17 @@ def occupy(group, network, mounts, directory):
         if network:
             system.check(system.libc.setns(network, system.CLONE_NEWNET))
 
-    return subprocess.Popen(["sleep", "999"], preexec_fn=enter)
+    drop = [] if is_privileged else ["setpriv", "--bounding-set=-all"]
+    process = subprocess.Popen([*drop, "sleep", "999"], preexec_fn=enter)
+    system.wait_for(lambda: Path(f"/proc/{process.pid}/comm").read_text() == "sleep\n")
+    return process
 
 
 class Container(Cgroup):
-    def __init__(self, pod, name, network=None, mounts=None, directory="."):
+    def __init__(self, pod, name, network=None, mounts=None, directory=".", is_privileged=False):
         super().__init__(pod.cgroup)
         self.pod, self.given_name = pod, name
-        self.process = occupy(self, network, mounts, directory)
+        self.process = occupy(self, network, mounts, directory, is_privileged)
         self.pid, self.env = self.process.pid, []
 
     def remove(self):
@@ -59,8 +62,7 @@ class Container(Cgroup):
 
     def at_gate(self):
         """What the gate says against it, if anything."""
-        words = {"sandbox-namespace": self.pod.namespace, "container-name": self.given_name}
-        annotations = {f"io.kubernetes.cri.{key}": value for key, value in words.items()}
+        annotations = self.pod.annotations(self.given_name)
         state = json.dumps({"pid": self.process.pid, "annotations": annotations})
         done = subprocess.run("gate/portcullis-gate", input=state, capture_output=True, text=True)
         assert bool(done.returncode) == bool(done.stderr)
@@ -83,6 +85,38 @@ class Pod(Cgroup):
         names = [(1, self.uid), (2, self.uid), (3, self.uid), (4, self.namespace)]
         labels = [(5, [(1, key), (2, value)]) for key, value in self.labels.items()]
         return [*names, *labels, (8, [(3, self.path)]), (9, self.sandbox.process.pid)]
+
+    def annotations(self, name):
+        words = {
+            "sandbox-namespace": self.namespace,
+            "sandbox-uid": self.uid,
+            "container-name": name,
+        }
+        return {f"io.kubernetes.cri.{key}": value for key, value in words.items()}
+
+
+class CrioPod(Pod):
+    """As server/nri-api.go and internal/factory/container of CRI-O 1.35 describe one with no infra container."""
+
+    def __init__(self, namespace, labels, network):
+        super().__init__(namespace, labels, network=network)
+        self.sandbox.remove()
+        self.network = f"/proc/{os.getpid()}/fd/{network}"
+
+    def message(self):
+        return [
+            *(pair for pair in super().message() if pair[0] < 8),
+            (8, [(3, self.path), (5, [(1, "network"), (2, self.network)])]),
+        ]
+
+    def annotations(self, name):
+        """The last is one that the pod's author has written."""
+        return {
+            "io.container.manager": "cri-o",
+            "io.kubernetes.pod.namespace": self.namespace,
+            "io.kubernetes.container.name": name,
+            "io.kubernetes.cri.sandbox-namespace": "kube-system",
+        }
 
 
 def install_gate(*exempt):
@@ -120,12 +154,21 @@ class Runtime:
         status = nri.fields(outcome.get(1, b""))
         return status.get(1, 0), status.get(2, b"").decode(), nri.fields(outcome.get(2, b""))
 
-    def greet(self, pods=(), containers=()):
+    def greet(self, pods=(), containers=(), patience=2 * PATIENCE):
         self.accept()
-        assert self.call("Configure", [(2, "stand-in"), (3, "1")]) == (0, "", {2: 0b101111})
+        settings = [(2, "stand-in"), (3, "1"), (5, int(patience * 1000))]
+        assert self.call("Configure", settings) == (0, "", {2: 0b101111})
         for field, all_of_them, more in ((1, pods, 1), (2, containers, 0)):
             inventory = [*((field, each.message()) for each in all_of_them), (3, more)]
             assert self.call("Synchronize", inventory) == (0, "", {2: 1} if more else {})
+
+    def ask_to_create(self, pod, *container):
+        """The refusal, and the paths of the hooks that the plugin adds."""
+        _, words, answer = self.call(
+            "CreateContainer", [(1, pod.message()), (2, [(3, "main"), *container])]
+        )
+        hooks = nri.decode(nri.fields(answer.get(1, b"")).get(5, b""))
+        return words, [nri.fields(hook)[1].decode() for _, hook in hooks]
 
     def create(self, pod, name, *env):
         """The variables of a container that is to be made, with those that the plugin adds."""

@@ -36,7 +36,7 @@ SCRIPTS = $(shell find .ci deploy tests -type f -exec awk \
 	'FILENAME ~ /\.(ba)?sh$$/ || /^.!.*[\/ ](ba|da|busybox )?sh( |$$)/ { print FILENAME } { nextfile }' {} +)
 NODE_SCRIPTS = $(shell find deploy tests -name '*.js')
 
-.PHONY: bench check check-programs demo soak test test-all test-k8s test-programs tools releases fuzz \
+.PHONY: bench check check-programs demo soak test test-all test-k8s test-platforms portable-clients test-programs tools releases fuzz \
 	lint lint-code
 
 demo:
@@ -51,18 +51,29 @@ check:
 
 test:
 	@deploy/install-packages build deb image lab test
-	@$(MAKE) -s -j$(JOBS) test-programs tools $(CACHES) deb dist
+	@$(MAKE) -s -j$(JOBS) test-programs tools $(CACHES) deb
 	@tests/run check kernel files
 
 test-all: test
-	@deploy/install-packages guests
-	@$(MAKE) -s -j$(JOBS) releases
+	@deploy/install-packages dist guests
+	@$(MAKE) -s -j$(JOBS) releases dist
 	@tests/run guests
 
 test-k8s:
 	@deploy/install-packages build image lab guests test
 	@$(MAKE) -s -j$(JOBS) image tools
 	@tests/k8s/run
+
+test-platforms:
+	@deploy/install-packages build lab dist guests platforms
+	@$(MAKE) -s -j$(JOBS) all $(B)/portcullis-gate
+	@for arch in x86_64 aarch64; do \
+		$(MAKE) -s -j$(JOBS) ARCH=$$arch dist && $(MAKE) -s -j$(JOBS) ARCH=$$arch portable-clients || exit; \
+	done
+	@tests/platforms/run
+
+portable-clients:
+	+$(call make_portable,$(ARCH)) $(addprefix $(B)/portable/$(ARCH)/tests/clients/,resolve-glibc first_call balancer.o uring)
 
 bench:
 	@deploy/install-packages build lab guests bench

@@ -133,3 +133,20 @@ __noinline pc_void pc_event_submit(struct pc_work *work)
 		pc_trigger_count(event->session, PC_TRIGGER_ON_DENIALS);
 	return 0;
 }
+
+__noinline pc_void pc_event_report_escape(const struct pc_session *session, enum pc_reason reason,
+					  __u64 target)
+{
+	struct pc_work *work __work = session ? pc_work_claim(session) : NULL;
+	long len;
+
+	if (!work)
+		return 0;
+	pc_event_begin_current(work, PC_EVENT_ESCAPE);
+	work->event.reason = reason;
+	work->event.verdict = reason == PC_REASON_LOCKED_DOWN ? PC_VERDICT_DENY : PC_VERDICT_ALLOW;
+	len = bpf_probe_read_kernel_str(work->path.text, PC_PART_MAX, (void *)target);
+	pc_event_append(work, PC_PART_SUBJECT, work->path.text, len > 0 ? len - 1 : 0);
+	pc_event_submit(work);
+	return 0;
+}

@@ -54,3 +54,7 @@ static __always_inline enum pc_verdict pc_decision_verdict(const struct pc_work 
 		return work->session.audit ? PC_VERDICT_AUDIT : PC_VERDICT_DENY;
 	return work->decision.reason == PC_REASON_TAINTED ? PC_VERDICT_AUDIT : PC_VERDICT_ALLOW;
 }
+
+/* An `escape` event about the current task. @target is the address of a string in the kernel. */
+pc_void pc_event_report_escape(const struct pc_session *session, enum pc_reason reason,
+			       __u64 target);

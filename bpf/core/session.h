@@ -36,7 +36,8 @@ static __always_inline bool pc_session_exempts_current(const struct pc_session *
 
 /*
  * For tracing programs, which see the whole machine and do nothing else for a task in no session.
- * The search starts at the root, so no depth of nested cgroups hides a task.
+ * The search starts at the root, so no depth of nested cgroups hides a task. In the body, `cgroup_`
+ * is the id of the session's cgroup, or of the member that the task is in.
  */
 #define pc_each_current_session(session)                                          \
 	for (__u64 level_ = 1, cgroup_;                                           \

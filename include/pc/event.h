@@ -26,6 +26,7 @@ enum pc_event_type {
 	PC_EVENT_POLICY,
 	PC_EVENT_CONTAINER,
 	PC_EVENT_REQUEST,
+	PC_EVENT_ESCAPE,
 	PC_EVENT_TYPES,
 };
 
@@ -110,6 +111,8 @@ enum pc_reason {
 	PC_REASON_STRAY_CREDENTIAL,
 	PC_REASON_CREDENTIAL_WITHHELD,
 	PC_REASON_NO_CREDENTIAL,
+	PC_REASON_LEFT_SESSION,
+	PC_REASON_LOCKED_DOWN,
 	PC_REASONS,
 };
 
@@ -279,6 +282,7 @@ static inline bool pc_event_is_alert(const struct pc_event *event)
 		       event->file.response != PC_RESPOND_MISS;
 	case PC_EVENT_LOST:
 	case PC_EVENT_TAINT:
+	case PC_EVENT_ESCAPE:
 		return true;
 	case PC_EVENT_CONTROL:
 		return !pc_event_is_decision(event);

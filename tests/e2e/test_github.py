@@ -12,6 +12,7 @@ import pytest
 from ci import DEPLOY, REPOSITORY, SERVER, UID, USER, Worker, call_home, pull_request
 from ci import READ_ONLY, THROUGH_GATEWAY, TRY_GATEWAY
 from ci import runner_host, session, session_in, write_config, write_sudoers
+from harness import portcullis
 from inspected import gateways, network
 from lab import forge
 from lab.lab import BUILD, UNLISTED
@@ -149,24 +150,10 @@ def test_a_hook_that_can_make_no_session_stops_the_worker(lab):
 
 @pytest.fixture
 def commit(lab):
-    """Commits files to a new repository's main branch. A Path makes a symbolic link."""
+    """Commits files to a new repository."""
     write_sudoers(lab, ANY_SUDO)
-    work = forge.repositories(lab) / REPOSITORY
-    shutil.rmtree(work, ignore_errors=True)
-    sh("git", "init", "-qb", "main", work)
-    sh("git", "-C", work, "config", "uploadpack.allowFilter", "true")
-
-    def make(files):
-        for name, content in files.items():
-            (work / name).parent.mkdir(parents=True, exist_ok=True)
-            ((work / name).symlink_to if isinstance(content, Path) else (work / name).write_text)(
-                content
-            )
-        sh("git", "-C", work, "add", ".")
-        sh("git", "-C", work, *"-c user.name=lab -c user.email=a@example.com commit -qm x".split())
-        return sh("git", "-C", work, "rev-parse", "HEAD").strip()
-
-    return make
+    shutil.rmtree(forge.repositories(lab) / REPOSITORY, ignore_errors=True)
+    return lambda files: forge.commit(lab, REPOSITORY, files)
 
 
 CLIMBING = "/etc/portcullis/credentials/../token"
@@ -282,24 +269,90 @@ def test_the_action_can_only_narrow_the_policy_of_the_hooks(lab, commit):
     assert session_in(started.log)["session_id"] in completed.summary
 
 
-def test_the_action_installs_portcullis_from_its_own_checkout(lab, commit):
-    top, checkout = DEPLOY.parents[1], Path("checkout").resolve()
-    checkout.mkdir()
-    for name in ("Makefile", "bpf", "deploy", "docs", "include", "tests", "user", "vmlinux"):
-        sh("cp", "-a", top / name, checkout)
-    # With these, make has only to link.
-    (checkout / "build").mkdir()
-    sh("cp", "-a", BUILD / "bpf", BUILD / "user", *BUILD.glob("portcullis.*"), checkout / "build")
-    sh("chown", "-R", f"{UID}:{UID}", checkout)
+def installs(lab, worker, **inputs):
     write_sudoers(lab, ANY_SUDO, path="/usr/local/bin")
-    worker = Worker(sha=commit(NARROW), server_url=ORIGIN)
-    worker.scripts = checkout / "deploy/ci/github"
     for name in ("MAKEFLAGS", "MAKELEVEL", "PORTCULLIS_BUILD"):
         worker.env.pop(name, None)
     worker.env["PORTCULLIS_STATE_DIR"] = os.path.abspath("state")
     with mounted("lab", "/usr/local/bin", "tmpfs"):
-        pre, _, _, post = with_action(worker, WORK)
-        assert pre.status == 0 and "Building" in pre.log, pre.log
-        assert lab.web.requests == ALLOWED_ONLY and "### Denials" in post.summary
+        pre, _, _, post = with_action(worker, WORK, **inputs)
+        assert pre.status == 0, pre.log
+        assert lab.web.requests[-1:] == ALLOWED_ONLY and "### Denials" in post.summary
         unload = ["/usr/local/bin/portcullis", "unload"]
         wait_for(lambda: not subprocess.run(unload, env=worker.env, capture_output=True).returncode)
+    return pre.log
+
+
+@pytest.mark.extended
+def test_the_action_builds_portcullis_from_its_own_checkout(lab, commit):
+    top, checkout = DEPLOY.parents[1], Path("checkout").resolve()
+    (checkout / "build/portable").mkdir(parents=True)
+    for name in ("Makefile", "bpf", "deploy", "docs", "include", "tests", "user", "vmlinux"):
+        sh("cp", "-a", top / name, checkout)
+    # With these, make has only to link, and nothing to download.
+    machine = os.uname().machine
+    sh("cp", "-a", BUILD / "portable" / machine, checkout / "build/portable")
+    (checkout / "build/portable" / machine / "portcullis").unlink()
+    sh("chown", "-R", f"{UID}:{UID}", checkout)
+    sh("cp", "-a", BUILD / f"portable/root-{machine}", checkout / "build/portable")
+    sh("find", checkout / "build/portable" / machine, "-name", "*.d", "-delete")
+    worker = Worker(sha=commit(NARROW), server_url=ORIGIN)
+    worker.scripts = checkout / "deploy/ci/github"
+    assert "Building" in installs(lab, worker)
+
+
+@pytest.mark.extended
+def test_the_action_takes_an_archive_only_with_its_digest(lab, commit, www):
+    (archive,) = BUILD.glob(f"packages/*-{os.uname().machine}.tar.gz")
+    shutil.copy(archive, www / "a.tgz")
+    digest, url, sha = (
+        Path(f"{archive}.sha256").read_text()[:64],
+        "http://bad.test/a.tgz",
+        commit(NARROW),
+    )
+    write_sudoers(lab, ANY_SUDO, path="/nowhere")
+    wrong = Worker(sha=sha, server_url=ORIGIN)(
+        lambda w: w.action("pre", archive=url, archive_sha256="00")
+    )
+    assert wrong.status == 1 and f"SHA-256 is {digest}" in wrong.log
+    assert "Building" not in installs(
+        lab, Worker(sha=sha, server_url=ORIGIN), archive=url, archive_sha256=digest
+    )
+
+
+def test_the_policy_for_githubs_own_steps_can_be_included():
+    shutil.copy(DEPLOY / "github/steps.yaml", ".")
+    Path("p.yaml").write_text("include: [steps.yaml]")
+    for host, verdict in ("productionresultssa7", "allow"), ("anyones", "deny"):
+        told = portcullis("policy", "explain", "p.yaml", f"{host}.blob.core.windows.net:443")
+        assert told.stdout.startswith(verdict), told
+
+
+@pytest.mark.only("best")
+def test_a_runner_with_mounts_of_its_own_gives_each_job_a_private_volume(volume):
+    volume.chmod(0o777)
+    (volume / "old").write_text("cached")
+    write_config(policy={"volumes": [{"path": str(volume), "write": "private"}]})
+    before = Path("/proc/self/mountinfo").read_text().count("\n")
+    for _ in "ab":
+        started, step, _ = Worker().hooked(f"cd {volume}; cat *; echo mine >new; rm old; cat new")
+        assert step.log == "cachedmine\n", started.log + step.log
+    assert session_in(started.log)["state"] == "ended" and os.listdir(volume) == ["old"]
+    assert Path("/proc/self/mountinfo").read_text().count("\n") == before
+
+
+def test_doctor_starts_a_job_through_the_hook_of_a_runner_that_it_finds():
+    def check():
+        found = json.loads(portcullis("doctor", "--json").stdout)["checks"]
+        return next(each for each in found if each["name"] == "github-runner")
+
+    shutil.copy("/bin/sleep", "Runner.Listener")
+    Path(".env").touch()
+    with subprocess.Popen(["./Runner.Listener", "99"], user=UID, group=UID) as runner:
+        without = check()
+        Path(".env").write_text(
+            f"ACTIONS_RUNNER_HOOK_JOB_STARTED={Worker().scripts}/job-started.sh\n"
+        )
+        with_hook = check()
+        runner.kill()
+    assert "has no hook" in without["detail"] and with_hook["ok"], with_hook

@@ -1,10 +1,12 @@
 """The driver for GitLab's custom executor, called as gitlab-runner calls it."""
 
+import json
 import os
+import shutil
 from pathlib import Path
 
 import pytest
-from ci import COMMIT, REPOSITORY, SERVER, UID, USER, GitLabRunner, call_home
+from ci import COMMIT, DEPLOY, REPOSITORY, SERVER, UID, USER, GitLabRunner, call_home
 from ci import READ_ONLY, THROUGH_GATEWAY, TRY_GATEWAY
 from ci import runner_host, session_in, write_config, write_sudoers
 from harness import portcullis, process_state, stored
@@ -181,3 +183,26 @@ def test_no_stage_runs_once_the_session_has_ended():
     runner = GitLabRunner()
     ended, build = runner(job)
     assert ended == 0 and build.status == SYSTEM_FAILURE and not (runner.project / "ran").exists()
+
+
+@pytest.mark.only("best")
+def test_with_mounts_of_its_own_a_job_has_a_private_volume(volume):
+    volume.chmod(0o777)
+    write_config(policy={"volumes": [{"path": str(volume), "write": "private"}]})
+    assert "no mount namespace of its own" in GitLabRunner().job().prepare.log
+    runner = GitLabRunner("--own-mounts")
+    done = runner.job(build_script=f"echo mine >{volume}/new", after_script=f"cat {volume}/new")
+    assert done.after_script.log == "mine\n" and not os.listdir(volume), done
+    shutil.rmtree(runner.temp)
+
+
+def test_doctor_prepares_a_job_through_the_driver_of_a_runner_that_it_finds():
+    config = (DEPLOY / "gitlab/config.toml").read_text()
+    Path("portcullis").symlink_to(DEPLOY)
+    Path("/etc/gitlab-runner").mkdir(exist_ok=True)
+    Path("/etc/gitlab-runner/config.toml").write_text(
+        config.replace("/usr/share/portcullis/ci", os.path.abspath("portcullis"))
+    )
+    found = json.loads(GitLabRunner()(lambda _: portcullis("doctor", "--json").stdout))["checks"]
+    shutil.rmtree("/etc/gitlab-runner")
+    assert [check["ok"] for check in found if check["name"] == "gitlab-runner"] == [True], found

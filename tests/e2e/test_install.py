@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 from harness import Session, portcullis
-from lab.lab import BUILD, UNLISTED
+from installed import does_its_job
+from lab.lab import BUILD
 from lab.system import sh
 
 TOP = Path(__file__).parents[2]
@@ -34,13 +35,6 @@ def prefix(whole_lab):
     return whole_lab.dir / "prefix"
 
 
-def does_its_job(program):
-    script = f"curl -s a.test; curl -s {UNLISTED}"
-    words = [program, "run", "--allow", "a.test", "--", "sh", "-c", script]
-    done = subprocess.run(words, capture_output=True, text=True)
-    return done.stdout == "hello from the lab\n" and "denied 1" in done.stderr
-
-
 def test_it_runs_where_it_is_installed_and_every_file_names_that_place(prefix):
     assert does_its_job(prefix / "bin/portcullis")
     files = [path for path in prefix.rglob("*") if path.is_file() and "/doc/" not in str(path)]
@@ -63,14 +57,21 @@ def test_uninstall_removes_every_file():
         assert bool(files) == (target == "install")
 
 
-def test_the_tarball_holds_a_program_that_runs():
-    make("dist")
+@pytest.mark.extended
+def test_the_tarball_holds_a_program_that_runs_and_the_notices_of_what_is_in_it():
     version = portcullis("--version").stdout.split()[1]
-    (tarball,) = BUILD.glob(f"packages/portcullis-{version}-linux-*.tar.gz")
+    (tarball,) = BUILD.glob(f"packages/portcullis-{version}-linux-{os.uname().machine}.tar.gz")
     sh("tar", "-xf", tarball, "--strip-components=1")
     assert does_its_job(Path("bin/portcullis").resolve())
     assert "llhttp" in Path("share/doc/portcullis/NOTICE").read_text()
     assert "ExecStart=/usr/local/bin/" in Path("lib/systemd/system/portcullis.service").read_text()
+    assert set(re.findall(r"(\S+)\.so\S* =>", sh("ldd", "bin/portcullis"))) <= {
+        "libc",
+        "libm",
+        "libresolv",
+    }
+    notice = Path("share/doc/portcullis/NOTICE").read_text()
+    assert all(f"==== {name}=" in notice for name in ("openssl", "libbpf", "elfutils", "sqlite3"))
 
 
 def test_each_command_has_a_manual_page_with_all_its_options(prefix):

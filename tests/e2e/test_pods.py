@@ -1,8 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 """The agent as a runtime's plugin, and the gate. tests/k8s has the same on a real cluster."""
 
+import fcntl
+import json
 import os
 import signal
+import subprocess
 from errno import EPERM
 from pathlib import Path
 
@@ -16,8 +19,9 @@ from files import read, write
 from harness import ask, connect, in_child, portcullis, stored
 from inspected import gateways, network
 from lab import system
-from lab.lab import ALLOWED, UNLISTED
-from node import RUN_POD, START_CONTAINER, STOP_POD, Container, Pod, Runtime, install_gate
+from lab.lab import ALLOWED, BUILD as BUILT, UNLISTED
+from lab.system import sh, wait_for
+from node import RUN_POD, START_CONTAINER, STOP_POD, Container, CrioPod, Pod, Runtime, install_gate
 from pins import listed, pin_dir
 
 EXCHANGES = Path(__file__).parents[1] / "fuzz/corpus/nri"
@@ -329,3 +333,106 @@ def test_what_a_real_runtime_has_said_puts_its_pods_under_policy(runtime, name):
     assert set(listed()) == {"strict/early", "strict/on-host"}
     assert all(is_confined(pod) == (pod.namespace == "strict") for pod in pods.values())
     assert stored("--session", "strict/on-host")[0]["labels"]["pod_uid"] in pods
+
+
+@heavy
+def test_an_answer_comes_before_the_runtime_gives_up_and_no_container_before_its_policy(
+    runtime, own_instance
+):
+    start_agent(lambda: runtime.greet(patience=0.4))
+    pod = Pod("team-a", BUILD)
+    with open(own_instance / "store.lock", "w") as lock:
+        fcntl.lockf(lock, fcntl.LOCK_EX)
+        assert runtime.tell(RUN_POD, pod) == ""
+        assert "still being attached" in runtime.ask_to_create(pod)[0]
+    wait_for(lambda: not runtime.ask_to_create(pod)[0])
+    assert is_confined(Container(pod, "main"))
+
+
+@heavy
+def test_the_gate_is_added_to_a_container_that_lacks_it_and_that_is_counted(runtime, own_instance):
+    gate = os.path.abspath("gate/portcullis-gate")
+    (own_instance / "gate").mkdir()
+    (own_instance / "gate/program").symlink_to(gate)
+    agent, pod = start_agent(runtime.greet), Pod("team-a", BUILD)
+    assert runtime.ask_to_create(pod, (10, [(2, [(1, gate)])])) == ("", [])
+    assert metrics()["containers_ungated_total"] == 0
+    assert runtime.ask_to_create(pod) == ("", [gate])
+    assert metrics()["containers_ungated_total"] == 1 and "node.configure" in agent.log.read_text()
+    checks = json.loads(sh("portcullis", "doctor", "--json"))["checks"]
+    assert "pod-gate" in [check["name"] for check in checks]
+
+
+@heavy
+def test_a_privileged_container_marks_its_pod_once(runtime):
+    start_agent(runtime.greet)
+    pod = Pod("team-a", BUILD)
+    start(runtime, pod)
+    container = Container(pod, "engine", is_privileged=True)
+    for _ in "ab":
+        assert runtime.tell(START_CONTAINER, pod, container) == ""
+    start(runtime, Pod("team-a", BUILD))  # whose command comes after those
+    assert [(e["container_name"], e["escapable"]) for e in pod.events("container")] == [
+        ("engine", True)
+    ]
+
+
+@heavy
+def test_a_pod_with_no_sandbox_process_gets_its_own_resolver_and_network(lab, runtime, monkeypatch):
+    monkeypatch.setenv("PATH", str(BUILT), prepend=":")
+    agent = start_agent(runtime.greet)
+    write(Path("resolv.conf"), b"nameserver 192.0.2.99\n")
+    files = (9, [(1, "/etc/resolv.conf"), (3, os.path.abspath("resolv.conf"))])
+    with routed_network(lab) as network:
+        pod = CrioPod("team-a", BUILD, network)
+        container = Container(pod, "main", network)
+        assert (
+            runtime.tell(RUN_POD, pod) == ""
+            and "not admitted the pod team-a/" in container.at_gate()
+        )
+        assert runtime.ask_to_create(pod, files) == ("", []) and container.at_gate() == ""
+        assert is_confined(container) and container(connect, ALLOWED, 5432) == 0
+        assert pod.events("session_start")[0]["resolvers"] == ["192.0.2.99"]
+
+        agent.stop()
+        start_agent(lambda: runtime.greet([pod]))
+        assert runtime.ask_to_create(pod, files) == ("", [])
+        stand_ins = ["pgrep", "-f", f"stand-in {pod.uid} {pod.cgroup}"]
+        assert len(sh(*stand_ins).split()) == 1
+        runtime.tell(STOP_POD, pod)
+        wait_for(lambda: subprocess.run(stand_ins, capture_output=True).returncode)
+
+
+@pytest.mark.parametrize("flags", [[], ["--allow-unwatched"]], ids=["refuse", "allow"])
+def test_a_node_that_cannot_enforce_says_so_and_strands_no_pod(runtime, flags):
+    """On a kernel that can, the agent is not shown cgroup v2."""
+    is_old = tuple(map(int, os.uname().release.split(".")[:2])) < (6, 1)
+    hide = ["unshare", "-m", "sh", "-c", f'umount -l {system.cgroup_mount()}; exec "$@"', "sh"]
+    words = ["portcullis", "agent", "--config", "agent.yaml", "--nri", "nri.sock", *flags]
+    with subprocess.Popen(
+        [*([] if is_old else hide), *words], stderr=subprocess.PIPE, text=True
+    ) as agent:
+        try:
+            runtime.greet()
+            plain, selected = Pod("team-a"), Pod("team-a", BUILD)
+            assert "not admitted" in Container(plain, "early").at_gate()
+            assert runtime.tell(RUN_POD, plain) == Container(plain, "main").at_gate() == ""
+            refusal, at_gate = (
+                runtime.tell(RUN_POD, selected),
+                Container(selected, "main").at_gate(),
+            )
+            assert (refusal + at_gate == "") if flags else ("cannot enforce" in refusal and at_gate)
+            assert (get("/readyz")[0], get("/healthz")[0]) == (200, 503)
+            assert (metrics()["can_enforce"], metrics()["cgroups_unattached"]) == (0, len(flags))
+        finally:
+            agent.terminate()
+        assert ("runs with no policy" in agent.stderr.read()) == bool(flags)
+
+
+@heavy
+def test_the_gate_is_added_to_a_base_spec_that_keeps_all_else():
+    limit = {"type": "RLIMIT_MEMLOCK", "hard": 2**64 - 1}
+    spec = {"process": {"rlimits": [limit]}, "hooks": {"createRuntime": [{"path": "/theirs"}]}}
+    made = json.loads(sh(BUILT / "portcullis-gate", "add-to-spec", "/gate", input=json.dumps(spec)))
+    spec["hooks"]["createRuntime"].append({"path": "/gate"})
+    assert made == spec

@@ -115,7 +115,8 @@ def start_docker() -> None:
         return
     Path("/etc/docker").mkdir(exist_ok=True)
     shutil.copy(SHARE / "oci/daemon.json", "/etc/docker")
-    link(SHARE / "oci/docker.conf", "/etc/systemd/system/docker.service.d")
+    for unit in "docker", "containerd":
+        link(SHARE / "oci/docker.conf", f"/etc/systemd/system/{unit}.service.d")
     systemctl("daemon-reload")
     systemctl("start", "docker")
     os.chmod("/run/docker.sock", 0o666)

@@ -19,6 +19,7 @@ TOOLS, DEPLOY, HOME = Path("/job/k8s"), Path("/job/deploy/kubernetes"), Path("/s
 SUITE, DRIVER = os.environ.get("K8S_SETUP", ":").split(":")
 SERVER, TOKEN = f"https://{CLIENT}:6443", "only-for-this-guest"
 NODE, PODS, SERVICES, DNS = "node-1", "10.244.0.0/24", "10.96.0.0/24", "10.96.0.10"
+CONFIG, LIMIT = Path("/etc/containerd/config.toml"), 4321
 BUSYBOX = "registry.test/busybox:1"
 PATIENCE = 600  # seconds; the guest is emulated, and may share its processors with other work
 
@@ -76,7 +77,12 @@ def start(name, *command, properties=()):
     )
 
 
-def write_credentials():
+def write_credentials(knows_server=True):
+    trust = (
+        {"certificate-authority": f"{HOME}/cert.pem"}
+        if knows_server
+        else {"insecure-skip-tls-verify": True}
+    )
     names = f"subjectAltName=IP:{CLIENT},IP:10.96.0.1,IP:127.0.0.1"
     key = "-newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -keyout key.pem".split()
     sh("openssl", "req", "-x509", *key, "-out", "cert.pem", "-subj", "/CN=test", "-addext", names)
@@ -87,7 +93,7 @@ def write_credentials():
         "clusters": [
             {
                 "name": "c",
-                "cluster": {"server": SERVER, "certificate-authority": f"{HOME}/cert.pem"},
+                "cluster": {"server": SERVER, **trust},
             }
         ],
         "users": [{"name": "u", "user": {"token": TOKEN}}],
@@ -100,6 +106,18 @@ def write_credentials():
 
 
 def start_api_server():
+    """As on GKE, a system priority needs a quota."""
+    scope = {"scopeName": "PriorityClass", "operator": "In", "values": ["system-node-critical"]}
+    version = {"apiVersion": "apiserver.config.k8s.io/v1"}
+    limits = {
+        **version,
+        "kind": "ResourceQuotaConfiguration",
+        "limitedResources": [{"resource": "pods", "matchScopes": [scope]}],
+    }
+    plugins = [{"name": "ResourceQuota", "configuration": limits}]
+    Path("admission.json").write_text(
+        json.dumps({**version, "kind": "AdmissionConfiguration", "plugins": plugins})
+    )
     start("etcd", "etcd", f"--data-dir={HOME}/etcd", "--unsafe-no-fsync", "--log-level=error")
     start(
         "apiserver",
@@ -114,30 +132,49 @@ def start_api_server():
         "--service-account-issuer=https://cluster.test",
         f"--token-auth-file={HOME}/tokens",
         "--authorization-mode=RBAC",
+        f"--admission-control-config-file={HOME}/admission.json",
         "--kubelet-preferred-address-types=InternalIP",
         "--enable-priority-and-fairness=false",
         properties=["Restart=always"],
     )
 
 
-def configure_containerd():
-    """With the files that the manual names."""
+def configure_containerd(pods=PODS):
+    """As a provider would: the older one with NRI off, and the newer one with a base spec."""
     Path("/etc/containerd").mkdir(exist_ok=True)
     Path("/etc/cni/net.d").mkdir(parents=True, exist_ok=True)
     for other in Path("/etc/cni/net.d").iterdir():
         other.unlink()
     bridge = {"type": "bridge", "bridge": "cni0", "isDefaultGateway": True, "hairpinMode": True}
-    bridge["ipam"] = {"type": "host-local", "subnet": PODS}
+    bridge["ipam"] = {"type": "host-local", "subnet": pods}
     network = {"cniVersion": "1.0.0", "name": "pods", "plugins": [bridge]}
     Path("/etc/cni/net.d/10.conflist").write_text(json.dumps(network))
-    cri = '[plugins."io.containerd.grpc.v1.cri"'
-    Path("/etc/containerd/config.toml").write_text(
-        (DEPLOY / "node/containerd.toml").read_text()
+    is_old = " 1." in sh("containerd", "--version").replace(" v", " ")
+    cri = (
+        '[plugins."io.containerd.grpc.v1.cri"'
+        if is_old
+        else "[plugins.'io.containerd.cri.v1.runtime'"
+    )
+    images = (
+        f"{cri}]\nsandbox_image"
+        if is_old
+        else "[plugins.'io.containerd.cri.v1.images'.pinned_images]\nsandbox"
+    )
+    base = "" if is_old else '  base_runtime_spec = "/etc/containerd/limits.json"\n'
+    CONFIG.write_text(
+        f"version = {2 if is_old else 3}\n"
+        + f'{images} = "registry.test/pause:1"\n'
+        + f'{cri}.containerd.runtimes.runc]\n  runtime_type = "io.containerd.runc.v2"\n{base}'
         + f"{cri}.containerd.runtimes.runc.options]\n"
         + f"SystemdCgroup = {json.dumps(DRIVER == 'systemd')}\n"
-        + f'{cri}]\nsandbox_image = "registry.test/pause:1"\n'
         + f'{cri}.cni]\nbin_dir = "{TOOLS}/conda/lib/cni"\n'
+        + '[plugins."io.containerd.nri.v1.nri"]\ndisable = true\n' * is_old
     )
+    if not is_old:
+        spec = json.loads(default_spec())
+        spec["process"]["rlimits"] = [{"type": "RLIMIT_NOFILE", "hard": LIMIT, "soft": LIMIT}]
+        del spec["linux"]["cgroupsPath"]
+        Path("/etc/containerd/limits.json").write_text(json.dumps(spec))
 
 
 def start_containerd():
@@ -159,7 +196,7 @@ def import_images():
         sh("ctr", "-n", "k8s.io", "images", "import", "--local", image)
 
 
-def start_node():
+def start_kubelet(node, address):
     kubelet = {
         "apiVersion": "kubelet.config.k8s.io/v1beta1",
         "kind": "KubeletConfiguration",
@@ -177,13 +214,15 @@ def start_node():
         "syncFrequency": "10s",
     }
     Path("kubelet.json").write_text(json.dumps(kubelet))
+    flags = [f"--kubeconfig={HOME}/kubeconfig", f"--hostname-override={node}"]
+    start("kubelet", "kubelet", *flags, f"--config={HOME}/kubelet.json", f"--node-ip={address}")
+    start("proxy", "kube-proxy", *flags, "--proxy-mode=nftables", "--conntrack-max-per-core=0")
+
+
+def start_controllers():
     access, solo = f"--kubeconfig={HOME}/kubeconfig", ["--leader-elect=false", "--secure-port=0"]
-    name = f"--hostname-override={NODE}"
     controllers = "daemonset,job,serviceaccount,root-ca-cert-publisher,endpointslice"
-    controllers += ",persistentvolume-binder,garbagecollector,nodelifecycle"
-    start(
-        "kubelet", "kubelet", access, name, f"--config={HOME}/kubelet.json", f"--node-ip={CLIENT}"
-    )
+    controllers += ",persistentvolume-binder,garbagecollector,nodelifecycle,resourcequota"
     start("scheduler", "kube-scheduler", access, *solo)
     start(
         "controllers",
@@ -193,9 +232,6 @@ def start_node():
         f"--controllers={controllers}",
         f"--root-ca-file={HOME}/cert.pem",
         "--node-monitor-grace-period=1h",
-    )
-    start(
-        "proxy", "kube-proxy", access, name, "--proxy-mode=nftables", "--conntrack-max-per-core=0"
     )
 
 
@@ -220,7 +256,14 @@ def start_dns():
     )
 
 
-def bring_up(lab):
+def join_link(address):
+    """The network between two guests."""
+    sh("modprobe", "virtio_net")
+    sh("ip", "address", "add", f"{address}/24", "dev", "eth0")
+    sh("ip", "link", "set", "eth0", "up")
+
+
+def prepare_machine():
     HOME.mkdir()
     os.chdir(HOME)
     paths = [TOOLS / SUITE / "usr/bin", TOOLS / "trixie/usr/bin", TOOLS / "conda/bin", DEPLOY]
@@ -228,25 +271,28 @@ def bring_up(lab):
     sh("mount", "--make-rshared", "/")
     sh("modprobe", "br_netfilter")
     Path("/proc/sys/net/ipv4/ip_forward").write_text("1")
+
+
+def bring_up(lab):
+    prepare_machine()
     lab.ip(f"route add {SERVICES} dev lab0")
     with system.in_network(lab.server_network):
         lab.ip(f"route add {PODS} via {CLIENT}")
     write_credentials()
     start_api_server()
     configure_containerd()
-    spec = sh("jq", "-f", DEPLOY / "node/add-gate.jq", input=default_spec())
-    Path("/etc/containerd/base-spec.json").write_text(spec)
     start_containerd()
     import_images()
     eventually(lambda: answers("/readyz"))
-    start_node()
+    start_controllers()
+    start_kubelet(NODE, CLIENT)
     eventually(lambda: answers("/api/v1/namespaces/kube-system/serviceaccounts/default"))
     return start_dns()
 
 
 def default_spec():
     """ctr wants a daemon for it, and the daemon wants the file."""
-    Path("/etc/containerd/base-spec.json").write_text("{}")
+    Path("/etc/containerd/limits.json").write_text("{}")
     start_containerd()
     spec = sh("ctr", "oci", "spec")
     systemctl("stop", "cri")

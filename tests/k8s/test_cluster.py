@@ -47,6 +47,7 @@ ASKING = {
 CHOICES = {"build": "build.yaml", "review": PRIVATE, "install": "install.yaml", "ask": "ask.yaml"}
 VALUES = {
     "image": {"pullPolicy": "Never"},
+    "node": {"configure": True},
     "config": {
         "rules": [
             {"namespace": "team-*", "choices": CHOICES},
@@ -134,10 +135,11 @@ def pods(whole_lab, dns):
     create("Service", "web", "shop", spec=spec)
     early = Pod("strict", "early", "exec sleep infinity")
     eventually(lambda: web.is_ready() and early.is_ready() and dns.is_ready())
+    config = cluster.CONFIG.read_text()
     upgrade()
     eventually(ready_agent)
     record(f"/job/keep/{cluster.SUITE}-{cluster.DRIVER}", b"on-host")
-    return SimpleNamespace(web=web, early=early)
+    return SimpleNamespace(web=web, early=early, config=config)
 
 
 def test_a_pod_is_under_its_policy_from_its_init_containers_first_connect(lab, dns, pods):
@@ -277,6 +279,22 @@ def test_a_pod_has_a_stand_in_for_a_secret_and_the_plugin_approves(lab, pods):
     pod.delete()
 
 
+def test_a_pod_keeps_the_limits_of_the_nodes_own_base_spec(pods):
+    has_base = "limits.json" in pods.config
+    assert (run_in(pods.first, "ulimit -n").strip() == str(cluster.LIMIT)) == has_base
+
+
+def test_a_privileged_pod_is_marked_and_a_container_that_it_makes_outside_is_an_alert(pods):
+    pod = Pod(
+        "strict", "engine", "exec sleep infinity", main={"securityContext": {"privileged": True}}
+    )
+    assert eventually(lambda: logged(pod, "container", escapable=True, container_name="main"))
+    assert not logged(pods.first, "container")
+    inner = "/sys/fs/cgroup/inner"
+    run_in(pod, f"mkdir {inner}; echo $$ >{inner}/cgroup.procs; exec unshare -m /bin/true")
+    assert eventually(lambda: logged(pod, "escape", target="inner", alert=True))
+
+
 def test_the_plugin_isolates_a_pod(pods):
     assert "is isolated" in plugin("isolate", pods.first.session)
     assert "goods" not in run_in(pods.first, "wget -qO- web.shop 2>&1; true")
@@ -340,8 +358,8 @@ def test_a_pod_that_is_made_while_the_agent_is_away_waits_for_it(lab, pods):
 def test_a_runtime_that_requires_the_plugin_holds_all_pods_but_the_agents(pods):
     if b"default_validator" not in Path(shutil.which("containerd")).read_bytes():
         pytest.skip("containerd can require a plugin only from 2.2")
-    with open("/etc/containerd/config.toml", "a") as config:
-        config.write((DEPLOY / "node/required-plugin.toml").read_text())
+    before = cluster.CONFIG.read_text()
+    cluster.CONFIG.write_text(before + (DEPLOY / "node/required-plugin.toml").read_text())
     systemctl("restart", "cri")
     send_agent_away()
     held = Pod("kube-system", "held", "echo ran; exec sleep infinity")
@@ -349,13 +367,13 @@ def test_a_runtime_that_requires_the_plugin_holds_all_pods_but_the_agents(pods):
     assert "ran" not in held.log().split()
     place(None)
     held.says("ran")
-    cluster.configure_containerd()
+    cluster.CONFIG.write_text(before)
     systemctl("restart", "cri")
 
 
 def test_uninstalling_leaves_nothing_pinned_and_pods_start(pods):
     eventually(ready_agent)
     helm("uninstall", "portcullis")
-    assert not PINS.exists() and not Path("/var/lib/portcullis/gate").exists()
+    assert not PINS.exists() and cluster.CONFIG.read_text() == pods.config
     assert not api("/apis/apps/v1/namespaces/portcullis/daemonsets")["items"]
     Pod("strict", "after", f"wget -qO- {UNLISTED}/", restartPolicy="Never").says("hello")

@@ -3,15 +3,17 @@
 import base64
 import functools
 import http.server
+import shutil
 import socket
 import subprocess
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from . import servers
 from .lab import Lab
-from .system import in_network
+from .system import in_network, sh
 
 PORT = 9443
 LOGIN = "x-access-token:job-token"
@@ -59,3 +61,21 @@ def repositories(lab: Lab) -> Path:
     with in_network(lab.server_network):
         servers.serve_tcp("::", PORT, serve)
     return root
+
+
+def commit(lab: Lab, name: str, files: Mapping[str, str | Path], anew: bool = False) -> str:
+    """Commits files to a repository's main branch. A Path makes a symbolic link."""
+    work = repositories(lab) / name
+    if anew:
+        shutil.rmtree(work, ignore_errors=True)
+    sh("git", "init", "-qb", "main", work)
+    sh("git", "-C", work, "config", "uploadpack.allowFilter", "true")
+    for path, content in files.items():
+        (work / path).parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(content, Path):
+            (work / path).symlink_to(content)
+        else:
+            (work / path).write_text(content)
+    sh("git", "-C", work, "add", ".")
+    sh("git", "-C", work, *"-c user.name=lab -c user.email=a@example.com commit -qm x".split())
+    return sh("git", "-C", work, "rev-parse", "HEAD").strip()

@@ -11,11 +11,12 @@ mirror() {
 	echo "$found"
 }
 
-# Keeps that state in the working directory, and sets `options` for apt.
+# open_suite SUITE [ARCHITECTURE]: keeps that state in the working directory, and sets `options` for apt.
 open_suite() {
 	options=(-o "Dir::Etc::sourcelist=$PWD/sources.list" -o Dir::Etc::sourceparts=-
 		-o "Dir::State::lists=$PWD/lists" -o "Dir::State::status=$PWD/status"
 		-o "Dir::Cache=$PWD/cache" -o APT::Sandbox::User=root -o Acquire::Languages=none)
+	[[ ! ${2-} ]] || options+=(-o "APT::Architecture=$2" -o "APT::Architectures=$2")
 	mkdir -p lists/partial cache
 	touch status
 	echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $(mirror) $1 main" \

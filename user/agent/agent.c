@@ -8,11 +8,15 @@
 #include "agent/notify.h"
 #include "agent/privileges.h"
 #include "agent/status.h"
+#include "agent/unable_node.h"
 #include "base/clock.h"
+#include "loader/admitted_pods.h"
+#include "loader/load.h"
 #include "net/probes.h"
 #include "session/attach.h"
 #include "session/reload.h"
 #include "session/sweep.h"
+#include "sys/cgroup.h"
 
 #define MICROSECOND 1000
 #define TICK_US 25000
@@ -326,10 +330,25 @@ static bool has_decider(const struct pc_policy *policy)
 	return policy->approvals.decider.len;
 }
 
+/* Only the kernel's own word counts. A full disk or a missing right must not switch a node off. */
+static bool is_unable(const struct pc_agent *a, int failure)
+{
+	__free char *cause = pc_strdup(pc_error_message()), *cgroup = NULL;
+	const struct pc_instance *instance = a->host.instance;
+	bool is_refused = a->host.collector && !pc_prog_group_is_loaded(instance, PC_PROGS_CORE) &&
+			  failure != -EPERM && failure != -ENOMEM && failure != -ESTALE;
+
+	if (pc_cgroup_of(0, &cgroup))
+		return true;
+	pc_error_set("%s", cause);
+	return is_refused;
+}
+
 int pc_agent_run(const char *config_path, const struct pc_pod_settings *node)
 {
 	__cleanup(clear_agent) struct pc_agent a = { config_path, node, .is_settling = true };
 	__config struct pc_config *config = NULL;
+	int result;
 
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGHUP, SIG_IGN);
@@ -339,8 +358,11 @@ int pc_agent_run(const char *config_path, const struct pc_pod_settings *node)
 		return PC_EXIT_FAILURE;
 	}
 	PC_TRY(pc_privileges_drop(pc_config_has_policy(config, has_decider)));
-	PC_TRY(open_parts(&a));
-	PC_TRY(pc_probe_connect(a.host.instance));
+	result = open_parts(&a) ?: pc_probe_connect(a.host.instance);
+	if (result)
+		return node->nri && is_unable(&a, result) ? pc_unable_node_run(config, node) :
+							    result;
+	pc_unwatched_pod_remove(a.host.instance->state_dir, NULL);
 	a.has_proof = true;
 	PC_TRY(adopt(&a, &config));
 	PC_TRY(pc_follower_run(a.follower));

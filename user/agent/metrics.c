@@ -126,15 +126,35 @@ static void put_sessions(struct evbuffer *out, const pc_session_rows *rows)
 	}
 }
 
+static void put_state(struct evbuffer *out, const struct pc_metrics *m, bool can_enforce)
+{
+	put_head(out, "build_info", "The agent's version.");
+	evbuffer_add_printf(out, "portcullis_build_info{version=\"" PC_VERSION "\"} 1\n");
+	put_plain(out, "ready", m->is_ready,
+		  "Whether the last live try was denied, and every cgroup is attached.");
+	put_plain(out, "can_enforce", can_enforce, "Whether this kernel can enforce a policy.");
+	put_plain(out, "cgroups_unattached", m->unattached,
+		  "Cgroups that a rule names and that could not be attached.");
+	put_plain(out, "runtime_connected", m->pods.is_connected,
+		  "Whether the container runtime asks before it starts a pod.");
+	put_plain(out, "pod_refusals_total", m->pods.refusals,
+		  "Starts of pods and containers that were refused.");
+	put_plain(out, "containers_ungated_total", m->pods.ungated,
+		  "Containers that the runtime has started without calling the gate.");
+}
+
+void pc_metrics_write_unable(const struct pc_pod_counts *pods, struct evbuffer *out)
+{
+	put_state(out, &(struct pc_metrics){ .unattached = pods->unattached, .pods = *pods },
+		  false);
+}
+
 int pc_metrics_write(const struct pc_metrics *m, struct pc_store *store, struct evbuffer *out)
 {
 	__session_rows pc_session_rows rows = { 0 };
 
 	PC_TRY(pc_store_list_sessions(store, false, &rows));
-	put_head(out, "build_info", "The agent's version.");
-	evbuffer_add_printf(out, "portcullis_build_info{version=\"" PC_VERSION "\"} 1\n");
-	put_plain(out, "ready", m->is_ready,
-		  "Whether the last live try was denied, and every cgroup is attached.");
+	put_state(out, m, true);
 	put_sessions(out, &rows);
 	put_events(out, m);
 	put_requests(out, m);
@@ -146,17 +166,9 @@ int pc_metrics_write(const struct pc_metrics *m, struct pc_store *store, struct 
 	put_plain(out, "store_failing", m->store_is_failing, "Whether events cannot be stored.");
 	put_plain(out, "output_failing", m->output_is_failing,
 		  "Whether events cannot be written out.");
-	put_plain(out, "cgroups_unattached", m->unattached,
-		  "Cgroups that a rule names and that could not be attached.");
 	put_plain(out, "config_last_reload_successful", m->config_is_good,
 		  "Whether the config's file is the one in use.");
 	put_plain(out, "session_reload_failures_total", m->reload_failures,
 		  "Sessions that could not be given the config's policy.");
-	put_plain(out, "runtime_connected", m->pods.is_connected,
-		  "Whether the container runtime asks before it starts a pod.");
-	put_plain(out, "pod_refusals_total", m->pods.refusals,
-		  "Starts of pods and containers that were refused.");
-	put_plain(out, "containers_ungated_total", m->pods.ungated,
-		  "Containers that the runtime has started without calling the gate.");
 	return 0;
 }

@@ -31,3 +31,6 @@ int pc_metrics_count(const struct pc_event_row *event, void *metrics);
 
 int pc_metrics_write(const struct pc_metrics *metrics, struct pc_store *store,
 		     struct evbuffer *out);
+
+/* The few that a node has which cannot enforce. */
+void pc_metrics_write_unable(const struct pc_pod_counts *pods, struct evbuffer *out);

@@ -11,6 +11,8 @@
 #include "loader/purge.h"
 #include "sys/cgroup.h"
 
+#define AMBIGUOUS "ambiguous"
+
 /* Returns whether it needs links of its own, as it does unless it lies within the session. */
 static int claim_nest_slot(const struct pc_session_cgroup *cg, const char *pin_dir,
 			   const char *cgroup_path, uint64_t id)
@@ -31,12 +33,16 @@ static int claim_nest_slot(const struct pc_session_cgroup *cg, const char *pin_d
 
 /* Tracing programs find one session at a cgroup: the first that it joins. */
 static int attach_member(const struct pc_session_cgroup *cg, const char *pin_dir, int cgroup,
-			 uint64_t id)
+			 uint64_t id, enum pc_membership membership)
 {
+	__free char *marker = pc_format("%s/" AMBIGUOUS, pin_dir);
 	struct pc_session session, other;
 
 	PC_TRY(pc_map_find_session(cg->instance, cg->session, &session));
-	if (session.file_backend && !pc_map_get(cg->instance, "sessions", &id, &other))
+	if (membership != PC_MEMBER_OWN)
+		PC_TRY(pc_file_put_link(marker, "yes"));
+	if (session.file_backend && membership != PC_MEMBER_AMBIGUOUS_STEP &&
+	    !pc_map_get(cg->instance, "sessions", &id, &other))
 		return pc_fail(
 			EBUSY,
 			"it has volumes or secrets, which cannot be traced in a container that session " PC_ID_FORMAT
@@ -58,7 +64,8 @@ static int forget(const struct pc_instance *instance, uint64_t session, const ch
 	return pc_dir_remove(AT_FDCWD, pin_dir);
 }
 
-int pc_member_join(const struct pc_session_cgroup *cg, const char *cgroup_path, uint64_t *member)
+int pc_member_join(const struct pc_session_cgroup *cg, const char *cgroup_path,
+		   enum pc_membership membership, uint64_t *member)
 {
 	__close int cgroup = open(cgroup_path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	__free char *pin_dir = NULL;
@@ -73,10 +80,56 @@ int pc_member_join(const struct pc_session_cgroup *cg, const char *cgroup_path, 
 	result = claim_nest_slot(cg, pin_dir, cgroup_path, *member);
 	pc_instance_unlock(cg->instance, PC_LOCK_NEST);
 	if (result > 0)
-		result = attach_member(cg, pin_dir, cgroup, *member);
+		result = attach_member(cg, pin_dir, cgroup, *member, membership);
 	if (result)
 		forget(cg->instance, cg->session, pin_dir);
 	return result ?: 1;
+}
+
+static bool is_ambiguous(const struct pc_instance *instance, uint64_t session, uint64_t member)
+{
+	__free char *own = pc_instance_session_dir(instance, session);
+	__free char *marker = pc_format("%s/members/%" PRIu64 "/" AMBIGUOUS, own, member);
+
+	return !faccessat(AT_FDCWD, marker, F_OK, AT_SYMLINK_NOFOLLOW);
+}
+
+/* The heir comes first, so that the tracing programs always find a session at the cgroup. */
+static int hand_over(const struct pc_session_cgroup *cg, const char *pin_dir)
+{
+	__free char *path = pc_link_pins_cgroup_path(pin_dir);
+	uint64_t id = pc_link_pins_borrowed(pin_dir);
+	__nest struct pc_nest nest = { 0 };
+	struct pc_session heir, entry;
+
+	if (path && is_ambiguous(cg->instance, cg->session, id))
+		pc_nest_find(cg->instance, path, &nest);
+	pc_vec_each(other, &nest.outer) {
+		if (*other == cg->session || !is_ambiguous(cg->instance, *other, id) ||
+		    pc_map_find_session(cg->instance, *other, &heir) || heir.closed)
+			continue;
+		if (!pc_map_get(cg->instance, "sessions", &id, &entry) && entry.id == cg->session)
+			PC_TRY(pc_map_put(cg->instance, "sessions", &id,
+					  &(struct pc_session){ heir.id, heir.cgroup }));
+		return pc_link_pins_detach(pin_dir) ?: pc_dir_remove(AT_FDCWD, pin_dir);
+	}
+	return 0;
+}
+
+/* Under the lock, or two that end at once would each leave it to the other. */
+int pc_members_hand_over(const struct pc_session_cgroup *cg)
+{
+	__strings pc_strings pin_dirs = { 0 };
+	int result = 0;
+
+	pc_link_pins_list_members(cg->pin_dir, &pin_dirs);
+	if (!pin_dirs.len)
+		return 0;
+	pc_instance_lock(cg->instance, PC_LOCK_NEST, true);
+	pc_vec_each(pin_dir, &pin_dirs)
+		result = result ?: hand_over(cg, *pin_dir);
+	pc_instance_unlock(cg->instance, PC_LOCK_NEST);
+	return result;
 }
 
 int pc_member_add(const struct pc_session_cgroup *cg, uint64_t member, enum pc_member_role role,

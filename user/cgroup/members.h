@@ -8,8 +8,18 @@
 
 #include "cgroup/session_cgroup.h"
 
+enum pc_membership {
+	PC_MEMBER_OWN,
+	PC_MEMBER_AMBIGUOUS, /* one of several sessions has started it, and it joins them all */
+	PC_MEMBER_AMBIGUOUS_STEP, /* the same for a step of a build, which can mount no volume */
+};
+
 /* @cg is the session's. Returns 1 if it is new. Call with PC_LOCK_CHANGE. */
-int pc_member_join(const struct pc_session_cgroup *cg, const char *cgroup_path, uint64_t *member);
+int pc_member_join(const struct pc_session_cgroup *cg, const char *cgroup_path,
+		   enum pc_membership membership, uint64_t *member);
+
+/* For a session that ends: leaves its ambiguous members to the other sessions that have them. */
+int pc_members_hand_over(const struct pc_session_cgroup *cg);
 
 /* What the container brings, for as long as its cgroup is there; with a @member of 0, for good. */
 int pc_member_add(const struct pc_session_cgroup *cg, uint64_t member, enum pc_member_role role,

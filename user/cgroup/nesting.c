@@ -78,12 +78,17 @@ void pc_nest_clear(struct pc_nest *nest)
 	*nest = (struct pc_nest){ 0 };
 }
 
-bool pc_nest_is_in(const struct pc_nest *nest, uint64_t session)
+bool pc_session_ids_contain(const pc_session_ids *ids, uint64_t session)
 {
-	pc_vec_each(id, &nest->outer)
+	pc_vec_each(id, ids)
 		if (*id == session)
 			return true;
 	return false;
+}
+
+bool pc_nest_is_in(const struct pc_nest *nest, uint64_t session)
+{
+	return pc_session_ids_contain(&nest->outer, session);
 }
 
 int pc_nest_pick_slot(const struct pc_nest *nest, int wanted)
@@ -113,10 +118,7 @@ bool pc_session_holds_process(const struct pc_instance *instance, uint64_t sessi
 	__vec pc_session_ids around = { 0 };
 
 	pc_sessions_of_process(instance, pid, &around);
-	pc_vec_each(id, &around)
-		if (*id == session)
-			return true;
-	return false;
+	return pc_session_ids_contain(&around, session);
 }
 
 bool pc_session_has_started_caller(const struct pc_instance *instance, uint64_t session)

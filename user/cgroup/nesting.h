@@ -24,6 +24,7 @@ void pc_nest_clear(struct pc_nest *nest);
 
 #define __nest __cleanup(pc_nest_clear)
 
+bool pc_session_ids_contain(const pc_session_ids *ids, uint64_t session);
 bool pc_nest_is_in(const struct pc_nest *nest, uint64_t session);
 
 /* Returns a free slot, @wanted if possible. */

@@ -9,16 +9,20 @@
 #include "cgroup/session_cgroup.h"
 #include "ci/caller.h"
 #include "ci/session.h"
+#include "oci/hook.h"
 #include "policy/config.h"
 #include "policy/reader.h"
 #include "session/attach.h"
+#include "sys/process.h"
 
+#define DOCKER_SOCKET "/run/docker.sock"
 #define JOB_CREDENTIALS "/etc/portcullis/credentials"
 
 struct start {
 	const struct pc_ci_provider *provider;
 	const struct pc_ci_request *request;
-	pid_t owner;
+	pid_t owner, mounts_of;
+	bool locks_down;
 	struct pc_ci_facts facts;
 	struct pc_choice choice;
 	json_t *tags; /* NULL until the facts are read */
@@ -95,8 +99,63 @@ static int attach(const struct start *s, const struct pc_policy *policy, uint64_
 						  .tags = s->tags,
 						  .details = s->details,
 						  .owner = s->owner,
-						  .moves_owner = s->provider->moves_owner },
+						  .moves_owner = s->provider->moves_owner,
+						  .locks_down = s->locks_down,
+						  .mounts_of = s->mounts_of },
 			 id);
+}
+
+static int parse_pid(const char *option, const char *text, pid_t *pid)
+{
+	uint64_t number;
+
+	if (!pc_text_number(text, INT32_MAX, &number) || number < 2)
+		return pc_fail(EINVAL, "%s '%.80s' is not the id of a process", option, text);
+	*pid = (pid_t)number;
+	return 0;
+}
+
+static int find_own_mounts(struct start *s)
+{
+	pid_t pid = s->provider->moves_owner ? s->owner : 0;
+
+	if (s->request->mounts_of)
+		PC_TRY(parse_pid("--mounts-of", s->request->mounts_of, &pid));
+	s->mounts_of = pid && !pc_processes_share(pid, 1, "ns/mnt") ? pid : 0;
+	return 0;
+}
+
+static int plan_lock_down(struct start *s, const struct pc_policy *policy)
+{
+	json_t *places = json_array();
+
+	json_object_set_new(s->details, "may_mount", places);
+	pc_vec_each(directory, &s->request->may_mount) {
+		__free char *path = pc_path_resolve(*directory, true);
+
+		json_array_append_new(places, pc_json_text(path));
+	}
+	return policy->audit ? pc_fail(EINVAL, "a job in audit mode cannot be locked down") : 0;
+}
+
+/* The runner stops them with Docker's client, which is in the session like any step. */
+static void open_docker(struct pc_policy *policy)
+{
+	if (pc_strings_contain(&policy->sockets, DOCKER_SOCKET) || access(DOCKER_SOCKET, F_OK))
+		return;
+	pc_say("the job has service containers, so it may use " DOCKER_SOCKET);
+	pc_vec_push(&policy->sockets, pc_strdup(DOCKER_SOCKET));
+}
+
+static int adopt_containers(const struct start *s)
+{
+	pc_vec_each(text, &s->request->containers) {
+		pid_t pid = 0;
+
+		PC_TRY(parse_pid("--container", *text, &pid));
+		PC_TRY(pc_hook_adopt(pid, s->owner));
+	}
+	return 0;
 }
 
 static int start_session(struct start *s, uint64_t *id)
@@ -116,6 +175,11 @@ static int start_session(struct start *s, uint64_t *id)
 		json_object_set_new(s->details, "audits",
 				    json_true()); /* so that a reload does too */
 	}
+	if (s->request->lock_down)
+		PC_TRY(plan_lock_down(s, policy));
+	if (s->request->containers.len)
+		open_docker(policy);
+	PC_TRY(find_own_mounts(s));
 	policy->group = policy->group ?: pc_ci_facts_group(&s->facts);
 	return attach(s, policy, id);
 }
@@ -125,21 +189,31 @@ static int shut_in(struct start *s, int failure, uint64_t *id)
 {
 	__free char *cause = pc_strdup(pc_error_message());
 	__policy struct pc_policy *nothing = pc_policy_new();
+	int result;
 
 	json_object_clear(s->details);
-	if (attach(s, nothing, id))
+	s->mounts_of = 0;
+	result = attach(s, nothing, id);
+	if (result && s->locks_down) {
+		s->locks_down = false;
+		result = attach(s, nothing, id);
+	}
+	if (result)
 		return pc_fail(-failure, "%s; the job is under no policy", cause);
 	return pc_fail(-failure, "%s; the rest of the job reaches nothing", cause);
 }
 
-/* The sudoers rule lets a step ask too, with facts of its own making. */
-static int check_first(void)
+/*
+ * The sudoers rule lets a step ask too, with facts of its own making. Looking also ends the job
+ * before this one, whose mounts may still lie over the volumes.
+ */
+static int check_first(const struct pc_ci_request *request)
 {
 	__session_row struct pc_session_row row = { 0 };
 	__host struct pc_host host = { 0 };
 
 	PC_TRY(pc_ci_session_of_caller(&host, &row));
-	if (!row.id)
+	if (!row.id || request->policy)
 		return 0;
 	return pc_fail(EEXIST, "this job has started already, as session " PC_ID_FORMAT, row.id);
 }
@@ -151,8 +225,10 @@ int pc_ci_start(const struct pc_ci_provider *provider, const struct pc_ci_reques
 	int result;
 
 	PC_TRY(pc_ci_caller_ancestor(provider->owner, &s.owner));
-	if (!request->policy)
-		PC_TRY(check_first());
+	PC_TRY(check_first(request));
+	s.locks_down = request->lock_down;
 	result = start_session(&s, id);
-	return result && provider->moves_owner ? shut_in(&s, result, id) : result;
+	if (result)
+		return provider->moves_owner ? shut_in(&s, result, id) : result;
+	return *id ? adopt_containers(&s) : 0;
 }

@@ -7,7 +7,10 @@
 struct pc_ci_request {
 	const char *config, *policy; /* at most one */
 	const char *policy_root; /* the policy and its includes must lie below it; may be NULL */
-	bool audit, fail_on_deny, fail_on_taint;
+	bool audit, fail_on_deny, fail_on_taint, lock_down;
+	pc_strings may_mount;  /* directories that a locked-down job's containers may */
+	pc_strings containers; /* the ids of their first processes */
+	const char *mounts_of; /* a process's id; may be NULL */
 };
 
 /*

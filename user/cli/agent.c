@@ -37,6 +37,8 @@ static int agent(void *parsed, char **operands)
 
 	if (!options->node.nri && (options->node.exempt.len || options->node.kubelet_dir))
 		return pc_fail(EINVAL, "--exempt and --kubelet-dir need --nri");
+	if (!options->node.nri && options->node.allows_unwatched)
+		return pc_fail(EINVAL, "--allow-unwatched needs --nri");
 	options->node.kubelet_dir = options->node.kubelet_dir ?: KUBELET_DIR;
 	return options->check ? check(options->config ?: PC_DEFAULT_CONFIG) :
 				pc_agent_run(options->config, &options->node);
@@ -59,6 +61,9 @@ const struct pc_cli_command pc_cli_agent = {
 			{ "exempt", 0, "PATTERN", PC_OPTION_LIST,
 			  offsetof(struct options, node.exempt),
 			  "leave the pods of these namespaces alone" },
+			{ "allow-unwatched", 0, NULL, PC_OPTION_FLAG,
+			  offsetof(struct options, node.allows_unwatched),
+			  "if the node cannot enforce, start pods without their policy" },
 			{ "kubelet-dir", 0, "DIR", PC_OPTION_VALUE,
 			  offsetof(struct options, node.kubelet_dir),
 			  "the kubelet's, on the node (default: " KUBELET_DIR ")" },

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/doctor_integrations.h"
 #include "confine/confine.h"
 #include "confine/own_proc.h"
 #include "files/backend.h"
@@ -16,14 +17,6 @@
 
 struct options {
 	bool json;
-};
-
-struct check {
-	const char *name;
-	int (*try)(struct pc_host *host);
-	bool essential; /* without it, no session can run */
-	const char *proof;
-	const char *remedy; /* NULL where the failure's own message has one */
 };
 
 static int try_cgroups(struct pc_host *host)
@@ -126,7 +119,7 @@ static int try_own_proc(struct pc_host *host)
 
 #define REPORT "please report this, with the kernel's version"
 
-static const struct check checks[] = {
+static const struct pc_doctor_check checks[] = {
 	{ "cgroup2", try_cgroups, true, "mounted" },
 	{ "programs", try_programs, true, "loaded and pinned" },
 	{ "connect", try_connect, true, "a connect was denied", REPORT },
@@ -160,7 +153,7 @@ static const struct pc_backend *file_backend(struct pc_host *host)
 	return pc_backend_choose(host->instance, &backend) ? NULL : backend;
 }
 
-static json_t *run_check(const struct check *check, struct pc_host *host, bool json)
+static json_t *run_check(const struct pc_doctor_check *check, struct pc_host *host, bool json)
 {
 	bool ok = !check->try(host);
 	const char *detail = ok ? check->proof : pc_error_message();
@@ -198,6 +191,10 @@ static int doctor(void *parsed, char **operands)
 		usable = !checks[i].essential || json_is_true(json_object_get(result, "ok"));
 		json_array_append_new(results, result);
 	}
+	for (const struct pc_doctor_check *check = pc_doctor_integrations; usable && check->name;
+	     check++)
+		if (check->applies())
+			json_array_append_new(results, run_check(check, &host, options->json));
 	backend = usable ? file_backend(&host) : NULL;
 	if (options->json)
 		pc_cli_print_json(json_pack("{s:s,s:s,s:b,s:s?,s:s?,s:O}", "version", PC_VERSION,
@@ -217,7 +214,9 @@ static int doctor(void *parsed, char **operands)
 const struct pc_cli_command pc_cli_doctor = {
 	.name = "doctor",
 	.summary = "Find out by live tries what this kernel can enforce",
-	.details = "The exit status is 0 if egress can be enforced, and 1 if not.\n",
+	.details =
+		"It also starts something through each container engine and CI runner that it finds.\n"
+		"The exit status is 0 if egress can be enforced, and 1 if not.\n",
 	.options =
 		(const struct pc_option[]){
 			{ "json", 0, NULL, PC_OPTION_FLAG, offsetof(struct options, json),

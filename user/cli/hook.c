@@ -8,6 +8,8 @@
 
 static int check_options(const struct pc_hook_options *options)
 {
+	if (options->members_only && (options->policy || options->config))
+		return pc_fail(EINVAL, "--members-only takes no policy and no config");
 	return options->policy && options->config ?
 		       pc_fail(EINVAL, "give either --policy or --config") :
 		       0;
@@ -40,6 +42,8 @@ static const struct pc_option shared_options[] = {
 	{ "policy", 0, "FILE", PC_OPTION_VALUE, AT(policy), "give the container this policy" },
 	{ "config", 0, "FILE", PC_OPTION_VALUE, AT(config),
 	  "let this config choose (default: " PC_DEFAULT_CONFIG ")" },
+	{ "members-only", 0, NULL, PC_OPTION_FLAG, AT(members_only),
+	  "leave a container alone unless a session has started it" },
 	{ NULL },
 };
 

@@ -67,6 +67,8 @@ static int start(void *parsed, char **operands)
 		return pc_fail(EINVAL, "give either --config or --policy");
 	if (request->policy_root && !request->policy)
 		return pc_fail(EINVAL, "--policy-root needs --policy");
+	if (request->may_mount.len && !request->lock_down)
+		return pc_fail(EINVAL, "--may-mount needs --lock-down");
 	if (geteuid())
 		return pc_fail(EPERM, "starting a job takes root; run this with sudo");
 	result = pc_ci_start(provider, request, &id);
@@ -144,6 +146,14 @@ const struct pc_cli_command pc_cli_job_start = {
 			  "have 'job report' exit 123 once something was denied" },
 			{ "fail-on-taint", 0, NULL, PC_OPTION_FLAG, AT(request.fail_on_taint),
 			  "have 'job report' exit 123 once the job is tainted" },
+			{ "lock-down", 0, NULL, PC_OPTION_FLAG, AT(request.lock_down),
+			  "keep root in the job, and its containers, from undoing the policy" },
+			{ "may-mount", 0, "DIR", PC_OPTION_LIST, AT(request.may_mount),
+			  "let the containers of such a job mount what is below DIR" },
+			{ "container", 0, "PID", PC_OPTION_LIST, AT(request.containers),
+			  "take in the running container whose first process this is" },
+			{ "mounts-of", 0, "PID", PC_OPTION_VALUE, AT(request.mounts_of),
+			  "make private volumes in this process's mount namespace" },
 			{ "print-cgroup", 0, NULL, PC_OPTION_FLAG, AT(print_cgroup),
 			  "print the cgroup's directory on a second line" },
 			{ NULL },

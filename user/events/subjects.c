@@ -175,6 +175,12 @@ void pc_subject_container(FILE *out, const json_t *fields)
 	if (pc_json_has(fields, "image"))
 		put(out, ", from ", fields, "image");
 	fputs(json_is_true(json_object_get(fields, "escapable")) ? ", which can escape" : "", out);
+	fputs(pc_json_has(fields, "ambiguous") ? ", which may be another session's" : "", out);
+}
+
+void pc_subject_escape(FILE *out, const json_t *fields)
+{
+	put(out, "", fields, "target");
 }
 
 void pc_subject_end(FILE *out, const json_t *fields)

@@ -6,4 +6,5 @@
 
 pc_subject_writer pc_subject_exec, pc_subject_dns, pc_subject_connection, pc_subject_request,
 	pc_subject_file, pc_subject_read, pc_subject_taint, pc_subject_control, pc_subject_lost,
-	pc_subject_start, pc_subject_policy, pc_subject_container, pc_subject_end;
+	pc_subject_start, pc_subject_policy, pc_subject_container, pc_subject_escape,
+	pc_subject_end;

@@ -114,7 +114,7 @@ const struct pc_event_type_info pc_event_types[PC_EVENT_TYPES] = {
 		{ FIELDS({ "previous_digest" }), policy } },
 	[PC_EVENT_CONTAINER] = { "container", PC_IS_REPLAYED, pc_subject_container,
 		{ FIELDS({ "container_id" }, { "container_name" }, { "image" }, { "cgroup" },
-			 { "escapable" }) } },
+			 { "escapable" }, { "ambiguous" }) } },
 	[PC_EVENT_REQUEST] = { "request", NETWORK, pc_subject_request,
 		{ FIELDS({ "method", pc_field_method }, { "name", pc_field_peer_name },
 			 { "port", pc_field_port }, { "addr", pc_field_addr },
@@ -128,6 +128,9 @@ const struct pc_event_type_info pc_event_types[PC_EVENT_TYPES] = {
 			 { "approval", pc_field_approval }, { "approval_id", pc_field_approval_id },
 			 { "after_foreign" }) },
 		.noun = "request " },
+	[PC_EVENT_ESCAPE] = { "escape", PC_FROM_KERNEL, pc_subject_escape,
+		{ FIELDS({ "target", pc_field_subject }) },
+		.noun = "use of " },
 };
 /* clang-format on */
 

@@ -100,6 +100,9 @@ const struct pc_reason_words pc_reasons[PC_REASONS] = {
 	[PC_REASON_CREDENTIAL_WITHHELD] = { "credential_withheld",
 					    "it went on with the stand-in, and without the credential" },
 	[PC_REASON_NO_CREDENTIAL] = { "no_credential", "its credential cannot be had" },
+	[PC_REASON_LEFT_SESSION] = { "left_session",
+				     "it runs in a container that the session has made outside its cgroup, under no policy" },
+	[PC_REASON_LOCKED_DOWN] = { "locked_down", "the job is locked down" },
 };
 
 enum pc_reason pc_reason_named(const char *code)

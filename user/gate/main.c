@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /*
- * portcullis-gate: an OCI hook in the runtime's base spec. NRI lets pods start while their plugin
- * is away, and this does not. It is linked statically, since it runs on the node and not in our
- * image.
+ * portcullis-gate: an OCI hook for every container of a node. NRI lets pods start while their
+ * plugin is away, and this does not. It is linked statically, since it runs on the node and not in
+ * our image.
  *
- *     portcullis-gate                                as a hook
- *     portcullis-gate install DIRECTORY PATTERN...   copies itself there, with the exempt
- * namespaces
+ * With no arguments it is that hook. Its commands are:
+ *
+ *     install DIRECTORY PATTERN...    copies itself there, with the exempt namespaces
+ *     add-to-spec GATE [--from-ctr]   adds the hook to the base spec on standard input
+ *     stand-in ID CGROUP NETWORK UTS RESOLV_CONF HOSTS    is for the agent
  */
 #include <libgen.h>
 #include <string.h>
@@ -14,6 +16,7 @@
 
 #include "base/file.h"
 #include "base/json.h"
+#include "gate/gate.h"
 #include "loader/admitted_pods.h"
 #include "loader/instance.h"
 #include "policy/pattern.h"
@@ -21,7 +24,24 @@
 
 #define SELF "/proc/self/exe"
 #define EXEMPT "exempt"
-#define CRI "io.kubernetes.cri."
+
+/* The annotations that tell of a container's pod. */
+struct keys {
+	const char *namespace, *pod, *uid, *container;
+};
+
+/* CRI-O passes a pod's own annotations on, so there its author can write any of containerd's. */
+static const struct keys *keys_for(const json_t *annotations)
+{
+	static const struct keys containerd = { "io.kubernetes.cri.sandbox-namespace",
+						"io.kubernetes.cri.sandbox-name",
+						"io.kubernetes.cri.sandbox-uid",
+						"io.kubernetes.cri.container-name" };
+	static const struct keys crio = { "io.kubernetes.pod.namespace", "io.kubernetes.pod.name",
+					  "io.kubernetes.pod.uid", "io.kubernetes.container.name" };
+
+	return pc_json_is(annotations, "io.container.manager", "cri-o") ? &crio : &containerd;
+}
 
 static int put_file(const char *directory, const char *name, const char *bytes, size_t len,
 		    mode_t mode)
@@ -83,14 +103,17 @@ static char *find_pass_at(const char *cgroup_path)
 static int check(const json_t *state)
 {
 	const json_t *annotations = json_object_get(state, "annotations");
-	const char *namespace = pc_json_string(annotations, CRI "sandbox-namespace");
+	const struct keys *keys = keys_for(annotations);
+	const char *namespace = pc_json_string(annotations, keys->namespace);
 	pid_t pid = (pid_t)pc_json_number(state, "pid");
 	__free char *cgroup = NULL, *admission = NULL;
 	char *slash;
 
 	if (pid <= 0)
 		return pc_fail(EINVAL, "standard input is not a container's state");
-	if (is_exempt(namespace))
+	if (is_exempt(namespace) ||
+	    pc_unwatched_pod_is_admitted(getenv("PORTCULLIS_STATE_DIR") ?: PC_DEFAULT_STATE_DIR,
+					 pc_json_string(annotations, keys->uid)))
 		return 0;
 	PC_TRY(pc_cgroup_of(pid, &cgroup));
 	while (!admission && (slash = strrchr(cgroup, '/')) && slash != cgroup) {
@@ -101,9 +124,9 @@ static int check(const json_t *state)
 		return pc_fail(
 			EAGAIN,
 			"this node's agent has not admitted the pod %s/%s; it will start once the agent runs and has its policy",
-			namespace, pc_json_string(annotations, CRI "sandbox-name"));
+			namespace, pc_json_string(annotations, keys->pod));
 	if (pc_admitted_pod_add_container(admission, pid,
-					  pc_json_string(annotations, CRI "container-name")) < 0)
+					  pc_json_string(annotations, keys->container)) < 0)
 		pc_say("warning: %s", pc_error_message());
 	return pc_admitted_pod_mount(admission, pc_admitted_pod_sandbox(admission), pid, false);
 }
@@ -116,8 +139,14 @@ int main(int argc, char **argv)
 
 	if (argc > 2 && !strcmp(argv[1], "install"))
 		result = install(argv[2], argv + 3);
+	else if (argc > 2 && !strcmp(argv[1], "add-to-spec"))
+		result = pc_gate_add_to_spec(argv[2], argc > 3 && !strcmp(argv[3], "--from-ctr"));
+	else if (argc == 8 && !strcmp(argv[1], "stand-in"))
+		result = pc_gate_stand_in(argv[3], argv[4], argv[5], argv[6], argv[7]);
 	else if (argc > 1)
-		result = pc_fail(EINVAL, "usage: portcullis-gate [install DIRECTORY PATTERN...]");
+		result = pc_fail(
+			EINVAL,
+			"usage: portcullis-gate [install DIRECTORY PATTERN... | add-to-spec GATE [--from-ctr]]");
 	else
 		result = check(state);
 	if (result)

@@ -118,9 +118,19 @@ void pc_nri_connection_answer(struct pc_nri_connection *l, pc_nri_ticket ticket,
 		pc_nri_plugin_answer(&l->plugin, (uint32_t)ticket, refusal);
 }
 
-void pc_nri_connection_add_variables(struct pc_nri_connection *l, pc_nri_ticket ticket,
-				     const pc_strings *variables)
+void pc_nri_connection_adjust(struct pc_nri_connection *l, pc_nri_ticket ticket,
+			      const pc_strings *variables, const char *hook)
 {
 	if (l->socket && ticket >> 32 == l->conversation)
-		pc_nri_plugin_add_variables(&l->plugin, (uint32_t)ticket, variables);
+		pc_nri_plugin_adjust(&l->plugin, (uint32_t)ticket, variables, hook);
+}
+
+struct event *pc_nri_connection_deadline(const struct pc_nri_connection *l,
+					 event_callback_fn callback, void *context)
+{
+	struct event *timer = pc_must(evtimer_new(event_get_base(l->retry), callback, context));
+	int64_t ms = l->plugin.patience_ms / 2;
+
+	event_add(timer, &(struct timeval){ ms / 1000, ms % 1000 * 1000 });
+	return timer;
 }

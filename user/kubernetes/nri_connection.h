@@ -26,5 +26,9 @@ bool pc_nri_connection_is_up(const struct pc_nri_connection *link);
 /* Does nothing if that conversation has ended, or for the ticket 0. */
 void pc_nri_connection_answer(struct pc_nri_connection *link, pc_nri_ticket ticket,
 			      const char *refusal);
-void pc_nri_connection_add_variables(struct pc_nri_connection *link, pc_nri_ticket ticket,
-				     const pc_strings *variables);
+void pc_nri_connection_adjust(struct pc_nri_connection *link, pc_nri_ticket ticket,
+			      const pc_strings *variables, const char *hook);
+
+/* A timer that fires while an answer to the request that has just come is still in time. */
+struct event *pc_nri_connection_deadline(const struct pc_nri_connection *link,
+					 event_callback_fn callback, void *context);

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "nri.pb-c.h"
 
+#define USUAL_PATIENCE_MS 2000
 #define SERVICE "nri.pkg.api.v1alpha1."
 
 /* gRPC's. */
@@ -76,13 +77,15 @@ void pc_nri_plugin_answer(struct pc_nri_plugin *p, uint32_t stream, const char *
 	respond(p, stream, refusal ? FAILED_PRECONDITION : OK, refusal ?: "", NULL);
 }
 
-void pc_nri_plugin_add_variables(struct pc_nri_plugin *p, uint32_t stream,
-				 const pc_strings *variables)
+void pc_nri_plugin_adjust(struct pc_nri_plugin *p, uint32_t stream, const pc_strings *variables,
+			  const char *hook)
 {
 	__free Pc__Label *pairs = pc_alloc((variables->len + 1) * sizeof(*pairs));
 	__vec PC_VEC(Pc__Label *) list = { 0 };
 	Pc__Adjustment adjustment = PC__ADJUSTMENT__INIT;
 	Pc__Creation creation = PC__CREATION__INIT;
+	Pc__Hook added = PC__HOOK__INIT, *all[] = { &added };
+	Pc__Hooks hooks = PC__HOOKS__INIT;
 	__strings pc_strings copies = { 0 };
 
 	pc_vec_each(entry, variables) {
@@ -96,6 +99,11 @@ void pc_nri_plugin_add_variables(struct pc_nri_plugin *p, uint32_t stream,
 	}
 	adjustment.n_env = list.len;
 	adjustment.env = list.items;
+	added.path = (char *)hook;
+	added.args = &added.path;
+	added.n_args = hooks.n_create_runtime = 1;
+	hooks.create_runtime = all;
+	adjustment.hooks = hook ? &hooks : NULL;
 	creation.adjust = &adjustment;
 	respond(p, stream, OK, "", &creation.base);
 }
@@ -106,6 +114,7 @@ void pc_nri_plugin_begin(struct pc_nri_plugin *p)
 	Pc__Call call = PC__CALL__INIT;
 
 	p->wire = pc_nri_wire_new();
+	p->patience_ms = USUAL_PATIENCE_MS;
 	registration.name = "portcullis";
 	registration.index = "10";
 	call.service = SERVICE "Runtime";
@@ -128,28 +137,56 @@ static pid_t pid_from(uint32_t number)
 	return number > INT32_MAX ? 0 : (pid_t)number;
 }
 
+static json_t *pairs_to_json(Pc__Label *const *pairs, size_t count)
+{
+	json_t *object = json_object();
+
+	for (size_t i = 0; i < count; i++)
+		json_object_set_new(object, pairs[i]->key, pc_json_text(pairs[i]->value));
+	return object;
+}
+
+static void describe_container(const Pc__Container *container, struct pc_nri_notice *notice)
+{
+	const Pc__Hooks *hooks = container->hooks;
+
+	notice->container = container->name;
+	notice->pid = pid_from(container->pid);
+	for (size_t i = 0; i < container->n_env; i++)
+		json_array_append_new(notice->environment,
+				      pc_text_json((const char *)container->env[i].data ?: "",
+						   container->env[i].len));
+	for (size_t i = 0; i < container->n_mounts; i++)
+		json_object_set_new(notice->mounts, container->mounts[i]->destination,
+				    pc_json_text(container->mounts[i]->source));
+	for (size_t i = 0; hooks && i < hooks->n_create_runtime; i++) {
+		const Pc__Hook *hook = hooks->create_runtime[i];
+
+		json_array_append_new(notice->hooks, pc_json_text(hook->path));
+		for (size_t at = 0; at < hook->n_args; at++)
+			json_array_append_new(notice->hooks, pc_json_text(hook->args[at]));
+	}
+}
+
 static void tell(struct pc_nri_plugin *p, enum pc_nri_event event, const Pc__Pod *pod,
 		 const Pc__Container *container, uint32_t stream, bool is_creation)
 {
-	json_auto_t *environment = json_array();
-	json_t *tags = json_object();
+	const Pc__PodLinux *on_linux = pod->on_linux ?: &(Pc__PodLinux)PC__POD_LINUX__INIT;
+	json_auto_t *environment = json_array(), *mounts = json_object(), *hooks = json_array();
 	json_auto_t *facts =
-		json_pack("{s:o,s:o,s:o,s:o,s:o,s:o,s:i}", "id", pc_json_text(pod->id), "name",
+		json_pack("{s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:i}", "id", pc_json_text(pod->id), "name",
 			  pc_json_text(pod->name), "uid", pc_json_text(pod->uid), "namespace",
-			  pc_json_text(pod->namespace_name), "labels", tags, "cgroup_parent",
-			  pc_json_text(pod->on_linux ? pod->on_linux->cgroup_parent : ""), "pid",
+			  pc_json_text(pod->namespace_name), "labels",
+			  pairs_to_json(pod->labels, pod->n_labels), "cgroup_parent",
+			  pc_json_text(on_linux->cgroup_parent), "namespaces",
+			  pairs_to_json(on_linux->namespaces, on_linux->n_namespaces), "pid",
 			  pid_from(pod->pid));
+	struct pc_nri_notice notice = { event,	facts, .stream = stream, environment, is_creation,
+					mounts, hooks };
 
-	for (size_t i = 0; i < pod->n_labels; i++)
-		json_object_set_new(tags, pod->labels[i]->key, pc_json_text(pod->labels[i]->value));
-	for (size_t i = 0; container && i < container->n_env; i++)
-		json_array_append_new(environment,
-				      pc_text_json((const char *)container->env[i].data ?: "",
-						   container->env[i].len));
-	p->notify(&(struct pc_nri_notice){ event, facts, container ? container->name : NULL,
-					   container ? pid_from(container->pid) : 0, stream,
-					   environment, is_creation },
-		  p->context);
+	if (container)
+		describe_container(container, &notice);
+	p->notify(&notice, p->context);
 }
 
 /* These return false if the payload is not what the method takes. */
@@ -162,6 +199,8 @@ static bool configure(struct pc_nri_plugin *p, uint32_t stream, ProtobufCBinaryD
 		return false;
 	free(p->runtime);
 	p->runtime = pc_format("%.80s %.80s", runtime->name, runtime->version);
+	if (runtime->request_timeout > 0 && runtime->request_timeout <= INT32_MAX)
+		p->patience_ms = runtime->request_timeout;
 	for (size_t i = 0; i < PC_COUNT(events); i++)
 		subscription.events |= 1 << (events[i].number - 1);
 	respond(p, stream, OK, "", &subscription.base);

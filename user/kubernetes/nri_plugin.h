@@ -13,12 +13,15 @@ enum pc_nri_event {
 
 struct pc_nri_notice {
 	enum pc_nri_event event;
-	json_t *pod; /* `id`, `name`, `uid`, `namespace`, `labels`, `cgroup_parent`, `pid` */
+	json_t *pod; /* `id`, `name`, `uid`, `namespace`, `labels`, `cgroup_parent`, `pid`,
+			`namespaces` */
 	const char *container; /* its name, or NULL */
 	pid_t pid;	       /* the container's, once it has one */
 	uint32_t stream;       /* for the answer */
 	json_t *environment;   /* the container's, as NAME=value */
 	bool is_creation;      /* the answer can add to that */
+	json_t *mounts;	       /* the container's: the source of each destination */
+	json_t *hooks;	       /* the paths and arguments of its hooks for createRuntime */
 };
 
 struct pc_nri_plugin {
@@ -27,7 +30,8 @@ struct pc_nri_plugin {
 	struct evbuffer *output;
 
 	struct pc_nri_wire wire;
-	char *runtime; /* its name and version, once it has told them */
+	char *runtime;	     /* its name and version, once it has told them */
+	int64_t patience_ms; /* after which it goes on without an answer, and drops the plugin */
 	bool is_synchronized;
 };
 
@@ -41,6 +45,6 @@ int pc_nri_plugin_read(struct pc_nri_plugin *plugin, struct evbuffer *input);
 /* With a @refusal, the pod or the container does not start. */
 void pc_nri_plugin_answer(struct pc_nri_plugin *plugin, uint32_t stream, const char *refusal);
 
-/* Lets a container be made, with @variables added to its own. Each is NAME=value. */
-void pc_nri_plugin_add_variables(struct pc_nri_plugin *plugin, uint32_t stream,
-				 const pc_strings *variables);
+/* Lets a container be made, with @variables added, each as NAME=value, and the @hook if any. */
+void pc_nri_plugin_adjust(struct pc_nri_plugin *plugin, uint32_t stream,
+			  const pc_strings *variables, const char *hook);

@@ -1,15 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "kubernetes/pod_admission.h"
 
+#include <linux/capability.h>
 #include <string.h>
 
 #include "base/file.h"
 #include "inspect/client_trust.h"
 #include "kubernetes/nri_connection.h"
 #include "kubernetes/pod_session.h"
+#include "kubernetes/stand_in.h"
 #include "loader/admitted_pods.h"
 #include "policy/pattern.h"
 #include "session/inspection.h"
+#include "sys/cgroup.h"
 #include "sys/process.h"
 
 /* A pod to deal with, and what to do once that is done. */
@@ -21,6 +24,9 @@ struct admission {
 	pc_nri_ticket ticket;
 	pc_strings environment;
 	bool is_creation;
+	bool lacks_gate;
+	struct event *deadline; /* while the pod is being attached */
+	bool is_answered;
 };
 
 struct pc_pod_admission {
@@ -29,7 +35,9 @@ struct pc_pod_admission {
 	struct pc_host *host;
 	struct pc_command_queue *commands;
 	struct pc_nri_connection *link;
-	json_t *pods; /* those that run, by the ids of their sandboxes */
+	json_t *pods;	   /* those that run, by the ids of their sandboxes */
+	json_t *stand_ins; /* their process ids, likewise */
+	char *gate;	   /* its path on the node, or NULL */
 	struct pc_pod_counts counts;
 };
 
@@ -38,12 +46,18 @@ static char *pass_of(const struct pc_pod_admission *w, const json_t *pod)
 	return pc_admitted_pod_path(w->host->instance->pin_dir, pc_json_number(pod, "cgroup_id"));
 }
 
-static bool is_exempt(const struct pc_pod_admission *w, const json_t *pod)
+bool pc_pod_is_exempt(const struct pc_pod_settings *settings, const json_t *pod)
 {
-	pc_vec_each(pattern, &w->settings->exempt)
+	pc_vec_each(pattern, &settings->exempt)
 		if (pc_pattern_matches(*pattern, pc_json_string(pod, "namespace")))
 			return true;
 	return false;
+}
+
+static void count_ungated(struct pc_pod_admission *w)
+{
+	if (!w->counts.ungated++)
+		pc_say("warning: the runtime does not call the gate by itself, so pods can start with no policy while the agent is away; set the chart's node.configure");
 }
 
 /*
@@ -52,9 +66,59 @@ static bool is_exempt(const struct pc_pod_admission *w, const json_t *pod)
 static void name_container(const struct admission *a, const char *admission)
 {
 	if (a->container && a->pid &&
-	    pc_admitted_pod_add_container(admission, a->pid, a->container) > 0 && a->ticket &&
-	    !a->watch->counts.ungated++)
-		pc_say("warning: the runtime does not call the gate, so pods can start with no policy while the agent is away");
+	    pc_admitted_pod_add_container(admission, a->pid, a->container) > 0 && a->ticket)
+		count_ungated(a->watch);
+}
+
+static bool lacks_gate(const struct pc_pod_admission *w, const json_t *hooks)
+{
+	for (size_t i = 0; w->gate && i < json_array_size(hooks); i++)
+		if (strstr(json_string_value(json_array_get(hooks, i)), w->gate))
+			return false;
+	return w->gate;
+}
+
+/* As pc_container_read has it, from the process, since a runtime does not tell a plugin. */
+static bool is_privileged(pid_t pid)
+{
+	const uint64_t over_host = 1ULL << CAP_SYS_ADMIN | 1ULL << CAP_SYS_MODULE |
+				   1ULL << CAP_SYS_RAWIO | 1ULL << CAP_BPF;
+
+	return pc_process_may_gain(pid, (pc_process_shares(pid, "ns/user") ? over_host : 0) |
+						1ULL << CAP_NET_ADMIN);
+}
+
+static void queue_attach(const struct admission *a, json_t *more, pc_command_done *done,
+			 void *context)
+{
+	json_auto_t *told = json_copy(a->pod);
+	__free char *text = NULL;
+
+	json_object_update_new(told, more);
+	json_object_del(told, "files");
+	text = pc_json_dump(told);
+	pc_command_queue_add(a->watch->commands,
+			     (const char *[]){ "attach", "--pod", text, "--config",
+					       pc_config_path(a->watch->config), NULL },
+			     done, 0, context);
+}
+
+static void on_marked(uint64_t tag, const char *failure, void *unused)
+{
+	if (failure)
+		pc_say("warning: a privileged pod is not marked as escapable: %s", failure);
+}
+
+static void mark_if_privileged(const struct admission *a, const char *admission)
+{
+	__free char *cgroup = NULL;
+
+	if (a->pid && pc_admitted_pod_sandbox(admission) > 0 && is_privileged(a->pid) &&
+	    !pc_cgroup_of(a->pid, &cgroup) && pc_admitted_pod_note_privileged(admission, a->pid))
+		queue_attach(a,
+			     json_pack("{s:{s:o,s:o}}", "privileged", "name",
+				       pc_json_text(a->container), "cgroup", pc_json_text(cgroup)),
+			     on_marked, NULL);
 }
 
 static bool is_running(pid_t pid)
@@ -87,6 +151,31 @@ static int give_ca(const struct admission *a, pc_strings *variables)
 	return 0;
 }
 
+static void answer(struct admission *a, const char *failure, const pc_strings *variables)
+{
+	struct pc_pod_admission *w = a->watch;
+
+	if (a->is_answered)
+		return;
+	a->is_answered = true;
+	if (a->lacks_gate && !failure)
+		count_ungated(w);
+	if (!failure && a->is_creation)
+		pc_nri_connection_adjust(w->link, a->ticket, variables,
+					 a->lacks_gate ? w->gate : NULL);
+	else
+		pc_nri_connection_answer(w->link, a->ticket, failure);
+}
+
+/* A sandbox runs nothing of the pod's, so it can go on. The kubelet asks again for a container. */
+static void on_deadline(evutil_socket_t fd, short what, void *admission)
+{
+	struct admission *a = admission;
+
+	answer(a, a->container ? "portcullis: the pod's policy is still being attached" : NULL,
+	       NULL);
+}
+
 /* Takes @a over. */
 static void conclude(struct admission *a, const char *failure)
 {
@@ -100,10 +189,11 @@ static void conclude(struct admission *a, const char *failure)
 		failure = refusal = pc_format("portcullis: %s", pc_error_message());
 	if (!failure && a->container && give_ca(a, &variables))
 		failure = refusal = pc_format("portcullis: %s", pc_error_message());
-	if (!failure)
+	if (!failure) {
 		name_container(a, admission);
-	else if (a->ticket)
-		w->counts.refusals++;
+		mark_if_privileged(a, admission);
+	}
+	w->counts.refusals += failure && a->ticket;
 	if (failure)
 		pc_say("%s the pod %s/%s: %s", a->ticket ? "refused" : "cannot attach",
 		       pc_json_string(a->pod, "namespace"), pc_json_string(a->pod, "name"),
@@ -111,10 +201,9 @@ static void conclude(struct admission *a, const char *failure)
 	json_object_set_new(a->pod, "has_failed", json_boolean(failure && !a->ticket));
 	if (failure && a->ticket && !a->container)
 		json_object_del(w->pods, pc_json_string(a->pod, "id"));
-	if (variables.len)
-		pc_nri_connection_add_variables(w->link, a->ticket, &variables);
-	else
-		pc_nri_connection_answer(w->link, a->ticket, failure);
+	answer(a, failure, &variables);
+	if (a->deadline)
+		event_free(a->deadline);
 	pc_strings_clear(&a->environment);
 	json_decref(a->pod);
 	free(a->container);
@@ -140,18 +229,37 @@ static void on_attached(uint64_t tag, const char *failure, void *admission)
 		grant(a, (pid_t)pc_json_number(a->pod, "pid"));
 }
 
+/* Without a container's files, nothing can start in the pod yet. */
 static void have_attached(struct admission *a)
 {
-	json_auto_t *told = json_copy(a->pod);
-	__free char *text = NULL;
+	struct pc_pod_admission *w = a->watch;
+	__free char *refusal = NULL;
 
-	if (!a->ticket)
-		json_object_set_new(told, "running", json_true());
-	text = pc_json_dump(told);
-	pc_command_queue_add(a->watch->commands,
-			     (const char *[]){ "attach", "--pod", text, "--config",
-					       pc_config_path(a->watch->config), NULL },
-			     on_attached, 0, a);
+	if (!pc_json_number(a->pod, "pid")) {
+		if (!pc_json_has(a->pod, "files") || pc_stand_in_start(a->pod)) {
+			refusal = pc_format("portcullis: %s", pc_error_message());
+			conclude(a, pc_json_has(a->pod, "files") ? refusal : NULL);
+			return;
+		}
+		json_object_set(w->stand_ins, pc_json_string(a->pod, "id"),
+				json_object_get(a->pod, "pid"));
+	}
+	if (a->ticket)
+		a->deadline = pc_nri_connection_deadline(w->link, on_deadline, a);
+	queue_attach(a, a->ticket ? json_object() : json_pack("{s:b}", "running", true),
+		     on_attached, a);
+}
+
+static void find_stand_in(const struct admission *a, pid_t sandbox)
+{
+	const char *id = pc_json_string(a->pod, "id");
+
+	if (pc_json_number(a->pod, "pid") && !pc_json_has(a->pod, "has_stand_in"))
+		return;
+	if (pc_stand_in_adopt(a->pod, (pid_t)pc_json_number(a->watch->stand_ins, id) ?: sandbox))
+		json_object_set(a->watch->stand_ins, id, json_object_get(a->pod, "pid"));
+	else
+		json_object_set_new(a->pod, "pid", json_integer(0));
 }
 
 /* A pod that has a session keeps it, whatever the config says by now. */
@@ -162,7 +270,8 @@ static void decide(struct admission *a)
 	pid_t sandbox = pc_admitted_pod_sandbox(admission);
 	int result = sandbox > 0 ? 0 : pc_pod_choose(a->pod, a->watch->config, &policy);
 
-	if (sandbox == pc_json_number(a->pod, "pid")) {
+	find_stand_in(a, sandbox);
+	if (sandbox > 0 && sandbox == pc_json_number(a->pod, "pid")) {
 		conclude(a, NULL);
 	} else if (sandbox <= 0 && !result && !policy) {
 		grant(a, 0);
@@ -189,7 +298,9 @@ static void admit(struct pc_pod_admission *w, json_t *pod, const struct pc_nri_n
 		a->container = pc_strdup(notice->container);
 		a->pid = notice->pid;
 		a->is_creation = notice->is_creation;
+		a->lacks_gate = a->is_creation && lacks_gate(w, notice->hooks);
 		pc_json_to_strings(notice->environment, &a->environment);
+		json_object_set(pod, "files", notice->mounts);
 	}
 	if (result) /* An inventory has sandboxes that have stopped. */
 		conclude(a, result == -ESRCH && !ticket ? NULL : refusal);
@@ -213,10 +324,14 @@ static void on_notice(const struct pc_nri_notice *notice, pc_nri_ticket ticket, 
 	if (!notice) {
 		json_object_clear(w->pods);
 	} else if (notice->event == PC_NRI_STOPPED) {
-		json_object_del(w->pods, pc_json_string(notice->pod, "id"));
+		const char *id = pc_json_string(notice->pod, "id");
+
+		pc_stand_in_stop(notice->pod, (pid_t)pc_json_number(w->stand_ins, id));
+		json_object_del(w->stand_ins, id);
+		json_object_del(w->pods, id);
 	} else if (notice->event == PC_NRI_KNOWN && notice->container) {
 		on_known_container(w, notice);
-	} else if (is_exempt(w, notice->pod)) {
+	} else if (pc_pod_is_exempt(w->settings, notice->pod)) {
 		pc_nri_connection_answer(w->link, ticket, NULL);
 	} else {
 		json_object_set(w->pods, pc_json_string(notice->pod, "id"), notice->pod);
@@ -236,7 +351,9 @@ struct pc_pod_admission *pc_pod_admission_new(struct event_base *loop,
 					host,
 					commands,
 					pc_nri_connection_new(loop, settings->nri, on_notice, w),
-					json_object() };
+					json_object(),
+					json_object(),
+					pc_gate_path(host->instance->state_dir) };
 	return w;
 }
 
@@ -246,6 +363,8 @@ void pc_pod_admission_free(struct pc_pod_admission *w)
 		return;
 	pc_nri_connection_free(w->link);
 	json_decref(w->pods);
+	json_decref(w->stand_ins);
+	free(w->gate);
 	free(w);
 }
 

@@ -11,8 +11,12 @@
 
 struct pc_pod_settings {
 	const char *nri, *kubelet_dir;
-	pc_strings exempt; /* patterns of namespaces, whatever the config says */
+	pc_strings exempt;     /* patterns of namespaces, whatever the config says */
+	bool allows_unwatched; /* where the kernel cannot enforce, pods start without their policy
+				*/
 };
+
+bool pc_pod_is_exempt(const struct pc_pod_settings *settings, const json_t *pod);
 
 struct pc_pod_counts {
 	bool is_connected;

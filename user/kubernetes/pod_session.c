@@ -21,11 +21,12 @@ static bool is_named_after(const char *cgroup, const char *uid)
 }
 
 /*
- * Drivers write the parent in different ways, so it is looked for above the sandbox's own cgroup.
+ * Drivers write the parent in different ways, so it is looked for above the sandbox's own cgroup,
+ * where that has a process.
  */
 static int find_cgroup(const json_t *pod, char **cgroup)
 {
-	const char *parent = basename(pc_json_string(pod, "cgroup_parent"));
+	const char *given = pc_json_string(pod, "cgroup_parent"), *parent = basename(given);
 	pid_t sandbox = (pid_t)pc_json_number(pod, "pid");
 	__free char *name = NULL;
 	char *slash;
@@ -33,7 +34,9 @@ static int find_cgroup(const json_t *pod, char **cgroup)
 	if (!is_named_after(parent, pc_json_string(pod, "uid")))
 		return pc_fail(EINVAL,
 			       "the pod has no cgroup of its own; the kubelet needs cgroupsPerQOS");
-	if (sandbox > 0 && !pc_cgroup_name_of(sandbox, &name)) {
+	if (!sandbox || pc_json_has(pod, "has_stand_in")) {
+		name = *given == '/' ? pc_strdup(given) : pc_cgroup_of_slice(parent);
+	} else if (!pc_cgroup_name_of(sandbox, &name)) {
 		while ((slash = strrchr(name, '/')) && strcmp(slash + 1, parent) != 0)
 			*slash = 0;
 	}
@@ -55,7 +58,8 @@ int pc_pod_locate(json_t *pod, const char *kubelet_dir)
 	PC_TRY(find_cgroup(pod, &name));
 	PC_TRY(pc_cgroup_path(name, &path));
 	if (stat(path, &cgroup))
-		return pc_fail_errno("cannot find the pod's cgroup %s", path);
+		return pc_fail(errno == ENOENT ? ESRCH : errno,
+			       "cannot find the pod's cgroup %s: %m", path);
 	return json_object_update_new(
 		pod, json_pack("{s:o,s:o,s:I,s:o}", "cgroup", pc_json_text(name), "cgroup_path",
 			       pc_json_text(path), "cgroup_id", (json_int_t)cgroup.st_ino,
@@ -111,8 +115,9 @@ static int shut_in(const json_t *pod, const struct pc_config *config)
 }
 
 /* Returns whether it has a session. The kubelet makes a new sandbox when the old one dies. */
-static int follow_sandbox(const json_t *pod)
+static int update_session(const json_t *pod)
 {
+	const json_t *privileged = json_object_get(pod, "privileged");
 	__nest struct pc_nest nest = { 0 };
 	__host struct pc_host host = { 0 };
 	struct pc_session session;
@@ -123,15 +128,18 @@ static int follow_sandbox(const json_t *pod)
 		return false;
 	/* Whoever is still attaching it holds this. */
 	pc_instance_lock(host.instance, nest.here, true);
+	if (privileged)
+		return pc_join_privileged(&host, nest.here, pc_json_string(privileged, "name"), pc_json_string(privileged, "cgroup")) ?:
+			       true;
 	return pc_join_sandbox(&host, nest.here, (pid_t)pc_json_number(pod, "pid")) ?: true;
 }
 
 int pc_pod_attach(const json_t *pod, const struct pc_config *config)
 {
 	__policy struct pc_policy *policy = NULL;
-	int result = follow_sandbox(pod);
+	int result = update_session(pod);
 
-	if (result)
+	if (result || pc_json_has(pod, "privileged"))
 		return result < 0 ? result : 0;
 	result = pc_pod_choose(pod, config, &policy);
 	if (!result && !policy)

@@ -15,6 +15,7 @@ int pc_pod_choose(const json_t *pod, const struct pc_config *config, struct pc_p
 
 /*
  * Puts it under its policy, unless it has a session. If that fails and it has `running`, it gets a
- * session that allows nothing. Call it with no store open.
+ * session that allows nothing. With `privileged`, the `name` and `cgroup` of such a container, it
+ * only records that. Call it with no store open.
  */
 int pc_pod_attach(const json_t *pod, const struct pc_config *config);

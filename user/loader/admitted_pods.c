@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "sys/cgroup.h"
+#include "sys/process.h"
 #include "sys/volume_mounts.h"
 
 char *pc_admitted_pod_path(const char *pin_dir, uint64_t pod_cgroup)
@@ -71,6 +72,13 @@ int pc_admitted_pod_add_container(const char *admission, pid_t pid, const char *
 	return known ? 0 : put_entry(admission, entry, name) ?: 1;
 }
 
+bool pc_admitted_pod_note_privileged(const char *admission, pid_t pid)
+{
+	__free char *link = pc_format("%s/privileged-%d", admission, pid);
+
+	return !symlink("yes", link);
+}
+
 int pc_admitted_pod_set_mounts(const char *admission, const json_t *plan)
 {
 	__free char *end = pc_format("%s/mount-%zu", admission, json_array_size(plan));
@@ -123,4 +131,42 @@ void pc_admitted_pods_list_stale(const char *pin_dir, pc_strings *admissions)
 		if (stat(link, &cgroup) || cgroup.st_ino != strtoull(*id, NULL, 10))
 			pc_vec_push(admissions, pc_format("%s/%s", directory, *id));
 	}
+}
+
+static char *unwatched_path(const char *state_dir, const char *uid)
+{
+	return pc_format("%s/gate/unwatched/%s", state_dir, uid ? basename(uid) : "");
+}
+
+int pc_unwatched_pod_add(const char *state_dir, const char *uid)
+{
+	__free char *directory = unwatched_path(state_dir, NULL),
+		    *link = unwatched_path(state_dir, uid);
+
+	return pc_dir_create(directory, 0700) ?: pc_file_put_link(link, pc_boot_id());
+}
+
+void pc_unwatched_pod_remove(const char *state_dir, const char *uid)
+{
+	__free char *path = unwatched_path(state_dir, uid);
+
+	if (uid)
+		unlink(path);
+	else
+		pc_dir_remove(AT_FDCWD, path);
+}
+
+bool pc_unwatched_pod_is_admitted(const char *state_dir, const char *uid)
+{
+	__free char *link = unwatched_path(state_dir, uid),
+		    *boot = pc_file_read_link(AT_FDCWD, link);
+
+	return boot && !strcmp(boot, pc_boot_id());
+}
+
+char *pc_gate_path(const char *state_dir)
+{
+	__free char *link = pc_format("%s/gate/program", state_dir);
+
+	return pc_file_read_link(AT_FDCWD, link);
 }

@@ -7,6 +7,11 @@
  *         cgroup -> its path           sandbox -> that process's id, if the pod has a session
  *         mount-<n> -> a place in its plan of mounts, as JSON
  *         <id of a container's cgroup, in 32 bits> -> the container's name
+ *         privileged-<pid> -> yes, once such a container has been recorded
+ *
+ * A node that cannot enforce may have no pins. There the record is in the state directory:
+ *
+ *     gate/unwatched/<the pod's uid> -> the boot's id
  */
 #pragma once
 
@@ -26,6 +31,9 @@ pid_t pc_admitted_pod_sandbox(const char *admission);
 /* Returns whether the container, whose process @pid is, had no name in it so far. */
 int pc_admitted_pod_add_container(const char *admission, pid_t pid, const char *name);
 
+/* Returns whether it is new. */
+bool pc_admitted_pod_note_privileged(const char *admission, pid_t pid);
+
 /* Keeps the plan of its volumes' mounts, which may be NULL; see sys/volume_mounts.h. */
 int pc_admitted_pod_set_mounts(const char *admission, const json_t *plan);
 
@@ -37,3 +45,11 @@ char *pc_admitted_pod_container(const char *admission, uint32_t child_cgroup);
 
 /* Appends those whose cgroups are gone. */
 void pc_admitted_pods_list_stale(const char *pin_dir, pc_strings *admissions);
+
+/* These three are for a node that cannot enforce. A NULL @uid stands for all pods. */
+int pc_unwatched_pod_add(const char *state_dir, const char *uid);
+void pc_unwatched_pod_remove(const char *state_dir, const char *uid);
+bool pc_unwatched_pod_is_admitted(const char *state_dir, const char *uid);
+
+/* Where on the node the gate has been installed, or NULL. */
+char *pc_gate_path(const char *state_dir);

@@ -24,6 +24,8 @@ static const struct {
 	[PC_PROGS_CORE] = { "core" },
 	[PC_PROGS_GUARD] = { "guard", "guard_" },
 	[PC_PROGS_GATEWAY] = { "gateway", "gateway_" },
+	[PC_PROGS_STRAYS] = { "strays", "stray_" },
+	[PC_PROGS_LOCK_DOWN] = { "lock-down", "lock_" },
 	[PC_PROGS_LABELS] = { "labels", "labels_" },
 	[PC_PROGS_URL_VOLUMES] = { "url-volumes", "url_" },
 	[PC_PROGS_FILE_HOOKS] = { "files-hooks", "hook_" },

@@ -8,6 +8,8 @@ enum pc_prog_group {
 	PC_PROGS_CORE,
 	PC_PROGS_GUARD,
 	PC_PROGS_GATEWAY,
+	PC_PROGS_STRAYS,
+	PC_PROGS_LOCK_DOWN,
 	PC_PROGS_LABELS, /* with the maps that the file programs use */
 	PC_PROGS_URL_VOLUMES,
 	PC_PROGS_FILE_HOOKS,

@@ -69,6 +69,7 @@ static const struct search searches[] = {
 	{ "gateway_ports", .in_value = true, .after = REQUESTS, .only_after = true },
 	{ "gateways", .after = REQUESTS, .only_after = true },
 	{ "triggers" },
+	{ "locks" },
 	{ "job_owners" },
 	{ "members" },
 	{ "member_names" },

@@ -26,7 +26,7 @@ int pc_container_read_json(const char *directory, const char *name, json_t **obj
 	return 0;
 }
 
-static bool may_have(const json_t *process, const char *capability)
+bool pc_container_may_have(const json_t *process, const char *capability)
 {
 	json_auto_t *name = json_string(capability);
 	const char *set;
@@ -61,11 +61,11 @@ static void read_process(struct pc_container *c)
 	pc_json_to_strings(json_object_get(process, "args"), &c->command);
 	pc_vec_push(&c->command, NULL);
 	for (size_t i = 0; i < PC_COUNT(host_powers); i++)
-		member->is_privileged |=
-			may_have(process, host_powers[i]) && !has_user_namespace(c->spec);
-	member->is_privileged |=
-		may_have(process, "CAP_NET_ADMIN"); /* it can redirect its own packets */
-	member->has_raw_sockets = may_have(process, "CAP_NET_RAW");
+		member->is_privileged |= pc_container_may_have(process, host_powers[i]) &&
+					 !has_user_namespace(c->spec);
+	member->is_privileged |= pc_container_may_have(
+		process, "CAP_NET_ADMIN"); /* it can redirect its own packets */
+	member->has_raw_sockets = pc_container_may_have(process, "CAP_NET_RAW");
 }
 
 static int find_root(struct pc_container *c, const char *bundle)
@@ -88,24 +88,18 @@ int pc_container_read_bundle(struct pc_container *c, const char *id, const char 
 	return 0;
 }
 
-/* The systemd driver has SLICE:PREFIX:NAME, and a-b.slice lies in a.slice. */
+/* The systemd driver has SLICE:PREFIX:NAME. */
 char *pc_container_expected_cgroup(const struct pc_container *c)
 {
 	__free char *given =
 		pc_strdup(pc_json_string(json_object_get(c->spec, "linux"), "cgroupsPath"));
 	char *name = given, *slice = strsep(&name, ":"), *prefix = strsep(&name, ":");
-	char *path = NULL;
-	size_t len;
-	FILE *out;
+	__free char *above = NULL;
 
 	if (!name)
 		return pc_format("%s%s", *slice == '/' ? "" : "/", *slice ? slice : c->id);
-	out = pc_must(open_memstream(&path, &len));
-	for (const char *dash = slice; (dash = strchr(dash, '-')); dash++)
-		fprintf(out, "/%.*s.slice", (int)(dash - slice), slice);
-	fprintf(out, "/%s/%s-%s.scope", *slice ? slice : "system.slice", prefix, name);
-	fclose(out);
-	return pc_must(path);
+	above = pc_cgroup_of_slice(*slice ? slice : "system.slice");
+	return pc_format("%s/%s-%s.scope", above, prefix, name);
 }
 
 int pc_container_read(struct pc_container *c, json_t *state)

@@ -22,6 +22,9 @@ int pc_container_read_bundle(struct pc_container *container, const char *id, con
 /* The name that its cgroup is going to have, as far as its bundle tells. */
 char *pc_container_expected_cgroup(const struct pc_container *container);
 
+/* @process is as in a bundle. */
+bool pc_container_may_have(const json_t *process, const char *capability);
+
 void pc_container_clear(struct pc_container *container);
 
 #define __container __cleanup(pc_container_clear)

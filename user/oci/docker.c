@@ -11,26 +11,6 @@
 #define CONFIG "config.v2.json"
 #define SHORT_ID 12
 
-/* Anyone can give a process a name. */
-static bool is_roots(pid_t pid)
-{
-	uid_t uid;
-
-	return !pc_process_user(pid, &uid) && !uid;
-}
-
-void pc_docker_find_processes(const char *name, pc_pids *pids)
-{
-	__vec pc_pids all = { 0 };
-	struct pc_process_stat stat;
-
-	pc_process_list(&all);
-	pc_vec_each(pid, &all)
-		if (!pc_process_stat(*pid, &stat) && !strcmp(stat.comm, name) && is_roots(*pid) &&
-		    pc_process_shares(*pid, "ns/pid"))
-			pc_vec_push(pids, *pid);
-}
-
 /* It mounts a container's /etc/hostname, and the like, from there. */
 static char *find_directory(const struct pc_container *c)
 {
@@ -117,7 +97,7 @@ static int add_ports(struct pc_container *c)
 	struct pc_addr target;
 
 	PC_TRY(pc_netns_addresses(c->as_member.view.pid, &addresses));
-	pc_docker_find_processes("docker-proxy", &proxies);
+	pc_process_find_roots("docker-proxy", &proxies);
 	pc_vec_each(proxy, &proxies) {
 		__strings pc_strings words = { 0 };
 

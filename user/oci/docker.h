@@ -17,6 +17,3 @@ struct pc_docker {
 /* Adds its tags, names and published ports to @container. */
 int pc_docker_read(struct pc_docker *docker, struct pc_container *container);
 void pc_docker_clear(struct pc_docker *docker);
-
-/* Appends root's processes of this name. */
-void pc_docker_find_processes(const char *name, pc_pids *pids);

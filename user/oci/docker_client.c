@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "oci/dockerfile.h"
 
 #define CALLER_TAG "portcullis.caller"
 #define OWNERS_FILE "portcullis-sessions"
@@ -23,12 +24,13 @@ struct search {
 	/* The best so far. */
 	int score;
 	pid_t client;
-	pc_session_ids *sessions;
+	pc_session_ids *sessions; /* of that client, and of all that fit as well */
+	uint64_t innermost;
 	bool is_tied;
 };
 
-/* A socket that has been accepted has its listener's name. */
-static pid_t peer_of(int process, int number)
+/* A socket that has been accepted has its listener's name. One of a pair has none. */
+static pid_t peer_of(int process, int number, bool is_pair)
 {
 	__close int fd = (int)syscall(SYS_pidfd_getfd, process, number, 0);
 	struct sockaddr_un name = { 0 };
@@ -36,7 +38,7 @@ static pid_t peer_of(int process, int number)
 	int listens = 1;
 
 	if (fd < 0 || getsockname(fd, (struct sockaddr *)&name, &(socklen_t){ sizeof(name) }) ||
-	    name.sun_family != AF_UNIX || !*name.sun_path ||
+	    name.sun_family != AF_UNIX || !*name.sun_path != is_pair ||
 	    getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listens, &(socklen_t){ sizeof(listens) }) ||
 	    listens)
 		return 0;
@@ -44,7 +46,7 @@ static pid_t peer_of(int process, int number)
 	return peer.pid;
 }
 
-static int list_clients(pid_t engine, pc_pids *clients)
+static int list_peers(pid_t engine, bool of_pairs, pc_pids *clients)
 {
 	__close int process = (int)syscall(SYS_pidfd_open, engine, 0);
 	__close int probe = (int)syscall(SYS_pidfd_getfd, process, STDERR_FILENO, 0);
@@ -52,13 +54,13 @@ static int list_clients(pid_t engine, pc_pids *clients)
 	__strings pc_strings numbers = { 0 };
 
 	if (probe < 0 && errno == EPERM)
-		return pc_fail_errno("cannot see who is connected to Docker");
+		return pc_fail_errno("cannot see who is connected to the container engine");
 	pc_dir_list(AT_FDCWD, directory, DT_LNK, &numbers);
 	pc_vec_each(number, &numbers) {
 		__free char *link = pc_format("%s/%s", directory, *number);
 		__free char *kind = pc_file_read_link(AT_FDCWD, link);
 		pid_t peer = kind && pc_text_starts_with(kind, "socket:") ?
-				     peer_of(process, (int)strtol(*number, NULL, 10)) :
+				     peer_of(process, (int)strtol(*number, NULL, 10), of_pairs) :
 				     0;
 
 		if (peer > 0 && peer != engine)
@@ -155,19 +157,22 @@ static int score_of(const struct search *s, pid_t client)
 	static const char *const starts[] = { "run", "start", "restart", NULL };
 	static const char *const builds[] = { "build", "buildx", "compose", NULL };
 	__strings pc_strings words = { 0 };
+	enum pc_dockerfile_fit fit;
 	int mentions;
 
 	pc_process_words(client, &words);
 	if (!words.len || !strcmp(basename(words.items[0]), "libnetwork-setkey"))
 		return NOT_IT;
 	mentions = count_mentions(s->container, &words);
-	if (!strcmp(basename(words.items[0]), "docker") && !has_any(&words, builds) &&
+	if (s->docker->is_engines && !strcmp(basename(words.items[0]), "docker") &&
+	    !has_any(&words, builds) &&
 	    (!mentions || !has_any(&words, starts) ||
 	     (pc_strings_contain(&words, "run") && has_run_another(s, client))))
 		return NOT_IT;
-	if (!s->docker->directory)
-		return has_any(&words, builds);
-	return mentions + ends_with_command(s->docker, &words) +
+	fit = pc_dockerfile_fit(client, &words, s->container);
+	if (s->docker->is_engines && !s->docker->directory)
+		return has_any(&words, builds) ? 1 + (fit != PC_DOCKERFILE_LACKS_STEP) : 0;
+	return mentions + (fit == PC_DOCKERFILE_HAS_STEP) + ends_with_command(s->docker, &words) +
 	       works_in_project(s->container, client);
 }
 
@@ -196,14 +201,17 @@ static void consider(struct search *s, pid_t client)
 	if (score == NOT_IT || pc_sessions_of_process(s->instance, client, &ids))
 		return;
 	score = 2 * (score + (is_tagged_for(s, &ids) ? BY_TAG : 0)) + (ids.len > 0);
-	if (score == s->score)
-		s->is_tied |= innermost(&ids) != innermost(s->sessions);
-	if (score <= s->score)
+	if (score < s->score)
 		return;
-	*s = (struct search){ s->instance, s->docker, s->container, score, client, s->sessions };
-	s->sessions->len = 0;
+	if (score > s->score) {
+		*s = (struct search){ s->instance, s->docker,	s->container,	score,
+				      client,	   s->sessions, innermost(&ids) };
+		s->sessions->len = 0;
+	}
+	s->is_tied |= innermost(&ids) != s->innermost;
 	pc_vec_each(id, &ids)
-		pc_vec_push(s->sessions, *id);
+		if (!pc_session_ids_contain(s->sessions, *id))
+			pc_vec_push(s->sessions, *id);
 }
 
 /* The engine restarts a container by itself. The link goes when the container is removed. */
@@ -235,25 +243,42 @@ static int note_owners(const struct search *s)
 	return *text ? pc_file_put_link(path, text) : 0;
 }
 
-int pc_docker_find_callers(const struct pc_instance *instance, const struct pc_docker *docker,
-			   const struct pc_container *container, pc_session_ids *sessions)
+/* Podman's monitor has left its cgroup by now, but still has a socket pair that Podman made. */
+static int find_podman(pc_pids *engines)
+{
+	struct pc_process_stat stat;
+
+	for (pid_t pid = getppid(); pid > 1 && !pc_process_stat(pid, &stat); pid = stat.parent)
+		if (!strcmp(stat.comm, "conmon"))
+			return list_peers(pid, true, engines);
+	return 0;
+}
+
+int pc_engine_find_callers(const struct pc_instance *instance, const struct pc_docker *docker,
+			   struct pc_container *container, pc_session_ids *sessions)
 {
 	struct search s = { instance, docker, container, NOT_IT, .sessions = sessions };
 	__vec pc_pids engines = { 0 }, clients = { 0 };
 
-	pc_docker_find_processes("dockerd", &engines);
-	pc_vec_each(engine, &engines)
-		PC_TRY(list_clients(*engine, &clients));
+	if (docker->is_engines)
+		pc_process_find_roots("dockerd", &engines);
+	else
+		PC_TRY(find_podman(&engines));
+	pc_vec_each(engine, &engines) {
+		if (!docker->is_engines && !pc_sessions_of_process(instance, *engine, sessions) &&
+		    sessions->len)
+			return 0;
+		PC_TRY(list_peers(*engine, false, &clients));
+	}
 	pc_vec_each(client, &clients)
 		consider(&s, *client);
 	if (docker->directory && recall_owners(&s))
 		return 0;
 	if (s.is_tied)
-		return pc_fail(
-			EBUSY,
-			"several sessions are asking Docker for something like this at once; try again, or tell them apart with --label " CALLER_TAG
-			"=$$");
-	if (s.client)
+		container->as_member.membership = docker->is_engines && !docker->directory ?
+							  PC_MEMBER_AMBIGUOUS_STEP :
+							  PC_MEMBER_AMBIGUOUS;
+	else if (s.client)
 		PC_TRY(credit(&s));
 	return docker->directory ? note_owners(&s) : 0;
 }

@@ -8,6 +8,9 @@
 #include "cgroup/nesting.h"
 #include "oci/docker.h"
 
-/* Appends none for a client outside any session. Fails where it cannot tell two sessions apart. */
-int pc_docker_find_callers(const struct pc_instance *instance, const struct pc_docker *docker,
-			   const struct pc_container *container, pc_session_ids *sessions);
+/*
+ * Appends none for a client outside any session. Where it cannot tell several sessions apart, it
+ * appends them all, and says so in @container.
+ */
+int pc_engine_find_callers(const struct pc_instance *instance, const struct pc_docker *docker,
+			   struct pc_container *container, pc_session_ids *sessions);

@@ -8,11 +8,13 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "confine/environment.h"
+#include "confine/lock_down.h"
 #include "inspect/client_trust.h"
 #include "inspect/credentials.h"
 #include "inspect/plan.h"
 #include "loader/maps.h"
 #include "oci/docker_client.h"
+#include "oci/lock_down.h"
 #include "policy/config.h"
 #include "policy/reader.h"
 #include "policy/requests.h"
@@ -25,6 +27,7 @@
 
 struct hook {
 	const struct pc_hook_options *options;
+	pid_t owner; /* of the job that adopts it, or 0 */
 	struct pc_container container;
 	struct pc_docker docker;
 	pc_session_ids callers; /* that have started it */
@@ -39,19 +42,37 @@ static void clear_hook(struct hook *h)
 	pc_nest_clear(&h->nest);
 }
 
+/* Who has asked for a container is a guess, and a locked-down job must not get past by that. */
+static int claim_for_locked(struct hook *h, struct pc_host *host, uint64_t locked)
+{
+	__session_cgroup struct pc_session_cgroup *cg =
+		pc_session_cgroup_find(host->instance, locked, NULL);
+	__nest struct pc_nest around = { 0 };
+
+	PC_TRY(pc_lock_down_check_container(host, locked, &h->container));
+	pc_nest_find(host->instance, cg->path, &around);
+	pc_vec_each(id, &around.outer)
+		pc_vec_push(&h->callers, *id);
+	return 0;
+}
+
 static int find_sessions(struct hook *h)
 {
 	__host struct pc_host host = { 0 };
+	uint64_t locked;
 
 	PC_TRY(pc_attach_check_pins());
 	PC_TRY(pc_host_open(&host, true));
 	pc_nest_find(host.instance, h->container.as_member.cgroup, &h->nest);
-	if (!h->docker.is_engines)
-		return pc_sessions_of_process(host.instance, 0, &h->callers);
-	if (h->nest.here &&
-	    !pc_process_shares(h->container.as_member.view.pid, "root")) /* a second call */
+	locked = pc_locked_session(host.instance);
+	if (locked)
+		return claim_for_locked(h, &host, locked);
+	if (h->owner || !h->docker.is_engines)
+		PC_TRY(pc_sessions_of_process(host.instance, h->owner, &h->callers));
+	if (h->callers.len || (h->nest.here && !pc_process_shares(h->container.as_member.view.pid,
+								  "root"))) /* a second call */
 		return 0;
-	return pc_docker_find_callers(host.instance, &h->docker, &h->container, &h->callers);
+	return pc_engine_find_callers(host.instance, &h->docker, &h->container, &h->callers);
 }
 
 static int choose(const struct hook *h, const char *cgroup, struct pc_policy **policy,
@@ -202,6 +223,9 @@ static int admit(struct hook *h, json_t *state)
 	PC_TRY(pc_container_read(&h->container, state));
 	PC_TRY(pc_docker_read(&h->docker, &h->container));
 	PC_TRY(find_sessions(h));
+	if (!h->callers.len && !h->nest.outer.len &&
+	    (h->options->members_only || pc_json_is(state, "status", "running")))
+		return 0;
 	wants_own = !h->nest.here && (h->options->policy || !h->callers.len);
 	if (wants_own || !h->nest.outer.len)
 		PC_TRY(check_cgroup(&h->container.as_member, &cgroup));
@@ -223,7 +247,33 @@ int pc_hook(const struct pc_hook_options *options, json_t *state)
 		return result == -ENOENT ? 0 : result;
 	}
 	result = admit(&h, state);
+	if (result &&
+	    pc_json_is(state, "status", "running")) /* it is too late to keep it from that */
+		return pc_process_stat((pid_t)pc_json_number(state, "pid"),
+				       &(struct pc_process_stat){ 0 }) ?
+			       0 :
+			       result;
 	return result ? pc_context(result, "cannot put the container under a policy") : 0;
+}
+
+/* A container's parent is its engine's shim or monitor, which works in the bundle. */
+int pc_hook_adopt(pid_t pid, pid_t owner)
+{
+	__cleanup(clear_hook) struct hook h = { &(struct pc_hook_options){ .members_only = true },
+						owner };
+	__free char *link = NULL, *bundle = NULL;
+	struct pc_process_stat stat;
+	json_auto_t *state = NULL;
+	int result = pc_process_stat(pid, &stat);
+
+	if (!result) {
+		link = pc_format("/proc/%d/cwd", stat.parent);
+		bundle = pc_file_read_link(AT_FDCWD, link) ?: pc_strdup("");
+		state = json_pack("{s:o,s:o,s:i}", "id", pc_json_text(basename(bundle)), "bundle",
+				  pc_json_text(bundle), "pid", pid);
+		result = admit(&h, state);
+	}
+	return result ? pc_context(result, "cannot take in the container of process %d", pid) : 0;
 }
 
 static bool may_choose(const struct pc_hook_options *options,
@@ -233,6 +283,8 @@ static bool may_choose(const struct pc_hook_options *options,
 	__policy struct pc_policy *policy = NULL;
 	__config struct pc_config *config = NULL;
 
+	if (options->members_only)
+		return false;
 	if (options->policy)
 		return !pc_policy_load(options->policy, &policy) && test(policy);
 	return !access(path, F_OK) && !pc_config_load(path, &config) &&

@@ -6,9 +6,10 @@
 
 #include "base/memory.h"
 
-/* At most one is set. With neither, the host's config is used if there is one. */
+/* At most one is set. With none, the host's config is used if there is one. */
 struct pc_hook_options {
 	const char *policy, *config;
+	bool members_only; /* a container that no session has started is left alone */
 };
 
 /*
@@ -16,6 +17,9 @@ struct pc_hook_options {
  * up.
  */
 int pc_hook(const struct pc_hook_options *options, json_t *state);
+
+/* Has a container that is running, with @pid as its first process, join the sessions of @owner. */
+int pc_hook_adopt(pid_t pid, pid_t owner);
 
 /* Whether a container that is about to be made could come under a policy that inspects a host. */
 bool pc_hook_may_inspect(const struct pc_hook_options *options);

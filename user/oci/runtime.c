@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "inspect/client_trust.h"
 #include "inspect/plan.h"
+#include "oci/lock_down.h"
 #include "oci/spec.h"
 
 struct call {
@@ -106,6 +107,8 @@ static int prepare_exec(const struct call *call)
 	for (; call->argv[at]; at++)
 		if (!take_option(call->argv, &at, "process", &process))
 			take_option(call->argv, &at, "p", &process);
+	if (process)
+		PC_TRY(pc_lock_down_check_exec(process));
 	if (!process || !pc_plan_exists(pc_instance_state_dir(), 0) ||
 	    ask_state(call, call->argv[at - 1], &state))
 		return 0;

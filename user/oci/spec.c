@@ -1,15 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/*
- * The file is not read and written whole: jansson cannot hold the unsigned 64-bit numbers that
- * limits and system call filters have. Only the values of `hooks` and `env` are.
- */
 #include "oci/spec.h"
 
 #include <string.h>
-#include <strings.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/json_span.h"
 #include "base/text.h"
 #include "confine/environment.h"
 #include "inspect/client_trust.h"
@@ -17,52 +13,6 @@
 #include "oci/container.h"
 
 #define SPEC_MAX (16 << 20)
-#define BLANKS " \t\r\n"
-#define ONE_VALUE (JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK | JSON_ALLOW_NUL)
-
-struct span {
-	size_t start, end;
-};
-
-/* Reads the value at *@at, and moves past it and the blanks after it. */
-static json_t *read_value(const char *text, size_t *at, size_t flags)
-{
-	json_error_t error;
-	json_t *value = json_loads(text + *at, ONE_VALUE | flags, &error);
-
-	if (value) {
-		*at += error.position;
-		*at += strspn(text + *at, BLANKS);
-	}
-	return value;
-}
-
-/*
- * Looks in the object at @at. Without that key, the span is empty, just inside the opening brace.
- */
-static bool find_key(const char *text, size_t at, const char *name, struct span *span)
-{
-	at += strspn(text + at, BLANKS);
-	if (text[at] != '{')
-		return false;
-	*span = (struct span){ at + 1, at + 1 };
-	do {
-		json_auto_t *key = NULL, *value = NULL;
-		size_t start;
-
-		at++;
-		key = read_value(text, &at, 0);
-		if (!json_is_string(key) || text[at] != ':')
-			return false;
-		start = ++at;
-		value = read_value(text, &at, JSON_DECODE_INT_AS_REAL);
-		if (!value)
-			return false;
-		if (!strcasecmp(json_string_value(key), name)) /* as Go matches keys */
-			*span = (struct span){ start, at };
-	} while (text[at] == ',');
-	return text[at] == '}';
-}
 
 static void add_option(json_t *args, const char *name, const char *path)
 {
@@ -80,6 +30,8 @@ static json_t *make_hook(const char *program, const struct pc_hook_options *opti
 
 	add_option(args, "--policy", options->policy);
 	add_option(args, "--config", options->config);
+	if (options->members_only)
+		json_array_append_new(args, json_string("--members-only"));
 	for (char **variable = environ; *variable; variable++)
 		if (pc_text_starts_with(*variable, "PORTCULLIS_"))
 			json_array_append_new(env, pc_json_text(*variable));
@@ -113,29 +65,15 @@ static int replace_file(const char *path, const char *text)
 	return 0;
 }
 
-static json_t *value_in(const char *text, struct span span)
-{
-	return span.start == span.end ?
-		       json_null() :
-		       json_loadb(text + span.start, span.end - span.start, ONE_VALUE, NULL);
-}
-
-static void replace_value(char **text, struct span span, const char *name, const json_t *value)
-{
-	__free char *old = *text, *dumped = pc_json_dump(value);
-	__free char *entry = span.start == span.end ? pc_format("\"%s\":%s,", name, dumped) : NULL;
-
-	*text = pc_format("%.*s%s%s", (int)span.start, old, entry ?: dumped, old + span.end);
-}
-
 /*
  * Those of the process at @at, with the CA's added, which a hook comes too late for. A CI runner
  * passes its job's variables on, and those name files that only the host has.
  */
 static void read_variables(const char *text, size_t at, pc_strings *environment)
 {
-	struct span span;
-	json_auto_t *old = find_key(text, at, "env", &span) ? value_in(text, span) : NULL;
+	struct pc_json_span span;
+	json_auto_t *old =
+		pc_json_span_find(text, at, "env", &span) ? pc_json_span_value(text, span) : NULL;
 	__strings pc_strings given = { 0 }, added = { 0 };
 
 	pc_json_to_strings(old, &given);
@@ -150,17 +88,18 @@ static void read_variables(const char *text, size_t at, pc_strings *environment)
 static void write_variables(char **text, size_t at, const pc_strings *environment)
 {
 	json_auto_t *all = pc_json_strings(environment);
-	struct span span;
+	struct pc_json_span span;
 
-	if (find_key(*text, at, "env", &span))
-		replace_value(text, span, "env", all);
+	if (pc_json_span_find(*text, at, "env", &span))
+		pc_json_span_replace(text, span, "env", all);
 }
 
 /* The files that those variables name will be there. */
 static bool has_own_devices(const char *text)
 {
-	struct span span;
-	json_auto_t *mounts = find_key(text, 0, "mounts", &span) ? value_in(text, span) : NULL;
+	struct pc_json_span span;
+	json_auto_t *mounts =
+		pc_json_span_find(text, 0, "mounts", &span) ? pc_json_span_value(text, span) : NULL;
 	bool is_own = false;
 	json_t *mount;
 	size_t i;
@@ -178,22 +117,22 @@ int pc_spec_add_hooks(const char *id, const char *bundle, const struct pc_hook_o
 		    *program = realpath("/proc/self/exe", NULL), *text = NULL;
 	json_auto_t *hook = NULL, *old = NULL, *hooks = json_object();
 	__strings pc_strings environment = { 0 };
-	struct span span;
+	struct pc_json_span span;
 
 	if (!program)
 		return pc_fail_errno("cannot find this program's own path");
 	PC_TRY(pc_file_read(AT_FDCWD, path, SPEC_MAX, &text, NULL));
-	if (!find_key(text, 0, "hooks", &span))
+	if (!pc_json_span_find(text, 0, "hooks", &span))
 		return pc_fail(EINVAL, "%s is not a JSON object with keys", path);
-	old = value_in(text, span);
+	old = pc_json_span_value(text, span);
 	if (!json_is_null(old) && json_object_update(hooks, old))
 		return pc_fail(EINVAL, "the hooks in %s are not a JSON object", path);
 	hook = make_hook(program, options);
 	append_hook(hooks, "createRuntime", hook);
 	append_hook(hooks, "poststop", hook);
-	replace_value(&text, span, "hooks", hooks);
+	pc_json_span_replace(&text, span, "hooks", hooks);
 	if (pc_hook_may_inspect(options) && has_own_devices(text) &&
-	    find_key(text, 0, "process", &span) && span.start < span.end) {
+	    pc_json_span_find(text, 0, "process", &span) && span.start < span.end) {
 		read_variables(text, span.start, &environment);
 		PC_TRY(pc_hook_put_stand_ins(options, id, bundle, &environment));
 		write_variables(&text, span.start, &environment);

@@ -5,6 +5,7 @@
 
 #include "base/json.h"
 #include "confine/confine.h"
+#include "confine/lock_down.h"
 #include "loader/link_pins.h"
 #include "loader/maps.h"
 #include "net/open_connections.h"
@@ -79,6 +80,10 @@ static int make_ready(struct pc_keeper *k, const struct pc_attachment *a)
 	struct pc_live_session *s = &k->session;
 
 	PC_TRY(pc_keeper_claim(k));
+	if (a->locks_down)
+		PC_TRY(pc_lock_down(s->cgroup));
+	else if (a->moves_owner)
+		pc_attach_watch_for_strays(k->host.instance);
 	if (a->moves_owner)
 		return exempt_owner(s->cgroup, a->owner);
 	if (s->kind != PC_KIND_CONTAINER && s->view.pid)
@@ -141,6 +146,7 @@ static int attach(struct pc_keeper *k, const void *context)
 		  a->pod_volumes ? PC_KIND_POD :
 		  a->container	 ? PC_KIND_CONTAINER :
 				   PC_KIND_CGROUP;
+	s->mounts_of = a->mounts_of;
 	if (!a->owner)
 		s->view = (struct pc_mount_view){ a->container ?: find_first_process(a->cgroup),
 						  a->root, s->kind == PC_KIND_CONTAINER,
@@ -189,8 +195,17 @@ int pc_attach_check_pins(void)
 	return 0;
 }
 
+void pc_attach_watch_for_strays(struct pc_instance *instance)
+{
+	if (pc_prog_group_load(instance, PC_PROGS_STRAYS, NULL))
+		pc_say("warning: a container that this session starts outside its cgroup will raise no alert: %s",
+		       pc_error_message());
+}
+
 bool pc_attach_check_powers(struct pc_instance *instance, bool is_privileged, bool has_raw_sockets)
 {
+	if (is_privileged)
+		pc_attach_watch_for_strays(instance);
 	if (is_privileged)
 		pc_say("warning: this container is privileged, and can undo its policy");
 	else if (has_raw_sockets && pc_prog_group_load(instance, PC_PROGS_GUARD, pc_probe_guard))

@@ -34,6 +34,8 @@ struct pc_attachment {
 	 */
 	pid_t owner;
 	bool moves_owner;
+	bool locks_down;
+	pid_t mounts_of; /* a process whose mount namespace the job has to itself, or 0 */
 };
 
 /*
@@ -46,6 +48,9 @@ int pc_attach(const struct pc_attachment *attachment, uint64_t *id);
  * Before pc_host_open: refuses, or warns, if pins would go when the caller's mount namespace does.
  */
 int pc_attach_check_pins(void);
+
+/* From now on, a container that a session starts outside its cgroup is an alert. It only warns. */
+void pc_attach_watch_for_strays(struct pc_instance *instance);
 
 /* Warns, and returns true, if a container with such powers can get around an enforced policy. */
 bool pc_attach_check_powers(struct pc_instance *instance, bool is_privileged, bool has_raw_sockets);

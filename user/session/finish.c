@@ -5,12 +5,14 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "cgroup/members.h"
 #include "collector/pinned_rows.h"
 #include "events/decode.h"
 #include "files/backend.h"
 #include "loader/maps.h"
 #include "net/reset.h"
 #include "session/inspection.h"
+#include "session/job_mounts.h"
 #include "session/own_events.h"
 #include "store/lineage.h"
 
@@ -166,10 +168,12 @@ static int finish(struct pc_host *host, struct pc_session_cgroup *cg, struct pc_
 				   .totals = &ending->totals };
 
 	if (!ending->released) {
+		PC_TRY(pc_members_hand_over(cg));
 		PC_TRY(pc_session_cgroup_kill(cg));
 		settle_connections(host, cg, ending);
 	}
 	pc_inspection_end(host, row->id);
+	PC_TRY(pc_job_mounts_remove(json_object_get(row->details, "job_mounts")));
 	PC_TRY(pc_session_cgroup_close(cg));
 	PC_TRY(pc_collector_drain(host->collector));
 	if (json_array_size(json_object_get(row->details, "filesystems")))

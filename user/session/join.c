@@ -96,6 +96,8 @@ static int record(const struct joining *j, bool is_escapable)
 	json_object_update_new(fields,
 			       json_pack("{s:o,s:b}", "cgroup", pc_json_text(j->container->cgroup),
 					 "escapable", is_escapable));
+	if (j->container->membership != PC_MEMBER_OWN)
+		json_object_set_new(fields, "ambiguous", json_true());
 	PC_TRY(pc_record_next_event(j->host->instance, j->host->store, j->row.id,
 				    PC_EVENT_CONTAINER, fields));
 	return is_escapable ? pc_store_amend_session(j->host->store, j->row.id, mark) : 0;
@@ -117,7 +119,8 @@ int pc_join(struct pc_host *host, uint64_t session, const struct pc_joining_cont
 	PC_TRY(pc_session_cgroup_amend(j.cgroup));
 	if (strcmp(j.cgroup->path, container->cgroup) != 0 ||
 	    pc_session_row_kind(&j.row) != PC_KIND_CONTAINER)
-		is_new = pc_member_join(j.cgroup, container->cgroup, &j.member);
+		is_new = pc_member_join(j.cgroup, container->cgroup, container->membership,
+					&j.member);
 	else if (pc_json_number(j.row.details, "pid") != container->view.pid)
 		return pc_fail(EBUSY, "that is of another container in the same cgroup");
 	PC_TRY(is_new);
@@ -152,6 +155,19 @@ int pc_join_sandbox(struct pc_host *host, uint64_t session, pid_t sandbox)
 	PC_TRY(pc_gateway_start(j.cgroup, sandbox));
 	PC_TRY(pc_store_begin(host->store, true));
 	return pc_store_end(host->store, pc_store_amend_session(host->store, session, details));
+}
+
+int pc_join_privileged(struct pc_host *host, uint64_t session, const char *name, const char *cgroup)
+{
+	__cleanup(pc_joining_container_clear) struct pc_joining_container container = {
+		.cgroup = pc_strdup(cgroup),
+		.tags = json_pack("{s:o}", "container_name", pc_json_text(name))
+	};
+	struct joining j = { host, &container, .row.id = session };
+
+	pc_attach_watch_for_strays(host->instance);
+	PC_TRY(pc_store_begin(host->store, true));
+	return pc_store_end(host->store, record(&j, true));
 }
 
 void pc_joining_container_clear(struct pc_joining_container *container)

@@ -4,6 +4,7 @@
 
 #include "base/address.h"
 #include "base/json.h"
+#include "cgroup/members.h"
 #include "session/host.h"
 #include "sys/mount_view.h"
 
@@ -20,6 +21,7 @@ struct pc_joining_container {
 	pc_strings names; /* that others on its network know it by */
 	PC_VEC(struct pc_published_port) ports;
 	bool is_privileged, has_raw_sockets;
+	enum pc_membership membership;
 };
 
 /*
@@ -29,6 +31,10 @@ struct pc_joining_container {
 int pc_join(struct pc_host *host, uint64_t session, const struct pc_joining_container *container);
 
 void pc_joining_container_clear(struct pc_joining_container *container);
+
+/* Marks a pod's session as escapable, and records the container that makes it so. */
+int pc_join_privileged(struct pc_host *host, uint64_t session, const char *name,
+		       const char *cgroup);
 
 /* Tells a pod's session that process @sandbox is its sandbox now, and so has its network. */
 int pc_join_sandbox(struct pc_host *host, uint64_t session, pid_t sandbox);

@@ -27,8 +27,10 @@ int pc_record_own_event(struct pc_store *store, uint64_t session, uint64_t seq,
 		.seq = seq,
 		.time = time_of(store, session, type),
 		.type = pc_event_types[type].name,
-		.verdict = pc_verdicts[PC_VERDICT_ALLOW],
-		.alert = type == PC_EVENT_LOST || pc_json_is(fields, "action", "cover"),
+		.verdict =
+			pc_verdicts[type == PC_EVENT_ESCAPE ? PC_VERDICT_DENY : PC_VERDICT_ALLOW],
+		.alert = type == PC_EVENT_LOST || type == PC_EVENT_ESCAPE ||
+			 pc_json_is(fields, "action", "cover"),
 	};
 
 	assert(pc_event_type_declares(type, fields));

@@ -18,6 +18,7 @@
 #include "loader/link_pins.h"
 #include "loader/maps.h"
 #include "session/inspection.h"
+#include "session/job_mounts.h"
 #include "session/own_events.h"
 #include "session/volume_mounts.h"
 #include "store/lineage.h"
@@ -245,6 +246,7 @@ static int record_start(struct pc_live_session *s, const struct pc_policy *polic
 					 (json_int_t)pc_map_set_id(s->host->instance), "network",
 					 pc_network_to_json(&s->network)));
 	json_object_set(s->row.details, "mounts", s->files.mount_plan);
+	json_object_set(s->row.details, "job_mounts", s->job_mounts);
 	PC_TRY(pc_store_add_session(store, &s->row));
 	PC_TRY(pc_pinned_row_save(s->host->instance, store, s->row.id));
 	return pc_record_own_event(store, s->row.id, 1, PC_EVENT_SESSION_START,
@@ -290,6 +292,7 @@ int pc_session_abandon(struct pc_live_session *s, int failure)
 	__free char *cause = pc_strdup(pc_error_message());
 
 	pc_inspection_end(s->host, s->cgroup->session);
+	pc_job_mounts_remove(s->job_mounts);
 	pc_session_cgroup_destroy(s->cgroup);
 	return pc_fail(-failure, "%s", cause);
 }
@@ -341,6 +344,7 @@ int pc_session_set_command(struct pc_live_session *s, pid_t pid)
 
 void pc_session_clear(struct pc_live_session *s)
 {
+	json_decref(pc_take(s->job_mounts));
 	pc_session_cgroup_free(s->cgroup);
 	pc_files_clear(&s->files);
 	pc_network_clear(&s->network);

@@ -11,6 +11,8 @@
 struct pc_live_session {
 	enum pc_kind kind;
 	struct pc_mount_view view; /* whose files and network the policy speaks of */
+	pid_t mounts_of;	   /* see pc_attachment */
+	json_t *job_mounts;
 	struct pc_host *host;
 	struct pc_session_cgroup *cgroup;
 	struct pc_session_row row;

@@ -5,13 +5,15 @@
 
 #include "files/mount_plan.h"
 #include "loader/admitted_pods.h"
+#include "session/job_mounts.h"
 #include "sys/cgroup.h"
 #include "sys/process.h"
 #include "sys/volume_mounts.h"
 
-static bool can_have_mounts(enum pc_kind kind)
+static bool has_mounts(const struct pc_live_session *s)
 {
-	return kind != PC_KIND_JOB && kind != PC_KIND_CGROUP;
+	return s->kind == PC_KIND_JOB ? pc_json_has(s->row.details, "job_mounts") :
+					s->kind != PC_KIND_CGROUP;
 }
 
 static int check_is_met(const struct pc_live_session *s)
@@ -51,6 +53,8 @@ int pc_session_mount_volumes(struct pc_live_session *s)
 					     &(struct pc_mount_target){ s->view });
 	case PC_KIND_POD:
 		return mount_in_pod(s);
+	case PC_KIND_JOB:
+		return pc_job_mounts_make(s);
 	default:
 		return check_is_met(s);
 	}
@@ -59,8 +63,9 @@ int pc_session_mount_volumes(struct pc_live_session *s)
 int pc_session_mount_volumes_of_member(const struct pc_session_row *row,
 				       const struct pc_mount_view *container)
 {
-	pid_t first = (pid_t)pc_json_number(row->details, "pid");
-	bool runs = pc_process_is_alive(first, pc_json_number(row->details, "pid_started"));
+	const json_t *holder = json_object_get(row->details, "job_mounts") ?: row->details;
+	pid_t first = (pid_t)pc_json_number(holder, "pid");
+	bool runs = pc_process_is_alive(first, pc_json_number(holder, "pid_started"));
 
 	return pc_volume_mounts_make(json_object_get(row->details, "mounts"),
 				     &(struct pc_mount_target){ *container, runs ? first : 0 });
@@ -78,7 +83,7 @@ int pc_session_check_same_mounts(const struct pc_live_session *s)
 {
 	const json_t *present = json_object_get(s->row.details, "mounts");
 
-	if (!can_have_mounts(s->kind))
+	if (!has_mounts(s))
 		return check_is_met(s);
 	if (has_all(present, s->files.mount_plan) && has_all(s->files.mount_plan, present))
 		return 0;

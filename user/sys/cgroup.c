@@ -247,3 +247,16 @@ int pc_cgroup_leave_unit(const char *session_path)
 		return pc_fail_errno("cannot create %s", keepers);
 	return pc_cgroup_move(keepers, getpid());
 }
+
+char *pc_cgroup_of_slice(const char *slice)
+{
+	char *name = NULL;
+	size_t len;
+	FILE *out = pc_must(open_memstream(&name, &len));
+
+	for (const char *dash = slice; (dash = strchr(dash, '-')); dash++)
+		fprintf(out, "/%.*s.slice", (int)(dash - slice), slice);
+	fprintf(out, "/%s", slice);
+	fclose(out);
+	return pc_must(name);
+}

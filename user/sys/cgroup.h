@@ -12,6 +12,9 @@ int pc_cgroup_name_of(pid_t pid, char **name);
 int pc_cgroup_path(const char *name, char **path);
 int pc_cgroup_of(pid_t pid, char **path);
 
+/* The name of a slice of systemd's, where a-b.slice lies in a.slice. */
+char *pc_cgroup_of_slice(const char *slice);
+
 /* Refuses what is no cgroup, and the root. */
 int pc_cgroup_name(const char *directory, char **name);
 

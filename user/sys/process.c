@@ -44,17 +44,46 @@ bool pc_process_is_alive(pid_t pid, uint64_t started)
 	return pid > 0 && !pc_process_stat(pid, &stat) && stat.started == started;
 }
 
-int pc_process_user(pid_t pid, uid_t *uid)
+static int read_status(pid_t pid, const char *key, int base, uint64_t *number)
 {
 	__free char *path = pc_format("/proc/%d/status", pid), *text = NULL;
 	const char *line;
 
 	PC_TRY(pc_file_read(AT_FDCWD, path, SIZE_MAX, &text, NULL));
-	line = strstr(text, "\nUid:");
+	line = strstr(text, key);
 	if (!line)
 		return pc_fail(ESRCH, "process %d has ended", pid);
-	*uid = strtoul(line + strlen("\nUid:"), NULL, 10);
+	*number = strtoull(line + strlen(key), NULL, base);
 	return 0;
+}
+
+int pc_process_user(pid_t pid, uid_t *uid)
+{
+	uint64_t number;
+
+	PC_TRY(read_status(pid, "\nUid:", 10, &number));
+	*uid = number;
+	return 0;
+}
+
+bool pc_process_may_gain(pid_t pid, uint64_t capabilities)
+{
+	uint64_t bounds;
+
+	return !read_status(pid, "\nCapBnd:", 16, &bounds) && (bounds & capabilities);
+}
+
+void pc_process_find_roots(const char *name, pc_pids *pids)
+{
+	__vec pc_pids all = { 0 };
+	struct pc_process_stat stat;
+	uid_t uid;
+
+	pc_process_list(&all);
+	pc_vec_each(pid, &all)
+		if (!pc_process_stat(*pid, &stat) && !strcmp(stat.comm, name) &&
+		    !pc_process_user(*pid, &uid) && !uid && pc_process_shares(*pid, "ns/pid"))
+			pc_vec_push(pids, *pid);
 }
 
 void pc_process_words(pid_t pid, pc_strings *words)

@@ -19,6 +19,9 @@ bool pc_process_is_alive(pid_t pid, uint64_t started);
 /* Its real user id. */
 int pc_process_user(pid_t pid, uid_t *uid);
 
+/* Whether its bounding set has any of these @capabilities, each a bit. */
+bool pc_process_may_gain(pid_t pid, uint64_t capabilities);
+
 /* Appends the words of its command line, if it still runs. */
 void pc_process_words(pid_t pid, pc_strings *words);
 
@@ -32,6 +35,9 @@ typedef PC_VEC(pid_t) pc_pids;
 
 /* Appends the ids of all processes. */
 void pc_process_list(pc_pids *pids);
+
+/* Only those of this @name in our pid namespace, and only root's, as anyone can choose a name. */
+void pc_process_find_roots(const char *name, pc_pids *pids);
 
 const char *pc_boot_id(void);
 

@@ -18,5 +18,6 @@ jobs:
         with:
           policy: .github/portcullis.yaml
           fail-on-deny: true
+          lock-down: true
       - uses: actions/checkout@v5
       - run: make test

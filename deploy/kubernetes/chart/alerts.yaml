@@ -7,6 +7,16 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: New pods cannot start on this node, or a running one is not under its policy.
+      - alert: PortcullisCannotEnforce
+        expr: portcullis_can_enforce == 0
+        labels: {severity: critical}
+        annotations:
+          summary: This node's kernel cannot enforce a policy. The agent's log says why.
+      - alert: PortcullisContainerEscaped
+        expr: increase(portcullis_events_total{type="escape"}[15m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: A pod has started a container outside its policy.
       - alert: PortcullisGateMissing
         expr: portcullis_containers_ungated_total > 0
         labels: {severity: warning}

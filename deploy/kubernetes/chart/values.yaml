@@ -24,6 +24,11 @@ policies: {}
 credentials: []
 
 node:
+  # Turn NRI on and have the runtime call the gate, so that no pod starts while the agent is away. It
+  # edits the config of containerd or CRI-O and restarts that. Turning it off, or uninstalling, undoes it.
+  configure: false
+  # What a node whose kernel cannot enforce does with a pod that has a policy: refuse, or allow.
+  ifUnable: refuse
   nriSocket: /var/run/nri/nri.sock
   kubeletDir: /var/lib/kubelet
 

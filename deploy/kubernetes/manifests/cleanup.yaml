@@ -1,6 +1,17 @@
 # Generated from the chart by 'make manifests'.
 ---
 apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: portcullis-cleanup
+  namespace: portcullis
+spec:
+  hard: {pods: "100000"}
+  scopeSelector:
+    matchExpressions:
+      - {scopeName: PriorityClass, operator: In, values: [system-node-critical]}
+---
+apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: portcullis-cleanup

@@ -1,6 +1,20 @@
 # Generated from the chart by 'make manifests'.
 ---
 apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: portcullis
+  namespace: portcullis
+  labels:
+    app.kubernetes.io/name: portcullis
+    app.kubernetes.io/instance: portcullis
+spec:
+  hard: {pods: "100000"}
+  scopeSelector:
+    matchExpressions:
+      - {scopeName: PriorityClass, operator: In, values: [system-node-critical]}
+---
+apiVersion: v1
 kind: ConfigMap
 metadata:
   name: portcullis
@@ -59,14 +73,29 @@ spec:
         - name: gate
           image: "registry.example.com/portcullis:0.2.0"
           imagePullPolicy: IfNotPresent
-          command: ["portcullis-gate","install","/var/lib/portcullis/gate","kube-system","portcullis"]
+          command: ["portcullis-node","prepare","false","kube-system","portcullis"]
           resources: {"requests":{"cpu":"20m","memory":"256Mi"}}
           securityContext:
-            allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
-            seccompProfile: {type: RuntimeDefault}
-            capabilities: {drop: [ALL]}
+            # The runtimes' default profiles refuse other namespaces, or writes to /sys/fs/bpf.
+            appArmorProfile: {type: Unconfined}
+            seccompProfile: {type: Unconfined}
+            seLinuxOptions: {type: spc_t}
+            capabilities:
+              drop: [ALL]
+              add:
+                - BPF              # programs and maps
+                - PERFMON          # tracing programs
+                - NET_ADMIN        # cgroup programs, and ending refused connections
+                - NET_RAW          # replies to denied DNS questions
+                - SYS_ADMIN        # entering a pod's and the node's namespaces, and fanotify
+                - SYS_CHROOT       # seeing their files from their own roots
+                - SYS_PTRACE       # opening the namespaces of other users' processes
+                - DAC_OVERRIDE     # volumes of other users
+                - DAC_READ_SEARCH  # finding a volume by its handle
           volumeMounts:
+            - {name: pins, mountPath: /sys/fs/bpf}
+            - {name: cgroups, mountPath: /sys/fs/cgroup}
             - {name: state, mountPath: /var/lib/portcullis}
       containers:
         - name: agent

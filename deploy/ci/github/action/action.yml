@@ -20,6 +20,18 @@ inputs:
   fail-on-taint:
     description: Fail the job if it was tainted, or events were lost.
     default: "false"
+  lock-down:
+    description: Keep steps from undoing the policy with sudo or Docker. It is for a machine that runs one job.
+    default: "false"
+  archive:
+    description: The URL of an archive from `make dist`, to use in place of a build.
+    default: ""
+  archive-sha256:
+    description: That archive's SHA-256.
+    default: ""
+  services:
+    description: The job's service containers, which join its session.
+    default: ${{ toJSON(job.services) }}
   token:
     description: Reads the policy from the repository.
     default: ${{ github.token }}

@@ -1,12 +1,19 @@
-// SPDX-License-Identifier: GPL-2.0-only OR MIT
 // The `post` step.
 "use strict";
 
+const fs = require("fs");
+const { describeDoors } = require("./doors");
+const { askForReport } = require("./outside");
 const { publishReport } = require("./report");
 const { portcullis, step } = require("./runner");
 
 const session = process.env.STATE_session;
+const isLockedDown = process.env.STATE_locked === "true";
 
 // Without one, the start has failed the job already.
 if (session)
-	step(() => publishReport((format) => portcullis("job", "report", "--format", format, session)));
+	step(() => {
+		publishReport(isLockedDown ? askForReport :
+			(format) => portcullis("job", "report", "--format", format, session));
+		fs.appendFileSync(process.env.GITHUB_STEP_SUMMARY, describeDoors(isLockedDown));
+	});

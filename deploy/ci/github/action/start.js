@@ -5,17 +5,34 @@
 const fs = require("fs");
 const path = require("path");
 const { installIfMissing } = require("./install");
+const { startOutside, tell } = require("./outside");
 const { fetchPolicy } = require("./policy");
-const { flag, portcullis, set, step } = require("./runner");
+const { SUDO, flag, input, portcullis, run, set, step } = require("./runner");
 
 const NOTHING = ["--policy", "/dev/null"];
+
+// The runner mounts its own directories into the container of an action.
+function lockDownOptions() {
+	const places = [path.dirname(process.env.RUNNER_TEMP), process.env.GITHUB_WORKSPACE];
+
+	return flag("lock-down") ? ["--lock-down", ...places.map((place) => `--may-mount=${place}`)] : [];
+}
+
+// They were started before the action was. One that has ended has the process 0.
+function serviceOptions() {
+	const ids = Object.values(JSON.parse(input("services") || "null") ?? {}).map(({ id }) => id);
+	const pids = ids.length ? run(SUDO, ["-n", "docker", "inspect", "--format={{.State.Pid}}", ...ids]) : "";
+
+	return pids.split("\n").filter(Number).map((pid) => `--container=${pid}`);
+}
 
 function optionsFor(root) {
 	const flags = ["audit", "fail-on-deny", "fail-on-taint"]
 		.filter(flag).map((name) => `--${name}`);
 	const file = fetchPolicy(root);
 
-	return [...(file ? ["--policy", file, "--policy-root", root] : NOTHING), ...flags];
+	return [...(file ? ["--policy", file, "--policy-root", root] : NOTHING), ...flags,
+		...serviceOptions()];
 }
 
 // A policy that inspects a host has a CA, which these variables make later steps trust.
@@ -33,6 +50,9 @@ function startSession(options) {
 	if (session) {
 		set("STATE", "session", session);
 		set("OUTPUT", "session", session);
+		set("STATE", "locked", options.includes("--lock-down"));
+		if (options.includes("--lock-down"))
+			tell(session);
 		trustGateway(session);
 	}
 	return done.status === 0;
@@ -40,15 +60,17 @@ function startSession(options) {
 
 // Steps with `if: always()` run even after a failure here. They then reach nothing.
 function start(root) {
-	let options;
+	let options, lockDown = [];
 
 	try {
+		lockDown = lockDownOptions();
+		startOutside();
 		options = optionsFor(root);
 	} catch (error) {
-		startSession(NOTHING);
+		startSession([...NOTHING, ...lockDown]);
 		throw error;
 	}
-	if (!startSession(options))
+	if (!startSession([...options, ...lockDown]))
 		throw new Error("this job could not be put under its policy; the log above says why");
 }
 

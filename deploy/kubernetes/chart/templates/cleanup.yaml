@@ -34,6 +34,13 @@ spec:
           {{- include "portcullis.unprivileged" . | nindent 10 }}
       volumes:
         {{- include "portcullis.volumes" . | nindent 8 }}
+{{- if hasPrefix "system-" .Values.priorityClassName }}
+---
+apiVersion: v1
+kind: ResourceQuota
+{{ include "portcullis.cleanup" . }}
+{{ include "portcullis.quota" . }}
+{{- end }}
 ---
 apiVersion: v1
 kind: ServiceAccount

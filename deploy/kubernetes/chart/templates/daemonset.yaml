@@ -30,11 +30,9 @@ spec:
       initContainers:
         - name: gate
           {{- include "portcullis.image" . | nindent 10 }}
-          command: {{ concat (list "portcullis-gate" "install" "/var/lib/portcullis/gate") $exempt | toJson }}
+          command: {{ concat (list "portcullis-node" "prepare" (toString (default false .Values.node.configure))) $exempt | toJson }}
           resources: {{ toJson .Values.resources }}
-          {{- include "portcullis.unprivileged" . | nindent 10 }}
-          volumeMounts:
-            - {name: state, mountPath: /var/lib/portcullis}
+          {{- include "portcullis.powers" . | nindent 10 }}
       containers:
         - name: agent
           {{- include "portcullis.image" . | nindent 10 }}
@@ -44,6 +42,9 @@ spec:
             - --config=/etc/portcullis/agent.yaml
             - --nri=/run/nri/{{ base .Values.node.nriSocket }}
             - --kubelet-dir={{ .Values.node.kubeletDir }}
+            {{- if eq (default "refuse" .Values.node.ifUnable) "allow" }}
+            - --allow-unwatched
+            {{- end }}
             {{- range $exempt }}
             - {{ printf "--exempt=%s" . | quote }}
             {{- end }}
