@@ -99,9 +99,9 @@ class CrioPod(Pod):
     """As server/nri-api.go and internal/factory/container of CRI-O 1.35 describe one with no infra container."""
 
     def __init__(self, namespace, labels, network):
-        super().__init__(namespace, labels, network=network)
+        super().__init__(namespace, labels)
         self.sandbox.remove()
-        self.network = f"/proc/{os.getpid()}/fd/{network}"
+        self.network = network
 
     def message(self):
         return [

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 """A job that is locked down, and a container outside its session. tests/platforms has real engines."""
 
+import os
+
 import pytest
 from attached import Cgroup
 from ci import Worker
@@ -22,7 +24,9 @@ def as_root(lab):
                 w.step(step).status for step in steps
             ]
 
-        session, statuses = Worker()(job, uid=0)
+        worker = Worker()
+        os.chown(worker.payload, 0, 0)
+        session, statuses = worker(job, uid=0)
         return statuses, select_events(stored("--session", session), "escape", alert=True)
 
     return run

@@ -295,7 +295,7 @@ def test_the_action_builds_portcullis_from_its_own_checkout(lab, commit):
     (checkout / "build/portable" / machine / "portcullis").unlink()
     sh("chown", "-R", f"{UID}:{UID}", checkout)
     sh("cp", "-a", BUILD / f"portable/root-{machine}", checkout / "build/portable")
-    sh("find", checkout / "build/portable" / machine, "-name", "*.d", "-delete")
+    sh("find", checkout / "build/portable" / machine, "-type", "f", "-name", "*.d", "-delete")
     worker = Worker(sha=commit(NARROW), server_url=ORIGIN)
     worker.scripts = checkout / "deploy/ci/github"
     assert "Building" in installs(lab, worker)
@@ -307,7 +307,7 @@ def test_the_action_takes_an_archive_only_with_its_digest(lab, commit, www):
     shutil.copy(archive, www / "a.tgz")
     digest, url, sha = (
         Path(f"{archive}.sha256").read_text()[:64],
-        "http://bad.test/a.tgz",
+        f"http://bad.test/{www.name}/a.tgz",
         commit(NARROW),
     )
     write_sudoers(lab, ANY_SUDO, path="/nowhere")

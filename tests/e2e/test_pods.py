@@ -352,7 +352,7 @@ def test_an_answer_comes_before_the_runtime_gives_up_and_no_container_before_its
 @heavy
 def test_the_gate_is_added_to_a_container_that_lacks_it_and_that_is_counted(runtime, own_instance):
     gate = os.path.abspath("gate/portcullis-gate")
-    (own_instance / "gate").mkdir()
+    (own_instance / "gate").mkdir(parents=True)
     (own_instance / "gate/program").symlink_to(gate)
     agent, pod = start_agent(runtime.greet), Pod("team-a", BUILD)
     assert runtime.ask_to_create(pod, (10, [(2, [(1, gate)])])) == ("", [])
@@ -377,15 +377,26 @@ def test_a_privileged_container_marks_its_pod_once(runtime):
     ]
 
 
+@pytest.fixture
+def as_init():
+    """The node's files are those that a sandbox's parent sees."""
+    set_child_subreaper = 36
+    system.libc.prctl(set_child_subreaper, 1)
+    yield
+    system.libc.prctl(set_child_subreaper, 0)
+
+
 @heavy
-def test_a_pod_with_no_sandbox_process_gets_its_own_resolver_and_network(lab, runtime, monkeypatch):
+def test_a_pod_with_no_sandbox_process_gets_its_own_resolver_and_network(
+    lab, runtime, monkeypatch, as_init
+):
     monkeypatch.setenv("PATH", str(BUILT), prepend=":")
     agent = start_agent(runtime.greet)
-    write(Path("resolv.conf"), b"nameserver 192.0.2.99\n")
+    Path("resolv.conf").write_text("nameserver 192.0.2.99\n")
     files = (9, [(1, "/etc/resolv.conf"), (3, os.path.abspath("resolv.conf"))])
-    with routed_network(lab) as network:
-        pod = CrioPod("team-a", BUILD, network)
-        container = Container(pod, "main", network)
+    with routed_network(lab) as path, open(path) as netns:
+        pod = CrioPod("team-a", BUILD, path)
+        container = Container(pod, "main", netns.fileno())
         assert (
             runtime.tell(RUN_POD, pod) == ""
             and "not admitted the pod team-a/" in container.at_gate()

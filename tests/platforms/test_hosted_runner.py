@@ -13,6 +13,7 @@ from host.machine import IMAGE, docker, install, is_installed, make_image, syste
 from host.test_containers import FETCH, asked
 from lab import forge
 from lab.lab import UNLISTED
+from lab.packages import publish_deb
 from lab.system import sh, wait_for
 
 OUT = f"curl -s {UNLISTED}/?out"
@@ -101,23 +102,10 @@ UNDOING = [
 
 
 def test_with_lock_down_root_cannot_undo_the_policy_and_still_installs_packages(lab, action):
-    Path("hello/DEBIAN").mkdir(parents=True)
-    Path("hello/usr/bin").mkdir(parents=True)
-    Path("hello/usr/bin/hello").symlink_to("true")
-    control = (
-        "Package: hello\nVersion: 1\nArchitecture: all\nMaintainer: nobody\nDescription: none\n"
-    )
-    Path("hello/DEBIAN/control").write_text(control)
-    Path("hello/DEBIAN/postinst").write_text("#!/bin/sh -e\nuseradd --system hello\n")
-    Path("hello/DEBIAN/postinst").chmod(0o755)
-    sh("dpkg-deb", "--build", "hello", lab.dir / "www/hello.deb")
-    index = f"{control}Filename: hello.deb\nSize: {(lab.dir / 'www/hello.deb').stat().st_size}\n"
-    (lab.dir / "www/Packages").write_text(
-        index + f"SHA256: {sh('sha256sum', lab.dir / 'www/hello.deb')[:64]}\n"
-    )
+    publish_deb(lab.dir / "www", "hello")
     ordinary = """sudo mkdir -p /var/lib/apt/lists/partial /var/cache/apt/archives/partial /var/log/apt
         echo 'deb [trusted=yes] http://a.test/ ./' | sudo tee /etc/apt/sources.list
-        sudo apt-get update && sudo apt-get install -y hello && hello
+        sudo apt-get update && sudo apt-get install -y hello && test -u /tool && sudo useradd --system hello
         sudo sysctl vm.max_map_count=262144 && unshare -Urm true"""
 
     tries = [f"sudo sh -c '{script}'" for script in UNDOING]

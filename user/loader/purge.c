@@ -70,6 +70,7 @@ static const struct search searches[] = {
 	{ "gateways", .after = REQUESTS, .only_after = true },
 	{ "triggers" },
 	{ "locks" },
+	{ "strays", .in_value = true, .after = ALWAYS },
 	{ "job_owners" },
 	{ "members" },
 	{ "member_names" },

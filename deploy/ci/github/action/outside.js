@@ -1,4 +1,4 @@
-// Starting `outside`, and talking to it.
+// Starting outside.sh, and talking to it.
 "use strict";
 
 const fs = require("fs");
@@ -13,7 +13,7 @@ function tell(line) {
 }
 
 function startOutside() {
-	run(SUDO, ["-n", "--preserve-env=PORTCULLIS_STATE_DIR", "bash", path.join(__dirname, "outside"),
+	run(SUDO, ["-n", "--preserve-env=PORTCULLIS_STATE_DIR", "bash", path.join(__dirname, "outside.sh"),
 		String(process.ppid)]);
 }
 

@@ -1,7 +1,7 @@
 #!/bin/bash
 # The action's part that stays outside the job's session, as root, until the worker has ended.
 #
-#     outside WORKER
+#     outside.sh WORKER
 #
 # It puts the runtime wrapper in the place of runc and crun, which needs no restart of an engine and
 # leaves no runtime to choose instead. It also makes the job's report, which a locked-down job cannot.
