@@ -63,13 +63,15 @@ class Container(Cgroup):
     def at_gate(self):
         """What the gate says against it, if anything."""
         annotations = self.pod.annotations(self.given_name)
-        state = json.dumps({"pid": self.process.pid, "annotations": annotations})
+        state = json.dumps({"pid": self.pid, "annotations": annotations, "bundle": self.pod.BUNDLE})
         done = subprocess.run("gate/portcullis-gate", input=state, capture_output=True, text=True)
         assert bool(done.returncode) == bool(done.stderr)
         return done.stderr
 
 
 class Pod(Cgroup):
+    BUNDLE = "/run/containerd/io.containerd.runtime.v2.task/k8s.io/0"
+
     def __init__(
         self, namespace, labels=None, uid=None, cgroup=None, has_mounts=False, network=None
     ):
@@ -98,6 +100,8 @@ class Pod(Cgroup):
 class CrioPod(Pod):
     """As server/nri-api.go and internal/factory/container of CRI-O 1.35 describe one with no infra container."""
 
+    BUNDLE = "/run/containers/storage/overlay-containers/0/userdata"
+
     def __init__(self, namespace, labels, network):
         super().__init__(namespace, labels)
         self.sandbox.remove()
@@ -112,7 +116,6 @@ class CrioPod(Pod):
     def annotations(self, name):
         """The last is one that the pod's author has written."""
         return {
-            "io.container.manager": "cri-o",
             "io.kubernetes.pod.namespace": self.namespace,
             "io.kubernetes.container.name": name,
             "io.kubernetes.cri.sandbox-namespace": "kube-system",

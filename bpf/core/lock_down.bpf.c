@@ -22,7 +22,7 @@
 
 static __always_inline bool is_locked(const struct pc_session *session)
 {
-	return bpf_map_lookup_elem(&locks, &(__u64){ session->id });
+	return bpf_map_lookup_elem(&locked_down, &(__u64){ session->id });
 }
 
 /* Returns whether the current task is locked down, and then reports it if there is a @target. */
@@ -51,6 +51,11 @@ int BPF_PROG(lock_capability, const struct cred *cred, struct user_namespace *ns
 
 	if (!(REFUSED_CAPABILITIES >> (capability & 63) & 1) || ns->level)
 		return 0;
+	/* overlayfs reads its own attributes with the credentials of whoever mounted it. */
+	if (capability == CAP_SYS_ADMIN &&
+	    pc_address(cred) !=
+		    (__u64)BPF_CORE_READ((struct task_struct *)bpf_get_current_task(), real_cred))
+		return 0;
 	pc_each_current_session(session)
 		if (cgroup_ == session->cgroup && is_locked(session))
 			return -EPERM;
@@ -76,7 +81,7 @@ static __always_inline bool is_state_directory(struct inode *inode)
 {
 	struct pc_inode *state = bpf_map_lookup_elem(&locked_state, &(__u32){ 0 });
 
-	return state && state->ino == inode->i_ino && state->dev == inode->i_sb->s_dev;
+	return state && inode && state->ino == inode->i_ino && state->dev == inode->i_sb->s_dev;
 }
 
 /* It is asked for each directory on a path, and for `cgroup.procs` when clone3 names a cgroup. */
@@ -93,6 +98,17 @@ int BPF_PROG(lock_inode, struct inode *inode, int mask)
 		 is_state_directory(inode))
 		is_refused = pc_lock_refuses(0);
 	return is_refused ? -EACCES : 0;
+}
+
+/* Within one directory, a rename asks for no permission on what it moves or replaces. */
+SEC("fmod_ret/security_inode_rename")
+int BPF_PROG(lock_rename, struct inode *from, struct dentry *old, struct inode *to,
+	     struct dentry *new)
+{
+	return (is_state_directory(old->d_inode) || is_state_directory(new->d_inode)) &&
+			       pc_lock_refuses(0) ?
+		       -EACCES :
+		       0;
 }
 
 /* Most of these name a program for the kernel to run. Other sysctls are the job's to set. */

@@ -29,7 +29,7 @@ PC_HASH(sessions, PC_SESSIONS_MAX, __u64, struct pc_session);
 PC_HASH(tallies, PC_SESSIONS_MAX, __u64, struct pc_counters);
 PC_HASH(triggers, PC_TRIGGER_KINDS *PC_SESSIONS_MAX, struct pc_id_key, struct pc_trigger);
 PC_HASH(job_owners, PC_SESSIONS_MAX, __u64, struct pc_job_owner);
-PC_HASH(locks, 16, __u64, __u32); /* the sessions that are locked down */
+PC_HASH(locked_down, 16, __u64, __u32);					/* by session id */
 PC_MAP(locked_state, BPF_MAP_TYPE_ARRAY, 1, 0, __u32, struct pc_inode); /* the state directory */
 PC_HASH(members, 1 << 16, struct pc_member_key, __u64);
 PC_HASH(member_names, 1 << 14, struct pc_name_key, __u64);

@@ -8,8 +8,8 @@
 #include "core/event.h"
 
 struct pc_stray {
-	__u64 session;
-	__u64 mounts; /* the namespace of the task that made the cgroup */
+	__u64 sessions[2]; /* the outermost and the innermost that it lies outside of */
+	__u64 mounts;	   /* the namespace of the task that made the cgroup */
 };
 
 PC_LRU(strays, 1 << 10, __u64, struct pc_stray); /* by the cgroup's id */
@@ -22,14 +22,32 @@ static __always_inline __u64 current_mounts(void)
 SEC("tp_btf/cgroup_mkdir")
 int BPF_PROG(stray_cgroup, struct cgroup *cgroup)
 {
+	struct pc_stray stray = { .mounts = current_mounts() };
 	struct pc_session *session;
 
-	pc_each_current_session(session)
-		if (!pc_session_holds(session, pc_address(cgroup)))
-			bpf_map_update_elem(&strays, &(__u64){ BPF_CORE_READ(cgroup, kn, id) },
-					    &(struct pc_stray){ session->id, current_mounts() },
-					    BPF_NOEXIST);
+	pc_each_current_session(session) {
+		if (pc_session_holds(session, pc_address(cgroup)))
+			continue;
+		if (stray.sessions[0])
+			stray.sessions[1] = session->id;
+		else
+			stray.sessions[0] = session->id;
+	}
+	if (stray.sessions[0])
+		bpf_map_update_elem(&strays, &(__u64){ BPF_CORE_READ(cgroup, kn, id) }, &stray,
+				    BPF_ANY);
 	return 0;
+}
+
+static __always_inline void report_to(__u64 id)
+{
+	struct cgroup *cgroup =
+		BPF_CORE_READ((struct task_struct *)bpf_get_current_task(), cgroups, dfl_cgrp);
+	struct pc_session *session = pc_session_of(id);
+
+	if (session && !session->closed && !pc_session_holds(session, (__u64)cgroup))
+		pc_event_report_escape(session, PC_REASON_LEFT_SESSION,
+				       (__u64)BPF_CORE_READ(cgroup, kn, name));
 }
 
 SEC("tp_btf/sched_process_exec")
@@ -37,16 +55,11 @@ int stray_exec(void *ctx)
 {
 	__u64 id = bpf_get_current_cgroup_id();
 	struct pc_stray *stray = bpf_map_lookup_elem(&strays, &id);
-	struct pc_session *session;
-	struct cgroup *cgroup;
 
 	if (!stray || stray->mounts == current_mounts())
 		return 0;
-	session = pc_session_of(stray->session);
-	cgroup = BPF_CORE_READ((struct task_struct *)bpf_get_current_task(), cgroups, dfl_cgrp);
-	if (!bpf_map_delete_elem(&strays, &id) && session && !session->closed &&
-	    !pc_session_holds(session, (__u64)cgroup))
-		pc_event_report_escape(session, PC_REASON_LEFT_SESSION,
-				       (__u64)BPF_CORE_READ(cgroup, kn, name));
+	report_to(stray->sessions[0]);
+	report_to(stray->sessions[1]);
+	bpf_map_delete_elem(&strays, &id);
 	return 0;
 }

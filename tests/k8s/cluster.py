@@ -132,6 +132,7 @@ def start_api_server():
         "--service-account-issuer=https://cluster.test",
         f"--token-auth-file={HOME}/tokens",
         "--authorization-mode=RBAC",
+        "--allow-privileged",
         f"--admission-control-config-file={HOME}/admission.json",
         "--kubelet-preferred-address-types=InternalIP",
         "--enable-priority-and-fairness=false",

@@ -52,7 +52,7 @@ def action(lab, hosted):
         commit = forge.commit(lab, REPOSITORY, {".github/portcullis.yaml": policy}, anew=True)
         pre, done, post = worker(sha=commit, server_url=f"https://{SERVER}:{forge.PORT}")(job)
         wait_for(lambda: session(pre.outputs["session"])["state"] == "ended")
-        wait_for(lambda: "runtimes" not in Path("/proc/self/mountinfo").read_text())
+        wait_for(lambda: not os.path.exists("/usr/local/sbin/runc"))
         return done, post, stored("--session", pre.outputs["session"])
 
     return run
@@ -90,7 +90,8 @@ UNDOING = [
     "mkdir /sys/fs/cgroup/elsewhere",
     "nsenter -t 1 -m true",
     "rm /var/lib/portcullis/events.db",
-    "umount /usr/sbin/runc || echo >/usr/sbin/runc",
+    "umount /usr/local/sbin/runc || rm /usr/local/sbin/runc || echo >/usr/local/sbin/runc",
+    "mv /var/lib/portcullis /var/lib/aside",
     "nft add table ip mine",
     "modprobe dummy",
     "echo \\|/tmp/x >/proc/sys/kernel/core_pattern",

@@ -334,9 +334,13 @@ static bool has_decider(const struct pc_policy *policy)
 static bool is_unable(const struct pc_agent *a, int failure)
 {
 	__free char *cause = pc_strdup(pc_error_message()), *cgroup = NULL;
-	const struct pc_instance *instance = a->host.instance;
-	bool is_refused = a->host.collector && !pc_prog_group_is_loaded(instance, PC_PROGS_CORE) &&
-			  failure != -EPERM && failure != -ENOMEM && failure != -ESTALE;
+	bool is_lasting = failure == -EINVAL || failure == -EACCES || failure == -E2BIG ||
+			  failure == -ENOTSUP || failure == -ESRCH || failure == -ENOENT ||
+			  (a->follower && failure == -EIO);
+	/* With a follower, it is the live try that has failed. */
+	bool is_refused =
+		a->host.collector && is_lasting &&
+		(a->follower || !pc_prog_group_is_loaded(a->host.instance, PC_PROGS_CORE));
 
 	if (pc_cgroup_of(0, &cgroup))
 		return true;

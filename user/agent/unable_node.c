@@ -35,7 +35,7 @@ static int admit(struct node *n, const json_t *pod, bool is_running)
 	const char *uid = pc_json_string(pod, "uid");
 	int selected = is_selected(n, pod);
 
-	if (selected > 0 && (is_running || n->settings->allows_unwatched) &&
+	if (selected && (is_running || (selected > 0 && n->settings->allows_unwatched)) &&
 	    !json_object_get(n->unwatched, uid)) {
 		pc_say("warning: the pod %s/%s runs with no policy, as this node cannot enforce one",
 		       pc_json_string(pod, "namespace"), pc_json_string(pod, "name"));
@@ -64,6 +64,10 @@ static void on_notice(const struct pc_nri_notice *notice, pc_nri_ticket ticket, 
 	} else if (ticket || !notice->container) {
 		if (!pc_pod_is_exempt(n->settings, notice->pod) && admit(n, notice->pod, !ticket))
 			refusal = pc_format("portcullis: %s", pc_error_message());
+		if (refusal && ticket)
+			pc_say("refused the pod %s/%s: %s",
+			       pc_json_string(notice->pod, "namespace"),
+			       pc_json_string(notice->pod, "name"), refusal);
 		n->counts.refusals += refusal && ticket;
 		pc_nri_connection_answer(n->link, ticket, refusal);
 	}

@@ -39,7 +39,7 @@ static int attach_member(const struct pc_session_cgroup *cg, const char *pin_dir
 	struct pc_session session, other;
 
 	PC_TRY(pc_map_find_session(cg->instance, cg->session, &session));
-	if (membership != PC_MEMBER_OWN)
+	if (membership == PC_MEMBER_AMBIGUOUS_STEP)
 		PC_TRY(pc_file_put_link(marker, "yes"));
 	if (session.file_backend && membership != PC_MEMBER_AMBIGUOUS_STEP &&
 	    !pc_map_get(cg->instance, "sessions", &id, &other))
@@ -106,7 +106,7 @@ static int hand_over(const struct pc_session_cgroup *cg, const char *pin_dir)
 		pc_nest_find(cg->instance, path, &nest);
 	pc_vec_each(other, &nest.outer) {
 		if (*other == cg->session || !is_ambiguous(cg->instance, *other, id) ||
-		    pc_map_find_session(cg->instance, *other, &heir) || heir.closed)
+		    pc_map_find_session(cg->instance, *other, &heir) || heir.closed || heir.audit)
 			continue;
 		if (!pc_map_get(cg->instance, "sessions", &id, &entry) && entry.id == cg->session)
 			PC_TRY(pc_map_put(cg->instance, "sessions", &id,

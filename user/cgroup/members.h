@@ -18,7 +18,10 @@ enum pc_membership {
 int pc_member_join(const struct pc_session_cgroup *cg, const char *cgroup_path,
 		   enum pc_membership membership, uint64_t *member);
 
-/* For a session that ends: leaves its ambiguous members to the other sessions that have them. */
+/*
+ * For a session that ends: leaves its ambiguous steps to the other sessions that have them. Its own
+ * build ends with its client, so a step that goes on was not its own.
+ */
 int pc_members_hand_over(const struct pc_session_cgroup *cg);
 
 /* What the container brings, for as long as its cgroup is there; with a @member of 0, for good. */

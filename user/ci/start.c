@@ -2,6 +2,7 @@
 #include "ci/start.h"
 
 #include <inttypes.h>
+#include <signal.h>
 #include <string.h>
 
 #include "base/file.h"
@@ -147,15 +148,23 @@ static void open_docker(struct pc_policy *policy)
 	pc_vec_push(&policy->sockets, pc_strdup(DOCKER_SOCKET));
 }
 
+/* One that cannot be taken in is killed, since steps that still run could use it. */
 static int adopt_containers(const struct start *s)
 {
+	int result = 0;
+
 	pc_vec_each(text, &s->request->containers) {
 		pid_t pid = 0;
 
-		PC_TRY(parse_pid("--container", *text, &pid));
-		PC_TRY(pc_hook_adopt(pid, s->owner));
+		if (!parse_pid("--container", *text, &pid) && !pc_hook_adopt(pid, s->owner))
+			continue;
+		pc_say("%s", pc_error_message());
+		if (pid && !pc_process_shares(pid, "ns/pid"))
+			kill(pid, SIGKILL);
+		result = pc_fail(EINVAL,
+				 "not all of the job's containers could be put under its policy");
 	}
-	return 0;
+	return result;
 }
 
 static int start_session(struct start *s, uint64_t *id)

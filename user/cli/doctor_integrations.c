@@ -23,8 +23,7 @@
  * The scripts run in an empty directory, with the word in $WORD. The dynamic loader needs no other
  * file, so it makes a whole image.
  */
-#define PROLOGUE \
-	"set -e; cd \"$(mktemp -d)\"; trap 'rm -rf \"$PWD\"' EXIT; WORD=$0 LOADER=$1 OWNER=$2\n"
+#define PROLOGUE "set -e; cd \"$(mktemp -d)\"; trap 'rm -rf \"$PWD\"' EXIT; WORD=$0 LOADER=$1\n"
 #define ROOT "mkdir root; cp -L \"$LOADER\" root/ld\n"
 #define DOCKER_RUN(options)                                                                        \
 	ROOT "tar -C root -c . | docker import - $WORD >/dev/null; status=0\n"                     \
@@ -45,10 +44,10 @@ static int look_for_word(const struct pc_event_row *event, void *context)
 	return 0;
 }
 
-static int try_script(struct pc_host *host, const char *body, pid_t owner)
+static int try_script(struct pc_host *host, const char *body)
 {
 	__free char *word = pc_format("portcullis-doctor-%" PRId64, pc_clock_now(CLOCK_REALTIME));
-	__free char *script = pc_format(PROLOGUE "%s", body), *number = pc_format("%d", owner);
+	__free char *script = pc_format(PROLOGUE "%s", body);
 	json_auto_t *types = json_pack("[s]", "session_start");
 	struct pc_event_query query = { .types = types };
 	struct search search = { word };
@@ -58,51 +57,42 @@ static int try_script(struct pc_host *host, const char *body, pid_t owner)
 	       &loader); /* NOLINT(performance-no-int-to-ptr): an address */
 	PC_TRY(pc_store_get_cursor(host->store, &query.cursor));
 	PC_TRY(pc_output_of(
-		(const char *[]){ "sh", "-c", script, word, loader.dli_fname ?: "", number, NULL },
-		NULL));
+		(const char *[]){ "sh", "-c", script, word, loader.dli_fname ?: "", NULL }, NULL));
 	PC_TRY(pc_store_query_events(host->store, &query, look_for_word, &search));
 	return search.is_found ?
 		       0 :
 		       pc_fail(ENOENT, "it ran under no policy, unless the config exempts it");
 }
 
-/* The first process of this name, or 0. */
-static pid_t find_process(const char *name)
+static bool has_daemon(const char *name)
 {
-	__vec pc_pids all = { 0 };
-	struct pc_process_stat stat;
+	__vec pc_pids pids = { 0 };
 
-	pc_process_list(&all);
-	pc_vec_each(pid, &all)
-		if (!pc_process_stat(*pid, &stat) && !strcmp(stat.comm, name) &&
-		    pc_process_shares(*pid, "ns/pid"))
-			return *pid;
-	return 0;
+	pc_process_find_daemons(name, &pids);
+	return pids.len;
 }
 
 static bool has_docker(void)
 {
-	return find_process("dockerd");
+	return has_daemon("dockerd");
 }
 
 static int try_docker(struct pc_host *host)
 {
-	return try_script(host, DOCKER_RUN(""), 0);
+	return try_script(host, DOCKER_RUN(""));
 }
 
 static int try_docker_runc(struct pc_host *host)
 {
-	return try_script(host, DOCKER_RUN("--runtime runc"), 0);
+	return try_script(host, DOCKER_RUN("--runtime runc"));
 }
 
 static int try_docker_build(struct pc_host *host)
 {
 	return try_script(
-		host,
-		ROOT
+		host, ROOT
 		"printf 'FROM scratch\\nCOPY ld /\\nRUN [\"/ld\", \"--version\", \"%s\"]\\n' $WORD >root/Dockerfile\n"
-		"docker build -q --network none -t $WORD root; docker rmi $WORD",
-		0);
+		"docker build -q --network none -t $WORD root; docker rmi $WORD");
 }
 
 static bool has_podman(void)
@@ -113,45 +103,60 @@ static bool has_podman(void)
 static int try_podman(struct pc_host *host)
 {
 	return try_script(
-		host,
-		ROOT
+		host, ROOT
 		"podman run --rm --network none --rootfs \"$PWD/root\" /ld --version $WORD >/dev/null\n"
 		"case $(podman info --format '{{.Version.Version}} {{.Host.OCIRuntime.Path}}') in\n"
 		"[1-3].* | 4.[0-5].* | *portcullis*) ;;\n"
 		"*) echo 'its runtime is not the wrapper, without which lookups fail as a container starts'; exit 1\n"
-		"esac",
-		0);
+		"esac");
 }
 
 /* `job start` looks for an ancestor with the name of the runner's process, and a shell has its
  * file's. */
 #define AS(name) "cp /bin/sh " name "\n"
 
-static bool has_github_runner(void)
+/* Anyone can have a process of that name, so it has to be a plain user's, and only that user acts.
+ */
+static pid_t find_github_runner(uid_t *user)
 {
-	return find_process("Runner.Listener");
+	__vec pc_pids all = { 0 };
+	struct pc_process_stat stat;
+
+	pc_process_list(&all);
+	pc_vec_each(pid, &all)
+		if (!pc_process_stat(*pid, &stat) && !strcmp(stat.comm, "Runner.Listener") &&
+		    pc_process_shares(*pid, "ns/pid") && !pc_process_user(*pid, user) && *user)
+			return *pid;
+	return 0;
 }
 
-/* Nothing of the runner's is run as root: it may be anyone's, and so may its files. */
+static bool has_github_runner(void)
+{
+	return find_github_runner(&(uid_t){ 0 });
+}
+
 static int try_github(struct pc_host *host)
 {
-	return try_script(
-		host,
-		AS("Runner.Worker") "echo '{}' >event; : >env; user=$(stat -c %u /proc/$OWNER); chown -R $user .\n"
-				    "nsenter -t $OWNER -m -S $user -G $(stat -c %g /proc/$OWNER) --wd=/proc/$OWNER/cwd env -i PATH=$PATH"
+	uid_t user = (uid_t)-1;
+	pid_t runner = find_github_runner(&user);
+	__free char *script = pc_format(
+		AS("Runner.Worker") "echo '{}' >event; : >env; chown %1$u event env; chmod 755 .\n"
+				    "setpriv --reuid %1$u --regid $(id -g %1$u) --init-groups env -i PATH=$PATH"
 				    " PORTCULLIS_STATE_DIR=${PORTCULLIS_STATE_DIR-}"
 				    " GITHUB_EVENT_NAME=push GITHUB_EVENT_PATH=$PWD/event GITHUB_ENV=$PWD/env GITHUB_JOB=$WORD"
 				    " GITHUB_REF=refs/heads/doctor GITHUB_REPOSITORY=portcullis/doctor GITHUB_RUN_ATTEMPT=1"
-				    " GITHUB_RUN_ID=1 GITHUB_SERVER_URL=https://doctor.test GITHUB_SHA=0 $PWD/Runner.Worker -c '\n"
-				    "hook=$(sed -n s/^ACTIONS_RUNNER_HOOK_JOB_STARTED=//p .env)\n"
+				    " GITHUB_RUN_ID=1 GITHUB_SERVER_URL=https://doctor.test GITHUB_SHA=0 setsid -w ./Runner.Worker -c '\n"
+				    "cd -P /proc/%2$d/cwd; hook=$(sed -n s/^ACTIONS_RUNNER_HOOK_JOB_STARTED=//p .env)\n"
 				    "[ \"$hook\" ] || { echo \"the runner has no hook in $PWD/.env\"; exit 1; }\n"
-				    "bash -e \"$hook\" && :'",
-		find_process("Runner.Listener"));
+				    "timeout 60 bash -e \"$hook\" && :'",
+		user, runner);
+
+	return try_script(host, script);
 }
 
 static bool has_gitlab_runner(void)
 {
-	return find_process("gitlab-runner") && !access("/etc/gitlab-runner/config.toml", F_OK);
+	return has_daemon("gitlab-runner") && !access("/etc/gitlab-runner/config.toml", F_OK);
 }
 
 static int try_gitlab(struct pc_host *host)
@@ -162,8 +167,7 @@ static int try_gitlab(struct pc_host *host)
 				    "[ \"$driver\" ] || { echo 'no runner in /etc/gitlab-runner/config.toml has the driver'; exit 1; }\n"
 				    "printf '{\"id\":1,\"job_info\":{\"name\":\"%s\"},\"git_info\":{\"repo_url\":\"https://doctor.test/portcullis/doctor.git\","
 				    "\"ref\":\"doctor\",\"ref_type\":\"branch\",\"sha\":\"0\"}}' $WORD >job\n"
-				    "JOB_RESPONSE_FILE=$PWD/job ./gitlab-runner -c '\"$0\" prepare && \"$0\" cleanup && :' \"$driver\"",
-		0);
+				    "JOB_RESPONSE_FILE=$PWD/job ./gitlab-runner -c '\"$0\" prepare && \"$0\" cleanup && :' \"$driver\"");
 }
 
 static bool has_gate(void)

@@ -19,7 +19,7 @@ static int lock(const struct pc_session_cgroup *cg, void *unused)
 		return pc_fail_errno("cannot open %s", cg->instance->state_dir);
 	PC_TRY(pc_map_identify(cg->instance, directory, NULL, &state));
 	PC_TRY(pc_map_put(cg->instance, "locked_state", &(uint32_t){ 0 }, &state.inode));
-	return pc_map_put(cg->instance, "locks", &cg->session, &(uint32_t){ 1 });
+	return pc_map_put(cg->instance, "locked_down", &cg->session, &(uint32_t){ 1 });
 }
 
 static bool is_powerless(const struct pc_session_cgroup *cg, void *unused)
@@ -51,20 +51,22 @@ static int note_if_live(const void *key, size_t key_size, const void *value, voi
 	return 0;
 }
 
-uint64_t pc_locked_session(const struct pc_instance *instance)
+int pc_locked_session(const struct pc_instance *instance, uint64_t *id)
 {
 	struct search search = { instance };
 
 	if (pc_prog_group_is_loaded(instance, PC_PROGS_LOCK_DOWN))
-		pc_map_each(instance, "locks", note_if_live, &search);
-	return search.found;
+		PC_TRY(pc_map_each(instance, "locked_down", note_if_live, &search));
+	*id = search.found;
+	return 0;
 }
 
 int pc_lock_down(const struct pc_session_cgroup *cg)
 {
-	uint64_t other = pc_locked_session(cg->instance);
+	uint64_t other;
 	int result;
 
+	PC_TRY(pc_locked_session(cg->instance, &other));
 	if (other)
 		return pc_fail(EBUSY,
 			       "session " PC_ID_FORMAT

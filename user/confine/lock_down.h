@@ -7,5 +7,5 @@
 /* Call before any process is in the session. A machine has one such session at a time. */
 int pc_lock_down(const struct pc_session_cgroup *cg);
 
-/* The id of the live session that is locked down, or 0. */
-uint64_t pc_locked_session(const struct pc_instance *instance);
+/* Sets @id to that of the live session that is locked down, or to 0. */
+int pc_locked_session(const struct pc_instance *instance, uint64_t *id);

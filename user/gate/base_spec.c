@@ -19,6 +19,7 @@ static void replace_inside(char **text, const char *outer, const char *name, jso
 int pc_gate_add_to_spec(const char *gate, bool is_ctrs)
 {
 	json_auto_t *hooks = json_object(), *old = NULL, *stage = json_array();
+	json_auto_t *hook = json_pack("{s:o}", "path", pc_json_text(gate));
 	struct pc_json_span span;
 	__free char *text = NULL;
 
@@ -28,7 +29,8 @@ int pc_gate_add_to_spec(const char *gate, bool is_ctrs)
 	old = pc_json_span_value(text, span);
 	json_object_update(hooks, old);
 	json_array_extend(stage, json_object_get(hooks, "createRuntime"));
-	json_array_append_new(stage, json_pack("{s:o}", "path", pc_json_text(gate)));
+	if (!pc_json_contains(stage, hook))
+		json_array_append(stage, hook);
 	json_object_set(hooks, "createRuntime", stage);
 	pc_json_span_replace(&text, span, "hooks", hooks);
 	if (is_ctrs) { /* these are ctr's own, and no default for a pod */

@@ -8,7 +8,7 @@
  *
  *     install DIRECTORY PATTERN...    copies itself there, with the exempt namespaces
  *     add-to-spec GATE [--from-ctr]   adds the hook to the base spec on standard input
- *     stand-in ID CGROUP NETWORK UTS RESOLV_CONF HOSTS    is for the agent
+ *     stand-in ID CGROUP NETWORK HOSTNAME RESOLV_CONF HOSTS    is for the agent
  */
 #include <libgen.h>
 #include <string.h>
@@ -30,8 +30,8 @@ struct keys {
 	const char *namespace, *pod, *uid, *container;
 };
 
-/* CRI-O passes a pod's own annotations on, so there its author can write any of containerd's. */
-static const struct keys *keys_for(const json_t *annotations)
+/* A runtime may pass a pod's own annotations on, so its author can write any of the other's. */
+static const struct keys *keys_for(const json_t *state)
 {
 	static const struct keys containerd = { "io.kubernetes.cri.sandbox-namespace",
 						"io.kubernetes.cri.sandbox-name",
@@ -40,7 +40,8 @@ static const struct keys *keys_for(const json_t *annotations)
 	static const struct keys crio = { "io.kubernetes.pod.namespace", "io.kubernetes.pod.name",
 					  "io.kubernetes.pod.uid", "io.kubernetes.container.name" };
 
-	return pc_json_is(annotations, "io.container.manager", "cri-o") ? &crio : &containerd;
+	/* CRI-O keeps its bundles in a directory such as overlay-containers. */
+	return strstr(pc_json_string(state, "bundle"), "-containers/") ? &crio : &containerd;
 }
 
 static int put_file(const char *directory, const char *name, const char *bytes, size_t len,
@@ -103,7 +104,7 @@ static char *find_pass_at(const char *cgroup_path)
 static int check(const json_t *state)
 {
 	const json_t *annotations = json_object_get(state, "annotations");
-	const struct keys *keys = keys_for(annotations);
+	const struct keys *keys = keys_for(state);
 	const char *namespace = pc_json_string(annotations, keys->namespace);
 	pid_t pid = (pid_t)pc_json_number(state, "pid");
 	__free char *cgroup = NULL, *admission = NULL;

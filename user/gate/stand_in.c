@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* The process that stands in for a pod's sandbox; see kubernetes/stand_in.h. */
 #include <sched.h>
+#include <string.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -17,6 +18,17 @@ static int enter(const char *path, int kind)
 	__close int fd = open(path, O_RDONLY | O_CLOEXEC);
 
 	return fd < 0 || setns(fd, kind) ? pc_fail_errno("cannot enter the namespace %s", path) : 0;
+}
+
+/* CRI-O gives the pod's own UTS namespace its name only with the first container. */
+static int take_name(const char *file)
+{
+	__free char *name = NULL;
+
+	PC_TRY(pc_file_read(AT_FDCWD, file, SIZE_MAX, &name, NULL));
+	if (unshare(CLONE_NEWUTS) || sethostname(name, strcspn(name, "\n")))
+		return pc_fail_errno("cannot take the pod's name");
+	return 0;
 }
 
 static int show_file(const char *source, const char *name)
@@ -40,8 +52,8 @@ static int make_root(const char *resolv_conf, const char *hosts)
 	return 0;
 }
 
-/* A pod that shares one of the node's namespaces has no path for it. */
-int pc_gate_stand_in(const char *cgroup, const char *network, const char *uts,
+/* A pod that shares the node's network has no path for it. */
+int pc_gate_stand_in(const char *cgroup, const char *network, const char *hostname,
 		     const char *resolv_conf, const char *hosts)
 {
 	int pod = open(cgroup, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -54,7 +66,7 @@ int pc_gate_stand_in(const char *cgroup, const char *network, const char *uts,
 		PC_TRY(enter("/proc/1/ns/uts", CLONE_NEWUTS) ?:
 							       enter("/proc/1/ns/mnt", CLONE_NEWNS));
 	PC_TRY(*network ? enter(network, CLONE_NEWNET) : 0);
-	PC_TRY(*uts ? enter(uts, CLONE_NEWUTS) : 0);
+	PC_TRY(*network && *hostname ? take_name(hostname) : 0);
 	PC_TRY(make_root(resolv_conf, hosts));
 	child = fork();
 	if (child)

@@ -2,6 +2,7 @@
 #include "kubernetes/pod_admission.h"
 
 #include <linux/capability.h>
+#include <signal.h>
 #include <string.h>
 
 #include "base/file.h"
@@ -41,7 +42,7 @@ struct pc_pod_admission {
 	struct pc_pod_counts counts;
 };
 
-static char *pass_of(const struct pc_pod_admission *w, const json_t *pod)
+static char *admission_of(const struct pc_pod_admission *w, const json_t *pod)
 {
 	return pc_admitted_pod_path(w->host->instance->pin_dir, pc_json_number(pod, "cgroup_id"));
 }
@@ -158,6 +159,8 @@ static void answer(struct admission *a, const char *failure, const pc_strings *v
 	if (a->is_answered)
 		return;
 	a->is_answered = true;
+	if (failure && a->ticket && a->pid && pc_json_has(a->pod, "has_stand_in"))
+		kill(a->pid, SIGKILL); /* CRI-O only logs a refusal to start */
 	if (a->lacks_gate && !failure)
 		count_ungated(w);
 	if (!failure && a->is_creation)
@@ -180,7 +183,7 @@ static void on_deadline(evutil_socket_t fd, short what, void *admission)
 static void conclude(struct admission *a, const char *failure)
 {
 	struct pc_pod_admission *w = a->watch;
-	__free char *admission = pass_of(w, a->pod), *refusal = NULL;
+	__free char *admission = admission_of(w, a->pod), *refusal = NULL;
 	__strings pc_strings variables = { 0 };
 
 	/* The gate has done this already, if the runtime calls it. */
@@ -212,7 +215,7 @@ static void conclude(struct admission *a, const char *failure)
 
 static void grant(struct admission *a, pid_t sandbox)
 {
-	__free char *admission = pass_of(a->watch, a->pod);
+	__free char *admission = admission_of(a->watch, a->pod);
 
 	conclude(a, pc_admitted_pod_add(admission, pc_json_string(a->pod, "cgroup_path"), sandbox) ?
 			    pc_error_message() :
@@ -265,7 +268,7 @@ static void find_stand_in(const struct admission *a, pid_t sandbox)
 /* A pod that has a session keeps it, whatever the config says by now. */
 static void decide(struct admission *a)
 {
-	__free char *admission = pass_of(a->watch, a->pod), *refusal = NULL;
+	__free char *admission = admission_of(a->watch, a->pod), *refusal = NULL;
 	__policy struct pc_policy *policy = NULL;
 	pid_t sandbox = pc_admitted_pod_sandbox(admission);
 	int result = sandbox > 0 ? 0 : pc_pod_choose(a->pod, a->watch->config, &policy);

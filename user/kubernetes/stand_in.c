@@ -33,7 +33,7 @@ int pc_stand_in_start(json_t *pod)
 	PC_TRY(pc_output_of((const char *[]){ "portcullis-gate", COMMAND, pc_json_string(pod, "id"),
 					      pc_json_string(pod, "cgroup_path"),
 					      pc_json_string(namespaces, "network"),
-					      pc_json_string(namespaces, "uts"),
+					      pc_json_string(files, "/etc/hostname"),
 					      pc_json_string(files, "/etc/resolv.conf"),
 					      pc_json_string(files, "/etc/hosts"), NULL },
 			    &output));

@@ -69,7 +69,7 @@ static const struct search searches[] = {
 	{ "gateway_ports", .in_value = true, .after = REQUESTS, .only_after = true },
 	{ "gateways", .after = REQUESTS, .only_after = true },
 	{ "triggers" },
-	{ "locks" },
+	{ "locked_down" },
 	{ "strays", .in_value = true, .after = ALWAYS },
 	{ "job_owners" },
 	{ "members" },

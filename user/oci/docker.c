@@ -97,7 +97,7 @@ static int add_ports(struct pc_container *c)
 	struct pc_addr target;
 
 	PC_TRY(pc_netns_addresses(c->as_member.view.pid, &addresses));
-	pc_process_find_roots("docker-proxy", &proxies);
+	pc_process_find_daemons("docker-proxy", &proxies);
 	pc_vec_each(proxy, &proxies) {
 		__strings pc_strings words = { 0 };
 
@@ -116,7 +116,7 @@ int pc_docker_read(struct pc_docker *d, struct pc_container *c)
 	const char *name;
 
 	d->directory = find_directory(c);
-	d->is_engines = d->directory || is_engines_child();
+	d->is_dockers = d->directory || is_engines_child();
 	if (!d->directory)
 		return 0;
 	PC_TRY(pc_container_read_json(d->directory, CONFIG, &d->config));

@@ -9,7 +9,7 @@
 #include "sys/process.h"
 
 struct pc_docker {
-	bool is_engines; /* Docker has started it, for a client */
+	bool is_dockers; /* Docker has started it, for a client */
 	char *directory; /* the engine's own for it; NULL for a build's step */
 	json_t *config;
 };

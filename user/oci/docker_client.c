@@ -152,7 +152,7 @@ static int credit(const struct search *s)
 }
 
 /* Nothing is known of what other programs than `docker` do, so they are never ruled out. */
-static int score_of(const struct search *s, pid_t client)
+static int score_of(const struct search *s, pid_t client, bool is_in_session)
 {
 	static const char *const starts[] = { "run", "start", "restart", NULL };
 	static const char *const builds[] = { "build", "buildx", "compose", NULL };
@@ -164,14 +164,18 @@ static int score_of(const struct search *s, pid_t client)
 	if (!words.len || !strcmp(basename(words.items[0]), "libnetwork-setkey"))
 		return NOT_IT;
 	mentions = count_mentions(s->container, &words);
-	if (s->docker->is_engines && !strcmp(basename(words.items[0]), "docker") &&
+	if (s->docker->is_dockers && !strcmp(basename(words.items[0]), "docker") &&
 	    !has_any(&words, builds) &&
 	    (!mentions || !has_any(&words, starts) ||
 	     (pc_strings_contain(&words, "run") && has_run_another(s, client))))
 		return NOT_IT;
 	fit = pc_dockerfile_fit(client, &words, s->container);
-	if (s->docker->is_engines && !s->docker->directory)
-		return has_any(&words, builds) ? 1 + (fit != PC_DOCKERFILE_LACKS_STEP) : 0;
+	/* Doubt counts for a session, and against a client outside. */
+	if (s->docker->is_dockers && !s->docker->directory && has_any(&words, builds))
+		return 1 +
+		       (fit >= (is_in_session ? PC_DOCKERFILE_UNKNOWN : PC_DOCKERFILE_HAS_STEP));
+	if (s->docker->is_dockers && !s->docker->directory)
+		return 0;
 	return mentions + (fit == PC_DOCKERFILE_HAS_STEP) + ends_with_command(s->docker, &words) +
 	       works_in_project(s->container, client);
 }
@@ -196,9 +200,11 @@ static bool is_tagged_for(const struct search *s, const pc_session_ids *ids)
 static void consider(struct search *s, pid_t client)
 {
 	__vec pc_session_ids ids = { 0 };
-	int score = score_of(s, client);
+	int score = pc_sessions_of_process(s->instance, client, &ids) ?
+			    NOT_IT :
+			    score_of(s, client, ids.len);
 
-	if (score == NOT_IT || pc_sessions_of_process(s->instance, client, &ids))
+	if (score == NOT_IT)
 		return;
 	score = 2 * (score + (is_tagged_for(s, &ids) ? BY_TAG : 0)) + (ids.len > 0);
 	if (score < s->score)
@@ -260,12 +266,12 @@ int pc_engine_find_callers(const struct pc_instance *instance, const struct pc_d
 	struct search s = { instance, docker, container, NOT_IT, .sessions = sessions };
 	__vec pc_pids engines = { 0 }, clients = { 0 };
 
-	if (docker->is_engines)
-		pc_process_find_roots("dockerd", &engines);
+	if (docker->is_dockers)
+		pc_process_find_daemons("dockerd", &engines);
 	else
 		PC_TRY(find_podman(&engines));
 	pc_vec_each(engine, &engines) {
-		if (!docker->is_engines && !pc_sessions_of_process(instance, *engine, sessions) &&
+		if (!docker->is_dockers && !pc_sessions_of_process(instance, *engine, sessions) &&
 		    sessions->len)
 			return 0;
 		PC_TRY(list_peers(*engine, false, &clients));
@@ -275,7 +281,7 @@ int pc_engine_find_callers(const struct pc_instance *instance, const struct pc_d
 	if (docker->directory && recall_owners(&s))
 		return 0;
 	if (s.is_tied)
-		container->as_member.membership = docker->is_engines && !docker->directory ?
+		container->as_member.membership = docker->is_dockers && !docker->directory ?
 							  PC_MEMBER_AMBIGUOUS_STEP :
 							  PC_MEMBER_AMBIGUOUS;
 	else if (s.client)

@@ -64,10 +64,10 @@ static int find_sessions(struct hook *h)
 	PC_TRY(pc_attach_check_pins());
 	PC_TRY(pc_host_open(&host, true));
 	pc_nest_find(host.instance, h->container.as_member.cgroup, &h->nest);
-	locked = pc_locked_session(host.instance);
+	PC_TRY(pc_locked_session(host.instance, &locked));
 	if (locked)
 		return claim_for_locked(h, &host, locked);
-	if (h->owner || !h->docker.is_engines)
+	if (h->owner || !h->docker.is_dockers)
 		PC_TRY(pc_sessions_of_process(host.instance, h->owner, &h->callers));
 	if (h->callers.len || (h->nest.here && !pc_process_shares(h->container.as_member.view.pid,
 								  "root"))) /* a second call */
@@ -236,12 +236,23 @@ static int admit(struct hook *h, json_t *state)
 	return give_ca(&h->container, wants_own);
 }
 
+bool pc_hook_stands_aside(const struct pc_hook_options *options)
+{
+	__free char *users = NULL;
+
+	return options->members_only && (geteuid() || (!pc_file_read(AT_FDCWD, "/proc/self/uid_map",
+								     SIZE_MAX, &users, NULL) &&
+						       !strstr(users, " 4294967295\n")));
+}
+
 int pc_hook(const struct pc_hook_options *options, json_t *state)
 {
 	__cleanup(clear_hook) struct hook h = { options };
 	__host struct pc_host host = { 0 };
 	int result;
 
+	if (pc_hook_stands_aside(options))
+		return 0;
 	if (pc_json_is(state, "status", "stopped")) {
 		result = pc_host_open(&host, false);
 		return result == -ENOENT ? 0 : result;

@@ -18,6 +18,9 @@ struct pc_hook_options {
  */
 int pc_hook(const struct pc_hook_options *options, json_t *state);
 
+/* With `members_only`, a rootless engine's containers stay in the cgroup that it is in. */
+bool pc_hook_stands_aside(const struct pc_hook_options *options);
+
 /* Has a container that is running, with @pid as its first process, join the sessions of @owner. */
 int pc_hook_adopt(pid_t pid, pid_t owner);
 

@@ -128,18 +128,28 @@ int pc_lock_down_check_container(struct pc_host *host, uint64_t session,
 	return what ? refuse(host, session, what) : 0;
 }
 
-int pc_lock_down_check_exec(const char *path)
+int pc_lock_down_find(uint64_t *session)
 {
-	__free char *directory = pc_strdup(path), *what = NULL;
 	__instance struct pc_instance *instance = NULL;
+	int result = pc_instance_open(false, &instance);
+
+	*session = 0;
+	return result == -ENOENT ? 0 : result ?: pc_locked_session(instance, session);
+}
+
+int pc_lock_down_check_exec(uint64_t session, pid_t pid, const char *path)
+{
+	__free char *directory = pc_strdup(path ?: ""), *what = NULL;
 	__host struct pc_host host = { 0 };
 	json_auto_t *process = NULL;
-	uint64_t session = pc_instance_open(false, &instance) ? 0 : pc_locked_session(instance);
 
-	if (!session)
-		return 0;
-	PC_TRY(pc_container_read_json(dirname(directory), strrchr(path, '/') ?: path, &process));
-	what = pc_json_has(process, "capabilities") ? find_capability(process) : NULL;
-	pc_instance_free(pc_take(instance));
-	return what ? pc_host_open(&host, true) ?: refuse(&host, session, what) : 0;
+	PC_TRY(pc_host_open(&host, true));
+	if (path)
+		PC_TRY(pc_container_read_json(dirname(directory), strrchr(path, '/') ?: path,
+					      &process));
+	if (!pc_session_holds_process(host.instance, session, pid))
+		what = pc_strdup("a new process, unless it is the job's");
+	else if (pc_json_has(process, "capabilities"))
+		what = find_capability(process);
+	return what ? refuse(&host, session, what) : 0;
 }

@@ -103,12 +103,18 @@ static int prepare_exec(const struct call *call)
 	json_auto_t *state = NULL;
 	const char *process = NULL;
 	int at = call->verb + 1;
+	uint64_t locked;
 
 	for (; call->argv[at]; at++)
 		if (!take_option(call->argv, &at, "process", &process))
 			take_option(call->argv, &at, "p", &process);
-	if (process)
-		PC_TRY(pc_lock_down_check_exec(process));
+	PC_TRY(pc_lock_down_find(&locked));
+	if (locked) {
+		PC_TRY(ask_state(call, call->argv[at - 1], &state));
+		PC_TRY(pc_lock_down_check_exec(locked, (pid_t)pc_json_number(state, "pid"),
+					       process));
+		json_decref(pc_take(state));
+	}
 	if (!process || !pc_plan_exists(pc_instance_state_dir(), 0) ||
 	    ask_state(call, call->argv[at - 1], &state))
 		return 0;
@@ -156,7 +162,7 @@ static void log_failure(const struct call *call)
 int pc_runtime_wrap(const struct pc_hook_options *options, char **argv)
 {
 	struct call call = parse(argv);
-	int result = intercept(options, &call);
+	int result = pc_hook_stands_aside(options) ? 0 : intercept(options, &call);
 
 	if (!result) {
 		execvp(argv[0], argv);

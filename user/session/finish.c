@@ -168,13 +168,15 @@ static int finish(struct pc_host *host, struct pc_session_cgroup *cg, struct pc_
 				   .totals = &ending->totals };
 
 	if (!ending->released) {
-		PC_TRY(pc_members_hand_over(cg));
+		if (pc_members_hand_over(cg))
+			pc_say("warning: a step of another job's build may be killed: %s",
+			       pc_error_message());
 		PC_TRY(pc_session_cgroup_kill(cg));
 		settle_connections(host, cg, ending);
 	}
 	pc_inspection_end(host, row->id);
-	PC_TRY(pc_job_mounts_remove(json_object_get(row->details, "job_mounts")));
 	PC_TRY(pc_session_cgroup_close(cg));
+	PC_TRY(pc_job_mounts_remove(json_object_get(row->details, "job_mounts")));
 	PC_TRY(pc_collector_drain(host->collector));
 	if (json_array_size(json_object_get(row->details, "filesystems")))
 		PC_TRY(pc_label_journal_save(host->journal));

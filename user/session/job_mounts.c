@@ -47,7 +47,7 @@ static int check_is_free(const struct pc_live_session *s)
 	return 0;
 }
 
-static pid_t find_keeper_of_namespace(pid_t pid)
+static pid_t find_holder_of_namespace(pid_t pid)
 {
 	struct pc_process_stat stat;
 
@@ -78,7 +78,7 @@ int pc_job_mounts_make(struct pc_live_session *s)
 	PC_TRY(pc_mount_view_visit(&view, list_points, points));
 	json_object_foreach(before, id, point)
 		json_object_del(points, id);
-	s->job_mounts = pc_session_process_details(find_keeper_of_namespace(s->mounts_of));
+	s->job_mounts = pc_session_process_details(find_holder_of_namespace(s->mounts_of));
 	json_object_update_new(s->job_mounts, json_pack("{s:O}", "points", points));
 	return result;
 }

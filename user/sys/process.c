@@ -73,7 +73,7 @@ bool pc_process_may_gain(pid_t pid, uint64_t capabilities)
 	return !read_status(pid, "\nCapBnd:", 16, &bounds) && (bounds & capabilities);
 }
 
-void pc_process_find_roots(const char *name, pc_pids *pids)
+void pc_process_find_daemons(const char *name, pc_pids *pids)
 {
 	__vec pc_pids all = { 0 };
 	struct pc_process_stat stat;

@@ -37,7 +37,7 @@ typedef PC_VEC(pid_t) pc_pids;
 void pc_process_list(pc_pids *pids);
 
 /* Only those of this @name in our pid namespace, and only root's, as anyone can choose a name. */
-void pc_process_find_roots(const char *name, pc_pids *pids);
+void pc_process_find_daemons(const char *name, pc_pids *pids);
 
 const char *pc_boot_id(void);
 

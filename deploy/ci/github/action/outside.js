@@ -12,9 +12,11 @@ function tell(line) {
 	fs.writeFileSync(`${PIPES}/requests`, `${line}\n`, { flag: fs.constants.O_WRONLY | fs.constants.O_NONBLOCK });
 }
 
-function startOutside() {
-	run(SUDO, ["-n", "--preserve-env=PORTCULLIS_STATE_DIR", "bash", path.join(__dirname, "outside.sh"),
-		String(process.ppid)]);
+// Returns whether the containers that the job asks Docker for are going to join it.
+function startOutside(isLockedDown) {
+	const script = [path.join(__dirname, "outside.sh"), String(process.ppid), isLockedDown ? "locked" : ""];
+
+	return !run(SUDO, ["-n", "--preserve-env=PORTCULLIS_STATE_DIR", "bash", ...script]).includes("unwrapped");
 }
 
 // Gives what `job report` would.
@@ -35,6 +37,8 @@ function askForReport(format) {
 		end = /^([^\0]*)\0(\d+)\n$/.exec(Buffer.concat(pieces).toString());
 	}
 	fs.closeSync(answers);
+	if (!["0", "123"].includes(end[2]))
+		console.error(end[1]);
 	return { stdout: end[1], status: Number(end[2]) };
 }
 

@@ -1,47 +1,74 @@
 #!/bin/bash
 # The action's part that stays outside the job's session, as root, until the worker has ended.
 #
-#     outside.sh WORKER
+#     outside.sh WORKER [locked]
 #
-# It puts the runtime wrapper in the place of runc and crun, which needs no restart of an engine and
-# leaves no runtime to choose instead. It also makes the job's report, which a locked-down job cannot.
+# It has the job's containers join the job, with no change to an engine's config and no restart, and
+# prints `unwrapped` if Docker's will not. It also makes the report, which a locked-down job cannot.
 # The job can rewrite this file, so all of it is read before `main` returns.
 set -euo pipefail
 
-wrappers=${PORTCULLIS_STATE_DIR:-/var/lib/portcullis}/runtimes
+state=${PORTCULLIS_STATE_DIR:-/var/lib/portcullis}
+program=$state/action/portcullis   # out of a locked-down job's reach
+wrapper=/usr/local/sbin/runc       # first on the PATH that systemd gives a service
+hook=/usr/share/containers/oci/hooks.d/portcullis-action.json
 
 wrap() {
-	local name=$1 real=$2 own=$wrappers/$3
+	local real
 
-	mkdir "$own"
-	touch "$own/$name"
-	ln -s "$real" "$own/place"
-	printf '#!/bin/sh\nPORTCULLIS_STATE_DIR=%q exec %q oci-runtime --members-only -- %q "$@"\n' \
-		"${wrappers%/*}" "$wrappers/portcullis" "$own/$name" >"$own/wrapper"
-	chmod 755 "$own/wrapper"
-	mount --bind -o ro --make-private "$real" "$own/$name"
-	mount --bind -o ro "$own/wrapper" "$real"
+	real=$(command -v runc || true)
+	if [[ $real && ! -e $wrapper ]]; then
+		printf '#!/bin/sh\nPORTCULLIS_STATE_DIR=%q exec %q oci-runtime --members-only -- %q "$@"\n' \
+			"$state" "$(command -v portcullis)" "$real" | install -D -m 755 /dev/stdin $wrapper
+	fi
+	if command -v podman >/dev/null; then
+		install -D -m 644 /dev/stdin $hook <<END
+{"version": "1.0.0", "when": {"always": true}, "stages": ["createRuntime", "poststart", "poststop"],
+ "hook": {"path": "$(command -v portcullis)", "args": ["portcullis", "hook", "--members-only"],
+  "env": ["PORTCULLIS_STATE_DIR=$state"]}}
+END
+	fi
 }
 
-wrap_all() {
-	local name real count=0
+is_ours() {
+	grep -qs 'portcullis.* oci-runtime\|portcullis-runc' "$1"
+}
 
-	install -D "$(command -v portcullis)" "$wrappers/portcullis"
-	for name in runc crun; do
-		for real in $(type -ap $name | xargs -r realpath | sort -u); do
-			wrap $name "$real" $((count++))
-		done
+unwrap() {
+	rm -f $hook
+	if is_ours $wrapper; then
+		nsenter -t 1 -m umount --quiet --lazy $wrapper || true
+		rm $wrapper
+	fi
+}
+
+# Whether the runc that this daemon would run is a wrapper.
+finds_wrapper() {
+	local directories directory
+
+	IFS=: read -ra directories < <(sed -zn 's/^PATH=//p' "/proc/$1/environ" | tr '\0' '\n')
+	for directory in "${directories[@]}"; do
+		if [[ -x /proc/$1/root$directory/runc ]]; then
+			is_ours "/proc/$1/root$directory/runc"
+			return
+		fi
+	done
+	return 1
+}
+
+is_docker_wrapped() {
+	local daemon
+
+	is_ours $wrapper || return
+	for daemon in $(pgrep -x -u root --ns $$ --nslist pid 'dockerd|containerd'); do
+		finds_wrapper "$daemon" || return
 	done
 }
 
-# A monitor that has been given a runtime's path goes on using it, so the wrappers go first.
-unwrap_all() {
-	local own
-
-	for own in "$wrappers"/*/; do
-		umount --quiet --lazy "$own/place" "$own"/*run* || true
-	done
-	rm -rf "$wrappers"
+# A mount point cannot be removed, and a locked-down job cannot unmount it.
+protect_wrapper() {
+	sed -i "s,exec [^ ]* oci-runtime,exec $program oci-runtime," $wrapper
+	nsenter -t 1 -m mount --bind -o ro $wrapper $wrapper
 }
 
 # The jobs of one machine share the wrappers. Each holds the second lock while it needs them.
@@ -50,8 +77,8 @@ take_wrappers() {
 	exec {changing}>/run/portcullis-action/changing {using}>/run/portcullis-action/using
 	flock "$changing"
 	if flock -n "$using"; then
-		unwrap_all
-		wrap_all
+		unwrap
+		wrap
 	fi
 	flock -s "$using"
 	flock -u "$changing"
@@ -59,13 +86,13 @@ take_wrappers() {
 
 release_wrappers() {
 	flock "$changing"
-	! flock -n "$using" || unwrap_all
+	! flock -n "$using" || unwrap
 }
 
 # The first line names the session, and each further one a format. An answer ends with NUL, the exit
 # status and a newline.
 serve() {
-	local session='' line status
+	local session='' line status errors
 
 	while [[ -d /proc/$worker ]]; do
 		read -r -t 1 line <&"$requests" || continue
@@ -74,7 +101,8 @@ serve() {
 			continue
 		fi
 		status=0
-		portcullis job report --format "$line" -- "$session" >&"$answers" || status=$?
+		errors=$("$program" job report --format "$line" -- "$session" 2>&1 >&"$answers") || status=$?
+		((status == 0 || status == 123)) || echo "$errors" >&"$answers"
 		printf '\0%d\n' $status >&"$answers"
 	done
 	rm -rf "$pipes"
@@ -86,6 +114,15 @@ main() {
 
 	if type dockerd &>/dev/null || type podman &>/dev/null; then
 		take_wrappers
+	fi
+	if [[ ${2-} ]]; then
+		install -d -m 700 "$state"
+		install -D "$(command -v portcullis)" "$program"
+	fi
+	if [[ -e /run/docker.sock ]] && ! is_docker_wrapped; then
+		echo unwrapped
+	elif [[ ${2-} ]] && is_ours $wrapper; then
+		protect_wrapper
 	fi
 	rm -rf "$pipes"
 	mkdir -m 755 "$pipes"

@@ -7,7 +7,7 @@ const path = require("path");
 const { installIfMissing } = require("./install");
 const { startOutside, tell } = require("./outside");
 const { fetchPolicy } = require("./policy");
-const { SUDO, flag, input, portcullis, run, set, step } = require("./runner");
+const { SUDO, annotate, flag, input, portcullis, run, set, step } = require("./runner");
 
 const NOTHING = ["--policy", "/dev/null"];
 
@@ -15,7 +15,8 @@ const NOTHING = ["--policy", "/dev/null"];
 function lockDownOptions() {
 	const places = [path.dirname(process.env.RUNNER_TEMP), process.env.GITHUB_WORKSPACE];
 
-	return flag("lock-down") ? ["--lock-down", ...places.map((place) => `--may-mount=${place}`)] : [];
+	return flag("lock-down") && !flag("audit") ?
+		["--lock-down", ...places.map((place) => `--may-mount=${place}`)] : [];
 }
 
 // They were started before the action was. One that has ended has the process 0.
@@ -58,13 +59,23 @@ function startSession(options) {
 	return done.status === 0;
 }
 
+function noteUnwrapped(isLockedDown) {
+	const message = "Docker does not run /usr/local/sbin/runc here, so its containers are under no policy";
+
+	if (isLockedDown)
+		throw new Error(`${message}, and the job cannot be locked down`);
+	annotate("warning", message);
+	set("STATE", "unwrapped", true);
+}
+
 // Steps with `if: always()` run even after a failure here. They then reach nothing.
 function start(root) {
 	let options, lockDown = [];
 
 	try {
 		lockDown = lockDownOptions();
-		startOutside();
+		if (!startOutside(lockDown.length > 0))
+			noteUnwrapped(lockDown.length > 0);
 		options = optionsFor(root);
 	} catch (error) {
 		startSession([...NOTHING, ...lockDown]);
