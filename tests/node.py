@@ -98,7 +98,7 @@ class Pod(Cgroup):
 
 
 class CrioPod(Pod):
-    """As server/nri-api.go and internal/factory/container of CRI-O 1.35 describe one with no infra container."""
+    """One with no infra container, after CRI-O's server/nri-api.go and its container factory."""
 
     BUNDLE = "/run/containers/storage/overlay-containers/0/userdata"
 

@@ -12,7 +12,8 @@ from .compare import Round, compare
 from .rig import NAME, BenchLab, timed, under
 
 ORIGIN = "server {{ listen 443 ssl; root {work}; }}"
-NPM = "npm install --silent --no-audit --no-fund --no-update-notifier --ignore-scripts --prefer-offline"
+NPM = "npm install --silent --no-audit --no-fund --no-update-notifier --ignore-scripts"
+NPM += " --prefer-offline"
 
 
 def publish_packages() -> str:

@@ -34,9 +34,7 @@ def main(lab: BenchLab) -> None:
         sqlite3.connect(f"{os.environ['PORTCULLIS_STATE_DIR']}/events.db")
     ) as db:
         (size,) = db.execute("SELECT sum(pgsize) FROM dbstat WHERE name <> 'labels'").fetchone()
-    print(
-        f"\n{stored():,} events; the store without its file labels has {size / stored():.0f} bytes each"
-    )
+    print(f"\n{stored():,} events; without file labels, they take {size / stored():.0f} bytes each")
     sh("portcullis", "export", "--output", "bundle")
     for command in COMMANDS:
         times = [timed("sh", "-c", f"portcullis {command} >/dev/null 2>&1") for _ in range(3)]

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
-"""A directory and a file that 5,000 earlier sessions wrote to, against ones that one session did."""
+"""A directory and a file that 5,000 earlier sessions wrote to, against those of one session."""
 
 import json
 import os

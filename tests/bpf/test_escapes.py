@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
-"""A job that is locked down, and a container outside its session. tests/platforms has real engines."""
+"""A locked-down job, and a container outside its session. tests/platforms has real engines."""
 
 import os
 

@@ -39,7 +39,8 @@ from lab import dns, system
 from lab.lab import ALLOWED, SCRIPTED, UDP_PORT, UNLISTED
 from pins import NOT_BY_SESSION, listed, pin_dir
 from protocols import READ_ONLY, Http2, plain
-from stores import opened, rows, unpack
+from stores import opened, unpack
+from stores import rows as stored_rows
 
 IN_GUEST = system.IN_GUEST
 SECONDS = float(os.environ.get("SOAK_SECONDS", 20))
@@ -231,7 +232,7 @@ def accounts(state):
     numbers = collections.defaultdict(list)
     traffic, lost = collections.Counter(), collections.Counter()
     with opened(state) as db:
-        for row in rows(db):
+        for row in stored_rows(db):
             numbers[row.session].append(row.seq)
             traffic[row.session] += row.type in ("dns", "connect", "flow")
             lost[row.session] += unpack(row.packed)["count"] if row.type == "lost" else 0

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
-"""Two nodes whose runtimes have NRI on and know nothing of us. The second cannot run programs from /var/lib/portcullis."""
+"""Two nodes that have NRI on and know nothing of us. The second's state directory is noexec."""
 
 import json
 

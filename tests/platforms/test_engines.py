@@ -28,7 +28,7 @@ def checks():
 
 
 def build_at_once(dockerfiles):
-    """Each job's build is connected before any has a step. The first job ends before the others' last."""
+    """Has two jobs with different policies begin their builds at the same moment."""
     names = ["a.test", "tenant.test"]
     rules = [
         {
@@ -99,11 +99,16 @@ def test_compose_starts_a_jobs_services_in_its_session(lab, engine):
 @pytest.mark.parametrize("namespace", ["private", "host"])
 def test_docker_in_docker_stays_under_the_policy_or_is_an_alert(lab, engine, namespace):
     inner = f"""export PATH=/usr/sbin:/usr/bin DOCKER_HOST=unix:///tmp/inner.sock
-        dockerd -H $DOCKER_HOST --data-root /tmp/data --storage-driver vfs --bridge none --iptables=false \\
-            --ip6tables=false --ip-forward=false --exec-opt native.cgroupdriver=cgroupfs >/tmp/log 2>&1 &
-        until docker version >/dev/null 2>&1; do kill -0 $! || {{ cat /tmp/log; exit 1; }}; sleep 2; done
+        dockerd -H $DOCKER_HOST --data-root /tmp/data --storage-driver vfs --bridge none \\
+            --iptables=false --ip6tables=false --ip-forward=false \\
+            --exec-opt native.cgroupdriver=cgroupfs >/tmp/log 2>&1 &
+        until docker version >/dev/null 2>&1; do
+            kill -0 $! || {{ cat /tmp/log; exit 1; }}
+            sleep 2
+        done
         tar -C / -c bin | docker import - inner >/dev/null
-        docker run --rm --network host inner /bin/sh -c '/bin/wget -qO- {UNLISTED}/?inner; echo ran'"""
+        docker run --rm --network host inner \\
+            /bin/sh -c '/bin/wget -qO- {UNLISTED}/?inner; echo ran'"""
     configure({})
     mounts = [
         f"--volume={path}:{target}:ro"

@@ -17,6 +17,7 @@ from lab.packages import publish_deb
 from lab.system import sh, wait_for
 
 OUT = f"curl -s {UNLISTED}/?out"
+ANY_SUDO = f"Defaults secure_path=/usr/sbin:/usr/bin\n{USER} ALL=(ALL) NOPASSWD: ALL\n"
 POLICY = "network: {allow: [a.test], sockets: [/run/docker.sock]}"
 
 
@@ -40,7 +41,7 @@ def action(lab, hosted):
     """Runs a job, and gives its steps, its summary and its events."""
     lab.write_etc(
         "sudoers",
-        f"Defaults env_reset, !fqdn, secure_path=/usr/sbin:/usr/bin\n{USER} ALL=(ALL) NOPASSWD: ALL\n",
+        f"Defaults env_reset, !fqdn\n{ANY_SUDO}",
     )
 
     def run(*steps, policy=POLICY, **inputs):
@@ -64,7 +65,7 @@ def test_a_jobs_containers_and_services_join_it_and_others_are_left_alone(lab, a
     steps = [
         "curl -sS localhost:5432",
         f"docker run --rm --runtime runc {IMAGE} sh -c '{FETCH}'",
-        f"docker exec {service} wget {UNLISTED} || docker rm --force {service}",  # as the runner does
+        f"docker exec {service} wget {UNLISTED} || docker rm --force {service}",
     ]
     done, post, events = action(
         *steps, policy="network: {allow: [a.test]}", services=json.dumps({"db": {"id": service}})
@@ -104,9 +105,10 @@ UNDOING = [
 
 def test_with_lock_down_root_cannot_undo_the_policy_and_still_installs_packages(lab, action):
     publish_deb(lab.dir / "www", "hello")
-    ordinary = """sudo mkdir -p /var/lib/apt/lists/partial /var/cache/apt/archives/partial /var/log/apt
+    ordinary = """sudo mkdir -p /var/{lib/apt/lists,cache/apt/archives}/partial /var/log/apt
         echo 'deb [trusted=yes] http://a.test/ ./' | sudo tee /etc/apt/sources.list
-        sudo apt-get update && sudo apt-get install -y hello && test -u /tool && sudo useradd --system hello
+        sudo apt-get update && sudo apt-get install -y hello
+        test -u /tool && sudo useradd --system hello
         sudo sysctl vm.max_map_count=262144 && unshare -Urm true"""
 
     tries = [f"sudo sh -c '{script}'" for script in UNDOING]
@@ -127,16 +129,19 @@ REFUSED = {
     "--runtime runc --cap-add NET_ADMIN": "CAP_NET_ADMIN",
     "-v /:/host": "the host's /",
     "-v $PWD/link:/host": "the host's ",
-    "--mount type=volume,dst=/host,volume-opt=type=none,volume-opt=o=bind,volume-opt=device=/etc": "volumes",
+    "-v etc:/host": "volumes/etc",
     "--pid host": "processes",
     "--device /dev/kmsg": "/dev/kmsg",
 }
 
 
 def test_with_lock_down_containers_work_but_get_nothing_of_the_hosts(lab, action):
-    ordinary = f"""ln -s /etc link; printf 'FROM {IMAGE}\\nRUN --mount=type=cache,dst=/c wget -qO- a.test/?build' >Dockerfile
+    ordinary = f"""ln -s /etc link; docker volume create -o type=none -o o=bind -o device=/etc etc
+        echo FROM {IMAGE} >Dockerfile
+        echo 'RUN --mount=type=cache,dst=/c wget -qO- a.test/?build' >>Dockerfile
         docker build --no-cache -q .
-        docker run -d --name kept --init -v $PWD:/work -v data:/data -v /run/docker.sock:/sock {IMAGE} sleep 999
+        docker run -d --name kept --init -v $PWD:/work -v data:/data \\
+            -v /run/docker.sock:/sock {IMAGE} sleep 999
         docker exec kept sh -c '{FETCH}'"""
     tries = [f"docker run --rm {flags} {IMAGE} echo started-$((1+1))" for flags in REFUSED]
     done, _, events = action(
@@ -161,7 +166,7 @@ def test_sudo_rs_takes_the_sudoers_file_and_runs_the_hooks_and_the_action(lab, i
         started, step, completed = worker().hooked(OUT)
         assert (started.status, completed.status) == (0, 0), started.log + completed.log
         assert step.status and "### Denials" in completed.summary
-        lab.write_etc("sudoers", f"{USER} ALL=(ALL:ALL) NOPASSWD: ALL\n")
+        lab.write_etc("sudoers", ANY_SUDO)
         assert "### Denials" in action(OUT, lock_down="true")[1].summary
     finally:
         sh("umount", "--lazy", "/usr/bin/sudo")

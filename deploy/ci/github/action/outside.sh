@@ -73,7 +73,7 @@ protect_wrapper() {
 
 # The jobs of one machine share the wrappers. Each holds the second lock while it needs them.
 take_wrappers() {
-	mkdir -p -m 700 /run/portcullis-action
+	install -d -m 700 /run/portcullis-action
 	exec {changing}>/run/portcullis-action/changing {using}>/run/portcullis-action/using
 	flock "$changing"
 	if flock -n "$using"; then
