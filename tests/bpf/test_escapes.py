@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
-"""A locked-down job, and a container outside its session. tests/platforms has real engines."""
+"""A locked-down job, and a container outside its session. tests/host/current has real engines."""
 
 import os
 
