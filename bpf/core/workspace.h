@@ -55,8 +55,10 @@ struct pc_work {
 	};
 	struct pc_url_work url;
 
-	/* Last, as a field beyond an instruction's 16-bit offset costs more stack than 6.1 has to
-	 * spare. */
+	/*
+	 * Last, as a field beyond an instruction's 16-bit offset costs more stack than 6.1 has to
+	 * spare.
+	 */
 	__u32 parts_len;
 	struct pc_event event;
 	char parts[3 * PC_PART_MAX];

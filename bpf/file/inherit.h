@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* Files that have no label yet. These work on work->file.stat, in the volume that it was looked up
- * in. */
+/*
+ * Files that have no label yet. These work on work->file.stat, in the volume that it was looked up
+ * in.
+ */
 #pragma once
 
 #include "file/label.h"

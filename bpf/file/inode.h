@@ -9,7 +9,7 @@
 bool pc_inode_read(struct pc_inode_stat *stat, const struct pc_traced_fs *fs, __u64 address);
 
 /* These give what pc_place_of or pc_entry_of would, and `dev`, at a fraction of the cost. */
-pc_void pc_place_read(struct pc_place *place, __u64 dentry, bool as_entry);
+pc_void pc_place_read(struct pc_place *place, __u64 address, bool as_entry);
 
 /* The same for an open file, by the address of its f_path. Returns its f_mode. */
 __u32 pc_place_read_file(struct pc_place *place, __u64 f_path);
@@ -32,7 +32,8 @@ __u64 pc_inode_climb(struct pc_inode *identity, const struct pc_traced_fs *fs, _
 /* The hash of @len bytes at @name, as a name in @object. */
 __u64 pc_inode_hash(struct pc_work *work, const struct pc_object *object, __u64 name, __u32 len);
 
-/* The hash of work->file.trail's path with one more name: that of @dentry, or with 0 the place's.
+/*
+ * The hash of work->file.trail's path with one more name: that of @dentry, or with 0 the place's.
  */
 __u64 pc_inode_hash_below(struct pc_work *work, __u64 dentry);
 

@@ -128,8 +128,10 @@ __u32 pc_label_add(struct pc_work *work, struct pc_label *head);
 /* The same with less stack, for a writer that is seldom the session itself. */
 __u32 pc_label_add_inherited(struct pc_work *work);
 
-/* Takes @roles from all writers, and clears PC_LABEL_UNCERTAIN. Those who have the file open still
- * count. */
+/*
+ * Takes @roles from all writers, and clears PC_LABEL_UNCERTAIN. Those who have the file open still
+ * count.
+ */
 pc_void pc_label_clear(struct pc_work *work, __u32 roles);
 
 pc_void pc_label_forget(const struct pc_object *object);

@@ -4,8 +4,10 @@
 
 #include "file/volume_lookup.h"
 
-/* Returns whether it is a secret or below one. That one is then work->file.secret, and
- * work->file.lookup. */
+/*
+ * Returns whether it is a secret or below one. That one is then work->file.secret, and
+ * work->file.lookup.
+ */
 bool pc_secret_find(struct pc_work *work);
 
 /* Reports the reading of the secret just found, and responds. */

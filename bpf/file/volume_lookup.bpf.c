@@ -64,7 +64,8 @@ static long down_step(__u32 level, struct walk *walk)
 	return pc_stop_if(!root);
 }
 
-/* The nearest volume at or above @directory counts, whether it is known by its inode or its path.
+/*
+ * The nearest volume at or above @directory counts, whether it is known by its inode or its path.
  */
 static __always_inline void walk_from(struct pc_work *work, __u64 directory)
 {
@@ -79,7 +80,8 @@ static __always_inline void walk_from(struct pc_work *work, __u64 directory)
 		file->lookup.root = PC_ROOT_UNKNOWN;
 }
 
-/* A process tends to stay in one directory, and its dentries are quicker to check than to look up.
+/*
+ * A process tends to stay in one directory, and its dentries are quicker to check than to look up.
  */
 static __always_inline void find_root_of_directory(struct pc_work *work, __u64 directory)
 {

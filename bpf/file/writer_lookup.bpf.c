@@ -181,7 +181,8 @@ __noinline bool pc_writer_prepare(struct pc_work *work)
 				  pc_label_compare(work, head, PC_STAMP_WHOLE) |
 				  (head->flags & PC_LABEL_UNCERTAIN);
 	file->changed_outside = file->uncertain & PC_LABEL_UNKNOWN;
-	/* Another node's events may yet name the writer, so there it is recorded even if trusted.
+	/*
+	 * Another node's events may yet name the writer, so there it is recorded even if trusted.
 	 */
 	if (!file->volume.unknown_is_foreign && !file->fs.remote)
 		file->uncertain &= ~PC_LABEL_UNKNOWN;
@@ -195,7 +196,8 @@ __noinline bool pc_writer_prepare(struct pc_work *work)
 	return true;
 }
 
-/* Takes the writers in the file's own slots unless they @are_taken, and then those from elsewhere.
+/*
+ * Takes the writers in the file's own slots unless they @are_taken, and then those from elsewhere.
  */
 __noinline pc_void pc_writer_take_rest(struct pc_work *work, bool are_taken)
 {
@@ -223,7 +225,8 @@ __noinline pc_void pc_writer_take_rest(struct pc_work *work, bool are_taken)
 									PC_REASON_UNKNOWN_TRUSTED);
 }
 
-/* Call after pc_volume_lookup. The steps lie side by side, as each needs all the frames there are.
+/*
+ * Call after pc_volume_lookup. The steps lie side by side, as each needs all the frames there are.
  */
 static __always_inline void look_up_writers(struct pc_work *work)
 {

@@ -18,7 +18,8 @@ struct node {
 	struct pc_pod_counts counts;
 };
 
-/* The config is read each time, as nothing here watches it. Returns whether the pod has a policy.
+/*
+ * The config is read each time, as nothing here watches it. Returns whether the pod has a policy.
  */
 static int is_selected(const struct node *n, const json_t *pod)
 {

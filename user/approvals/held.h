@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* Listing and deciding the requests that gateways hold. docs/approvals.md has such a one's fields.
+/*
+ * Listing and deciding the requests that gateways hold. docs/approvals.md has such a one's fields.
  */
 #pragma once
 
 #include "base/json.h"
 
-/* Appends those of @session, or with 0 of all. It fails if a gateway does not answer, and goes on.
+/*
+ * Appends those of @session, or with 0 of all. It fails if a gateway does not answer, and goes on.
  */
 int pc_held_list(const char *state_dir, uint64_t session, json_t *requests);
 

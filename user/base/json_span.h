@@ -11,7 +11,8 @@ struct pc_json_span {
 	size_t start, end;
 };
 
-/* Looks in the object at @at. Without that key, the span is empty, just inside the opening brace.
+/*
+ * Looks in the object at @at. Without that key, the span is empty, just inside the opening brace.
  */
 bool pc_json_span_find(const char *text, size_t at, const char *name, struct pc_json_span *span);
 

@@ -198,15 +198,18 @@ static int ask_about(struct pc_host *host, json_t *request)
 					      .whole_host = answer == 'a' }))
 		pc_say("%s", pc_error_message());
 	putchar('\n');
-	/* The session chooses this moment, when a `y` for the one that has gone may be under way.
+	/*
+	 * The session chooses this moment, when a `y` for the one that has gone may be under way.
 	 */
 	if (!answer && !fflush(stdout))
 		pc_clock_sleep(PAUSE);
 	return answer;
 }
 
-/* Returns whether it has shown one. @seen has the ids of those that it has, and that are still
- * held. */
+/*
+ * Returns whether it has shown one. @seen has the ids of those that it has, and that are still
+ * held.
+ */
 static int show_next(const struct options *options, json_t **seen)
 {
 	json_auto_t *held = list_held(&(int){ 0 }), *before = *seen;

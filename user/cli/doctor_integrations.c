@@ -111,11 +111,14 @@ static int try_podman(struct pc_host *host)
 		"esac");
 }
 
-/* `job start` looks for an ancestor with the name of the runner's process, and a shell has its
- * file's. */
+/*
+ * `job start` looks for an ancestor with the name of the runner's process, and a shell has its
+ * file's.
+ */
 #define AS(name) "cp /bin/sh " name "\n"
 
-/* Anyone can have a process of that name, so it has to be a plain user's, and only that user acts.
+/*
+ * Anyone can have a process of that name, so it has to be a plain user's, and only that user acts.
  */
 static pid_t find_github_runner(uid_t *user)
 {

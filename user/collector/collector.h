@@ -11,8 +11,10 @@
 
 struct pc_collector;
 
-/* Borrows @journal, with its instance and store. The instance need not have its programs loaded
- * yet. */
+/*
+ * Borrows @journal, with its instance and store. The instance need not have its programs loaded
+ * yet.
+ */
 struct pc_collector *pc_collector_new(struct pc_label_journal *journal);
 void pc_collector_free(struct pc_collector *collector);
 

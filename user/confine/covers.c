@@ -142,7 +142,8 @@ static int cover_all(int proc, void *context)
 	struct work *w = context;
 
 	PC_TRY(pc_mounts_read_at(proc, "self/mountinfo", &w->mounts));
-	/* A path may have both kinds, and takes only the first. One failure must not stop the rest.
+	/*
+	 * A path may have both kinds, and takes only the first. One failure must not stop the rest.
 	 */
 	for (int protects = 0; protects < 2; protects++)
 		pc_vec_each(target, &w->targets)

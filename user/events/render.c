@@ -62,8 +62,10 @@ int pc_render_json(const struct pc_event_row *event, void *file)
 	return write_line(&line, file);
 }
 
-/* Events of one type mostly have the same keys, so the last one's object serves again if it is
- * free. */
+/*
+ * Events of one type mostly have the same keys, so the last one's object serves again if it is
+ * free.
+ */
 json_t *pc_render_fields(const struct pc_event_row *event)
 {
 	static json_t *last[PC_EVENT_TYPES + 1];

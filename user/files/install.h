@@ -25,8 +25,10 @@ int pc_files_open(struct pc_files *files, const struct pc_policy *policy,
 		  const struct pc_mount_view *view);
 void pc_files_clear(struct pc_files *files);
 
-/* Chooses a back end and tells the kernel. Sets the back end and the group in @settings. The mounts
- * of `mount_plan` are the caller's to make. */
+/*
+ * Chooses a back end and tells the kernel. Sets the back end and the group in @settings. The mounts
+ * of `mount_plan` are the caller's to make.
+ */
 int pc_files_install(struct pc_files *files, const struct pc_policy *policy,
 		     struct pc_label_journal *journal, const struct pc_session_cgroup *cg,
 		     struct pc_session *settings);

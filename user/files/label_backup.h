@@ -11,8 +11,10 @@
 #include "loader/instance.h"
 #include "store/labels.h"
 
-/* Call before labels or their numbers are used, in a transaction. Returns whether the kernel's
- * table has to be copied. */
+/*
+ * Call before labels or their numbers are used, in a transaction. Returns whether the kernel's
+ * table has to be copied.
+ */
 int pc_label_backup_restore(const struct pc_instance *instance, struct pc_store *store);
 
 /* Call afterwards, in a transaction. */

@@ -273,8 +273,10 @@ static int follow_edge(struct tracer *t, const struct lead *lead)
 	return pc_activity_describe(t->store, t->trace, t->described, pc_json_id(edge, far));
 }
 
-/* Index files can use up the limit, so own files get as many steps again, and then unexpected
- * names. */
+/*
+ * Index files can use up the limit, so own files get as many steps again, and then unexpected
+ * names.
+ */
 static int is_past_limit(struct tracer *t, const struct lead *lead)
 {
 	json_auto_t *near = pc_json_from_id(lead->near);

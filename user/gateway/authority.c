@@ -113,8 +113,10 @@ static int print_authority(const char *session, char *const *constraints, FILE *
 	return 0;
 }
 
-/* The loader waits for this, so a session does not start where its gateway could not confine
- * itself. */
+/*
+ * The loader waits for this, so a session does not start where its gateway could not confine
+ * itself.
+ */
 int pc_authority_print(const char *session, char *const *constraints, FILE *out)
 {
 	return pc_sandbox_enter() ?: print_authority(session, constraints, out);

@@ -49,8 +49,10 @@ static void lose_server(struct pc_connection *c)
 	if (h->has_no_server)
 		return;
 	h->has_no_server = true;
-	/* If it has never been there, the first request is told why. The next connection tries
-	 * anew. */
+	/*
+	 * If it has never been there, the first request is told why. The next connection tries
+	 * anew.
+	 */
 	if (!c->failure.reason || h->count)
 		pc_http2_end_gracefully(h);
 	for (struct stream *s = LIST_FIRST(&h->streams), *next; s; s = next) {

@@ -189,7 +189,8 @@ int pc_map_identify_by(int program, int fd, const struct pc_traced_fs *fs, struc
 int pc_pin_json(const char *path, const json_t *value)
 {
 	__free char *text = pc_json_dump(value), *draft = pc_format("%s-%d", path, getpid());
-	/* For a name, libbpf would first load a program to try whether the kernel knows of names.
+	/*
+	 * For a name, libbpf would first load a program to try whether the kernel knows of names.
 	 */
 	__close int fd = bpf_map_create(BPF_MAP_TYPE_ARRAY, NULL, sizeof(uint32_t),
 					strlen(text) + 1, 1, NULL);

@@ -10,6 +10,8 @@ int pc_lock_down_check_container(struct pc_host *host, uint64_t session,
 /* Sets @session to the one that is locked down, or to 0. It opens no store. */
 int pc_lock_down_find(uint64_t *session);
 
-/* For a further process in the container of @pid. The file at @path, which may be NULL, describes
- * it. */
+/*
+ * For a further process in the container of @pid. The file at @path, which may be NULL, describes
+ * it.
+ */
 int pc_lock_down_check_exec(uint64_t session, pid_t pid, const char *path);

@@ -7,8 +7,10 @@
 #define PC_PEM_BEGIN "-----BEGIN CERTIFICATE-----"
 #define PC_PEM_END "-----END CERTIFICATE-----"
 
-/* Gives the certificates of a PEM file, and leaves out all else, such as keys. Fails if it has
- * none. */
+/*
+ * Gives the certificates of a PEM file, and leaves out all else, such as keys. Fails if it has
+ * none.
+ */
 int pc_certificates_read(const char *path, char **text);
 
 /* Where distributions keep the CAs that the machine trusts. It ends with NULL. */

@@ -7,8 +7,10 @@
 /* Call once the policy is written to the kernel, and before it takes effect. */
 int pc_inspection_install(struct pc_live_session *session, const struct pc_policy *policy);
 
-/* For a session that has @has_gateways, at least every PC_TENDING_US. Trouble is told, and tried
- * again. */
+/*
+ * For a session that has @has_gateways, at least every PC_TENDING_US. Trouble is told, and tried
+ * again.
+ */
 void pc_inspection_tend(struct pc_live_session *session);
 #define PC_TENDING_US 100000
 

@@ -44,6 +44,7 @@ int pc_block_index_catch_up(struct pc_store *store, int64_t growing);
 /* How many events a part's blocks have. */
 int pc_block_index_count(struct pc_store *store, int64_t part, int64_t *count);
 
-/* After a part that had @before events has lost some: frees their entries each time that it halves.
+/*
+ * After a part that had @before events has lost some: frees their entries each time that it halves.
  */
 int pc_block_index_trim(struct pc_store *store, int64_t part, int64_t before);

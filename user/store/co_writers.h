@@ -16,8 +16,10 @@
 
 struct pc_block;
 
-/* Returns whether it does; an older portcullis that shares the store keeps no such rows. In a
- * transaction. */
+/*
+ * Returns whether it does; an older portcullis that shares the store keeps no such rows. In a
+ * transaction.
+ */
 int pc_store_knows_co_writers(struct pc_store *store);
 
 /* Returns whether it has any summed read. */
@@ -26,8 +28,10 @@ int pc_store_has_summed_reads(struct pc_store *store);
 /* Call in a transaction, before earlier writers are put back: their rows begin anew from now. */
 int pc_store_note_restoring(struct pc_store *store);
 
-/* Appends [object, written, since, until, kind] for each object with a summed read that @writer has
- * written. */
+/*
+ * Appends [object, written, since, until, kind] for each object with a summed read that @writer has
+ * written.
+ */
 int pc_store_shared_writes(struct pc_store *store, uint64_t writer, json_t *rows);
 
 /* Takes such @rows into a scratch store. */

@@ -119,7 +119,8 @@ static int last_place_after(struct pc_store *store, uint64_t object, int64_t id,
 		"ii", object, id);
 }
 
-/* It is mostly a link that has just been made, and a search takes longer the further back it goes.
+/*
+ * It is mostly a link that has just been made, and a search takes longer the further back it goes.
  */
 int pc_store_last_place(struct pc_store *store, uint64_t object, json_t **event)
 {

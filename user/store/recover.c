@@ -178,8 +178,10 @@ static int describe_table(const struct salvage *s, struct table *table)
 	table->has_rowid = !pc_json_number(row, "keyed");
 	table->columns = pc_strdup(pc_json_string(row, "columns"));
 	table->order = pc_strdup(table->has_rowid ? "rowid DESC" : pc_json_string(row, "key"));
-	/* A column that is another name for the rowid is NULL on its page, and the later value
-	 * counts. */
+	/*
+	 * A column that is another name for the rowid is NULL on its page, and the later value
+	 * counts.
+	 */
 	insert = pc_format("INSERT OR IGNORE INTO %s (%s%s) VALUES (%s%s)", table->name,
 			   table->columns, table->has_rowid ? ", rowid" : "",
 			   pc_json_string(row, "places"), table->has_rowid ? ", ?1" : "");

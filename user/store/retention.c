@@ -133,7 +133,8 @@ static int find_large_events(struct pc_store *store, struct session_sum *largest
 	" LIMIT 1), (SELECT seq FROM events WHERE session = s.id ORDER BY time DESC LIMIT 1))"   \
 	" - ifnull((SELECT events FROM expired WHERE session = s.id), 0)"
 
-/* That is a session with over a quarter of all events or of the @limit, or with very large events.
+/*
+ * That is a session with over a quarter of all events or of the @limit, or with very large events.
  */
 static int find_flooder(struct pc_store *store, const struct session_sum *largest, int64_t total,
 			int64_t limit, int64_t *flooder)
@@ -143,7 +144,7 @@ static int find_flooder(struct pc_store *store, const struct session_sum *larges
 	PC_TRY(pc_db_number(store, &held, "SELECT " HELD " FROM (SELECT ? AS id) s", "i",
 			    largest->session));
 	if (largest->bytes > limit / 8 ||
-	    (held > ALWAYS_KEPT &&
+	    (held > ALWAYS_KEPT && largest->totals.events &&
 	     held * largest->stored_bytes / largest->totals.events > (uint64_t)limit / 4))
 		*flooder = (int64_t)largest->session;
 	return pc_db_number(store, flooder,
