@@ -115,8 +115,8 @@ enum pc_relabel_op {
 	PC_RELABEL_STAMP, /* and add the flags of `label` */
 	PC_RELABEL_FORGET,
 	PC_RELABEL_ACCEPT, /* as it is, it has no writer, known or unknown; its names keep theirs */
-	PC_RELABEL_MARK_LOST, /* it has no label, or one that is out of date, and a gap is to blame
-			       */
+	/* It has no label, or one that is out of date, and a gap is to blame. */
+	PC_RELABEL_MARK_LOST,
 	PC_RELABEL_OPEN_GAP,  /* its filesystem has one since `version` */
 	PC_RELABEL_CLOSE_GAP, /* unless its epoch is no longer `version` */
 	PC_RELABEL_NEW_EPOCH,

@@ -57,8 +57,8 @@ struct span {
 
 struct scan {
 	const char *begin, *end; /* a NUL follows the end */
-	unsigned int options; /* a bit for each of password_options that a word of this command has
-				 named */
+	/* A bit for each of password_options that a word of this command has named. */
+	unsigned int options;
 	bool in_script;
 	char quote; /* that is open in its script */
 };

@@ -11,14 +11,14 @@ struct pc_root {
 	int fd; /* held, so that the inode keeps its number even on overlayfs; -1 if missing */
 	int directory; /* for a secret: the one that holds its name, or -1 */
 	char *path, *parent;
-	const char *prefix;    /* the end of `path`, below the volume or the secret */
-	char *name;	       /* a persistent volume's own */
-	char *inside;	       /* `path` from its filesystem's root */
-	char *host_path;       /* where we see it, if that is not at `path` */
-	pc_strings unfollowed; /* `inside` as it would be if one of the symlinks to it were a
-				  directory */
-	size_t base;	       /* the index of the volume's own directory */
-	size_t filesystem;     /* an index */
+	const char *prefix; /* the end of `path`, below the volume or the secret */
+	char *name;	    /* a persistent volume's own */
+	char *inside;	    /* `path` from its filesystem's root */
+	char *host_path;    /* where we see it, if that is not at `path` */
+	/* `inside` as it would be if one of the symlinks to it were a directory. */
+	pc_strings unfollowed;
+	size_t base;	   /* the index of the volume's own directory */
+	size_t filesystem; /* an index */
 
 	/* One of these is NULL. */
 	const struct pc_policy_volume *volume;

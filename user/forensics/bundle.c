@@ -26,8 +26,8 @@ struct writer {
 	struct pc_progress progress;
 	uint64_t count;
 	struct pc_store *store;
-	json_t *begun; /* for each session met, its shared writes that are left; NULL if none has
-			  any */
+	/* For each session met, its shared writes that are left; NULL if none has any. */
+	json_t *begun;
 	size_t unwritten;
 };
 

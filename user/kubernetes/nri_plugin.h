@@ -13,8 +13,8 @@ enum pc_nri_event {
 
 struct pc_nri_notice {
 	enum pc_nri_event event;
-	json_t *pod; /* `id`, `name`, `uid`, `namespace`, `labels`, `cgroup_parent`, `pid`,
-			`namespaces` */
+	/* `id`, `name`, `uid`, `namespace`, `labels`, `cgroup_parent`, `pid`, `namespaces`. */
+	json_t *pod;
 	const char *container; /* its name, or NULL */
 	pid_t pid;	       /* the container's, once it has one */
 	uint32_t stream;       /* for the answer */

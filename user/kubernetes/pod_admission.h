@@ -11,9 +11,9 @@
 
 struct pc_pod_settings {
 	const char *nri, *kubelet_dir;
-	pc_strings exempt;     /* patterns of namespaces, whatever the config says */
-	bool allows_unwatched; /* where the kernel cannot enforce, pods start without their policy
-				*/
+	pc_strings exempt; /* patterns of namespaces, whatever the config says */
+	/* Where the kernel cannot enforce, pods start without their policy. */
+	bool allows_unwatched;
 };
 
 bool pc_pod_is_exempt(const struct pc_pod_settings *settings, const json_t *pod);

@@ -9,8 +9,8 @@ struct pc_host {
 	struct pc_store *store;
 	struct pc_label_journal *journal;
 	struct pc_collector *collector;
-	bool will_trace_files; /* set before it is opened, by one that will not fork or change views
-				  till then */
+	/* Set before it is opened, by one that will not fork or change views till then. */
+	bool will_trace_files;
 };
 
 /*

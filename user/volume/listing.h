@@ -41,10 +41,10 @@ struct pc_listing_entry {
 	const struct pc_walk_entry *file; /* NULL behind a URL */
 	const char *path;
 	struct pc_label_key name_key;
-	struct pc_label name;	      /* its `writer` is 0 if the name has no label */
-	pc_tree_writers tree_writers; /* those who moved in a tree above it; its writers, if it has
-					 no label */
-	bool is_in_old_directory;     /* which may have held names before any session */
+	struct pc_label name; /* its `writer` is 0 if the name has no label */
+	/* Those who moved in a tree above it; its writers, if it has no label. */
+	pc_tree_writers tree_writers;
+	bool is_in_old_directory; /* which may have held names before any session */
 	bool name_is_chosen, content_is_chosen;
 	json_t *description; /* as `volume ls --json` prints it */
 };
