@@ -15,5 +15,6 @@ if (session)
 	step(() => {
 		publishReport(isLockedDown ? askForReport :
 			(format) => portcullis("job", "report", "--format", format, session));
-		fs.appendFileSync(process.env.GITHUB_STEP_SUMMARY, describeDoors(isLockedDown, process.env.STATE_unwrapped));
+		fs.appendFileSync(process.env.GITHUB_STEP_SUMMARY,
+			describeDoors(isLockedDown, process.env.STATE_unwrapped));
 	});

@@ -9,14 +9,17 @@ const PIPES = `/run/portcullis-job-${process.ppid}`;
 
 // Without a reader, opening the pipe fails at once.
 function tell(line) {
-	fs.writeFileSync(`${PIPES}/requests`, `${line}\n`, { flag: fs.constants.O_WRONLY | fs.constants.O_NONBLOCK });
+	fs.writeFileSync(`${PIPES}/requests`, `${line}\n`,
+		{ flag: fs.constants.O_WRONLY | fs.constants.O_NONBLOCK });
 }
 
 // Returns whether the containers that the job asks Docker for are going to join it.
 function startOutside(isLockedDown) {
-	const script = [path.join(__dirname, "outside.sh"), String(process.ppid), isLockedDown ? "locked" : ""];
+	const script = [path.join(__dirname, "outside.sh"), String(process.ppid),
+		isLockedDown ? "locked" : ""];
 
-	return !run(SUDO, ["-n", "--preserve-env=PORTCULLIS_STATE_DIR", "bash", ...script]).includes("unwrapped");
+	return !run(SUDO, ["-n", "--preserve-env=PORTCULLIS_STATE_DIR", "bash", ...script])
+		.includes("unwrapped");
 }
 
 // Gives what `job report` would.

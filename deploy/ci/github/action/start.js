@@ -22,7 +22,8 @@ function lockDownOptions() {
 // They were started before the action was. One that has ended has the process 0.
 function serviceOptions() {
 	const ids = Object.values(JSON.parse(input("services") || "null") ?? {}).map(({ id }) => id);
-	const pids = ids.length ? run(SUDO, ["-n", "docker", "inspect", "--format={{.State.Pid}}", ...ids]) : "";
+	const pids = ids.length ?
+		run(SUDO, ["-n", "docker", "inspect", "--format={{.State.Pid}}", ...ids]) : "";
 
 	return pids.split("\n").filter(Number).map((pid) => `--container=${pid}`);
 }
@@ -60,7 +61,8 @@ function startSession(options) {
 }
 
 function noteUnwrapped(isLockedDown) {
-	const message = "Docker does not run /usr/local/sbin/runc here, so its containers are under no policy";
+	const message = "Docker does not run /usr/local/sbin/runc here, " +
+		"so its containers are under no policy";
 
 	if (isLockedDown)
 		throw new Error(`${message}, and the job cannot be locked down`);
