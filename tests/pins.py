@@ -14,6 +14,7 @@ NOT_BY_SESSION = (
     "dns_streams",
     "events",
     "label",
+    "locked_state",
     "sockets",
     "workspaces",
     "table_totals",

@@ -6,7 +6,7 @@ SHARE = $(ROOT)/share/portcullis
 PACKAGES := $(abspath $(B))/packages
 RELEASE := portcullis-$(VERSION)-linux-$(ARCH)
 RUNNABLE ?= $(B)/portcullis
-NOTICE ?= deploy/packaging/NOTICE
+NOTICE ?= $(CURDIR)/deploy/packaging/NOTICE
 debian_arch = $(subst x86_64,amd64,$(subst aarch64,arm64,$(1)))
 export DEBIAN_ARCH := $(call debian_arch,$(ARCH))
 export NOTICE STRIP SYSROOT
