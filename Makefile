@@ -24,9 +24,11 @@ endif
 LIBRARIES := libbpf yaml-0.1 jansson sqlite3 libevent_core libevent_extra libcap libseccomp libpsl libmd \
 	libprotobuf-c zlib libzstd
 WARNINGS := -Wall -Wextra -Wshadow -Wno-unused-parameter -Wno-missing-field-initializers $(WERROR)
+# libpq is loaded only when a fleet is used.
+LIBPQ_HEADERS ?= -isystem /usr/include/postgresql
 USER_FLAGS = -std=gnu11 -D_GNU_SOURCE -DPC_VERSION='"$(VERSION)"' -Iinclude -Iuser -isystem $(B) \
 	$(WARNINGS) -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla \
-	$(shell $(PKG_CONFIG) --cflags $(LIBRARIES))
+	$(shell $(PKG_CONFIG) --cflags $(LIBRARIES)) $(LIBPQ_HEADERS)
 USER_LIBS = $(call libraries,$(LIBRARIES))
 # The gateway is a program of its own, so that a session without one does not load its libraries.
 # llhttp is compiled in from the sources that Debian and Ubuntu ship.
@@ -77,6 +79,7 @@ $(B)/nri.pb-c.o: $(B)/nri.pb-c.c
 $(B)/user/kubernetes/nri_plugin.o $(B)/sanitized/user/kubernetes/nri_plugin.o: $(B)/nri.pb-c.h
 $(B)/user/loader/programs.o: $(B)/portcullis.skel.h
 $(B)/user/loader/instance.o: $(B)/portcullis.digest.h
+$(B)/user/fleet/admin.o: $(wildcard user/fleet/sql/*)
 $(B)/user/report/html.o: $(wildcard user/report/page/*)
 $(B)/user/policy/presets.o $(B)/sanitized/user/policy/presets.o: $(wildcard user/policy/presets/*)
 $(patsubst %.c,$(B)/%.o,$(shell grep -l PC_VERSION $(USER_SRC))): Makefile

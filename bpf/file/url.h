@@ -53,6 +53,13 @@ static __always_inline bool pc_url_label_counts(const struct pc_work *work,
 	       (pc_url_label_is_live(label) || label->version >= work->url.request.since);
 }
 
+/* Makes one of the writers on other nodes work->file.who. */
+static __always_inline bool pc_url_load_fleet_writer(struct pc_work *work, __u32 index)
+{
+	return !bpf_probe_read_user(&work->file.who, sizeof(work->file.who),
+				    (const struct pc_label *)work->url.request.fleet.writers + index);
+}
+
 /* These return 0 or -errno. */
 int pc_url_read(struct pc_work *work);
 int pc_url_prepare(struct pc_work *work);

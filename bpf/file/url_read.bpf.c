@@ -7,30 +7,54 @@ struct walk {
 	struct pc_work *work;
 };
 
+static __always_inline void take_writer(struct pc_work *work)
+{
+	enum pc_reason reason = pc_writer_judge(work);
+
+	work->url.has_trusted |= !pc_reason_is_foreign(reason);
+	if (pc_reason_is_foreign(reason) != work->url.takes_trusted &&
+	    !(work->file.error && work->file.who.writer == work->url.refused)) {
+		pc_writer_report(work, reason);
+		work->url.refused = work->file.error ? work->file.who.writer : 0;
+	}
+}
+
+/* Only a tree's label outlasts a write on this node. Content's does too if the write was on another. */
+static __always_inline bool is_overwritten(const struct pc_work *work, const struct pc_label *label)
+{
+	__u32 kind = work->url.key.object.generation;
+
+	if (kind == PC_URL_OF_TREE)
+		return !label->count && label->version < work->url.replaced;
+	return kind == PC_URL_OF_CONTENT && !label->count && !(label->flags & PC_LABEL_XATTR) &&
+	       label->version < work->url.request.fleet.replaced;
+}
+
 static long slot_step(__u32 slot, struct walk *walk)
 {
 	struct pc_work *work = walk->work;
 	struct pc_label *label = pc_label_at(&work->url.key.object, slot);
-	enum pc_reason reason;
-	bool is_overwritten;
 
 	if (!label)
 		return PC_STOP;
 	work->url.is_unrecorded |= !!(label->flags & PC_LABEL_UNRECORDED);
-	is_overwritten = work->url.key.object.generation == PC_URL_OF_TREE && !label->count &&
-			 label->version < work->url.replaced;
 	if (label->writer != work->session.id && pc_url_label_counts(work, label) &&
-	    !is_overwritten) {
+	    !is_overwritten(work, label)) {
 		work->file.who = *label;
-		reason = pc_writer_judge(work);
-		work->url.has_trusted |= !pc_reason_is_foreign(reason);
-		if (pc_reason_is_foreign(reason) != work->url.takes_trusted &&
-		    !(work->file.error && label->writer == work->url.refused)) {
-			pc_writer_report(work, reason);
-			work->url.refused = work->file.error ? work->file.who.writer : 0;
-		}
+		take_writer(work);
 	}
 	return pc_stop_if(!(label->flags & PC_LABEL_MORE));
+}
+
+static long fleet_step(__u32 i, struct walk *walk)
+{
+	struct pc_work *work = walk->work;
+
+	if (!pc_url_load_fleet_writer(work, i))
+		work->url.is_unrecorded = true;
+	else if (work->file.who.writer != work->session.id)
+		take_writer(work);
+	return PC_NEXT;
 }
 
 static __always_inline void take(struct walk *walk, __u64 level, enum pc_url_object kind)
@@ -54,6 +78,7 @@ static __always_inline void take_all(struct walk *walk, __u64 depth, enum pc_url
 	if (lists)
 		take(walk, depth, names);
 	bpf_loop(depth + 1, tree_step, walk, 0);
+	bpf_loop(pc_min(walk->work->url.request.fleet.count, PC_LABEL_SLOTS_MAX), fleet_step, walk, 0);
 	walk->work->file.who = (struct pc_label){ 0 };
 }
 
@@ -106,12 +131,15 @@ __noinline int pc_url_read(struct pc_work *work)
 		(pc_url_has(work, PC_URL_DIRECTORY) || pc_label_head(work));
 	pc_url_select(work, depth, lists ? names : PC_URL_OF_CONTENT);
 	head = pc_label_head(work);
-	if (!head && pc_url_has(work, PC_URL_IF_LABELLED))
+	if (!head && !work->url.request.fleet.count && pc_url_has(work, PC_URL_IF_LABELLED))
 		return 0;
-	is_unknown = (!head || (head->flags & PC_LABEL_UNKNOWN)) &&
-		     !pc_url_has(work, PC_URL_UPSTREAM | PC_URL_IF_LABELLED);
+	work->url.is_unrecorded = pc_url_has(work, PC_URL_WITHOUT_FLEET) || work->url.request.fleet.count > PC_LABEL_SLOTS_MAX;
+	is_unknown = (!head || (head->flags & PC_LABEL_UNKNOWN) || work->url.request.fleet.replaced > (__u64)head->ctime) &&
+		     !pc_url_has(work, PC_URL_UPSTREAM | PC_URL_IF_LABELLED | PC_URL_KNOWN_TO_FLEET);
 	work->url.replaced = head && !lists ? head->ctime : 0;
-	if (head && !lists && has_changed_outside(&walk))
+	if (!lists && work->url.request.fleet.replaced > work->url.replaced)
+		work->url.replaced = work->url.request.fleet.replaced;
+	if ((head || work->url.request.fleet.count) && !lists && has_changed_outside(&walk))
 		is_unknown = true;
 
 	work->file.op = work->url.request.event_op;

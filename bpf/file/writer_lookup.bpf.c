@@ -35,7 +35,8 @@ __noinline enum pc_reason pc_writer_judge(const struct pc_work *work)
 	if (file->ignored || (file->op == PC_CONSUME_LIST && file->who.ignored_by &&
 			      file->who.ignored_by == file->ignores_below))
 		return PC_REASON_IGNORED;
-	if (bpf_map_lookup_elem(&label_distrusted, &(__u64){ file->who.writer }))
+	if ((file->who.flags & PC_LABEL_DISTRUSTED) ||
+	    bpf_map_lookup_elem(&label_distrusted, &(__u64){ file->who.writer }))
 		return PC_REASON_DISTRUSTED;
 	if (wrote_tainted(file))
 		return PC_REASON_TAINTED_WRITER;
@@ -70,6 +71,18 @@ static __always_inline enum pc_response response_to(const struct pc_file_work *f
 	return response == PC_RESPOND_MISS && file->is_taken ? PC_RESPOND_TAINT : response;
 }
 
+static __always_inline void mark_for_fleet(struct pc_work *work, enum pc_reason reason)
+{
+	__u32 flags = pc_is_url(&work->file) ? work->url.request.flags : 0;
+
+	if (flags & PC_URL_LATE) {
+		work->event.fleet = PC_EVENT_LATE;
+		work->event.file.object = work->file.stat.object.ino;
+	} else if ((flags & PC_URL_WITHOUT_FLEET) && reason == PC_REASON_UNRECORDED) {
+		work->event.fleet = PC_EVENT_WITHOUT_FLEET;
+	}
+}
+
 __noinline pc_void pc_writer_report(struct pc_work *work, enum pc_reason reason)
 {
 	enum pc_response response;
@@ -100,6 +113,7 @@ __noinline pc_void pc_writer_report(struct pc_work *work, enum pc_reason reason)
 	work->event.many_writers = file->many_writers;
 	work->event.file.writer = file->who.writer;
 	work->event.file.written = file->who.version;
+	mark_for_fleet(work, reason);
 	return pc_reason_is_foreign(reason) ? pc_respond(work, response, file->volume.audit) :
 					      pc_event_submit(work);
 }

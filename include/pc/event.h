@@ -113,6 +113,7 @@ enum pc_reason {
 	PC_REASON_NO_CREDENTIAL,
 	PC_REASON_LEFT_SESSION,
 	PC_REASON_LOCKED_DOWN,
+	PC_REASON_NO_FLEET,
 	PC_REASONS,
 };
 
@@ -223,6 +224,11 @@ struct pc_event_control {
 	__u32 after; /* so many alerts or denials */
 };
 
+enum pc_event_fleet {
+	PC_EVENT_LATE = 1,	/* the writer was found after the read */
+	PC_EVENT_WITHOUT_FLEET, /* it is unrecorded because the fleet could not be asked */
+};
+
 struct pc_event {
 	__u64 session;
 	__u64 seq;
@@ -236,7 +242,7 @@ struct pc_event {
 	bool preexisting;  /* the socket is older than the session */
 	__u16 generation;  /* of the policy that `rule` and `root` are numbers in */
 	bool many_writers; /* a read tells of one writer for all of its group */
-	__u8 pad;
+	__u8 fleet;	   /* a pc_event_fleet, or 0 */
 	__u16 len[PC_PARTS];
 	union {
 		struct pc_event_net net;

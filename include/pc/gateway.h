@@ -153,6 +153,17 @@ enum pc_url_flag {
 	/* What the server's answer says. With none of these, it may have done any part. */
 	PC_URL_FAILED = 1 << 12,
 	PC_URL_WHOLE = 1 << 13, /* nothing is left of what was there */
+
+	PC_URL_KNOWN_TO_FLEET = 1 << 14, /* all of it is from sessions, on whichever nodes */
+	PC_URL_WITHOUT_FLEET = 1 << 15,	 /* the node is in a fleet, which could not be asked */
+	PC_URL_LATE = 1 << 16, /* not behind a URL: the target's first hash is the id of a file that has been read */
+};
+
+/* What other nodes have done to the target of a read. */
+struct pc_url_fleet {
+	__u64 writers; /* the address of so many pc_labels, in the caller's memory */
+	__u64 count;
+	__u64 replaced; /* nothing is left from before this; or 0 */
 };
 
 struct pc_url_request {
@@ -165,6 +176,8 @@ struct pc_url_request {
 	__u16 event_op; /* a pc_file_op, or for a read a pc_consume_op */
 	__u16 generation;
 	__u16 path_len, from_len;
+	__u32 ignored_by; /* set by the program, for the target's name */
+	struct pc_url_fleet fleet;
 	struct pc_url_path target, source;
 };
 

@@ -22,5 +22,8 @@ enum pc_gateway_fd {
 	PC_GATEWAY_FD_URL_CALL,
 	PC_GATEWAY_FD_DECISIONS,   /* a unix socket that listens; see gateway/decisions.h */
 	PC_GATEWAY_FD_CREDENTIALS, /* JSON; see policy/credential_source.h */
+	PC_GATEWAY_FD_MEMBERSHIP,  /* these three are for gateway/fleet.h */
+	PC_GATEWAY_FD_BELL,
+	PC_GATEWAY_FD_FLEET,
 	PC_GATEWAY_FDS,
 };

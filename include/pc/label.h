@@ -45,6 +45,8 @@ enum pc_label_flag {
 	PC_LABEL_UNRECORDED = 1 << 9, /* a session may have, and its label was lost */
 	PC_LABEL_HAS_TREE = 1 << 10,
 	PC_LABEL_LEFT = 1 << 11, /* it has been given a name outside the volumes */
+
+	PC_LABEL_DISTRUSTED = 1 << 16, /* only in a label from the fleet, which is in no table */
 };
 
 #define PC_LABEL_ROLES (PC_LABEL_CONTENT | PC_LABEL_XATTR | PC_LABEL_TREE)

@@ -10,6 +10,8 @@
 #include "agent/status.h"
 #include "agent/unable_node.h"
 #include "base/clock.h"
+#include "fleet/membership.h"
+#include "fleet/uri.h"
 #include "loader/admitted_pods.h"
 #include "loader/load.h"
 #include "net/probes.h"
@@ -32,6 +34,8 @@ static void clear_agent(struct pc_agent *a)
 	pc_vec_each(event, &a->events)
 		event_free(*event);
 	free(a->events.items);
+	pc_agent_fleet_free(a->fleet);
+	free(a->fleet_uri);
 	pc_pod_admission_free(a->pods);
 	pc_cgroup_watch_free(a->cgroups);
 	pc_command_queue_free(a->commands);
@@ -101,6 +105,17 @@ static int listen_by(const struct pc_agent *a, const struct pc_config *config)
 	return pc_http_listen(a->http, settings->listens ? &settings->address : NULL);
 }
 
+static const char *fleet_uri_in(const struct pc_agent *a, const struct pc_config *config)
+{
+	return a->fleet_uri ?: pc_config_agent(config)->fleet;
+}
+
+static int join_fleet_by(const struct pc_agent *a, const struct pc_config *config)
+{
+	return pc_agent_fleet_use(a->fleet, fleet_uri_in(a, config),
+				  pc_config_has_password(config) ? pc_config_path(config) : NULL);
+}
+
 /* Takes @config over if it succeeds. */
 static int adopt(struct pc_agent *a, struct pc_config **config)
 {
@@ -109,8 +124,9 @@ static int adopt(struct pc_agent *a, struct pc_config **config)
 	__free char *cause = NULL;
 	int result;
 
+	PC_TRY(fleet_uri_in(a, *config) ? pc_fleet_uri_check(fleet_uri_in(a, *config)) : 0);
 	PC_TRY(listen_by(a, *config));
-	result = pc_output_open(a->output, pc_config_agent(*config)->events);
+	result = pc_output_open(a->output, pc_config_agent(*config)->events) ?: join_fleet_by(a, *config);
 	if (result) {
 		cause = pc_strdup(pc_error_message());
 		if (a->config)
@@ -180,6 +196,7 @@ static void on_tick(evutil_socket_t fd, short what, void *agent)
 	while (write_events(a) && pc_clock_now(CLOCK_MONOTONIC) < deadline)
 		;
 	if (!a->is_settling || !pc_command_queue_are_done(a->commands) ||
+	    pc_agent_fleet_state(a->fleet).is_starting ||
 	    (a->pods && !pc_pod_admission_count(a->pods).is_connected))
 		return;
 	status = a->metrics.config_is_good ? "the config is in force" :
@@ -296,6 +313,7 @@ static int open_parts(struct pc_agent *a)
 	schedule(a);
 	a->http = pc_http_new(loop, pc_status_pages, a);
 	a->commands = pc_command_queue_new(loop);
+	a->fleet = pc_agent_fleet_new(loop, a->host.instance->state_dir);
 	if (a->node->nri)
 		a->pods = pc_pod_admission_new(loop, a->node, &a->host, a->commands);
 	return pc_cgroup_watch_new(loop, a->commands, &a->cgroups);
@@ -357,6 +375,7 @@ int pc_agent_run(const char *config_path, const struct pc_pod_settings *node)
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGHUP, SIG_IGN);
 	signal(SIGUSR1, SIG_IGN);
+	a.fleet_uri = pc_membership_take_variable();
 	if (read_first_config(&a, &config)) {
 		pc_say_plain(pc_error_message());
 		return PC_EXIT_FAILURE;

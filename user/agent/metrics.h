@@ -4,6 +4,7 @@
 
 #include <event2/buffer.h>
 
+#include "agent/fleet.h"
 #include "kubernetes/pod_admission.h"
 #include "store/events.h"
 
@@ -24,6 +25,7 @@ struct pc_metrics {
 	bool is_ready, config_is_good, store_is_failing, output_is_failing;
 	uint64_t ring_backlog, output_backlog, unattached, held;
 	struct pc_pod_counts pods;
+	struct pc_fleet_state fleet;
 };
 
 /* A pc_event_visitor. */

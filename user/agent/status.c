@@ -39,6 +39,8 @@ static int write_health(struct evbuffer *body, void *agent)
 		return pc_fail(EIO, "events cannot be stored");
 	if (a->metrics.output_is_failing)
 		return pc_fail(EIO, "events cannot be written out");
+	if (pc_agent_fleet_state(a->fleet).failure)
+		return pc_fail(EIO, "this node is cut off from its fleet: %s", pc_agent_fleet_state(a->fleet).failure);
 	return evbuffer_add_printf(body, "ok\n") < 0;
 }
 
@@ -55,6 +57,7 @@ static int write_metrics(struct evbuffer *body, void *agent)
 	a->metrics.ring_backlog = ring ? pc_ring_end(ring) - pc_ring_start(ring) : 0;
 	a->metrics.output_backlog = pc_output_backlog(a->output);
 	a->metrics.unattached = count_unattached(a);
+	a->metrics.fleet = pc_agent_fleet_state(a->fleet);
 	a->metrics.pods = count_pods(a);
 	return pc_metrics_write(&a->metrics, a->host.store, body);
 }

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "agent/cgroups.h"
+#include "agent/fleet.h"
 #include "agent/http.h"
 #include "agent/metrics.h"
 #include "agent/output.h"
@@ -23,6 +24,8 @@ struct pc_agent {
 	struct pc_command_queue *commands;
 	struct pc_cgroup_watch *cgroups;
 	struct pc_pod_admission *pods; /* may be NULL */
+	struct pc_agent_fleet *fleet;
+	char *fleet_uri; /* from the environment, where it overrides the config's; or NULL */
 	struct pc_metrics metrics;
 	PC_VEC(struct event *) events;
 	bool has_proof;	  /* the last probe was denied */

@@ -26,7 +26,7 @@ static json_t *describe_taking(const json_t *fields, int64_t time)
 {
 	static const char *const keys[] = { "op",      "volume",	 "path",   "path_hex",
 					    "outside", "path_truncated", "writer", "writer_id",
-					    "written", "reason_code",	 "pid",	   "comm",
+					    "writer_node", "written", "reason_code",	 "pid",	   "comm",
 					    "comm_hex" };
 	json_t *taking = json_pack("{s:s}", "time", pc_time_format(time).text);
 
@@ -167,6 +167,7 @@ static void print_request(FILE *out, const json_t *request)
 	print_field(out, "to", request, "destination");
 	print_line(out, "session", "%s (%s)%s%s", name, pc_json_string(request, "session_id"),
 		   *source ? ", " : "", source);
+	print_field(out, "node", request, "node");
 	print_line(out, "process", "%s, %s", process, exe);
 	if (!pc_json_has(request, "length"))
 		print_line(out, "body", "of unknown length");

@@ -372,3 +372,13 @@ int pc_text_duration(const char *text, uint64_t *seconds)
 	*seconds = value;
 	return 0;
 }
+
+int pc_text_random(char **text)
+{
+	unsigned long long bits[2];
+
+	if (getentropy(bits, sizeof(bits)))
+		return pc_fail_errno("cannot get random bytes");
+	*text = pc_format("%016llx%016llx", bits[0], bits[1]);
+	return 0;
+}

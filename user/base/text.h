@@ -52,6 +52,9 @@ int pc_text_choice(const char *word, const char *const *choices);
 /* The first 32 bits of its SHA-256. */
 uint32_t pc_text_digest(const char *text);
 
+/* 128 random bits, in hex. */
+int pc_text_random(char **text);
+
 /* Whether @path is @directory or lies below it. */
 bool pc_path_is_within(const char *path, const char *directory);
 

@@ -13,8 +13,10 @@
 #include "base/text.h"
 #include "cgroup/nesting.h"
 #include "cli/command.h"
+#include "cli/source.h"
 #include "events/decode.h"
 #include "events/request.h"
+#include "fleet/orders.h"
 #include "session/host.h"
 
 #define LOOK_MS 200
@@ -22,7 +24,7 @@
 #define A_WHILE 300 /* seconds */
 
 struct options {
-	bool json, watch, whole_host;
+	bool json, watch, whole_host, fleet;
 	const char *duration;
 };
 
@@ -46,17 +48,20 @@ static int by_age(const void *one, const void *other)
 }
 
 /* The oldest first. Sets @status if some may be missing. */
-static json_t *list_held(int *status)
+static json_t *list_held(struct pc_fleet *fleet, int *status)
 {
+	static bool has_failed; /* the last time, so that --watch says it once */
 	json_auto_t *found = json_array();
 	__vec PC_VEC(json_t *) sorted = { 0 };
 	json_t *held = json_array(), *request;
 	size_t i;
 
-	if (pc_held_list(pc_instance_state_dir(), 0, found)) {
-		pc_say("%s", pc_error_message());
+	if (fleet ? pc_fleet_list_held(fleet, found) : pc_held_list(pc_instance_state_dir(), 0, found)) {
+		if (!has_failed)
+			pc_say("%s", pc_error_message());
 		*status = PC_EXIT_FAILURE;
 	}
+	has_failed = *status;
 	json_array_foreach(found, i, request)
 		pc_vec_push(&sorted, request);
 	if (sorted.len)
@@ -66,14 +71,17 @@ static json_t *list_held(int *status)
 	return held;
 }
 
-static json_t *find_held(const char *id)
+/* NULL too if two have the id, as when one node copies another's. */
+static json_t *find_held(struct pc_fleet *fleet, const char *id)
 {
-	json_auto_t *held = list_held(&(int){ 0 });
+	json_auto_t *held = list_held(fleet, &(int){ 0 });
+	json_t *found = NULL;
+	size_t count = 0;
 
 	for (size_t i = 0; i < json_array_size(held); i++)
-		if (pc_json_is(json_array_get(held, i), "id", id))
-			return json_incref(json_array_get(held, i));
-	return NULL;
+		if (pc_json_is(json_array_get(held, i), "id", id) && !count++)
+			found = json_array_get(held, i);
+	return count == 1 ? json_incref(found) : NULL;
 }
 
 static char *name_caller(void)
@@ -82,10 +90,23 @@ static char *name_caller(void)
 	uid_t uid = (uid_t)pc_json_number(caller, "uid");
 	const struct passwd *account = getpwuid(uid);
 
+	if (pc_cli_ordered_by)
+		return pc_format("%s, through the fleet", pc_cli_ordered_by);
 	return account ? pc_strdup(account->pw_name) : pc_format("user %u", uid);
 }
 
-static int decide(const struct pc_host *host, const json_t *request, struct pc_decision decision)
+static int decide_in_fleet(struct pc_fleet *fleet, const json_t *request, const struct pc_decision *decision)
+{
+	__fleet_orders pc_fleet_orders orders = { 0 };
+
+	pc_vec_push(&orders, (struct pc_fleet_order){
+		pc_json_id(request, "session_id"), decision->approves ? "approve" : "refuse",
+		json_pack("{s:s,s:I,s:o*}", "request", pc_json_string(request, "id"), "for", (json_int_t)decision->seconds,
+			  "whole_host", decision->whole_host ? json_true() : NULL) });
+	return pc_fleet_give_orders(fleet, &orders) ?: pc_fleet_order_outcome(orders.items);
+}
+
+static int decide(struct pc_fleet *fleet, const struct pc_host *host, const json_t *request, struct pc_decision decision)
 {
 	__free char *who = name_caller(), *what = pc_request_event_line(request);
 	__free char *id = pc_text_get(request, "id");
@@ -102,27 +123,35 @@ static int decide(const struct pc_host *host, const json_t *request, struct pc_d
 		return pc_fail(EPERM, "%s: a session cannot approve its own requests", id);
 	decision.by = "person";
 	decision.cause = cause;
-	if (pc_held_decide(pc_instance_state_dir(), request, &decision))
+	if (fleet ? decide_in_fleet(fleet, request, &decision) : pc_held_decide(pc_instance_state_dir(), request, &decision))
 		return pc_context(-ENOENT, "%s", id);
 	printf("%s is %s%s\n", what, decision.approves ? "approved" : "refused", scope);
 	return 0;
 }
 
-static int decide_on(const char *id, struct pc_decision decision)
+/* Leaves @fleet NULL without --fleet. A database that is away must not pass for one with no requests. */
+static int open_fleet(const struct options *options, enum pc_fleet_use use, struct pc_fleet **fleet)
 {
+	return options->fleet ? pc_source_find_fleet(use, fleet) ?: pc_fleet_call(*fleet, NULL, "SELECT NULL FROM nodes LIMIT 0", "") : 0;
+}
+
+static int decide_on(const struct options *options, const char *id, struct pc_decision decision)
+{
+	__fleet struct pc_fleet *fleet = NULL;
 	__host struct pc_host host = { 0 };
 	json_auto_t *request = NULL;
 
-	if (geteuid())
+	PC_TRY(open_fleet(options, PC_FLEET_WRITES, &fleet));
+	if (!fleet && geteuid())
 		return open_host(&host);
-	request = find_held(id);
+	request = find_held(fleet, id);
 	if (!request)
 		return pc_fail(
 			ENOENT,
 			"no request %.80s is held: that is not its id, it has been decided, its time is up, or it has a new id since a taint; see 'portcullis pending'",
 			id);
-	PC_TRY(pc_instance_open(false, &host.instance));
-	return decide(&host, request, decision);
+	PC_TRY(fleet ? 0 : pc_instance_open(false, &host.instance));
+	return decide(fleet, &host, request, decision);
 }
 
 static int approve(void *parsed, char **operands)
@@ -133,17 +162,18 @@ static int approve(void *parsed, char **operands)
 	PC_TRY(pc_cli_parse_for(options->duration, &decision.seconds));
 	if (options->whole_host && !decision.seconds)
 		return pc_fail(EINVAL, "--whole-host needs --for");
-	return decide_on(operands[0], decision);
+	return decide_on(options, operands[0], decision);
 }
 
 static int refuse(void *parsed, char **operands)
 {
-	return decide_on(operands[0], (struct pc_decision){ false });
+	return decide_on(parsed, operands[0], (struct pc_decision){ false });
 }
 
 static void show(struct pc_host *host, json_t *request, bool as_json)
 {
-	pc_provenance_add(host->store, host->collector, request);
+	if (!pc_json_has(request, "node")) /* which has added that itself */
+		pc_provenance_add(host->store, host->collector, request);
 	if (as_json)
 		pc_cli_print_json(json_incref(request));
 	else
@@ -152,7 +182,7 @@ static void show(struct pc_host *host, json_t *request, bool as_json)
 }
 
 /* Gives 'y', 'n', 'a' or 's', '?' for any other line, 0 if the request has gone, or -EPIPE. */
-static int read_answer(const char *id)
+static int read_answer(struct pc_fleet *fleet, const char *id)
 {
 	static const char *const answers[] = {
 		"y", "yes", "n", "no", "a", "all", "s", "skip", NULL
@@ -168,7 +198,7 @@ static int read_answer(const char *id)
 				return -EPIPE;
 			if (len < sizeof(line) - 1)
 				line[len++] = (char)tolower((uint8_t)c);
-		} else if (!(still = find_held(id))) {
+		} else if (!(still = find_held(fleet, id))) {
 			return 0;
 		}
 	}
@@ -177,7 +207,7 @@ static int read_answer(const char *id)
 }
 
 /* What was typed before the question was there to read is no answer to it. */
-static int ask_about(struct pc_host *host, json_t *request)
+static int ask_about(struct pc_fleet *fleet, struct pc_host *host, json_t *request)
 {
 	__free char *what = pc_request_event_line(request);
 	int answer;
@@ -188,12 +218,12 @@ static int ask_about(struct pc_host *host, json_t *request)
 		printf("Approve %.200s?\ny: yes, n: no, a: all to this host for %d minutes, s: skip. ",
 		       what, A_WHILE / 60);
 		fflush(stdout);
-		answer = read_answer(pc_json_string(request, "id"));
+		answer = read_answer(fleet, pc_json_string(request, "id"));
 	} while (answer == '?');
 	if (answer <= 0)
 		puts(answer ? "" : "\nIt is held no more.");
 	else if (answer != 's' &&
-		 decide(host, request,
+		 decide(fleet, host, request,
 			(struct pc_decision){ answer != 'n', .seconds = answer == 'a' ? A_WHILE : 0,
 					      .whole_host = answer == 'a' }))
 		pc_say("%s", pc_error_message());
@@ -206,13 +236,11 @@ static int ask_about(struct pc_host *host, json_t *request)
 	return answer;
 }
 
-/*
- * Returns whether it has shown one. @seen has the ids of those that it has, and that are still
- * held.
- */
-static int show_next(const struct options *options, json_t **seen)
+/* Returns whether it has shown one. @seen has the ids of those that it has, and that are still
+ * held. */
+static int show_next(const struct options *options, struct pc_fleet *fleet, json_t **seen)
 {
-	json_auto_t *held = list_held(&(int){ 0 }), *before = *seen;
+	json_auto_t *held = list_held(fleet, &(int){ 0 }), *before = *seen;
 	__host struct pc_host host = { 0 };
 	json_t *request, *next = NULL;
 	size_t i;
@@ -228,22 +256,22 @@ static int show_next(const struct options *options, json_t **seen)
 	}
 	if (!next)
 		return false;
-	PC_TRY(open_host(&host));
+	PC_TRY(fleet ? 0 : open_host(&host));
 	if (options->json)
 		show(&host, next, true);
 	else
-		PC_TRY(ask_about(&host, next));
+		PC_TRY(ask_about(fleet, &host, next));
 	return ferror(stdout) ? -EPIPE : true;
 }
 
-static int watch(const struct options *options)
+static int watch(const struct options *options, struct pc_fleet *fleet)
 {
 	json_auto_t *seen = NULL;
 	int result;
 
 	if (!options->json)
 		pc_say("waiting for held requests; end this with Ctrl-C");
-	while ((result = show_next(options, &seen)) >= 0)
+	while ((result = show_next(options, fleet, &seen)) >= 0)
 		if (!result)
 			pc_clock_sleep(LOOK_MS * PC_MILLISECOND);
 	return result == -EPIPE ? 0 : result;
@@ -253,15 +281,17 @@ static int pending(void *parsed, char **operands)
 {
 	const struct options *options = parsed;
 	__host struct pc_host host = { 0 };
+	__fleet struct pc_fleet *fleet = NULL;
 	json_auto_t *held = NULL;
 	json_t *request;
 	int status = 0;
 	size_t i;
 
-	if (options->watch && !geteuid())
-		return watch(options);
-	PC_TRY(open_host(&host));
-	held = list_held(&status);
+	PC_TRY(open_fleet(options, options->watch && !options->json ? PC_FLEET_WRITES : PC_FLEET_READS, &fleet));
+	if (options->watch && (fleet || !geteuid()))
+		return watch(options, fleet);
+	PC_TRY(fleet ? 0 : open_host(&host));
+	held = list_held(fleet, &status);
 	json_array_foreach(held, i, request) {
 		if (i && !options->json)
 			putchar('\n');
@@ -273,6 +303,7 @@ static int pending(void *parsed, char **operands)
 }
 
 #define AT(field) offsetof(struct options, field)
+#define FLEET_OPTION { "fleet", 0, NULL, PC_OPTION_FLAG, AT(fleet), "on all nodes of the fleet" }
 
 const struct pc_cli_command pc_cli_pending = {
 	.name = "pending",
@@ -284,6 +315,7 @@ const struct pc_cli_command pc_cli_pending = {
 			  "print one JSON object a line" },
 			{ "watch", 0, NULL, PC_OPTION_FLAG, AT(watch),
 			  "wait for requests, and ask about each in turn" },
+			FLEET_OPTION,
 			{ NULL },
 		},
 	.options_size = sizeof(struct options),
@@ -301,6 +333,7 @@ const struct pc_cli_command pc_cli_approve = {
 			  "for this long, also its session's with the same method, host and path" },
 			{ "whole-host", 0, NULL, PC_OPTION_FLAG, AT(whole_host),
 			  "have --for cover any method and path" },
+			FLEET_OPTION,
 			{ NULL },
 		},
 	.options_size = sizeof(struct options),
@@ -312,7 +345,8 @@ const struct pc_cli_command pc_cli_refuse = {
 	.name = "refuse",
 	.operands = "ID",
 	.summary = "Refuse a held request, so that its server gets nothing",
-	.options = (const struct pc_option[]){ { NULL } },
+	.options = (const struct pc_option[]){ FLEET_OPTION, { NULL } },
+	.options_size = sizeof(struct options),
 	.operand_count = 1,
 	.run = refuse,
 };

@@ -11,7 +11,10 @@
 #include "cgroup/control.h"
 #include "cgroup/session_cgroup.h"
 #include "cli/sessions.h"
+#include "cli/source.h"
 #include "collector/pinned_rows.h"
+#include "fleet/orders.h"
+#include "fleet/record.h"
 #include "forensics/exposure.h"
 #include "policy/files.h"
 #include "session/host.h"
@@ -22,7 +25,7 @@
 
 struct options {
 	pc_strings exposed_to;
-	bool undo;
+	bool undo, fleet;
 };
 
 struct targets {
@@ -68,7 +71,8 @@ static int find_session(struct targets *t, const char *name, struct pc_session_r
 
 	if (!result)
 		return 0;
-	pc_pinned_rows_list(t->host.instance, &live);
+	if (t->host.instance)
+		pc_pinned_rows_list(t->host.instance, &live);
 	for (size_t i = live.len; i--;) {
 		__free char *id = pc_format(PC_ID_FORMAT, live.items[i].id);
 
@@ -103,9 +107,11 @@ static void find_targets(struct targets *t, char **operands)
 
 static int add_event(struct targets *t, uint64_t session, const char *action)
 {
+	__free char *reason = pc_cli_ordered_by ? pc_format("ordered through the fleet by %s", pc_cli_ordered_by) : NULL;
+
 	pc_pinned_row_restore(t->host.instance, t->host.store, session);
 	return pc_record_next_event(t->host.instance, t->host.store, session, PC_EVENT_CONTROL,
-				    pc_event_fields_of_caller(action, ""));
+				    pc_event_fields_of_caller(action, reason ?: ""));
 }
 
 static int store_event(struct targets *t, uint64_t session, enum pc_intervention what)
@@ -125,21 +131,61 @@ static void record(struct targets *t, const struct pc_session_row *row, enum pc_
 		pc_say("warning: %s: this could not be recorded: %s", row->name, t->store_fault);
 }
 
+static const char *const outcomes[] = {
+	[PC_INTERVENE_ISOLATE] = "is isolated",
+	[PC_INTERVENE_FREEZE] = "is frozen",
+	[PC_INTERVENE_KILL] = "is killed",
+	[PC_INTERVENE_THAW] = "is thawed",
+};
+
+/* A name from a fleet can be anything. */
+static void tell(const struct pc_session_row *row, const char *outcome)
+{
+	__free char *name = pc_text_escape(row->name, strlen(row->name));
+
+	printf("%s (" PC_ID_FORMAT ") %s\n", name, row->id, outcome);
+}
+
 static void tell_done(const struct pc_session_row *row, enum pc_intervention what)
 {
-	static const char *const done[] = {
-		[PC_INTERVENE_ISOLATE] = "isolated",
-		[PC_INTERVENE_FREEZE] = "frozen",
-		[PC_INTERVENE_KILL] = "killed",
-		[PC_INTERVENE_THAW] = "thawed",
-	};
-
-	printf("%s (" PC_ID_FORMAT ") is %s\n", row->name, row->id, done[what]);
+	tell(row, outcomes[what]);
 }
 
 static void tell_ended(const struct pc_session_row *row)
 {
-	printf("%s (" PC_ID_FORMAT ") has ended\n", row->name, row->id);
+	tell(row, "has ended");
+}
+
+/* A distrust is for sessions that have ended too. */
+static int order_all(struct targets *t, const char *action, const char *outcome)
+{
+	__fleet_orders pc_fleet_orders orders = { 0 };
+	const struct pc_fleet_order *order;
+
+	pc_vec_each(row, &t->rows)
+		if (t->are_writers || !row->ended)
+			pc_vec_push(&orders, (struct pc_fleet_order){ row->id, action });
+	PC_TRY(pc_fleet_give_orders(pc_fleet_of(t->host.store), &orders));
+	order = orders.items;
+	pc_vec_each(row, &t->rows) {
+		bool has_ended = !t->are_writers && (row->ended || json_is_true(json_object_get(order->answer, "had_ended")));
+
+		if (has_ended)
+			tell_ended(row);
+		else if (went_well(t, row, pc_fleet_order_outcome(order)))
+			tell(row, outcome);
+		order += t->are_writers || !row->ended;
+	}
+	return t->status;
+}
+
+static int intervene_in_fleet(char **names, enum pc_intervention what)
+{
+	__cleanup(clear_targets) struct targets t = { 0 };
+
+	PC_TRY(pc_source_open_fleet(&t.host, PC_FLEET_WRITES, false));
+	find_targets(&t, names);
+	return order_all(&t, pc_intervention_names[what], outcomes[what]);
 }
 
 typedef PC_VEC(const struct pc_session_row *) row_list;
@@ -267,8 +313,7 @@ static void add_exposed(struct targets *t, const char *id, bool must, bool *wide
 		pc_vec_push(&t->rows, row);
 		return;
 	}
-	printf("%s (%s) stays trusted, as it left nothing in a volume after it was exposed\n",
-	       row.name, id);
+	tell(&row, "stays trusted, as it left nothing in a volume after it was exposed");
 	pc_session_row_clear(&row);
 }
 
@@ -298,36 +343,41 @@ static int find_exposed(struct targets *t, const struct options *options)
 static int distrust(void *parsed, char **operands)
 {
 	const struct options *options = parsed;
+	const char *outcome = options->undo ? "is no longer distrusted" : "is distrusted";
 	__cleanup(clear_targets) struct targets t = { .are_writers = true };
 
 	if (!*operands && !options->exposed_to.len)
 		return pc_fail(
 			EINVAL,
 			"distrust needs SESSION... or --exposed-to; see 'portcullis distrust --help'");
-	PC_TRY(pc_host_open(&t.host, false));
+	PC_TRY(options->fleet ? pc_source_open_fleet(&t.host, PC_FLEET_WRITES, true) : pc_host_open(&t.host, false));
 	find_targets(&t, operands);
 	if (options->exposed_to.len)
 		went_well(&t, NULL, find_exposed(&t, options));
+	if (options->fleet)
+		return order_all(&t, options->undo ? "trust" : "distrust", outcome);
 	pc_vec_each(row, &t.rows)
 		if (went_well(&t, row, set_distrust(&t, row, !options->undo)))
-			printf("%s (" PC_ID_FORMAT ") is %s\n", row->name, row->id,
-			       options->undo ? "no longer distrusted" : "distrusted");
+			tell(row, outcome);
 	return t.status;
 }
 
 #define FROM_INPUT "A SESSION of '-' reads them from standard input, as from 'trace --exposed'.\n"
 
+#define FLEET_OPTION { "fleet", 0, NULL, PC_OPTION_FLAG, offsetof(struct options, fleet), "on whichever node has each session" }
+
 #define INTERVENTION(word, what, summary_text, details_text)       \
 	static int run_##word(void *options, char **operands)      \
 	{                                                          \
-		return intervene(operands, what);                  \
+		return (((struct options *)options)->fleet ? intervene_in_fleet : intervene)(operands, what); \
 	}                                                          \
 	const struct pc_cli_command pc_cli_##word = {              \
 		.name = #word,                                     \
 		.operands = "SESSION...",                          \
 		.summary = (summary_text),                         \
 		.details = details_text FROM_INPUT,                \
-		.options = (const struct pc_option[]){ { NULL } }, \
+		.options = (const struct pc_option[]){ FLEET_OPTION, { NULL } }, \
+		.options_size = sizeof(struct options), \
 		.operand_count = PC_ONE_OR_MORE,                   \
 		.run = run_##word,                                 \
 	}
@@ -352,6 +402,7 @@ const struct pc_cli_command pc_cli_distrust = {
 			  "this session, and those that wrote after they had taken its work" },
 			{ "undo", 0, NULL, PC_OPTION_FLAG, offsetof(struct options, undo),
 			  "take an earlier distrust back" },
+			FLEET_OPTION,
 			{ NULL },
 		},
 	.options_size = sizeof(struct options),

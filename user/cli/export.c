@@ -83,7 +83,7 @@ static int export(void *parsed, char **operands)
 		return pc_fail(EINVAL,
 			       "a bundle goes to a file or a pipe; give --output a file's name");
 	PC_TRY(pc_filter_parse(&filter, &options->filter));
-	PC_TRY(pc_source_open(&host, &options->filter.from, false));
+	PC_TRY(pc_source_open(&host, &options->filter.source, false));
 	PC_TRY(pc_filter_resolve(&filter, &options->filter, host.store));
 	if (options->trace)
 		PC_TRY(choose_traced(host.store, options, &filter.sessions));

@@ -10,7 +10,8 @@
 
 struct pc_filter_options {
 	const char *session, *since, *until, *last, *path, *host;
-	pc_strings types, verdicts, from;
+	pc_strings types, verdicts;
+	struct pc_source source;
 	struct pc_session_options sessions;
 	bool alerts;
 };
@@ -59,7 +60,7 @@ struct pc_filter_options {
 		  PC_OPTION_VALUE,                                                                      \
 		  PC_FILTER_AT(last),                                                                   \
 		  "only the last N that match" },                                                       \
-		PC_OPTION_FROM(PC_FILTER_AT(from))
+		PC_SOURCE_OPTIONS(PC_FILTER_AT(source))
 
 /* A query, and what it points to. */
 struct pc_filter {

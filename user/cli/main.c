@@ -49,6 +49,14 @@ static const struct {
 	{ &pc_cli_policy_explain },
 	{ &pc_cli_policy_learn },
 	{ &pc_cli_policy_test },
+	{ &pc_cli_fleet_init },
+	{ &pc_cli_fleet_add_node },
+	{ &pc_cli_fleet_remove_node },
+	{ &pc_cli_fleet_add_user },
+	{ &pc_cli_fleet_status },
+	{ &pc_cli_fleet_accept },
+	{ &pc_cli_fleet_part },
+	{ &pc_cli_fleet_obey, .changes = true },
 	{ &pc_cli_store, .changes = true },
 	{ &pc_cli_doctor },
 	{ &pc_cli_unload, .changes = true },
@@ -61,6 +69,7 @@ static void print_help(FILE *out)
 	      "Commands:\n",
 	      out);
 	for (size_t i = 0; i < PC_COUNT(commands); i++)
+		if (commands[i].command->summary)
 		fprintf(out, "  %-18s %s\n", commands[i].command->name,
 			commands[i].command->summary);
 	fputs("\n'portcullis COMMAND --help' tells more, and 'portcullis --version' the version.\n",
@@ -87,7 +96,7 @@ static bool asks_for_help(const char *word)
 /* Whether it is the first word of commands that have two. */
 static bool is_family(const char *word)
 {
-	return !strcmp(word, "job") || !strcmp(word, "policy") || !strcmp(word, "volume");
+	return !strcmp(word, "fleet") || !strcmp(word, "job") || !strcmp(word, "policy") || !strcmp(word, "volume");
 }
 
 static int dispatch(int argc, char **argv)

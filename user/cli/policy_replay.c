@@ -10,7 +10,8 @@
 struct options {
 	const char *since, *until;
 	struct pc_session_options set;
-	pc_strings sessions, from;
+	pc_strings sessions;
+	struct pc_source source;
 	bool json, http;
 };
 
@@ -22,7 +23,7 @@ static int open_jobs(const struct options *options, struct pc_host *host, struct
 	PC_TRY(pc_cli_parse_sessions(&options->set, &set));
 	filter.set = set;
 	PC_TRY(pc_filter_parse_span(options->since, options->until, &filter.since, &filter.until));
-	PC_TRY(pc_source_open(host, &options->from, false));
+	PC_TRY(pc_source_open(host, &options->source, false));
 	return pc_jobs_select(jobs, host->store, &filter);
 }
 
@@ -138,7 +139,7 @@ static int test(void *parsed, char **operands)
 		  "TIME",    PC_OPTION_VALUE,                                                      \
 		  AT(since), "only those started from then on: RFC 3339, or 7d for so long ago" }, \
 		{ "until", 0, "TIME", PC_OPTION_VALUE, AT(until), "only those started by then" },  \
-		PC_OPTION_FROM(AT(from))
+		PC_SOURCE_OPTIONS(AT(source))
 
 const struct pc_cli_command pc_cli_policy_learn = {
 	.name = "policy learn",

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stddef.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -18,16 +19,22 @@
 
 struct options {
 	struct pc_session_options sessions;
-	pc_strings from;
+	struct pc_source source;
 	bool all, json;
 };
+
+/* Without the kernel to ask, it is what the last event with one of these two actions says. */
+static bool was_last_told(const struct pc_host *host, const struct pc_session_row *row, const char *action, const char *opposite)
+{
+	return !row->ended && host->store && pc_store_was_last_action(host->store, row->id, action, opposite) > 0;
+}
 
 static const char *state_of(const struct pc_host *host, const struct pc_session_row *row)
 {
 	if (row->ended)
 		return "ended";
 	if (!host->instance)
-		return "running";
+		return was_last_told(host, row, "freeze", "thaw") ? "frozen" : "running";
 	if (pc_control_shows(host->instance, row->id, "frozen 1"))
 		return "frozen";
 	if (pc_session_row_kind(row) != PC_KIND_RUN)
@@ -55,7 +62,7 @@ static bool is_tainted(const struct pc_host *host, const struct pc_session_row *
 
 static bool is_isolated(const struct pc_host *host, const struct pc_session_row *row)
 {
-	return live_taint(host, row) == PC_TAINT_CUT;
+	return host->instance ? live_taint(host, row) == PC_TAINT_CUT : was_last_told(host, row, "isolate", "");
 }
 
 static json_t *row_json(const struct pc_host *host, const struct pc_session_row *row)
@@ -73,6 +80,7 @@ static json_t *row_json(const struct pc_host *host, const struct pc_session_row 
 
 	for (size_t i = 0; i < PC_COUNT(facts); i++)
 		json_object_set(object, facts[i], json_object_get(row->details, facts[i]));
+	json_object_set_new(object, "node", pc_json_text(row->node));
 	json_object_set_new(object, "kind", json_string(pc_kind_names[pc_session_row_kind(row)]));
 	json_object_set_new(object, "tainted", json_boolean(is_tainted(host, row)));
 	json_object_set_new(object, "isolated", json_boolean(is_isolated(host, row)));
@@ -94,23 +102,25 @@ static char *command_of(const struct pc_session_row *row)
 			 *repository && *ref ? " " : "", ref);
 }
 
-static void print_table(const struct pc_host *host, const pc_session_rows *rows)
+static void print_table(const struct pc_host *host, const pc_session_rows *rows, bool has_nodes)
 {
-	int width = strlen("NAME");
+	int width = strlen("NAME"), node_width = has_nodes ? strlen("NODE  ") : 0;
 
-	pc_vec_each(row, rows)
-		if ((int)strlen(row->name) > width)
-			width = (int)strlen(row->name);
-	printf("%-16s  %-*s  %-9s  %-7s  %-20s  %s\n", "ID", width, "NAME", "STATE", "MODE",
+	pc_vec_each(row, rows) {
+		width = MAX(width, (int)strlen(row->name));
+		node_width = has_nodes ? MAX(node_width, (int)strlen(row->node) + 2) : 0;
+	}
+	printf("%-16s  %-*s  %-*s%-9s  %-7s  %-20s  %s\n", "ID", width, "NAME", node_width, has_nodes ? "NODE" : "", "STATE", "MODE",
 	       "STARTED", "COMMAND");
 	pc_vec_each(row, rows) {
 		__free char *command = command_of(row), *mode = pc_text_get(row->details, "mode");
 		__free char *name = pc_text_escape(row->name, strlen(row->name));
+		__free char *node = pc_text_escape(row->node, has_nodes ? strlen(row->node) : 0);
 		__free char *state = row->status == PC_NO_STATUS ?
 					     pc_strdup(state_of(host, row)) :
 					     pc_format("exit %d", row->status);
 
-		printf(PC_ID_FORMAT "  %-*s  %-9s  %-7s  %.19sZ  %s%s\n", row->id, width, name,
+		printf(PC_ID_FORMAT "  %-*s  %-*s%-9s  %-7s  %.19sZ  %s%s\n", row->id, width, name, node_width, node,
 		       state, mode, pc_time_format(row->started).text, command,
 		       is_isolated(host, row) ? "  (isolated)" :
 		       is_tainted(host, row)  ? "  (tainted)" :
@@ -120,8 +130,8 @@ static void print_table(const struct pc_host *host, const pc_session_rows *rows)
 
 static int find_sessions(struct pc_host *host, const struct options *options, pc_session_rows *rows)
 {
-	bool all = options->all || options->from.len;
-	int result = pc_source_open(host, &options->from, false) ?:
+	bool all = options->all || options->source.from.len;
+	int result = pc_source_open(host, &options->source, false) ?:
 			     pc_store_list_sessions(host->store, all, rows);
 
 	if (!result || result == -ENOTSUP || !host->instance || host->instance->pins < 0)
@@ -158,7 +168,7 @@ static int list_sessions(void *parsed, char **operands)
 	PC_TRY(find_sessions(&host, options, &rows));
 	keep_chosen(&rows, &filter);
 	if (!options->json) {
-		print_table(&host, &rows);
+		print_table(&host, &rows, options->source.fleet || options->source.from.len);
 		return 0;
 	}
 	list = json_array();
@@ -181,7 +191,7 @@ const struct pc_cli_command pc_cli_ps = {
 			{ "json", 0, NULL, PC_OPTION_FLAG, offsetof(struct options, json),
 			  "print a JSON array" },
 			PC_SESSION_OPTIONS(offsetof(struct options, sessions)),
-			PC_OPTION_FROM(offsetof(struct options, from)),
+			PC_SOURCE_OPTIONS(offsetof(struct options, source)),
 			{ NULL },
 		},
 	.options_size = sizeof(struct options),

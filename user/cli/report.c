@@ -10,7 +10,7 @@
 struct options {
 	const char *session, *trace, *since, *until, *format;
 	struct pc_session_options sessions;
-	pc_strings from;
+	struct pc_source source;
 	bool json;
 };
 
@@ -56,7 +56,7 @@ static int report(void *parsed, char **operands)
 	PC_TRY(pc_filter_parse_span(options->since, options->until, &query.since, &query.until));
 	if (options->until && query.since > query.until)
 		return pc_fail(EINVAL, "--since is later than --until");
-	PC_TRY(pc_source_open(&host, &options->from, true));
+	PC_TRY(pc_source_open(&host, &options->source, true));
 	if (options->trace)
 		PC_TRY(pc_cli_trace_sessions(host.store, options->trace, options->session,
 					     &sessions, &row.id));
@@ -84,7 +84,7 @@ const struct pc_cli_command pc_cli_report = {
 			{ "format", 0, "FORMAT", PC_OPTION_VALUE, AT(format),
 			  "text (the default), markdown, html or json" },
 			{ "json", 0, NULL, PC_OPTION_FLAG, AT(json), "the same as --format json" },
-			PC_OPTION_FROM(AT(from)),
+			PC_SOURCE_OPTIONS(AT(source)),
 			{ NULL },
 		},
 	.options_size = sizeof(struct options),

@@ -16,6 +16,7 @@
 #include "events/advice.h"
 #include "events/render.h"
 #include "events/request.h"
+#include "fleet/membership.h"
 #include "forensics/suspicion.h"
 #include "session/command.h"
 #include "session/cover_watch.h"
@@ -435,6 +436,7 @@ static int run_command(void *parsed, char **operands)
 	if (options->name && pc_policy_check_name(options->name))
 		return pc_context(-EINVAL, "--name");
 	PC_TRY(add_writable(options, run.choice.policy));
+	free(pc_membership_take_variable());
 	PC_TRY(pc_identity_resolve(&run.identity, options->user, options->env_file));
 	if (run.choice.policy)
 		PC_TRY(prepare(&run));

@@ -5,9 +5,11 @@
 #include "cli/filter.h"
 #include "collector/follower.h"
 #include "events/render.h"
+#include "fleet/record.h"
 #include "store/sessions.h"
 
 #define RETRY (50 * PC_MILLISECOND)
+#define FLEET_RETRY (500 * PC_MILLISECOND)
 
 struct options {
 	struct pc_filter_options filter;
@@ -18,7 +20,7 @@ struct options {
 static int try_open(struct pc_host *host, const struct options *options, struct pc_filter *filter)
 {
 	pc_host_close(host);
-	PC_TRY(pc_source_open(host, &options->filter.from, false));
+	PC_TRY(pc_source_open(host, &options->filter.source, false));
 	return pc_filter_resolve(filter, &options->filter, host->store);
 }
 
@@ -31,7 +33,7 @@ static int open_host(struct pc_host *host, const struct options *options, struct
 	if (result == -ENOENT && options->follow && session)
 		pc_say("waiting for a session named %s", session);
 	while (result == -ENOENT && options->follow) {
-		pc_clock_sleep(RETRY);
+		pc_clock_sleep(options->filter.source.fleet ? FLEET_RETRY : RETRY);
 		result = try_open(host, options, filter);
 	}
 	if (result == -ENOENT && !host->store && session)
@@ -64,7 +66,7 @@ static int tail(void *parsed, char **operands)
 				    .context = options->json ? (void *)stdout : &table };
 	int result;
 
-	if (options->follow && options->filter.from.len)
+	if (options->follow && options->filter.source.from.len)
 		return pc_fail(EINVAL, "--follow is for the store, not for --from");
 	PC_TRY(choose_color(options->color ?: "auto", &table.color));
 	PC_TRY(pc_filter_parse(&filter, &options->filter));
@@ -81,6 +83,8 @@ static int tail(void *parsed, char **operands)
 	if (!options->follow)
 		return 0;
 	follow.query.last = 0;
+	if (options->filter.source.fleet)
+		return pc_fleet_record_follow(host.store, &follow.query, follow.visit, follow.context);
 	follow.instance = host.instance;
 	follow.store = host.store;
 	follow.collector = host.collector;

@@ -12,7 +12,7 @@
 
 struct options {
 	const char *session, *format, *limit;
-	pc_strings from;
+	struct pc_source source;
 	bool json, exposed;
 };
 
@@ -65,7 +65,7 @@ static int trace(void *parsed, char **operands)
 	json_auto_t *result = NULL;
 
 	PC_TRY(parse_request(options, format, operands, &request));
-	PC_TRY(pc_source_open(&host, &options->from, true));
+	PC_TRY(pc_source_open(&host, &options->source, true));
 	if (options->session)
 		PC_TRY(pc_store_find_writer(host.store, options->session, &row));
 	request.session = row.id;
@@ -99,7 +99,7 @@ const struct pc_cli_command pc_cli_trace = {
 			{ "json", 0, NULL, PC_OPTION_FLAG, AT(json), "the same as --format json" },
 			{ "limit", 0, "N", PC_OPTION_VALUE, AT(limit),
 			  "follow at most N steps each way (default: 500; with --exposed, all)" },
-			PC_OPTION_FROM(AT(from)),
+			PC_SOURCE_OPTIONS(AT(source)),
 			{ NULL },
 		},
 	.options_size = sizeof(struct options),

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "events/render.h"
 #include "events/vocabulary.h"
+#include "fleet/membership.h"
 #include "policy/glob.h"
 #include "store/lineage.h"
 
@@ -35,7 +36,7 @@ static void add_finding(struct note *n, enum pc_finding finding)
 static json_t *taking_of(const json_t *fields)
 {
 	static const char *const keys[] = { "op",      "volume", "path",      "path_hex",
-					    "outside", "writer", "writer_id", "reason_code" };
+					    "outside", "writer", "writer_id", "writer_node", "reason_code" };
 	json_t *taking = json_object();
 
 	for (size_t i = 0; i < PC_COUNT(keys); i++)
@@ -63,6 +64,8 @@ static int explain_taint(struct note *n)
 
 	if (n->event->reason == PC_REASON_TAINTED_WRITER)
 		PC_TRY(pc_store_taint_of(n->store, n->event->file.writer, &earlier));
+	if (n->event->reason == PC_REASON_TAINTED_WRITER && !earlier)
+		earlier = pc_membership_get_writer(n->cache->instance->state_dir, n->event->file.writer);
 	links = json_object_get(earlier, "chain");
 	for (size_t i = 0; i < json_array_size(links) && i < CHAIN_MAX - 1; i++)
 		json_array_append(chain, json_array_get(links, i));
@@ -132,6 +135,8 @@ int pc_annotate(struct pc_store *store, struct pc_session_cache *cache,
 
 	if (event->flags & PC_EVENT_OUTSIDE)
 		PC_TRY(restore_path(&n));
+	if (event->fleet == PC_EVENT_WITHOUT_FLEET)
+		pc_pack_update(fields, json_pack("{s:s}", "reason", "the fleet could not be asked who wrote it"));
 	switch (event->type) {
 	case PC_EVENT_FILE:
 		return check_name(&n);

@@ -3,12 +3,19 @@
 
 #include "base/text.h"
 #include "collector/pinned_rows.h"
+#include "fleet/membership.h"
 #include "policy/glob.h"
 #include "policy/policy.h"
 #include "store/sessions.h"
 
 #define KNOWN_MAX 1024
 #define WRITERS_MAX 4096
+
+static void clear_writer(struct pc_known_writer *writer)
+{
+	json_decref(writer->name);
+	json_decref(writer->node);
+}
 
 void pc_session_cache_clear(struct pc_session_cache *cache)
 {
@@ -22,7 +29,7 @@ void pc_session_cache_clear(struct pc_session_cache *cache)
 	}
 	free(cache->known.items);
 	for (size_t i = 0; cache->writers && i < WRITERS_MAX; i++)
-		json_decref(cache->writers[i].name);
+		clear_writer(&cache->writers[i]);
 	free(cache->writers);
 	*cache = (struct pc_session_cache){ cache->instance };
 }
@@ -89,7 +96,7 @@ static int find(struct pc_session_cache *cache, struct pc_store *store,
 
 /* An old cache has thousands of writers, and only their names are needed. */
 static int name_writer(struct pc_session_cache *cache, struct pc_store *store, uint64_t id,
-		       json_t **name)
+		       struct pc_session_info *info)
 {
 	__session_row struct pc_session_row row = { 0 };
 	struct pc_known_writer *known;
@@ -97,11 +104,16 @@ static int name_writer(struct pc_session_cache *cache, struct pc_store *store, u
 	cache->writers = cache->writers ?: pc_alloc(WRITERS_MAX * sizeof(*known));
 	known = &cache->writers[id % WRITERS_MAX];
 	if (known->id != id) {
+		json_auto_t *other = NULL;
+
 		PC_TRY(read_row(cache->instance, store, id, &row));
-		json_decref(known->name);
-		*known = (struct pc_known_writer){ id, row.name ? pc_json_text(row.name) : NULL };
+		other = row.name ? NULL : pc_membership_get_writer(cache->instance->state_dir, id);
+		clear_writer(known);
+		*known = (struct pc_known_writer){ id, row.name ? pc_json_text(row.name) : json_incref(json_object_get(other, "name")),
+						   json_incref(json_object_get(other, "node")) };
 	}
-	*name = known->name;
+	info->writer = known->name;
+	info->writer_node = known->node;
 	return 0;
 }
 
@@ -113,7 +125,7 @@ int pc_session_cache_get(struct pc_session_cache *cache, struct pc_store *store,
 	PC_TRY(find(cache, store, event, &known));
 	*info = known.info;
 	return pc_event_types[event->type].ops && event->file.writer ?
-		       name_writer(cache, store, event->file.writer, &info->writer) :
+		       name_writer(cache, store, event->file.writer, info) :
 		       0;
 }
 

@@ -18,7 +18,7 @@ struct pc_known_session {
 
 struct pc_known_writer {
 	uint64_t id;
-	json_t *name;
+	json_t *name, *node; /* the second only for another node's */
 };
 
 struct pc_session_cache {

@@ -21,6 +21,7 @@ struct pc_session_info {
 	json_t *roots;	 /* of {volume, prefix, expect}; a secret has only a prefix */
 	json_t *respond; /* as in the document */
 	json_t *writer;	 /* the name of the writer that the record tells of */
+	json_t *writer_node; /* if that is another */
 };
 
 /* Returns false if @bytes is no record. */

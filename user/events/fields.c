@@ -404,6 +404,16 @@ void pc_field_written(const struct pc_decoder *d, const char *key)
 		set_null(d, key);
 }
 
+void pc_field_writer_node(const struct pc_decoder *d, const char *key)
+{
+	pc_pack_value(d->fields, key, d->info->writer_node);
+}
+
+void pc_field_late(const struct pc_decoder *d, const char *key)
+{
+	set_if(d, key, d->event->fleet == PC_EVENT_LATE);
+}
+
 void pc_field_many_writers(const struct pc_decoder *d, const char *key)
 {
 	set_if(d, key, d->event->many_writers);

@@ -113,11 +113,14 @@ void pc_subject_read(FILE *out, const json_t *fields)
 		    pc_json_has(fields, "writer") ? "writer" : "writer_id");
 	else
 		fputs(", whose writer is not known", out);
+	if (pc_json_has(fields, "writer_node"))
+		put(out, " on ", fields, "writer_node");
 	if (pc_json_has(fields, "writer_source")) { /* which no stored event has */
 		put(out, " (", fields, "writer_source");
 		fputc(')', out);
 	}
 	fputs(pc_json_has(fields, "many_writers") ? " (and others of its group)" : "", out);
+	fputs(pc_json_has(fields, "late") ? " (found late)" : "", out);
 	fputs(pc_json_has(fields, "inferred") ? " (inferred)" : "", out);
 	if (pc_json_has(fields, "writer_id") && pc_json_has(fields, "changed_outside"))
 		fputs(" and changed from outside", out);

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/clock.h"
 #include "events/fields.h"
 #include "events/subjects.h"
 #include "events/vocabulary.h"
@@ -39,7 +40,8 @@ static const struct pc_field volume_file[] = {
 static const struct pc_field writer[] = {
 	{ "writer", pc_field_writer }, { "writer_id", pc_field_writer_id },
 	{ "written", pc_field_written }, { "changed_outside", .flag = PC_EVENT_CHANGED_OUTSIDE },
-	{ "deep", .flag = PC_EVENT_DEEP },
+	{ "deep", .flag = PC_EVENT_DEEP }, { "writer_node", pc_field_writer_node },
+	{ "late", pc_field_late },
 	{ NULL },
 };
 
@@ -193,4 +195,15 @@ bool pc_event_is_taking(const struct pc_event_row *event)
 {
 	return pc_event_type_has(event->type, PC_IS_READ) && strcmp(event->verdict, "deny") != 0 &&
 	       !pc_event_has_missed(event);
+}
+
+json_t *pc_event_writer_fields(uint64_t id, json_t *name, int64_t written, bool is_inferred)
+{
+	return json_pack("{s:O?,s:o,s:s,s:o*}", "writer", name, "writer_id", pc_json_from_id(id),
+			 "written", pc_time_format(written).text, "inferred", is_inferred ? json_true() : NULL);
+}
+
+bool pc_event_is_word(const char *text)
+{
+	return *text && !text[strspn(text, "abcdefghijklmnopqrstuvwxyz_0123456789")];
 }

@@ -87,3 +87,9 @@ bool pc_event_has_missed(const struct pc_event_row *event);
 
 /* Whether the session got another's work by this event, which a denial or a miss prevents. */
 bool pc_event_is_taking(const struct pc_event_row *event);
+
+/* What changes in a read when it is given another writer. */
+json_t *pc_event_writer_fields(uint64_t id, json_t *name, int64_t written, bool is_inferred);
+
+/* Whether @text will do as an event's type or verdict, which are printed as they are. */
+bool pc_event_is_word(const char *text);

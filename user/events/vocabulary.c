@@ -103,6 +103,7 @@ const struct pc_reason_words pc_reasons[PC_REASONS] = {
 	[PC_REASON_LEFT_SESSION] = { "left_session",
 				     "it runs in a container that the session has made outside its cgroup, under no policy" },
 	[PC_REASON_LOCKED_DOWN] = { "locked_down", "the job is locked down" },
+	[PC_REASON_NO_FLEET] = { "no_fleet", "other nodes cannot be told who writes it" },
 };
 
 enum pc_reason pc_reason_named(const char *code)

@@ -113,11 +113,6 @@ struct reader {
 	pc_buffer event, fields; /* of the line at hand, packed */
 };
 
-static bool is_word(const char *text)
-{
-	return *text && !text[strspn(text, "abcdefghijklmnopqrstuvwxyz_0123456789")];
-}
-
 /* The fields that the store keeps in columns are printed as they are, so they are checked here. */
 static int check_event(struct pc_packed event, struct pc_event_row *row)
 {
@@ -132,7 +127,7 @@ static int check_event(struct pc_packed event, struct pc_event_row *row)
 	if (!pc_packed_has(event, "time"))
 		return pc_fail(EINVAL, "this event has no usable 'time'");
 	for (size_t i = 0; i < PC_COUNT(words); i++)
-		if (!is_word(pc_packed_string(event, words[i]) ?: ""))
+		if (!pc_event_is_word(pc_packed_string(event, words[i]) ?: ""))
 			return pc_fail(EINVAL, "this event has no usable '%s'", words[i]);
 	*row = (struct pc_event_row){
 		.session = pc_packed_id(event, "session_id"),

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/json.h"
+#include "fleet/record.h"
 #include "forensics/lineage.h"
 #include "store/lineage.h"
 #include "store/sessions.h"
@@ -65,7 +66,23 @@ int pc_exposure_find(struct pc_store *store, const char *name_or_id, json_t *exp
 	return 0;
 }
 
-/* Labels, unlike events, have the time of the last write to a file that was open already. */
+static int find_any_writers(struct pc_store *store, json_t *exposed, json_t *ids)
+{
+	const char *id;
+	json_t *since;
+
+	json_object_foreach(exposed, id, since) {
+		json_auto_t *changes = json_array();
+
+		PC_TRY(pc_store_changes_since(store, strtoull(id, NULL, 16), 0, 1, changes));
+		PC_TRY(pc_store_losses(store, strtoull(id, NULL, 16), changes));
+		if (json_array_size(changes))
+			json_object_set_new(ids, id, json_true());
+	}
+	return 0;
+}
+
+/* Labels, unlike events, have the time of the last write to a file that was open already. Without them, any write counts. */
 int pc_exposure_find_writers(struct pc_store *store, json_t *exposed, json_t *ids)
 {
 	json_auto_t *numbers = json_array(), *rows = json_array();
@@ -75,6 +92,8 @@ int pc_exposure_find_writers(struct pc_store *store, json_t *exposed, json_t *id
 	json_t *row;
 	size_t i;
 
+	if (pc_fleet_of(store))
+		return find_any_writers(store, exposed, ids);
 	json_object_foreach(exposed, id, row)
 		json_array_append_new(numbers, json_integer((json_int_t)strtoull(id, NULL, 16)));
 	text = pc_json_dump(numbers);

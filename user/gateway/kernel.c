@@ -20,6 +20,11 @@ int pc_kernel_open(void)
 	return 0;
 }
 
+const struct pc_gateway_key *pc_kernel_own_key(void)
+{
+	return &own_id.key;
+}
+
 /* libbpf would bring libelf and zlib along, for this one call. */
 static int run(int program, void *context, size_t size)
 {
@@ -119,11 +124,12 @@ void pc_kernel_report(const struct pc_steered *connection, const struct pc_reque
 	run(PC_GATEWAY_FD_CALL, &call, SHORT_CALL + call.detail_len);
 }
 
-int pc_kernel_url(const struct pc_steered *connection, const struct pc_url_request *request,
+int pc_kernel_url(const struct pc_steered *connection, struct pc_url_request *request,
 		  const char *path, const char *from)
 {
 	size_t path_len = strlen(path), from_len = strlen(from ?: "");
 	struct pc_url_call call;
+	int result;
 
 	if (path_len >= PC_PART_MAX || from_len >= PC_PART_MAX)
 		return -ENAMETOOLONG;
@@ -133,8 +139,9 @@ int pc_kernel_url(const struct pc_steered *connection, const struct pc_url_reque
 	call.request.from_len = from_len;
 	call.task = connection->task;
 	memcpy(mempcpy(call.text, path, path_len), from ?: "", from_len);
-	return run(PC_GATEWAY_FD_URL_CALL, &call,
-		   offsetof(struct pc_url_call, text) + path_len + from_len);
+	result = run(PC_GATEWAY_FD_URL_CALL, &call, offsetof(struct pc_url_call, text) + path_len + from_len);
+	request->ignored_by = call.request.ignored_by;
+	return result;
 }
 
 bool pc_name_set(struct pc_name *name, const char *text)

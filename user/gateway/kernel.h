@@ -9,6 +9,8 @@
 
 int pc_kernel_open(void);
 
+const struct pc_gateway_key *pc_kernel_own_key(void);
+
 /* -ESRCH if the session is over, or has yet to begin. */
 int pc_kernel_accept(const struct pc_endpoint *client, struct pc_steered *connection);
 
@@ -34,7 +36,7 @@ struct pc_request_report {
 void pc_kernel_report(const struct pc_steered *connection, const struct pc_request_report *report);
 
 /* @from may be NULL. */
-int pc_kernel_url(const struct pc_steered *connection, const struct pc_url_request *request,
+int pc_kernel_url(const struct pc_steered *connection, struct pc_url_request *request,
 		  const char *path, const char *from);
 
 /* Sets @name, and returns false if @text does not fit. */

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "gateway/fleet.h"
 #include "gateway/kernel.h"
 
 #define DATE_SLACK 2 /* seconds, for rounding, and for a server that looks at its clock seldom */
@@ -28,6 +29,10 @@ void pc_volume_uses_clear(struct pc_volume_uses *uses)
 		free(use->url);
 		free(use->top);
 		free(use->from);
+		free(use->server);
+		free(use->whole_path);
+		free(use->source);
+		free(use->fleet_writers);
 	}
 	free(uses->list.items);
 }
@@ -73,12 +78,13 @@ static const struct pc_url_volume *volume_of(const struct search *s, const char 
 
 static bool hash_target(struct pc_volume_use *use)
 {
-	__free char *whole = join(use->top, use->effect.path);
 	struct pc_url_path *target = &use->request.target;
 	bool fits = pc_url_hash(use->hash_key, use->top, target);
 
 	use->request.top = target->depth;
-	return fits && pc_url_hash(use->hash_key, whole, target);
+	free(use->whole_path);
+	use->whole_path = join(use->top, use->effect.path);
+	return fits && pc_url_hash(use->hash_key, use->whole_path, target);
 }
 
 /* The result is good until the next one is added. */
@@ -95,6 +101,8 @@ static struct pc_volume_use *add_use(struct search *s, const struct pc_url_volum
 		pc_strdup(volume->stated->path),
 		pc_strdup(volume->top.text),
 		.hash_key = { volume->hash_key[0], volume->hash_key[1] },
+		.server = pc_strdup(volume->url.host.text),
+		.number = s->since + s->uses->list.len,
 	};
 
 	use.effect.path = pc_strdup(path);
@@ -192,6 +200,7 @@ static void add_own_effects(struct search *s)
 static void carry(struct search *s, struct pc_volume_use *use, const char *source)
 {
 	use->request.flags |= PC_URL_CARRIES | PC_URL_WRITES_TREE;
+	use->source = pc_strdup(source);
 	s->is_too_deep |= !pc_url_hash(use->hash_key, source, &use->request.source);
 }
 
@@ -310,7 +319,40 @@ static int prepare(struct pc_volume_use *use, const struct pc_steered *connectio
 	use->is_prepared = !result || result == -ENOSPC;
 	if (result == -EPERM)
 		return pc_fail(EPERM, "the session may not write there");
-	return result == -EEXIST ? 0 : explain(result);
+	if (result || !pc_gateway_is_in_fleet())
+		return result == -EEXIST ? 0 : explain(result);
+	PC_TRY(pc_gateway_fleet_change(use, "begin"));
+	use->is_in_fleet = true;
+	return 0;
+}
+
+static void finish(struct pc_volume_use *use, const struct pc_steered *connection)
+{
+	ask_kernel(use, connection, PC_URL_FINISH);
+	if (use->is_in_fleet || (!(use->request.flags & PC_URL_FAILED) && pc_gateway_is_in_fleet()))
+		pc_gateway_fleet_change(use, use->request.flags & PC_URL_FAILED ? "fail" : "finish");
+	use->is_in_fleet = false;
+}
+
+static bool is_moved_out(const struct pc_volume_use *use)
+{
+	return use->effect.is_read && use->effect.op == PC_CONSUME_LINK;
+}
+
+/* What is moved out is read before it goes, and before its labels do. */
+static int read_moved_out(struct pc_volume_uses *uses, const struct pc_steered *connection)
+{
+	bool has_asked = false;
+
+	pc_vec_each(use, &uses->list) {
+		if (!is_moved_out(use))
+			continue;
+		if (!has_asked && pc_gateway_is_in_fleet())
+			pc_gateway_fleet_read(uses);
+		has_asked = true;
+		PC_TRY(explain(ask_kernel(use, connection, PC_URL_READ)));
+	}
+	return 0;
 }
 
 static int begin(struct search *s, const struct pc_steered *connection)
@@ -323,10 +365,7 @@ static int begin(struct search *s, const struct pc_steered *connection)
 	PC_TRY(add_copy_source(s));
 	if (s->is_too_deep)
 		return explain(-ENAMETOOLONG);
-	/* What is moved out is read before it goes, and before its labels do. */
-	pc_vec_each(use, &s->uses->list)
-		if (use->effect.is_read && use->effect.op == PC_CONSUME_LINK)
-			PC_TRY(explain(ask_kernel(use, connection, PC_URL_READ)));
+	PC_TRY(read_moved_out(s->uses, connection));
 	pc_vec_each(use, &s->uses->list)
 		if (!use->effect.is_read)
 			PC_TRY(prepare(use, connection));
@@ -411,7 +450,25 @@ int pc_volumes_read(struct pc_volume_uses *uses, const struct pc_steered *connec
 		    (use->request.flags & PC_URL_DIRECTORY))
 			use->request.flags |= PC_URL_LISTS_DEEP;
 		use->request.modified = earliest_change(answer, use->request.since);
-		PC_TRY(explain(ask_kernel(use, connection, PC_URL_READ)));
+	}
+	if (uses->list.len && pc_gateway_is_in_fleet())
+		pc_gateway_fleet_read(uses);
+	pc_vec_each(use, &uses->list)
+		if (use->effect.is_read)
+			PC_TRY(explain(ask_kernel(use, connection, PC_URL_READ)));
+	return 0;
+}
+
+/* On this node, the kernel looks at a writer's present taint for as long as its change is under way. */
+int pc_volumes_follow_taint(struct pc_volume_uses *uses, const struct pc_steered *connection)
+{
+	pc_vec_each(use, &uses->list) {
+		if (!use->is_in_fleet)
+			continue;
+		if (uses->fleet_knows_taint || !pc_kernel_is_tainted(connection))
+			return 0;
+		PC_TRY(pc_gateway_fleet_change(use, "taint"));
+		uses->fleet_knows_taint = true;
 	}
 	return 0;
 }
@@ -437,7 +494,7 @@ static void label_digest(struct pc_volume_use *use, const struct pc_steered *con
 	use->effect.path = pc_format("%.*s%s", (int)(name - tag), tag, digest);
 	free(tag);
 	if (hash_target(use) && ask_kernel(use, connection, PC_URL_PREPARE) != -EPERM)
-		ask_kernel(use, connection, PC_URL_FINISH);
+		finish(use, connection);
 }
 
 /* Backwards, so that a MOVE carries its source's labels before it takes them away. */
@@ -451,7 +508,7 @@ void pc_volumes_settle(struct pc_volume_uses *uses, const struct pc_steered *con
 			continue;
 		use->is_prepared = false;
 		use->request.flags |= outcome_of(use, uses->status);
-		ask_kernel(use, connection, PC_URL_FINISH);
+		finish(use, connection);
 		if (use->effect.gains_digest && answer && uses->status / 100 == 2)
 			label_digest(use, connection,
 				     pc_head_get(answer, "docker-content-digest") ?: "");

@@ -21,11 +21,18 @@ struct pc_volume_use {
 	__u64 hash_key[2];
 	bool is_prepared;
 	bool has_prefix; /* S3 lists only what is below that; another server ignores it */
+
+	/* For the fleet. The paths are from the server's top. */
+	char *server, *whole_path, *source;
+	uint64_t number;
+	bool is_in_fleet; /* its change has begun there */
+	struct pc_label *fleet_writers;
 };
 
 struct pc_volume_uses {
 	PC_VEC(struct pc_volume_use) list;
 	unsigned int status; /* the server's; 0 if it is not known */
+	bool fleet_knows_taint;
 };
 
 void pc_volume_uses_clear(struct pc_volume_uses *uses);
@@ -39,6 +46,9 @@ int pc_volumes_begin(struct pc_volume_uses *uses, const struct pc_steered *conne
 		     const struct pc_request_host *host, const struct pc_volume_request *request);
 int pc_volumes_read(struct pc_volume_uses *uses, const struct pc_steered *connection,
 		    const struct pc_head *answer);
+
+/* Call before each part of the request's body goes on. It fails if the fleet cannot be told of a new taint. */
+int pc_volumes_follow_taint(struct pc_volume_uses *uses, const struct pc_steered *connection);
 
 /* Settles those labels by the status, unless that has been done. @answer may be NULL. */
 void pc_volumes_settle(struct pc_volume_uses *uses, const struct pc_steered *connection,

@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "fleet/membership.h"
 #include "inspect/credentials.h"
 #include "inspect/plan.h"
 #include "inspect/program.h"
@@ -172,25 +173,43 @@ static int open_id(struct start *s)
 	return failed ? pc_fail_errno("cannot pass a token on") : 0;
 }
 
-static char *socket_name(const struct pc_gateway_key *key)
+static char *socket_name(const struct pc_gateway_key *key, const char *ending)
 {
-	return pc_format("%" PRIu64 ".socket", (uint64_t)key->netns);
+	return pc_format("%" PRIu64 "%s", (uint64_t)key->netns, ending);
 }
 
-static int open_socket(struct start *s)
+static int open_socket(struct start *s, enum pc_gateway_fd place, const char *ending, int flags)
 {
 	__free char *path = pc_plan_directory(s->cg->instance->state_dir, s->cg->session);
-	__free char *name = socket_name(&s->id.key);
+	__free char *name = socket_name(&s->id.key, ending);
 	__close int directory = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	struct sockaddr_un address = pc_plan_socket_address(directory, name);
-	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | flags, 0);
 
-	s->fds[PC_GATEWAY_FD_DECISIONS] = fd;
+	s->fds[place] = fd;
 	unlinkat(directory, name, 0);
 	if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof(address)) ||
 	    listen(fd, PC_GATEWAY_BACKLOG))
 		return pc_fail_errno("cannot make %s/%s", path, name);
 	return 0;
+}
+
+static void remove_socket(const struct pc_instance *instance, const struct pc_gateway_key *key, const char *ending)
+{
+	__free char *name = socket_name(key, ending), *path = path_in(instance, key->session, name);
+
+	unlink(path);
+}
+
+/* The node may join a fleet while the session runs. */
+static int open_for_volumes(struct start *s)
+{
+	const struct pc_instance *instance = s->cg->instance;
+
+	s->fds[PC_GATEWAY_FD_URL_CALL] = pc_instance_get(instance, pc_prog_group_name(PC_PROGS_URL_VOLUMES), "url_call");
+	PC_TRY(s->fds[PC_GATEWAY_FD_MEMBERSHIP] = pc_membership_open(instance->state_dir, O_RDONLY));
+	PC_TRY(s->fds[PC_GATEWAY_FD_BELL] = pc_membership_open_bell(instance->state_dir));
+	return open_socket(s, PC_GATEWAY_FD_FLEET, PC_PLAN_FLEET, 0);
 }
 
 static int open_credentials(struct start *s)
@@ -224,12 +243,11 @@ static int open_files(struct start *s)
 	     *path && fds[PC_GATEWAY_FD_SYSTEM_CAS] < 0; path++)
 		fds[PC_GATEWAY_FD_SYSTEM_CAS] = open(*path, O_RDONLY | O_CLOEXEC);
 	if (pc_prog_group_is_loaded(instance, PC_PROGS_URL_VOLUMES))
-		fds[PC_GATEWAY_FD_URL_CALL] = pc_instance_get(
-			instance, pc_prog_group_name(PC_PROGS_URL_VOLUMES), "url_call");
+		PC_TRY(open_for_volumes(s));
 	fds[PC_GATEWAY_FD_CALL] =
 		pc_instance_get(instance, pc_prog_group_name(PC_PROGS_GATEWAY), "gateway_call");
 	PC_TRY(fds[PC_GATEWAY_FD_CALL]);
-	return open_socket(s) ?: open_credentials(s) ?: open_id(s);
+	return open_socket(s, PC_GATEWAY_FD_DECISIONS, PC_PLAN_DECISIONS, SOCK_NONBLOCK) ?: open_credentials(s) ?: open_id(s);
 }
 
 static void unregister(const struct pc_instance *instance, const struct pc_gateway_key *key)
@@ -326,8 +344,7 @@ static void list_gateways(const struct pc_instance *instance, uint64_t session, 
 /* Returns whether it has ended of its own accord. It does so a second after it is unregistered. */
 static bool stop(const struct pc_instance *instance, const struct pc_gateway_key *key)
 {
-	__free char *fifo = fifo_of(instance, key), *name = socket_name(key);
-	__free char *socket = path_in(instance, key->session, name);
+	__free char *fifo = fifo_of(instance, key);
 	__close int control = open_control(instance, key);
 	/* With a reader of our own, the write cannot raise SIGPIPE. */
 	int both = control < 0 ? -1 : open(fifo, O_RDWR | O_CLOEXEC);
@@ -336,7 +353,8 @@ static bool stop(const struct pc_instance *instance, const struct pc_gateway_key
 	pc_close_at(&both);
 	has_ended = has_ended && poll(&(struct pollfd){ control }, 1, STOP_PATIENCE_MS) == 1;
 	unregister(instance, key);
-	unlink(socket);
+	remove_socket(instance, key, PC_PLAN_DECISIONS);
+	remove_socket(instance, key, PC_PLAN_FLEET);
 	unlink(fifo);
 	return has_ended;
 }

@@ -7,6 +7,7 @@
  *     STATE/gateways/SESSION/plans
  *     STATE/gateways/SESSION/NAMESPACE     a FIFO for each gateway; see inspect/gateways.h
  *     STATE/gateways/SESSION/NAMESPACE.socket   and its socket; see gateway/decisions.h
+ *     STATE/gateways/SESSION/NAMESPACE.fleet    see gateway/fleet.h
  *     STATE/gateways/SESSION/asks          is there once a policy can have requests held
  */
 #pragma once
@@ -17,6 +18,8 @@
 #include "net/network.h"
 
 #define PC_PLANS "plans"
+#define PC_PLAN_DECISIONS ".socket"
+#define PC_PLAN_FLEET ".fleet"
 #define PC_PLAN_ASKS "asks"
 
 /* That directory, or with a @session of 0 the one above it. */

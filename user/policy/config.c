@@ -42,6 +42,7 @@ void pc_config_free(struct pc_config *config)
 		free(rule->group);
 	}
 	free(config->rules.items);
+	free(config->agent.fleet);
 	pc_policy_free(config->fallback);
 	pc_policy_free(config->shared);
 	free(config->agent.events);
@@ -169,4 +170,11 @@ bool pc_config_has_policy(const struct pc_config *config, bool (*test)(const str
 			does |= test(choice->policy);
 	}
 	return does;
+}
+
+bool pc_config_has_password(const struct pc_config *config)
+{
+	const char *rest = strstr(config->agent.fleet ?: "", "://");
+
+	return rest && (strstr(rest, "password=") || (strchr(rest, '@') && rest[1 + strcspn(rest + 1, ":@")] == ':'));
 }

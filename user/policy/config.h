@@ -81,11 +81,15 @@ void pc_config_forget(const char *path, const char *state_dir);
 
 struct pc_agent_settings {
 	char *events; /* an absolute path, "-" for standard output, or NULL for none */
+	char *fleet;  /* a URI, or NULL */
 	bool listens;
 	struct pc_endpoint address;
 };
 
 const struct pc_agent_settings *pc_config_agent(const struct pc_config *config);
+
+/* Whether the URI of its fleet has one. */
+bool pc_config_has_password(const struct pc_config *config);
 
 /* Appends the patterns of the rules that give a policy by the cgroup alone. */
 void pc_config_cgroup_patterns(const struct pc_config *config, pc_strings *patterns);

@@ -385,6 +385,18 @@ static int read_listen(struct pc_reader *r, const struct pc_yaml *value)
 	return 0;
 }
 
+/* No message quotes it, as it may hold a password. */
+static int read_fleet(struct pc_reader *r, const struct pc_yaml *value)
+{
+	static const char *const wanted = "a URI that begins with postgresql://";
+
+	PC_TRY(pc_schema_scalar(value, wanted));
+	if (!pc_text_starts_with(value->text, "postgresql://") && !pc_text_starts_with(value->text, "postgres://"))
+		return pc_fail_at(&value->origin, "write %s", wanted);
+	r->config->agent.fleet = pc_strdup(value->text);
+	return 0;
+}
+
 int pc_config_parse(const char *path, const char *text, size_t len, struct pc_config **config)
 {
 	static const struct pc_key keys[] = {
@@ -397,6 +409,7 @@ int pc_config_parse(const char *path, const char *text, size_t len, struct pc_co
 		{ "rules", read_rule, PC_KEY_LIST },
 		{ "events", read_events },
 		{ "listen", read_listen },
+		{ "fleet", read_fleet },
 		{ NULL },
 	};
 	__cleanup(pc_document_clear) struct pc_document document = { 0 };

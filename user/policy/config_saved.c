@@ -68,11 +68,11 @@ char *pc_config_dump(const struct pc_config *config)
 
 	pc_vec_each(rule, &config->rules)
 		json_array_append_new(rules, rule_json(config, rule));
-	document = json_pack("{s:i,s:o*,s:b,s:o*,s:o,s:o,s:s}", "version", 1, "default",
+	document = json_pack("{s:i,s:o*,s:b,s:o*,s:o,s:o,s:s,s:s*}", "version", 1, "default",
 			     policy_or_none(config->fallback), "fail_on_deny", config->fail_on_deny,
 			     "fail_on_taint", taint_setting(config, config->fail_on_taint), "rules",
 			     rules, "events", pc_json_text(agent->events ?: "none"), "listen",
-			     agent->listens ? address : "none");
+			     agent->listens ? address : "none", "fleet", agent->fleet);
 	json = pc_json_dump(document);
 	return json_to_yaml(json);
 }

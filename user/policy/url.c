@@ -2,8 +2,10 @@
 #include "policy/url.h"
 
 #include <limits.h>
+#include <sha2.h>
 #include <string.h>
 
+#include "base/buffer.h"
 #include "base/text.h"
 
 #define HTTP_PORT 80
@@ -95,6 +97,24 @@ static uint64_t hash_below(const __u64 key[2], uint64_t hash, const char *name, 
 		hash = pc_hash_name(key, &hashed, piece);
 	}
 	return hash;
+}
+
+static void add_digest(pc_buffer *digests, const char *name, size_t len)
+{
+	char sum[SHA256_DIGEST_STRING_LENGTH];
+
+	pc_buffer_add(digests, SHA256Data((const uint8_t *)name, len, sum), 32);
+}
+
+char *pc_url_digests(const char *server, const char *path)
+{
+	pc_buffer digests = { 0 };
+
+	add_digest(&digests, server, strlen(server));
+	for (size_t len; *path; path += len + !!path[len])
+		add_digest(&digests, path, len = strcspn(path, "/"));
+	pc_buffer_text(&digests);
+	return digests.items;
 }
 
 bool pc_url_hash(const __u64 key[2], const char *path, struct pc_url_path *hashed)

@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "confine/environment.h"
+#include "fleet/membership.h"
 #include "inspect/bundles.h"
 #include "inspect/credentials.h"
 #include "sys/process.h"
@@ -231,6 +232,14 @@ static void protect_decider(struct plan *p)
 				    (struct pc_cover){ pc_strdup(*word), .only_protects = true });
 }
 
+static void hide_fleet_password(struct plan *p)
+{
+	__free char *path = pc_membership_secret(pc_instance_state_dir());
+
+	if (path && *path)
+		pc_vec_push(p->covers, (struct pc_cover){ pc_take(path) });
+}
+
 static void keep(struct pc_places *places, const char *path)
 {
 	char *real = realpath(path, NULL);
@@ -286,6 +295,7 @@ int pc_secrecy_plan_for_command(struct pc_live_session *s, const struct pc_polic
 	__strings pc_strings needed = { 0 };
 
 	protect_decider(&p);
+	hide_fleet_password(&p);
 	if (!policy->filesystem.is_on && !policy->credentials.len)
 		return 0;
 	if (policy->filesystem.is_on && policy->audit)

@@ -297,18 +297,24 @@ int pc_session_abandon(struct pc_live_session *s, int failure)
 	return pc_fail(-failure, "%s", cause);
 }
 
-int pc_session_begin(struct pc_live_session *s, struct pc_policy *policy,
-		     const struct pc_opening *opening)
+char *pc_node_name(void)
 {
 	const char *node = getenv("PORTCULLIS_NODE");
 	struct utsname system;
-	int result;
 
 	uname(&system);
+	return pc_strdup(node && !pc_policy_check_name(node) ? node : system.nodename);
+}
+
+int pc_session_begin(struct pc_live_session *s, struct pc_policy *policy,
+		     const struct pc_opening *opening)
+{
+	int result;
+
 	s->row = (struct pc_session_row){
 		.id = s->cgroup->session,
 		.name = pc_strdup(opening->name),
-		.node = pc_strdup(node && !pc_policy_check_name(node) ? node : system.nodename),
+		.node = pc_node_name(),
 		.started = pc_clock_now(CLOCK_REALTIME),
 		.status = PC_NO_STATUS,
 	};

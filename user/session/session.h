@@ -86,3 +86,6 @@ char *pc_session_policy_digest(const struct pc_policy *policy);
  */
 int pc_session_store_policy(const struct pc_live_session *session, const struct pc_policy *policy,
 			    json_t *details, json_t *fields);
+
+/* What events call this machine. */
+char *pc_node_name(void);

@@ -49,6 +49,7 @@ struct pc_store {
 	bool is_scratch, is_new, warned_of_disk, has_no_older_events;
 	enum pc_db_sharing sharing;
 	struct pc_db_blocks blocks;
+	struct pc_remote *remote; /* see remote.h */
 	struct {
 		uint64_t session;
 		char *volume;

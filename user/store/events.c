@@ -5,6 +5,7 @@
 
 #include "store/blocks.h"
 #include "store/older_events.h"
+#include "store/remote.h"
 
 static int add_event(struct pc_store *store, const struct pc_event_row *event)
 {
@@ -57,6 +58,10 @@ int pc_store_get_cursor(struct pc_store *store, int64_t *cursor)
 {
 	int64_t older, newer;
 
+	if (store->remote) {
+		*cursor = store->remote->cursor;
+		return 0;
+	}
 	PC_TRY(pc_older_events_last_id(store, &older));
 	PC_TRY(pc_blocks_last_id(store, &newer));
 	*cursor = MAX(older, newer);
@@ -321,5 +326,16 @@ int pc_store_has_trigger(struct pc_store *store, uint64_t session, const char *t
 		"SELECT 1 FROM all_events WHERE session = ? AND type = 'control' AND alert = 1"
 		" AND field(packed, 'trigger') = ?",
 		"it", session, trigger));
+	return (int)found;
+}
+
+int pc_store_was_last_action(struct pc_store *store, uint64_t session, const char *action, const char *opposite)
+{
+	int64_t found = 0;
+
+	PC_TRY(pc_db_number(store, &found,
+			    "SELECT field(packed, 'action') = ?2 FROM all_events WHERE session = ?1 AND type = 'control'"
+			    " AND field(packed, 'action') IN (?2, ?3) AND field(packed, 'audit') IS NULL ORDER BY time DESC LIMIT 1",
+			    "itt", session, action, opposite));
 	return (int)found;
 }

@@ -50,7 +50,7 @@ static const json_t *settings_of(const json_t *stated, const json_t *volumes, si
 }
 
 /* A volume's path on one node says nothing of another's, so the roots go by name alone. */
-static int add_roots(struct pc_store *store, const json_t *fields, json_t *roots)
+void pc_store_find_roots(const json_t *fields, json_t *roots, json_t *places)
 {
 	const json_t *stated = json_object_get(json_object_get(fields, "policy"), "volumes");
 	const json_t *volumes = json_object_get(fields, "volumes") ?: stated;
@@ -66,10 +66,16 @@ static int add_roots(struct pc_store *store, const json_t *fields, json_t *roots
 			roots, json_pack("{s:s,s:O*}", "volume", name, "expect",
 					 json_object_get(settings_of(stated, volumes, i, name),
 							 "expect")));
-		PC_TRY(pc_db_run(store, "INSERT OR IGNORE INTO volumes VALUES (?, ?)", "tt", name,
-				 path));
+		json_array_append_new(places, json_pack("{s:s,s:s}", "name", name, "path", path));
 	}
-	return 0;
+}
+
+static int add_roots(struct pc_store *store, const json_t *fields, json_t *roots)
+{
+	json_auto_t *places = json_array();
+
+	pc_store_find_roots(fields, roots, places);
+	return pc_store_add_volumes(store, places);
 }
 
 /* The row goes on describing the session's start, but the new policy's roots come first in it. */
@@ -254,11 +260,8 @@ static int infer_for(struct pc_store *store, json_t *read, event_ids *replaced)
 	PC_TRY(find_writers(store, read, writers));
 	json_array_foreach(writers, i, writer) {
 		json_object_update_new(fields,
-				       json_pack("{s:O,s:O,s:s,s:b}", "writer",
-						 json_object_get(writer, "writer"), "writer_id",
-						 json_object_get(writer, "writer_id"), "written",
-						 pc_time_format(pc_json_number(writer, "at")).text,
-						 "inferred", true));
+				       pc_event_writer_fields(pc_json_id(writer, "writer_id"), json_object_get(writer, "writer"),
+							      pc_json_number(writer, "at"), true));
 		PC_TRY(pc_store_add_json_event(store, &event, fields));
 	}
 	if (!json_array_size(writers))

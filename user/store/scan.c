@@ -13,6 +13,7 @@
 #include "store/blocks.h"
 #include "store/co_writers.h"
 #include "store/older_events.h"
+#include "store/remote.h"
 
 #define FIRST_PAGE 32 /* of blocks */
 #define PAGE_GROWTH 16
@@ -37,6 +38,8 @@ struct pc_scan {
 	struct place reached;
 	struct pc_block *block; /* that holds the event at hand */
 	const struct pc_block_event *event;
+
+	void *remote; /* the scan that does the work, in a remote store */
 };
 
 static bool precedes(const struct place *one, const struct place *other)
@@ -195,6 +198,12 @@ static int name_writer(struct pc_scan *scan)
 	return 0;
 }
 
+static int pass_on(const struct pc_scan *scan, int found, const struct pc_event_row **event)
+{
+	*event = found > 0 ? &scan->event->row : NULL;
+	return found;
+}
+
 int pc_scan_go_to(struct pc_scan *scan, int64_t id, const struct pc_event_row **event)
 {
 	enum {
@@ -204,6 +213,8 @@ int pc_scan_go_to(struct pc_scan *scan, int64_t id, const struct pc_event_row **
 	};
 	int64_t number = id >> PC_BLOCK_BITS;
 
+	if (scan->remote)
+		return pass_on(scan, scan->store->remote->scan_go_to(scan->remote, id, &scan->event), event);
 	scan->event = scan->block && scan->block->number == number ?
 			      pc_block_event(scan->block, id) :
 			      NULL;
@@ -217,14 +228,15 @@ int pc_scan_go_to(struct pc_scan *scan, int64_t id, const struct pc_event_row **
 	}
 	if (scan->event && scan->filter.keys.writer)
 		PC_TRY(name_writer(scan));
-	*event = scan->event ? &scan->event->row : NULL;
-	return scan->event != NULL;
+	return pass_on(scan, scan->event != NULL, event);
 }
 
 int pc_scan_next(struct pc_scan *scan, const struct pc_event_row **event)
 {
 	int found = 0;
 
+	if (scan->remote)
+		return pass_on(scan, scan->store->remote->scan_next(scan->remote, &scan->event), event);
 	while (!found) {
 		struct place next;
 
@@ -242,7 +254,8 @@ int pc_scan_next(struct pc_scan *scan, const struct pc_event_row **event)
 
 const struct pc_event_keys *pc_scan_keys(struct pc_scan *scan)
 {
-	pc_block_find_keys(scan->block);
+	if (scan->block)
+		pc_block_find_keys(scan->block);
 	return &scan->event->keys;
 }
 
@@ -330,7 +343,9 @@ int pc_scan_new(struct pc_store *store, const struct pc_scan_filter *filter, str
 	s->filter.until = filter->until ?: INT64_MAX;
 	if (!filter->last)
 		PC_TRY(pc_store_get_cursor(store, &s->filter.last));
-	if (s->filter.last > s->filter.after)
+	if (store->remote)
+		s->remote = store->remote->scan_new(store->remote, &s->filter);
+	else if (s->filter.last > s->filter.after)
 		PC_TRY(begin(s));
 	*scan = pc_take(s);
 	return 0;
@@ -340,6 +355,8 @@ void pc_scan_free(struct pc_scan *scan)
 {
 	if (!scan)
 		return;
+	if (scan->remote)
+		scan->store->remote->scan_free(scan->remote);
 	pc_block_release(scan->block);
 	free(scan->heap.items);
 	free(scan->page.items);

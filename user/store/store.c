@@ -13,6 +13,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "store/blocks.h"
+#include "store/remote.h"
 
 #define PAUSE_MAX_MS 40
 #define IDENTITY "store" /* kept like a ring's position; a recovered store has the same */
@@ -288,6 +289,11 @@ unsigned int pc_store_history(const struct pc_store *store)
 	return store->history;
 }
 
+uint64_t pc_store_identity(const struct pc_store *store)
+{
+	return store->identity;
+}
+
 bool pc_store_is_new(const struct pc_store *store)
 {
 	return store->is_new;
@@ -326,6 +332,8 @@ void pc_store_free(struct pc_store *store)
 	if (store->db && is_replaced(store))
 		leave_old_file(store);
 	pc_db_disconnect(store);
+	if (store->remote)
+		store->remote->free(store->remote);
 	if (!store->is_scratch)
 		pc_close_at(&store->lock);
 	free(store->cache.items);

@@ -36,6 +36,9 @@ int pc_store_follow_replacement(struct pc_store *store);
 unsigned int pc_store_generation(const struct pc_store *store);
 unsigned int pc_store_history(const struct pc_store *store);
 
+/* A random number, which its recoveries share. It is 0 for one from before there were any. */
+uint64_t pc_store_identity(const struct pc_store *store);
+
 /* Whether this process has made the file. */
 bool pc_store_is_new(const struct pc_store *store);
 

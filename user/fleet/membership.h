@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/*
+ * What a node's state directory says of its fleet, to the processes that do not talk to it.
+ *
+ *     STATE/fleet/member        is not empty while the node is in a fleet, whether or not its agent runs
+ *     STATE/fleet/bell          a FIFO by which a gateway calls the agent; see gateway/fleet.h
+ *     STATE/fleet/key           by which the database tells this machine from others with its URI
+ *     STATE/fleet/writers/ID    {name, node, chain} of another node's session whose work has been read here
+ */
+#pragma once
+
+#include "base/json.h"
+
+#define PC_FLEET_VARIABLE "PORTCULLIS_FLEET"
+
+/* Gives its value or NULL, and leaves it neither to our children nor in /proc. */
+char *pc_membership_take_variable(void);
+
+/* These two make it if it is missing, and return a descriptor. */
+int pc_membership_open(const char *state_dir, int access);
+int pc_membership_open_bell(const char *state_dir);
+
+/* @secret is the file that has the URI, if one does. Returns whether the node was a member before. */
+int pc_membership_set(const char *state_dir, bool is_member, const char *secret);
+
+/* That file, "" if there is none, or NULL if the node is in no fleet. */
+char *pc_membership_secret(const char *state_dir);
+
+int pc_membership_key(const char *state_dir, char **key);
+
+int pc_membership_put_writer(const char *state_dir, uint64_t id, const json_t *writer);
+json_t *pc_membership_get_writer(const char *state_dir, uint64_t id); /* or NULL */
+
+/* Removes those that were last put before @time. */
+void pc_membership_forget_writers(const char *state_dir, int64_t time);
