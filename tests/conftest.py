@@ -16,6 +16,8 @@ from lab.system import wait_for
 from pins import listed
 from url_volumes import Place
 
+pytest_plugins = ["fleets"]
+
 
 def pytest_sessionstart():
     """A background job starts with these ignored. Unlike a handler, that would pass to commands."""

@@ -11,6 +11,7 @@ export TOOLS_DIR
 TOOLS := $(foreach tool,actionlint helm promtool,$(if $(shell command -v $(tool)),,$(TOOLS_DIR)/bin/$(tool)))
 export PATH := $(PATH):$(TOOLS_DIR)/bin
 CACHES := $(addprefix $(TOOLS_DIR)/,nginx registry sccache verdaccio)
+POSTGRES := $(TOOLS_DIR)/postgres
 
 CLIENTS := $(addprefix $(B)/tests/clients/,resolve-glibc resolve-musl resolve-ares resolve-go \
 	Resolve.class uring first_call load balancer.o)
@@ -41,7 +42,7 @@ NODE_SCRIPTS = $(shell find deploy tests -name '*.js')
 
 demo:
 	@deploy/install-packages build lab
-	@$(MAKE) -s -j$(JOBS) all $(TOOLS_DIR)/nginx
+	@$(MAKE) -s -j$(JOBS) all $(TOOLS_DIR)/nginx $(POSTGRES)
 	@tests/demo
 
 check:
@@ -51,7 +52,7 @@ check:
 
 test:
 	@deploy/install-packages build deb image lab test
-	@$(MAKE) -s -j$(JOBS) test-programs tools $(CACHES) deb
+	@$(MAKE) -s -j$(JOBS) test-programs tools $(CACHES) $(POSTGRES) deb
 	@tests/run check kernel files
 
 test-all: test
@@ -77,7 +78,7 @@ portable-clients:
 
 bench:
 	@deploy/install-packages build lab guests bench
-	@$(MAKE) -s -j$(JOBS) all $(B)/tests/clients/load $(B)/peers $(TOOLS_DIR)/proxies $(CACHES)
+	@$(MAKE) -s -j$(JOBS) all $(B)/tests/clients/load $(B)/peers $(TOOLS_DIR)/proxies $(CACHES) $(POSTGRES)
 	@cd tests && $(PYTHON) -m bench $(PARTS)
 	@for suite in $(if $(PARTS),,bookworm trixie); do \
 		tests/vm/boot $$suite lsm=lockdown,yama $(PYTHON) -m bench programs hooks || exit; \
@@ -121,6 +122,9 @@ $(TOOLS_DIR)/nginx:
 
 $(TOOLS_DIR)/registry:
 	tests/vm/unpack $@ docker-registry skopeo
+
+$(POSTGRES):
+	tests/vm/unpack $@ postgresql
 
 $(TOOLS_DIR)/proxies:
 	tests/vm/unpack $@ haproxy squid-openssl

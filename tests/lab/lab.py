@@ -28,6 +28,7 @@ HOSTS = {
     "tenant.test": (ALLOWED, ALLOWED6),
     "packages.example.test": (ALLOWED, ALLOWED6),
     "git.example.test": (ALLOWED, ALLOWED6),
+    "db.test": (ALLOWED,),
     "db.other.svc.cluster.test": (ALLOWED,),
     "bad.test": (UNLISTED, UNLISTED6),
     "chatbot.example.test": (UNLISTED, UNLISTED6),

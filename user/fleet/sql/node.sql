@@ -30,6 +30,7 @@ END $$;
 CREATE FUNCTION node_greet(machine text, wanted_name text, its_version text) RETURNS jsonb LANGUAGE plpgsql AS $$
 DECLARE
     in_pool boolean := (SELECT is_pool FROM node_roles WHERE role = session_user);
+    me integer;
 BEGIN
     IF in_pool IS NULL THEN
         RAISE 'the role % is no node''s; an agent needs the URI that ''portcullis fleet add-node'' prints', session_user;
@@ -38,10 +39,11 @@ BEGIN
     ELSE
         UPDATE nodes SET key = sha256(machine::bytea) WHERE role = session_user;
     END IF;
-    UPDATE nodes SET version = left(its_version, 40) WHERE number = find_node(machine);
+    me := find_node(machine);
+    UPDATE nodes SET version = left(its_version, 40) WHERE number = me;
     RETURN (SELECT jsonb_build_object('name', name, 'number', number, 'cursor', cursor, 'sent', sent,
             'last_change', (SELECT last FROM label_counts WHERE node = number))
-        FROM nodes WHERE number = find_node(machine));
+        FROM nodes WHERE number = me);
 END $$;
 
 CREATE FUNCTION add_volume(its_name text, its_path text) RETURNS void

@@ -1,0 +1,89 @@
+# SPDX-License-Identifier: GPL-2.0-only OR MIT
+"""Acting on a fleet from one desk."""
+
+import json
+import signal
+
+import pytest
+from fleets import desk, with_uri
+from harness import Session, connect, portcullis
+from inspected import SECURE, Inspected
+from lab import demo
+from lab.system import wait_for
+
+pytestmark = pytest.mark.heavy
+
+
+def sessions_on(*nodes):
+    made = []
+    for node in nodes:
+        with node:
+            made.append(Session(allow=["192.0.2.10:80"]))
+    return made
+
+
+def can_connect(node, session):
+    with node:
+        return not session(connect, "192.0.2.10", 80)
+
+
+def state_of(fleet, session):
+    fleet.catch_up()
+    (row,) = [row for row in json.loads(desk("ps", "--all", "--json")) if row["id"] == session.id]
+    return row
+
+
+def test_each_order_has_had_its_effect_when_the_command_returns(fleet):
+    a, b, c = sessions_on(*fleet.nodes)
+    fleet.catch_up()
+    assert desk("isolate", "-", input=f"{a.id}\n{b.name}\n").count("is isolated") == 2
+    assert [can_connect(*pair) for pair in zip(fleet.nodes, (a, b, c))] == [False, False, True]
+    assert state_of(fleet, a)["isolated"] and state_of(fleet, b)["node"] == "two"
+    for verb, state, frozen in [("freeze", "frozen", 1), ("thaw", "running", 0)]:
+        desk(verb, c.id)
+        assert f"frozen {frozen}" in (c.cgroup / "cgroup.events").read_text()
+        assert state_of(fleet, c)["state"] == state
+    assert "is killed" in desk("kill", c.id) and c.finish().status == 137
+    assert f"through the fleet by {fleet.name}_user_desk" in a.events("control")[0]["reason"]
+    fleet.catch_up()
+    assert "has ended" in desk("isolate", c.id)
+
+
+def test_a_name_that_the_fleet_lacks_does_not_hold_up_the_others(fleet):
+    (session,) = sessions_on(fleet.nodes[0])
+    fleet.catch_up()
+    done = portcullis("isolate", "--fleet", "no-such-job", session.id)
+    assert done.returncode == 125 and "no-such-job" in done.stderr
+    assert not can_connect(fleet.nodes[0], session)
+
+
+@pytest.mark.parametrize("absence", ["killed", "cut off"])
+def test_a_node_that_does_not_answer_is_named_and_obeys_when_it_returns(fleet, absence):
+    one, two, _ = fleet.nodes
+    a, b = sessions_on(one, two)
+    fleet.catch_up()
+    with two.stopped(signal.SIGKILL) if absence == "killed" else two.cut_off(fleet.server.port):
+        done = portcullis("isolate", "--fleet", a.id, b.id)
+        assert done.returncode == 125 and "the node two has not answered" in done.stderr
+        assert not can_connect(one, a) and can_connect(two, b) and a.id in done.stdout
+        assert fleet.status()["two"]["orders"] == 1 and fleet.status()["two"]["silent"]
+        assert "newest events of two may be missing" in portcullis("ps", "--fleet").stderr
+    wait_for(lambda: not can_connect(two, b))
+    assert len(b.events("control")) == 1
+
+
+@pytest.mark.parametrize("verb, status", [("approve", "200"), ("refuse", "403")])
+def test_a_held_request_is_decided_from_the_desk(fleet, origin, verb, status):
+    with fleet.nodes[1]:
+        session = Inspected({"ask": ["PUT /**"]})
+        words = ["-X", "PUT", "-w", "%{http_code}", f"https://a.test:{SECURE}/release"]
+        client = session.start_curl(*words)
+    request = json.loads(wait_for(lambda: desk("pending", "--json")))
+    assert (request["node"], request["session"], request["path"]) == ("two", session.name, "/release")
+    assert "may not" in with_uri(fleet.reader, verb, "--fleet", request["id"]).stderr
+    assert not origin.seen()
+    desk(verb, request["id"])
+    assert client.communicate()[0].endswith(status) and len(origin.seen()) == (verb == "approve")
+    wait_for(lambda: not desk("pending", "--json"))
+    assert portcullis(verb, "--fleet", request["id"]).returncode == 125
+    assert "user_desk, through the fleet" in session.events("control")[0]["by"]

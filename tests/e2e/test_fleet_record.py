@@ -1,0 +1,223 @@
+# SPDX-License-Identifier: GPL-2.0-only OR MIT
+"""Over a fleet's record, each command gives what it gives over the merged bundles of its nodes."""
+
+import gzip
+import json
+import os
+import select
+import subprocess
+from pathlib import Path
+
+import files
+import pytest
+import url_volumes
+from files import append, read, write
+from fleets import desk, recorded, sql_as, with_uri
+from harness import Session, ask, connect, portcullis, run
+from lab.fleet import Fleet
+from lab.system import PATIENCE, wait_for
+
+pytestmark = pytest.mark.heavy
+
+HOSTILE = "'); DROP TABLE event_rows; --\\u0000\\\x1b[2J\"{}é\U0001f600\n"
+
+
+def merged(fleet):
+    fleet.catch_up()
+    flags = []
+    for node in fleet.nodes:
+        with node:
+            assert portcullis("export", "-o", f"{node.name}.gz").returncode == 0
+        flags += ["--from", f"{node.name}.gz"]
+    return flags
+
+
+def timeless(text):
+    """A report says when it was made."""
+    return [line for line in text.splitlines() if "generated" not in line.lower()]
+
+
+def compare(bundles, *words):
+    expected, got = portcullis(*words, *bundles), portcullis(*words, "--fleet")
+    assert expected.returncode != 125 and expected.stdout, expected.stderr
+    assert got.returncode == expected.returncode, got.stderr
+    assert timeless(got.stdout) == timeless(expected.stdout), words
+    return got.stdout
+
+
+def busy_day(fleet, place):
+    """Two directories of one name stand for a network filesystem. Returns the sessions."""
+    one, two, three = fleet.nodes
+    here, there = Path("here").resolve(), Path("there").resolve()
+    here.mkdir(), there.mkdir()
+    with one:
+        files.done(here, write, here / "replaced")
+        a = files.done(
+            here,
+            lambda: [write(here / n) for n in ("note", "tmp")]
+            and os.rename(here / "tmp", here / "replaced"),
+        )
+        b = url_volumes.done(place, "MKCOL d/", "PUT d/a", group="forks")
+    for name in ("note", "replaced", "later"):
+        write(there / name)
+
+    def relay():
+        os.listdir(there), [read(there / name) for name in ("note", "replaced", "later")]
+        write(there / "copy")
+
+    with two:
+        c = files.done(there, relay, unknown="foreign")
+        d = files.done(there, read, there / "copy")
+        e = url_volumes.done(place, "PROPFIND d/ 1", "GET d/a", "PUT d/b", foreign="taint")
+    with three:
+        f = url_volumes.done(place, "GET d/b", foreign="taint")
+        g = Session("--label", "repo=web", allow=["a.test"])
+        g(lambda: [ask("a.test"), connect("a.test", 443), ask("bad.test"), connect("192.0.2.20", 80)])
+        g.finish()
+    with one:
+        h = files.done(here, write, here / "later")
+    return a, b, c, d, e, f, g, h
+
+
+@pytest.mark.only("best")
+def test_every_command_agrees_with_the_merged_bundles(fleet, place, backend):
+    a, b, c, d, e, f, g, h = sessions = busy_day(fleet, place)
+    bundles = merged(fleet)
+    middle = c.events("session_end")[0]["time"]
+    for flags in (
+        [], ["-n", 7], ["--session", e.id], ["--session", g.name], ["--type", "file,consume"],
+        ["--alerts"], ["--since", middle], ["--until", middle], ["--host", "bad.test"],
+        ["--label", "repo=web"], ["--verdict", "deny"],
+    ):
+        compare(bundles, "tail", "--json", *flags)
+    compare(bundles, "tail", "--color", "never")
+    compare(bundles, "ps", "--all")
+    compare(bundles, "ps", "--all", "--json", "--label", "repo=web")
+    for session in sessions:
+        compare(bundles, "trace", "--json", "--session", session.id)
+    for session in (a, b, e, g):
+        compare(bundles, "report", "--json", "--trace", session.id)
+        compare(bundles, "report", "--session", session.id)
+    for name in ("cache:note", "cache:d/a", "cache:d", f"{place.url}/d/b"):
+        compare(bundles, "trace", name)
+    compare(bundles, "report", "--json")
+    assert compare(bundles, "trace", "--exposed", "--session", a.id).split() == [c.id, d.id]
+    assert compare(bundles, "trace", "--exposed", "--session", b.id).split() == [e.id, f.id]
+    assert not desk("trace", "--exposed", "--session", h.id)
+    Path("learned.yaml").write_text(compare(bundles, "policy", "learn", "--session", g.id))
+    compare(bundles, "policy", "test", "learned.yaml", "--label", "repo=web")
+
+    desk("export", "-o", "whole.gz")
+    for words in (["tail", "--json"], ["trace", "--json", "--session", a.id], ["ps", "--all"]):
+        compare(["--from", "whole.gz"], *words)
+
+
+@pytest.mark.only("best")
+def test_a_read_that_sums_up_many_writers_leads_to_each(fleet, volume):
+    with fleet.nodes[0]:
+        writers = [files.done(volume, write, volume / f"f{n}", group="ci") for n in range(40)]
+        reader = files.done(volume, os.listdir, volume, group="ci")
+        assert reader.events("consume", many_writers=True)
+    bundles = merged(fleet)
+    for writer in writers[::13]:
+        assert reader.id in compare(bundles, "trace", "--exposed", "--session", writer.id)
+        compare(bundles, "trace", "--json", "--session", writer.id)
+    compare(bundles, "trace", "--json", "--session", reader.id)
+
+
+def test_a_long_record_is_read_in_pages_and_whole(fleet):
+    with fleet.nodes[1]:
+        session = Session(allow=["a.test"])
+        session(lambda: [connect("192.0.2.10", port) for port in range(1000, 1700)])
+        session(lambda: [ask(f"n{n}.bad.test") for n in range(300)])
+        events = session.events()
+    fleet.catch_up()
+    assert len(events) > 256 and recorded("--session", session.id) == events
+    assert recorded("--session", session.id, "-n", 260) == events[-260:]
+
+
+def test_following_misses_nothing_and_outlasts_a_restart(fleet):
+    fleet.catch_up()
+    words = ["portcullis", "tail", "--fleet", "--json", "-f", "-n", "1"]
+    with subprocess.Popen(words, stdout=open("followed", "w")) as tail:
+        try:
+            expected = []
+            wait_for(lambda: Path("followed").read_text())
+            for node in fleet.nodes:
+                with node:
+                    expected += run("true").all
+                    with fleet.server.stopped():
+                        expected += run("true").all
+            wait_for(lambda: Path("followed").read_text().count("\n") > len(expected))
+        finally:
+            tail.terminate()
+    lines = Path("followed").read_text().splitlines()[1:]
+    assert sorted(map(json.loads, lines), key=lambda event: event["time"]) == expected
+
+
+@pytest.mark.only("best")
+@pytest.mark.parametrize("options", ["", "ENCODING SQL_ASCII TEMPLATE template0"])
+def test_text_from_a_session_stays_text(postgres, new_node, volume, monkeypatch, options):
+    fleet, node = Fleet(postgres, options), new_node("odd")
+    fleet.join(node)
+    monkeypatch.setenv("PORTCULLIS_FLEET", fleet.reader)
+    names = [HOSTILE.encode(), b"\xff\xfe", b"x" * 255]
+    deep = volume.joinpath(*(os.urandom(120).hex() for _ in range(14)))
+    deep.mkdir(parents=True)
+    with node:
+        writer = files.done(volume, lambda: [write(bytes(deep) + b"/" + name) for name in names])
+        reader = files.done(volume, lambda: [read(bytes(deep) + b"/" + name) for name in names])
+        command = run(["echo", HOSTILE])
+    fleet.catch_up()
+    assert recorded() == writer.all + reader.all + command.all
+    assert reader.id in desk("trace", "--exposed", "--session", writer.id)
+    assert "\x1b" not in desk("ps", "--all") + desk("report") + desk("tail", "--color", "never")
+    assert "DROP TABLE" not in postgres.log.read_text()
+    assert fleet.sql("SELECT count(*) FROM events WHERE fields IS NULL") == "0"
+
+
+def test_the_view_serves_sql(fleet):
+    with fleet.nodes[2]:
+        session = Session("--label", "repo=shop", "--group", "ci", allow=["a.test"])
+        session(ask, "view.bad.test")
+        (denied,) = session.events("dns")
+    fleet.catch_up()
+    query = "SELECT row_to_json(e) FROM portcullis.events e WHERE alert AND labels->>'repo' = 'shop'"
+    row = json.loads(sql_as(fleet, fleet.reader, query).stdout)
+    same = ["node", "session", "session_id", "seq", "type", "verdict", "alert"]
+    assert [row[key] for key in same] == [denied[key] for key in same]
+    assert (row["group"], row["subject"]) == ("ci", "view.bad.test")
+    assert row["fields"]["qtype"] == "A" and row["time"][:19] == denied["time"][:19]
+    manual = (Path(__file__).parents[2] / "docs/fleet.md").read_text()
+    assert all(f"`{column}`" in manual for column in row)
+    for example in manual.split("```sql\n")[1:]:
+        done = sql_as(fleet, fleet.reader, example.split("```")[0])
+        assert not done.returncode or "CREATE" in example, done.stderr
+
+
+def test_reading_needs_no_root(fleet):
+    with fleet.nodes[0]:
+        session = run("true")
+    fleet.catch_up()
+    done = with_uri(fleet.reader, "tail", "--fleet", "--session", session.name, user=65534)
+    assert done.returncode == 0 and "session_end" in done.stdout, done.stderr
+
+
+def test_old_weeks_expire_and_older_events_are_left_out(postgres, new_node, monkeypatch):
+    fleet, node = Fleet(postgres), new_node("aging")
+    fleet.join(node)
+    monkeypatch.setenv("PORTCULLIS_FLEET", fleet.reader)
+    with node:
+        old, new = run("true"), run("true")
+    fleet.catch_up()
+    own, days = f"x'{old.all[0]['session_id']}'::bigint", 20 * 86400 * 10**9
+    fleet.sql(
+        "SELECT add_week(week_of(now() - interval '20 days'));"
+        f"UPDATE event_rows SET time = time - interval '20 days' WHERE session = {own};"
+        f"UPDATE sessions SET started = started - {days}, ended = ended - {days} WHERE id = {own}"
+    )
+    assert len(recorded()) == len(old.all + new.all)
+    assert "keep events for 7 days" in fleet.manage("init", "--max-age", "7d")
+    wait_for(lambda: fleet.sql("SELECT count(*) FROM weeks") == "1")
+    assert recorded() == new.all and old.name not in desk("ps", "--all")
+    assert "keep events for 7 days" in fleet.manage("init")
