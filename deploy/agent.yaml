@@ -28,3 +28,6 @@ rules: []
 events: "-"
 
 listen: 127.0.0.1:9474
+
+# To join a fleet: what `portcullis fleet add-node` has printed. Let only root read this file then.
+#fleet: postgresql://USER:PASSWORD@db.example.com/portcullis?sslmode=verify-full

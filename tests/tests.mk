@@ -10,7 +10,7 @@ TOOLS_DIR ?= $(abspath $(B))/tools
 export TOOLS_DIR
 TOOLS := $(foreach tool,actionlint helm promtool,$(if $(shell command -v $(tool)),,$(TOOLS_DIR)/bin/$(tool)))
 export PATH := $(PATH):$(TOOLS_DIR)/bin
-CACHES := $(addprefix $(TOOLS_DIR)/,nginx registry sccache verdaccio)
+CACHES := $(addprefix $(TOOLS_DIR)/,bindfs nginx registry sccache verdaccio)
 POSTGRES := $(TOOLS_DIR)/postgres
 
 CLIENTS := $(addprefix $(B)/tests/clients/,resolve-glibc resolve-musl resolve-ares resolve-go \
@@ -62,7 +62,7 @@ test-all: test
 
 test-k8s:
 	@deploy/install-packages build image lab guests test
-	@$(MAKE) -s -j$(JOBS) image tools
+	@$(MAKE) -s -j$(JOBS) image tools $(POSTGRES)
 	@tests/k8s/run
 
 test-platforms:
@@ -125,6 +125,9 @@ $(TOOLS_DIR)/registry:
 
 $(POSTGRES):
 	tests/vm/unpack $@ postgresql
+
+$(TOOLS_DIR)/bindfs:
+	tests/vm/unpack $@ bindfs
 
 $(TOOLS_DIR)/proxies:
 	tests/vm/unpack $@ haproxy squid-openssl

@@ -57,7 +57,8 @@ static __always_inline bool pc_url_label_counts(const struct pc_work *work,
 static __always_inline bool pc_url_load_fleet_writer(struct pc_work *work, __u32 index)
 {
 	return !bpf_probe_read_user(&work->file.who, sizeof(work->file.who),
-				    (const struct pc_label *)work->url.request.fleet.writers + index);
+				    (const struct pc_label *)work->url.request.fleet.writers +
+					    index);
 }
 
 /* These return 0 or -errno. */

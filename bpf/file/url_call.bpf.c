@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /*
- * The program through which a gateway has reads judged and changes labelled, and the one through which the
- * agent has a writer judged that it has found late. Both know a file only by its path.
+ * The program through which a gateway has reads judged and changes labelled, and the one through
+ * which the agent has a writer judged that it has found late. Both know a file only by its path.
  */
 #include <linux/errno.h>
 
@@ -91,7 +91,10 @@ int url_call(struct pc_url_call *call)
 	}
 }
 
-/* The read has taken place, so what would have been denied or missed taints. No gateway has this program. */
+/*
+ * The read has taken place, so what would have been denied or missed taints. No gateway has this
+ * program.
+ */
 SEC("syscall")
 int url_late_read(struct pc_url_call *call)
 {

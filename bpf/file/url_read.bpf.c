@@ -19,7 +19,10 @@ static __always_inline void take_writer(struct pc_work *work)
 	}
 }
 
-/* Only a tree's label outlasts a write on this node. Content's does too if the write was on another. */
+/*
+ * Only a tree's label outlasts a write on this node. Content's does too if the write was on
+ * another.
+ */
 static __always_inline bool is_overwritten(const struct pc_work *work, const struct pc_label *label)
 {
 	__u32 kind = work->url.key.object.generation;
@@ -78,7 +81,8 @@ static __always_inline void take_all(struct walk *walk, __u64 depth, enum pc_url
 	if (lists)
 		take(walk, depth, names);
 	bpf_loop(depth + 1, tree_step, walk, 0);
-	bpf_loop(pc_min(walk->work->url.request.fleet.count, PC_LABEL_SLOTS_MAX), fleet_step, walk, 0);
+	bpf_loop(pc_min(walk->work->url.request.fleet.count, PC_LABEL_SLOTS_MAX), fleet_step, walk,
+		 0);
 	walk->work->file.who = (struct pc_label){ 0 };
 }
 
@@ -133,9 +137,12 @@ __noinline int pc_url_read(struct pc_work *work)
 	head = pc_label_head(work);
 	if (!head && !work->url.request.fleet.count && pc_url_has(work, PC_URL_IF_LABELLED))
 		return 0;
-	work->url.is_unrecorded = pc_url_has(work, PC_URL_WITHOUT_FLEET) || work->url.request.fleet.count > PC_LABEL_SLOTS_MAX;
-	is_unknown = (!head || (head->flags & PC_LABEL_UNKNOWN) || work->url.request.fleet.replaced > (__u64)head->ctime) &&
-		     !pc_url_has(work, PC_URL_UPSTREAM | PC_URL_IF_LABELLED | PC_URL_KNOWN_TO_FLEET);
+	work->url.is_unrecorded = pc_url_has(work, PC_URL_WITHOUT_FLEET) ||
+				  work->url.request.fleet.count > PC_LABEL_SLOTS_MAX;
+	is_unknown =
+		(!head || (head->flags & PC_LABEL_UNKNOWN) ||
+		 work->url.request.fleet.replaced > (__u64)head->ctime) &&
+		!pc_url_has(work, PC_URL_UPSTREAM | PC_URL_IF_LABELLED | PC_URL_KNOWN_TO_FLEET);
 	work->url.replaced = head && !lists ? head->ctime : 0;
 	if (!lists && work->url.request.fleet.replaced > work->url.replaced)
 		work->url.replaced = work->url.request.fleet.replaced;

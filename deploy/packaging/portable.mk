@@ -18,6 +18,7 @@ BPFTOOL := $(firstword $(wildcard $(OWN_LIBRARIES)/ld-linux*)) --library-path $(
 BPF_HEADERS := -nostdlibinc -idirafter $(SYSROOT)/usr/include -idirafter $(SYSROOT)/usr/include/$(TRIPLET)
 LLHTTP_SOURCES := $(SYSROOT)/usr/share/llhttp
 LLHTTP_HEADERS := $(SYSROOT)/usr/share/include/llhttp
+LIBPQ_HEADERS := -isystem $(SYSROOT)/usr/include/postgresql
 RUNNABLE := $(PORTABLE)/$(OWN_ARCH)/portcullis
 NOTICE := $(B)/NOTICE
 

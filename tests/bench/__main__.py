@@ -9,7 +9,16 @@ import sys
 from .rig import BenchLab, instance
 
 PARTS = ["start", "network", "files", "events", "scale", "growth", "programs", "labels", "queries"]
-PARTS += ["packets", "walks", "requests", "installs", "writers", "reading"]
+PARTS += [
+    "packets",
+    "walks",
+    "requests",
+    "installs",
+    "writers",
+    "reading",
+    "fleet",
+    "fleet_queries",
+]
 
 
 def main(parts: list[str]) -> None:

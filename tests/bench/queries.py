@@ -100,12 +100,7 @@ def once(words: list[str]) -> tuple[float, int]:
         return seconds, int(peak.read().split()[-1])
 
 
-def main(lab: Lab) -> None:
-    sh("portcullis", "store", "--max-size", "unlimited")
-    state = Path(os.environ["PORTCULLIS_STATE_DIR"])
-    fill(state / "events.db")
-    print(f"\n{JOBS * 1000:,} events")
-    migrate(state, under())
+def show_queries(*flags: str) -> None:
     middle, last = JOBS // 2, JOBS - 30
     file = f"objects/{middle % 256:02x}/{middle}-7"
     since = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(START // 10**9 + middle))
@@ -122,10 +117,19 @@ def main(lab: Lab) -> None:
         f"trace --exposed --session job-{last}",
         "trace --exposed --session job-1",
     ]:
-        runs = [once(line.split()) for _ in range(5)]
+        runs = [once([*line.split(), *flags]) for _ in range(5)]
         times = [seconds * 1000 for seconds, _ in runs]
         peak = max(kib for _, kib in runs) >> 10
         print(
             f"{statistics.median(times):7.0f} ms, at most {max(times):5.0f}; {peak:3} MiB  {line}",
             flush=True,
         )
+
+
+def main(lab: Lab) -> None:
+    sh("portcullis", "store", "--max-size", "unlimited")
+    state = Path(os.environ["PORTCULLIS_STATE_DIR"])
+    fill(state / "events.db")
+    print(f"\n{JOBS * 1000:,} events")
+    migrate(state, under())
+    show_queries()

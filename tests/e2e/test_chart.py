@@ -91,6 +91,18 @@ def test_a_secret_for_credentials_is_mounted_in_the_agent_alone():
     assert mount not in gate["volumeMounts"]
 
 
+def test_the_nodes_get_their_uri_from_a_secret_and_never_the_operators():
+    pod = the("DaemonSet", render(fleet={"secret": "pool", "operatorSecret": "desk"}))["spec"]
+    variables = {each["name"]: each for each in pod["template"]["spec"]["containers"][0]["env"]}
+    assert variables["PORTCULLIS_FLEET"]["valueFrom"]["secretKeyRef"] == {
+        "name": "pool",
+        "key": "uri",
+    }
+    assert "desk" not in json.dumps(pod)
+    with pytest.raises(RuntimeError, match="another Secret"):
+        render(fleet={"secret": "one", "operatorSecret": "one"})
+
+
 def test_the_alerts_are_valid_and_about_metrics_that_exist():
     objects = render(alerts={"enabled": True}, podMonitor={"enabled": True})
     rules = json.dumps(the("PrometheusRule", objects)["spec"])
@@ -113,6 +125,11 @@ def test_the_image_holds_all_that_its_programs_need():
         "chroot", "again", "/portcullis-gateway", "authority", "a", "DNS:a.test"
     )
     assert "BEGIN CERT" in Path("again/etc/ssl/certs/ca-certificates.crt").read_text()
+    with_libpq = ["env", "PORTCULLIS_FLEET=postgresql://?bad=1", "portcullis", "ps", "--fleet"]
+    assert (
+        b"unknown setting"
+        in subprocess.run(["chroot", "again", *with_libpq], capture_output=True).stderr
+    )
     assert "llhttp" in Path("again/usr/share/doc/portcullis/NOTICE").read_text()
     cleanup = subprocess.run(["chroot", "again", "portcullis-cleanup"], capture_output=True)
     assert cleanup.returncode == 125 and b"usage" in cleanup.stderr

@@ -2,13 +2,14 @@
 """Acting on a fleet from one desk."""
 
 import json
+import re
 import signal
 
 import pytest
 from fleets import desk, with_uri
 from harness import Session, connect, portcullis
 from inspected import SECURE, Inspected
-from lab import demo
+from lab.fleet_demo import show_fleet
 from lab.system import wait_for
 
 pytestmark = pytest.mark.heavy
@@ -29,7 +30,9 @@ def can_connect(node, session):
 
 def state_of(fleet, session):
     fleet.catch_up()
-    (row,) = [row for row in json.loads(desk("ps", "--all", "--json")) if row["id"] == session.id]
+    (row,) = [
+        row for row in json.loads(desk("ps", "--all", "--json")) if row["session_id"] == session.id
+    ]
     return row
 
 
@@ -79,11 +82,21 @@ def test_a_held_request_is_decided_from_the_desk(fleet, origin, verb, status):
         words = ["-X", "PUT", "-w", "%{http_code}", f"https://a.test:{SECURE}/release"]
         client = session.start_curl(*words)
     request = json.loads(wait_for(lambda: desk("pending", "--json")))
-    assert (request["node"], request["session"], request["path"]) == ("two", session.name, "/release")
+    assert (request["node"], request["session"], request["path"]) == (
+        "two",
+        session.name,
+        "/release",
+    )
     assert "may not" in with_uri(fleet.reader, verb, "--fleet", request["id"]).stderr
     assert not origin.seen()
     desk(verb, request["id"])
     assert client.communicate()[0].endswith(status) and len(origin.seen()) == (verb == "approve")
     wait_for(lambda: not desk("pending", "--json"))
     assert portcullis(verb, "--fleet", request["id"]).returncode == 125
-    assert "user_desk, through the fleet" in session.events("control")[0]["by"]
+    assert "user_desk, through the fleet" in session.events("control")[0]["reason"]
+
+
+def test_the_demo_contains_a_worm_on_three_nodes(lab, webdav, capfd):
+    show_fleet(lab)
+    shown = capfd.readouterr().out
+    assert re.search(r"^B \(\w+\) is isolated\nC \(\w+\) is isolated$", shown, re.M), shown

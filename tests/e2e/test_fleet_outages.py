@@ -38,7 +38,9 @@ def absence(fleet, node, kind):
 
 @pytest.mark.only("best")
 @pytest.mark.parametrize("kind", ["restart", "partition"])
-def test_without_the_database_all_that_is_local_works_and_the_rest_fails_closed(fleet, place, volume, kind):
+def test_without_the_database_all_that_is_local_works_and_the_rest_fails_closed(
+    fleet, place, volume, kind
+):
     one, two, _ = fleet.nodes
     with two:
         done(place, "PUT f", group="ci")
@@ -46,7 +48,10 @@ def test_without_the_database_all_that_is_local_works_and_the_rest_fails_closed(
         client = member(place, "ci", foreign="deny", unknown="trust")
         assert client(place.status, "GET f") == 200
         with absence(fleet, one, kind):
-            assert client(lambda: [place.status(f"{verb} f") for verb in ("PUT", "GET")]) == [503, 403]
+            assert client(lambda: [place.status(f"{verb} f") for verb in ("PUT", "GET")]) == [
+                403,
+                403,
+            ]
             assert "cut off from its fleet" in one.await_health(503)
             walled = Session(allow=["192.0.2.10:80"])
             assert not walled(connect, "192.0.2.10", 80) and walled(connect, "192.0.2.20", 80)
@@ -58,11 +63,12 @@ def test_without_the_database_all_that_is_local_works_and_the_rest_fails_closed(
             if kind == "restart":
                 assert "cannot be reached" in with_uri(fleet.reader, "fleet", "status").stderr
             else:
-                wait_for(lambda: fleet.status()["one"]["silent"])
+                with two:
+                    wait_for(lambda: fleet.status()["one"]["silent"])
         one.await_health()
         assert client(lambda: [place.status(f"{verb} f") for verb in ("GET", "PUT")]) == [200, 204]
     assert [e["reason_code"] for e in client.events("foreign")] == ["unrecorded"]
-    assert client.events("http", verdict="deny", reason_code="no_fleet")
+    assert client.events(verdict="deny", reason_code="no_fleet")
     fleet.catch_up()
     assert recorded("--session", reader.id) == reader.all
 
@@ -70,7 +76,7 @@ def test_without_the_database_all_that_is_local_works_and_the_rest_fails_closed(
 def test_a_node_whose_agent_is_down_fails_closed_too(fleet, place):
     one = fleet.nodes[0]
     with one, one.stopped(signal.SIGKILL):
-        assert done(place, "PUT f").statuses == [503]
+        assert done(place, "PUT f").statuses == [403]
     assert not os.listdir(place.path)
 
 
@@ -99,7 +105,9 @@ def test_each_event_arrives_once_whatever_is_killed(fleet, volume):
                 os.kill(pid, signal.SIGKILL)
             one.await_health(503)
         elif kind == "backend":
-            fleet.sql("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename LIKE '%node%'")
+            fleet.sql(
+                "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename LIKE '%node%'"
+            )
         else:
             with one.stopped(signal.SIGKILL) if kind == "agent" else absence(fleet, one, kind):
                 if kind == "lost answers":
@@ -123,7 +131,9 @@ def test_a_new_store_is_sent_from_its_start(fleet):
     assert [recorded("--session", s.name) for s in (before, after)] == [before.all, after.all]
 
 
-def test_after_a_fail_over_the_nodes_send_again_what_the_standby_lacked(lab, new_node, place, monkeypatch):
+def test_after_a_fail_over_the_nodes_send_again_what_the_standby_lacked(
+    lab, new_node, place, monkeypatch
+):
     with contextlib.ExitStack() as servers:
         primary = Postgres(lab, STANDBY_PORT + 1)
         servers.callback(primary.close)

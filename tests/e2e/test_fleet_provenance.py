@@ -11,7 +11,8 @@ import pytest
 from files import read, taken, write, writers
 from fleets import desk, with_uri
 from harness import connect, portcullis, stored
-from lab.system import wait_for
+from lab.caches import unpacked
+from lab.system import sh, unmount, wait_for
 from url_volumes import Place, done, member
 
 pytestmark = pytest.mark.heavy
@@ -24,8 +25,12 @@ def test_the_reader_is_tainted_before_its_first_byte_and_passes_the_chain_on(fle
     with two:
         b = member(place, "ci", foreign="taint", keep=["a.test:*"])
         before, status, after, _ = b(
-            lambda: [connect("bad.test", 80), place.status("GET note"),
-                     connect("192.0.2.20", 80), place.status("PUT copy")]
+            lambda: [
+                connect("bad.test", 80),
+                place.status("GET note"),
+                connect("192.0.2.20", 80),
+                place.status("PUT copy"),
+            ]
         )
         assert (before, status) == (0, 200) and after
     with three:
@@ -136,7 +141,9 @@ def test_a_read_takes_one_statement(fleet, place):
 
     with fleet.nodes[0]:
         done(place, "PUT f")
-    place_digest = fleet.sql("SELECT encode(path, 'hex') FROM labels ORDER BY began DESC, length(path) DESC LIMIT 1")
+    place_digest = fleet.sql(
+        "SELECT encode(path, 'hex') FROM labels ORDER BY began DESC, length(path) DESC LIMIT 1"
+    )
     fleet.sql("ALTER SYSTEM SET log_statement = 'all'; SELECT pg_reload_conf()")
     with fleet.nodes[1]:
         reader = member(place)
@@ -148,10 +155,15 @@ def test_a_read_takes_one_statement(fleet, place):
 
 @pytest.fixture
 def mounts(backend):
-    """Two directories of one name, which stand for a network filesystem on two nodes."""
-    for name in ("here", "there"):
-        os.mkdir(name)
-    return Path("here").resolve(), Path("there").resolve()
+    """Two mounts of one directory through FUSE, which know as little of each other as NFS's."""
+    os.mkdir("server")
+    points = [Path(name).resolve() for name in ("here", "there")]
+    for point in points:
+        point.mkdir()
+        sh(*unpacked("bindfs", "bindfs"), "server", point)
+    yield points
+    for point in points:
+        unmount(point)
 
 
 @pytest.mark.only("best")
@@ -163,11 +175,10 @@ def test_on_a_network_filesystem_the_action_follows_late(fleet, mounts, action):
     with one:
         files.done(here, write, here / f"ours-{action}", group="ci")
         writer = files.done(here, write, here / action, group="forks")
-    write(there / f"ours-{action}"), write(there / action)
     with two:
         reader(lambda: [read(there / f"ours-{action}"), read(there / action)])
         (event,) = wait_for(lambda: reader.stored("foreign"))
     assert (event["writer"], event["writer_node"], event["late"]) == (writer.name, "one", True)
     assert event["path"] == action and len(reader.events("foreign")) == 1
-    assert bool(reader.events("taint")) == (action != "alert")
+    assert bool(reader.events("taint")) == (action == "taint")
     assert (reader.status != 0) == (action == "kill")

@@ -57,7 +57,7 @@ def busy_day(fleet, place):
             lambda: [write(here / n) for n in ("note", "tmp")]
             and os.rename(here / "tmp", here / "replaced"),
         )
-        b = url_volumes.done(place, "MKCOL d/", "PUT d/a", group="forks")
+        b = url_volumes.done(place, "MKCOL d/", "PUT d/a", group="forks", name="dav")
     for name in ("note", "replaced", "later"):
         write(there / name)
 
@@ -68,11 +68,26 @@ def busy_day(fleet, place):
     with two:
         c = files.done(there, relay, unknown="foreign")
         d = files.done(there, read, there / "copy")
-        e = url_volumes.done(place, "PROPFIND d/ 1", "GET d/a", "PUT d/b", foreign="taint")
+        e = url_volumes.done(
+            place,
+            "PROPFIND d/ 1",
+            "GET d/a",
+            "PUT d/b",
+            foreign="taint",
+            keep=["a.test:*"],
+            name="dav",
+        )
     with three:
-        f = url_volumes.done(place, "GET d/b", foreign="taint")
+        f = url_volumes.done(place, "GET d/b", foreign="taint", name="dav")
         g = Session("--label", "repo=web", allow=["a.test"])
-        g(lambda: [ask("a.test"), connect("a.test", 443), ask("bad.test"), connect("192.0.2.20", 80)])
+        g(
+            lambda: [
+                ask("a.test"),
+                connect("a.test", 443),
+                ask("bad.test"),
+                connect("192.0.2.20", 80),
+            ]
+        )
         g.finish()
     with one:
         h = files.done(here, write, here / "later")
@@ -85,9 +100,17 @@ def test_every_command_agrees_with_the_merged_bundles(fleet, place, backend):
     bundles = merged(fleet)
     middle = c.events("session_end")[0]["time"]
     for flags in (
-        [], ["-n", 7], ["--session", e.id], ["--session", g.name], ["--type", "file,consume"],
-        ["--alerts"], ["--since", middle], ["--until", middle], ["--host", "bad.test"],
-        ["--label", "repo=web"], ["--verdict", "deny"],
+        [],
+        ["-n", 7],
+        ["--session", e.id],
+        ["--session", g.name],
+        ["--type", "file,consume"],
+        ["--alerts"],
+        ["--since", middle],
+        ["--until", middle],
+        ["--host", "bad.test"],
+        ["--label", "repo=web"],
+        ["--verdict", "deny"],
     ):
         compare(bundles, "tail", "--json", *flags)
     compare(bundles, "tail", "--color", "never")
@@ -98,7 +121,7 @@ def test_every_command_agrees_with_the_merged_bundles(fleet, place, backend):
     for session in (a, b, e, g):
         compare(bundles, "report", "--json", "--trace", session.id)
         compare(bundles, "report", "--session", session.id)
-    for name in ("cache:note", "cache:d/a", "cache:d", f"{place.url}/d/b"):
+    for name in ("cache:note", "dav:d/a", "dav:d", f"{place.url}/d/b"):
         compare(bundles, "trace", name)
     compare(bundles, "report", "--json")
     assert compare(bundles, "trace", "--exposed", "--session", a.id).split() == [c.id, d.id]
@@ -167,12 +190,12 @@ def test_text_from_a_session_stays_text(postgres, new_node, volume, monkeypatch,
     with node:
         writer = files.done(volume, lambda: [write(bytes(deep) + b"/" + name) for name in names])
         reader = files.done(volume, lambda: [read(bytes(deep) + b"/" + name) for name in names])
-        command = run(["echo", HOSTILE])
+        command = run(["echo", HOSTILE], "--label", "x=\u00e9'\\")
     fleet.catch_up()
     assert recorded() == writer.all + reader.all + command.all
     assert reader.id in desk("trace", "--exposed", "--session", writer.id)
     assert "\x1b" not in desk("ps", "--all") + desk("report") + desk("tail", "--color", "never")
-    assert "DROP TABLE" not in postgres.log.read_text()
+    assert "DROP TABLE event_rows" not in postgres.log.read_text()
     assert fleet.sql("SELECT count(*) FROM events WHERE fields IS NULL") == "0"
 
 
@@ -182,7 +205,9 @@ def test_the_view_serves_sql(fleet):
         session(ask, "view.bad.test")
         (denied,) = session.events("dns")
     fleet.catch_up()
-    query = "SELECT row_to_json(e) FROM portcullis.events e WHERE alert AND labels->>'repo' = 'shop'"
+    query = (
+        "SELECT row_to_json(e) FROM portcullis.events e WHERE alert AND labels->>'repo' = 'shop'"
+    )
     row = json.loads(sql_as(fleet, fleet.reader, query).stdout)
     same = ["node", "session", "session_id", "seq", "type", "verdict", "alert"]
     assert [row[key] for key in same] == [denied[key] for key in same]
@@ -195,7 +220,8 @@ def test_the_view_serves_sql(fleet):
         assert not done.returncode or "CREATE" in example, done.stderr
 
 
-def test_reading_needs_no_root(fleet):
+def test_reading_needs_no_root(fleet, monkeypatch):
+    monkeypatch.setenv("HOME", "/nonexistent")
     with fleet.nodes[0]:
         session = run("true")
     fleet.catch_up()

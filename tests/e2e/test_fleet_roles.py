@@ -21,9 +21,19 @@ def key_of(node):
 
 def sending(key, session, time="now()", seq=1, fields="{}", facts=()):
     """The statement by which a node adds one event."""
-    columns = [f"{time}::timestamptz", "0::smallint", f"x'{session}'::bigint", f"{seq}::bigint",
-               "1::smallint", "'connect'", "'allow'", *["NULL::bigint"] * 3, "NULL::integer",
-               *["NULL::text"] * 4, f"$${fields}$$"]
+    columns = [
+        f"{time}::timestamptz",
+        "0::smallint",
+        f"x'{session}'::bigint",
+        f"{seq}::bigint",
+        "1::smallint",
+        "'connect'",
+        "'allow'",
+        *["NULL::bigint"] * 3,
+        "NULL::integer",
+        *["NULL::text"] * 4,
+        f"$${fields}$$",
+    ]
     arrays = ", ".join(f"ARRAY[{column}]" for column in columns)
     more = json.dumps({"behind": 0, "sessions": list(facts)})
     return f"SELECT node_send('{key}', $${more}$$, {arrays})"
@@ -91,7 +101,10 @@ def test_a_node_has_no_right_on_any_table_nor_on_the_functions_of_others(fleet, 
         f"SELECT proname FROM pg_proc WHERE pronamespace = {ours}"
         f" AND has_function_privilege({role}, oid, 'EXECUTE')"
     ).split()
-    assert {name for name in callable_ones if not name.startswith("node_")} == {"format_number", "status"}
+    assert {name for name in callable_ones if not name.startswith("node_")} == {
+        "format_number",
+        "status",
+    }
     for text in ("DELETE FROM event_rows", "SELECT * FROM events", "CREATE TABLE t ()"):
         assert "permission denied" in sql_as(fleet, one.uri, text).stderr
     for words in (["tail"], ["isolate", victims[1].id], ["pending"]):
@@ -103,8 +116,13 @@ def test_a_node_has_no_right_on_any_table_nor_on_the_functions_of_others(fleet, 
 def test_a_reader_cannot_act_and_an_operator_cannot_write_the_record(fleet, victims):
     assert "may not" in with_uri(fleet.reader, "kill", "--fleet", victims[1].id).stderr
     for uri in (fleet.reader, fleet.operator):
-        for text in ("DELETE FROM event_rows", "DELETE FROM orders", "SELECT add_week(now())",
-                     "SELECT remove_node('one')", sending(key_of(fleet.nodes[0]), victims[0].id)):
+        for text in (
+            "DELETE FROM event_rows",
+            "DELETE FROM orders",
+            "SELECT add_week(now())",
+            "SELECT remove_node('one')",
+            sending(key_of(fleet.nodes[0]), victims[0].id),
+        ):
             assert "permission denied" in sql_as(fleet, uri, text).stderr, text
     assert victims[1].process.poll() is None
 
@@ -113,12 +131,23 @@ def test_a_node_can_neither_rewrite_its_own_nor_pose_as_another(fleet, victims):
     (own, other), (one, two, _) = victims, fleet.nodes
     before = recorded(), desk("ps", "--all", "--json")
     lies = [
-        {"id": signed(session), "name": "lie", "time": 1, "details": "{}", "roots": [],
-         "group": "lie", "ends": True, "status": 9}
+        {
+            "id": signed(session),
+            "name": "lie",
+            "time": 1,
+            "details": "{}",
+            "roots": [],
+            "group": "lie",
+            "ends": True,
+            "status": 9,
+        }
         for session in victims
     ]
     first = f"'{own.all[0]['time'][:26]}Z'"
-    for text in (sending(key_of(one), own.id, first, facts=lies), sending(key_of(one), other.id, seq=99)):
+    for text in (
+        sending(key_of(one), own.id, first, facts=lies),
+        sending(key_of(one), other.id, seq=99),
+    ):
         assert not sql_as(fleet, one.uri, text).stderr
     assert "ERROR" in sql_as(fleet, one.uri, sending(key_of(two), other.id, seq=99)).stderr
     change = json.dumps({"session": signed(other), "about": lies[1], "step": "begin"})
@@ -142,13 +171,24 @@ def test_no_row_that_a_node_makes_up_stops_the_readers(postgres, monkeypatch):
     monkeypatch.setenv("PORTCULLIS_FLEET", fleet.reader)
     uri = fleet.manage("add-node", "taken")
     texts = ["", "{", "[]", '{"path":1,"name":{},"writer_id":[]}', "[" * 5000, '{"name":"\x1b[2J"}']
+    texts.append('{"node":"other","session_id":"00000000000000ff"}')
     statements = ["SELECT node_greet('key', '', E'\\033[2J')"]
     for number, text in enumerate(texts, 1):
-        fact = {"id": number, "name": "\x1b[2J", "time": 1, "details": text, "labels": text, "roots": [text]}
+        fact = {"id": number, "name": "\x1b[2J", "time": 1, "details": text, "roots": [text]}
         statements.append(sending("key", f"{number:016x}", fields=text, facts=[fact]))
     assert not sql_as(fleet, uri, ";".join(statements)).stderr
-    assert len(recorded()) == len(texts)
-    for words in ("ps --all", "ps --json", "tail --color never", "report", "report --json", "trace --session 0000000000000004"):
+    assert [event["node"] for event in recorded()] == ["taken"] * len(texts)
+    for labels in ('{},"node":"other"', "{\n}", "[]"):
+        fact = {"id": 99, "name": "", "time": 1, "labels": labels}
+        assert "ERROR" in sql_as(fleet, uri, sending("key", "63", facts=[fact])).stderr
+    for words in (
+        "ps --all",
+        "ps --json",
+        "tail --color never",
+        "report",
+        "report --json",
+        "trace --session 0000000000000004",
+    ):
         assert "\x1b" not in desk(*words.split())
     assert "\x1b" not in fleet.manage("status")
     assert not sql_as(fleet, fleet.reader, "SELECT * FROM events").stderr
@@ -165,7 +205,11 @@ def test_the_password_is_in_no_log_no_event_and_no_session(fleet):
     with fleet.server.stopped():
         health = one.await_health(503)
     fleet.await_health(), fleet.catch_up()
-    processes = [Path(f"/proc/{pid}/{file}").read_text() for pid in parts_of(one) for file in ("cmdline", "environ")]
+    processes = [
+        Path(f"/proc/{pid}/{file}").read_text()
+        for pid in parts_of(one)
+        for file in ("cmdline", "environ")
+    ]
     texts = [health, one.log.read_text(), fleet.server.log.read_text(), desk("tail", "--json")]
     assert secret not in "".join(texts + processes)
 

@@ -14,6 +14,7 @@ from k8s import cluster
 from k8s.cluster import DEPLOY, DNS, NODE, Pod, add_namespace, answers, api, container, create
 from k8s.cluster import eventually
 from k8s.recorder import record
+from lab.fleet import Fleet
 from lab.lab import ALLOWED, UNLISTED
 from lab.system import sh
 from pins import PINS
@@ -369,6 +370,26 @@ def test_a_runtime_that_requires_the_plugin_holds_all_pods_but_the_agents(pods):
     held.says("ran")
     cluster.CONFIG.write_text(before)
     systemctl("restart", "cri")
+
+
+def test_with_a_fleet_the_plugin_asks_its_database(lab, postgres, pods):
+    fleet = Fleet(postgres)
+    uri = fleet.manage("add-node", "--pool", "cluster").split("?")[0]
+    tls = f"?hostaddr={ALLOWED}&sslmode=verify-full&sslrootcert=/run/fleet/ca.pem"
+    authority = VALUES["policies"]["lab.pem"]
+    create("Secret", "fleet", "portcullis", stringData={"uri": uri + tls, "ca.pem": authority})
+    create("Secret", "desk", "portcullis", stringData={"uri": fleet.operator})
+    old, VALUES["fleet"] = ready_agent(), {"secret": "fleet", "operatorSecret": "desk"}
+    upgrade()
+    eventually(lambda: ready_agent(old))
+    pod = Pod("team-a", "afar", ROUNDS, BUILD)
+    pod.says("ok")
+    eventually(lambda: pod.session in plugin("ps"))
+    assert "is isolated" in plugin("isolate", pod.session)
+    pod.says("failed")
+    assert fleet.sql("SELECT action, given_by FROM orders") == f"isolate|{fleet.name}_user_desk"
+    assert pods.early.session in plugin("tail", "--type", "session_start")
+    pod.delete()
 
 
 def test_uninstalling_leaves_nothing_pinned_and_pods_start(pods):

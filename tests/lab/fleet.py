@@ -111,7 +111,11 @@ class Node:
     def cut_off(self, port: int, only_answers: bool = False) -> Iterator[None]:
         """Drops its packets to that port of the servers, or those that come back."""
         link = f"node{self.number}"
-        hook, match = ("output", "oifname {} tcp sport {}") if only_answers else ("input", "iifname {} tcp dport {}")
+        hook, match = (
+            ("output", "oifname {} tcp sport {}")
+            if only_answers
+            else ("input", "iifname {} tcp dport {}")
+        )
         chain = f"type filter hook {hook} priority 0\n {match.format(link, port)} drop"
         with system.in_network(self.lab.server_network):
             sh("nft", "-f", "-", input=f"table ip {link} {{\n chain c {{\n {chain}\n }}\n}}\n")
@@ -124,7 +128,9 @@ class Node:
     def close(self) -> None:
         self.stop()
         with self:
-            wait_for(lambda: not subprocess.run(["portcullis", "unload"], capture_output=True).returncode)
+            wait_for(
+                lambda: not subprocess.run(["portcullis", "unload"], capture_output=True).returncode
+            )
 
 
 class Fleet:

@@ -24,7 +24,7 @@ ssl = on
 log_statement = ddl
 """
 ACCESS = """
-local all all trust
+local all,replication all trust
 hostssl all all all scram-sha-256
 hostssl replication all all scram-sha-256
 """
@@ -53,8 +53,20 @@ class Postgres:
         self.variables = {"LD_LIBRARY_PATH": ":".join(map(str, libraries))}
         os.chown(self.home, NOBODY, NOBODY)
         if primary:
-            self.call("pg_basebackup", "-h", primary.data, "-p", primary.port, "-U", "postgres",
-                      "-D", self.data, "--write-recovery-conf", "--checkpoint=fast", "--no-sync")
+            self.call(
+                "pg_basebackup",
+                "-h",
+                primary.data,
+                "-p",
+                primary.port,
+                "-U",
+                "postgres",
+                "-D",
+                self.data,
+                "--write-recovery-conf",
+                "--checkpoint=fast",
+                "--no-sync",
+            )
         else:
             self.make_cluster()
         self.start()

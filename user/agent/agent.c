@@ -126,7 +126,8 @@ static int adopt(struct pc_agent *a, struct pc_config **config)
 
 	PC_TRY(fleet_uri_in(a, *config) ? pc_fleet_uri_check(fleet_uri_in(a, *config)) : 0);
 	PC_TRY(listen_by(a, *config));
-	result = pc_output_open(a->output, pc_config_agent(*config)->events) ?: join_fleet_by(a, *config);
+	result = pc_output_open(a->output, pc_config_agent(*config)->events) ?:
+			 join_fleet_by(a, *config);
 	if (result) {
 		cause = pc_strdup(pc_error_message());
 		if (a->config)

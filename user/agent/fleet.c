@@ -38,7 +38,8 @@ struct pc_fleet_state pc_agent_fleet_state(const struct pc_agent_fleet *f)
 
 	for (const struct part *p = f->parts; f->uri && p < f->parts + PARTS; p++) {
 		state.is_starting |= !p->state;
-		state.failure = state.failure ?: json_string_value(json_object_get(p->state, "failure"));
+		state.failure =
+			state.failure ?: json_string_value(json_object_get(p->state, "failure"));
 		state.behind += pc_json_number(p->state, "behind");
 	}
 	return state;
@@ -53,7 +54,8 @@ static void set_state(struct part *p, json_t *state)
 	p->state = state;
 	failure = pc_agent_fleet_state(f).failure;
 	if (failure && !f->has_failed)
-		pc_say("warning: %s; events wait in the store, and volumes behind a URL fail closed", failure);
+		pc_say("warning: %s; events wait in the store, and volumes behind a URL fail closed",
+		       failure);
 	else if (!failure && f->has_failed)
 		pc_say("the fleet's database is back");
 	f->has_failed = failure;
@@ -85,17 +87,22 @@ static void on_event(evutil_socket_t fd, short what, void *part)
 	}
 	pc_close_at(&p->socket);
 	if (!pc_json_has(p->state, "failure"))
-		set_state(p, json_pack("{s:s}", "failure", "the process that talks to the fleet has ended"));
+		set_state(p, json_pack("{s:s}", "failure",
+				       "the process that talks to the fleet has ended"));
 	event_assign(p->event, p->fleet->loop, -1, 0, on_event, p);
 	event_add(p->event, &(struct timeval){ .tv_sec = 1 });
 }
 
-/* The URI is in no command line and no variable. The agent's queue of commands buries the process. */
+/*
+ * The URI is in no command line and no variable. The agent's queue of commands buries the process.
+ */
 static int spawn(struct part *p)
 {
-	const char *words[] = { "portcullis", "fleet", "part", pc_uplink_parts[p - p->fleet->parts], NULL };
+	const char *words[] = { "portcullis", "fleet", "part", pc_uplink_parts[p - p->fleet->parts],
+				NULL };
 	__free char *node = pc_node_name();
-	json_auto_t *given = json_pack("{s:s,s:o}", "uri", p->fleet->uri, "node", pc_json_text(node));
+	json_auto_t *given =
+		json_pack("{s:s,s:o}", "uri", p->fleet->uri, "node", pc_json_text(node));
 	__free char *text = pc_json_dump(given);
 	posix_spawn_file_actions_t actions;
 	int ends[2], error;
@@ -158,7 +165,8 @@ struct pc_agent_fleet *pc_agent_fleet_new(struct event_base *loop, const char *s
 
 	*f = (struct pc_agent_fleet){ loop, state_dir };
 	for (struct part *p = f->parts; p < f->parts + PARTS; p++)
-		*p = (struct part){ f, .socket = -1, .event = pc_must(evtimer_new(loop, on_event, p)) };
+		*p = (struct part){ f, .socket = -1,
+				    .event = pc_must(evtimer_new(loop, on_event, p)) };
 	return f;
 }
 
@@ -178,7 +186,8 @@ int pc_agent_fleet_use(struct pc_agent_fleet *f, const char *uri, const char *se
 
 	PC_TRY(was_member);
 	if (was_member && !uri)
-		pc_say("warning: with no 'fleet' and no " PC_FLEET_VARIABLE ", this node leaves its fleet, and knows only its own writers");
+		pc_say("warning: with no 'fleet' and no " PC_FLEET_VARIABLE
+		       ", this node leaves its fleet, and knows only its own writers");
 	if (uri && f->uri && !strcmp(uri, f->uri))
 		return 0;
 	stop_all(f, 0);

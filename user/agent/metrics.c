@@ -166,8 +166,10 @@ int pc_metrics_write(const struct pc_metrics *m, struct pc_store *store, struct 
 	put_plain(out, "store_failing", m->store_is_failing, "Whether events cannot be stored.");
 	put_plain(out, "output_failing", m->output_is_failing,
 		  "Whether events cannot be written out.");
-	put_plain(out, "fleet_failing", m->fleet.failure != NULL, "Whether the node is in a fleet whose database it cannot use.");
-	put_plain(out, "fleet_backlog_events", m->fleet.behind, "Stored events that are still to be sent to the fleet.");
+	put_plain(out, "fleet_failing", m->fleet.failure != NULL,
+		  "Whether the node is in a fleet whose database it cannot use.");
+	put_plain(out, "fleet_backlog_events", m->fleet.behind,
+		  "Stored events that are still to be sent to the fleet.");
 	put_plain(out, "config_last_reload_successful", m->config_is_good,
 		  "Whether the config's file is the one in use.");
 	put_plain(out, "session_reload_failures_total", m->reload_failures,

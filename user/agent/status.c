@@ -40,7 +40,8 @@ static int write_health(struct evbuffer *body, void *agent)
 	if (a->metrics.output_is_failing)
 		return pc_fail(EIO, "events cannot be written out");
 	if (pc_agent_fleet_state(a->fleet).failure)
-		return pc_fail(EIO, "this node is cut off from its fleet: %s", pc_agent_fleet_state(a->fleet).failure);
+		return pc_fail(EIO, "this node is cut off from its fleet: %s",
+			       pc_agent_fleet_state(a->fleet).failure);
 	return evbuffer_add_printf(body, "ok\n") < 0;
 }
 

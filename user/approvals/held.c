@@ -48,7 +48,8 @@ static int ask(const struct gateways *g, const char *name, const json_t *questio
 	setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
 	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
 	errno = 0;
-	if (strstr(name, PC_PLAN_DECISIONS) && !connect(fd, (struct sockaddr *)&address, sizeof(address)) &&
+	if (strstr(name, PC_PLAN_DECISIONS) &&
+	    !connect(fd, (struct sockaddr *)&address, sizeof(address)) &&
 	    send(fd, text, strlen(text), MSG_NOSIGNAL) >= 0 && !shutdown(fd, SHUT_WR)) {
 		in = pc_must(fdopen(pc_take_fd(&fd), "r"));
 		*reply = json_loadf(in, 0, NULL);

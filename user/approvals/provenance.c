@@ -24,10 +24,11 @@ struct search {
 
 static json_t *describe_taking(const json_t *fields, int64_t time)
 {
-	static const char *const keys[] = { "op",      "volume",	 "path",   "path_hex",
-					    "outside", "path_truncated", "writer", "writer_id",
-					    "writer_node", "written", "reason_code",	 "pid",	   "comm",
-					    "comm_hex" };
+	static const char *const keys[] = { "op",	"volume",      "path",
+					    "path_hex", "outside",     "path_truncated",
+					    "writer",	"writer_id",   "writer_node",
+					    "written",	"reason_code", "pid",
+					    "comm",	"comm_hex" };
 	json_t *taking = json_pack("{s:s}", "time", pc_time_format(time).text);
 
 	for (size_t i = 0; i < PC_COUNT(keys); i++)

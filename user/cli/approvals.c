@@ -56,7 +56,8 @@ static json_t *list_held(struct pc_fleet *fleet, int *status)
 	json_t *held = json_array(), *request;
 	size_t i;
 
-	if (fleet ? pc_fleet_list_held(fleet, found) : pc_held_list(pc_instance_state_dir(), 0, found)) {
+	if (fleet ? pc_fleet_list_held(fleet, found) :
+		    pc_held_list(pc_instance_state_dir(), 0, found)) {
 		if (!has_failed)
 			pc_say("%s", pc_error_message());
 		*status = PC_EXIT_FAILURE;
@@ -95,18 +96,23 @@ static char *name_caller(void)
 	return account ? pc_strdup(account->pw_name) : pc_format("user %u", uid);
 }
 
-static int decide_in_fleet(struct pc_fleet *fleet, const json_t *request, const struct pc_decision *decision)
+static int decide_in_fleet(struct pc_fleet *fleet, const json_t *request,
+			   const struct pc_decision *decision)
 {
 	__fleet_orders pc_fleet_orders orders = { 0 };
 
-	pc_vec_push(&orders, (struct pc_fleet_order){
-		pc_json_id(request, "session_id"), decision->approves ? "approve" : "refuse",
-		json_pack("{s:s,s:I,s:o*}", "request", pc_json_string(request, "id"), "for", (json_int_t)decision->seconds,
-			  "whole_host", decision->whole_host ? json_true() : NULL) });
+	pc_vec_push(&orders,
+		    (struct pc_fleet_order){
+			    pc_json_id(request, "session_id"),
+			    decision->approves ? "approve" : "refuse",
+			    json_pack("{s:s,s:I,s:o*}", "request", pc_json_string(request, "id"),
+				      "for", (json_int_t)decision->seconds, "whole_host",
+				      decision->whole_host ? json_true() : NULL) });
 	return pc_fleet_give_orders(fleet, &orders) ?: pc_fleet_order_outcome(orders.items);
 }
 
-static int decide(struct pc_fleet *fleet, const struct pc_host *host, const json_t *request, struct pc_decision decision)
+static int decide(struct pc_fleet *fleet, const struct pc_host *host, const json_t *request,
+		  struct pc_decision decision)
 {
 	__free char *who = name_caller(), *what = pc_request_event_line(request);
 	__free char *id = pc_text_get(request, "id");
@@ -123,16 +129,22 @@ static int decide(struct pc_fleet *fleet, const struct pc_host *host, const json
 		return pc_fail(EPERM, "%s: a session cannot approve its own requests", id);
 	decision.by = "person";
 	decision.cause = cause;
-	if (fleet ? decide_in_fleet(fleet, request, &decision) : pc_held_decide(pc_instance_state_dir(), request, &decision))
+	if (fleet ? decide_in_fleet(fleet, request, &decision) :
+		    pc_held_decide(pc_instance_state_dir(), request, &decision))
 		return pc_context(-ENOENT, "%s", id);
 	printf("%s is %s%s\n", what, decision.approves ? "approved" : "refused", scope);
 	return 0;
 }
 
-/* Leaves @fleet NULL without --fleet. A database that is away must not pass for one with no requests. */
+/*
+ * Leaves @fleet NULL without --fleet. A database that is away must not pass for one with no
+ * requests.
+ */
 static int open_fleet(const struct options *options, enum pc_fleet_use use, struct pc_fleet **fleet)
 {
-	return options->fleet ? pc_source_find_fleet(use, fleet) ?: pc_fleet_call(*fleet, NULL, "SELECT NULL FROM nodes LIMIT 0", "") : 0;
+	return options->fleet ? pc_source_find_fleet(use, fleet) ?:
+				pc_fleet_call(*fleet, NULL, "SELECT NULL FROM nodes LIMIT 0", "") :
+				0;
 }
 
 static int decide_on(const struct options *options, const char *id, struct pc_decision decision)
@@ -236,8 +248,10 @@ static int ask_about(struct pc_fleet *fleet, struct pc_host *host, json_t *reque
 	return answer;
 }
 
-/* Returns whether it has shown one. @seen has the ids of those that it has, and that are still
- * held. */
+/*
+ * Returns whether it has shown one. @seen has the ids of those that it has, and that are still
+ * held.
+ */
 static int show_next(const struct options *options, struct pc_fleet *fleet, json_t **seen)
 {
 	json_auto_t *held = list_held(fleet, &(int){ 0 }), *before = *seen;
@@ -287,7 +301,9 @@ static int pending(void *parsed, char **operands)
 	int status = 0;
 	size_t i;
 
-	PC_TRY(open_fleet(options, options->watch && !options->json ? PC_FLEET_WRITES : PC_FLEET_READS, &fleet));
+	PC_TRY(open_fleet(options,
+			  options->watch && !options->json ? PC_FLEET_WRITES : PC_FLEET_READS,
+			  &fleet));
 	if (options->watch && (fleet || !geteuid()))
 		return watch(options, fleet);
 	PC_TRY(fleet ? 0 : open_host(&host));
@@ -303,7 +319,10 @@ static int pending(void *parsed, char **operands)
 }
 
 #define AT(field) offsetof(struct options, field)
-#define FLEET_OPTION { "fleet", 0, NULL, PC_OPTION_FLAG, AT(fleet), "on all nodes of the fleet" }
+#define FLEET_OPTION                                                                     \
+	{                                                                                \
+		"fleet", 0, NULL, PC_OPTION_FLAG, AT(fleet), "on all nodes of the fleet" \
+	}
 
 const struct pc_cli_command pc_cli_pending = {
 	.name = "pending",

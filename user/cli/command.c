@@ -16,8 +16,9 @@ const char *pc_cli_ordered_by;
 static void print_help(const struct pc_cli_command *command)
 {
 	printf("Usage: portcullis %s [options]%s%s\n\n%s.\n%s%s\nOptions:\n", command->name,
-	       command->operands ? " " : "", command->operands ?: "", command->summary ?: "Only portcullis runs this",
-	       command->details ? "\n" : "", command->details ?: "");
+	       command->operands ? " " : "", command->operands ?: "",
+	       command->summary ?: "Only portcullis runs this", command->details ? "\n" : "",
+	       command->details ?: "");
 	for (const struct pc_option *option = command->options; option->name; option++) {
 		__free char *form = pc_format("--%s %s", option->name, option->value ?: "");
 

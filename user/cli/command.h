@@ -53,7 +53,9 @@ extern const struct pc_cli_command pc_cli_run, pc_cli_ps, pc_cli_tail, pc_cli_tr
 	pc_cli_volume_quarantine, pc_cli_volume_restore, pc_cli_volume_accept, pc_cli_attach,
 	pc_cli_detach, pc_cli_reload, pc_cli_hook, pc_cli_oci_runtime, pc_cli_agent,
 	pc_cli_job_start, pc_cli_job_report, pc_cli_job_end, pc_cli_pending, pc_cli_approve,
-	pc_cli_refuse, pc_cli_grant, pc_cli_revoke, pc_cli_policy_init, pc_cli_fleet_init, pc_cli_fleet_add_node, pc_cli_fleet_remove_node, pc_cli_fleet_add_user, pc_cli_fleet_status, pc_cli_fleet_accept, pc_cli_fleet_part, pc_cli_fleet_obey;
+	pc_cli_refuse, pc_cli_grant, pc_cli_revoke, pc_cli_policy_init, pc_cli_fleet_init,
+	pc_cli_fleet_add_node, pc_cli_fleet_remove_node, pc_cli_fleet_add_user, pc_cli_fleet_status,
+	pc_cli_fleet_accept, pc_cli_fleet_part, pc_cli_fleet_obey;
 
 /* The role that has ordered this command through the fleet, or NULL. */
 extern const char *pc_cli_ordered_by;

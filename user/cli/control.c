@@ -107,7 +107,9 @@ static void find_targets(struct targets *t, char **operands)
 
 static int add_event(struct targets *t, uint64_t session, const char *action)
 {
-	__free char *reason = pc_cli_ordered_by ? pc_format("ordered through the fleet by %s", pc_cli_ordered_by) : NULL;
+	__free char *reason = pc_cli_ordered_by ? pc_format("ordered through the fleet by %s",
+							    pc_cli_ordered_by) :
+						  NULL;
 
 	pc_pinned_row_restore(t->host.instance, t->host.store, session);
 	return pc_record_next_event(t->host.instance, t->host.store, session, PC_EVENT_CONTROL,
@@ -168,7 +170,9 @@ static int order_all(struct targets *t, const char *action, const char *outcome)
 	PC_TRY(pc_fleet_give_orders(pc_fleet_of(t->host.store), &orders));
 	order = orders.items;
 	pc_vec_each(row, &t->rows) {
-		bool has_ended = !t->are_writers && (row->ended || json_is_true(json_object_get(order->answer, "had_ended")));
+		bool has_ended =
+			!t->are_writers &&
+			(row->ended || json_is_true(json_object_get(order->answer, "had_ended")));
 
 		if (has_ended)
 			tell_ended(row);
@@ -350,7 +354,8 @@ static int distrust(void *parsed, char **operands)
 		return pc_fail(
 			EINVAL,
 			"distrust needs SESSION... or --exposed-to; see 'portcullis distrust --help'");
-	PC_TRY(options->fleet ? pc_source_open_fleet(&t.host, PC_FLEET_WRITES, true) : pc_host_open(&t.host, false));
+	PC_TRY(options->fleet ? pc_source_open_fleet(&t.host, PC_FLEET_WRITES, true) :
+				pc_host_open(&t.host, false));
 	find_targets(&t, operands);
 	if (options->exposed_to.len)
 		went_well(&t, NULL, find_exposed(&t, options));
@@ -364,22 +369,27 @@ static int distrust(void *parsed, char **operands)
 
 #define FROM_INPUT "A SESSION of '-' reads them from standard input, as from 'trace --exposed'.\n"
 
-#define FLEET_OPTION { "fleet", 0, NULL, PC_OPTION_FLAG, offsetof(struct options, fleet), "on whichever node has each session" }
+#define FLEET_OPTION                                                               \
+	{                                                                          \
+		"fleet", 0, NULL, PC_OPTION_FLAG, offsetof(struct options, fleet), \
+			"on whichever node has each session"                       \
+	}
 
-#define INTERVENTION(word, what, summary_text, details_text)       \
-	static int run_##word(void *options, char **operands)      \
-	{                                                          \
-		return (((struct options *)options)->fleet ? intervene_in_fleet : intervene)(operands, what); \
-	}                                                          \
-	const struct pc_cli_command pc_cli_##word = {              \
-		.name = #word,                                     \
-		.operands = "SESSION...",                          \
-		.summary = (summary_text),                         \
-		.details = details_text FROM_INPUT,                \
-		.options = (const struct pc_option[]){ FLEET_OPTION, { NULL } }, \
-		.options_size = sizeof(struct options), \
-		.operand_count = PC_ONE_OR_MORE,                   \
-		.run = run_##word,                                 \
+#define INTERVENTION(word, what, summary_text, details_text)                             \
+	static int run_##word(void *options, char **operands)                            \
+	{                                                                                \
+		return (((struct options *)options)->fleet ? intervene_in_fleet :        \
+							     intervene)(operands, what); \
+	}                                                                                \
+	const struct pc_cli_command pc_cli_##word = {                                    \
+		.name = #word,                                                           \
+		.operands = "SESSION...",                                                \
+		.summary = (summary_text),                                               \
+		.details = details_text FROM_INPUT,                                      \
+		.options = (const struct pc_option[]){ FLEET_OPTION, { NULL } },         \
+		.options_size = sizeof(struct options),                                  \
+		.operand_count = PC_ONE_OR_MORE,                                         \
+		.run = run_##word,                                                       \
 	}
 
 INTERVENTION(isolate, PC_INTERVENE_ISOLATE, "Cut off sessions' egress and their writes to volumes",

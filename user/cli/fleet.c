@@ -34,22 +34,25 @@ static int init(void *parsed, char **operands)
 	PC_TRY(pc_source_find_fleet(PC_FLEET_MAKES, &fleet));
 	PC_TRY(pc_fleet_init(fleet, max_age, &settings));
 	printf("the fleet's tables %s format %d, and keep events for %" PRId64 " days\n",
-	       json_is_true(json_object_get(settings, "is_new")) ? "are made in" : "have", PC_FLEET_FORMAT,
-	       pc_json_number(settings, "max_age") / DAY);
-	printf("members of the role %s may read, and those of %s may also act\n", pc_json_string(settings, "readers"),
-	       pc_json_string(settings, "operators"));
+	       json_is_true(json_object_get(settings, "is_new")) ? "are made in" : "have",
+	       PC_FLEET_FORMAT, pc_json_number(settings, "max_age") / DAY);
+	printf("members of the role %s may read, and those of %s may also act\n",
+	       pc_json_string(settings, "readers"), pc_json_string(settings, "operators"));
 	return 0;
 }
 
-static int add_role(int (*add)(struct pc_fleet *, const char *, bool, char **), const char *name, bool option)
+static int add_role(int (*add)(struct pc_fleet *, const char *, bool, char **), const char *name,
+		    bool option)
 {
 	__fleet struct pc_fleet *fleet = NULL;
 	__free char *uri = NULL;
 
 	if (!*name || strlen(name) > NAME_MAX_BYTES ||
 	    name[strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._-")])
-		return pc_fail(EINVAL, "'%.80s' will not do as a name; use up to %d letters, digits, '.', '_' and '-'", name,
-			       NAME_MAX_BYTES);
+		return pc_fail(
+			EINVAL,
+			"'%.80s' will not do as a name; use up to %d letters, digits, '.', '_' and '-'",
+			name, NAME_MAX_BYTES);
 	PC_TRY(pc_source_find_fleet(PC_FLEET_MAKES, &fleet));
 	PC_TRY(add(fleet, name, option, &uri));
 	puts(uri);
@@ -82,11 +85,14 @@ static int remove_node(void *options, char **operands)
 static void print_node(const json_t *node, int width)
 {
 	__free char *name = pc_text_get(node, "node"), *version = pc_text_get(node, "version");
-	__free char *heard = pc_json_has(node, "last_heard") ? pc_format("%.19sZ", pc_json_string(node, "last_heard")) : pc_strdup("never");
+	__free char *heard = pc_json_has(node, "last_heard") ?
+				     pc_format("%.19sZ", pc_json_string(node, "last_heard")) :
+				     pc_strdup("never");
 
 	printf("%-*s  %-6s  %-20s  %8" PRId64 "  %6" PRId64 "  %8" PRId64 "  %s\n", width, name,
-	       json_is_true(json_object_get(node, "silent")) ? "silent" : "ok", heard, pc_json_number(node, "behind"),
-	       pc_json_number(node, "orders"), pc_json_number(node, "left_out"), *version ? version : "-");
+	       json_is_true(json_object_get(node, "silent")) ? "silent" : "ok", heard,
+	       pc_json_number(node, "behind"), pc_json_number(node, "orders"),
+	       pc_json_number(node, "left_out"), *version ? version : "-");
 }
 
 static int status(void *parsed, char **operands)
@@ -104,13 +110,17 @@ static int status(void *parsed, char **operands)
 
 		width = len > width ? len : width;
 		if (pc_json_has(node, "last_heard"))
-			json_object_set_new(node, "last_heard", json_string(pc_time_format(pc_json_number(node, "last_heard")).text));
+			json_object_set_new(
+				node, "last_heard",
+				json_string(
+					pc_time_format(pc_json_number(node, "last_heard")).text));
 	}
 	if (options->json) {
 		pc_cli_print_json(json_incref(nodes));
 		return 0;
 	}
-	printf("%-*s  %-6s  %-20s  %8s  %6s  %8s  %s\n", (int)width, "NODE", "STATE", "LAST HEARD", "BEHIND", "ORDERS", "LEFT OUT", "VERSION");
+	printf("%-*s  %-6s  %-20s  %8s  %6s  %8s  %s\n", (int)width, "NODE", "STATE", "LAST HEARD",
+	       "BEHIND", "ORDERS", "LEFT OUT", "VERSION");
 	json_array_foreach(nodes, i, node)
 		print_node(node, (int)width);
 	return 0;
@@ -127,7 +137,8 @@ static int accept_url(void *options, char **operands)
 	PC_TRY(pc_url_parse_place(operands[0], &url, &path));
 	digests = pc_url_digests(url.host.text, path.text);
 	PC_TRY(pc_source_find_fleet(PC_FLEET_WRITES, &fleet));
-	PC_TRY(pc_fleet_call(fleet, &count, "SELECT operator_accept(decode($1, 'hex'))", "t", digests));
+	PC_TRY(pc_fleet_call(fleet, &count, "SELECT operator_accept(decode($1, 'hex'))", "t",
+			     digests));
 	if (!json_integer_value(count))
 		return pc_fail(ENOENT, "the fleet has no label at or below %s", operands[0]);
 	printf("accepted: %" JSON_INTEGER_FORMAT "\n", json_integer_value(count));
@@ -136,8 +147,9 @@ static int accept_url(void *options, char **operands)
 
 static int run_part(void *options, char **operands)
 {
-	return pc_text_choice(operands[0], pc_uplink_parts) < 0 ? pc_fail(EINVAL, "there is no such part") :
-								  pc_uplink_run(operands[0]);
+	return pc_text_choice(operands[0], pc_uplink_parts) < 0 ?
+		       pc_fail(EINVAL, "there is no such part") :
+		       pc_uplink_run(operands[0]);
 }
 
 /* The database is trusted with these commands and no others. */
@@ -171,7 +183,8 @@ static int obey(void *options, char **operands)
 	if (pc_json_has(order, "whole_host"))
 		words[count++] = "--whole-host";
 	words[count++] = "--";
-	words[count++] = pc_json_has(order, "request") ? pc_json_string(order, "request") : session.text;
+	words[count++] =
+		pc_json_has(order, "request") ? pc_json_string(order, "request") : session.text;
 	pc_cli_ordered_by = pc_json_string(order, "by");
 	optind = 0;
 	return pc_cli_execute(known[at].command, count, (char **)words);
@@ -187,7 +200,8 @@ const struct pc_cli_command pc_cli_fleet_init = {
 	.details = AS_OWNER "It can be repeated.\n",
 	.options =
 		(const struct pc_option[]){
-			{ "max-age", 0, "TIME", PC_OPTION_VALUE, AT(max_age), "how long events are kept (at first: 90d)" },
+			{ "max-age", 0, "TIME", PC_OPTION_VALUE, AT(max_age),
+			  "how long events are kept (at first: 90d)" },
 			{ NULL },
 		},
 	.options_size = sizeof(struct options),
@@ -201,7 +215,8 @@ const struct pc_cli_command pc_cli_fleet_add_node = {
 	.details = AS_OWNER,
 	.options =
 		(const struct pc_option[]){
-			{ "pool", 0, NULL, PC_OPTION_FLAG, AT(pool), "let many machines share it, each under its own name" },
+			{ "pool", 0, NULL, PC_OPTION_FLAG, AT(pool),
+			  "let many machines share it, each under its own name" },
 			{ NULL },
 		},
 	.options_size = sizeof(struct options),
@@ -226,7 +241,8 @@ const struct pc_cli_command pc_cli_fleet_add_user = {
 	.details = AS_OWNER "A node's role can neither read the record nor give orders.\n",
 	.options =
 		(const struct pc_option[]){
-			{ "operator", 0, NULL, PC_OPTION_FLAG, AT(operator), "let it act on sessions and held requests too" },
+			{ "operator", 0, NULL, PC_OPTION_FLAG, AT(operator),
+			  "let it act on sessions and held requests too" },
 			{ NULL },
 		},
 	.options_size = sizeof(struct options),
@@ -255,5 +271,7 @@ const struct pc_cli_command pc_cli_fleet_accept = {
 	.run = accept_url,
 };
 
-const struct pc_cli_command pc_cli_fleet_part = { "fleet part", "PART", .options = NO_OPTIONS, .operand_count = 1, .run = run_part };
-const struct pc_cli_command pc_cli_fleet_obey = { "fleet obey", "ORDER", .options = NO_OPTIONS, .operand_count = 1, .run = obey };
+const struct pc_cli_command pc_cli_fleet_part = { "fleet part", "PART", .options = NO_OPTIONS,
+						  .operand_count = 1, .run = run_part };
+const struct pc_cli_command pc_cli_fleet_obey = { "fleet obey", "ORDER", .options = NO_OPTIONS,
+						  .operand_count = 1, .run = obey };

@@ -70,8 +70,8 @@ static void print_help(FILE *out)
 	      out);
 	for (size_t i = 0; i < PC_COUNT(commands); i++)
 		if (commands[i].command->summary)
-		fprintf(out, "  %-18s %s\n", commands[i].command->name,
-			commands[i].command->summary);
+			fprintf(out, "  %-18s %s\n", commands[i].command->name,
+				commands[i].command->summary);
 	fputs("\n'portcullis COMMAND --help' tells more, and 'portcullis --version' the version.\n",
 	      out);
 }
@@ -96,7 +96,8 @@ static bool asks_for_help(const char *word)
 /* Whether it is the first word of commands that have two. */
 static bool is_family(const char *word)
 {
-	return !strcmp(word, "fleet") || !strcmp(word, "job") || !strcmp(word, "policy") || !strcmp(word, "volume");
+	return !strcmp(word, "fleet") || !strcmp(word, "job") || !strcmp(word, "policy") ||
+	       !strcmp(word, "volume");
 }
 
 static int dispatch(int argc, char **argv)

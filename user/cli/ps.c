@@ -24,9 +24,11 @@ struct options {
 };
 
 /* Without the kernel to ask, it is what the last event with one of these two actions says. */
-static bool was_last_told(const struct pc_host *host, const struct pc_session_row *row, const char *action, const char *opposite)
+static bool was_last_told(const struct pc_host *host, const struct pc_session_row *row,
+			  const char *action, const char *opposite)
 {
-	return !row->ended && host->store && pc_store_was_last_action(host->store, row->id, action, opposite) > 0;
+	return !row->ended && host->store &&
+	       pc_store_was_last_action(host->store, row->id, action, opposite) > 0;
 }
 
 static const char *state_of(const struct pc_host *host, const struct pc_session_row *row)
@@ -62,7 +64,8 @@ static bool is_tainted(const struct pc_host *host, const struct pc_session_row *
 
 static bool is_isolated(const struct pc_host *host, const struct pc_session_row *row)
 {
-	return host->instance ? live_taint(host, row) == PC_TAINT_CUT : was_last_told(host, row, "isolate", "");
+	return host->instance ? live_taint(host, row) == PC_TAINT_CUT :
+				was_last_told(host, row, "isolate", "");
 }
 
 static json_t *row_json(const struct pc_host *host, const struct pc_session_row *row)
@@ -110,8 +113,8 @@ static void print_table(const struct pc_host *host, const pc_session_rows *rows,
 		width = MAX(width, (int)strlen(row->name));
 		node_width = has_nodes ? MAX(node_width, (int)strlen(row->node) + 2) : 0;
 	}
-	printf("%-16s  %-*s  %-*s%-9s  %-7s  %-20s  %s\n", "ID", width, "NAME", node_width, has_nodes ? "NODE" : "", "STATE", "MODE",
-	       "STARTED", "COMMAND");
+	printf("%-16s  %-*s  %-*s%-9s  %-7s  %-20s  %s\n", "ID", width, "NAME", node_width,
+	       has_nodes ? "NODE" : "", "STATE", "MODE", "STARTED", "COMMAND");
 	pc_vec_each(row, rows) {
 		__free char *command = command_of(row), *mode = pc_text_get(row->details, "mode");
 		__free char *name = pc_text_escape(row->name, strlen(row->name));
@@ -120,8 +123,8 @@ static void print_table(const struct pc_host *host, const pc_session_rows *rows,
 					     pc_strdup(state_of(host, row)) :
 					     pc_format("exit %d", row->status);
 
-		printf(PC_ID_FORMAT "  %-*s  %-*s%-9s  %-7s  %.19sZ  %s%s\n", row->id, width, name, node_width, node,
-		       state, mode, pc_time_format(row->started).text, command,
+		printf(PC_ID_FORMAT "  %-*s  %-*s%-9s  %-7s  %.19sZ  %s%s\n", row->id, width, name,
+		       node_width, node, state, mode, pc_time_format(row->started).text, command,
 		       is_isolated(host, row) ? "  (isolated)" :
 		       is_tainted(host, row)  ? "  (tainted)" :
 						"");

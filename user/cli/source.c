@@ -15,7 +15,10 @@ int pc_source_find_fleet(enum pc_fleet_use use, struct pc_fleet **fleet)
 	if (uri && *uri)
 		return pc_fleet_new(uri, use, fleet);
 	if (pc_config_load(PC_DEFAULT_CONFIG, &config) || !pc_config_agent(config)->fleet)
-		return pc_fail(EINVAL, "set " PC_FLEET_VARIABLE " to the URI of the fleet's database, such as postgresql://USER@db.example.com/portcullis");
+		return pc_fail(
+			EINVAL,
+			"set " PC_FLEET_VARIABLE
+			" to the URI of the fleet's database, such as postgresql://USER@db.example.com/portcullis");
 	return pc_fleet_new(pc_config_agent(config)->fleet, use, fleet);
 }
 

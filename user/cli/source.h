@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* Where a command that only reads gets its events: this host's store, the files of --from, or a fleet. */
+/*
+ * Where a command that only reads gets its events: this host's store, the files of --from, or a
+ * fleet.
+ */
 #pragma once
 
 #include "fleet/connection.h"
@@ -11,11 +14,17 @@ struct pc_source {
 };
 
 /* For a command's table of options. @offset is that of a pc_source. */
-#define PC_SOURCE_OPTIONS(offset) \
-	{ "from", 0, "FILE", PC_OPTION_LIST, (offset) + offsetof(struct pc_source, from), \
-	  "read this bundle or JSON Lines file in place of the store" }, \
-	{ "fleet", 0, NULL, PC_OPTION_FLAG, (offset) + offsetof(struct pc_source, fleet), \
-	  "read the record of all nodes in place of the store" }
+#define PC_SOURCE_OPTIONS(offset)                                                               \
+	{ "from",                                                                               \
+	  0,                                                                                    \
+	  "FILE",                                                                               \
+	  PC_OPTION_LIST,                                                                       \
+	  (offset) + offsetof(struct pc_source, from),                                          \
+	  "read this bundle or JSON Lines file in place of the store" },                        \
+	{                                                                                       \
+		"fleet", 0, NULL, PC_OPTION_FLAG, (offset) + offsetof(struct pc_source, fleet), \
+			"read the record of all nodes in place of the store"                    \
+	}
 
 /*
  * Sets host->store, and the rest only for root on the host's own store, whose waiting events are

@@ -84,7 +84,8 @@ static int tail(void *parsed, char **operands)
 		return 0;
 	follow.query.last = 0;
 	if (options->filter.source.fleet)
-		return pc_fleet_record_follow(host.store, &follow.query, follow.visit, follow.context);
+		return pc_fleet_record_follow(host.store, &follow.query, follow.visit,
+					      follow.context);
 	follow.instance = host.instance;
 	follow.store = host.store;
 	follow.collector = host.collector;

@@ -35,8 +35,9 @@ static void add_finding(struct note *n, enum pc_finding finding)
 /* The fields that say what was taken. */
 static json_t *taking_of(const json_t *fields)
 {
-	static const char *const keys[] = { "op",      "volume", "path",      "path_hex",
-					    "outside", "writer", "writer_id", "writer_node", "reason_code" };
+	static const char *const keys[] = { "op",	 "volume",	"path",
+					    "path_hex",	 "outside",	"writer",
+					    "writer_id", "writer_node", "reason_code" };
 	json_t *taking = json_object();
 
 	for (size_t i = 0; i < PC_COUNT(keys); i++)
@@ -65,7 +66,8 @@ static int explain_taint(struct note *n)
 	if (n->event->reason == PC_REASON_TAINTED_WRITER)
 		PC_TRY(pc_store_taint_of(n->store, n->event->file.writer, &earlier));
 	if (n->event->reason == PC_REASON_TAINTED_WRITER && !earlier)
-		earlier = pc_membership_get_writer(n->cache->instance->state_dir, n->event->file.writer);
+		earlier = pc_membership_get_writer(n->cache->instance->state_dir,
+						   n->event->file.writer);
 	links = json_object_get(earlier, "chain");
 	for (size_t i = 0; i < json_array_size(links) && i < CHAIN_MAX - 1; i++)
 		json_array_append(chain, json_array_get(links, i));
@@ -136,7 +138,8 @@ int pc_annotate(struct pc_store *store, struct pc_session_cache *cache,
 	if (event->flags & PC_EVENT_OUTSIDE)
 		PC_TRY(restore_path(&n));
 	if (event->fleet == PC_EVENT_WITHOUT_FLEET)
-		pc_pack_update(fields, json_pack("{s:s}", "reason", "the fleet could not be asked who wrote it"));
+		pc_pack_update(fields, json_pack("{s:s}", "reason",
+						 "the fleet could not be asked who wrote it"));
 	switch (event->type) {
 	case PC_EVENT_FILE:
 		return check_name(&n);

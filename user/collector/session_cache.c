@@ -109,7 +109,10 @@ static int name_writer(struct pc_session_cache *cache, struct pc_store *store, u
 		PC_TRY(read_row(cache->instance, store, id, &row));
 		other = row.name ? NULL : pc_membership_get_writer(cache->instance->state_dir, id);
 		clear_writer(known);
-		*known = (struct pc_known_writer){ id, row.name ? pc_json_text(row.name) : json_incref(json_object_get(other, "name")),
+		*known = (struct pc_known_writer){ id,
+						   row.name ? pc_json_text(row.name) :
+							      json_incref(json_object_get(other,
+											  "name")),
 						   json_incref(json_object_get(other, "node")) };
 	}
 	info->writer = known->name;

@@ -16,11 +16,11 @@ struct pc_record {
 
 /* What the numbers in a session's records stand for. Each may be NULL. */
 struct pc_session_info {
-	uint64_t pod;	 /* the id of its cgroup, if the session is a pod's */
-	json_t *rules;	 /* as in the policy's document */
-	json_t *roots;	 /* of {volume, prefix, expect}; a secret has only a prefix */
-	json_t *respond; /* as in the document */
-	json_t *writer;	 /* the name of the writer that the record tells of */
+	uint64_t pod;	     /* the id of its cgroup, if the session is a pod's */
+	json_t *rules;	     /* as in the policy's document */
+	json_t *roots;	     /* of {volume, prefix, expect}; a secret has only a prefix */
+	json_t *respond;     /* as in the document */
+	json_t *writer;	     /* the name of the writer that the record tells of */
 	json_t *writer_node; /* if that is another */
 };
 

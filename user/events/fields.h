@@ -27,7 +27,8 @@ pc_field_decoder pc_field_qtype, pc_field_answers, pc_field_rcode, pc_field_prot
 /* Files. */
 pc_field_decoder pc_field_volume, pc_field_op, pc_field_path, pc_field_path_cut, pc_field_outside,
 	pc_field_outside_cut, pc_field_from, pc_field_object, pc_field_writer, pc_field_writer_id,
-	pc_field_writer_node, pc_field_late, pc_field_written, pc_field_many_writers, pc_field_action;
+	pc_field_writer_node, pc_field_late, pc_field_written, pc_field_many_writers,
+	pc_field_action;
 
 /* Of a request. */
 pc_field_decoder pc_field_method, pc_field_websocket, pc_field_request_path, pc_field_query,

@@ -200,7 +200,8 @@ bool pc_event_is_taking(const struct pc_event_row *event)
 json_t *pc_event_writer_fields(uint64_t id, json_t *name, int64_t written, bool is_inferred)
 {
 	return json_pack("{s:O?,s:o,s:s,s:o*}", "writer", name, "writer_id", pc_json_from_id(id),
-			 "written", pc_time_format(written).text, "inferred", is_inferred ? json_true() : NULL);
+			 "written", pc_time_format(written).text, "inferred",
+			 is_inferred ? json_true() : NULL);
 }
 
 bool pc_event_is_word(const char *text)

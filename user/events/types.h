@@ -91,5 +91,9 @@ bool pc_event_is_taking(const struct pc_event_row *event);
 /* What changes in a read when it is given another writer. */
 json_t *pc_event_writer_fields(uint64_t id, json_t *name, int64_t written, bool is_inferred);
 
+/* The keys of an event's JSON that are not among its fields. */
+#define PC_EVENT_COLUMNS \
+	"v", "time", "node", "session", "session_id", "seq", "type", "verdict", "alert"
+
 /* Whether @text will do as an event's type or verdict, which are printed as they are. */
 bool pc_event_is_word(const char *text);

@@ -11,7 +11,8 @@
 #define SQL(name) PC_EMBEDDED_FILE("user/fleet/sql/" name ".sql")
 
 /* Once it is released, a change to these is a new format, with a step that leads to it. */
-PC_EMBED(pc_fleet_format_1, SQL("tables") SQL("record") SQL("node") SQL("orders") SQL("labels") SQL("roles"));
+PC_EMBED(pc_fleet_format_1,
+	 SQL("tables") SQL("record") SQL("node") SQL("orders") SQL("labels") SQL("roles"));
 
 _Static_assert(PC_EVENT_FILE == 5, "file_kinds() in sql/tables.sql has this number");
 
@@ -22,13 +23,18 @@ static int make_tables(struct pc_fleet *f, bool *is_new)
 
 	PC_TRY(pc_fleet_execute(f, "BEGIN; SELECT pg_advisory_xact_lock(hashtext('portcullis'))"));
 	if (pc_pq.serverVersion(f->connection) < OLDEST_SERVER * 10000)
-		return pc_fail(ENOTSUP, "a fleet needs PostgreSQL %d or later, and this is %s", OLDEST_SERVER,
+		return pc_fail(ENOTSUP, "a fleet needs PostgreSQL %d or later, and this is %s",
+			       OLDEST_SERVER,
 			       pc_pq.parameterStatus(f->connection, "server_version"));
-	PC_TRY(pc_fleet_call(f, &is_missing,
-			     "SELECT to_jsonb(NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = 'portcullis'))", ""));
+	PC_TRY(pc_fleet_call(
+		f, &is_missing,
+		"SELECT to_jsonb(NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = 'portcullis'))",
+		""));
 	if (pc_text_choice(pc_pq.parameterStatus(f->connection, "server_encoding"),
 			   (const char *const[]){ "UTF8", "SQL_ASCII", NULL }) < 0)
-		return pc_fail(ENOTSUP, "this database cannot hold every name; make one with the encoding UTF8");
+		return pc_fail(
+			ENOTSUP,
+			"this database cannot hold every name; make one with the encoding UTF8");
 	*is_new = json_is_true(is_missing);
 	PC_TRY(*is_new ? pc_fleet_execute(f, pc_fleet_format_1) : 0);
 	return pc_fleet_execute(f, "COMMIT");
@@ -56,7 +62,8 @@ int pc_fleet_init(struct pc_fleet *f, uint64_t max_age, json_t **settings)
 }
 
 /* The server gets only the password's verifier, so that its logs cannot have the password. */
-static int add_role(struct pc_fleet *f, const char *sql, const char *name, int64_t option, char **uri)
+static int add_role(struct pc_fleet *f, const char *sql, const char *name, int64_t option,
+		    char **uri)
 {
 	__free char *password = NULL, *verifier = NULL;
 	json_auto_t *role = NULL;

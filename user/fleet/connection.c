@@ -20,12 +20,14 @@ enum {
 };
 
 /* Plans are made once, as planning for each partition takes longer than most of our queries. */
-#define SETTINGS                                                                       \
-	"SET search_path = portcullis; SET jit = off; SET random_page_cost = 1.1;"     \
-	"SET plan_cache_mode = force_generic_plan; SET work_mem = '32MB';"             \
+#define SETTINGS                                                                   \
+	"SET search_path = portcullis; SET jit = off; SET random_page_cost = 1.1;" \
+	"SET plan_cache_mode = force_generic_plan; SET work_mem = '32MB';"         \
 	"SET max_parallel_workers_per_gather = 0; SET default_transaction_isolation = 'read committed'"
 
-/* The URI comes last, and so overrides these. They notice within seconds that packets are dropped. */
+/*
+ * The URI comes last, and so overrides these. They notice within seconds that packets are dropped.
+ */
 static const char *const keywords[] = { "connect_timeout",
 					"tcp_user_timeout",
 					"keepalives_idle",
@@ -36,10 +38,10 @@ static const char *const keywords[] = { "connect_timeout",
 					"client_encoding",
 					NULL };
 
-#define VALUES(fleet)                                                                       \
-	((const char *const[]){ "3", "6000", "3", "1", "portcullis",                        \
-				(fleet)->use == PC_FLEET_READS ? "any" : "read-write", (fleet)->uri, \
-				"UTF8", NULL })
+#define VALUES(fleet)                                                                  \
+	((const char *const[]){ "3", "6000", "3", "1", "portcullis",                   \
+				(fleet)->use == PC_FLEET_READS ? "any" : "read-write", \
+				(fleet)->uri, "UTF8", NULL })
 
 int pc_fleet_new(const char *uri, enum pc_fleet_use use, struct pc_fleet **fleet)
 {
@@ -78,15 +80,19 @@ static int lose(struct pc_fleet *f, const char *cause)
 static int fail_with(const PGresult *failure)
 {
 	const char *state = pc_pq.resultErrorField(failure, PG_DIAG_SQLSTATE) ?: "";
-	const char *cause = pc_pq.resultErrorField(failure, PG_DIAG_MESSAGE_PRIMARY) ?: "it gives no cause";
+	const char *cause =
+		pc_pq.resultErrorField(failure, PG_DIAG_MESSAGE_PRIMARY) ?: "it gives no cause";
 
 	if (!strcmp(state, "P0001")) /* one of our own */
 		return pc_fail(EINVAL, "%s", cause);
 	if (!strcmp(state, "3F000"))
-		return pc_fail(ENODATA, "this database has no fleet yet; run 'portcullis fleet init'");
+		return pc_fail(ENODATA,
+			       "this database has no fleet yet; run 'portcullis fleet init'");
 	if (!strcmp(state, "42501"))
-		return pc_fail(EPERM, "this role may not do that in the fleet (%s); see 'portcullis fleet add-user --help'",
-			       cause);
+		return pc_fail(
+			EPERM,
+			"this role may not do that in the fleet (%s); see 'portcullis fleet add-user --help'",
+			cause);
 	return pc_fail(EIO, "the fleet's database: %s", cause);
 }
 
@@ -94,7 +100,8 @@ static int await_result(struct pc_fleet *f, int64_t deadline)
 {
 	for (;;) {
 		int unsent = pc_pq.flush(f->connection);
-		struct pollfd socket = { pc_pq.socket(f->connection), POLLIN | (unsent ? POLLOUT : 0) };
+		struct pollfd socket = { pc_pq.socket(f->connection),
+					 POLLIN | (unsent ? POLLOUT : 0) };
 		int64_t left = deadline - pc_clock_now(CLOCK_MONOTONIC);
 
 		if (unsent >= 0 && !pc_pq.isBusy(f->connection))
@@ -143,7 +150,8 @@ static int query_once(struct pc_fleet *f, PGresult **rows, const char *sql,
 		at++;
 	snprintf(name, sizeof(name), "s%zu", at);
 	if (at == f->prepared.len) {
-		PC_TRY(finish(f, pc_pq.sendPrepare(f->connection, name, sql, p->count, p->types), NULL));
+		PC_TRY(finish(f, pc_pq.sendPrepare(f->connection, name, sql, p->count, p->types),
+			      NULL));
 		pc_vec_push(&f->prepared, pc_strdup(sql));
 	}
 	return finish(f,
@@ -156,7 +164,9 @@ int pc_fleet_check_format(int64_t format)
 {
 	if (format == PC_FLEET_FORMAT)
 		return 0;
-	return pc_fail(ENOTSUP, "the fleet's database has format %" PRId64 ", from a newer portcullis; upgrade",
+	return pc_fail(ENOTSUP,
+		       "the fleet's database has format %" PRId64
+		       ", from a newer portcullis; upgrade",
 		       format);
 }
 
@@ -174,7 +184,8 @@ static int set_up(struct pc_fleet *f)
 	pc_pq.setnonblocking(f->connection, true);
 	pc_pq.setNoticeProcessor(f->connection, ignore_notice, NULL);
 	PC_TRY(finish(f, pc_pq.sendQuery(f->connection, SETTINGS), NULL));
-	result = query_once(f, &format, "SELECT portcullis.format_number()", &(struct pc_fleet_params){ 0 });
+	result = query_once(f, &format, "SELECT portcullis.format_number()",
+			    &(struct pc_fleet_params){ 0 });
 	if (result)
 		return result == -ENODATA && f->use == PC_FLEET_MAKES ? 0 : result;
 	return pc_fleet_check_format(pc_fleet_number(format, 0, 0));
@@ -208,7 +219,9 @@ int pc_fleet_connect(struct pc_fleet *f, bool wait)
 	return result;
 }
 
-/* A server that answers and still refuses us will not change its mind, unless it has just come up. */
+/*
+ * A server that answers and still refuses us will not change its mind, unless it has just come up.
+ */
 static int reconnect(struct pc_fleet *f, int64_t since)
 {
 	bool was_up = false;
@@ -217,10 +230,12 @@ static int reconnect(struct pc_fleet *f, int64_t since)
 		int result = f->connection ? 0 : pc_fleet_connect(f, true);
 
 		if (result != -ENOTCONN || was_up ||
-		    pc_clock_now(CLOCK_MONOTONIC) - since > (f->has_connected ? LATER_PATIENCE : FIRST_PATIENCE))
+		    pc_clock_now(CLOCK_MONOTONIC) - since >
+			    (f->has_connected ? LATER_PATIENCE : FIRST_PATIENCE))
 			return result;
 		pc_clock_sleep(PAUSE);
-		was_up = !f->has_connected && pc_pq.pingParams(keywords, VALUES(f), true) == PQPING_OK;
+		was_up = !f->has_connected &&
+			 pc_pq.pingParams(keywords, VALUES(f), true) == PQPING_OK;
 	}
 }
 
@@ -230,7 +245,8 @@ int pc_fleet_query(struct pc_fleet *f, PGresult **rows, const char *sql,
 	int result = -ENOTCONN;
 
 	if (f->use == PC_FLEET_SERVES)
-		return f->connection ? query_once(f, rows, sql, params) : lose(f, "there is no connection");
+		return f->connection ? query_once(f, rows, sql, params) :
+				       lose(f, "there is no connection");
 	for (int tries = f->use == PC_FLEET_MAKES ? 1 : 3; tries-- && result == -ENOTCONN;) {
 		PC_TRY(reconnect(f, pc_clock_now(CLOCK_MONOTONIC)));
 		result = query_once(f, rows, sql, params);
@@ -325,7 +341,8 @@ json_t *pc_fleet_json(const PGresult *rows, int row, int column)
 {
 	const char *text = pc_fleet_text(rows, row, column);
 
-	return text ? json_loads(text + !pc_fleet_is_text(rows, column), JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL) :
+	return text ? json_loads(text + !pc_fleet_is_text(rows, column),
+				 JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL) :
 		      NULL;
 }
 

@@ -74,14 +74,15 @@ static inline void pc_fleet_rows_clear(PGresult **rows)
 #define __rows __cleanup(pc_fleet_rows_clear)
 
 /*
- * The statement is kept, so there must be only so many of @sql. -ENOTCONN says that the connection is
- * lost, and that the statement may or may not have been done.
+ * The statement is kept, so there must be only so many of @sql. -ENOTCONN says that the connection
+ * is lost, and that the statement may or may not have been done.
  */
 int pc_fleet_query(struct pc_fleet *fleet, PGresult **rows, const char *sql,
 		   const struct pc_fleet_params *params);
 
 /*
- * The same for a statement whose one value, if any, is jsonb. There is an argument for each letter of
+ * The same for a statement whose one value, if any, is jsonb. There is an argument for each letter
+ * of
  * @types: i is an int64_t, t a string or NULL, and j a json_t. @answer may be NULL.
  */
 int pc_fleet_call(struct pc_fleet *fleet, json_t **answer, const char *sql, const char *types, ...);

@@ -23,7 +23,8 @@ char *pc_membership_take_variable(void)
 
 static int open_file(const char *state_dir, const char *name, int flags, bool is_fifo)
 {
-	__free char *directory = pc_format("%s/fleet", state_dir), *path = pc_format("%s/%s", directory, name);
+	__free char *directory = pc_format("%s/fleet", state_dir),
+		    *path = pc_format("%s/%s", directory, name);
 	int fd;
 
 	PC_TRY(pc_dir_create(directory, 0700));
@@ -56,7 +57,8 @@ char *pc_membership_secret(const char *state_dir)
 /* Gateways have it open, so it is written in place, and is never empty in between. */
 int pc_membership_set(const char *state_dir, bool is_member, const char *secret)
 {
-	__free char *before = pc_membership_secret(state_dir), *text = pc_format("%s\n", secret ?: "");
+	__free char *before = pc_membership_secret(state_dir),
+		    *text = pc_format("%s\n", secret ?: "");
 	ssize_t len = is_member ? (ssize_t)strlen(text) : 0;
 	__close int fd = -1;
 
@@ -93,7 +95,8 @@ static char *writer_path(const char *state_dir, const char *name)
 
 int pc_membership_put_writer(const char *state_dir, uint64_t id, const json_t *writer)
 {
-	__free char *directory = writer_path(state_dir, ""), *path = writer_path(state_dir, pc_id_format(id).text);
+	__free char *directory = writer_path(state_dir, ""),
+		    *path = writer_path(state_dir, pc_id_format(id).text);
 	__free char *draft = pc_format("%s.%d", path, getpid());
 
 	PC_TRY(pc_dir_create(directory, 0700));

@@ -2,10 +2,11 @@
 /*
  * What a node's state directory says of its fleet, to the processes that do not talk to it.
  *
- *     STATE/fleet/member        is not empty while the node is in a fleet, whether or not its agent runs
- *     STATE/fleet/bell          a FIFO by which a gateway calls the agent; see gateway/fleet.h
+ *     STATE/fleet/member        is not empty while the node is in a fleet, whether or not its agent
+ * runs STATE/fleet/bell          a FIFO by which a gateway calls the agent; see gateway/fleet.h
  *     STATE/fleet/key           by which the database tells this machine from others with its URI
- *     STATE/fleet/writers/ID    {name, node, chain} of another node's session whose work has been read here
+ *     STATE/fleet/writers/ID    {name, node, chain} of another node's session whose work has been
+ * read here
  */
 #pragma once
 
@@ -20,7 +21,9 @@ char *pc_membership_take_variable(void);
 int pc_membership_open(const char *state_dir, int access);
 int pc_membership_open_bell(const char *state_dir);
 
-/* @secret is the file that has the URI, if one does. Returns whether the node was a member before. */
+/*
+ * @secret is the file that has the URI, if one does. Returns whether the node was a member before.
+ */
 int pc_membership_set(const char *state_dir, bool is_member, const char *secret);
 
 /* That file, "" if there is none, or NULL if the node is in no fleet. */

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* Acting on a fleet's sessions from a desk. An order waits in the database until its node has answered. */
+/*
+ * Acting on a fleet's sessions from a desk. An order waits in the database until its node has
+ * answered.
+ */
 #pragma once
 
 #include "fleet/connection.h"
@@ -26,5 +29,8 @@ int pc_fleet_give_orders(struct pc_fleet *fleet, pc_fleet_orders *orders);
 /* The outcome of one, as a result with a message. It is -ETIMEDOUT if its node has not answered. */
 int pc_fleet_order_outcome(const struct pc_fleet_order *order);
 
-/* Appends the held requests of all nodes, each with its `node`. It fails if one of them is silent, and goes on. */
+/*
+ * Appends the held requests of all nodes, each with its `node`. It fails if one of them is silent,
+ * and goes on.
+ */
 int pc_fleet_list_held(struct pc_fleet *fleet, json_t *requests);

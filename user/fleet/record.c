@@ -55,7 +55,8 @@ int pc_fleet_record_ask(struct pc_fleet_record *r, const char *sql,
 {
 	__free char *question = question_of(sql, params);
 	struct pc_fleet_answer **place =
-		&r->answers[crc32_z(0, (uint8_t *)question, strlen(question)) % PC_COUNT(r->answers)];
+		&r->answers[crc32_z(0, (uint8_t *)question, strlen(question)) %
+			    PC_COUNT(r->answers)];
 	PGresult *rows = NULL;
 
 	if (!*place || strcmp((*place)->question, question) != 0) {
@@ -87,9 +88,10 @@ static void free_record(struct pc_remote *remote)
 
 static int read_nodes(struct pc_fleet_record *r, PGresult **nodes)
 {
-	return pc_fleet_query(r->fleet, nodes,
-			      "SELECT last_id, silent AND NOT removed, name FROM node_states ORDER BY name",
-			      &(struct pc_fleet_params){ 0 });
+	return pc_fleet_query(
+		r->fleet, nodes,
+		"SELECT last_id, silent AND NOT removed, name FROM node_states ORDER BY name",
+		&(struct pc_fleet_params){ 0 });
 }
 
 static int64_t *last_id_beside(struct pc_fleet_record *r, int64_t id)
@@ -127,8 +129,10 @@ static int take_horizon(struct pc_fleet_record *r)
 {
 	json_auto_t *horizon = NULL;
 
-	PC_TRY(pc_fleet_call(r->fleet, &horizon, "SELECT to_jsonb(nanoseconds_of(horizon)) FROM settings", ""));
-	return pc_db_run(r->store, "UPDATE settings SET horizon = ?", "i", (int64_t)json_integer_value(horizon));
+	PC_TRY(pc_fleet_call(r->fleet, &horizon,
+			     "SELECT to_jsonb(nanoseconds_of(horizon)) FROM settings", ""));
+	return pc_db_run(r->store, "UPDATE settings SET horizon = ?", "i",
+			 (int64_t)json_integer_value(horizon));
 }
 
 int pc_fleet_record_open(struct pc_fleet *fleet, bool infers, struct pc_store **store)
@@ -139,7 +143,10 @@ int pc_fleet_record_open(struct pc_fleet *fleet, bool infers, struct pc_store **
 
 	PC_TRY(pc_store_open_scratch(&s));
 	r = pc_alloc(sizeof(*r));
-	*r = (struct pc_fleet_record){ { .free = free_record, .cursor = INT64_MAX }, s, pc_take(owned), infers,
+	*r = (struct pc_fleet_record){ { .free = free_record, .cursor = INT64_MAX },
+				       s,
+				       pc_take(owned),
+				       infers,
 				       .alias_ids = json_object() };
 	s->remote = &r->remote;
 	pc_fleet_add_scans(r);
@@ -171,7 +178,9 @@ static int visit_and_note(const struct pc_event_row *event, void *context)
 	return 0;
 }
 
-/* After a fail-over a node's count can go back. It then sends the same events, under the same ids. */
+/*
+ * After a fail-over a node's count can go back. It then sends the same events, under the same ids.
+ */
 static int visit_news(struct following *f, struct pc_event_query *query)
 {
 	struct pc_fleet_record *r = f->record;

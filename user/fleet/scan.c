@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /*
- * A scan of the fleet's events. It fetches pages that grow, each from where the last one ended, so it
- * holds nothing open on the server and goes on after a restart.
+ * A scan of the fleet's events. It fetches pages that grow, each from where the last one ended, so
+ * it holds nothing open on the server and goes on after a restart.
  */
 #include <inttypes.h>
 
@@ -36,7 +36,7 @@ struct scan {
 	json_t *writers;
 	size_t next_writer;
 	struct pc_block_event event;
-	pc_buffer fields;
+	pc_buffer sent, fields;
 };
 
 struct query {
@@ -108,7 +108,8 @@ static void add_conditions(struct query *q, const struct pc_scan_filter *f)
 		add(q, " AND session = $%d", number(q, (int64_t)f->session));
 	if (f->sessions) {
 		q->sessions = pc_json_dump(f->sessions);
-		add(q, " AND session = ANY (translate($%d, '[]', '{}')::bigint[])", pc_fleet_add_text(&q->params, q->sessions));
+		add(q, " AND session = ANY (translate($%d, '[]', '{}')::bigint[])",
+		    pc_fleet_add_text(&q->params, q->sessions));
 	}
 	add_kinds(q, f->kinds);
 	if (f->keys.subject)
@@ -136,16 +137,18 @@ static void add_continuation(struct query *q, const struct scan *s)
 	if (s->filter.order == PC_BY_ARRIVAL) {
 		add(q, " AND id %c $%d", sign, first);
 	} else if (s->filter.order == PC_BY_SEQ) {
-		add(q, " AND (seq, id) %c ($%d, $%d)", sign, number(q, pc_fleet_number(rows, last, SEQ)), first);
+		add(q, " AND (seq, id) %c ($%d, $%d)", sign,
+		    number(q, pc_fleet_number(rows, last, SEQ)), first);
 	} else {
-		add(q, " AND time %1$c= time_of($%2$d) AND (time, nanoseconds, id) %1$c (time_of($%2$d), $%2$d %% 1000, $%3$d)",
+		add(q,
+		    " AND time %1$c= time_of($%2$d) AND (time, nanoseconds, id) %1$c (time_of($%2$d), $%2$d %% 1000, $%3$d)",
 		    sign, number(q, time_at(rows, last)), first);
 	}
 }
 
 /*
- * With a limit, the planner would go through all events in their order and hope for matches. OFFSET 0 has it
- * find them first, unless the index that finds them has that order too.
+ * With a limit, the planner would go through all events in their order and hope for matches. OFFSET
+ * 0 has it find them first, unless the index that finds them has that order too.
  */
 static bool finds_first(const struct pc_scan_filter *f)
 {
@@ -153,7 +156,8 @@ static bool finds_first(const struct pc_scan_filter *f)
 	       (f->session && f->order != PC_BY_TIME) || (!f->after && f->sessions);
 }
 
-static void build(struct query *q, const struct scan *s, const struct pc_scan_filter *f, bool goes_on)
+static void build(struct query *q, const struct scan *s, const struct pc_scan_filter *f,
+		  bool goes_on)
 {
 	const char *way = f->backwards ? " DESC" : "";
 
@@ -167,7 +171,8 @@ static void build(struct query *q, const struct scan *s, const struct pc_scan_fi
 	if (f->keys.writer && !f->session)
 		add(q, "events_from($2, $1 > 0) WHERE true");
 	else if (f->keys.writer)
-		add(q, "events_between($2, $%d, $1 > 0) WHERE true", number(q, (int64_t)f->session));
+		add(q, "events_between($2, $%d, $1 > 0) WHERE true",
+		    number(q, (int64_t)f->session));
 	else
 		add(q, "event_rows WHERE true");
 	add_conditions(q, f);
@@ -205,18 +210,24 @@ static const char *word_at(const PGresult *rows, int row, enum column column)
 /* A node that has been taken over can have sent anything. */
 static void read_row(struct scan *s, int row)
 {
+	static const char *const columns[] = { PC_EVENT_COLUMNS, NULL };
 	const PGresult *rows = s->page->rows;
 	json_error_t error;
 
-	if (!pc_packed_read(pc_fleet_text(rows, row, FIELDS), &s->fields, &error) || !s->fields.len) {
-		s->fields.len = 0;
+	s->fields.len = 0;
+	if (pc_packed_read(pc_fleet_text(rows, row, FIELDS), &s->sent, &error))
+		pc_pack_without(&s->fields, pc_packed_in(&s->sent), columns);
+	if (!s->fields.len)
 		pc_pack_text(&s->fields, "reason", "its node has sent fields that cannot be read");
-	}
 	s->event.row = (struct pc_event_row){
-		pc_fleet_number(rows, row, SESSION), pc_fleet_number(rows, row, SEQ),
-		time_at(rows, row),		     word_at(rows, row, TYPE),
-		word_at(rows, row, VERDICT),	     pc_fleet_number(rows, row, KIND) >= 32,
-		pc_packed_in(&s->fields),	     .position = pc_fleet_number(rows, row, ID),
+		pc_fleet_number(rows, row, SESSION),
+		pc_fleet_number(rows, row, SEQ),
+		time_at(rows, row),
+		word_at(rows, row, TYPE),
+		word_at(rows, row, VERDICT),
+		pc_fleet_number(rows, row, KIND) >= 32,
+		pc_packed_in(&s->fields),
+		.position = pc_fleet_number(rows, row, ID),
 	};
 	s->event.keys = pc_event_keys_of(s->event.row.fields);
 }
@@ -226,7 +237,9 @@ static int64_t alias_of(struct pc_fleet_record *r, int64_t id, size_t writer)
 	__free char *key = pc_format("%" PRId64 " %zu", id, writer);
 
 	if (!json_object_get(r->alias_ids, key)) {
-		json_object_set_new(r->alias_ids, key, json_integer(PC_FLEET_FIRST_ALIAS + (json_int_t)r->aliases.len));
+		json_object_set_new(
+			r->alias_ids, key,
+			json_integer(PC_FLEET_FIRST_ALIAS + (json_int_t)r->aliases.len));
 		pc_vec_push(&r->aliases, (struct pc_fleet_alias){ id, writer });
 	}
 	return pc_json_number(r->alias_ids, key);
@@ -247,8 +260,11 @@ static void take(struct scan *s, int row, size_t index)
 	read_row(s, row);
 	if (!writer)
 		return;
-	pc_pack_update(&s->fields, pc_event_writer_fields(json_integer_value(json_array_get(writer, 0)), json_array_get(writer, 1),
-							  json_integer_value(json_array_get(writer, 2)), !s->event.keys.writer));
+	pc_pack_update(&s->fields,
+		       pc_event_writer_fields(json_integer_value(json_array_get(writer, 0)),
+					      json_array_get(writer, 1),
+					      json_integer_value(json_array_get(writer, 2)),
+					      !s->event.keys.writer));
 	event->fields = pc_packed_in(&s->fields);
 	event->position = index ? alias_of(s->record, event->position, index) : event->position;
 	s->event.keys = pc_event_keys_of(event->fields);
@@ -262,22 +278,29 @@ static bool passes(const struct scan *s)
 	size_t node = id >> PC_FLEET_ID_BITS;
 
 	return node < r->last_ids.len && id <= r->last_ids.items[node] && time >= s->filter.since &&
-	       time <= s->filter.until && (!s->filter.keys.writer || s->event.keys.writer == s->filter.keys.writer);
+	       time <= s->filter.until &&
+	       (!s->filter.keys.writer || s->event.keys.writer == s->filter.keys.writer);
 }
 
 static int go_to(void *scan, int64_t id, const struct pc_block_event **event)
 {
 	struct scan *s = scan;
 	uint64_t alias = id - PC_FLEET_FIRST_ALIAS;
-	struct pc_fleet_alias wanted = alias < s->record->aliases.len ? s->record->aliases.items[alias] :
-									(struct pc_fleet_alias){ id };
+	struct pc_fleet_alias wanted = alias < s->record->aliases.len ?
+					       s->record->aliases.items[alias] :
+					       (struct pc_fleet_alias){ id };
 	int row = s->page ? pc_pq.ntuples(s->page->rows) : 0;
 
 	while (row-- && pc_fleet_number(s->page->rows, row, ID) != wanted.id)
 		continue;
 	if (row < 0) {
-		PC_TRY(fetch(s, &(struct pc_scan_filter){ .kinds = ~(pc_kinds)0, .after = wanted.id - 1, .last = wanted.id,
-						  .since = INT64_MIN, .until = INT64_MAX, .order = PC_BY_ARRIVAL },
+		PC_TRY(fetch(s,
+			     &(struct pc_scan_filter){ .kinds = ~(pc_kinds)0,
+						       .after = wanted.id - 1,
+						       .last = wanted.id,
+						       .since = INT64_MIN,
+						       .until = INT64_MAX,
+						       .order = PC_BY_ARRIVAL },
 			     false));
 		if (!pc_pq.ntuples(s->page->rows))
 			return false;
@@ -325,6 +348,7 @@ static void free_scan(void *scan)
 
 	pc_fleet_answer_release(s->page);
 	json_decref(s->writers);
+	free(s->sent.items);
 	free(s->fields.items);
 	free(s);
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /*
- * A store's small tables, as virtual tables whose rows come from the fleet. A condition `=` or `IS NULL`
- * goes to the server, and so does the choice of columns.
+ * A store's small tables, as virtual tables whose rows come from the fleet. A condition `=` or `IS
+ * NULL` goes to the server, and so does the choice of columns.
  */
 #include "fleet/record_parts.h"
 
@@ -12,18 +12,31 @@ static const struct kind {
 	const char *source, *order;
 	const char *source_by[2]; /* where a condition on this column has to be an argument, $2 */
 } kinds[] = {
-	{ "sessions", { "id", "name", "node", "started", "ended", "status", "details", "labels" },
-	  "session_rows", "started, id" },
-	{ "edges", { "reader", "writer", "first", "written", "consumes", "foreigns", "last_foreign_event" },
-	  NULL, "reader, writer", { "edges($2, NULL, $1 > 0)", "edges(NULL, $2, $1 > 0)" } },
-	{ "contacts", { "session", "host", "first", "last", "shared" }, "contacts", "session, host COLLATE \"C\"" },
+	{ "sessions",
+	  { "id", "name", "node", "started", "ended", "status", "details", "labels" },
+	  "session_rows",
+	  "started, id" },
+	{ "edges",
+	  { "reader", "writer", "first", "written", "consumes", "foreigns", "last_foreign_event" },
+	  NULL,
+	  "reader, writer",
+	  { "edges($2, NULL, $1 > 0)", "edges(NULL, $2, $1 > 0)" } },
+	{ "contacts",
+	  { "session", "host", "first", "last", "shared" },
+	  "contacts",
+	  "session, host COLLATE \"C\"" },
 	{ "expired", { "session", "events" }, "missing_events", "session" },
 	{ "volumes", { "name", "path" }, "volumes", "name COLLATE \"C\", path COLLATE \"C\"" },
 	{ "policies", { "digest", "document" }, "policies", "digest" },
 	{ "gaps", { "reason" }, "gaps", "reason" },
-	{ "co_writers", { "object", "writer", "written", "since", "until", "kind" }, "co_writers", "object, writer" },
-	{ "summed_reads", { "event", "reader", "object", "time", "named", "ignored", "kind", "mask" },
-	  "summed_reads", "event" },
+	{ "co_writers",
+	  { "object", "writer", "written", "since", "until", "kind" },
+	  "co_writers",
+	  "object, writer" },
+	{ "summed_reads",
+	  { "event", "reader", "object", "time", "named", "ignored", "kind", "mask" },
+	  "summed_reads",
+	  "event" },
 };
 
 struct table {
@@ -87,7 +100,8 @@ static int make_plan(sqlite3_vtab *base, sqlite3_index_info *plan)
 		const struct sqlite3_index_constraint *c = &plan->aConstraint[i];
 		bool is_equality = c->op == SQLITE_INDEX_CONSTRAINT_EQ;
 
-		if (!c->usable || c->iColumn < 0 || (!is_equality && c->op != SQLITE_INDEX_CONSTRAINT_ISNULL))
+		if (!c->usable || c->iColumn < 0 ||
+		    (!is_equality && c->op != SQLITE_INDEX_CONSTRAINT_ISNULL))
 			continue;
 		pc_buffer_add_text(&conditions, " AND ");
 		pc_buffer_add_text(&conditions, kind->columns[c->iColumn]);
@@ -103,8 +117,9 @@ static int make_plan(sqlite3_vtab *base, sqlite3_index_info *plan)
 	if (!source)
 		return SQLITE_CONSTRAINT;
 	add_columns(&columns, kind, plan->colUsed);
-	plan->idxStr = pc_must(sqlite3_mprintf("SELECT %s FROM %s WHERE true%s ORDER BY %s", pc_buffer_text(&columns),
-					       source, pc_buffer_text(&conditions), kind->order));
+	plan->idxStr = pc_must(sqlite3_mprintf("SELECT %s FROM %s WHERE true%s ORDER BY %s",
+					       pc_buffer_text(&columns), source,
+					       pc_buffer_text(&conditions), kind->order));
 	plan->needToFreeIdxStr = true;
 	return SQLITE_OK;
 }
@@ -122,7 +137,8 @@ static int close_cursor(sqlite3_vtab_cursor *base)
 	return SQLITE_OK;
 }
 
-static int fetch(sqlite3_vtab_cursor *base, int flags, const char *sql, int argc, sqlite3_value **argv)
+static int fetch(sqlite3_vtab_cursor *base, int flags, const char *sql, int argc,
+		 sqlite3_value **argv)
 {
 	struct pc_fleet_record *r = ((struct table *)base->pVtab)->record;
 	struct cursor *cursor = (struct cursor *)base;

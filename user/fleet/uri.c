@@ -6,7 +6,10 @@
 
 #include "base/text.h"
 
-/* libpq would take a part of such a password for the host or the database, and its errors name those. */
+/*
+ * libpq would take a part of such a password for the host or the database, and its errors name
+ * those.
+ */
 static bool has_stray_at_sign(const char *uri)
 {
 	const char *rest = strstr(uri, "://") + strlen("://");
@@ -22,13 +25,15 @@ int pc_fleet_uri_check(const char *uri)
 	if (!pc_text_starts_with(uri, "postgresql://") && !pc_text_starts_with(uri, "postgres://"))
 		return pc_fail(EINVAL, "the fleet's URI must begin with postgresql://");
 	if (has_stray_at_sign(uri))
-		return pc_fail(EINVAL,
-			       "the fleet's URI has an @ that does not end its password; write an @ as %%40, and a / in a password as %%2F");
+		return pc_fail(
+			EINVAL,
+			"the fleet's URI has an @ that does not end its password; write an @ as %%40, and a / in a password as %%2F");
 	PC_TRY(pc_libpq_load());
 	options = pc_pq.conninfoParse(uri, NULL);
 	if (!options)
-		return pc_fail(EINVAL,
-			       "the fleet's URI has a bad escape or an unknown setting; write postgresql://USER:PASSWORD@HOST:PORT/DATABASE?sslmode=verify-full");
+		return pc_fail(
+			EINVAL,
+			"the fleet's URI has a bad escape or an unknown setting; write postgresql://USER:PASSWORD@HOST:PORT/DATABASE?sslmode=verify-full");
 	pc_pq.conninfoFree(options);
 	return 0;
 }
@@ -83,8 +88,10 @@ char *pc_fleet_uri_for(PGconn *connection, const char *uri, const char *role, co
 	put_encoded(out, "/", value_of(used, "dbname"));
 	for (const PQconninfoOption *option = given; option->keyword; option++) {
 		/* The variables for TLS count too, or the new URI would be weaker than ours. */
-		const char *value = option->val ?: pc_text_starts_with(option->envvar ?: "", "PGSSL") ?
-					    getenv(option->envvar) : NULL;
+		const char *value = option->val ?:
+					    pc_text_starts_with(option->envvar ?: "", "PGSSL") ?
+					    getenv(option->envvar) :
+					    NULL;
 
 		if (!value || pc_text_choice(option->keyword, left_out) >= 0)
 			continue;

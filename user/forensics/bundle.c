@@ -162,9 +162,7 @@ static int read_shared_writes(struct reader *r, const struct pc_event_row *row)
 
 static int read_line(struct reader *r, char *line)
 {
-	static const char *const columns[] = { "v",	     "time",	    "node", "session",
-					       "session_id", "seq",	    "type", "verdict",
-					       "alert",	     SHARED_WRITES, NULL };
+	static const char *const columns[] = { PC_EVENT_COLUMNS, SHARED_WRITES, NULL };
 	struct pc_event_row row;
 	json_error_t error;
 	int result;

@@ -82,7 +82,10 @@ static int find_any_writers(struct pc_store *store, json_t *exposed, json_t *ids
 	return 0;
 }
 
-/* Labels, unlike events, have the time of the last write to a file that was open already. Without them, any write counts. */
+/*
+ * Labels, unlike events, have the time of the last write to a file that was open already. Without
+ * them, any write counts.
+ */
 int pc_exposure_find_writers(struct pc_store *store, json_t *exposed, json_t *ids)
 {
 	json_auto_t *numbers = json_array(), *rows = json_array();

@@ -268,7 +268,10 @@ static bool obey_volumes(struct pc_exchange *x, int result)
 	 * A change that cannot be labelled would deceive other sessions, whatever this one's mode.
 	 */
 	return (pc_volume_uses_change(&x->uses) ? refuse : deny)(
-		x, result == -EINVAL ? PC_REASON_AMBIGUOUS_REQUEST : result == -ENOTCONN ? PC_REASON_NO_FLEET : PC_REASON_GATEWAY_LIMIT,
+		x,
+		result == -EINVAL   ? PC_REASON_AMBIGUOUS_REQUEST :
+		result == -ENOTCONN ? PC_REASON_NO_FLEET :
+				      PC_REASON_GATEWAY_LIMIT,
 		pc_error_message());
 }
 
@@ -451,7 +454,8 @@ static bool may_send(struct pc_exchange *x, const char *bytes, size_t len)
 		return false;
 	if (x->ends_at_taint && pc_kernel_is_tainted(&x->connection->steered))
 		return refuse(x, PC_REASON_TAINTED, "it began before that, and was still sending");
-	return !pc_volumes_follow_taint(&x->uses, &x->connection->steered) || obey_volumes(x, -ENOTCONN);
+	return !pc_volumes_follow_taint(&x->uses, &x->connection->steered) ||
+	       obey_volumes(x, -ENOTCONN);
 }
 
 bool pc_exchange_sends(struct pc_exchange *x, const char *body, size_t len)

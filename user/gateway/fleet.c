@@ -39,7 +39,9 @@ static bool find_agent(void)
 	if (agent >= 0 && !has_left(agent))
 		return true;
 	(void)!write(PC_GATEWAY_FD_BELL, pc_kernel_own_key(), sizeof(struct pc_gateway_key));
-	limit_wait(PC_GATEWAY_FD_FLEET, SO_RCVTIMEO, rests ? (struct timeval){ .tv_usec = 20000 } : (struct timeval){ AGENT_SECONDS });
+	limit_wait(PC_GATEWAY_FD_FLEET, SO_RCVTIMEO,
+		   rests ? (struct timeval){ .tv_usec = 20000 } :
+			   (struct timeval){ AGENT_SECONDS });
 	do {
 		pc_close_at(&agent);
 		agent = accept4(PC_GATEWAY_FD_FLEET, NULL, NULL, 0);
@@ -79,7 +81,9 @@ static int ask(json_t *question, json_t **reply)
 		return pc_fail(ENOTCONN, "this node is in a fleet, and its agent does not answer");
 	}
 	/* The session hears of this, and has no business with the database's address. */
-	return pc_json_has(*reply, "failure") ? pc_fail(ENOTCONN, "the fleet's database cannot be asked") : 0;
+	return pc_json_has(*reply, "failure") ?
+		       pc_fail(ENOTCONN, "the fleet's database cannot be asked") :
+		       0;
 }
 
 static json_t *if_set(const struct pc_volume_use *use, uint32_t flag)
@@ -92,9 +96,10 @@ static json_t *roles_of(const struct pc_url_request *request)
 	json_t *roles = json_array();
 
 	if (request->flags & PC_URL_WRITES)
-		json_array_append_new(roles, json_string(request->event_op == PC_OP_ATTR    ? "properties" :
-							 request->flags & PC_URL_DIRECTORY ? "directory" :
-											     "content"));
+		json_array_append_new(roles,
+				      json_string(request->event_op == PC_OP_ATTR   ? "properties" :
+						  request->flags & PC_URL_DIRECTORY ? "directory" :
+										      "content"));
 	if (request->flags & PC_URL_WRITES_TREE)
 		json_array_append_new(roles, json_string("tree"));
 	return roles;
@@ -107,11 +112,13 @@ int pc_gateway_fleet_change(const struct pc_volume_use *use, const char *step)
 	__free char *source = use->source ? pc_url_digests(use->server, use->source) : NULL;
 	json_auto_t *reply = NULL;
 
-	return ask(json_pack("{s:{s:s,s:s,s:s*,s:I,s:I,s:i,s:I,s:o,s:o*,s:o*,s:o*,s:o*,s:o*}}", "change", "step", step, "path", path,
-			     "source", source, "request", (json_int_t)use->number, "since", (json_int_t)request->since, "top",
-			     request->top, "ignored_by", (json_int_t)request->ignored_by, "roles", roles_of(request), "names",
-			     if_set(use, PC_URL_NAMES), "directory", if_set(use, PC_URL_DIRECTORY), "removes",
-			     if_set(use, PC_URL_REMOVES), "whole", if_set(use, PC_URL_WHOLE), "makes_directory",
+	return ask(json_pack("{s:{s:s,s:s,s:s*,s:I,s:I,s:i,s:I,s:o,s:o*,s:o*,s:o*,s:o*,s:o*}}",
+			     "change", "step", step, "path", path, "source", source, "request",
+			     (json_int_t)use->number, "since", (json_int_t)request->since, "top",
+			     request->top, "ignored_by", (json_int_t)request->ignored_by, "roles",
+			     roles_of(request), "names", if_set(use, PC_URL_NAMES), "directory",
+			     if_set(use, PC_URL_DIRECTORY), "removes", if_set(use, PC_URL_REMOVES),
+			     "whole", if_set(use, PC_URL_WHOLE), "makes_directory",
 			     request->event_op == PC_OP_MKDIR ? json_true() : NULL),
 		   &reply);
 }
@@ -122,8 +129,10 @@ static json_t *describe_read(const struct pc_volume_use *use)
 	uint32_t flags = use->request.flags;
 
 	return json_pack("{s:s,s:s,s:I}", "path", path, "lists",
-			 flags & PC_URL_LISTS_DEEP ? "all" : flags & PC_URL_LISTS ? "names" : "none", "since",
-			 (json_int_t)use->request.since);
+			 flags & PC_URL_LISTS_DEEP ? "all" :
+			 flags & PC_URL_LISTS	   ? "names" :
+						     "none",
+			 "since", (json_int_t)use->request.since);
 }
 
 static int64_t number_at(const json_t *array, size_t index)
@@ -142,16 +151,21 @@ static void take_found(struct pc_volume_use *use, const json_t *found)
 	free(use->fleet_writers);
 	use->fleet_writers = pc_alloc((json_array_size(writers) + 1) * sizeof(struct pc_label));
 	json_array_foreach(writers, i, writer)
-		use->fleet_writers[i] = (struct pc_label){ number_at(writer, 0), number_at(writer, 1), number_at(writer, 2),
-							   number_at(writer, 3), .ignored_by = number_at(writer, 4) };
-	request->fleet = (struct pc_url_fleet){ (uintptr_t)use->fleet_writers, json_array_size(writers),
-						pc_json_number(found, "replaced") };
+		use->fleet_writers[i] =
+			(struct pc_label){ number_at(writer, 0), number_at(writer, 1),
+					   number_at(writer, 2), number_at(writer, 3),
+					   .ignored_by = number_at(writer, 4) };
+	request->fleet =
+		(struct pc_url_fleet){ (uintptr_t)use->fleet_writers, json_array_size(writers),
+				       pc_json_number(found, "replaced") };
 	request->flags &= ~(PC_URL_WITHOUT_FLEET | PC_URL_KNOWN_TO_FLEET);
 	if (!found)
 		request->flags |= PC_URL_WITHOUT_FLEET;
-	if (lists && (json_is_true(json_object_get(found, "has_names")) || json_is_true(json_object_get(found, "made"))))
+	if (lists && (json_is_true(json_object_get(found, "has_names")) ||
+		      json_is_true(json_object_get(found, "made"))))
 		request->flags |= PC_URL_DIRECTORY;
-	if (json_is_true(json_object_get(found, lists && (request->flags & PC_URL_DIRECTORY) ? "made" : "whole")))
+	if (json_is_true(json_object_get(
+		    found, lists && (request->flags & PC_URL_DIRECTORY) ? "made" : "whole")))
 		request->flags |= PC_URL_KNOWN_TO_FLEET;
 	if (request->modified <= (uint64_t)pc_json_number(found, "changed"))
 		request->modified = 0;

@@ -2,13 +2,16 @@
 /*
  * The labels of other nodes, by way of the agent.
  *
- * A gateway can connect to no unix socket. So it writes its key to the agent's FIFO, and the agent connects to
- * it. The gateway then sends a line of JSON and waits for one, while its other connections wait too:
+ * A gateway can connect to no unix socket. So it writes its key to the agent's FIFO, and the agent
+ * connects to it. The gateway then sends a line of JSON and waits for one, while its other
+ * connections wait too:
  *
- *     {"reads": [{path, lists, since}, ...]}   {"found": [{writers, replaced, changed, whole, made, has_names}, ...]}
+ *     {"reads": [{path, lists, since}, ...]}   {"found": [{writers, replaced, changed, whole, made,
+ * has_names}, ...]}
  *     {"change": {step, path, ...}}            {"found": null}
  *
- * Either may get {"failure": TEXT} instead. Times are CLOCK_TAI, and fleet/sql/labels.sql explains the rest.
+ * Either may get {"failure": TEXT} instead. Times are CLOCK_TAI, and fleet/sql/labels.sql explains
+ * the rest.
  */
 #pragma once
 

@@ -139,7 +139,8 @@ int pc_kernel_url(const struct pc_steered *connection, struct pc_url_request *re
 	call.request.from_len = from_len;
 	call.task = connection->task;
 	memcpy(mempcpy(call.text, path, path_len), from ?: "", from_len);
-	result = run(PC_GATEWAY_FD_URL_CALL, &call, offsetof(struct pc_url_call, text) + path_len + from_len);
+	result = run(PC_GATEWAY_FD_URL_CALL, &call,
+		     offsetof(struct pc_url_call, text) + path_len + from_len);
 	request->ignored_by = call.request.ignored_by;
 	return result;
 }

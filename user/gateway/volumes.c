@@ -330,7 +330,8 @@ static void finish(struct pc_volume_use *use, const struct pc_steered *connectio
 {
 	ask_kernel(use, connection, PC_URL_FINISH);
 	if (use->is_in_fleet || (!(use->request.flags & PC_URL_FAILED) && pc_gateway_is_in_fleet()))
-		pc_gateway_fleet_change(use, use->request.flags & PC_URL_FAILED ? "fail" : "finish");
+		pc_gateway_fleet_change(use,
+					use->request.flags & PC_URL_FAILED ? "fail" : "finish");
 	use->is_in_fleet = false;
 }
 
@@ -459,7 +460,10 @@ int pc_volumes_read(struct pc_volume_uses *uses, const struct pc_steered *connec
 	return 0;
 }
 
-/* On this node, the kernel looks at a writer's present taint for as long as its change is under way. */
+/*
+ * On this node, the kernel looks at a writer's present taint for as long as its change is under
+ * way.
+ */
 int pc_volumes_follow_taint(struct pc_volume_uses *uses, const struct pc_steered *connection)
 {
 	pc_vec_each(use, &uses->list) {

@@ -47,7 +47,10 @@ int pc_volumes_begin(struct pc_volume_uses *uses, const struct pc_steered *conne
 int pc_volumes_read(struct pc_volume_uses *uses, const struct pc_steered *connection,
 		    const struct pc_head *answer);
 
-/* Call before each part of the request's body goes on. It fails if the fleet cannot be told of a new taint. */
+/*
+ * Call before each part of the request's body goes on. It fails if the fleet cannot be told of a
+ * new taint.
+ */
 int pc_volumes_follow_taint(struct pc_volume_uses *uses, const struct pc_steered *connection);
 
 /* Settles those labels by the status, unless that has been done. @answer may be NULL. */

@@ -194,7 +194,8 @@ static int open_socket(struct start *s, enum pc_gateway_fd place, const char *en
 	return 0;
 }
 
-static void remove_socket(const struct pc_instance *instance, const struct pc_gateway_key *key, const char *ending)
+static void remove_socket(const struct pc_instance *instance, const struct pc_gateway_key *key,
+			  const char *ending)
 {
 	__free char *name = socket_name(key, ending), *path = path_in(instance, key->session, name);
 
@@ -206,8 +207,10 @@ static int open_for_volumes(struct start *s)
 {
 	const struct pc_instance *instance = s->cg->instance;
 
-	s->fds[PC_GATEWAY_FD_URL_CALL] = pc_instance_get(instance, pc_prog_group_name(PC_PROGS_URL_VOLUMES), "url_call");
-	PC_TRY(s->fds[PC_GATEWAY_FD_MEMBERSHIP] = pc_membership_open(instance->state_dir, O_RDONLY));
+	s->fds[PC_GATEWAY_FD_URL_CALL] =
+		pc_instance_get(instance, pc_prog_group_name(PC_PROGS_URL_VOLUMES), "url_call");
+	PC_TRY(s->fds[PC_GATEWAY_FD_MEMBERSHIP] =
+		       pc_membership_open(instance->state_dir, O_RDONLY));
 	PC_TRY(s->fds[PC_GATEWAY_FD_BELL] = pc_membership_open_bell(instance->state_dir));
 	return open_socket(s, PC_GATEWAY_FD_FLEET, PC_PLAN_FLEET, 0);
 }
@@ -247,7 +250,9 @@ static int open_files(struct start *s)
 	fds[PC_GATEWAY_FD_CALL] =
 		pc_instance_get(instance, pc_prog_group_name(PC_PROGS_GATEWAY), "gateway_call");
 	PC_TRY(fds[PC_GATEWAY_FD_CALL]);
-	return open_socket(s, PC_GATEWAY_FD_DECISIONS, PC_PLAN_DECISIONS, SOCK_NONBLOCK) ?: open_credentials(s) ?: open_id(s);
+	return open_socket(s, PC_GATEWAY_FD_DECISIONS, PC_PLAN_DECISIONS, SOCK_NONBLOCK) ?:
+		       open_credentials(s)						 ?:
+											   open_id(s);
 }
 
 static void unregister(const struct pc_instance *instance, const struct pc_gateway_key *key)

@@ -176,5 +176,6 @@ bool pc_config_has_password(const struct pc_config *config)
 {
 	const char *rest = strstr(config->agent.fleet ?: "", "://");
 
-	return rest && (strstr(rest, "password=") || (strchr(rest, '@') && rest[1 + strcspn(rest + 1, ":@")] == ':'));
+	return rest && (strstr(rest, "password=") ||
+			(strchr(rest, '@') && rest[1 + strcspn(rest + 1, ":@")] == ':'));
 }

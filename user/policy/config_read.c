@@ -391,7 +391,8 @@ static int read_fleet(struct pc_reader *r, const struct pc_yaml *value)
 	static const char *const wanted = "a URI that begins with postgresql://";
 
 	PC_TRY(pc_schema_scalar(value, wanted));
-	if (!pc_text_starts_with(value->text, "postgresql://") && !pc_text_starts_with(value->text, "postgres://"))
+	if (!pc_text_starts_with(value->text, "postgresql://") &&
+	    !pc_text_starts_with(value->text, "postgres://"))
 		return pc_fail_at(&value->origin, "write %s", wanted);
 	r->config->agent.fleet = pc_strdup(value->text);
 	return 0;

@@ -101,8 +101,12 @@ void pc_config_warnings(const struct pc_config *config, pc_policy_checker *more,
 			pc_format(
 				"%s: warning: 'listen' is not a loopback address, and the endpoints ask for no password",
 				config->path));
-	if (pc_config_has_password(config) && !stat(config->path, &file) && (file.st_mode & (S_IRGRP | S_IROTH)))
-		pc_vec_push(warnings, pc_format("%s: warning: it has the fleet's password, and others than its owner can read it; run chmod 600 on it",
-						config->path));
+	if (pc_config_has_password(config) && !stat(config->path, &file) &&
+	    (file.st_mode & (S_IRGRP | S_IROTH)))
+		pc_vec_push(
+			warnings,
+			pc_format(
+				"%s: warning: it has the fleet's password, and others than its owner can read it; run chmod 600 on it",
+				config->path));
 	drop_repeats(warnings);
 }

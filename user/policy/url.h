@@ -32,7 +32,9 @@ char *pc_url_place(const char *text);
  */
 bool pc_url_hash(const __u64 key[2], const char *path, struct pc_url_path *hashed);
 
-/* What a fleet's labels know it by, in hex; see fleet/sql/labels.sql. This is a stored format too. */
+/*
+ * What a fleet's labels know it by, in hex; see fleet/sql/labels.sql. This is a stored format too.
+ */
 char *pc_url_digests(const char *server, const char *path);
 
 /* The part of a request's target that follows any scheme and host. */

@@ -113,7 +113,8 @@ int pc_db_rename_summed_read(struct pc_store *store, const struct pc_event_row *
 		"iii", pc_packed_id(event->fields, "object"), writer, event->time));
 	row = json_array_get(rows, 0);
 	pc_buffer_add(&fields, event->fields.bytes, event->fields.len);
-	pc_pack_update(&fields, pc_event_writer_fields(writer, json_object_get(row, "writer"), pc_json_number(row, "at"), false));
+	pc_pack_update(&fields, pc_event_writer_fields(writer, json_object_get(row, "writer"),
+						       pc_json_number(row, "at"), false));
 	renamed.fields = pc_packed_in(&fields);
 	pc_block_add(block, event->position, &renamed);
 	return 0;
@@ -153,18 +154,21 @@ int pc_store_shared_writes(struct pc_store *store, uint64_t writer, json_t *rows
 
 int pc_store_summed_read(struct pc_store *store, int64_t id, json_t *rows)
 {
-	return pc_db_rows(store, rows,
-			  "SELECT reader, object, time, named, ignored, kind, mask FROM summed_reads WHERE event = ?", "i", id);
+	return pc_db_rows(
+		store, rows,
+		"SELECT reader, object, time, named, ignored, kind, mask FROM summed_reads WHERE event = ?",
+		"i", id);
 }
 
 /* A row changes while its writer runs, and once more when it is closed. */
 int pc_store_co_writers_since(struct pc_store *store, uint64_t object, int64_t time, json_t *rows)
 {
-	return pc_db_rows(store, rows,
-			  "SELECT object, writer, since, written, until, kind FROM co_writers WHERE object = ?1"
-			  " AND (until BETWEEN ?2 AND ?3 - 1 OR max(since, ifnull((SELECT ifnull(ended, ?3) FROM sessions"
-			  "  WHERE id = writer), 0)) >= ?2)",
-			  "iii", object, time, FOREVER);
+	return pc_db_rows(
+		store, rows,
+		"SELECT object, writer, since, written, until, kind FROM co_writers WHERE object = ?1"
+		" AND (until BETWEEN ?2 AND ?3 - 1 OR max(since, ifnull((SELECT ifnull(ended, ?3) FROM sessions"
+		"  WHERE id = writer), 0)) >= ?2)",
+		"iii", object, time, FOREVER);
 }
 
 static int64_t time_at(const json_t *row, size_t index, int64_t otherwise)

@@ -37,7 +37,10 @@ int pc_store_shared_writes(struct pc_store *store, uint64_t writer, json_t *rows
 /* Takes such @rows into a scratch store. */
 int pc_store_import_shared_writes(struct pc_store *store, uint64_t writer, const json_t *rows);
 
-/* For a fleet: the row of the event with this @id, and an object's rows that may have changed since @time. */
+/*
+ * For a fleet: the row of the event with this @id, and an object's rows that may have changed since
+ * @time.
+ */
 int pc_store_summed_read(struct pc_store *store, int64_t id, json_t *rows);
 int pc_store_co_writers_since(struct pc_store *store, uint64_t object, int64_t time, json_t *rows);
 

@@ -329,13 +329,15 @@ int pc_store_has_trigger(struct pc_store *store, uint64_t session, const char *t
 	return (int)found;
 }
 
-int pc_store_was_last_action(struct pc_store *store, uint64_t session, const char *action, const char *opposite)
+int pc_store_was_last_action(struct pc_store *store, uint64_t session, const char *action,
+			     const char *opposite)
 {
 	int64_t found = 0;
 
-	PC_TRY(pc_db_number(store, &found,
-			    "SELECT field(packed, 'action') = ?2 FROM all_events WHERE session = ?1 AND type = 'control'"
-			    " AND field(packed, 'action') IN (?2, ?3) AND field(packed, 'audit') IS NULL ORDER BY time DESC LIMIT 1",
-			    "itt", session, action, opposite));
+	PC_TRY(pc_db_number(
+		store, &found,
+		"SELECT field(packed, 'action') = ?2 FROM all_events WHERE session = ?1 AND type = 'control'"
+		" AND field(packed, 'action') IN (?2, ?3) AND field(packed, 'audit') IS NULL ORDER BY time DESC LIMIT 1",
+		"itt", session, action, opposite));
 	return (int)found;
 }

@@ -67,5 +67,8 @@ int pc_store_count_leavers(struct pc_store *store, uint64_t session, int64_t *co
 /* Returns whether the session has a `control` event with this `trigger`. */
 int pc_store_has_trigger(struct pc_store *store, uint64_t session, const char *trigger);
 
-/* Returns whether, of its `control` events with one of these two actions, the last has the first. */
-int pc_store_was_last_action(struct pc_store *store, uint64_t session, const char *action, const char *opposite);
+/*
+ * Returns whether, of its `control` events with one of these two actions, the last has the first.
+ */
+int pc_store_was_last_action(struct pc_store *store, uint64_t session, const char *action,
+			     const char *opposite);

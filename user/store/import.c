@@ -260,7 +260,8 @@ static int infer_for(struct pc_store *store, json_t *read, event_ids *replaced)
 	PC_TRY(find_writers(store, read, writers));
 	json_array_foreach(writers, i, writer) {
 		json_object_update_new(fields,
-				       pc_event_writer_fields(pc_json_id(writer, "writer_id"), json_object_get(writer, "writer"),
+				       pc_event_writer_fields(pc_json_id(writer, "writer_id"),
+							      json_object_get(writer, "writer"),
 							      pc_json_number(writer, "at"), true));
 		PC_TRY(pc_store_add_json_event(store, &event, fields));
 	}

@@ -13,7 +13,10 @@ int pc_store_open_scratch(struct pc_store **store);
  */
 int pc_store_import_event(struct pc_store *store, const struct pc_event_row *event, int file);
 
-/* Appends the `roots` that a `session_start` or `policy` event gives its session, and their {name, path}. */
+/*
+ * Appends the `roots` that a `session_start` or `policy` event gives its session, and their {name,
+ * path}.
+ */
 void pc_store_find_roots(const json_t *fields, json_t *roots, json_t *places);
 
 /* Notes that something is missing. */

@@ -279,22 +279,23 @@ int pc_store_newest_labels(struct pc_store *store, const char *writers, json_t *
 			  "t", writers);
 }
 
-#define SHARERS(shared_contacts)                                                                \
-	"SELECT other.session AS id, own.host AS host, max(other.first, iif(?3, ?2, 0)) AS at"  \
-	" FROM contacts own CROSS JOIN contacts other ON other.host = own.host"                 \
-	" WHERE own.session = ?1 AND other.session <> ?1 AND (own.shared OR other.shared)"      \
-	" AND EXISTS (SELECT 1 FROM " shared_contacts " AND host = own.host)"                   \
-	" AND iif(?3, (own.last >= ?2 OR (SELECT ended IS NULL FROM sessions WHERE id = ?1))"   \
-	"  AND other.last > max(own.first, ?2),"                                                \
-	"  own.first <= ?2 AND other.first < min(own.last, ?2))"                                \
+#define SHARERS(shared_contacts)                                                               \
+	"SELECT other.session AS id, own.host AS host, max(other.first, iif(?3, ?2, 0)) AS at" \
+	" FROM contacts own CROSS JOIN contacts other ON other.host = own.host"                \
+	" WHERE own.session = ?1 AND other.session <> ?1 AND (own.shared OR other.shared)"     \
+	" AND EXISTS (SELECT 1 FROM " shared_contacts " AND host = own.host)"                  \
+	" AND iif(?3, (own.last >= ?2 OR (SELECT ended IS NULL FROM sessions WHERE id = ?1))"  \
+	"  AND other.last > max(own.first, ?2),"                                               \
+	"  own.first <= ?2 AND other.first < min(own.last, ?2))"                               \
 	" ORDER BY iif(?3, other.first, -other.first) LIMIT ?4"
 
 int pc_store_sharers(struct pc_store *store, uint64_t session, int64_t time, bool later,
 		     int64_t limit, json_t *rows)
 {
 	return pc_db_rows(store, rows,
-			  store->remote ? SHARERS("contacts WHERE shared = 1") :
-					  SHARERS("contacts INDEXED BY contacts_shared WHERE shared"),
+			  store->remote ?
+				  SHARERS("contacts WHERE shared = 1") :
+				  SHARERS("contacts INDEXED BY contacts_shared WHERE shared"),
 			  "iiii", session, time, (int64_t)later, limit);
 }
 

@@ -214,7 +214,9 @@ int pc_scan_go_to(struct pc_scan *scan, int64_t id, const struct pc_event_row **
 	int64_t number = id >> PC_BLOCK_BITS;
 
 	if (scan->remote)
-		return pass_on(scan, scan->store->remote->scan_go_to(scan->remote, id, &scan->event), event);
+		return pass_on(scan,
+			       scan->store->remote->scan_go_to(scan->remote, id, &scan->event),
+			       event);
 	scan->event = scan->block && scan->block->number == number ?
 			      pc_block_event(scan->block, id) :
 			      NULL;
@@ -236,7 +238,8 @@ int pc_scan_next(struct pc_scan *scan, const struct pc_event_row **event)
 	int found = 0;
 
 	if (scan->remote)
-		return pass_on(scan, scan->store->remote->scan_next(scan->remote, &scan->event), event);
+		return pass_on(scan, scan->store->remote->scan_next(scan->remote, &scan->event),
+			       event);
 	while (!found) {
 		struct place next;
 

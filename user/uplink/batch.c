@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /*
- * A batch is one array for each column. COPY would be little quicker, and could not run with a function's
- * rights, which are what keeps a node to its own rows.
+ * A batch is one array for each column. COPY would be little quicker, and could not run with a
+ * function's rights, which are what keeps a node to its own rows.
  */
 #include "uplink/batch.h"
 
@@ -43,9 +43,11 @@ enum column {
 /* PostgreSQL's numbers for the types, and their sizes. */
 static const struct {
 	uint32_t oid, size;
-} smallint = { 21, 2 }, integer = { 23, 4 }, bigint = { 20, 8 }, timestamp = { 1184, 8 }, text = { 25 },
-  *const types[PC_BATCH_COLUMNS] = { &timestamp, &smallint, &bigint,  &bigint, &smallint, &text, &text, &bigint,
-				     &bigint,	 &bigint,   &integer, &text,   &text,	  &text, &text, &text };
+} smallint = { 21, 2 }, integer = { 23, 4 }, bigint = { 20, 8 }, timestamp = { 1184, 8 },
+  text = { 25 }, *const types[PC_BATCH_COLUMNS] = { &timestamp, &smallint, &bigint,  &bigint,
+						    &smallint,	&text,	   &text,    &bigint,
+						    &bigint,	&bigint,   &integer, &text,
+						    &text,	&text,	   &text,    &text };
 
 struct array_head {
 	uint32_t dimensions, has_nulls, oid, count, first;
@@ -81,7 +83,8 @@ void pc_batch_clear(struct pc_batch *b)
 void pc_batch_end(struct pc_batch *b, struct pc_fleet_params *params)
 {
 	for (int i = 0; i < PC_BATCH_COLUMNS; i++) {
-		struct array_head head = { htobe32(1), htobe32(1), htobe32(types[i]->oid), htobe32(b->count), htobe32(1) };
+		struct array_head head = { htobe32(1), htobe32(1), htobe32(types[i]->oid),
+					   htobe32(b->count), htobe32(1) };
 
 		memcpy(b->columns[i].items, &head, sizeof(head));
 		pc_fleet_add_array(params, &b->columns[i]);
@@ -90,7 +93,8 @@ void pc_batch_end(struct pc_batch *b, struct pc_fleet_params *params)
 
 static void put(struct pc_batch *b, enum column column, const void *bytes, size_t len)
 {
-	pc_buffer_add(&b->columns[column], &(uint32_t){ bytes ? htobe32(len) : UINT32_MAX }, sizeof(uint32_t));
+	pc_buffer_add(&b->columns[column], &(uint32_t){ bytes ? htobe32(len) : UINT32_MAX },
+		      sizeof(uint32_t));
 	pc_buffer_add(&b->columns[column], bytes, bytes ? len : 0);
 }
 
@@ -98,7 +102,8 @@ static void put_number(struct pc_batch *b, enum column column, uint64_t number, 
 {
 	uint64_t bytes = htobe64(number);
 
-	put(b, column, exists ? (char *)(&bytes + 1) - types[column]->size : NULL, types[column]->size);
+	put(b, column, exists ? (char *)(&bytes + 1) - types[column]->size : NULL,
+	    types[column]->size);
 }
 
 /* One byte that the server refuses would hold up all the events behind it. */
@@ -107,7 +112,8 @@ static void put_text(struct pc_batch *b, enum column column, const char *value)
 	size_t len = value ? strlen(value) : 0;
 	json_auto_t *mended = !value || pc_text_is_utf8(value, len) ? NULL : pc_json_text(value);
 
-	put(b, column, mended ? json_string_value(mended) : value, mended ? json_string_length(mended) : len);
+	put(b, column, mended ? json_string_value(mended) : value,
+	    mended ? json_string_length(mended) : len);
 }
 
 static json_t *as_text(const json_t *value)
@@ -124,8 +130,9 @@ int pc_batch_describe_session(struct pc_store *store, uint64_t id, int64_t time,
 	const json_t *labels = json_object_get(row.details, "labels");
 
 	PC_TRY(result == -ENOENT ? 0 : result);
-	*fact = json_pack("{s:I,s:o,s:I,s:o*,s:O*}", "id", (json_int_t)id, "name", pc_json_text(row.name ?: ""), "time",
-			  (json_int_t)time, "labels", json_object_size(labels) ? as_text(labels) : NULL, "group",
+	*fact = json_pack("{s:I,s:o,s:I,s:o*,s:O*}", "id", (json_int_t)id, "name",
+			  pc_json_text(row.name ?: ""), "time", (json_int_t)time, "labels",
+			  json_object_size(labels) ? as_text(labels) : NULL, "group",
 			  json_object_get(row.details, "group"));
 	return 0;
 }
@@ -137,7 +144,8 @@ static json_t *policy_facts(const struct pc_event_row *event, bool starts)
 
 	pc_store_find_roots(fields, roots, json_object_get(facts, "volumes"));
 	for (size_t i = 0; i < json_array_size(roots); i++)
-		json_array_append_new(json_object_get(facts, "roots"), as_text(json_array_get(roots, i)));
+		json_array_append_new(json_object_get(facts, "roots"),
+				      as_text(json_array_get(roots, i)));
 	if (!starts)
 		return facts;
 	if (json_is_object(json_object_get(fields, "policy")))
@@ -158,14 +166,19 @@ static json_t *facts_in(const struct pc_event_row *event, int type)
 		return policy_facts(event, type == PC_EVENT_SESSION_START);
 	case PC_EVENT_SESSION_END:
 		return json_pack("{s:b,s:o*}", "ends", true, "status",
-				 pc_packed_has(fields, "exit_status") ? json_integer(pc_packed_number(fields, "exit_status")) : NULL);
+				 pc_packed_has(fields, "exit_status") ?
+					 json_integer(pc_packed_number(fields, "exit_status")) :
+					 NULL);
 	case PC_EVENT_TAINT:
 		if (pc_packed_has(fields, "audit"))
 			return NULL;
 		return json_pack("{s:I,s:s}", "tainted", (json_int_t)event->time, "chain",
-				 pc_packed_has(fields, "chain") ? pc_packed_get(fields, "chain").value : "[]");
+				 pc_packed_has(fields, "chain") ?
+					 pc_packed_get(fields, "chain").value :
+					 "[]");
 	case PC_EVENT_CONTROL:
-		if (!pc_packed_is(fields, "action", "distrust") && !pc_packed_is(fields, "action", "trust"))
+		if (!pc_packed_is(fields, "action", "distrust") &&
+		    !pc_packed_is(fields, "action", "trust"))
 			return NULL;
 		return json_pack("{s:b}", "distrusted", pc_packed_is(fields, "action", "distrust"));
 	default:
@@ -177,7 +190,8 @@ static int add_facts(struct pc_batch *b, const struct pc_event_row *event, int t
 {
 	json_auto_t *facts = facts_in(event, type), *fact = NULL;
 
-	if (!facts && (event->session == b->last_session || json_object_get(b->sessions, pc_id_format(event->session).text)))
+	if (!facts && (event->session == b->last_session ||
+		       json_object_get(b->sessions, pc_id_format(event->session).text)))
 		return 0;
 	PC_TRY(pc_batch_describe_session(b->store, event->session, event->time, &fact));
 	json_object_update(fact, facts);
@@ -192,7 +206,10 @@ static json_t *list_in(json_t *more, const char *key)
 	return json_object_get(more, key);
 }
 
-/* An object can have thousands of writers, so only those go along that have changed since they last did. */
+/*
+ * An object can have thousands of writers, so only those go along that have changed since they last
+ * did.
+ */
 static int add_summed_read(struct pc_batch *b, const struct pc_event_row *event, uint64_t object)
 {
 	int64_t since = pc_json_number(b->objects, pc_id_format(object).text);
@@ -201,7 +218,8 @@ static int add_summed_read(struct pc_batch *b, const struct pc_event_row *event,
 
 	PC_TRY(pc_store_summed_read(b->store, event->position, reads));
 	json_object_set_new(json_array_get(reads, before), "place", json_integer(b->count + 1));
-	json_object_set_new(b->objects, pc_id_format(object).text, json_integer(pc_clock_now(CLOCK_REALTIME) - CLOCK_SLACK));
+	json_object_set_new(b->objects, pc_id_format(object).text,
+			    json_integer(pc_clock_now(CLOCK_REALTIME) - CLOCK_SLACK));
 	return pc_store_co_writers_since(b->store, object, since, list_in(b->more, "co_writers"));
 }
 
@@ -215,27 +233,36 @@ static const char *role_of(const struct pc_event_row *event, int type, const cha
 	if (type == PC_EVENT_FILE)
 		return "change";
 	if ((traits & PC_IS_READ) && pc_event_is_taking(event))
-		return pc_packed_is(event->fields, "reason_code", "ignored") ? "ignored read" : "read";
+		return pc_packed_is(event->fields, "reason_code", "ignored") ? "ignored read" :
+									       "read";
 	if ((traits & PC_IS_CONTACT) && subject && !pc_packed_has(event->fields, "inbound"))
 		return pc_packed_has(event->fields, "shared") ? "shared contact" : "contact";
 	return NULL;
 }
 
 /* It ties a listing to the events that made the names in it. */
-static void put_directory(struct pc_batch *b, const char *volume, const char *path, const char *op, bool lists)
+static void put_directory(struct pc_batch *b, const char *volume, const char *path, const char *op,
+			  bool lists)
 {
-	static const char *const naming[] = { "create", "mkdir", "rename", "link", "symlink", NULL };
+	static const char *const naming[] = {
+		"create", "mkdir", "rename", "link", "symlink", NULL
+	};
 	const char *end;
 
-	if (!volume || !path || !op || (lists ? strcmp(op, "list") != 0 : pc_text_choice(op, naming) < 0)) {
+	if (!volume || !path || !op ||
+	    (lists ? strcmp(op, "list") != 0 : pc_text_choice(op, naming) < 0)) {
 		put(b, DIRECTORY, NULL, 0);
 		return;
 	}
 	end = !lists ? strrchr(path, '/') ?: path : strcmp(path, ".") ? strchr(path, 0) : path;
-	put_number(b, DIRECTORY, crc32_z(crc32_z(0, (const uint8_t *)volume, strlen(volume) + 1), (const uint8_t *)path, end - path), true);
+	put_number(b, DIRECTORY,
+		   crc32_z(crc32_z(0, (const uint8_t *)volume, strlen(volume) + 1),
+			   (const uint8_t *)path, end - path),
+		   true);
 }
 
-static void put_file(struct pc_batch *b, const struct pc_event_row *event, const struct pc_event_keys *keys, const char *role)
+static void put_file(struct pc_batch *b, const struct pc_event_row *event,
+		     const struct pc_event_keys *keys, const char *role)
 {
 	const char *volume = pc_packed_string(event->fields, "volume");
 	const char *op = volume ? pc_packed_string(event->fields, "op") : NULL;
@@ -250,7 +277,9 @@ static void put_file(struct pc_batch *b, const struct pc_event_row *event, const
 	put_number(b, WRITTEN, written, keys->writer);
 	put_text(b, VOLUME, volume);
 	put_text(b, OP, op);
-	put_directory(b, volume, is_unknown || (role && !strcmp(role, "change")) ? keys->subject : NULL, op, is_unknown);
+	put_directory(b, volume,
+		      is_unknown || (role && !strcmp(role, "change")) ? keys->subject : NULL, op,
+		      is_unknown);
 	b->has_unknown_reads |= is_unknown;
 }
 
@@ -278,7 +307,8 @@ int pc_batch_add(const struct pc_event_row *event, void *batch)
 	pc_buffer_add_text(&b->fields, "{");
 	pc_packed_write(event->fields, &b->fields);
 	put_text(b, FIELDS, pc_buffer_text(&b->fields));
-	b->last = (struct pc_event_row){ event->session, event->seq, event->time, .position = event->position };
+	b->last = (struct pc_event_row){ event->session, event->seq, event->time,
+					 .position = event->position };
 	b->last_session = event->session;
 	return ++b->count < EVENTS_MAX && b->columns[FIELDS].len < BYTES_MAX ? 0 : -EAGAIN;
 }

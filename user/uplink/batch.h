@@ -9,7 +9,8 @@
 
 struct pc_batch {
 	struct pc_store *store;
-	json_t *objects; /* when the writers of each summed one were last added; it outlasts the batch */
+	json_t *objects; /* when the writers of each summed one were last added; it outlasts the
+			    batch */
 
 	pc_buffer columns[PC_BATCH_COLUMNS], fields;
 	json_t *more, *sessions;

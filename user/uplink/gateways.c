@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* The part that answers this node's gateways. A gateway speaks for the session whose socket it has, and no other. */
+/*
+ * The part that answers this node's gateways. A gateway speaks for the session whose socket it has,
+ * and no other.
+ */
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
 #include <fcntl.h>
@@ -58,7 +61,8 @@ static void seek_connection(struct part *p)
 	if (fleet->connection)
 		pc_fleet_take_notices(fleet);
 	while (!fleet->connection && try_to_connect(p) == -EINPROGRESS &&
-	       pc_clock_now(CLOCK_MONOTONIC) - p->dialed < (fleet->has_connected ? DIAL_PATIENCE : PATIENCE))
+	       pc_clock_now(CLOCK_MONOTONIC) - p->dialed <
+		       (fleet->has_connected ? DIAL_PATIENCE : PATIENCE))
 		pc_clock_sleep(PC_MILLISECOND);
 }
 
@@ -69,7 +73,8 @@ static int serve(struct caller *c, json_t *question, json_t **found)
 
 	seek_connection(c->part);
 	return json_is_array(reads) ? pc_fleet_labels_read(labels, reads, found) :
-				      pc_fleet_labels_change(labels, c->session, json_object_get(question, "change"));
+				      pc_fleet_labels_change(labels, c->session,
+							     json_object_get(question, "change"));
 }
 
 static void on_trouble(struct bufferevent *stream, short what, void *caller)
@@ -86,12 +91,14 @@ static void on_question(struct bufferevent *stream, void *caller)
 		json_auto_t *question = json_loads(line, 0, NULL), *found = NULL, *reply = NULL;
 		__free char *text = NULL;
 
-		reply = serve(caller, question, &found) ? json_pack("{s:o}", "failure", pc_json_text(pc_error_message())) :
-							  json_pack("{s:O?}", "found", found);
+		reply = serve(caller, question, &found) ?
+				json_pack("{s:o}", "failure", pc_json_text(pc_error_message())) :
+				json_pack("{s:O?}", "found", found);
 		text = pc_json_dump(reply);
 		evbuffer_add_printf(bufferevent_get_output(stream), "%s\n", text);
 	}
-	if (evbuffer_get_length(in) > QUESTION_MAX || evbuffer_get_length(bufferevent_get_output(stream)) > 16 * QUESTION_MAX)
+	if (evbuffer_get_length(in) > QUESTION_MAX ||
+	    evbuffer_get_length(bufferevent_get_output(stream)) > 16 * QUESTION_MAX)
 		on_trouble(stream, 0, caller);
 }
 
@@ -110,7 +117,8 @@ static void call_back(struct part *p, const struct pc_gateway_key *key)
 		return;
 	caller = pc_alloc(sizeof(*caller));
 	*caller = (struct caller){ p, key->session };
-	stream = pc_must(bufferevent_socket_new(link->loop, pc_take_fd(&fd), BEV_OPT_CLOSE_ON_FREE));
+	stream =
+		pc_must(bufferevent_socket_new(link->loop, pc_take_fd(&fd), BEV_OPT_CLOSE_ON_FREE));
 	bufferevent_setcb(stream, on_question, NULL, on_trouble, caller);
 	bufferevent_enable(stream, EV_READ);
 }

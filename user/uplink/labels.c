@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /*
- * Times go to the database as the earliest that they can have been by its clock. A request then counts as
- * having begun sooner, which takes fewer labels away and has more of them count for a read.
+ * Times go to the database as the earliest that they can have been by its clock. A request then
+ * counts as having begun sooner, which takes fewer labels away and has more of them count for a
+ * read.
  */
 #include "uplink/labels.h"
 
@@ -27,7 +28,9 @@ static int call(struct pc_fleet_labels *l, const char *sql, const json_t *argume
 static void shift(json_t *object, const char *key, int64_t by)
 {
 	if (pc_json_has(object, key))
-		json_object_set_new(object, key, json_integer((json_int_t)((uint64_t)pc_json_number(object, key) + by)));
+		json_object_set_new(
+			object, key,
+			json_integer((json_int_t)((uint64_t)pc_json_number(object, key) + by)));
 }
 
 static int adopt_writers(struct pc_fleet_labels *l, json_t *writers)
@@ -39,8 +42,11 @@ static int adopt_writers(struct pc_fleet_labels *l, json_t *writers)
 		struct pc_label label;
 
 		PC_TRY(pc_uplink_adopt_writer(l->link, described, &label));
-		json_array_set_new(writers, i, json_pack("[I,I,I,I,I]", (json_int_t)label.writer, (json_int_t)label.version,
-							 (json_int_t)label.group, (json_int_t)label.flags, (json_int_t)label.ignored_by));
+		json_array_set_new(writers, i,
+				   json_pack("[I,I,I,I,I]", (json_int_t)label.writer,
+					     (json_int_t)label.version, (json_int_t)label.group,
+					     (json_int_t)label.flags,
+					     (json_int_t)label.ignored_by));
 	}
 	return 0;
 }
@@ -76,7 +82,8 @@ static int send_changes(struct pc_fleet_labels *l)
 {
 	while (l->sent < json_array_size(l->changes)) {
 		json_auto_t *reply = NULL;
-		int result = call(l, "SELECT node_change_labels($1, $2::jsonb)", json_array_get(l->changes, l->sent), &reply);
+		int result = call(l, "SELECT node_change_labels($1, $2::jsonb)",
+				  json_array_get(l->changes, l->sent), &reply);
 
 		if (result && result != -ENOTCONN)
 			json_array_remove(l->changes, l->sent);
@@ -97,7 +104,9 @@ int pc_fleet_labels_resume(struct pc_fleet_labels *l)
 	/* A statement that takes too long then fails by itself, and the connection stays. */
 	PC_TRY(pc_fleet_call(l->link->fleet, NULL, "SET statement_timeout = '2500ms'", ""));
 	if (last < l->last_forgotten)
-		PC_TRY(pc_uplink_note_gap(l->link, "has had labels lost in a fail-over; what they covered now has an earlier or an unknown writer"));
+		PC_TRY(pc_uplink_note_gap(
+			l->link,
+			"has had labels lost in a fail-over; what they covered now has an earlier or an unknown writer"));
 	l->last_forgotten = 0;
 	l->last_number = last > l->last_number ? last : l->last_number;
 	while (l->sent && pc_json_number(json_array_get(l->changes, l->sent - 1), "number") > last)
@@ -126,21 +135,30 @@ static int sign(struct pc_fleet_labels *l, uint64_t id, json_t *change)
 	json_auto_t *about = json_incref(json_object_get(l->sessions, pc_id_format(id).text));
 	int64_t now = pc_clock_now(CLOCK_REALTIME);
 	struct pc_session session;
-	bool is_tainted = pc_map_find_session(host->instance, id, &session) || session.taint >= PC_TAINT_NARROW;
+	bool is_tainted = pc_map_find_session(host->instance, id, &session) ||
+			  session.taint >= PC_TAINT_NARROW;
 
 	if (json_object_size(l->sessions) > SESSIONS_KEPT)
 		json_object_clear(l->sessions);
-	PC_TRY(about ? 0 : pc_store_follow_replacement(host->store) ?: pc_batch_describe_session(host->store, id, now, &about));
+	PC_TRY(about					? 0 :
+	       pc_store_follow_replacement(host->store) ?:
+		       pc_batch_describe_session(host->store, id, now, &about));
 	PC_TRY(is_tainted && !json_object_get(about, "chain") ? add_chain(host, id, about) : 0);
 	json_object_set(l->sessions, pc_id_format(id).text, about);
 	l->last_number = now > l->last_number ? now : l->last_number + 1;
 	shift(change, "since", l->least_ahead);
-	return json_object_update_new(change, json_pack("{s:I,s:b,s:I,s:I,s:O}", "session", (json_int_t)id, "tainted", is_tainted,
-							"time", (json_int_t)now, "number", (json_int_t)l->last_number, "about", about)) ?
-		       pc_fail(EINVAL, "that is no change") : 0;
+	return json_object_update_new(
+		       change, json_pack("{s:I,s:b,s:I,s:I,s:O}", "session", (json_int_t)id,
+					 "tainted", is_tainted, "time", (json_int_t)now, "number",
+					 (json_int_t)l->last_number, "about", about)) ?
+		       pc_fail(EINVAL, "that is no change") :
+		       0;
 }
 
-/* The end of a request waits for the database's return. Any other step has its request refused instead. */
+/*
+ * The end of a request waits for the database's return. Any other step has its request refused
+ * instead.
+ */
 int pc_fleet_labels_change(struct pc_fleet_labels *l, uint64_t session, json_t *change)
 {
 	bool can_wait = pc_json_is(change, "step", "finish") || pc_json_is(change, "step", "fail");

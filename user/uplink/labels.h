@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* The fleet's labels of what lies behind URLs, for this node's gateways. See gateway/fleet.h for the messages. */
+/*
+ * The fleet's labels of what lies behind URLs, for this node's gateways. See gateway/fleet.h for
+ * the messages.
+ */
 #pragma once
 
 #include "uplink/uplink.h"
@@ -7,7 +10,10 @@
 struct pc_fleet_labels {
 	struct pc_uplink *link;
 
-	/* The database's clock is ahead of CLOCK_TAI here by at least the first, and at most the second. */
+	/*
+	 * The database's clock is ahead of CLOCK_TAI here by at least the first, and at most the
+	 * second.
+	 */
 	int64_t least_ahead, most_ahead;
 
 	/* The newest changes. Those that a fail-over loses are sent again. */

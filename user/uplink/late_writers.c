@@ -21,12 +21,15 @@ static void add_range(struct pc_late_writers *late, int round, int64_t after, in
 	struct pc_late_range *range = &late->rounds[round];
 
 	if (!range->due)
-		*range = (struct pc_late_range){ after, last, pc_clock_now(CLOCK_MONOTONIC) + (round ? FIRST_PAUSE << round : 0) };
+		*range = (struct pc_late_range){ after, last,
+						 pc_clock_now(CLOCK_MONOTONIC) +
+							 (round ? FIRST_PAUSE << round : 0) };
 	range->after = after < range->after ? after : range->after;
 	range->last = last > range->last ? last : range->last;
 }
 
-void pc_late_writers_note(struct pc_late_writers *late, int64_t before, int64_t count, bool has_unknown_reads)
+void pc_late_writers_note(struct pc_late_writers *late, int64_t before, int64_t count,
+			  bool has_unknown_reads)
 {
 	if (count)
 		late->sent = before + count;
@@ -39,8 +42,12 @@ void pc_late_writers_begin_anew(struct pc_late_writers *late)
 	add_range(late, ROUND_AFTER_ABSENCE, 0, late->sent);
 }
 
-/* A volume has a root for each filesystem that is mounted in it. Returns the path below that, or NULL. */
-static const char *find_root(const json_t *roots, const char *volume, const char *path, uint32_t *number)
+/*
+ * A volume has a root for each filesystem that is mounted in it. Returns the path below that, or
+ * NULL.
+ */
+static const char *find_root(const json_t *roots, const char *volume, const char *path,
+			     uint32_t *number)
 {
 	const char *found = NULL;
 	json_t *root;
@@ -66,7 +73,9 @@ static void describe_task(const json_t *read, struct pc_task_info *task)
 {
 	__free char *comm = pc_text_exact(read, "comm"), *exe = pc_text_exact(read, "exe");
 
-	task->process = (struct pc_process){ pc_json_number(read, "pid"), pc_json_number(read, "ppid"), pc_json_number(read, "uid") };
+	task->process =
+		(struct pc_process){ pc_json_number(read, "pid"), pc_json_number(read, "ppid"),
+				     pc_json_number(read, "uid") };
 	snprintf(task->process.comm, sizeof(task->process.comm), "%s", comm);
 	task->exe_len = strnlen(exe, sizeof(task->exe));
 	memcpy(task->exe, exe, task->exe_len);
@@ -78,10 +87,13 @@ static int run_program(struct pc_instance *instance, struct pc_url_call *call)
 	__close int program = -1;
 
 	PC_TRY(pc_prog_group_load(instance, PC_PROGS_URL_VOLUMES, NULL));
-	PC_TRY(program = pc_instance_get(instance, pc_prog_group_name(PC_PROGS_URL_VOLUMES), "url_late_read"));
+	PC_TRY(program = pc_instance_get(instance, pc_prog_group_name(PC_PROGS_URL_VOLUMES),
+					 "url_late_read"));
 	if (bpf_prog_test_run_opts(program, &run))
 		return pc_fail_errno("cannot have a writer judged");
-	return run.retval && run.retval != ESRCH ? pc_fail((int)run.retval, "cannot have a writer judged") : 0;
+	return run.retval && run.retval != ESRCH ?
+		       pc_fail((int)run.retval, "cannot have a writer judged") :
+		       0;
 }
 
 static int judge(struct pc_uplink *link, const json_t *found)
@@ -93,7 +105,8 @@ static int judge(struct pc_uplink *link, const json_t *found)
 	struct pc_url_request *request = &call->request;
 	int op = pc_text_choice(pc_json_string(read, "op"), pc_consume_ops);
 	int result = pc_store_get_session(link->host.store, pc_json_number(found, "session"), &row);
-	const char *path = find_root(json_object_get(row.details, "roots"), pc_json_string(read, "volume"), whole, &request->root);
+	const char *path = find_root(json_object_get(row.details, "roots"),
+				     pc_json_string(read, "volume"), whole, &request->root);
 	struct pc_label writer;
 
 	if (result || row.ended || !path || op < 0 || strlen(path) >= PC_PART_MAX)
@@ -130,8 +143,8 @@ static int look(struct pc_late_writers *late, int round)
 	json_t *found;
 	size_t i;
 
-	PC_TRY(pc_fleet_call(late->link->fleet, &answer, "SELECT node_find_writers($1, $2, $3)", "tii", late->link->key,
-			     range->after, range->last));
+	PC_TRY(pc_fleet_call(late->link->fleet, &answer, "SELECT node_find_writers($1, $2, $3)",
+			     "tii", late->link->key, range->after, range->last));
 	json_array_foreach(json_object_get(answer, "found"), i, found)
 		PC_TRY(judge_once(late, found));
 	if (round + 1 < PC_LATE_ROUNDS)
@@ -144,7 +157,8 @@ static int look(struct pc_late_writers *late, int round)
 int pc_late_writers_step(struct pc_late_writers *late)
 {
 	for (int round = 0; round < PC_LATE_ROUNDS; round++)
-		if (late->rounds[round].due && late->rounds[round].due <= pc_clock_now(CLOCK_MONOTONIC))
+		if (late->rounds[round].due &&
+		    late->rounds[round].due <= pc_clock_now(CLOCK_MONOTONIC))
 			return look(late, round);
 	return 0;
 }

@@ -8,7 +8,8 @@
 
 void pc_node_orders_init(struct pc_node_orders *o, struct pc_uplink *link)
 {
-	*o = (struct pc_node_orders){ link, pc_command_queue_new(link->loop), json_object(), json_array(), json_array() };
+	*o = (struct pc_node_orders){ link, pc_command_queue_new(link->loop), json_object(),
+				      json_array(), json_array() };
 }
 
 void pc_node_orders_clear(struct pc_node_orders *o)
@@ -30,7 +31,8 @@ void pc_node_orders_look_at_held(struct pc_node_orders *o)
 	pc_held_list(host->instance->state_dir, 0, held);
 	is_same = json_array_size(held) == json_array_size(o->held);
 	json_array_foreach(held, i, request)
-		is_same &= pc_json_is(json_array_get(o->held, i), "id", pc_json_string(request, "id"));
+		is_same &=
+			pc_json_is(json_array_get(o->held, i), "id", pc_json_string(request, "id"));
 	if (is_same)
 		return;
 	json_array_foreach(held, i, request)
@@ -45,9 +47,14 @@ static void on_done(uint64_t id, const char *failure, void *orders)
 	struct pc_node_orders *o = orders;
 	const char *own = "portcullis: ";
 
-	json_array_append_new(o->answers, json_pack("{s:I,s:o*,s:O}", "id", (json_int_t)id, "failure",
-						    failure ? pc_json_text(failure + (pc_text_starts_with(failure, own) ? strlen(own) : 0)) : NULL,
-						    "had_ended", json_object_get(o->taken, pc_id_format(id).text)));
+	json_array_append_new(
+		o->answers,
+		json_pack("{s:I,s:o*,s:O}", "id", (json_int_t)id, "failure",
+			  failure ? pc_json_text(failure + (pc_text_starts_with(failure, own) ?
+								    strlen(own) :
+								    0)) :
+				    NULL,
+			  "had_ended", json_object_get(o->taken, pc_id_format(id).text)));
 }
 
 static void take(struct pc_node_orders *o, const json_t *order)
@@ -60,7 +67,8 @@ static void take(struct pc_node_orders *o, const json_t *order)
 		return;
 	pc_store_get_session(o->link->host.store, pc_json_number(order, "session"), &row);
 	json_object_set_new(o->taken, pc_id_format(id).text, json_boolean(row.ended));
-	pc_command_queue_add(o->commands, (const char *[]){ "fleet", "obey", text, NULL }, on_done, id, o);
+	pc_command_queue_add(o->commands, (const char *[]){ "fleet", "obey", text, NULL }, on_done,
+			     id, o);
 }
 
 int pc_node_orders_call_in(struct pc_node_orders *o, json_t **reply)
@@ -70,8 +78,8 @@ int pc_node_orders_call_in(struct pc_node_orders *o, json_t **reply)
 	json_t *each;
 	size_t i;
 
-	PC_TRY(pc_fleet_call(link->fleet, reply, "SELECT node_call_in($1, $2, $3, $4::jsonb)", "titj", link->key, link->behind,
-			     held, o->answers));
+	PC_TRY(pc_fleet_call(link->fleet, reply, "SELECT node_call_in($1, $2, $3, $4::jsonb)",
+			     "titj", link->key, link->behind, held, o->answers));
 	PC_TRY(pc_fleet_check_format(pc_json_number(*reply, "format")));
 	json_array_foreach(o->answers, i, each)
 		json_object_del(o->taken, pc_id_format(pc_json_number(each, "id")).text);

@@ -8,7 +8,9 @@
 #include "uplink/sender.h"
 
 #define TICK_US 25000
-#define SEND_EVERY (100 * PC_MILLISECOND) /* unless there is a backlog; each batch waits for the server's disk */
+#define SEND_EVERY \
+	(100 *     \
+	 PC_MILLISECOND) /* unless there is a backlog; each batch waits for the server's disk */
 #define LOOK_EVERY (250 * PC_MILLISECOND)
 #define CALL_EVERY (2 * PC_SECOND)
 #define RETRY_FIRST (250 * PC_MILLISECOND)
@@ -124,7 +126,8 @@ int pc_uplink_run_record(struct pc_uplink *link)
 			step(&p);
 		if (is_last && !p.has_more)
 			return 0;
-		event_base_loopexit(link->loop, &(struct timeval){ .tv_usec = p.has_more ? 0 : TICK_US });
+		event_base_loopexit(link->loop,
+				    &(struct timeval){ .tv_usec = p.has_more ? 0 : TICK_US });
 		event_base_dispatch(link->loop);
 	}
 }

@@ -4,12 +4,19 @@
 #include "base/clock.h"
 #include "store/retention.h"
 
-/* A power cut can undo the store's last commits, whose ids then go to other events. This is far more. */
+/*
+ * A power cut can undo the store's last commits, whose ids then go to other events. This is far
+ * more.
+ */
 #define REWIND (1 << 20)
 
-#define SEND "SELECT node_send($1, $2::jsonb, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18)"
+#define SEND \
+	"SELECT node_send($1, $2::jsonb, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18)"
 
-/* Where the cursor does not fit the store, events are sent again, and the database leaves out those it has. */
+/*
+ * Where the cursor does not fit the store, events are sent again, and the database leaves out those
+ * it has.
+ */
 int pc_sender_resume(struct pc_sender *s)
 {
 	const json_t *cursor = json_object_get(s->link->greeting, "cursor");
@@ -23,8 +30,8 @@ int pc_sender_resume(struct pc_sender *s)
 	if (!position || (uint64_t)pc_json_number(cursor, "store") != pc_store_identity(store))
 		return 0;
 	PC_TRY(pc_store_get_cursor(store, &end));
-	PC_TRY(pc_store_find_event(store, pc_json_number(cursor, "session"), pc_json_number(cursor, "seq"),
-				   position - 1, &found));
+	PC_TRY(pc_store_find_event(store, pc_json_number(cursor, "session"),
+				   pc_json_number(cursor, "seq"), position - 1, &found));
 	s->time = pc_json_number(cursor, "time");
 	end = end < position ? end : position;
 	s->position = found == position ? position : end > REWIND ? end - REWIND : 0;
@@ -47,7 +54,8 @@ static int look_for_gap(struct pc_sender *s)
 	PC_TRY(pc_store_horizon(s->link->host.store, &horizon));
 	if (!s->time || horizon <= s->time)
 		return 0;
-	what = pc_format("had no room to keep some events from %.19sZ on until they could be sent", pc_time_format(s->time).text);
+	what = pc_format("had no room to keep some events from %.19sZ on until they could be sent",
+			 pc_time_format(s->time).text);
 	PC_TRY(pc_uplink_note_gap(s->link, what));
 	s->time = horizon;
 	return 0;
@@ -61,11 +69,14 @@ static int send_batch(struct pc_sender *s, json_t **outcome)
 	__free char *more = NULL;
 	int64_t behind = s->link->behind - (last->position - s->position);
 
-	json_object_update_new(s->batch.more,
-			       json_pack("{s:I,s:{s:I,s:I,s:I,s:I,s:I}}", "behind", (json_int_t)(behind > 0 ? behind : 0), "cursor", "store",
-					 (json_int_t)pc_store_identity(s->batch.store), "position", (json_int_t)last->position,
-					 "session", (json_int_t)last->session, "seq", (json_int_t)last->seq, "time",
-					 (json_int_t)(last->time > s->time ? last->time : s->time)));
+	json_object_update_new(
+		s->batch.more,
+		json_pack("{s:I,s:{s:I,s:I,s:I,s:I,s:I}}", "behind",
+			  (json_int_t)(behind > 0 ? behind : 0), "cursor", "store",
+			  (json_int_t)pc_store_identity(s->batch.store), "position",
+			  (json_int_t)last->position, "session", (json_int_t)last->session, "seq",
+			  (json_int_t)last->seq, "time",
+			  (json_int_t)(last->time > s->time ? last->time : s->time)));
 	more = pc_fleet_json_text(s->batch.more);
 	pc_fleet_add_text(&params, s->link->key);
 	pc_fleet_add_text(&params, more);
@@ -97,7 +108,8 @@ int pc_sender_step(struct pc_sender *s, struct pc_late_writers *late)
 	PC_TRY(look_for_gap(s));
 	PC_TRY(s->batch.count ? send_batch(s, &outcome) : 0);
 	s->position = result ? s->position : query.cursor;
-	pc_late_writers_note(late, pc_json_number(outcome, "before"), s->batch.count, s->batch.has_unknown_reads);
+	pc_late_writers_note(late, pc_json_number(outcome, "before"), s->batch.count,
+			     s->batch.has_unknown_reads);
 	if (pc_json_number(outcome, "left_out") && !s->has_left_out)
 		pc_say("warning: the fleet leaves events out, as they are older than it keeps, or another node has sent their sessions; 'portcullis fleet status' counts them");
 	s->has_left_out |= pc_json_number(outcome, "left_out") > 0;

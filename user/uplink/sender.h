@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
- * Sends the store's events to the fleet. The store is the outbox, and the database has the cursor, which
- * moves with the events. So each arrives once, whoever is killed, and whatever a fail-over loses is sent again.
+ * Sends the store's events to the fleet. The store is the outbox, and the database has the cursor,
+ * which moves with the events. So each arrives once, whoever is killed, and whatever a fail-over
+ * loses is sent again.
  */
 #pragma once
 

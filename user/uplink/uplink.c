@@ -30,16 +30,20 @@ int pc_uplink_connect(struct pc_uplink *link, bool wait)
 
 	PC_TRY(result);
 	json_decref(pc_take(link->greeting));
-	result = pc_fleet_call(link->fleet, &link->greeting, "SELECT node_greet($1, $2, $3)", "ttt", link->key,
-			       link->node, PC_VERSION);
+	result = pc_fleet_call(link->fleet, &link->greeting, "SELECT node_greet($1, $2, $3)", "ttt",
+			       link->key, link->node, PC_VERSION);
 	if (result)
 		pc_fleet_disconnect(link->fleet);
-	return result == -EPERM ? pc_fail(EPERM, "an agent needs the URI that 'portcullis fleet add-node' prints") : result;
+	return result == -EPERM ?
+		       pc_fail(EPERM,
+			       "an agent needs the URI that 'portcullis fleet add-node' prints") :
+		       result;
 }
 
 void pc_uplink_tell(struct pc_uplink *link, int result)
 {
-	json_auto_t *state = json_pack("{s:o*,s:I}", "failure", result < 0 ? pc_json_text(pc_error_message()) : NULL,
+	json_auto_t *state = json_pack("{s:o*,s:I}", "failure",
+				       result < 0 ? pc_json_text(pc_error_message()) : NULL,
 				       "behind", (json_int_t)link->behind);
 	__free char *text = json_equal(state, link->told) ? NULL : pc_fleet_json_text(state);
 
@@ -52,7 +56,8 @@ void pc_uplink_tell(struct pc_uplink *link, int result)
 int pc_uplink_note_gap(struct pc_uplink *link, const char *what)
 {
 	pc_say("warning: this node %s", what);
-	return pc_fleet_call(link->fleet, NULL, "SELECT node_note_gap($1, $2)", "tt", link->key, what);
+	return pc_fleet_call(link->fleet, NULL, "SELECT node_note_gap($1, $2)", "tt", link->key,
+			     what);
 }
 
 static void on_agent(evutil_socket_t fd, short what, void *link)
@@ -80,15 +85,17 @@ static int open_link(struct pc_uplink *link)
 int pc_uplink_run(const char *part)
 {
 	static const int ignored[] = { SIGHUP, SIGINT, SIGPIPE, SIGTERM, SIGUSR1 };
-	__cleanup(clear_link) struct pc_uplink link = { .groups = json_object(), .writers = json_object() };
+	__cleanup(clear_link) struct pc_uplink link = { .groups = json_object(),
+							.writers = json_object() };
 	int result;
 
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	prctl(PR_SET_NAME, "portcullis-link");
 	for (size_t i = 0; i < PC_COUNT(ignored); i++)
 		signal(ignored[i], SIG_IGN);
-	result = open_link(&link) ?: pc_text_choice(part, pc_uplink_parts) ? pc_uplink_run_labels(&link) :
-									      pc_uplink_run_record(&link);
+	result = open_link(&link)			       ?:
+			 pc_text_choice(part, pc_uplink_parts) ? pc_uplink_run_labels(&link) :
+								 pc_uplink_run_record(&link);
 	if (result)
 		pc_uplink_tell(&link, result);
 	return result && link.node ? PC_EXIT_FAILURE : result;

@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
- * A node's link to its fleet. It has two parts, each a process that the agent starts, with a connection
- * of its own. So a database that hangs holds up nothing else, and no read waits behind a backlog of events.
+ * A node's link to its fleet. It has two parts, each a process that the agent starts, with a
+ * connection of its own. So a database that hangs holds up nothing else, and no read waits behind a
+ * backlog of events.
  *
  *     record   sends events, finds writers late, and takes orders
  *     labels   answers the gateways
  *
- * A part's standard input is a socket. The agent sends {uri, node}, and ends its side to stop the part. The
- * part sends {failure, behind} whenever one of those changes.
+ * A part's standard input is a socket. The agent sends {uri, node}, and ends its side to stop the
+ * part. The part sends {failure, behind} whenever one of those changes.
  */
 #pragma once
 

@@ -24,7 +24,8 @@ static int find_group(struct pc_uplink *link, const char *name, uint32_t *number
 		json_object_clear(link->groups);
 	link->store_generation = pc_store_generation(store);
 	*number = pc_json_number(link->groups, name);
-	if (*number || (uint8_t)*name < ' ') /* which is no group, or would pass for a list of patterns */
+	if (*number ||
+	    (uint8_t)*name < ' ') /* which is no group, or would pass for a list of patterns */
 		return 0;
 	PC_TRY(pc_store_begin(store, true));
 	PC_TRY(pc_store_end(store, add_group(link, name, number)));
@@ -50,7 +51,8 @@ static int keep_name(struct pc_uplink *link, uint64_t id, const json_t *describe
 			   pc_json_string(described, "node"), "chain",
 			   json_loads(pc_json_string(described, "chain"), JSON_ALLOW_NUL, NULL));
 	PC_TRY(pc_membership_put_writer(state_dir, id, writer));
-	return json_object_set_new(link->writers, pc_id_format(id).text, json_boolean(pc_json_has(described, "chain")));
+	return json_object_set_new(link->writers, pc_id_format(id).text,
+				   json_boolean(pc_json_has(described, "chain")));
 }
 
 /* A full disk costs the writer's name in an event, but no verdict. */
@@ -60,8 +62,11 @@ int pc_uplink_adopt_writer(struct pc_uplink *link, const json_t *described, stru
 		.writer = pc_json_number(described, "id"),
 		.version = (uint64_t)pc_json_number(described, "written") + pc_clock_tai_offset(),
 		.flags = PC_LABEL_CONTENT |
-			 (json_is_true(json_object_get(described, "tainted")) ? PC_LABEL_TAINTED : 0) |
-			 (json_is_true(json_object_get(described, "distrusted")) ? PC_LABEL_DISTRUSTED : 0),
+			 (json_is_true(json_object_get(described, "tainted")) ? PC_LABEL_TAINTED :
+										0) |
+			 (json_is_true(json_object_get(described, "distrusted")) ?
+				  PC_LABEL_DISTRUSTED :
+				  0),
 		.ignored_by = pc_json_number(described, "ignored_by"),
 	};
 	keep_name(link, label->writer, described);

@@ -32,6 +32,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Events have been lost, or cannot be stored or written.
+      - alert: PortcullisFleetUnreachable
+        expr: portcullis_fleet_failing == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: This node cannot use the fleet's database, so it takes no orders and its URL volumes fail closed.
       - alert: PortcullisPodTainted
         expr: increase(portcullis_events_total{type="taint"}[15m]) > 0
         labels: {severity: warning}

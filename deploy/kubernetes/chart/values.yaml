@@ -23,6 +23,13 @@ policies: {}
 # The names of Secrets in the release's namespace. A credential's `from` is /run/credentials/SECRET/KEY.
 credentials: []
 
+# The names of two more such Secrets, each with a key `uri`.
+fleet:
+  # What `portcullis fleet add-node --pool NAME` prints. Its other keys, such as a CA, are files in /run/fleet.
+  secret: ""
+  # What `portcullis fleet add-user --operator NAME` prints, for `kubectl portcullis`. No node gets it.
+  operatorSecret: ""
+
 node:
   # Turn NRI on and have the runtime call the gate, so that no pod starts while the agent is away. It
   # edits the config of containerd or CRI-O and restarts that. Turning it off, or uninstalling, undoes it.

@@ -161,5 +161,5 @@ BEGIN
     WHERE path = ANY (paths) AND ended IS NULL
         AND (settled IS NOT NULL OR EXISTS (SELECT FROM sessions s WHERE s.id = l.session AND s.ended IS NOT NULL));
     PERFORM add_mark(path, role, now()) FROM unnest(paths) path, unnest('{replaced,whole,made}'::text[]) role;
-    RETURN cardinality(paths);
+    RETURN to_jsonb(cardinality(paths));
 END $$;

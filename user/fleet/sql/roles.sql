@@ -43,7 +43,7 @@ BEGIN
         WHERE usename = login AND pg_has_role('pg_signal_backend', 'USAGE');
         EXECUTE format('DROP ROLE IF EXISTS %I', login);
     END IF;
-    RETURN login IS NOT NULL;
+    RETURN to_jsonb(login IS NOT NULL);
 END $$;
 
 DO $$

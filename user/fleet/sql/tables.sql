@@ -44,8 +44,8 @@ CREATE TABLE sessions (
     started bigint NOT NULL,
     ended bigint,
     status integer,
-    labels text, -- JSON, as are `details`, `chain` and each of `roots`
-    details text, -- of its start
+    labels text CHECK (labels !~ '[^ -\x7f]' AND json_typeof(labels::json) = 'object'), -- printed as it is
+    details text, -- of its start; JSON, as are `chain` and each of `roots`
     roots text[] NOT NULL DEFAULT '{}',
     "group" text,
     tainted bigint,

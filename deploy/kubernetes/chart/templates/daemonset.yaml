@@ -1,4 +1,8 @@
 {{- $exempt := append .Values.exemptNamespaces .Release.Namespace | uniq -}}
+{{- $fleet := default dict .Values.fleet -}}
+{{- if and $fleet.secret (eq $fleet.secret (default "" $fleet.operatorSecret)) -}}
+{{- fail "fleet.operatorSecret must be another Secret than fleet.secret, which every node gets" -}}
+{{- end -}}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -6,6 +10,9 @@ metadata:
   namespace: {{ .Release.Namespace }}
   labels:
     {{- include "portcullis.selector" . | nindent 4 }}
+  {{- if $fleet.secret }}
+  annotations: {portcullis/fleet-operator: {{ quote (default "-" $fleet.operatorSecret) }}}
+  {{- end }}
 spec:
   selector:
     matchLabels:
@@ -52,6 +59,9 @@ spec:
             - {name: PORTCULLIS_NODE, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
             - {name: PORTCULLIS_HOST_CGROUPS, value: "1"}
             - {name: SQLITE_TMPDIR, value: /var/lib/portcullis}
+            {{- if $fleet.secret }}
+            - {name: PORTCULLIS_FLEET, valueFrom: {secretKeyRef: {name: {{ quote $fleet.secret }}, key: uri}}}
+            {{- end }}
           ports:
             - {name: metrics, containerPort: {{ .Values.port }}}
           startupProbe:
@@ -76,6 +86,9 @@ spec:
             {{- range $index, $name := .Values.credentials }}
             - {name: credentials-{{ $index }}, mountPath: /run/credentials/{{ $name }}, readOnly: true}
             {{- end }}
+            {{- if $fleet.secret }}
+            - {name: fleet, mountPath: /run/fleet, readOnly: true}
+            {{- end }}
       volumes:
         {{- include "portcullis.volumes" . | nindent 8 }}
         # The directory, since the runtime makes its socket anew when it restarts.
@@ -84,4 +97,7 @@ spec:
         {{- range $index, $name := .Values.credentials }}
         # If it is missing, that stops the pods that need it, and not the agent.
         - {name: credentials-{{ $index }}, secret: {secretName: {{ quote $name }}, defaultMode: 0400, optional: true}}
+        {{- end }}
+        {{- if $fleet.secret }}
+        - {name: fleet, secret: {secretName: {{ quote $fleet.secret }}, defaultMode: 0400}}
         {{- end }}
