@@ -11,7 +11,7 @@ import files
 import pytest
 from files import read, taken, write
 from fleets import STANDBY_PORT, desk, parts_of, recorded, with_uri
-from harness import Run, Session, connect, portcullis, run, stored
+from harness import Run, Session, connect, run, stored
 from lab.fleet import Fleet
 from lab.postgres import Postgres
 from lab.system import wait_for

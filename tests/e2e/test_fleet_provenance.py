@@ -3,14 +3,13 @@
 
 import json
 import os
-import time
 from pathlib import Path
 
 import files
 import pytest
 from files import read, taken, write, writers
 from fleets import desk, with_uri
-from harness import connect, portcullis, stored
+from harness import connect, portcullis
 from lab.caches import unpacked
 from lab.system import sh, unmount, wait_for
 from url_volumes import Place, done, member

@@ -1,21 +1,19 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 """Over a fleet's record, each command gives what it gives over the merged bundles of its nodes."""
 
-import gzip
 import json
 import os
-import select
 import subprocess
 from pathlib import Path
 
 import files
 import pytest
 import url_volumes
-from files import append, read, write
+from files import read, write
 from fleets import desk, recorded, sql_as, with_uri
 from harness import Session, ask, connect, portcullis, run
 from lab.fleet import Fleet
-from lab.system import PATIENCE, wait_for
+from lab.system import wait_for
 
 pytestmark = pytest.mark.heavy
 
@@ -215,9 +213,9 @@ def test_the_view_serves_sql(fleet):
     assert row["fields"]["qtype"] == "A" and row["time"][:19] == denied["time"][:19]
     manual = (Path(__file__).parents[2] / "docs/fleet.md").read_text()
     assert all(f"`{column}`" in manual for column in row)
-    for example in manual.split("```sql\n")[1:]:
+    for example in manual.split("\n```sql\n")[1:]:
         done = sql_as(fleet, fleet.reader, example.split("```")[0])
-        assert not done.returncode or "CREATE" in example, done.stderr
+        assert "view.bad.test" in done.stdout, done.stderr
 
 
 def test_reading_needs_no_root(fleet, monkeypatch):

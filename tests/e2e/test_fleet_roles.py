@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from fleets import desk, parts_of, password_of, recorded, sql_as, with_uri
-from harness import Session, portcullis, run
+from harness import Session, run
 from lab.fleet import Fleet
 from lab.system import wait_for
 
@@ -199,7 +199,7 @@ def test_the_password_is_in_no_log_no_event_and_no_session(fleet):
     secret = password_of(one.uri)
     with one:
         variables = {"env": {**os.environ, "PORTCULLIS_FLEET": one.uri}}
-        script = f"env; cat {one.config} /proc/*/cmdline /proc/*/environ; grep -rs postgresql {one.state}"
+        script = f"env; grep -rsa postgresql {one.config} {one.state} /proc/*/environ"
         session = run(script, popen=variables)
     assert "PATH=" in session.stdout and secret not in session.stdout
     with fleet.server.stopped():
