@@ -3,6 +3,7 @@
 
 import json
 import os
+import tempfile
 from pathlib import Path
 
 import files
@@ -11,6 +12,7 @@ from files import read, taken, write, writers
 from fleets import desk, with_uri
 from harness import connect, portcullis
 from lab.caches import unpacked
+from lab.fleet import Fleet
 from lab.system import sh, unmount, wait_for
 from url_volumes import Place, done, member
 
@@ -181,3 +183,20 @@ def test_on_a_network_filesystem_the_action_follows_late(fleet, mounts, action):
     assert event["path"] == action and len(reader.events("foreign")) == 1
     assert bool(reader.events("taint")) == (action == "taint")
     assert (reader.status != 0) == (action == "kill")
+
+
+@pytest.mark.only("hooks")
+def test_the_writer_of_a_file_on_a_real_file_server_is_found(backend, disks, request, new_node):
+    if not disks.has("nfsd"):
+        pytest.skip("this kernel has no nfsd")
+    fleet, one, two = Fleet(request.getfixturevalue("postgres")), new_node("one"), new_node("two")
+    fleet.join(one, two)
+    mounted = Path(tempfile.mkdtemp(dir=disks.mount("nfs4")))
+    exported = disks.mount("ext4") / mounted.name
+    with one:
+        writer = files.done(exported, write, exported / "note")
+    with two:
+        reader = files.member(mounted, foreign="deny", unknown="trust")
+        assert reader(read, mounted / "note") == b"x"
+        (taint,) = wait_for(lambda: reader.stored("taint"))
+    assert (taint["writer"], taint["late"]) == (writer.name, True)
