@@ -37,13 +37,14 @@ class Run:
 
     started = []
 
-    def __init__(self, command, *flags, policy=None, popen=None, **network):
+    def __init__(self, command, *flags, policy=None, popen=None, name=None, **network):
         self.name = f"s{next(numbers)}"
         self.events_file = Path(f"{self.name}.jsonl").resolve()
         self.errors_file = Path(f"{self.name}.err").resolve()
         if network or policy:
             Path(f"{self.name}.json").write_text(json.dumps({"network": network, **(policy or {})}))
             flags += ("--policy", f"{self.name}.json")
+        self.name = name or self.name
         command = ["sh", "-c", command] if isinstance(command, str) else command
         words = ["run", "--name", self.name, "--events", self.events_file, *flags, "--", *command]
         with open(self.errors_file, "w") as errors:

@@ -60,6 +60,18 @@ def test_a_name_that_the_fleet_lacks_does_not_hold_up_the_others(fleet):
     assert not can_connect(fleet.nodes[0], session)
 
 
+def test_a_name_means_the_one_session_that_is_running(fleet):
+    made = []
+    for node in fleet.nodes:
+        with node:
+            made.append(Session(name="build"))
+    made[2].finish(), fleet.catch_up()
+    assert "without --fleet" in portcullis("kill", "build").stderr
+    assert "several running sessions" in portcullis("kill", "--fleet", "build").stderr
+    made[1].finish(), fleet.catch_up()
+    assert f"({made[0].id}) is killed" in desk("kill", "build")
+
+
 @pytest.mark.parametrize("absence", ["killed", "cut off"])
 def test_a_node_that_does_not_answer_is_named_and_obeys_when_it_returns(fleet, absence):
     one, two, _ = fleet.nodes

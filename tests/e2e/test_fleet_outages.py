@@ -9,13 +9,14 @@ import time
 
 import files
 import pytest
+from agent import write_config
 from files import read, taken, write
 from fleets import STANDBY_PORT, desk, parts_of, recorded, with_uri
 from harness import Run, Session, connect, run, stored
 from lab.fleet import Fleet
 from lab.postgres import Postgres
 from lab.system import wait_for
-from url_volumes import done, member
+from url_volumes import done, keys, member
 
 pytestmark = pytest.mark.heavy
 
@@ -68,6 +69,7 @@ def test_without_the_database_all_that_is_local_works_and_the_rest_fails_closed(
         one.await_health()
         assert client(lambda: [place.status(f"{verb} f") for verb in ("GET", "PUT")]) == [200, 204]
     assert [e["reason_code"] for e in client.events("foreign")] == ["unrecorded"]
+    assert "while the fleet could not be asked" in client.stderr
     assert client.events(verdict="deny", reason_code="no_fleet")
     fleet.catch_up()
     assert recorded("--session", reader.id) == reader.all
@@ -77,6 +79,16 @@ def test_a_node_whose_agent_is_down_fails_closed_too(fleet, place):
     one = fleet.nodes[0]
     with one, one.stopped(signal.SIGKILL):
         assert done(place, "PUT f").statuses == [403]
+    assert not os.listdir(place.path)
+
+
+def test_a_node_whose_agent_has_never_run_fails_closed_by_its_config(fleet, new_node, place):
+    settings = keys(place.url)
+    policy = {"network": {"allow": settings["allow"]}, **settings["policy"]}
+    config = write_config(default=policy, fleet=fleet.nodes[0].uri)
+    with new_node("fresh"):
+        session = run(f"curl -s -X PUT -d x {place.url}/f; cat {config}", "--config", config)
+    assert "its agent is not running" in session.stdout and "postgresql" not in session.stdout
     assert not os.listdir(place.path)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import files
 import pytest
 from files import read, taken, write, writers
-from fleets import desk, with_uri
+from fleets import desk, recorded, with_uri
 from harness import connect, portcullis
 from lab.caches import unpacked
 from lab.fleet import Fleet
@@ -39,6 +39,7 @@ def test_the_reader_is_tainted_before_its_first_byte_and_passes_the_chain_on(fle
     (first,), (second,) = b.events("foreign"), c.events("foreign")
     assert (first["writer"], first["writer_id"], first["writer_node"]) == (a.name, a.id, "one")
     assert (second["writer"], second["reason_code"]) == (b.name, "tainted_writer")
+    assert f"took from {a.name} ({a.id})" in b.stderr
     chain = json.dumps(c.events("taint")[0]["chain"])
     assert a.name in chain and b.name in chain and "late" not in first
 
@@ -72,7 +73,7 @@ SCRIPTS = {
 
 @pytest.mark.parametrize("script", SCRIPTS)
 def test_three_nodes_judge_as_one_does(fleet, place, script):
-    """The same steps in two directories: all on one node, and each on another."""
+    """The same steps in several directories: all on one node, and spread over the nodes."""
 
     def foreign_steps(top, nodes):
         own = Place(Path(f"{place.path}-{top}"), place.port)
@@ -83,7 +84,12 @@ def test_three_nodes_judge_as_one_does(fleet, place, script):
                 sessions.append(done(own, *lines, group=group))
         return [session.name in writers(sessions[2]) for session in sessions[:2]]
 
-    assert foreign_steps("apart", fleet.nodes) == foreign_steps("alone", fleet.nodes[:1] * 3)
+    one, two, three = fleet.nodes
+    expected = foreign_steps("alone", [one, one, one])
+    assert foreign_steps("apart", [one, two, three]) == expected
+    assert foreign_steps("second", [one, two, two]) == expected
+    expected[0] |= script == "a removal"  # its own node still has the first writer of the name
+    assert foreign_steps("first", [one, two, one]) == expected
 
 
 def test_a_replacement_on_another_node_clears_what_this_one_knows(fleet, place):
@@ -95,6 +101,20 @@ def test_a_replacement_on_another_node_clears_what_this_one_knows(fleet, place):
     with one:
         reader = done(place, "GET f", group="ci", foreign="deny", unknown="foreign")
     assert reader.statuses == [200] and not reader.events("foreign")
+
+
+def test_a_node_that_is_built_anew_knows_its_earlier_writers(fleet, new_node, place):
+    old, new = new_node("rebuilt"), new_node("rebuilt")
+    old.uri = new.uri = fleet.manage("add-node", "rebuilt")
+    old.start(), old.await_health()
+    with old:
+        writer = done(place, "PUT f")
+    old.stop(), new.start(), new.await_health()
+    with new:
+        assert taken(done(place, "GET f")) == [("read", "f", writer.name)]
+    assert "rebuilt has begun a new store" in desk("trace", "--session", writer.id)
+    fleet.manage("remove-node", "rebuilt")
+    assert "is distrusted" in desk("distrust", writer.id)
 
 
 def test_distrust_holds_on_every_node_even_while_the_writers_own_is_away(fleet, place):
@@ -133,6 +153,11 @@ def test_an_operator_accepts_a_path_for_all_nodes(fleet, place):
     for node in (two, one):
         with node:
             assert done(place, "GET d/f", "GET other", foreign="deny").statuses == [200, 403]
+    (event,) = recorded("--type", "control", "-n", 1)
+    assert (event["action"], event["path"]) == ("accept", f"{place.url}/d")
+    assert "user_desk" in event["reason"] and "accept" in desk("tail", "-n", 50) + desk("report")
+    with one:
+        assert "only what this node knows" in portcullis("volume", "ls", place.url).stderr
     assert "no label" in portcullis("fleet", "accept", f"{place.url}/none").stderr
 
 

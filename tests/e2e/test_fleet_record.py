@@ -227,7 +227,9 @@ def test_reading_needs_no_root(fleet, monkeypatch):
     assert done.returncode == 0 and "session_end" in done.stdout, done.stderr
 
 
-def test_old_weeks_expire_and_older_events_are_left_out(postgres, new_node, monkeypatch):
+def test_old_weeks_expire_but_no_session_that_only_claims_to_be_old(
+    postgres, new_node, monkeypatch
+):
     fleet, node = Fleet(postgres), new_node("aging")
     fleet.join(node)
     monkeypatch.setenv("PORTCULLIS_FLEET", fleet.reader)
@@ -238,7 +240,7 @@ def test_old_weeks_expire_and_older_events_are_left_out(postgres, new_node, monk
     fleet.sql(
         "SELECT add_week(week_of(now() - interval '20 days'));"
         f"UPDATE event_rows SET time = time - interval '20 days' WHERE session = {own};"
-        f"UPDATE sessions SET started = started - {days}, ended = ended - {days} WHERE id = {own}"
+        f"UPDATE sessions SET started = started - {days}, ended = ended - {days}"
     )
     assert len(recorded()) == len(old.all + new.all)
     assert "keep events for 7 days" in fleet.manage("init", "--max-age", "7d")

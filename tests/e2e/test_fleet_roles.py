@@ -120,7 +120,7 @@ def test_a_reader_cannot_act_and_an_operator_cannot_write_the_record(fleet, vict
             "DELETE FROM event_rows",
             "DELETE FROM orders",
             "SELECT add_week(now())",
-            "SELECT remove_node('one')",
+            "SELECT add_node('x', false, '')",
             sending(key_of(fleet.nodes[0]), victims[0].id),
         ):
             assert "permission denied" in sql_as(fleet, uri, text).stderr, text
@@ -149,12 +149,13 @@ def test_a_node_can_neither_rewrite_its_own_nor_pose_as_another(fleet, victims):
         sending(key_of(one), other.id, seq=99),
     ):
         assert not sql_as(fleet, one.uri, text).stderr
+    assert not sql_as(fleet, one.uri, sending(key_of(one), own.id, "'2999-01-01'")).stderr
     assert "ERROR" in sql_as(fleet, one.uri, sending(key_of(two), other.id, seq=99)).stderr
     change = json.dumps({"session": signed(other), "about": lies[1], "step": "begin"})
     labelled = sql_as(fleet, one.uri, f"SELECT node_change_labels('{key_of(one)}', $${change}$$)")
     assert "not this node's" in labelled.stderr
     assert (recorded(), desk("ps", "--all", "--json")) == before
-    assert fleet.status()["one"]["left_out"] == 1
+    assert fleet.status()["one"]["left_out"] == 2
 
 
 def test_a_node_cannot_answer_for_another(fleet, victims):
@@ -172,7 +173,7 @@ def test_no_row_that_a_node_makes_up_stops_the_readers(postgres, monkeypatch):
     uri = fleet.manage("add-node", "taken")
     texts = ["", "{", "[]", '{"path":1,"name":{},"writer_id":[]}', "[" * 5000, '{"name":"\x1b[2J"}']
     texts.append('{"node":"other","session_id":"00000000000000ff"}')
-    statements = ["SELECT node_greet('key', '', E'\\033[2J')"]
+    statements = ["SELECT node_greet('key', '', E'\\033[2J', 1)"]
     for number, text in enumerate(texts, 1):
         fact = {"id": number, "name": "\x1b[2J", "time": 1, "details": text, "roots": [text]}
         statements.append(sending("key", f"{number:016x}", fields=text, facts=[fact]))
@@ -221,7 +222,14 @@ def test_a_removed_node_is_shut_out_and_its_events_stay(postgres, new_node, monk
     with node:
         before = run("true")
         fleet.catch_up()
-        fleet.manage("remove-node", node.name)
+        assert not sql_as(fleet, node.uri, "SELECT lo_create(0)").stderr
+        holding = f"BEGIN; SELECT portcullis.node_call_in('{key_of(node)}', 0, NULL, '[]');"
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        with subprocess.Popen(postgres.psql(node.uri), **pipes) as intruder:
+            os.write(intruder.stdin.fileno(), f"{holding}\n".encode())
+            assert intruder.stdout.readline()
+            fleet.manage("remove-node", node.name)
+        assert "FATAL" in sql_as(fleet, node.uri, "").stderr
         after = run("true")
     node.await_health(503)
     assert recorded() == before.all and not fleet.status()
@@ -244,18 +252,25 @@ def test_the_machines_of_a_pool_name_themselves(postgres, new_node, monkeypatch)
         session = Session()
     assert list(fleet.status()) == ["worker", "worker~2"]
     wait_for(lambda: "worker~2" in desk("ps"))
-    assert "is killed" in desk("kill", session.id)
+    fleet.manage("remove-node", "cluster")
+    node.stop()
+    node.start(PORTCULLIS_FLEET=fleet.manage("add-node", "--pool", "cluster"))
+    node.await_health()
+    assert list(fleet.status()) == ["worker~2"] and "is killed" in desk("kill", session.id)
+    fleet.manage("remove-node", "worker~2")
+    wait_for(lambda: "removed from its pool" in node.get("/healthz")[1])
 
 
 def test_an_agent_says_what_is_wrong_with_its_uri(fleet, new_node):
     node = new_node("stray")
     node.uri = fleet.reader
     node.start()
-    assert "fleet add-node" in node.await_health(503)
+    wait_for(lambda: "fleet add-node" in node.get("/healthz")[1])
     node.stop()
     node.uri = fleet.manage("add-node", "stray")
     twin = new_node("twin")
     twin.uri = node.uri
     node.start(), node.await_health(), twin.start()
-    wait_for(lambda: "give each its own" in node.log.read_text() + twin.log.read_text())
+    wait_for(lambda: "another machine is using" in twin.get("/healthz")[1])
+    assert node.get("/healthz")[0] == 200
     fleet.manage("remove-node", "stray")

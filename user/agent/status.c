@@ -42,6 +42,8 @@ static int write_health(struct evbuffer *body, void *agent)
 	if (pc_agent_fleet_state(a->fleet).failure)
 		return pc_fail(EIO, "this node is cut off from its fleet: %s",
 			       pc_agent_fleet_state(a->fleet).failure);
+	if (pc_agent_fleet_state(a->fleet).is_starting)
+		return pc_fail(EAGAIN, "this node is still calling its fleet");
 	return evbuffer_add_printf(body, "ok\n") < 0;
 }
 

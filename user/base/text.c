@@ -382,3 +382,8 @@ int pc_text_random(char **text)
 	*text = pc_format("%016llx%016llx", bits[0], bits[1]);
 	return 0;
 }
+
+bool pc_text_is_id(const char *text)
+{
+	return strlen(text) == 16 && strspn(text, "0123456789abcdef") == 16;
+}

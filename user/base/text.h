@@ -69,3 +69,6 @@ int pc_text_size(const char *text, uint64_t *bytes);
 
 /* Reads 30s, 10m, 2h or 7d. */
 int pc_text_duration(const char *text, uint64_t *seconds);
+
+/* Whether it has the form of a session's id. */
+bool pc_text_is_id(const char *text);

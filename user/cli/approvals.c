@@ -73,9 +73,9 @@ static json_t *list_held(struct pc_fleet *fleet, int *status)
 }
 
 /* NULL too if two have the id, as when one node copies another's. */
-static json_t *find_held(struct pc_fleet *fleet, const char *id)
+static json_t *find_held(struct pc_fleet *fleet, const char *id, int *status)
 {
-	json_auto_t *held = list_held(fleet, &(int){ 0 });
+	json_auto_t *held = list_held(fleet, status);
 	json_t *found = NULL;
 	size_t count = 0;
 
@@ -152,11 +152,14 @@ static int decide_on(const struct options *options, const char *id, struct pc_de
 	__fleet struct pc_fleet *fleet = NULL;
 	__host struct pc_host host = { 0 };
 	json_auto_t *request = NULL;
+	int status = 0;
 
 	PC_TRY(open_fleet(options, PC_FLEET_WRITES, &fleet));
 	if (!fleet && geteuid())
 		return open_host(&host);
-	request = find_held(fleet, id);
+	request = find_held(fleet, id, &status);
+	if (!request && fleet && status)
+		return status;
 	if (!request)
 		return pc_fail(
 			ENOENT,
@@ -210,7 +213,7 @@ static int read_answer(struct pc_fleet *fleet, const char *id)
 				return -EPIPE;
 			if (len < sizeof(line) - 1)
 				line[len++] = (char)tolower((uint8_t)c);
-		} else if (!(still = find_held(fleet, id))) {
+		} else if (!(still = find_held(fleet, id, &(int){ 0 }))) {
 			return 0;
 		}
 	}

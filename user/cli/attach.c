@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "cli/policy_options.h"
+#include "fleet/membership.h"
 #include "inspect/client_trust.h"
 #include "kubernetes/pod_session.h"
 #include "loader/link_pins.h"
@@ -45,7 +46,7 @@ static int choose(const char *path, const char *cgroup, struct pc_policy **polic
 	__config struct pc_config *config = NULL;
 	struct pc_choice choice;
 
-	PC_TRY(pc_config_load_last_good(path, pc_instance_state_dir(), &config));
+	PC_TRY(pc_membership_load_config(path, pc_instance_state_dir(), &config));
 	PC_TRY(pc_config_choose(config, facts, &choice));
 	*policy = choice.policy;
 	*details = pc_config_details(config, facts);

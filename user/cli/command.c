@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "fleet/membership.h"
 
 #define FOR_MAX (365ULL * 24 * 3600)
 
@@ -87,6 +88,22 @@ static int parse(const struct pc_cli_command *command, int argc, char **argv, vo
 	return check_operands(command, argc - optind, argv + optind);
 }
 
+/* An empty answer from a desk's own store would pass for the fleet's. */
+static void remind_of_fleet(const struct pc_cli_command *command, const char *options)
+{
+	bool is_local = false;
+
+	for (const struct pc_option *option = command->options; option->name; option++) {
+		if (!strcmp(option->name, "from") &&
+		    ((const pc_strings *)(options + option->offset))->len)
+			return;
+		is_local |= !strcmp(option->name, "fleet") &&
+			    !*(const bool *)(options + option->offset);
+	}
+	if (is_local && *(getenv(PC_FLEET_VARIABLE) ?: ""))
+		pc_say("warning: without --fleet, this is about this machine alone");
+}
+
 int pc_cli_execute(const struct pc_cli_command *command, int argc, char **argv)
 {
 	__free char *options = pc_alloc(command->options_size);
@@ -98,6 +115,7 @@ int pc_cli_execute(const struct pc_cli_command *command, int argc, char **argv)
 		print_help(command);
 		result = 0;
 	} else {
+		remind_of_fleet(command, options);
 		result = command->run(options, argv + optind);
 	}
 	for (const struct pc_option *option = command->options; option->name; option++)

@@ -85,11 +85,37 @@ static int find_session(struct targets *t, const char *name, struct pc_session_r
 	return pc_fail(-result, "%s", cause);
 }
 
+/* Nodes name their jobs alike, so the newest of a name says little. Returns whether one is live. */
+static int find_live_in_fleet(struct pc_store *store, const char *name, struct pc_session_row *row)
+{
+	__session_rows pc_session_rows live = { 0 };
+	struct pc_session_row *found = NULL;
+
+	PC_TRY(pc_store_list_sessions(store, false, &live));
+	pc_vec_each(each, &live) {
+		if (strcmp(each->name, name) != 0)
+			continue;
+		if (found)
+			return pc_fail(
+				EINVAL,
+				"several running sessions are named %.255s; give their ids, from 'portcullis ps --fleet'",
+				name);
+		found = each;
+	}
+	if (!found)
+		return false;
+	*row = *found;
+	*found = (struct pc_session_row){ 0 };
+	return true;
+}
+
 static void add_target(struct targets *t, const char *name)
 {
 	struct pc_session_row row = { 0 };
+	bool by_name = pc_fleet_of(t->host.store) && !t->are_writers && !pc_text_is_id(name);
+	int found = by_name ? find_live_in_fleet(t->host.store, name, &row) : false;
 
-	if (went_well(t, NULL, find_session(t, name, &row)))
+	if (went_well(t, NULL, found > 0 ? 0 : found ?: find_session(t, name, &row)))
 		pc_vec_push(&t->rows, row);
 }
 

@@ -78,7 +78,7 @@ static int remove_node(void *options, char **operands)
 	PC_TRY(had_role = pc_fleet_remove_node(fleet, operands[0]));
 	printf("%s is removed, and its events stay\n", operands[0]);
 	if (!had_role)
-		pc_say("warning: its machine can join again under another name, until you remove its pool");
+		pc_say("warning: whoever has its pool's URI can still add nodes; to stop that, remove the pool and add it again");
 	return 0;
 }
 
@@ -137,11 +137,12 @@ static int accept_url(void *options, char **operands)
 	PC_TRY(pc_url_parse_place(operands[0], &url, &path));
 	digests = pc_url_digests(url.host.text, path.text);
 	PC_TRY(pc_source_find_fleet(PC_FLEET_WRITES, &fleet));
-	PC_TRY(pc_fleet_call(fleet, &count, "SELECT operator_accept(decode($1, 'hex'))", "t",
-			     digests));
+	PC_TRY(pc_fleet_call(fleet, &count, "SELECT operator_accept(decode($1, 'hex'), $2)", "tt",
+			     digests, operands[0]));
 	if (!json_integer_value(count))
 		return pc_fail(ENOENT, "the fleet has no label at or below %s", operands[0]);
 	printf("accepted: %" JSON_INTEGER_FORMAT "\n", json_integer_value(count));
+	pc_say("the server has not been changed; what it still has of these is foreign to nobody now");
 	return 0;
 }
 

@@ -86,10 +86,11 @@ static void tell_sources(const struct run *run)
 			       0 :
 			       json_array_size(sources);
 
+	pc_membership_name_sources(run->host.instance->state_dir, sources);
 	for (size_t i = 0; i < count && i < SOURCES_SHOWN; i++) {
 		const json_t *source = json_array_get(sources, i);
-		const char *id = pc_json_string(source, "writer_id"),
-			   *name = pc_json_string(source, "writer");
+		const char *id = pc_json_string(source, "writer_id");
+		__free char *name = pc_text_get(source, "writer");
 
 		pc_say("took from %s%s%s%s: foreign %" PRId64 ", trusted %" PRId64 "%s",
 		       *name ? name :

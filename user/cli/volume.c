@@ -7,6 +7,7 @@
 #include "base/output.h"
 #include "base/text.h"
 #include "cli/sessions.h"
+#include "fleet/membership.h"
 #include "forensics/exposure.h"
 #include "session/host.h"
 #include "volume/quarantine.h"
@@ -189,10 +190,14 @@ static int do_operand(struct job *job, const char *operand, change_fn *change)
 {
 	const struct options *options = job->options;
 	__listing struct pc_listing listing = PC_LISTING_INIT;
+	__free char *in_fleet = pc_membership_secret(job->host.instance->state_dir);
 
 	listing.selection = job->selection;
 	PC_TRY(pc_listing_open(&listing, job->host.journal, operand));
 	job->is_behind_url = listing.place;
+	if (listing.place && in_fleet)
+		pc_say("warning: this is only what this node knows of %s; for the whole fleet, use 'trace --fleet' and 'fleet accept'",
+		       listing.name);
 	if (listing.place &&
 	    (options->quarantined || change == pc_volume_quarantine || change == pc_volume_restore))
 		return pc_fail(

@@ -138,8 +138,7 @@ int pc_annotate(struct pc_store *store, struct pc_session_cache *cache,
 	if (event->flags & PC_EVENT_OUTSIDE)
 		PC_TRY(restore_path(&n));
 	if (event->fleet == PC_EVENT_WITHOUT_FLEET)
-		pc_pack_update(fields, json_pack("{s:s}", "reason",
-						 "the fleet could not be asked who wrote it"));
+		pc_pack_update(fields, json_pack("{s:s}", "reason", PC_WITHOUT_FLEET));
 	switch (event->type) {
 	case PC_EVENT_FILE:
 		return check_name(&n);

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "events/request.h"
 #include "events/shell.h"
+#include "events/vocabulary.h"
 
 #define ANSWERS_SHOWN 4
 
@@ -111,6 +112,8 @@ void pc_subject_read(FILE *out, const json_t *fields)
 	if (pc_json_has(fields, "writer_id"))
 		put(out, ", written by ", fields,
 		    pc_json_has(fields, "writer") ? "writer" : "writer_id");
+	else if (pc_json_is(fields, "reason", PC_WITHOUT_FLEET))
+		fputs(", while " PC_WITHOUT_FLEET, out);
 	else
 		fputs(", whose writer is not known", out);
 	if (pc_json_has(fields, "writer_node"))

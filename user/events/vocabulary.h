@@ -32,3 +32,6 @@ extern const struct pc_reason_words pc_findings[PC_FINDINGS];
 
 /* PC_REASON_NONE for a code that is not known. */
 enum pc_reason pc_reason_named(const char *code);
+
+/* The `reason` of an unrecorded read, where that is the cause. */
+#define PC_WITHOUT_FLEET "the fleet could not be asked who wrote it"

@@ -14,7 +14,7 @@
 PC_EMBED(pc_fleet_format_1,
 	 SQL("tables") SQL("record") SQL("node") SQL("orders") SQL("labels") SQL("roles"));
 
-_Static_assert(PC_EVENT_FILE == 5, "file_kinds() in sql/tables.sql has this number");
+_Static_assert(PC_EVENT_FILE == 5 && PC_EVENT_CONTROL == 13, "sql/tables.sql has these numbers");
 
 /* The lock makes the second of two at once find what the first has made. */
 static int make_tables(struct pc_fleet *f, bool *is_new)
@@ -43,7 +43,8 @@ static int make_tables(struct pc_fleet *f, bool *is_new)
 static int explain(int result)
 {
 	return result == -EPERM ?
-		       pc_context(result, "this takes the database's owner, with CREATEROLE") :
+		       pc_fail(EPERM,
+			       "this takes the URI of the database's owner, who needs CREATEROLE") :
 		       result;
 }
 
@@ -93,6 +94,7 @@ int pc_fleet_remove_node(struct pc_fleet *f, const char *name)
 {
 	json_auto_t *had_role = NULL;
 
+	PC_TRY(explain(pc_fleet_call(f, NULL, "SELECT bar_login($1)", "t", name)));
 	PC_TRY(explain(pc_fleet_call(f, &had_role, "SELECT remove_node($1)", "t", name)));
 	return json_is_true(had_role);
 }

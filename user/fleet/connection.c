@@ -82,6 +82,7 @@ static int fail_with(const PGresult *failure)
 	const char *state = pc_pq.resultErrorField(failure, PG_DIAG_SQLSTATE) ?: "";
 	const char *cause =
 		pc_pq.resultErrorField(failure, PG_DIAG_MESSAGE_PRIMARY) ?: "it gives no cause";
+	bool may_pass;
 
 	if (!strcmp(state, "P0001")) /* one of our own */
 		return pc_fail(EINVAL, "%s", cause);
@@ -91,9 +92,12 @@ static int fail_with(const PGresult *failure)
 	if (!strcmp(state, "42501"))
 		return pc_fail(
 			EPERM,
-			"this role may not do that in the fleet (%s); see 'portcullis fleet add-user --help'",
+			"this role may not do that in the fleet (%s); reading takes a URI from 'fleet add-user', and acting one from 'fleet add-user --operator'",
 			cause);
-	return pc_fail(EIO, "the fleet's database: %s", cause);
+	/* A standby, a deadlock, or a lack of room. */
+	may_pass = !strcmp(state, "25006") || pc_text_starts_with(state, "40") ||
+		   pc_text_starts_with(state, "53");
+	return pc_fail(may_pass ? EBUSY : EIO, "the fleet's database: %s", cause);
 }
 
 static int await_result(struct pc_fleet *f, int64_t deadline)

@@ -75,7 +75,8 @@ static inline void pc_fleet_rows_clear(PGresult **rows)
 
 /*
  * The statement is kept, so there must be only so many of @sql. -ENOTCONN says that the connection
- * is lost, and that the statement may or may not have been done.
+ * is lost, and that the statement may or may not have been done. -EBUSY says that it may succeed
+ * later.
  */
 int pc_fleet_query(struct pc_fleet *fleet, PGresult **rows, const char *sql,
 		   const struct pc_fleet_params *params);

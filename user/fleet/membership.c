@@ -70,6 +70,18 @@ int pc_membership_set(const char *state_dir, bool is_member, const char *secret)
 	return before != NULL;
 }
 
+int pc_membership_load_config(const char *path, const char *state_dir, struct pc_config **config)
+{
+	__free char *member = NULL;
+
+	PC_TRY(pc_config_load_last_good(path, state_dir, config));
+	if (!pc_config_agent(*config)->fleet || (member = pc_membership_secret(state_dir)))
+		return 0;
+	PC_TRY(pc_membership_set(state_dir, true,
+				 pc_config_has_password(*config) ? pc_config_path(*config) : NULL));
+	return 0;
+}
+
 int pc_membership_key(const char *state_dir, char **key)
 {
 	__close int fd = open_file(state_dir, "key", O_RDWR, false);
@@ -110,6 +122,22 @@ json_t *pc_membership_get_writer(const char *state_dir, uint64_t id)
 	__free char *path = writer_path(state_dir, pc_id_format(id).text);
 
 	return json_load_file(path, JSON_ALLOW_NUL, NULL);
+}
+
+void pc_membership_name_sources(const char *state_dir, json_t *sources)
+{
+	json_t *source;
+	size_t i;
+
+	json_array_foreach(sources, i, source) {
+		json_auto_t *writer = pc_json_has(source, "writer") ?
+					      NULL :
+					      pc_membership_get_writer(
+						      state_dir, pc_json_id(source, "writer_id"));
+
+		if (writer)
+			json_object_set(source, "writer", json_object_get(writer, "name"));
+	}
 }
 
 void pc_membership_forget_writers(const char *state_dir, int64_t time)

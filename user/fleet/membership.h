@@ -11,6 +11,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "policy/config.h"
 
 #define PC_FLEET_VARIABLE "PORTCULLIS_FLEET"
 
@@ -26,6 +27,12 @@ int pc_membership_open_bell(const char *state_dir);
  */
 int pc_membership_set(const char *state_dir, bool is_member, const char *secret);
 
+/*
+ * pc_config_load_last_good, for a session's start. A config that names a fleet makes the node a
+ * member even if its agent has never run, so that its first sessions fail closed too.
+ */
+int pc_membership_load_config(const char *path, const char *state_dir, struct pc_config **config);
+
 /* That file, "" if there is none, or NULL if the node is in no fleet. */
 char *pc_membership_secret(const char *state_dir);
 
@@ -33,6 +40,9 @@ int pc_membership_key(const char *state_dir, char **key);
 
 int pc_membership_put_writer(const char *state_dir, uint64_t id, const json_t *writer);
 json_t *pc_membership_get_writer(const char *state_dir, uint64_t id); /* or NULL */
+
+/* Fills in the `writer` of those rows of pc_store_sources that are another node's. */
+void pc_membership_name_sources(const char *state_dir, json_t *sources);
 
 /* Removes those that were last put before @time. */
 void pc_membership_forget_writers(const char *state_dir, int64_t time);

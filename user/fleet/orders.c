@@ -55,7 +55,9 @@ static int read_answers(struct pc_fleet *f, int64_t first, pc_fleet_orders *orde
 
 	PC_TRY(pc_fleet_call(
 		f, &states,
-		"SELECT jsonb_agg(jsonb_build_object('place', id - $1, 'answer', answer, 'silent', silent))"
+		"SELECT jsonb_agg(jsonb_build_object('place', id - $1, 'silent', silent, 'answer', coalesce(answer,"
+		" CASE WHEN removed AND action IN ('distrust', 'trust') THEN '{}'::jsonb"
+		" WHEN removed THEN jsonb_build_object('failure', 'it has been removed from the fleet') END)))"
 		" FROM orders JOIN node_states n ON n.number = node WHERE id >= $1 AND id < $1 + $2",
 		"ii", first, (int64_t)orders->len));
 	*patience = 0;

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "confine/environment.h"
 #include "confine/lock_down.h"
+#include "fleet/membership.h"
 #include "inspect/client_trust.h"
 #include "inspect/credentials.h"
 #include "inspect/plan.h"
@@ -90,8 +91,8 @@ static int choose(const struct hook *h, const char *cgroup, struct pc_policy **p
 		*policy = pc_policy_new();
 		return 0;
 	}
-	PC_TRY(pc_config_load_last_good(h->options->config ?: PC_DEFAULT_CONFIG,
-					pc_instance_state_dir(), &config));
+	PC_TRY(pc_membership_load_config(h->options->config ?: PC_DEFAULT_CONFIG,
+					 pc_instance_state_dir(), &config));
 	result = pc_config_choose(config, facts, &choice);
 	if (result)
 		return h->nest.outer.len ? 0 : result;

@@ -9,6 +9,7 @@
 #include "collector/pinned_rows.h"
 #include "events/decode.h"
 #include "files/backend.h"
+#include "fleet/membership.h"
 #include "loader/maps.h"
 #include "net/reset.h"
 #include "session/inspection.h"
@@ -143,6 +144,7 @@ static int record_end(struct closing *c, const struct pc_session_cgroup *cg,
 	refresh(c->host, c->row);
 	PC_TRY(record_losses(c, pc_session_cgroup_counters(cg, &counters) ? NULL : &counters));
 	PC_TRY(pc_store_sources(store, c->row->id, sources));
+	pc_membership_name_sources(c->host->instance->state_dir, sources);
 	if (c->host->instance->pins >= 0)
 		pc_map_find_session(c->host->instance, c->row->id, &settings);
 	ending->taint = settings.taint;

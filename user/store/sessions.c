@@ -152,7 +152,8 @@ static int only_row(struct pc_store *store, sqlite3_stmt *query, struct pc_sessi
 	PC_TRY(result);
 	return result ? 0 :
 			pc_fail(ENOENT,
-				"there is no such session; 'portcullis ps --all' lists them");
+				"there is no such session; 'portcullis ps --all%s' lists them",
+				store->remote ? " --fleet" : "");
 }
 
 int pc_store_get_session(struct pc_store *store, uint64_t id, struct pc_session_row *row)
@@ -169,7 +170,7 @@ int pc_store_find_session(struct pc_store *store, const char *name_or_id,
 	__statement sqlite3_stmt *query = NULL;
 	int result;
 
-	if (strlen(name_or_id) == 16 && strspn(name_or_id, "0123456789abcdef") == 16 &&
+	if (pc_text_is_id(name_or_id) &&
 	    !pc_store_get_session(store, strtoull(name_or_id, NULL, 16), row))
 		return 0;
 	/* The clock can step, so this host's own sessions go by their order in the store. */

@@ -70,11 +70,15 @@ static int serve(struct caller *c, json_t *question, json_t **found)
 {
 	struct pc_fleet_labels *labels = &c->part->labels;
 	json_t *reads = json_object_get(question, "reads");
+	int result;
 
 	seek_connection(c->part);
-	return json_is_array(reads) ? pc_fleet_labels_read(labels, reads, found) :
-				      pc_fleet_labels_change(labels, c->session,
-							     json_object_get(question, "change"));
+	result = json_is_array(reads) ? pc_fleet_labels_read(labels, reads, found) :
+					pc_fleet_labels_change(labels, c->session,
+							       json_object_get(question, "change"));
+	if (result && result != -ENOTCONN) /* which is told anyway; the next check clears this */
+		pc_uplink_tell(labels->link, result);
+	return result;
 }
 
 static void on_trouble(struct bufferevent *stream, short what, void *caller)

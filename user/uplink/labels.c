@@ -14,6 +14,7 @@
 
 #define CHANGES_KEPT 10000
 #define SESSIONS_KEPT 4096
+#define WHAT_THEY_COVERED "what they covered now has an earlier or an unknown writer"
 
 static int call(struct pc_fleet_labels *l, const char *sql, const json_t *argument, json_t **reply)
 {
@@ -70,31 +71,44 @@ int pc_fleet_labels_read(struct pc_fleet_labels *l, json_t *reads, json_t **foun
 	return 0;
 }
 
-int pc_fleet_labels_check(struct pc_fleet_labels *l)
+static bool may_pass(int result)
 {
-	json_auto_t *none = json_array(), *found = NULL;
-
-	return pc_fleet_labels_read(l, none, &found);
+	return result == -ENOTCONN || result == -EBUSY;
 }
 
-/* One that the database refuses is left out, or it would hold up all the others. */
-static int send_changes(struct pc_fleet_labels *l)
+/*
+ * One that the database will always refuse is left out, or it would hold up all the others. That
+ * leaves no gap if it is @undecided, as its request is then refused.
+ */
+static int send_changes(struct pc_fleet_labels *l, const json_t *undecided)
 {
 	while (l->sent < json_array_size(l->changes)) {
 		json_auto_t *reply = NULL;
 		int result = call(l, "SELECT node_change_labels($1, $2::jsonb)",
 				  json_array_get(l->changes, l->sent), &reply);
 
-		if (result && result != -ENOTCONN)
-			json_array_remove(l->changes, l->sent);
-		PC_TRY(result);
-		l->sent++;
+		if (!result) {
+			l->sent++;
+			continue;
+		}
+		if (may_pass(result) || json_array_get(l->changes, l->sent) == undecided)
+			return result;
+		pc_say("warning: %s", pc_error_message());
+		json_array_remove(l->changes, l->sent);
+		PC_TRY(pc_uplink_note_gap(l->link, "has had labels refused; " WHAT_THEY_COVERED));
 	}
 	for (; l->sent > CHANGES_KEPT; l->sent--) {
 		l->last_forgotten = pc_json_number(json_array_get(l->changes, 0), "number");
 		json_array_remove(l->changes, 0);
 	}
 	return 0;
+}
+
+int pc_fleet_labels_check(struct pc_fleet_labels *l)
+{
+	json_auto_t *none = json_array(), *found = NULL;
+
+	return send_changes(l, NULL) ?: pc_fleet_labels_read(l, none, &found);
 }
 
 int pc_fleet_labels_resume(struct pc_fleet_labels *l)
@@ -105,13 +119,12 @@ int pc_fleet_labels_resume(struct pc_fleet_labels *l)
 	PC_TRY(pc_fleet_call(l->link->fleet, NULL, "SET statement_timeout = '2500ms'", ""));
 	if (last < l->last_forgotten)
 		PC_TRY(pc_uplink_note_gap(
-			l->link,
-			"has had labels lost in a fail-over; what they covered now has an earlier or an unknown writer"));
+			l->link, "has had labels lost in a fail-over; " WHAT_THEY_COVERED));
 	l->last_forgotten = 0;
 	l->last_number = last > l->last_number ? last : l->last_number;
 	while (l->sent && pc_json_number(json_array_get(l->changes, l->sent - 1), "number") > last)
 		l->sent--;
-	return send_changes(l) ?: pc_fleet_labels_check(l);
+	return pc_fleet_labels_check(l);
 }
 
 /* Its taint's event may still be in the ring. */
@@ -166,8 +179,9 @@ int pc_fleet_labels_change(struct pc_fleet_labels *l, uint64_t session, json_t *
 
 	PC_TRY(sign(l, session, change));
 	json_array_append(l->changes, change);
-	result = send_changes(l);
-	if (result == -ENOTCONN && (!can_wait || json_array_size(l->changes) > 2 * CHANGES_KEPT))
+	result = send_changes(l, can_wait ? NULL : change);
+	if (result && json_array_get(l->changes, json_array_size(l->changes) - 1) == change &&
+	    (!can_wait || json_array_size(l->changes) > 2 * CHANGES_KEPT))
 		json_array_remove(l->changes, json_array_size(l->changes) - 1);
 	return result;
 }

@@ -13,6 +13,24 @@
 #define SEND \
 	"SELECT node_send($1, $2::jsonb, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18)"
 
+/* What a lost store had not sent is lost to the fleet too, and so is what a damaged one lacks. */
+static int tell_of_new_store(struct pc_sender *s, const json_t *old_cursor)
+{
+	json_auto_t *gaps = json_array();
+	__free char *what =
+		pc_format("has begun a new store; its old one may have had events after %.19sZ",
+			  pc_time_format(pc_json_number(old_cursor, "time")).text);
+
+	PC_TRY(pc_store_gaps(s->link->host.store, gaps));
+	for (size_t i = 0; i < json_array_size(gaps); i++) {
+		__free char *gap = pc_format("says that %s",
+					     pc_json_string(json_array_get(gaps, i), "reason"));
+
+		PC_TRY(pc_uplink_note_gap(s->link, gap));
+	}
+	return pc_json_number(old_cursor, "position") ? pc_uplink_note_gap(s->link, what) : 0;
+}
+
 /*
  * Where the cursor does not fit the store, events are sent again, and the database leaves out those
  * it has.
@@ -28,7 +46,7 @@ int pc_sender_resume(struct pc_sender *s)
 	s->store_generation = pc_store_generation(store);
 	s->position = s->time = 0;
 	if (!position || (uint64_t)pc_json_number(cursor, "store") != pc_store_identity(store))
-		return 0;
+		return tell_of_new_store(s, cursor);
 	PC_TRY(pc_store_get_cursor(store, &end));
 	PC_TRY(pc_store_find_event(store, pc_json_number(cursor, "session"),
 				   pc_json_number(cursor, "seq"), position - 1, &found));
@@ -111,7 +129,7 @@ int pc_sender_step(struct pc_sender *s, struct pc_late_writers *late)
 	pc_late_writers_note(late, pc_json_number(outcome, "before"), s->batch.count,
 			     s->batch.has_unknown_reads);
 	if (pc_json_number(outcome, "left_out") && !s->has_left_out)
-		pc_say("warning: the fleet leaves events out, as they are older than it keeps, or another node has sent their sessions; 'portcullis fleet status' counts them");
+		pc_say("warning: the fleet leaves events out, as their times are outside what it keeps, or another node has sent their sessions; 'portcullis fleet status' counts them");
 	s->has_left_out |= pc_json_number(outcome, "left_out") > 0;
 	pc_sender_count_backlog(s);
 	return result == -EAGAIN;

@@ -26,12 +26,14 @@ static void clear_link(struct pc_uplink *link)
 
 int pc_uplink_connect(struct pc_uplink *link, bool wait)
 {
-	int result = pc_fleet_connect(link->fleet, wait);
+	int result = pc_store_follow_replacement(link->host.store) ?:
+			     pc_fleet_connect(link->fleet, wait);
 
 	PC_TRY(result);
 	json_decref(pc_take(link->greeting));
-	result = pc_fleet_call(link->fleet, &link->greeting, "SELECT node_greet($1, $2, $3)", "ttt",
-			       link->key, link->node, PC_VERSION);
+	result = pc_fleet_call(link->fleet, &link->greeting, "SELECT node_greet($1, $2, $3, $4)",
+			       "ttti", link->key, link->node, PC_VERSION,
+			       (int64_t)pc_store_identity(link->host.store));
 	if (result)
 		pc_fleet_disconnect(link->fleet);
 	return result == -EPERM ?

@@ -113,7 +113,8 @@ BEGIN
     RETURN jsonb_build_object('now', nanoseconds_of(clock_timestamp()));
 END $$;
 
--- A node has its own rows in its kernel. Of a writer's rows, the newest speaks for all.
+-- A node has its own rows in its kernel, but for those that a COPY or a MOVE has brought along.
+-- Of a writer's rows, the newest speaks for all.
 CREATE FUNCTION read_labels(me integer, target bytea, lists text, since timestamptz)
 RETURNS jsonb LANGUAGE plpgsql STABLE AS $$
 BEGIN
@@ -136,7 +137,8 @@ BEGIN
             SELECT jsonb_agg(describe_writer(writer, tainted, written) || jsonb_build_object('ignored_by', ignored_by))
             FROM (SELECT writer, tainted, max(written) AS written,
                     CASE WHEN length(path) = length(target) + 16 THEN ignored_by ELSE 0 END AS ignored_by
-                FROM found WHERE writer IS NOT NULL AND node <> me
+                FROM found WHERE writer IS NOT NULL
+                    AND (node <> me OR writer <> session OR began < (SELECT remembers FROM nodes WHERE number = me))
                     AND NOT coalesce(role = 'tree' AND NOT is_below AND settled < replaced, false)
                 GROUP BY 1, 2, 4) w))
     FROM marks);
@@ -147,12 +149,13 @@ DECLARE
     me integer := find_node(machine);
 BEGIN
     RETURN jsonb_build_object('found', (SELECT jsonb_agg(read_labels(me, decode(r->>'path', 'hex'), r->>'lists',
-            time_of((r->'since')::bigint)) ORDER BY place) FROM jsonb_array_elements(reads) WITH ORDINALITY AS a (r, place)),
+                time_of((r->'since')::bigint)) ORDER BY place)
+            FROM jsonb_array_elements(reads) WITH ORDINALITY AS a (r, place)),
         'format', format_number(), 'now', nanoseconds_of(clock_timestamp()));
 END $$;
 
 -- What is at the path and below it has no writer from now on, known or unknown. Returns how many paths that is.
-CREATE FUNCTION operator_accept(top bytea) RETURNS jsonb LANGUAGE plpgsql AS $$
+CREATE FUNCTION operator_accept(top bytea, url text) RETURNS jsonb LANGUAGE plpgsql AS $$
 DECLARE
     paths bytea[] := ARRAY(SELECT DISTINCT path FROM (SELECT * FROM labels_below(top) UNION ALL
         SELECT * FROM labels WHERE path = top) l WHERE ended IS NULL AND writer IS NOT NULL);
@@ -161,5 +164,6 @@ BEGIN
     WHERE path = ANY (paths) AND ended IS NULL
         AND (settled IS NOT NULL OR EXISTS (SELECT FROM sessions s WHERE s.id = l.session AND s.ended IS NOT NULL));
     PERFORM add_mark(path, role, now()) FROM unnest(paths) path, unnest('{replaced,whole,made}'::text[]) role;
+    PERFORM record_at_desk('accept', url) WHERE paths <> '{}';
     RETURN to_jsonb(cardinality(paths));
 END $$;

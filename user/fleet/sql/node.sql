@@ -7,40 +7,55 @@ DECLARE
     found_number integer := (SELECT number FROM nodes WHERE role = session_user AND key = sha256(machine::bytea));
 BEGIN
     IF found_number IS NULL THEN
-        RAISE 'this node has been removed, or another machine has begun to use its URI; give each its own, or make a pool';
+        RAISE 'this node has been removed, or another machine has begun to use its URI; '
+            'give each its own, or make a pool';
     END IF;
     RETURN found_number;
 END $$;
 
--- A name that is taken gets a number, so that a machine which has lost its key can come back.
+-- A machine is known by its key, even after its pool has been made anew. A name that is taken gets a number, so that a
+-- machine which has lost its key can come back.
 CREATE FUNCTION join_pool(machine text, wanted text) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
+    its_pool text := (SELECT name FROM node_roles WHERE role = session_user);
     tries integer := 1;
 BEGIN
+    IF EXISTS (SELECT FROM nodes WHERE pool = its_pool AND key = sha256(machine::bytea) AND is_barred) THEN
+        RAISE 'this node has been removed from its pool; to let it join as a new one, delete fleet/key in its state';
+    END IF;
+    UPDATE nodes SET role = session_user WHERE pool = its_pool AND key = sha256(machine::bytea) AND role IS NULL;
     wanted := left(regexp_replace(wanted, '[^A-Za-z0-9._-]', '_', 'g'), 200);
     WHILE NOT EXISTS (SELECT FROM nodes WHERE role = session_user AND key = sha256(machine::bytea)) LOOP
-        INSERT INTO nodes (name, role, key)
-        SELECT name, session_user, sha256(machine::bytea)
+        INSERT INTO nodes (name, role, key, pool)
+        SELECT name, session_user, sha256(machine::bytea), its_pool
         FROM (SELECT wanted || CASE WHEN tries > 1 THEN '~' || tries ELSE '' END AS name) choice
         WHERE NOT EXISTS (SELECT FROM nodes WHERE nodes.name = choice.name) ON CONFLICT DO NOTHING;
         tries := tries + 1;
     END LOOP;
 END $$;
 
-CREATE FUNCTION node_greet(machine text, wanted_name text, its_version text) RETURNS jsonb LANGUAGE plpgsql AS $$
+CREATE FUNCTION node_greet(machine text, wanted_name text, its_version text, its_store bigint)
+RETURNS jsonb LANGUAGE plpgsql AS $$
 DECLARE
     in_pool boolean := (SELECT is_pool FROM node_roles WHERE role = session_user);
     me integer;
 BEGIN
     IF in_pool IS NULL THEN
-        RAISE 'the role % is no node''s; an agent needs the URI that ''portcullis fleet add-node'' prints', session_user;
+        RAISE 'the role % is no node''s; an agent needs the URI that ''portcullis fleet add-node'' prints',
+            session_user;
     ELSIF in_pool THEN
         PERFORM join_pool(machine, wanted_name);
+    ELSIF EXISTS (SELECT FROM nodes WHERE role = session_user AND key <> sha256(machine::bytea) AND NOT is_silent(heard))
+    THEN
+        RAISE 'another machine is using this URI; give each its own, or make a pool';
     ELSE
-        UPDATE nodes SET key = sha256(machine::bytea) WHERE role = session_user;
+        UPDATE nodes SET key = sha256(machine::bytea), store = NULL, heard = now()
+        WHERE role = session_user AND key IS DISTINCT FROM sha256(machine::bytea);
     END IF;
     me := find_node(machine);
-    UPDATE nodes SET version = left(its_version, 40) WHERE number = me;
+    UPDATE nodes SET version = left(its_version, 40), store = its_store,
+        remembers = CASE WHEN store = its_store THEN remembers ELSE now() END
+    WHERE number = me;
     RETURN (SELECT jsonb_build_object('name', name, 'number', number, 'cursor', cursor, 'sent', sent,
             'last_change', (SELECT last FROM label_counts WHERE node = number))
         FROM nodes WHERE number = me);
@@ -98,7 +113,8 @@ BEGIN ATOMIC
     INSERT INTO summed_reads
     SELECT base + r.place, r.reader, r.object, r.time, r.named, r.ignored, r.kind, r.mask
     FROM jsonb_to_recordset(more->'summed_reads')
-        AS r (place integer, reader bigint, object bigint, time bigint, named bigint, ignored integer, kind bigint, mask bigint)
+        AS r (place integer, reader bigint, object bigint, time bigint, named bigint, ignored integer,
+            kind bigint, mask bigint)
     JOIN sessions s ON s.id = r.reader AND s.node = me ON CONFLICT DO NOTHING;
     INSERT INTO co_writers AS old
     SELECT w.object, w.writer, w.since, max(w.written), max(w.until), max(w.kind)
@@ -112,7 +128,7 @@ BEGIN ATOMIC
 END;
 
 -- Adds a batch of events, given column by column, and moves the node's cursor in the same transaction.
--- It leaves out those that are too old, and those of another node's sessions.
+-- It leaves out those that are too old or far in the future, and those of another node's sessions.
 CREATE FUNCTION node_send(machine text, more jsonb, times timestamptz[], nanoseconds_ smallint[], sessions_ bigint[],
     seqs bigint[], kinds smallint[], types text[], verdicts text[], objects bigint[], writers bigint[],
     writtens bigint[], directories integer[], counts_as_ text[], volumes_ text[], ops text[], subjects text[],
@@ -121,12 +137,14 @@ RETURNS jsonb LANGUAGE plpgsql AS $$
 DECLARE
     me integer := find_node(machine);
     oldest timestamptz := (SELECT greatest(week_of(now() - max_age), horizon) FROM settings);
+    newest timestamptz := now() + interval '1 year';
     base bigint;
     own bigint[];
     refused bigint;
 BEGIN
     SELECT first_id(me) + sent INTO base FROM nodes WHERE number = me FOR NO KEY UPDATE;
-    PERFORM add_week(week) FROM (SELECT DISTINCT week_of(t) AS week FROM unnest(times) t WHERE t >= oldest) needed
+    PERFORM add_week(week)
+    FROM (SELECT DISTINCT week_of(t) AS week FROM unnest(times) t WHERE t BETWEEN oldest AND newest) needed
     WHERE week NOT IN (SELECT start FROM weeks);
     PERFORM note_session(me, fact) FROM jsonb_array_elements(more->'sessions') fact;
     own := ARRAY(SELECT id FROM sessions WHERE id = ANY (ARRAY(SELECT DISTINCT unnest(sessions_))) AND node = me);
@@ -136,7 +154,7 @@ BEGIN
             unnest(seqs), unnest(objects), unnest(writers), unnest(writtens), unnest(directories),
             unnest(nanoseconds_), unnest(kinds), unnest(types), unnest(verdicts), unnest(counts_as_),
             unnest(volumes_), unnest(ops), unnest(subjects), unnest(fields_)
-    ) e WHERE time >= oldest AND session = ANY (own) ON CONFLICT DO NOTHING;
+    ) e WHERE time BETWEEN oldest AND newest AND session = ANY (own) ON CONFLICT DO NOTHING;
 
     INSERT INTO contacts AS old
     SELECT session, left(host, 400), nanoseconds_of(min(time), min(rest)), nanoseconds_of(max(time), max(rest)),
@@ -151,7 +169,7 @@ BEGIN
     PERFORM note_summed_reads(me, base, more) WHERE more ? 'summed_reads';
 
     SELECT count(*) INTO refused FROM (SELECT unnest(times) AS time, unnest(sessions_) AS session) e
-    WHERE time < oldest OR session <> ALL (own);
+    WHERE time NOT BETWEEN oldest AND newest OR session <> ALL (own);
     UPDATE nodes SET sent = sent + cardinality(times), left_out = left_out + refused, cursor = more->'cursor',
         behind = (more->'behind')::bigint, heard = now(),
         sent_late = CASE WHEN times[1] < now() - interval '30 seconds' THEN now() ELSE sent_late END
@@ -161,7 +179,7 @@ END $$;
 
 CREATE FUNCTION node_note_gap(machine text, what text) RETURNS void
 BEGIN ATOMIC
-    INSERT INTO gaps SELECT 'the node ' || name || ' ' || left(what, 300) FROM nodes WHERE number = find_node(machine)
+    INSERT INTO gaps SELECT 'the node ' || name || ' ' || left(what, 500) FROM nodes WHERE number = find_node(machine)
     ON CONFLICT DO NOTHING;
 END;
 
@@ -213,7 +231,9 @@ BEGIN
         DELETE FROM contacts WHERE last < nanoseconds_of(oldest);
         DELETE FROM summed_reads WHERE time < nanoseconds_of(oldest);
         DELETE FROM co_writers WHERE until < nanoseconds_of(oldest);
-        DELETE FROM sessions WHERE ended < nanoseconds_of(oldest)
+        DELETE FROM sessions WHERE coalesce(ended, started) < nanoseconds_of(oldest)
+            AND (ended IS NOT NULL OR node IN (SELECT number FROM nodes WHERE role IS NULL))
+            AND NOT EXISTS (SELECT FROM event_rows WHERE session = sessions.id AND time >= oldest)
             AND NOT EXISTS (SELECT FROM labels WHERE writer = sessions.id)
             AND NOT EXISTS (SELECT FROM co_writers WHERE writer = sessions.id);
         UPDATE settings SET horizon = oldest;

@@ -19,6 +19,23 @@ BEGIN
     RETURN owner.name;
 END $$;
 
+-- What no node carries out is a `control` event of a session of its own, on a node that no role speaks for.
+CREATE FUNCTION record_at_desk(action text, path text) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    desk nodes;
+    own bigint := ('x' || md5(gen_random_uuid()::text))::bit(64)::bigint;
+BEGIN
+    PERFORM add_week(week_of(now()));
+    INSERT INTO nodes AS old (name, sent) VALUES ('~desk', 1)
+    ON CONFLICT (name) DO UPDATE SET sent = old.sent + 1 RETURNING * INTO desk;
+    INSERT INTO sessions (id, node, name, started, ended)
+    VALUES (own, desk.number, 'fleet-' || action, nanoseconds_of(now()), nanoseconds_of(now()));
+    INSERT INTO event_rows (id, time, session, seq, nanoseconds, kind, type, verdict, subject, fields)
+    VALUES (first_id(desk.number) + desk.sent, now(), own, 1, 0, control_kind(), 'control', 'allow', path,
+        json_build_object('reason', 'ordered through the fleet by ' || session_user, 'reason_code', 'none',
+            'action', action, 'path', path));
+END $$;
+
 -- A node's sign of life. It leaves its held requests as they were if it gives NULL, and gets its orders.
 CREATE FUNCTION node_call_in(machine text, backlog bigint, requests text, answers jsonb)
 RETURNS jsonb LANGUAGE plpgsql AS $$

@@ -155,7 +155,8 @@ RETURN (SELECT coalesce(jsonb_agg(jsonb_build_object(
         'sent', sent, 'left_out', left_out, 'version', version,
         'orders', (SELECT count(*) FROM orders WHERE node = number_ AND answered IS NULL)) ORDER BY name), '[]')
     FROM (SELECT *, number AS number_ FROM nodes) n
-    WHERE role = session_user OR role IS NOT NULL AND has_table_privilege(session_user, 'portcullis.event_rows', 'SELECT'));
+    WHERE role = session_user
+        OR role IS NOT NULL AND has_table_privilege(session_user, 'portcullis.event_rows', 'SELECT'));
 
 CREATE VIEW node_states AS
 SELECT number, name, first_id(number) + sent AS last_id, is_silent(heard) AS silent, held, role IS NULL AS removed

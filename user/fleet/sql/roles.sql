@@ -17,31 +17,54 @@ CREATE FUNCTION add_node(its_name text, in_pool boolean, verifier text) RETURNS 
 DECLARE
     login name := role_name('node_' || its_name);
 BEGIN
-    IF EXISTS (SELECT FROM node_roles WHERE name = its_name UNION SELECT FROM nodes WHERE name = its_name AND role IS NOT NULL) THEN
+    IF EXISTS (SELECT FROM node_roles WHERE name = its_name)
+        OR EXISTS (SELECT FROM nodes WHERE name = its_name AND role IS NOT NULL) THEN
         RAISE 'the fleet has a node or a pool named % already; for a new URI, remove it and add it again', its_name;
     END IF;
-    EXECUTE format('DROP ROLE IF EXISTS %I', login);
-    PERFORM add_login(login, 'node', verifier);
+    IF NOT EXISTS (SELECT FROM pg_roles WHERE rolname = login) THEN
+        EXECUTE format('CREATE ROLE %I ROLE CURRENT_USER', login); -- whose members may end its connections
+    END IF;
+    EXECUTE format('ALTER ROLE %1$I RESET ALL; ALTER ROLE %1$I IN DATABASE %2$I RESET ALL', login, current_database());
+    EXECUTE format('ALTER ROLE %1$I LOGIN PASSWORD %2$L; GRANT %3$I TO %1$I', login, verifier, role_name('node'));
     INSERT INTO node_roles VALUES (login, its_name, in_pool);
     INSERT INTO nodes (name, role) SELECT its_name, login WHERE NOT in_pool
-    ON CONFLICT (name) DO UPDATE SET role = login, key = NULL;
+    ON CONFLICT (name) DO UPDATE SET role = login, pool = NULL;
     RETURN login;
 END $$;
 
--- Its events stay. A member of a pool can join again for as long as the pool is there.
-CREATE FUNCTION remove_node(its_name text) RETURNS jsonb LANGUAGE plpgsql AS $$
+CREATE FUNCTION disconnect(login name) RETURNS void
+BEGIN ATOMIC
+    SELECT pg_terminate_backend(pid, 2000) FROM pg_stat_activity WHERE usename = login;
+END;
+
+-- A node that has been taken over can hold locks, so this is committed before remove_node waits for any.
+CREATE FUNCTION bar_login(its_name text) RETURNS void LANGUAGE plpgsql SET lock_timeout = '10s' AS $$
 DECLARE
     login name := (SELECT role FROM node_roles WHERE name = its_name);
 BEGIN
-    UPDATE nodes SET role = NULL, held = NULL WHERE role = login OR name = its_name AND role IS NOT NULL;
+    IF login IS NOT NULL THEN
+        PERFORM disconnect(login);
+        EXECUTE format('ALTER ROLE %1$I NOLOGIN PASSWORD NULL; REVOKE %2$I FROM %1$I', login, role_name('node'));
+    END IF;
+END $$;
+
+-- Its events stay, and so does its role if that owns anything. Returns whether it had a role of its own.
+CREATE FUNCTION remove_node(its_name text) RETURNS jsonb LANGUAGE plpgsql SET lock_timeout = '10s' AS $$
+DECLARE
+    login name := (SELECT role FROM node_roles WHERE name = its_name);
+BEGIN
+    PERFORM disconnect(login);
+    UPDATE nodes SET role = NULL, held = NULL, is_barred = login IS NULL
+    WHERE role = login OR name = its_name AND role IS NOT NULL AND login IS NULL;
     IF login IS NULL AND NOT FOUND THEN
         RAISE 'the fleet has no node and no pool named %', its_name;
-    END IF;
-    IF login IS NOT NULL THEN
+    ELSIF login IS NOT NULL THEN
         DELETE FROM node_roles WHERE role = login;
-        PERFORM pg_terminate_backend(pid) FROM pg_stat_activity
-        WHERE usename = login AND pg_has_role('pg_signal_backend', 'USAGE');
-        EXECUTE format('DROP ROLE IF EXISTS %I', login);
+        BEGIN
+            EXECUTE format('DROP ROLE %I', login);
+        EXCEPTION WHEN dependent_objects_still_exist THEN
+            NULL;
+        END;
     END IF;
     RETURN to_jsonb(login IS NOT NULL);
 END $$;

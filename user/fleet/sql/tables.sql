@@ -25,6 +25,10 @@ CREATE TABLE nodes (
     name text NOT NULL UNIQUE,
     role name, -- NULL once it has been removed
     key bytea, -- the digest of what its machine proves itself with
+    pool text,
+    is_barred boolean NOT NULL DEFAULT false, -- from its pool
+    store bigint, -- the identity of its store,
+    remembers timestamptz, -- and since when it has had that one and its key, and so its own labels
     version text,
     heard timestamptz,
     behind bigint NOT NULL DEFAULT 0,
@@ -179,6 +183,8 @@ CREATE FUNCTION week_of(t timestamptz) RETURNS timestamptz IMMUTABLE
 RETURN date_bin('168 hours', t, '2001-01-01 00:00Z');
 
 CREATE FUNCTION file_kinds() RETURNS smallint[] IMMUTABLE RETURN '{5,37}'::smallint[];
+
+CREATE FUNCTION control_kind() RETURNS smallint IMMUTABLE RETURN 13;
 
 CREATE FUNCTION format_number() RETURNS integer STABLE SECURITY DEFINER
 RETURN (SELECT format FROM settings);
