@@ -157,6 +157,25 @@ def test_a_long_record_is_read_in_pages_and_whole(fleet):
     assert recorded("--session", session.id, "-n", 260) == events[-260:]
 
 
+@pytest.mark.only("best")
+def test_a_directory_with_most_events_is_found_like_a_small_one(
+    postgres, new_node, volume, monkeypatch
+):
+    fleet, node = Fleet(postgres), new_node("busy")
+    fleet.join(node)
+    monkeypatch.setenv("PORTCULLIS_FLEET", fleet.reader)
+    for name in ("many", "many-not", "few"):
+        (volume / name).mkdir()
+    names = [f"{top}/{n}" for n in range(10) for top in ("many-not", "few")]
+    names[9:9] = [f"many/{n}" for n in range(10100)]
+    with node:
+        session = files.done(volume, lambda: [write(volume / name) for name in names])
+    fleet.catch_up()
+    for top in ("many", "few"):
+        expected = [e for e in session.events("file") if e["path"].startswith(f"{top}/")]
+        assert recorded("--path", f"cache:{top}") == expected and len(expected) in (20, 20200)
+
+
 def test_following_misses_nothing_and_outlasts_a_restart(fleet):
     fleet.catch_up()
     words = ["portcullis", "tail", "--fleet", "--json", "-f", "-n", "1"]

@@ -22,6 +22,7 @@ void pc_fleet_answer_release(struct pc_fleet_answer *answer)
 	if (!answer || --answer->users)
 		return;
 	pc_fleet_rows_clear(&answer->rows);
+	free(answer->keys);
 	free(answer->question);
 	free(answer);
 }
@@ -30,6 +31,7 @@ static void forget_answers(struct pc_fleet_record *r)
 {
 	for (size_t i = 0; i < PC_COUNT(r->answers); i++)
 		pc_fleet_answer_release(pc_take(r->answers[i]));
+	memset(r->asks, 0, sizeof(r->asks));
 	r->answer_bytes = 0;
 }
 
@@ -66,7 +68,7 @@ int pc_fleet_record_ask(struct pc_fleet_record *r, const char *sql,
 		r->answer_bytes -= size_of(*place);
 		pc_fleet_answer_release(*place);
 		*place = pc_alloc(sizeof(**place));
-		**place = (struct pc_fleet_answer){ pc_take(question), rows, 1 };
+		**place = (struct pc_fleet_answer){ pc_take(question), rows, .users = 1 };
 		r->answer_bytes += size_of(*place);
 	}
 	(*place)->users++;
@@ -143,11 +145,11 @@ int pc_fleet_record_open(struct pc_fleet *fleet, bool infers, struct pc_store **
 
 	PC_TRY(pc_store_open_scratch(&s));
 	r = pc_alloc(sizeof(*r));
-	*r = (struct pc_fleet_record){ { .free = free_record, .cursor = INT64_MAX },
-				       s,
-				       pc_take(owned),
-				       infers,
-				       .alias_ids = json_object() };
+	r->remote = (struct pc_remote){ .free = free_record, .cursor = INT64_MAX };
+	r->store = s;
+	r->fleet = pc_take(owned);
+	r->infers = infers;
+	r->alias_ids = json_object();
 	s->remote = &r->remote;
 	pc_fleet_add_scans(r);
 	PC_TRY(pc_fleet_add_tables(r));

@@ -18,7 +18,13 @@ struct pc_fleet_alias {
 struct pc_fleet_answer {
 	char *question;
 	PGresult *rows;
+	struct pc_fleet_row_keys *keys; /* of each row, if they are a whole session */
 	unsigned int users;
+};
+
+struct pc_fleet_seen_event {
+	int64_t id;
+	uint64_t session;
 };
 
 struct pc_fleet_record {
@@ -29,8 +35,10 @@ struct pc_fleet_record {
 	PC_VEC(int64_t) last_ids; /* of each node, by its number; later events are not seen */
 	PC_VEC(struct pc_fleet_alias) aliases;
 	json_t *alias_ids;
-	struct pc_fleet_answer *answers[4096]; /* each has one place, by its question's hash */
+	struct pc_fleet_answer *answers[65521]; /* each has one place, by its question's hash */
 	size_t answer_bytes;
+	uint8_t asks[4096]; /* for a session's events, by its id */
+	struct pc_fleet_seen_event seen[65536];
 };
 
 /* pc_fleet_query, for rows that are kept for the next with the same question. */
