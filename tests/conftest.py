@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import signal
 import tempfile
 from pathlib import Path
@@ -178,6 +179,7 @@ def pytest_addoption(parser):
     for name, meaning in [
         ("--unless-quick", "leave out the quick tests whose names start like this"),
         ("--only-quick", "leave out the other tests whose names start like this"),
+        ("--defer", "leave out such tests if they are not quick, and passed on the other back end"),
         ("--repeat", "but keep the quick tests whose names start like this"),
     ]:
         parser.addoption(name, action="append", default=[], help=meaning)
@@ -189,6 +191,11 @@ def is_quick(item):
     return "own_instance" not in item.fixturenames and not is_large
 
 
+def record(config, outcome, name):
+    with open(config.getoption("outcomes"), "a") as file:
+        print(outcome, name, file=file)
+
+
 def pytest_collection_modifyitems(config, items):
     def is_wanted(item):
         def is_under(option):
@@ -196,6 +203,15 @@ def pytest_collection_modifyitems(config, items):
 
         if is_quick(item) and is_under("repeat"):
             return True
+        twin = re.sub(r"\bhooks\b", "fsnotify", item.nodeid)
+        if (
+            not is_quick(item)
+            and is_under("defer")
+            and twin != item.nodeid
+            and f"passed {twin}" in outcomes
+        ):
+            record(config, "deferred", item.nodeid)
+            return False
         is_left = is_under("unless_quick" if is_quick(item) else "only_quick")
         return not is_left and f"passed {item.nodeid}" not in outcomes
 
@@ -209,8 +225,7 @@ def pytest_configure(config):
         @staticmethod
         def pytest_runtest_logreport(report):
             if report.when == "call" or not report.passed:
-                with open(config.getoption("outcomes"), "a") as file:
-                    print(report.outcome, report.nodeid, file=file)
+                record(config, report.outcome, report.nodeid)
 
     # Workers that run side by side send their reports to the process that started them.
     if config.getoption("outcomes") and not hasattr(config, "workerinput"):

@@ -66,8 +66,8 @@ test-k8s:
 	@tests/k8s/run
 
 test-platforms:
-	@deploy/install-packages build lab dist guests platforms
-	@$(MAKE) -s -j$(JOBS) all $(B)/portcullis-gate
+	@deploy/install-packages build lab test dist guests platforms
+	@$(MAKE) -s -j$(JOBS) test-programs releases $(CACHES) $(POSTGRES)
 	@for arch in x86_64 aarch64; do \
 		$(MAKE) -s -j$(JOBS) ARCH=$$arch dist && $(MAKE) -s -j$(JOBS) ARCH=$$arch portable-clients || exit; \
 	done
