@@ -66,7 +66,7 @@ spec:
       terminationGracePeriodSeconds: 0
       initContainers:
         - name: unload
-          image: "registry.example.com/portcullis:0.2.0"
+          image: "registry.example.com/portcullis:0.3.0"
           imagePullPolicy: IfNotPresent
           command: [portcullis-cleanup, node]
           env:
@@ -95,7 +95,7 @@ spec:
             - {name: state, mountPath: /var/lib/portcullis}
       containers:
         - name: done
-          image: "registry.example.com/portcullis:0.2.0"
+          image: "registry.example.com/portcullis:0.3.0"
           imagePullPolicy: IfNotPresent
           command: [sleep, infinity]
           securityContext:
@@ -132,7 +132,7 @@ spec:
       restartPolicy: OnFailure
       containers:
         - name: await
-          image: "registry.example.com/portcullis:0.2.0"
+          image: "registry.example.com/portcullis:0.3.0"
           imagePullPolicy: IfNotPresent
           command: [portcullis-cleanup, await, portcullis-cleanup]
           securityContext:

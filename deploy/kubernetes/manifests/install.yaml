@@ -71,7 +71,7 @@ spec:
       terminationGracePeriodSeconds: 10
       initContainers:
         - name: gate
-          image: "registry.example.com/portcullis:0.2.0"
+          image: "registry.example.com/portcullis:0.3.0"
           imagePullPolicy: IfNotPresent
           command: ["portcullis-node","prepare","false","kube-system","portcullis"]
           resources: {"requests":{"cpu":"20m","memory":"256Mi"}}
@@ -99,7 +99,7 @@ spec:
             - {name: state, mountPath: /var/lib/portcullis}
       containers:
         - name: agent
-          image: "registry.example.com/portcullis:0.2.0"
+          image: "registry.example.com/portcullis:0.3.0"
           imagePullPolicy: IfNotPresent
           command:
             - portcullis
