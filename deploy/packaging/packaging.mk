@@ -72,7 +72,7 @@ LINKED_IN := libbpf-dev libelf-dev zlib1g-dev libyaml-dev libjansson-dev libsqli
 	libcap-dev libseccomp-dev libpsl-dev libidn2-dev libunistring-dev libmd-dev libprotobuf-c-dev \
 	libzstd-dev libssl-dev libnghttp2-dev libc6-dev
 IN_SYSROOT := $(LINKED_IN) libgcc-12-dev node-llhttp bpftool base-files busybox-static curl \
-	ca-certificates liburing-dev libpq-dev
+	ca-certificates liburing-dev libpq-dev libc-bin
 OLDEST_GLIBC := 2.34
 export OLDEST_GLIBC
 make_portable = $(MAKE) PORTABLE=$(B)/portable B=$(B)/portable/$(1) ARCH=$(1)

@@ -19,7 +19,7 @@
 #endif
 
 PC_EMBED(pc_gateway_image, PC_EMBEDDED_FILE(PC_GATEWAY_IMAGE) "pc_gateway_image_end:\n");
-extern const char pc_gateway_image_end[];
+PC_EMBEDDED_LABEL(pc_gateway_image_end);
 
 static int open_image(void)
 {
