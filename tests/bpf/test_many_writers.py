@@ -2,11 +2,12 @@
 
 import json
 import os
+from errno import EPERM
 from pathlib import Path
 
 import pytest
 from files import append, done, member, read, taken, write, writers
-from harness import portcullis, run, stored
+from harness import attempt, portcullis, run, stored
 from lab.system import sh
 from stores import RELEASED, opened, to_format_3
 
@@ -171,8 +172,7 @@ def test_trace_follows_the_writers_that_no_event_names(volume, crowd, own_instan
 def test_a_read_that_is_refused_exposes_nobody(volume, crowd):
     stranger = done(volume, append, volume / "index", group="other")
     s = member(volume, "ci", foreign="deny")
-    with pytest.raises(PermissionError):
-        s(read, volume / "index")
+    assert s(attempt, read, volume / "index") == EPERM
     assert s.finish().id not in exposed(stranger) | exposed(crowd[7])
 
 

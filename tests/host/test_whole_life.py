@@ -100,7 +100,8 @@ def test_two_jobs_outlast_the_agents_death_and_an_upgrade(lab, engine):
     )
     install()
     both_go_on()
-    assert all(len(old - programs_on(cgroup)) == 11 for old, cgroup in zip(before, cgroups))
+    swapped = [len(old - programs_on(cgroup)) for old, cgroup in zip(before, cgroups)]
+    assert swapped == [11] * 3, journal("portcullis")
 
     good = CONFIG.read_text()
     CONFIG.write_text(good.replace('"allow"', '"alow"'))

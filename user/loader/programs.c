@@ -6,6 +6,7 @@
 #include <bpf/libbpf.h>
 #include <string.h>
 #include <sys/capability.h>
+#include <sys/utsname.h>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -212,7 +213,12 @@ static int explain_refusal(const struct pc_instance *instance, enum pc_prog_grou
 {
 	__free char *path = pc_format("%s/%s.log", instance->state_dir, groups[group].name);
 	__fclose FILE *file = NULL;
+	struct utsname system;
 
+	/* Those count maps as locked memory, and their EPERM says nothing of our rights. */
+	if (!uname(&system) && strverscmp(system.release, "5.11") < 0)
+		return pc_fail(ENOTSUP, "this is Linux %s, and portcullis needs 6.1 or later",
+			       system.release);
 	if (access("/sys/kernel/btf/vmlinux", R_OK))
 		return pc_fail(error,
 			       "this kernel has no BTF; use one built with CONFIG_DEBUG_INFO_BTF");
