@@ -68,12 +68,14 @@ static __always_inline bool is_in_trusted_group(const struct walk *walk,
 						const struct pc_label *label)
 {
 	__u64 key = pc_crowd_key(label, &walk->work->file);
-	__u32 groups = 0;
 
+	/* With a mask of all that match, the verifier could go through each of its values. */
 #pragma clang loop unroll(disable)
 	for (__u32 i = 0; i < PC_CROWD_GROUPS; i++)
-		groups |= (walk->crowd->groups[i].key == key) << i;
-	return (groups & walk->work->file.reading.trusted) && pc_crowd_can_group(label);
+		if (walk->crowd->groups[i].key == key &&
+		    (walk->work->file.reading.trusted >> i & 1))
+			return pc_crowd_can_group(label);
+	return false;
 }
 
 /* One that is running has been taken already. */

@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import os
+import signal
 import subprocess
 import time
 from collections.abc import Callable, Iterator
@@ -115,7 +116,12 @@ def is_populated(cgroup: Path) -> bool:
 
 
 def remove_cgroup(cgroup: Path) -> None:
-    (cgroup / "cgroup.kill").write_text("1")
+    if (cgroup / "cgroup.kill").exists():
+        (cgroup / "cgroup.kill").write_text("1")
+    else:  # before Linux 5.14
+        for members in cgroup.glob("**/cgroup.procs"):
+            for pid in members.read_text().split():
+                os.kill(int(pid), signal.SIGKILL)
     wait_for(lambda: not is_populated(cgroup))
     for directory, _, _ in os.walk(cgroup, topdown=False):
         os.rmdir(directory)
