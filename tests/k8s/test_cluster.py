@@ -372,7 +372,8 @@ def test_a_runtime_that_requires_the_plugin_holds_all_pods_but_the_agents(pods):
     systemctl("restart", "cri")
 
 
-def test_with_a_fleet_the_plugin_asks_its_database(lab, postgres, pods):
+def test_with_a_fleet_the_plugin_asks_its_database(lab, postgres, pods, monkeypatch):
+    monkeypatch.setenv("PATH", "/job/build", prepend=":")
     fleet = Fleet(postgres)
     uri = fleet.manage("add-node", "--pool", "cluster").split("?")[0]
     tls = f"?hostaddr={ALLOWED}&sslmode=verify-full&sslrootcert=/run/fleet/ca.pem"

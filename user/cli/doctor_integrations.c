@@ -107,7 +107,7 @@ static int try_podman(struct pc_host *host)
 		"podman run --rm --network none --rootfs \"$PWD/root\" /ld --version $WORD >/dev/null\n"
 		"case $(podman info --format '{{.Version.Version}} {{.Host.OCIRuntime.Path}}') in\n"
 		"[1-3].* | 4.[0-5].* | *portcullis*) ;;\n"
-		"*) echo 'its runtime is not the wrapper, without which lookups fail as a container starts'; exit 1\n"
+		"*) echo 'its runtime is not the wrapper, so a container has no policy, or with the hook alone its first lookups fail'; exit 1\n"
 		"esac");
 }
 

@@ -163,6 +163,14 @@ static int record_end(struct closing *c, const struct pc_session_cgroup *cg,
 	return pc_store_end_session(store, c->row);
 }
 
+int pc_finish_processes(const struct pc_session_cgroup *cg)
+{
+	if (pc_members_hand_over(cg))
+		pc_say("warning: a step of another job's build may be killed: %s",
+		       pc_error_message());
+	return pc_session_cgroup_kill(cg);
+}
+
 static int finish(struct pc_host *host, struct pc_session_cgroup *cg, struct pc_session_row *row,
 		  struct pc_ending *ending)
 {
@@ -170,10 +178,7 @@ static int finish(struct pc_host *host, struct pc_session_cgroup *cg, struct pc_
 				   .totals = &ending->totals };
 
 	if (!ending->released) {
-		if (pc_members_hand_over(cg))
-			pc_say("warning: a step of another job's build may be killed: %s",
-			       pc_error_message());
-		PC_TRY(pc_session_cgroup_kill(cg));
+		PC_TRY(pc_finish_processes(cg));
 		settle_connections(host, cg, ending);
 	}
 	pc_inspection_end(host, row->id);

@@ -36,3 +36,6 @@ bool pc_is_unwatched(const struct pc_host *host, const struct pc_session_row *ro
 
 /* Says that, since the session began, writes to its volumes may have gone without labels. */
 int pc_session_open_gaps(struct pc_host *host, const struct pc_session_row *row);
+
+/* Kills them, but for a build's steps that may be another session's. */
+int pc_finish_processes(const struct pc_session_cgroup *cg);

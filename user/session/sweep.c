@@ -50,7 +50,7 @@ static bool is_lingering(const struct pc_session_cgroup *cg)
 	__free char *since = pc_file_read_link(AT_FDCWD, link);
 	int64_t now = pc_clock_now(CLOCK_MONOTONIC);
 
-	if (pc_session_cgroup_kill(cg) || !pc_session_cgroup_connections(cg))
+	if (pc_finish_processes(cg) || !pc_session_cgroup_connections(cg))
 		return false;
 	if (since)
 		return now - strtoll(since, NULL, 10) < PC_LINGER;

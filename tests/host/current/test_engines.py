@@ -3,6 +3,7 @@
 
 import json
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -96,35 +97,46 @@ def test_compose_starts_a_jobs_services_in_its_session(lab, engine):
     assert len(events_of(started, "container")) == 2 and not events_of(started, "escape")
 
 
+INNER = f"""export PATH=/usr/sbin:/usr/bin DOCKER_HOST=unix:///tmp/inner.sock
+    dockerd -H $DOCKER_HOST --data-root /tmp/data --storage-driver vfs --bridge none \\
+        --iptables=false --ip6tables=false --ip-forward=false \\
+        --exec-opt native.cgroupdriver=cgroupfs >/tmp/log 2>&1 &
+    until docker version >/dev/null 2>&1; do sleep 2; done
+    tar -C / -c bin | docker import - inner >/dev/null
+    docker run --rm --network host inner /bin/sh -c '/bin/wget -qO- {UNLISTED}/?inner; echo ran'"""
+OWN_NAMESPACE = (
+    'umount /sys/fs/cgroup && mount -t cgroup2 none /sys/fs/cgroup && exec /bin/sh -c "$0"'
+)
+
+
+def start_inner_engine(name, namespace, *command):
+    """Gives ways to get its output and its alerts."""
+    shared = [("/usr", "/usr"), ("/usr/lib", "/lib"), ("/usr/lib64", "/lib64")]
+    flags = [f"--volume={path}:{target}:ro" for path, target in shared]
+    flags += ["--privileged", f"--cgroupns={namespace}", "--tmpfs=/tmp:exec,size=200m"]
+    docker("run", "-d", f"--name={name}", *flags, IMAGE, *(command or ["/bin/sh", "-c"]), INNER)
+    return (
+        lambda: time.sleep(2) or docker("logs", name),
+        lambda: [e["reason_code"] for e in stored("--session", name, "--type", "escape")],
+    )
+
+
 @pytest.mark.parametrize("namespace", ["private", "host"])
-def test_docker_in_docker_stays_under_the_policy_or_is_an_alert(lab, engine, namespace):
-    inner = f"""export PATH=/usr/sbin:/usr/bin DOCKER_HOST=unix:///tmp/inner.sock
-        dockerd -H $DOCKER_HOST --data-root /tmp/data --storage-driver vfs --bridge none \\
-            --iptables=false --ip6tables=false --ip-forward=false \\
-            --exec-opt native.cgroupdriver=cgroupfs >/tmp/log 2>&1 &
-        until docker version >/dev/null 2>&1; do
-            kill -0 $! || {{ cat /tmp/log; exit 1; }}
-            sleep 2
-        done
-        tar -C / -c bin | docker import - inner >/dev/null
-        docker run --rm --network host inner \\
-            /bin/sh -c '/bin/wget -qO- {UNLISTED}/?inner; echo ran'"""
+def test_docker_in_docker_with_a_cgroup_namespace_stays_under_the_policy(lab, engine, namespace):
     configure({})
-    mounts = [
-        f"--volume={path}:{target}:ro"
-        for path, target in (("/usr", "/usr"), ("/usr/lib", "/lib"), ("/usr/lib64", "/lib64"))
-    ]
-    flags = [
-        "--rm",
-        "--privileged",
-        f"--cgroupns={namespace}",
-        "--tmpfs=/tmp:exec,size=200m",
-        f"--name={namespace}",
-    ]
-    assert "ran" in docker("run", *flags, *mounts, IMAGE, "/bin/sh", "-c", inner)
-    alerts = select_events(stored("--session", namespace), "escape", alert=True)
-    expected = (["/?inner"], ["left_session"]) if namespace == "host" else ([], [])
-    assert (asked(lab), [event["reason_code"] for event in alerts]) == expected
+    unshare = ["/usr/bin/unshare", "--cgroup", "/bin/sh", "-c", OWN_NAMESPACE]
+    output, alerts = start_inner_engine(namespace, namespace, *unshare * (namespace == "host"))
+    wait_for(lambda: "ran" in output())
+    assert not asked(lab) and not alerts()
+
+
+@pytest.mark.parametrize("mode", ["audit", "enforce"])
+def test_docker_in_docker_without_one_is_an_alert(lab, engine, mode):
+    configure({"mode": mode})
+    output, alerts = start_inner_engine(mode, "host")
+    wait_for(lambda: "ran" in output() or (mode == "enforce" and alerts()))
+    assert (alerts(), asked(lab)) == (["left_session"], ["/?inner"] * (mode == "audit"))
+    docker("rm", "--force", mode)
 
 
 def test_doctor_finds_each_way_around_dockers_wrapper(engine):
@@ -145,6 +157,7 @@ def test_doctor_finds_each_way_around_dockers_wrapper(engine):
 def podman(installed):
     link(SHARE / "oci/podman.conf", "/etc/containers/containers.conf.d")
     make_image("podman")
+    sh("iptables", "--policy", "FORWARD", "ACCEPT")  # Docker has made it drop all but its own
     yield
     Path("/etc/containers/containers.conf.d/podman.conf").unlink()
 
@@ -153,26 +166,15 @@ def test_podman_looks_names_up_from_its_first_instruction(lab, podman):
     configure(allowing("a.test"))
     sh("podman", "network", "create", "named")
     for runtime, network in ("portcullis-crun", "podman"), ("portcullis-runc", "named"):
-        sh(
-            "podman",
-            "--runtime",
-            runtime,
-            "run",
-            "--rm",
-            "--network",
-            network,
-            IMAGE,
-            "sh",
-            "-c",
-            FETCH,
-        )
-        assert asked(lab) == ["/?a"]
+        words = ["podman", "--runtime", runtime, "run", "--rm", "--network", network]
+        sh(*words, IMAGE, "sh", "-c", FETCH)
+        assert asked(lab) == ["/?a"], sh("portcullis", "tail", "-n", 20)
     assert checks()["podman"]["ok"]
 
 
 def test_podman_with_the_hook_alone_looks_names_up_once_it_has_started(lab, installed):
     configure(allowing("a.test"))
-    assert "no policy" in checks()["podman"]["detail"]
+    sh("iptables", "--policy", "FORWARD", "ACCEPT")
     link(SHARE / "oci/hooks.d/portcullis.json", "/usr/share/containers/oci/hooks.d")
     script = f"until wget -qO- a.test/?a; do sleep 1; done; wget {UNLISTED}; true"
     subprocess.run(["podman", "run", "--rm", IMAGE, "sh", "-c", script], check=True, timeout=200)
@@ -180,11 +182,19 @@ def test_podman_with_the_hook_alone_looks_names_up_once_it_has_started(lab, inst
     Path("/usr/share/containers/oci/hooks.d/portcullis.json").unlink()
 
 
-@pytest.mark.parametrize("manager", ["systemd", "cgroupfs"])
-def test_a_jobs_podman_container_joins_it_although_its_monitor_leaves(lab, podman, manager):
+@pytest.mark.parametrize(
+    "command",
+    [
+        "run --rm {}",
+        "--cgroup-manager cgroupfs run --rm {}",
+        "run -d --cgroups enabled {} && until [ -z $(sudo podman ps -q) ]; do sleep 2; done",
+    ],
+    ids=["systemd", "cgroupfs", "its monitor leaves"],
+)
+def test_a_jobs_podman_container_joins_it(lab, podman, command):
     def job(w):
-        run = f"sudo podman --cgroup-manager {manager} run --rm {IMAGE} sh -c '{FETCH}'"
-        return w.hook("started"), w.step(run)
+        run = command.format(f"{IMAGE} sh -c '{FETCH}'")
+        return w.hook("started"), w.step(f"sudo podman {run}")
 
     lab.write_etc("sudoers", Path("/etc/sudoers").read_text() + "runner ALL=(ALL) NOPASSWD: ALL\n")
     configure(
