@@ -28,6 +28,12 @@ static __always_inline struct pc_session *pc_session_at(__u64 cgroup)
 bool pc_session_is_owned_by(const struct pc_session *session, __u64 task);
 bool pc_session_holds(const struct pc_session *session, __u64 cgroup);
 
+/* A job takes in service containers that are running already. */
+static __always_inline bool pc_session_has_older_sockets(const struct pc_session *session)
+{
+	return session->kind == PC_SESSION_ATTACHED || session->kind == PC_SESSION_JOB;
+}
+
 static __always_inline bool pc_session_exempts_current(const struct pc_session *session)
 {
 	return session->kind == PC_SESSION_JOB &&

@@ -94,7 +94,7 @@ static __always_inline bool pc_socket_is_own(const struct pc_session *session, s
 
 	if (record && record->session == session->id)
 		return !record->exempt;
-	return session->kind == PC_SESSION_ATTACHED &&
+	return pc_session_has_older_sockets(session) &&
 	       pc_session_holds(session, (__u64)BPF_CORE_READ((struct sock *)pc_address(sk),
 							      sk_cgrp_data.cgroup));
 }

@@ -45,7 +45,7 @@ static __always_inline struct pc_socket *pc_socket_of_packet(struct __sk_buff *s
 {
 	struct pc_socket *sock = pc_socket_of(session, pc_packet_sk(skb));
 
-	if (sock || session->kind != PC_SESSION_ATTACHED)
+	if (sock || !pc_session_has_older_sockets(session))
 		return sock;
 	pc_socket_inherit(skb, session);
 	return pc_socket_of(session, pc_packet_sk(skb));

@@ -80,7 +80,7 @@ static int start(void *parsed, char **operands)
 static int find_job(struct pc_host *host, const char *name_or_id, struct pc_session_row *row)
 {
 	if (name_or_id) {
-		PC_TRY(pc_source_open(host, NULL, false));
+		PC_TRY(pc_source_open(host, &(struct pc_source){ 0 }, false));
 		return pc_ci_session_find(host->store, name_or_id, row);
 	}
 	if (geteuid())

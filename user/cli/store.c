@@ -217,7 +217,7 @@ static int recover(const struct options *options)
 	pc_strings_clear(&recovery.incomplete);
 	PC_TRY(result);
 	/* The kernel still has the live sessions and the labels. */
-	PC_TRY(pc_source_open(&host, NULL, false));
+	PC_TRY(pc_source_open(&host, &(struct pc_source){ 0 }, false));
 	return host.journal ? pc_label_journal_save(host.journal) : 0;
 }
 
@@ -239,7 +239,8 @@ static int store(void *parsed, char **operands)
 			"--check and --recover each stand alone; give any other option in another command");
 	if (options->check || options->recover)
 		return options->check ? check(options) : recover(options);
-	PC_TRY(changes ? change(&host, options) : pc_source_open(&host, NULL, false));
+	PC_TRY(changes ? change(&host, options) :
+			 pc_source_open(&host, &(struct pc_source){ 0 }, false));
 	if (options->migrate)
 		PC_TRY(migrate_now(host.store));
 	PC_TRY(pc_store_get_settings(host.store, &settings));

@@ -70,7 +70,7 @@ def test_a_jobs_containers_and_services_join_it_and_others_are_left_alone(lab, a
     done, post, events = action(
         *steps, policy="network: {allow: [a.test]}", services=json.dumps({"db": {"id": service}})
     )
-    assert [step.status for step in done] == [0, 0, 0], [step.log for step in done]
+    assert [step.status for step in done] == [0, 0, 0], (done, sh("portcullis", "tail"))
     assert "rows" in done[0].log and asked(lab) == ["/?a"]
     assert len(select_events(events, "container")) == 2 and "`lock-down`" in post.summary
     docker("run", "--rm", IMAGE, "sh", "-c", FETCH)
@@ -108,7 +108,7 @@ def test_with_lock_down_root_cannot_undo_the_policy_and_still_installs_packages(
     ordinary = """sudo mkdir -p /var/{lib/apt/lists,cache/apt/archives}/partial /var/log/apt
         echo 'deb [trusted=yes] http://a.test/ ./' | sudo tee /etc/apt/sources.list
         sudo apt-get update && sudo apt-get install -y hello
-        test -u /tool && sudo useradd --system hello
+        test -u /tool && sudo install -o 1 -g 1 -m 4755 /tool /other
         sudo sysctl vm.max_map_count=262144 && unshare -Urm true"""
 
     tries = [f"sudo sh -c '{script}'" for script in UNDOING]

@@ -102,7 +102,7 @@ serve() {
 		fi
 		status=0
 		errors=$("$program" job report --format "$line" -- "$session" 2>&1 >&"$answers") || status=$?
-		((status == 0 || status == 123)) || echo "$errors" >&"$answers"
+		((status == 0 || status == 123)) || echo "${errors:-it has ended with status $status}" >&"$answers"
 		printf '\0%d\n' $status >&"$answers"
 	done
 	rm -rf "$pipes"
