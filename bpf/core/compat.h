@@ -22,6 +22,7 @@
 #define SOCK_DGRAM 2
 #define SOCK_RAW 3
 #define LOOPBACK_IFINDEX 1
+#define SIGKILL 9
 #define MAX_ERRNO 4095
 #define NSEC_PER_SEC 1000000000ULL
 #define USER_HZ 100

@@ -9,6 +9,7 @@
 
 #include "core/event.h"
 #include "core/path.h"
+#include "core/stray.h"
 
 #define SUN_PATH_MAX 108
 #define SYSRQ_TRIGGER "sysrq-trigger"
@@ -29,10 +30,15 @@ __noinline bool pc_guard_task(__u64 task)
 	return false;
 }
 
+/* A runtime that cannot reach its container tries to kill it, and then waits for it in silence. */
 SEC("fmod_ret/security_task_kill")
-int BPF_PROG(guard_signal, struct task_struct *task)
+int BPF_PROG(guard_signal, struct task_struct *task, void *info, int number)
 {
-	return pc_guard_task(pc_address(task)) ? -EPERM : 0;
+	if (!pc_guard_task(pc_address(task)))
+		return 0;
+	if (number == SIGKILL)
+		pc_stray_report(pc_address(task));
+	return -EPERM;
 }
 
 /* Also covers /proc/PID/root, /proc/PID/fd and pidfd_getfd. */

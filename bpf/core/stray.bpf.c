@@ -5,7 +5,7 @@
  * then executed there in another mount namespace. If a hook has made that cgroup a member by then,
  * all is well.
  */
-#include "core/event.h"
+#include "core/stray.h"
 
 struct pc_stray {
 	__u64 sessions[2]; /* the outermost and the innermost that it lies outside of */
@@ -39,10 +39,8 @@ int BPF_PROG(stray_cgroup, struct cgroup *cgroup)
 	return 0;
 }
 
-static __always_inline void report_to(__u64 id)
+static __always_inline void report_to(__u64 id, struct cgroup *cgroup)
 {
-	struct cgroup *cgroup =
-		BPF_CORE_READ((struct task_struct *)bpf_get_current_task(), cgroups, dfl_cgrp);
 	struct pc_session *session = pc_session_of(id);
 
 	if (session && !session->closed && !pc_session_holds(session, (__u64)cgroup))
@@ -50,16 +48,27 @@ static __always_inline void report_to(__u64 id)
 				       (__u64)BPF_CORE_READ(cgroup, kn, name));
 }
 
+__noinline pc_void pc_stray_report(__u64 task)
+{
+	struct cgroup *cgroup = BPF_CORE_READ((struct task_struct *)task, cgroups, dfl_cgrp);
+	__u64 id = BPF_CORE_READ(cgroup, kn, id);
+	struct pc_stray *stray = bpf_map_lookup_elem(&strays, &id);
+
+	if (!stray)
+		return 0;
+	report_to(stray->sessions[0], cgroup);
+	report_to(stray->sessions[1], cgroup);
+	bpf_map_delete_elem(&strays, &id);
+	return 0;
+}
+
 SEC("tp_btf/sched_process_exec")
 int stray_exec(void *ctx)
 {
-	__u64 id = bpf_get_current_cgroup_id();
-	struct pc_stray *stray = bpf_map_lookup_elem(&strays, &id);
+	struct pc_stray *stray =
+		bpf_map_lookup_elem(&strays, &(__u64){ bpf_get_current_cgroup_id() });
 
-	if (!stray || stray->mounts == current_mounts())
-		return 0;
-	report_to(stray->sessions[0]);
-	report_to(stray->sessions[1]);
-	bpf_map_delete_elem(&strays, &id);
+	if (stray && stray->mounts != current_mounts())
+		pc_stray_report(bpf_get_current_task());
 	return 0;
 }

@@ -8,8 +8,6 @@
 #include "core/quota.h"
 #include "file/respond.h"
 
-#define SIGKILL 9
-
 __noinline bool pc_respond_is_unreported(struct pc_work *work, __u64 version)
 {
 	const struct pc_object *object;

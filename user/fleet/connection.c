@@ -19,10 +19,14 @@ enum {
 	TYPE_TEXT = 25,
 };
 
-/* Plans are made once, as planning for each partition takes longer than most of our queries. */
+/*
+ * Plans are made once, as planning for each partition takes longer than most of our queries. A
+ * bitmap scan would read all that matches before a limit could stop it.
+ */
 #define SETTINGS                                                                   \
 	"SET search_path = portcullis; SET jit = off; SET random_page_cost = 1.1;" \
 	"SET plan_cache_mode = force_generic_plan; SET work_mem = '32MB';"         \
+	"SET enable_bitmapscan = off;"                                             \
 	"SET max_parallel_workers_per_gather = 0; SET default_transaction_isolation = 'read committed'"
 
 /*

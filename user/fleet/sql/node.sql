@@ -149,12 +149,24 @@ BEGIN
     PERFORM note_session(me, fact) FROM jsonb_array_elements(more->'sessions') fact;
     own := ARRAY(SELECT id FROM sessions WHERE id = ANY (ARRAY(SELECT DISTINCT unnest(sessions_))) AND node = me);
 
-    INSERT INTO event_rows SELECT * FROM (
-        SELECT base + generate_series(1, cardinality(times)), unnest(times) AS time, unnest(sessions_) AS session,
-            unnest(seqs), unnest(objects), unnest(writers), unnest(writtens), unnest(directories),
-            unnest(nanoseconds_), unnest(kinds), unnest(types), unnest(verdicts), unnest(counts_as_),
-            unnest(volumes_), unnest(ops), unnest(subjects), unnest(fields_)
-    ) e WHERE time BETWEEN oldest AND newest AND session = ANY (own) ON CONFLICT DO NOTHING;
+    WITH added AS (
+        INSERT INTO event_rows SELECT * FROM (
+            SELECT base + generate_series(1, cardinality(times)), unnest(times) AS time, unnest(sessions_) AS session,
+                unnest(seqs), unnest(objects), unnest(writers), unnest(writtens), unnest(directories),
+                unnest(nanoseconds_), unnest(kinds), unnest(types), unnest(verdicts), unnest(counts_as_),
+                unnest(volumes_), unnest(ops), unnest(subjects), unnest(fields_)
+        ) e WHERE time BETWEEN oldest AND newest AND session = ANY (own) ON CONFLICT DO NOTHING
+        RETURNING id, session, time, nanoseconds, type, writer, written, counts_as
+    )
+    INSERT INTO known_edges AS old
+    SELECT session, writer, min(nanoseconds_of(time, nanoseconds)), max(written),
+        count(*) FILTER (WHERE type <> 'foreign'), count(*) FILTER (WHERE type = 'foreign'),
+        max(id) FILTER (WHERE type = 'foreign')
+    FROM added WHERE counts_as = 'read' AND writer IS NOT NULL GROUP BY 1, 2
+    ON CONFLICT (reader, writer) DO UPDATE SET first = least(old.first, excluded.first),
+        written = greatest(old.written, excluded.written), consumes = old.consumes + excluded.consumes,
+        foreigns = old.foreigns + excluded.foreigns,
+        last_foreign_event = greatest(old.last_foreign_event, excluded.last_foreign_event);
 
     INSERT INTO contacts AS old
     SELECT session, left(host, 400), nanoseconds_of(min(time), min(rest)), nanoseconds_of(max(time), max(rest)),
@@ -236,6 +248,8 @@ BEGIN
             AND NOT EXISTS (SELECT FROM event_rows WHERE session = sessions.id AND time >= oldest)
             AND NOT EXISTS (SELECT FROM labels WHERE writer = sessions.id)
             AND NOT EXISTS (SELECT FROM co_writers WHERE writer = sessions.id);
+        DELETE FROM known_edges WHERE first < nanoseconds_of(oldest)
+            AND NOT EXISTS (SELECT FROM event_rows WHERE session = reader AND time >= oldest);
         UPDATE settings SET horizon = oldest;
         FOR week IN DELETE FROM weeks WHERE start < oldest RETURNING * LOOP
             EXECUTE format('DROP TABLE %I', week.name);

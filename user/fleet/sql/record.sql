@@ -127,22 +127,23 @@ CREATE FUNCTION edges(of_reader bigint, of_writer bigint, infers boolean)
 RETURNS TABLE (reader bigint, writer bigint, first bigint, written bigint, consumes bigint, foreigns bigint,
     last_foreign_event bigint) STABLE
 BEGIN ATOMIC
-    SELECT session, writer, min(nanoseconds_of(time, nanoseconds)), max(written),
-        count(*) FILTER (WHERE type <> 'foreign'), count(*) FILTER (WHERE type = 'foreign'),
-        max(id) FILTER (WHERE type = 'foreign')
+    SELECT reader, writer, min(first), max(written), sum(consumes)::bigint, sum(foreigns)::bigint,
+        max(last_foreign_event)
     FROM (
-        SELECT id, session, time, nanoseconds, type, writer, written FROM event_rows
-        WHERE counts_as = 'read' AND session = of_reader AND writer IS NOT NULL
+        SELECT * FROM known_edges WHERE reader = of_reader
         UNION ALL
-        SELECT id, session, time, nanoseconds, type, writer, written FROM event_rows
-        WHERE counts_as = 'read' AND writer = of_writer
+        SELECT * FROM known_edges WHERE writer = of_writer
         UNION ALL
-        SELECT id, session, time, nanoseconds, type, t.writer, t.written FROM event_rows r, takings_in(r, infers) t
-        WHERE counts_as = 'read' AND session = of_reader AND r.writer IS NULL
-        UNION ALL
-        SELECT id, session, time, nanoseconds, type, t.writer, t.written
-        FROM unknown_reads_after(of_writer) r, inferred_writers(r) t WHERE infers AND t.writer = of_writer
-    ) taking GROUP BY session, writer;
+        SELECT session, writer, nanoseconds_of(time, nanoseconds), written, (type <> 'foreign')::integer,
+            (type = 'foreign')::integer, CASE WHEN type = 'foreign' THEN id END
+        FROM (
+            SELECT id, session, time, nanoseconds, type, t.writer, t.written FROM event_rows r, takings_in(r, infers) t
+            WHERE counts_as = 'read' AND session = of_reader AND r.writer IS NULL
+            UNION ALL
+            SELECT id, session, time, nanoseconds, type, t.writer, t.written
+            FROM unknown_reads_after(of_writer) r, inferred_writers(r) t WHERE infers AND t.writer = of_writer
+        ) taking
+    ) edge GROUP BY reader, writer;
 END;
 
 CREATE FUNCTION is_silent(heard timestamptz) RETURNS boolean STABLE

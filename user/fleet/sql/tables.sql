@@ -108,6 +108,17 @@ CREATE TABLE contacts (
     PRIMARY KEY (session, host)
 );
 CREATE INDEX ON contacts (host, shared);
+CREATE TABLE known_edges ( -- those whose reads name their writer
+    reader bigint,
+    writer bigint,
+    first bigint NOT NULL,
+    written bigint,
+    consumes bigint NOT NULL,
+    foreigns bigint NOT NULL,
+    last_foreign_event bigint,
+    PRIMARY KEY (reader, writer)
+);
+CREATE INDEX ON known_edges (writer);
 CREATE TABLE co_writers (
     object bigint,
     writer bigint,
