@@ -56,6 +56,7 @@ FROM (SELECT *, format('objects/%s/%s-%s', lpad(to_hex(owner % 256), 2, '0'), ow
             CASE WHEN seq <= 500 AND job > 20 THEN job - 1 - seq % 20 ELSE job END AS owner
         FROM generate_series(1, {JOBS}::bigint) job, LATERAL generate_series(1, 1000 + 0 * job) seq
     ) step) event;
+INSERT INTO event_counts SELECT id, 1000, 1000 FROM sessions;
 INSERT INTO known_edges
 SELECT session, writer, nanoseconds_of(min(time)), max(written), count(*), 0 FROM made
 WHERE writer IS NOT NULL GROUP BY 1, 2;

@@ -146,19 +146,8 @@ def test_a_read_that_sums_up_many_writers_leads_to_each(fleet, volume):
     compare(bundles, "trace", "--json", "--session", reader.id)
 
 
-def test_a_long_record_is_read_in_pages_and_whole(fleet):
-    with fleet.nodes[1]:
-        session = Session(allow=["a.test"])
-        session(lambda: [connect("192.0.2.10", port) for port in range(1000, 1700)])
-        session(lambda: [ask(f"n{n}.bad.test") for n in range(300)])
-        events = session.events()
-    fleet.catch_up()
-    assert len(events) > 256 and recorded("--session", session.id) == events
-    assert recorded("--session", session.id, "-n", 260) == events[-260:]
-
-
 @pytest.mark.only("best")
-def test_a_directory_with_most_events_is_found_like_a_small_one(
+def test_a_long_record_is_read_in_pages_whether_a_path_is_common_or_rare(
     postgres, new_node, volume, monkeypatch
 ):
     fleet, node = Fleet(postgres), new_node("busy")
@@ -174,6 +163,8 @@ def test_a_directory_with_most_events_is_found_like_a_small_one(
     for top in ("many", "few"):
         expected = [e for e in session.events("file") if e["path"].startswith(f"{top}/")]
         assert recorded("--path", f"cache:{top}") == expected and len(expected) in (20, 20200)
+    assert recorded("--session", session.id) == session.all
+    assert recorded("--session", session.id, "-n", 2000) == session.all[-2000:]
 
 
 def test_following_misses_nothing_and_outlasts_a_restart(fleet):

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "fleet/pages.h"
 
-#define FIRST_PAGE 256
-#define PAGE_GROWTH 16
+#define FIRST_PAGE 1024
+#define PAGE_GROWTH 8
 #define PAGE_MAX 65536
 #define COMMON 20000 /* events of one subject */
 

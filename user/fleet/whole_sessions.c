@@ -6,7 +6,7 @@
  */
 #include "fleet/pages.h"
 
-#define ASKS_BEFORE 8
+#define ASKS_BEFORE 16
 #define EVENTS_MAX 8192
 
 /* Only the server knows the writers that a summed read stands for. */

@@ -156,7 +156,11 @@ BEGIN
                 unnest(nanoseconds_), unnest(kinds), unnest(types), unnest(verdicts), unnest(counts_as_),
                 unnest(volumes_), unnest(ops), unnest(subjects), unnest(fields_)
         ) e WHERE time BETWEEN oldest AND newest AND session = ANY (own) ON CONFLICT DO NOTHING
-        RETURNING id, session, time, nanoseconds, type, writer, written, counts_as
+        RETURNING id, session, time, nanoseconds, type, writer, written, counts_as, seq, events_in(type, fields)
+    ), counted AS (
+        INSERT INTO event_counts AS old SELECT session, max(seq), sum(events_in) FROM added GROUP BY 1
+        ON CONFLICT (session) DO UPDATE
+        SET last_seq = greatest(old.last_seq, excluded.last_seq), events = old.events + excluded.events
     )
     INSERT INTO known_edges AS old
     SELECT session, writer, min(nanoseconds_of(time, nanoseconds)), max(written),
@@ -250,6 +254,10 @@ BEGIN
             AND NOT EXISTS (SELECT FROM co_writers WHERE writer = sessions.id);
         DELETE FROM known_edges WHERE first < nanoseconds_of(oldest)
             AND NOT EXISTS (SELECT FROM event_rows WHERE session = reader AND time >= oldest);
+        DELETE FROM event_counts WHERE NOT EXISTS (SELECT FROM sessions WHERE id = session);
+        UPDATE event_counts c SET events = (
+            SELECT coalesce(sum(events_in(type, fields)), 0) FROM event_rows WHERE session = c.session AND time >= oldest)
+        WHERE EXISTS (SELECT FROM event_rows WHERE session = c.session AND time < oldest);
         UPDATE settings SET horizon = oldest;
         FOR week IN DELETE FROM weeks WHERE start < oldest RETURNING * LOOP
             EXECUTE format('DROP TABLE %I', week.name);

@@ -27,9 +27,7 @@ FROM sessions s JOIN nodes n ON n.number = s.node;
 
 -- How many events a session's numbers say are missing.
 CREATE VIEW missing_events AS
-SELECT session, greatest(max(seq) - count(*) - coalesce(sum(CASE WHEN type = 'lost'
-    THEN substring(fields FROM '"count":([0-9]{1,15})')::bigint END), 0), 0)::bigint AS events
-FROM event_rows GROUP BY session;
+SELECT session, greatest(last_seq - events, 0)::bigint AS events FROM event_counts;
 
 -- The changes to one path of a volume up to some time.
 CREATE FUNCTION changes_at(in_volume text, path text, until timestamptz) RETURNS SETOF event_rows STABLE

@@ -119,6 +119,11 @@ CREATE TABLE known_edges ( -- those whose reads name their writer
     PRIMARY KEY (reader, writer)
 );
 CREATE INDEX ON known_edges (writer);
+CREATE TABLE event_counts ( -- `events` includes those that a `lost` event stands for
+    session bigint PRIMARY KEY,
+    last_seq bigint NOT NULL,
+    events numeric NOT NULL
+) WITH (fillfactor = 80);
 CREATE TABLE co_writers (
     object bigint,
     writer bigint,
@@ -194,6 +199,9 @@ CREATE FUNCTION week_of(t timestamptz) RETURNS timestamptz IMMUTABLE
 RETURN date_bin('168 hours', t, '2001-01-01 00:00Z');
 
 CREATE FUNCTION file_kinds() RETURNS smallint[] IMMUTABLE RETURN '{5,37}'::smallint[];
+
+CREATE FUNCTION events_in(type text, fields text) RETURNS bigint IMMUTABLE
+RETURN CASE WHEN type = 'lost' THEN 1 + coalesce(substring(fields FROM '"count":([0-9]{1,15})')::bigint, 0) ELSE 1 END;
 
 CREATE FUNCTION control_kind() RETURNS smallint IMMUTABLE RETURN 13;
 
