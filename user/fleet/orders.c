@@ -82,11 +82,12 @@ int pc_fleet_give_orders(struct pc_fleet *f, pc_fleet_orders *orders)
 		return pc_fail_errno("cannot get random bytes");
 	first >>= 2;
 	pc_vec_each(order, orders)
-		json_array_append_new(all, json_pack("{s:I,s:I,s:s,s:o}", "id",
-						     (json_int_t)(first + json_array_size(all)),
-						     "session", (json_int_t)order->session,
-						     "action", order->action, "details",
-						     json_incref(order->details) ?: json_object()));
+		json_array_append_new(
+			all,
+			json_pack("{s:I,s:I,s:s,s:o}", "id",
+				  (json_int_t)first + (json_int_t)json_array_size(all), "session",
+				  (json_int_t)order->session, "action", order->action, "details",
+				  json_incref(order->details) ?: json_object()));
 	while (orders->len && (!has_all || pc_clock_now(CLOCK_MONOTONIC) - start < patience)) {
 		int64_t asked = pc_clock_now(CLOCK_MONOTONIC);
 

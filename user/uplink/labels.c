@@ -31,7 +31,7 @@ static void shift(json_t *object, const char *key, int64_t by)
 	if (pc_json_has(object, key))
 		json_object_set_new(
 			object, key,
-			json_integer((json_int_t)((uint64_t)pc_json_number(object, key) + by)));
+			json_integer((int64_t)((uint64_t)pc_json_number(object, key) + by)));
 }
 
 static int adopt_writers(struct pc_fleet_labels *l, json_t *writers)
