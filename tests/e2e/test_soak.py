@@ -49,7 +49,7 @@ FEWEST_SESSIONS, FLOOD, BEAT = (6, 2000, 0.2) if IN_GUEST else (50, 150_000, 0.0
 LABELS = 200
 MS_REMOUNT = 32
 SQLITE_CACHE_KIB = 16 << 10
-IDLE_GATEWAY_FDS = 16  # those that it is started with, its event loop's, and one for sock_diag
+IDLE_GATEWAY_FDS = 19  # those that it is started with, its event loop's, and one for sock_diag
 STATE_SIZE = "size=1g" if IN_GUEST else "size=5g"
 
 
