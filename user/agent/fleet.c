@@ -2,7 +2,6 @@
 #include "agent/fleet.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>

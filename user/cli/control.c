@@ -28,9 +28,12 @@ struct options {
 	bool undo, fleet;
 };
 
+typedef PC_VEC(const struct pc_session_row *) row_list;
+
 struct targets {
 	struct pc_host host;
 	pc_session_rows rows;
+	pc_session_rows live; /* all of a fleet's, once a name has to be looked up there */
 	char *store_fault;
 	bool are_writers; /* so ended sessions of the same name matter too */
 	int status;
@@ -39,6 +42,7 @@ struct targets {
 static void clear_targets(struct targets *t)
 {
 	pc_session_rows_clear(&t->rows);
+	pc_session_rows_clear(&t->live);
 	free(t->store_fault);
 	pc_host_close(&t->host);
 }
@@ -85,37 +89,38 @@ static int find_session(struct targets *t, const char *name, struct pc_session_r
 	return pc_fail(-result, "%s", cause);
 }
 
-/* Nodes name their jobs alike, so the newest of a name says little. Returns whether one is live. */
-static int find_live_in_fleet(struct pc_store *store, const char *name, struct pc_session_row *row)
+/* Nodes name their jobs alike, so the newest of a name says little. @id stays 0 if none is live. */
+static int find_live_in_fleet(struct targets *t, const char *name, uint64_t *id)
 {
-	__session_rows pc_session_rows live = { 0 };
-	struct pc_session_row *found = NULL;
-
-	PC_TRY(pc_store_list_sessions(store, false, &live));
-	pc_vec_each(each, &live) {
-		if (strcmp(each->name, name) != 0)
+	if (!t->live.len)
+		PC_TRY(pc_store_list_sessions(t->host.store, false, &t->live));
+	pc_vec_each(row, &t->live) {
+		if (strcmp(row->name, name) != 0)
 			continue;
-		if (found)
+		if (*id)
 			return pc_fail(
 				EINVAL,
 				"several running sessions are named %.255s; give their ids, from 'portcullis ps --fleet'",
 				name);
-		found = each;
+		*id = row->id;
 	}
-	if (!found)
-		return false;
-	*row = *found;
-	*found = (struct pc_session_row){ 0 };
-	return true;
+	return 0;
+}
+
+static int find_target(struct targets *t, const char *name, struct pc_session_row *row)
+{
+	uint64_t id = 0;
+
+	if (pc_fleet_of(t->host.store) && !t->are_writers && !pc_text_is_id(name))
+		PC_TRY(find_live_in_fleet(t, name, &id));
+	return find_session(t, id ? pc_id_format(id).text : name, row);
 }
 
 static void add_target(struct targets *t, const char *name)
 {
 	struct pc_session_row row = { 0 };
-	bool by_name = pc_fleet_of(t->host.store) && !t->are_writers && !pc_text_is_id(name);
-	int found = by_name ? find_live_in_fleet(t->host.store, name, &row) : false;
 
-	if (went_well(t, NULL, found > 0 ? 0 : found ?: find_session(t, name, &row)))
+	if (went_well(t, NULL, find_target(t, name, &row)))
 		pc_vec_push(&t->rows, row);
 }
 
@@ -188,23 +193,25 @@ static void tell_ended(const struct pc_session_row *row)
 static int order_all(struct targets *t, const char *action, const char *outcome)
 {
 	__fleet_orders pc_fleet_orders orders = { 0 };
-	const struct pc_fleet_order *order;
+	__vec row_list ordered = { 0 };
 
-	pc_vec_each(row, &t->rows)
-		if (t->are_writers || !row->ended)
-			pc_vec_push(&orders, (struct pc_fleet_order){ row->id, action });
-	PC_TRY(pc_fleet_give_orders(pc_fleet_of(t->host.store), &orders));
-	order = orders.items;
 	pc_vec_each(row, &t->rows) {
-		bool has_ended =
-			!t->are_writers &&
-			(row->ended || json_is_true(json_object_get(order->answer, "had_ended")));
+		if (row->ended && !t->are_writers) {
+			tell_ended(row);
+			continue;
+		}
+		pc_vec_push(&ordered, row);
+		pc_vec_push(&orders, (struct pc_fleet_order){ row->id, action });
+	}
+	PC_TRY(pc_fleet_give_orders(pc_fleet_of(t->host.store), &orders));
+	for (size_t i = 0; i < ordered.len; i++) {
+		const struct pc_session_row *row = ordered.items[i];
+		const struct pc_fleet_order *order = &orders.items[i];
 
-		if (has_ended)
+		if (!t->are_writers && json_is_true(json_object_get(order->answer, "had_ended")))
 			tell_ended(row);
 		else if (went_well(t, row, pc_fleet_order_outcome(order)))
 			tell(row, outcome);
-		order += t->are_writers || !row->ended;
 	}
 	return t->status;
 }
@@ -217,8 +224,6 @@ static int intervene_in_fleet(char **names, enum pc_intervention what)
 	find_targets(&t, names);
 	return order_all(&t, pc_intervention_names[what], outcomes[what]);
 }
-
-typedef PC_VEC(const struct pc_session_row *) row_list;
 
 /* All are stopped first, so that none can act on what happens to another. */
 static void stop_others(struct targets *t, const row_list *rows, enum pc_intervention what)

@@ -22,7 +22,6 @@
 #include "session/cover_watch.h"
 #include "session/inspection.h"
 #include "session/secrecy.h"
-#include "store/lineage.h"
 #include "store/retention.h"
 #include "store/writers.h"
 
@@ -82,11 +81,10 @@ static const char *session_name(const struct run *run)
 static void tell_sources(const struct run *run)
 {
 	json_auto_t *sources = json_array();
-	size_t count = pc_store_sources(run->host.store, run->session.row.id, sources) ?
+	size_t count = pc_host_list_sources(&run->host, run->session.row.id, sources) ?
 			       0 :
 			       json_array_size(sources);
 
-	pc_membership_name_sources(run->host.instance->state_dir, sources);
 	for (size_t i = 0; i < count && i < SOURCES_SHOWN; i++) {
 		const json_t *source = json_array_get(sources, i);
 		const char *id = pc_json_string(source, "writer_id");

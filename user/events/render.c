@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "events/render.h"
 
-#include <inttypes.h>
 #include <string.h>
 #include <sys/param.h>
 

@@ -124,22 +124,6 @@ json_t *pc_membership_get_writer(const char *state_dir, uint64_t id)
 	return json_load_file(path, JSON_ALLOW_NUL, NULL);
 }
 
-void pc_membership_name_sources(const char *state_dir, json_t *sources)
-{
-	json_t *source;
-	size_t i;
-
-	json_array_foreach(sources, i, source) {
-		json_auto_t *writer = pc_json_has(source, "writer") ?
-					      NULL :
-					      pc_membership_get_writer(
-						      state_dir, pc_json_id(source, "writer_id"));
-
-		if (writer)
-			json_object_set(source, "writer", json_object_get(writer, "name"));
-	}
-}
-
 void pc_membership_forget_writers(const char *state_dir, int64_t time)
 {
 	__free char *directory = writer_path(state_dir, "");

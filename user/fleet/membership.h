@@ -2,11 +2,10 @@
 /*
  * What a node's state directory says of its fleet, to the processes that do not talk to it.
  *
- *     STATE/fleet/member        is not empty while the node is in a fleet, whether or not its agent
- * runs STATE/fleet/bell          a FIFO by which a gateway calls the agent; see gateway/fleet.h
- *     STATE/fleet/key           by which the database tells this machine from others with its URI
- *     STATE/fleet/writers/ID    {name, node, chain} of another node's session whose work has been
- * read here
+ *     fleet/member        is not empty while the node is in a fleet, even if no agent runs
+ *     fleet/bell          a FIFO by which a gateway calls the agent; see gateway/fleet.h
+ *     fleet/key           by which the database tells this machine from others with its URI
+ *     fleet/writers/ID    {name, node, chain} of another node's session whose work was read here
  */
 #pragma once
 
@@ -40,9 +39,6 @@ int pc_membership_key(const char *state_dir, char **key);
 
 int pc_membership_put_writer(const char *state_dir, uint64_t id, const json_t *writer);
 json_t *pc_membership_get_writer(const char *state_dir, uint64_t id); /* or NULL */
-
-/* Fills in the `writer` of those rows of pc_store_sources that are another node's. */
-void pc_membership_name_sources(const char *state_dir, json_t *sources);
 
 /* Removes those that were last put before @time. */
 void pc_membership_forget_writers(const char *state_dir, int64_t time);

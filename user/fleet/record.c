@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "fleet/record.h"
 
-#include <inttypes.h>
 #include <zlib.h>
 
 #include "base/clock.h"

@@ -80,8 +80,8 @@ static void put_facts(FILE *out, const char *before, json_t *item)
 	__free char *programs = pc_programs_format(json_object_get(item, "programs"));
 
 	put_comment(out, before, programs);
-	if (pc_json_number(item, "paths") > 1)
-		fprintf(out, "; %" PRId64 " paths", pc_json_number(item, "paths"));
+	if (pc_json_number(item, "requests") > 1)
+		fprintf(out, "; %" PRId64 " distinct requests", pc_json_number(item, "requests"));
 	if (pc_json_has(item, "note"))
 		put_comment(out, *programs ? "; " : "", pc_json_string(item, "note"));
 	if (pc_json_has(item, "after") && !pc_json_has(item, "clean"))

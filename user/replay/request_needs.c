@@ -94,9 +94,9 @@ static void merge_item(json_t *rule, json_t *item)
 		json_object_set(rule, "note", json_object_get(item, "note"));
 	if (!pc_json_has(item, "clean") && !pc_json_has(rule, "after"))
 		json_object_set(rule, "after", json_object_get(item, "after"));
-	json_object_set_new(
-		rule, "paths",
-		json_integer(pc_json_number(rule, "paths") + (pc_json_number(item, "paths") ?: 1)));
+	json_object_set_new(rule, "requests",
+			    json_integer(pc_json_number(rule, "requests") +
+					 (pc_json_number(item, "requests") ?: 1)));
 }
 
 struct folding {

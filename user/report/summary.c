@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "report/summary.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #include "base/clock.h"

@@ -204,13 +204,14 @@ void pc_attach_watch_for_strays(struct pc_instance *instance)
 
 bool pc_attach_check_powers(struct pc_instance *instance, bool is_privileged, bool has_raw_sockets)
 {
-	if (is_privileged)
+	if (is_privileged) {
 		pc_attach_watch_for_strays(instance);
-	if (is_privileged)
 		pc_say("warning: this container is privileged, and can undo its policy");
-	else if (has_raw_sockets && pc_prog_group_load(instance, PC_PROGS_GUARD, pc_probe_guard))
+		return true;
+	}
+	if (has_raw_sockets && pc_prog_group_load(instance, PC_PROGS_GUARD, pc_probe_guard)) {
 		pc_say("warning: this kernel cannot keep the container from packet sockets, which pass no policy; drop CAP_NET_RAW");
-	else
-		return false;
-	return true;
+		return true;
+	}
+	return false;
 }

@@ -9,13 +9,11 @@
 #include "collector/pinned_rows.h"
 #include "events/decode.h"
 #include "files/backend.h"
-#include "fleet/membership.h"
 #include "loader/maps.h"
 #include "net/reset.h"
 #include "session/inspection.h"
 #include "session/job_mounts.h"
 #include "session/own_events.h"
-#include "store/lineage.h"
 
 #define FILE_CLOCK_LAG (20 * PC_MILLISECOND)
 
@@ -143,8 +141,7 @@ static int record_end(struct closing *c, const struct pc_session_cgroup *cg,
 	pc_pinned_row_restore(c->host->instance, store, c->row->id);
 	refresh(c->host, c->row);
 	PC_TRY(record_losses(c, pc_session_cgroup_counters(cg, &counters) ? NULL : &counters));
-	PC_TRY(pc_store_sources(store, c->row->id, sources));
-	pc_membership_name_sources(c->host->instance->state_dir, sources);
+	PC_TRY(pc_host_list_sources(c->host, c->row->id, sources));
 	if (c->host->instance->pins >= 0)
 		pc_map_find_session(c->host->instance, c->row->id, &settings);
 	ending->taint = settings.taint;

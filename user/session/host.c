@@ -3,8 +3,10 @@
 
 #include "files/backend.h"
 #include "files/label_backup.h"
+#include "fleet/membership.h"
 #include "loader/load.h"
 #include "session/sweep.h"
+#include "store/lineage.h"
 
 int pc_host_open_store(struct pc_host *host, bool create)
 {
@@ -53,4 +55,22 @@ void pc_host_close(struct pc_host *host)
 	pc_store_free(host->store);
 	pc_instance_free(host->instance);
 	*host = (struct pc_host){ 0 };
+}
+
+int pc_host_list_sources(const struct pc_host *host, uint64_t session, json_t *sources)
+{
+	json_t *source;
+	size_t i;
+
+	PC_TRY(pc_store_sources(host->store, session, sources));
+	json_array_foreach(sources, i, source) {
+		json_auto_t *writer = NULL;
+
+		if (!pc_json_has(source, "writer"))
+			writer = pc_membership_get_writer(host->instance->state_dir,
+							  pc_json_id(source, "writer_id"));
+		if (writer)
+			json_object_set(source, "writer", json_object_get(writer, "name"));
+	}
+	return 0;
 }

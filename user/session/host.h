@@ -24,3 +24,6 @@ void pc_host_close(struct pc_host *host);
 int pc_host_open_store(struct pc_host *host, bool create);
 
 #define __host __cleanup(pc_host_close)
+
+/* pc_store_sources, with the names of the writers on other nodes too. */
+int pc_host_list_sources(const struct pc_host *host, uint64_t session, json_t *sources);

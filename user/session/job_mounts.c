@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "session/job_mounts.h"
 
-#include <inttypes.h>
 #include <sys/mount.h>
 
 #include "base/text.h"
