@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 """
-A node and its fleet's database: delays, ingest, reads of a volume behind a URL, and an idle node.
+A node and its fleet's database: delays, an idle node, ingest, and reads of shared volumes.
 
 The server has its default settings and TLS, and its data is on the build directory's disk.
 """
@@ -17,10 +17,11 @@ import time
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from lab import system
 from lab.caches import WebDav
-from lab.fleet import Fleet, Node
+from lab.fleet import Fleet, Node, bindfs_mounts
 from lab.lab import BUILD
 from lab.postgres import Postgres
 from lab.system import sh, wait_for
@@ -164,12 +165,11 @@ def ingest(fleet: Fleet, node: Node) -> None:
         print(f"  {name:46}{spread(values, ',.0f')}", flush=True)
 
 
-def reads(lab: BenchLab, fleet: Fleet, node: Node) -> None:
+def reads(lab: BenchLab, fleet: Fleet, node: Node, other: Node) -> None:
     """The file's writer is on another node."""
     WebDav(lab)
-    server, other = f"{NAME}:{WebDav.PLAIN}", Node(lab, "other")
+    server = f"{NAME}:{WebDav.PLAIN}"
     policy = {"network": {"allow": [server]}, "volumes": [{"url": f"http://{server}"}]}
-    fleet.join(other)
     with other:
         sh(*under(group="ci", **policy), "curl", "-fsS", "-X", "PUT", "-d", "x", f"{server}/file")
 
@@ -199,6 +199,36 @@ def reads(lab: BenchLab, fleet: Fleet, node: Node) -> None:
         compare("A GET in a volume behind a URL", "µs", 9, {**turns, "psql's `SELECT 1`": ask})
 
 
+def late_action(node: Node, other: Node) -> None:
+    """Each file is read as soon as it has been written, through another FUSE mount."""
+
+    def start(place: str, script: str, **pipes: Any) -> subprocess.Popen[bytes]:
+        volume = {"path": os.path.abspath(place), "name": "cache", "foreign": "kill"}
+        words = [*under(volumes=[{**volume, "unknown": "trust"}]), "sh", "-c", script]
+        return subprocess.Popen(list(map(str, words)), stdout=subprocess.PIPE, **pipes)
+
+    def once(name: str) -> float:
+        with node:
+            script = f"echo; read _; read _ <there/{name}; read _"
+            reader = start("there", script, stdin=subprocess.PIPE, bufsize=0)
+        assert reader.stdin and reader.stdout
+        reader.stdout.readline()
+        time.sleep(random.uniform(0, 0.1))
+        with other:
+            writer = start("here", f"echo x >here/{name}; echo; cat", stdin=subprocess.PIPE)
+        assert writer.stdout
+        with reader, writer:
+            writer.stdout.readline()
+            read = time.perf_counter()
+            reader.stdin.write(b"\n")
+            assert reader.wait()
+            return time.perf_counter() - read
+
+    with bindfs_mounts("here", "there"):
+        print("\nThe late action on a network filesystem: ms")
+        show_delays("from the read to the reader's end", [once(f"f{n}") for n in range(30)])
+
+
 def main(lab: BenchLab) -> None:
     with new_fleet(lab) as fleet:
         node = Node(lab, "node")
@@ -206,4 +236,7 @@ def main(lab: BenchLab) -> None:
         delays(fleet, node)
         idle(fleet, node)
         ingest(fleet, node)
-        reads(lab, fleet, node)
+        other = Node(lab, "other")
+        fleet.join(other)
+        reads(lab, fleet, node, other)
+        late_action(node, other)

@@ -2,7 +2,6 @@
 """What a session on one node wrote is foreign on another."""
 
 import json
-import os
 import tempfile
 from pathlib import Path
 
@@ -11,9 +10,8 @@ import pytest
 from files import read, taken, write, writers
 from fleets import desk, recorded, with_uri
 from harness import connect, portcullis
-from lab.caches import unpacked
-from lab.fleet import Fleet
-from lab.system import sh, unmount, wait_for
+from lab.fleet import Fleet, bindfs_mounts
+from lab.system import wait_for
 from url_volumes import Place, done, member
 
 pytestmark = pytest.mark.heavy
@@ -181,15 +179,8 @@ def test_a_read_takes_one_statement(fleet, place):
 
 @pytest.fixture
 def mounts(backend):
-    """Two mounts of one directory through FUSE, which know as little of each other as NFS's."""
-    os.mkdir("server")
-    points = [Path(name).resolve() for name in ("here", "there")]
-    for point in points:
-        point.mkdir()
-        sh(*unpacked("bindfs", "bindfs"), "server", point)
-    yield points
-    for point in points:
-        unmount(point)
+    with bindfs_mounts("here", "there") as points:
+        yield points
 
 
 @pytest.mark.only("best")

@@ -2,6 +2,7 @@
 """What the second guest of tests/k8s/run does. It ends when the first one has."""
 
 import subprocess
+from pathlib import Path
 
 from k8s import cluster
 from lab.system import sh
@@ -28,4 +29,4 @@ if __name__ == "__main__":
     cluster.import_images()
     cluster.eventually(first_answers, 3600)
     cluster.start_kubelet("node-2", ADDRESS)
-    cluster.eventually(lambda: not any(first_answers() for _ in range(20)), 3600)
+    cluster.eventually(Path("/job/keep/over").exists, 3600)

@@ -9,14 +9,29 @@ import subprocess
 import urllib.error
 import urllib.request
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from . import system
+from .caches import unpacked
 from .lab import Lab
 from .postgres import Postgres
 from .system import sh, wait_for
 
 numbers = itertools.count(1)
+
+
+@contextlib.contextmanager
+def bindfs_mounts(*names: str) -> Iterator[list[Path]]:
+    """Mounts of one new directory through FUSE, which know as little of each other as NFS's."""
+    os.mkdir("server")
+    points = [Path(name).resolve() for name in names]
+    for point in points:
+        point.mkdir()
+        sh(*unpacked("bindfs", "bindfs"), "server", point)
+    yield points
+    for point in points:
+        system.unmount(point)
 
 
 class Node:
