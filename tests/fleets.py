@@ -74,7 +74,7 @@ def password_of(uri):
     return uri.split("@")[0].rpartition(":")[2]
 
 
-def parts_of(node):
+def workers_of(node):
     """The pids of the two processes that talk to the database for its agent."""
     with open(f"/proc/{node.agent.pid}/task/{node.agent.pid}/children") as children:
         return [int(pid) for pid in children.read().split()]

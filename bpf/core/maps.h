@@ -34,7 +34,7 @@ PC_MAP(locked_state, BPF_MAP_TYPE_ARRAY, 1, 0, __u32, struct pc_inode); /* the s
 PC_HASH(members, 1 << 16, struct pc_member_key, __u64);
 PC_HASH(member_names, 1 << 14, struct pc_name_key, __u64);
 
-/* Policy, written by the loader. */
+/* Policy, written by user space. */
 PC_HASH(rules, 1 << 19, struct pc_rule_key, struct pc_rule);
 PC_HASH(nodes, 1 << 20, struct pc_node_key, struct pc_node);
 PC_MAP(prefixes, BPF_MAP_TYPE_LPM_TRIE, 1 << 19, BPF_F_NO_PREALLOC, struct pc_prefix_key, __u32);
@@ -61,9 +61,11 @@ PC_HASH(callers, 1 << 17, struct pc_caller_key, __u64);
 PC_HASH(grant_queue, 1 << 19, struct pc_id_key, struct pc_queued_grant);
 PC_HASH(alias_queue, 1 << 17, struct pc_id_key, struct pc_queued_alias);
 PC_HASH(caller_queue, 1 << 17, struct pc_id_key, struct pc_queued_caller);
+
+/* Each session's quota in each of those tables. The map keeps its released name. */
 PC_HASH(shares, PC_QUOTA_TABLES *PC_SESSIONS_MAX, struct pc_id_key, struct pc_quota);
 
-/* The sums of `shares`. The loader works them out anew whenever a session ends. */
+/* The sums of `shares`. User space works them out anew whenever a session ends. */
 PC_MAP(table_totals, BPF_MAP_TYPE_ARRAY, PC_QUOTA_TABLES, 0, __u32, __s64);
 
 /* TCP sockets that may hold denied data, by cookie. `detach` has to end them. */

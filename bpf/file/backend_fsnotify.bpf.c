@@ -2,7 +2,7 @@
 /*
  * The fsnotify back end, for kernels that refuse the security hooks. The tracepoint runs in the
  * acting task, after the operation and before its call returns. It fires only on filesystems that
- * someone watches, which the loader sees to.
+ * someone watches, which user space sees to.
  *
  * Nothing reports a mapping, and a write is reported when others can already read it. So an open
  * counts as whatever it would allow.

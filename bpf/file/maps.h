@@ -4,7 +4,7 @@
 
 #include "core/maps.h"
 
-/* Policy, written by the loader. */
+/* Policy, written by user space. */
 PC_HASH(file_systems, 1 << 14, struct pc_id_key, struct pc_traced_fs);
 PC_HASH(file_roots, 1 << 16, struct pc_inode_key, __u32);
 PC_HASH(file_volumes, 1 << 14, struct pc_id_key, struct pc_volume);

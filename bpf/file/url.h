@@ -40,17 +40,11 @@ static __always_inline void pc_url_select_target(struct pc_work *work, bool is_d
 	work->file.stat.type = is_directory ? S_IFDIR : S_IFREG;
 }
 
-/* PC_LABEL_XATTR stands for WebDAV's properties, which outlast a PUT. */
-static __always_inline bool pc_url_label_is_live(const struct pc_label *label)
-{
-	return label->count || (label->flags & PC_LABEL_ROLES);
-}
-
 static __always_inline bool pc_url_label_counts(const struct pc_work *work,
 						const struct pc_label *label)
 {
 	return label->writer &&
-	       (pc_url_label_is_live(label) || label->version >= work->url.request.since);
+	       (pc_label_is_active(label) || label->version >= work->url.request.since);
 }
 
 /* Makes one of the writers on other nodes work->file.who. */

@@ -150,7 +150,7 @@ static long change_step(__u32 i, struct walk *walk)
 		return PC_STOP;
 	work->url.slot = PC_URL_CHANGE_SLOT(target_hash(work), slot);
 	pc_url_select(work, level, PC_URL_OF_DEEP_NAMES);
-	if (!pc_url_label_is_live(label))
+	if (!pc_label_is_active(label))
 		pc_url_entry_drop(work, true);
 	else if ((label->writer == work->session.id || pc_url_has(work, PC_URL_CARRIES)) &&
 		 !speaks_for(pc_url_name_entry(work), label))

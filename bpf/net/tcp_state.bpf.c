@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /*
  * Follows each TCP connection from its start to TCP_CLOSE, which an orphan reaches only after its
- * process is gone. The session's count of them tells the loader when its programs may be detached.
+ * process is gone. The session's count of them tells user space when its programs may be detached.
  */
 #include <linux/in.h>
 
@@ -91,7 +91,7 @@ static __always_inline void closed(const struct pc_session *session, struct pc_s
 	if (work)
 		pc_flow_finish(work, sock, IPPROTO_TCP);
 	sock->open = sock->judged = false;
-	count(session, -1); /* after the event, which the loader then finds in the ring */
+	count(session, -1); /* after the event, which user space then finds in the ring */
 }
 
 /* The kernel's count of bytes received includes the FIN. */

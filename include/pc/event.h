@@ -153,7 +153,6 @@ enum pc_consume_op {
 	PC_CONSUME_LINK,
 	PC_CONSUME_READLINK,
 	PC_CONSUME_GETXATTR,
-	PC_CONSUME_OPS,
 };
 
 /* The parts of variable length, which follow the fixed part in this order. */

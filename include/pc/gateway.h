@@ -156,8 +156,9 @@ enum pc_url_flag {
 
 	PC_URL_KNOWN_TO_FLEET = 1 << 14, /* all of it is from sessions, on whichever nodes */
 	PC_URL_WITHOUT_FLEET = 1 << 15,	 /* the node is in a fleet, which could not be asked */
-	PC_URL_LATE = 1 << 16, /* not behind a URL: the target's first hash is the id of a file that
-				  has been read */
+
+	/* Not behind a URL: the target's first hash is the id of a file that has been read. */
+	PC_URL_LATE = 1 << 16,
 };
 
 /* What other nodes have done to the target of a read. */

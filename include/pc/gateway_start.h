@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
- * How the loader starts a gateway. The program has two uses:
+ * How portcullis starts a gateway. The program has two uses:
  *
  *     portcullis-gateway authority SESSION CONSTRAINT...   prints a new CA's certificate and key
  *     portcullis-gateway serve SESSION                     with the descriptors below
@@ -23,7 +23,7 @@ enum pc_gateway_fd {
 	PC_GATEWAY_FD_DECISIONS,   /* a unix socket that listens; see gateway/decisions.h */
 	PC_GATEWAY_FD_CREDENTIALS, /* JSON; see policy/credential_source.h */
 	PC_GATEWAY_FD_MEMBERSHIP,  /* these three are for gateway/fleet.h */
-	PC_GATEWAY_FD_BELL,
+	PC_GATEWAY_FD_WAKEUP,
 	PC_GATEWAY_FD_FLEET,
 	PC_GATEWAY_FDS,
 };

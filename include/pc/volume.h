@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* A session's volumes and secrets, as the loader tells them to the kernel. */
+/* A session's volumes and secrets, as user space tells them to the kernel. */
 #pragma once
 
 #include "pc/net.h"

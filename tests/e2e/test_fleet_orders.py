@@ -60,6 +60,23 @@ def test_a_name_that_the_fleet_lacks_does_not_hold_up_the_others(fleet):
     assert not can_connect(fleet.nodes[0], session)
 
 
+def test_one_command_stops_a_nodes_sessions_and_each_order_gets_its_own_answer(fleet):
+    sessions = sessions_on(*[fleet.nodes[0]] * 3)
+    ids, unknown = [session.id for session in sessions], f"{1:016x}"
+    fleet.catch_up()
+    fleet.sql(
+        "INSERT INTO sessions (id, node, name, started)"
+        f" SELECT 1, node, 'lost', started FROM sessions WHERE name = '{sessions[0].name}'"
+    )
+    done = portcullis("freeze", "--fleet", ids[0], unknown, *ids[1:])
+    assert done.returncode == 125 and done.stdout.count("is frozen") == 3
+    assert done.stderr.count("\n") == 1 and f"lost ({unknown}): " in done.stderr
+    assert desk("kill", *ids).count("is killed") == 3
+    with fleet.nodes[0]:
+        kills = [session.finish().events("control")[-1] for session in sessions]
+    assert len({(event["action"], event["pid"]) for event in kills}) == 1
+
+
 def test_a_name_means_the_one_session_that_is_running(fleet):
     made = []
     for node in fleet.nodes:

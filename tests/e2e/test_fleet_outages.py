@@ -11,7 +11,7 @@ import files
 import pytest
 from agent import write_config
 from files import read, taken, write
-from fleets import STANDBY_PORT, desk, parts_of, recorded, with_uri
+from fleets import STANDBY_PORT, desk, workers_of, recorded, with_uri
 from harness import Run, Session, connect, run, stored
 from lab.fleet import Fleet
 from lab.postgres import Postgres
@@ -100,7 +100,7 @@ def test_a_node_that_leaves_its_fleet_says_so_and_works_alone(fleet, new_node, p
     node.start(), node.await_health()
     with node:
         assert done(place, "PUT f").statuses == [201]
-    assert "leaves its fleet" in node.log.read_text() and not parts_of(node)
+    assert "leaves its fleet" in node.log.read_text() and not workers_of(node)
     fleet.manage("remove-node", node.name)
 
 
@@ -113,7 +113,7 @@ def test_each_event_arrives_once_whatever_is_killed(fleet, volume):
         one.await_health()
         time.sleep(dice.uniform(0.1, 0.4))
         if kind == "parts":
-            for pid in parts_of(one):
+            for pid in workers_of(one):
                 os.kill(pid, signal.SIGKILL)
             one.await_health(503)
         elif kind == "backend":

@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from fleets import desk, parts_of, password_of, recorded, sql_as, with_uri
+from fleets import desk, workers_of, password_of, recorded, sql_as, with_uri
 from harness import Session, run
 from lab.fleet import Fleet
 from lab.system import wait_for
@@ -208,7 +208,7 @@ def test_the_password_is_in_no_log_no_event_and_no_session(fleet):
     fleet.await_health(), fleet.catch_up()
     processes = [
         Path(f"/proc/{pid}/{file}").read_text()
-        for pid in parts_of(one)
+        for pid in workers_of(one)
         for file in ("cmdline", "environ")
     ]
     texts = [health, one.log.read_text(), fleet.server.log.read_text(), desk("tail", "--json")]

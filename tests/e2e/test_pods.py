@@ -21,7 +21,16 @@ from inspected import gateways, network
 from lab import system
 from lab.lab import ALLOWED, BUILD as BUILT, UNLISTED
 from lab.system import sh, wait_for
-from node import RUN_POD, START_CONTAINER, STOP_POD, Container, CrioPod, Pod, Runtime, install_gate
+from nri_runtime import (
+    RUN_POD,
+    START_CONTAINER,
+    STOP_POD,
+    Container,
+    CrioPod,
+    Pod,
+    Runtime,
+    install_gate,
+)
 from pins import listed, pin_dir
 
 EXCHANGES = Path(__file__).parents[1] / "fuzz/corpus/nri"
@@ -408,10 +417,10 @@ def test_a_pod_with_no_sandbox_process_gets_its_own_resolver_and_network(
         agent.stop()
         start_agent(lambda: runtime.greet([pod]))
         assert runtime.ask_to_create(pod, files) == ("", [])
-        stand_ins = ["pgrep", "-f", f"stand-in {pod.uid} {pod.cgroup}"]
-        assert len(sh(*stand_ins).split()) == 1
+        pauses = ["pgrep", "-f", f"pause {pod.uid} {pod.cgroup}"]
+        assert len(sh(*pauses).split()) == 1
         runtime.tell(STOP_POD, pod)
-        wait_for(lambda: subprocess.run(stand_ins, capture_output=True).returncode)
+        wait_for(lambda: subprocess.run(pauses, capture_output=True).returncode)
 
 
 @pytest.mark.parametrize("flags", [[], ["--allow-unwatched"]], ids=["refuse", "allow"])

@@ -15,8 +15,8 @@ from containers import Container, hook
 from files import append, done, member, read, taken, write, writers
 from harness import Session, attempt, portcullis, run, stored
 from lab import system
-from node import RUN_POD, START_CONTAINER, Pod, Runtime, install_gate
-from node import Container as PodContainer
+from nri_runtime import RUN_POD, START_CONTAINER, Pod, Runtime, install_gate
+from nri_runtime import Container as PodContainer
 
 
 def tree(top):

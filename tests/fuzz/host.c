@@ -6,15 +6,16 @@
 
 static void check_host(const char *text)
 {
-	struct pc_host host, again;
+	struct pc_named_host host, again;
 	__free char *normal = NULL;
 
-	if (!pc_host_parse(text, strlen(text), &host))
+	if (!pc_named_host_parse(text, strlen(text), &host))
 		return;
 	/* It goes into a certificate, by a syntax in which a comma begins another name. */
 	REQUIRE(host.name.len && !strpbrk(host.name.text, ",@/\\*% \r\n"));
 	normal = pc_host_port(host.name.text, host.port ?: 1);
-	REQUIRE(pc_host_parse(normal, strlen(normal), &again) && pc_host_has_name(&host, &again));
+	REQUIRE(pc_named_host_parse(normal, strlen(normal), &again) &&
+		pc_named_host_has_name(&host, &again));
 }
 
 static void check_url(const char *text)

@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
-"""A real cluster of one node, in a guest."""
+"""A real cluster, in guests."""

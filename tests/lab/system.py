@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 CLONE_NEWNS = 0x20000
-CLONE_NEWUSER = 0x10000000
 CLONE_NEWNET = 0x40000000
 MS_BIND = 0x1000
 MS_REC = 0x4000

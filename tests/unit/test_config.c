@@ -203,9 +203,6 @@ TEST(the_last_good_form_stands_in_for_a_bad_file)
 	assert_choice(saved, "{}", "p!");
 
 	CU_ASSERT(pc_config_load_last_good("other.yaml", ".", &none) < 0);
-	pc_config_forget("c.yaml", ".");
-	CU_ASSERT(pc_config_load_last_good("c.yaml", ".", &none) < 0);
-	ASSERT_HOLDS(pc_error_message(), "c.yaml:7:10: cannot open the policy p.yaml");
 }
 
 TEST(the_configs_volumes_and_fail_on_taint_reach_pods_and_the_saved_form)

@@ -10,7 +10,7 @@
 #include "loader/link_pins.h"
 #include "store/store.h"
 
-#define LOCK_PATIENCE (2 * PC_SECOND) /* longer than a transaction */
+#define LOCK_TIMEOUT (2 * PC_SECOND) /* longer than a transaction */
 
 /*
  * Rows from before that key have it unless the command began in audit mode, which a reload hides.
@@ -18,7 +18,7 @@
 static bool has_own_mounts(const json_t *details)
 {
 	if (pc_json_has(details, "own_mounts"))
-		return json_is_true(json_object_get(details, "own_mounts"));
+		return pc_json_flag(details, "own_mounts");
 	return pc_json_is(details, "kind", "run") && pc_json_is(details, "mode", "enforce") &&
 	       !pc_json_has(details, "kept");
 }
@@ -58,7 +58,7 @@ static int freeze_and_wait(const struct pc_instance *instance, uint64_t session)
 {
 	PC_TRY(pc_control_freeze(instance, session, true));
 	pc_stop_await(instance, session, PC_INTERVENE_FREEZE,
-		      pc_clock_now(CLOCK_MONOTONIC) + LOCK_PATIENCE);
+		      pc_clock_now(CLOCK_MONOTONIC) + LOCK_TIMEOUT);
 	return 0;
 }
 
@@ -78,7 +78,7 @@ static int freeze(const struct pc_instance *instance, uint64_t session)
 {
 	__free char *path = pc_format("%s/" PC_STORE_LOCK, instance->state_dir);
 	__close int lock = open(path, O_RDWR | O_CLOEXEC);
-	int64_t deadline = pc_clock_now(CLOCK_MONOTONIC) + LOCK_PATIENCE;
+	int64_t deadline = pc_clock_now(CLOCK_MONOTONIC) + LOCK_TIMEOUT;
 
 	if (!may_hold_locks(instance, session) ||
 	    !pc_control_shows(instance, session, "frozen 0") ||

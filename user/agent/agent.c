@@ -10,7 +10,7 @@
 #include "agent/status.h"
 #include "agent/unable_node.h"
 #include "base/clock.h"
-#include "fleet/membership.h"
+#include "fleet/node_state.h"
 #include "fleet/uri.h"
 #include "loader/admitted_pods.h"
 #include "loader/load.h"
@@ -376,7 +376,7 @@ int pc_agent_run(const char *config_path, const struct pc_pod_settings *node)
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGHUP, SIG_IGN);
 	signal(SIGUSR1, SIG_IGN);
-	a.fleet_uri = pc_membership_take_variable();
+	a.fleet_uri = pc_node_state_take_variable();
 	if (read_first_config(&a, &config)) {
 		pc_say_plain(pc_error_message());
 		return PC_EXIT_FAILURE;

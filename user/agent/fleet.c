@@ -8,14 +8,14 @@
 #include <sys/socket.h>
 
 #include "base/clock.h"
-#include "fleet/membership.h"
+#include "fleet/node_state.h"
 #include "session/session.h"
 #include "uplink/uplink.h"
 
-#define PARTS 2
+#define WORKERS 2
 #define LAST_WORDS (5 * PC_SECOND)
 
-struct part {
+struct worker {
 	struct pc_agent_fleet *fleet;
 	pid_t pid;
 	int socket;
@@ -27,7 +27,7 @@ struct pc_agent_fleet {
 	struct event_base *loop;
 	const char *state_dir;
 	char *uri;
-	struct part parts[PARTS];
+	struct worker workers[WORKERS];
 	bool has_failed;
 };
 
@@ -35,7 +35,7 @@ struct pc_fleet_state pc_agent_fleet_state(const struct pc_agent_fleet *f)
 {
 	struct pc_fleet_state state = { f->uri };
 
-	for (const struct part *p = f->parts; f->uri && p < f->parts + PARTS; p++) {
+	for (const struct worker *p = f->workers; f->uri && p < f->workers + WORKERS; p++) {
 		state.is_starting |= !p->state;
 		state.failure =
 			state.failure ?: json_string_value(json_object_get(p->state, "failure"));
@@ -44,7 +44,7 @@ struct pc_fleet_state pc_agent_fleet_state(const struct pc_agent_fleet *f)
 	return state;
 }
 
-static void set_state(struct part *p, json_t *state)
+static void set_state(struct worker *p, json_t *state)
 {
 	struct pc_agent_fleet *f = p->fleet;
 	const char *failure;
@@ -60,8 +60,8 @@ static void set_state(struct part *p, json_t *state)
 	f->has_failed = failure;
 }
 
-/* Returns whether the part is still there. */
-static bool hear(struct part *p)
+/* Returns whether the worker is still there. */
+static bool hear(struct worker *p)
 {
 	char text[PC_UPLINK_MESSAGE_MAX];
 	ssize_t len;
@@ -71,11 +71,11 @@ static bool hear(struct part *p)
 	return len < 0 && errno == EAGAIN;
 }
 
-static void start(struct part *p);
+static void start(struct worker *p);
 
-static void on_event(evutil_socket_t fd, short what, void *part)
+static void on_event(evutil_socket_t fd, short what, void *worker)
 {
-	struct part *p = part;
+	struct worker *p = worker;
 
 	if (p->socket >= 0 && hear(p))
 		return;
@@ -95,10 +95,10 @@ static void on_event(evutil_socket_t fd, short what, void *part)
 /*
  * The URI is in no command line and no variable. The agent's queue of commands buries the process.
  */
-static int spawn(struct part *p)
+static int spawn(struct worker *p)
 {
-	const char *words[] = { "portcullis", "fleet", "part", pc_uplink_parts[p - p->fleet->parts],
-				NULL };
+	const char *words[] = { "portcullis", "fleet", "worker",
+				pc_uplink_workers[p - p->fleet->workers], NULL };
 	__free char *node = pc_node_name();
 	json_auto_t *given =
 		json_pack("{s:s,s:o}", "uri", p->fleet->uri, "node", pc_json_text(node));
@@ -119,7 +119,7 @@ static int spawn(struct part *p)
 	return error;
 }
 
-static void start(struct part *p)
+static void start(struct worker *p)
 {
 	if (spawn(p)) {
 		on_event(-1, EV_READ, p);
@@ -129,7 +129,7 @@ static void start(struct part *p)
 	event_add(p->event, NULL);
 }
 
-static void stop(struct part *p, int64_t deadline)
+static void stop(struct worker *p, int64_t deadline)
 {
 	int64_t left;
 
@@ -147,14 +147,14 @@ static void stop_all(struct pc_agent_fleet *f, int64_t patience)
 {
 	int64_t deadline = pc_clock_now(CLOCK_MONOTONIC) + patience;
 
-	for (int i = 0; i < PARTS; i++)
-		shutdown(f->parts[i].socket, SHUT_WR);
-	for (int i = 0; i < PARTS; i++)
-		stop(&f->parts[i], deadline);
+	for (int i = 0; i < WORKERS; i++)
+		shutdown(f->workers[i].socket, SHUT_WR);
+	for (int i = 0; i < WORKERS; i++)
+		stop(&f->workers[i], deadline);
 	if (patience && (pc_agent_fleet_state(f).behind || pc_agent_fleet_state(f).failure))
 		pc_say("warning: the fleet may lack the last events until this agent is started again");
-	for (int i = 0; i < PARTS; i++)
-		json_decref(pc_take(f->parts[i].state));
+	for (int i = 0; i < WORKERS; i++)
+		json_decref(pc_take(f->workers[i].state));
 	free(pc_take(f->uri));
 }
 
@@ -163,9 +163,9 @@ struct pc_agent_fleet *pc_agent_fleet_new(struct event_base *loop, const char *s
 	struct pc_agent_fleet *f = pc_alloc(sizeof(*f));
 
 	*f = (struct pc_agent_fleet){ loop, state_dir };
-	for (struct part *p = f->parts; p < f->parts + PARTS; p++)
-		*p = (struct part){ f, .socket = -1,
-				    .event = pc_must(evtimer_new(loop, on_event, p)) };
+	for (struct worker *p = f->workers; p < f->workers + WORKERS; p++)
+		*p = (struct worker){ f, .socket = -1,
+				      .event = pc_must(evtimer_new(loop, on_event, p)) };
 	return f;
 }
 
@@ -174,14 +174,14 @@ void pc_agent_fleet_free(struct pc_agent_fleet *f)
 	if (!f)
 		return;
 	stop_all(f, LAST_WORDS);
-	for (int i = 0; i < PARTS; i++)
-		event_free(f->parts[i].event);
+	for (int i = 0; i < WORKERS; i++)
+		event_free(f->workers[i].event);
 	free(f);
 }
 
 int pc_agent_fleet_use(struct pc_agent_fleet *f, const char *uri, const char *secret)
 {
-	int was_member = pc_membership_set(f->state_dir, uri, secret);
+	int was_member = pc_node_state_set_member(f->state_dir, uri, secret);
 
 	PC_TRY(was_member);
 	if (was_member && !uri)
@@ -191,7 +191,7 @@ int pc_agent_fleet_use(struct pc_agent_fleet *f, const char *uri, const char *se
 		return 0;
 	stop_all(f, 0);
 	f->uri = uri ? pc_strdup(uri) : NULL;
-	for (int i = 0; uri && i < PARTS; i++)
-		start(&f->parts[i]);
+	for (int i = 0; uri && i < WORKERS; i++)
+		start(&f->workers[i]);
 	return 0;
 }

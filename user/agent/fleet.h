@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* Keeps the parts of uplink/uplink.h running, and knows how they are doing. */
+/* Keeps the workers of uplink/uplink.h running, and knows how they are doing. */
 #pragma once
 
 #include <event2/event.h>
@@ -10,7 +10,7 @@ struct pc_agent_fleet;
 
 struct pc_agent_fleet *pc_agent_fleet_new(struct event_base *loop, const char *state_dir);
 
-/* Gives the parts a few seconds to send the last events. */
+/* Gives the workers a few seconds to send the last events. */
 void pc_agent_fleet_free(struct pc_agent_fleet *fleet);
 
 /* With a NULL @uri, the node leaves its fleet. @secret is the file that has the URI, or NULL. */

@@ -4,7 +4,7 @@
 #include <event2/http.h>
 #include <string.h>
 
-#define PATIENCE_SECONDS 10
+#define TIMEOUT_SECONDS 10
 #define HEADERS_MAX 16384
 #define BACKLOG 64
 
@@ -48,7 +48,7 @@ struct pc_http *pc_http_new(struct event_base *loop, const struct pc_http_page *
 	evhttp_set_allowed_methods(h->server, EVHTTP_REQ_GET);
 	evhttp_set_max_headers_size(h->server, HEADERS_MAX);
 	evhttp_set_max_body_size(h->server, 0);
-	evhttp_set_timeout(h->server, PATIENCE_SECONDS);
+	evhttp_set_timeout(h->server, TIMEOUT_SECONDS);
 	evhttp_set_gencb(h->server, serve, h);
 	return h;
 }

@@ -10,7 +10,7 @@
 #include "events/mask.h"
 #include "inspect/plan.h"
 
-#define PATIENCE_SECONDS 3
+#define TIMEOUT_SECONDS 3
 
 struct gateways {
 	uint64_t session;
@@ -41,7 +41,7 @@ static int ask(const struct gateways *g, const char *name, const json_t *questio
 {
 	struct sockaddr_un address = pc_plan_socket_address(g->directory, name);
 	__close int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-	struct timeval patience = { PATIENCE_SECONDS };
+	struct timeval patience = { TIMEOUT_SECONDS };
 	__free char *text = pc_json_dump(question);
 	__fclose FILE *in = NULL;
 
@@ -128,7 +128,7 @@ int pc_held_decide(const char *state_dir, const json_t *request, const struct pc
 		json_auto_t *reply = NULL;
 
 		PC_TRY(holder ? 0 : ask(&g, *name, message, &reply));
-		holder = json_is_true(json_object_get(reply, "done")) ? name : holder;
+		holder = pc_json_flag(reply, "done") ? name : holder;
 	}
 	if (!holder)
 		return pc_fail(ENOENT, "it is held no more");

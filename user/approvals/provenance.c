@@ -75,7 +75,7 @@ static int add_taint(struct search *s, uint64_t session)
 
 	PC_TRY(pc_store_taint_of(s->store, session, &taint));
 	if (!taint)
-		return json_is_true(json_object_get(s->provenance, "tainted")) ? -ENOENT : 0;
+		return pc_json_flag(s->provenance, "tainted") ? -ENOENT : 0;
 	PC_TRY(pc_writers_name(s->store, taint));
 	chain = json_object_get(taint, "chain");
 	json_object_update_missing_new(json_array_get(chain, 0),
@@ -99,9 +99,9 @@ static int add_session(struct pc_store *store, json_t *request)
 void pc_provenance_add(struct pc_store *store, struct pc_collector *collector, json_t *request)
 {
 	struct search s = { store, json_pack("{s:b,s:n,s:[],s:[],s:i,s:[],s:i,s:b}", "tainted",
-					     json_is_true(json_object_get(request, "tainted")),
-					     "cause", "chain", "foreign", "foreign_count", 0,
-					     "secrets", "secrets_count", 0, "complete", true) };
+					     pc_json_flag(request, "tainted"), "cause", "chain",
+					     "foreign", "foreign_count", 0, "secrets",
+					     "secrets_count", 0, "complete", true) };
 	uint64_t session = pc_json_id(request, "session_id");
 	bool is_behind = !collector || pc_collector_drain(collector);
 
@@ -181,7 +181,7 @@ static void print_request(FILE *out, const json_t *request)
 void pc_provenance_print(FILE *out, const json_t *request)
 {
 	const json_t *p = json_object_get(request, "provenance");
-	bool is_tainted = json_is_true(json_object_get(p, "tainted"));
+	bool is_tainted = pc_json_flag(p, "tainted");
 	__free char *cause = pc_text_get(p, "cause");
 
 	print_request(out, request);
@@ -190,6 +190,6 @@ void pc_provenance_print(FILE *out, const json_t *request)
 		      pc_json_number(p, "foreign_count"));
 	print_takings(out, "secrets", "secret", json_object_get(p, "secrets"),
 		      pc_json_number(p, "secrets_count"));
-	if (!json_is_true(json_object_get(p, "complete")))
+	if (!pc_json_flag(p, "complete"))
 		print_line(out, "warning", "the record is not complete, so it may have taken more");
 }

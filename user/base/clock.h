@@ -7,6 +7,7 @@
 
 #define PC_MILLISECOND 1000000LL
 #define PC_SECOND 1000000000LL
+#define PC_SECONDS_A_DAY 86400L
 
 struct pc_time_text {
 	char text[48];

@@ -15,6 +15,11 @@ int64_t pc_json_number(const json_t *object, const char *key)
 	return json_integer_value(json_object_get(object, key));
 }
 
+bool pc_json_flag(const json_t *object, const char *key)
+{
+	return json_is_true(json_object_get(object, key));
+}
+
 bool pc_json_has(const json_t *object, const char *key)
 {
 	const json_t *value = json_object_get(object, key);

@@ -17,6 +17,9 @@ const char *pc_json_string(const json_t *object, const char *key);
 /* The number at @key, or 0. */
 int64_t pc_json_number(const json_t *object, const char *key);
 
+/* Whether the value at @key is true. */
+bool pc_json_flag(const json_t *object, const char *key);
+
 /* Whether @key has a value other than null. */
 bool pc_json_has(const json_t *object, const char *key);
 

@@ -219,6 +219,13 @@ char *pc_text_trim(char *text)
 	return text;
 }
 
+void pc_text_append(char **text, const char *separator, const char *more)
+{
+	__free char *start = *text;
+
+	*text = start && *start ? pc_format("%s%s%s", start, separator, more) : pc_strdup(more);
+}
+
 char *pc_text_replace(const char *text, const char *old, const char *new)
 {
 	char *copy = NULL;
@@ -373,14 +380,12 @@ int pc_text_duration(const char *text, uint64_t *seconds)
 	return 0;
 }
 
-int pc_text_random(char **text)
+char *pc_text_random(void)
 {
 	unsigned long long bits[2];
 
-	if (getentropy(bits, sizeof(bits)))
-		return pc_fail_errno("cannot get random bytes");
-	*text = pc_format("%016llx%016llx", bits[0], bits[1]);
-	return 0;
+	arc4random_buf(bits, sizeof(bits));
+	return pc_format("%016llx%016llx", bits[0], bits[1]);
 }
 
 bool pc_text_is_id(const char *text)

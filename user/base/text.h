@@ -35,6 +35,9 @@ char *pc_text_trim(char *text);
 
 bool pc_text_starts_with(const char *text, const char *prefix);
 
+/* Adds @more to @text, which may be NULL, with @separator first unless @text is empty. */
+void pc_text_append(char **text, const char *separator, const char *more);
+
 /* A copy in which each @old, which is not empty, has become @new. */
 char *pc_text_replace(const char *text, const char *old, const char *new);
 
@@ -53,7 +56,7 @@ int pc_text_choice(const char *word, const char *const *choices);
 uint32_t pc_text_digest(const char *text);
 
 /* 128 random bits, in hex. */
-int pc_text_random(char **text);
+char *pc_text_random(void);
 
 /* Whether @path is @directory or lies below it. */
 bool pc_path_is_within(const char *path, const char *directory);

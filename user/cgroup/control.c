@@ -11,6 +11,7 @@
 
 #include "base/file.h"
 #include "loader/link_pins.h"
+#include "loader/maps.h"
 #include "sys/mounts.h"
 #include "sys/process.h"
 
@@ -18,14 +19,13 @@ static int call(const struct pc_instance *instance, const char *name, void *requ
 {
 	__close int program =
 		instance->pins < 0 ? -ENOENT : pc_instance_get(instance, "core", name);
-	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = request, .ctx_size_in = size);
+	int result;
 
 	if (program == -ENOENT)
 		return pc_fail(ENOENT, "its programs are not this version's");
 	PC_TRY(program);
-	if (bpf_prog_test_run_opts(program, &run))
-		return pc_fail_errno("cannot reach the session in the kernel");
-	return run.retval ? pc_fail(ENOENT, "it has ended") : 0;
+	PC_TRY(result = pc_program_run(program, request, size));
+	return result ? pc_fail(ENOENT, "it has ended") : 0;
 }
 
 static int ask(const struct pc_instance *instance, struct pc_control *request)

@@ -2,7 +2,6 @@
 #include "cgroup/session_cgroup.h"
 
 #include <inttypes.h>
-#include <sys/random.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
@@ -22,13 +21,6 @@ int pc_session_cgroup_check_level(const char *cgroup_path)
 	return 0;
 }
 
-static int random_number(uint64_t *number)
-{
-	if (getrandom(number, sizeof(*number), 0) != sizeof(*number))
-		return pc_fail_errno("cannot get random bytes");
-	return 0;
-}
-
 static struct pc_session_cgroup *new_handle(struct pc_instance *instance, uint64_t id)
 {
 	struct pc_session_cgroup *cg = pc_alloc(sizeof(*cg));
@@ -42,7 +34,7 @@ static struct pc_session_cgroup *new_handle(struct pc_instance *instance, uint64
 
 static int take_id(const struct pc_instance *instance, uint64_t *id)
 {
-	PC_TRY(random_number(id));
+	arc4random_buf(id, sizeof(*id));
 	return pc_instance_lock(instance, *id, false) ? 0 :
 							pc_fail_errno("cannot lock the session");
 }
@@ -159,7 +151,7 @@ int pc_session_cgroup_attach(struct pc_session_cgroup *cg, struct pc_session *se
 	uint64_t cgroup, secret;
 
 	PC_TRY(pc_cgroup_id(cg->fd, &cgroup));
-	PC_TRY(random_number(&secret));
+	arc4random_buf(&secret, sizeof(secret));
 	settings->id = cg->session;
 	settings->cgroup = counters.cgroup = cgroup;
 	settings->secret = secret;

@@ -14,8 +14,6 @@ struct pc_ci_facts {
 
 void pc_ci_facts_clear(struct pc_ci_facts *facts);
 
-#define __ci_facts __cleanup(pc_ci_facts_clear)
-
 struct pc_ci_provider {
 	const char *name;
 	const char *owner; /* how the name of the process that starts the job's steps begins */

@@ -87,8 +87,7 @@ static const json_t *find_taint(const json_t *summary)
 	size_t i;
 
 	json_array_foreach(json_object_get(summary, "alerts"), i, alert)
-		if (pc_json_is(alert, "type", "taint") &&
-		    (!found || json_is_true(json_object_get(found, "audit"))))
+		if (pc_json_is(alert, "type", "taint") && (!found || pc_json_flag(found, "audit")))
 			found = alert;
 	return found;
 }
@@ -97,7 +96,7 @@ static const json_t *find_taint(const json_t *summary)
 static void list_notices(const struct pc_ci_outcome *outcome, pc_strings *notices)
 {
 	const json_t *taint = find_taint(outcome->summary);
-	bool audit = json_is_true(json_object_get(taint, "audit"));
+	bool audit = pc_json_flag(taint, "audit");
 	bool explains = taint && !audit && outcome->fails_for_taint;
 
 	if (notice_of(outcome) && !explains)

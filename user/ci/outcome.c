@@ -26,7 +26,7 @@ static int note_end(const struct pc_event_row *event, void *tainted)
 {
 	json_auto_t *fields = pc_render_fields(event);
 
-	*(bool *)tainted |= json_is_true(json_object_get(fields, "tainted"));
+	*(bool *)tainted |= pc_json_flag(fields, "tainted");
 	return 0;
 }
 

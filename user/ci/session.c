@@ -20,12 +20,12 @@ static bool is_job(const struct pc_session_row *row)
 
 bool pc_ci_session_fails_on_deny(const struct pc_session_row *row)
 {
-	return json_is_true(json_object_get(row->details, "fail_on_deny"));
+	return pc_json_flag(row->details, "fail_on_deny");
 }
 
 bool pc_ci_session_fails_on_taint(const struct pc_session_row *row)
 {
-	return json_is_true(json_object_get(row->details, "fail_on_taint"));
+	return pc_json_flag(row->details, "fail_on_taint");
 }
 
 int pc_ci_session_find(struct pc_store *store, const char *name_or_id, struct pc_session_row *row)

@@ -10,7 +10,7 @@
 #include "cgroup/session_cgroup.h"
 #include "ci/caller.h"
 #include "ci/session.h"
-#include "fleet/membership.h"
+#include "fleet/node_state.h"
 #include "oci/hook.h"
 #include "policy/config.h"
 #include "policy/reader.h"
@@ -83,7 +83,7 @@ static int choose_from_config(struct start *s)
 	json_auto_t *facts = pc_ci_facts_json(s->provider, &s->facts);
 	__config struct pc_config *config = NULL;
 
-	PC_TRY(pc_membership_load_config(s->request->config ?: PC_DEFAULT_CONFIG,
+	PC_TRY(pc_node_state_load_config(s->request->config ?: PC_DEFAULT_CONFIG,
 					 pc_instance_state_dir(), &config));
 	PC_TRY(pc_config_choose(config, facts, &s->choice));
 	return json_object_update_new(s->details, pc_config_details(config, facts));

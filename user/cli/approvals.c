@@ -207,13 +207,14 @@ static int read_answer(struct pc_fleet *fleet, const char *id)
 
 	for (size_t len = 0; c != '\n';) {
 		json_auto_t *still = NULL;
+		int status = 0;
 
 		if (poll(&(struct pollfd){ STDIN_FILENO, POLLIN }, 1, LOOK_MS) > 0) {
 			if (read(STDIN_FILENO, &c, 1) != 1)
 				return -EPIPE;
 			if (len < sizeof(line) - 1)
 				line[len++] = (char)tolower((uint8_t)c);
-		} else if (!(still = find_held(fleet, id, &(int){ 0 }))) {
+		} else if (!(still = find_held(fleet, id, &status)) && !status) {
 			return 0;
 		}
 	}

@@ -8,7 +8,7 @@
 
 #include "base/text.h"
 #include "cli/policy_options.h"
-#include "fleet/membership.h"
+#include "fleet/node_state.h"
 #include "inspect/client_trust.h"
 #include "kubernetes/pod_session.h"
 #include "loader/link_pins.h"
@@ -46,7 +46,7 @@ static int choose(const char *path, const char *cgroup, struct pc_policy **polic
 	__config struct pc_config *config = NULL;
 	struct pc_choice choice;
 
-	PC_TRY(pc_membership_load_config(path, pc_instance_state_dir(), &config));
+	PC_TRY(pc_node_state_load_config(path, pc_instance_state_dir(), &config));
 	PC_TRY(pc_config_choose(config, facts, &choice));
 	*policy = choice.policy;
 	*details = pc_config_details(config, facts);
@@ -116,7 +116,7 @@ static int attach(void *parsed, char **operands)
 }
 
 /* An `attach` that was killed may have pinned it, and not recorded it. */
-static bool is_stray(const struct pc_instance *instance, const char *id)
+static bool is_unrecorded(const struct pc_instance *instance, const char *id)
 {
 	__free char *pin_dir = pc_instance_session_dir(instance, strtoull(id, NULL, 16));
 
@@ -134,8 +134,8 @@ static int detach(void *options, char **operands)
 			       operands[0]);
 	PC_TRY(result);
 	result = pc_store_find_session(host.store, operands[0], &row);
-	if (result == -ENOENT && is_stray(host.instance, operands[0]))
-		return pc_detach_stray(host.instance, strtoull(operands[0], NULL, 16));
+	if (result == -ENOENT && is_unrecorded(host.instance, operands[0]))
+		return pc_detach_unrecorded(host.instance, strtoull(operands[0], NULL, 16));
 	PC_TRY(result);
 	if (!row.ended && pc_session_row_kind(&row) == PC_KIND_JOB)
 		return pc_fail(

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "fleet/membership.h"
+#include "fleet/node_state.h"
 
 #define FOR_MAX (365ULL * 24 * 3600)
 
@@ -64,7 +64,7 @@ static int parse(const struct pc_cli_command *command, int argc, char **argv, vo
 	char letters[2 * OPTIONS_MAX] = "", *end;
 	int count = 0, code;
 
-	end = stpcpy(letters, command->operand_count == PC_ANY_NUMBER ? "+:h" : ":h");
+	end = stpcpy(letters, command->operand_count == PC_COMMAND_LINE ? "+:h" : ":h");
 	for (const struct pc_option *o = command->options; o->name; o++, count++) {
 		longs[count + 1] = (struct option){ o->name, o->kind != PC_OPTION_FLAG, NULL,
 						    o->letter ?: LONG_ONLY + count };

@@ -19,7 +19,7 @@ struct pc_option {
 	const char *help;
 };
 
-#define PC_ANY_NUMBER (-1)
+#define PC_COMMAND_LINE (-1)
 #define PC_AT_MOST_ONE (-2)
 #define PC_ONE_OR_MORE (-3)
 #define PC_NONE_OR_MORE (-4)
@@ -31,7 +31,7 @@ struct pc_cli_command {
 	const char *details;
 	const struct pc_option *options; /* ends with a NULL name */
 	size_t options_size;
-	int operand_count; /* PC_ANY_NUMBER: one or more, and the first ends the options */
+	int operand_count; /* PC_COMMAND_LINE: one or more, and the first ends the options */
 
 	/* Returns an exit status, or -errno with a message. @operands ends with NULL. */
 	int (*run)(void *options, char **operands);
@@ -55,7 +55,7 @@ extern const struct pc_cli_command pc_cli_run, pc_cli_ps, pc_cli_tail, pc_cli_tr
 	pc_cli_job_start, pc_cli_job_report, pc_cli_job_end, pc_cli_pending, pc_cli_approve,
 	pc_cli_refuse, pc_cli_grant, pc_cli_revoke, pc_cli_policy_init, pc_cli_fleet_init,
 	pc_cli_fleet_add_node, pc_cli_fleet_remove_node, pc_cli_fleet_add_user, pc_cli_fleet_status,
-	pc_cli_fleet_accept, pc_cli_fleet_part, pc_cli_fleet_obey;
+	pc_cli_fleet_accept, pc_cli_fleet_worker, pc_cli_fleet_obey;
 
 /* The role that has ordered this command through the fleet, or NULL. */
 extern const char *pc_cli_ordered_by;

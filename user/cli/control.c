@@ -21,7 +21,7 @@
 #include "session/own_events.h"
 #include "store/lineage.h"
 
-#define PATIENCE (10 * PC_SECOND)
+#define TIMEOUT (10 * PC_SECOND)
 
 struct options {
 	pc_strings exposed_to;
@@ -208,7 +208,7 @@ static int order_all(struct targets *t, const char *action, const char *outcome)
 		const struct pc_session_row *row = ordered.items[i];
 		const struct pc_fleet_order *order = &orders.items[i];
 
-		if (!t->are_writers && json_is_true(json_object_get(order->answer, "had_ended")))
+		if (!t->are_writers && pc_json_flag(order->answer, "had_ended"))
 			tell_ended(row);
 		else if (went_well(t, row, pc_fleet_order_outcome(order)))
 			tell(row, outcome);
@@ -247,7 +247,7 @@ static void stop_others(struct targets *t, const row_list *rows, enum pc_interve
 		record(t, *row, what);
 	pc_vec_each(row, rows)
 		pc_instance_unlock(instance, PC_LOCK_CHANGE((*row)->id));
-	deadline = pc_clock_now(CLOCK_MONOTONIC) + PATIENCE;
+	deadline = pc_clock_now(CLOCK_MONOTONIC) + TIMEOUT;
 	pc_vec_each(row, &stopped)
 		if (went_well(t, *row, pc_stop_await(instance, (*row)->id, what, deadline)))
 			tell_done(*row, what);

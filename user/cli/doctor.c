@@ -188,7 +188,7 @@ static int doctor(void *parsed, char **operands)
 	for (size_t i = 0; usable && i < PC_COUNT(checks); i++) {
 		json_t *result = run_check(&checks[i], &host, options->json);
 
-		usable = !checks[i].essential || json_is_true(json_object_get(result, "ok"));
+		usable = !checks[i].essential || pc_json_flag(result, "ok");
 		json_array_append_new(results, result);
 	}
 	for (const struct pc_doctor_check *check = pc_doctor_integrations; usable && check->name;

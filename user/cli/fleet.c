@@ -11,8 +11,7 @@
 #include "policy/url.h"
 #include "uplink/uplink.h"
 
-#define DAY 86400
-#define AGE_MAX (36500ULL * DAY)
+#define AGE_MAX (36500ULL * PC_SECONDS_A_DAY)
 #define NAME_MAX_BYTES 200
 
 struct options {
@@ -29,13 +28,13 @@ static int init(void *parsed, char **operands)
 
 	if (options->max_age && pc_text_duration(options->max_age, &max_age))
 		return pc_context(-EINVAL, "--max-age");
-	if (options->max_age && (max_age < DAY || max_age > AGE_MAX))
+	if (options->max_age && (max_age < PC_SECONDS_A_DAY || max_age > AGE_MAX))
 		return pc_fail(EINVAL, "--max-age: write a time from 1d to 36500d");
 	PC_TRY(pc_source_find_fleet(PC_FLEET_MAKES, &fleet));
 	PC_TRY(pc_fleet_init(fleet, max_age, &settings));
 	printf("the fleet's tables %s format %d, and keep events for %" PRId64 " days\n",
-	       json_is_true(json_object_get(settings, "is_new")) ? "are made in" : "have",
-	       PC_FLEET_FORMAT, pc_json_number(settings, "max_age") / DAY);
+	       pc_json_flag(settings, "is_new") ? "are made in" : "have", PC_FLEET_FORMAT,
+	       pc_json_number(settings, "max_age") / PC_SECONDS_A_DAY);
 	printf("members of the role %s may read, and those of %s may also act\n",
 	       pc_json_string(settings, "readers"), pc_json_string(settings, "operators"));
 	return 0;
@@ -90,7 +89,7 @@ static void print_node(const json_t *node, int width)
 				     pc_strdup("never");
 
 	printf("%-*s  %-6s  %-20s  %8" PRId64 "  %6" PRId64 "  %8" PRId64 "  %s\n", width, name,
-	       json_is_true(json_object_get(node, "silent")) ? "silent" : "ok", heard,
+	       pc_json_flag(node, "silent") ? "silent" : "ok", heard,
 	       pc_json_number(node, "behind"), pc_json_number(node, "orders"),
 	       pc_json_number(node, "left_out"), *version ? version : "-");
 }
@@ -146,14 +145,26 @@ static int accept_url(void *options, char **operands)
 	return 0;
 }
 
-static int run_part(void *options, char **operands)
+static int run_worker(void *options, char **operands)
 {
-	return pc_text_choice(operands[0], pc_uplink_parts) < 0 ?
+	return pc_text_choice(operands[0], pc_uplink_workers) < 0 ?
 		       pc_fail(EINVAL, "there is no such part") :
 		       pc_uplink_run(operands[0]);
 }
 
-/* The database is trusted with these commands and no others. */
+static char *subject_of(const char *text)
+{
+	json_auto_t *order = json_loads(text, 0, NULL);
+
+	return pc_json_has(order, "request") ?
+		       pc_strdup(pc_json_string(order, "request")) :
+		       pc_format(PC_ID_FORMAT, (uint64_t)pc_json_number(order, "session"));
+}
+
+/*
+ * The operands are orders that differ only in their sessions. The database is trusted with these
+ * commands and no others.
+ */
 static int obey(void *options, char **operands)
 {
 	static const struct {
@@ -167,28 +178,27 @@ static int obey(void *options, char **operands)
 		{ "approve", &pc_cli_approve },	  { "refuse", &pc_cli_refuse },
 	};
 	json_auto_t *order = json_loads(operands[0], 0, NULL);
-	struct pc_id_text session = pc_id_format(pc_json_number(order, "session"));
-	__free char *duration = pc_format("--for=%" PRId64 "s", pc_json_number(order, "for"));
-	const char *words[8] = { "obey" };
+	__strings pc_strings words = { 0 };
 	size_t at = 0;
-	int count = 1;
 
 	while (at < PC_COUNT(known) && !pc_json_is(order, "action", known[at].action))
 		at++;
 	if (at == PC_COUNT(known))
 		return pc_fail(ENOTSUP, "this node does not know that order; upgrade it");
+	pc_vec_push(&words, pc_strdup("obey"));
 	if (known[at].flag)
-		words[count++] = known[at].flag;
+		pc_vec_push(&words, pc_strdup(known[at].flag));
 	if (pc_json_number(order, "for"))
-		words[count++] = duration;
+		pc_vec_push(&words, pc_format("--for=%" PRId64 "s", pc_json_number(order, "for")));
 	if (pc_json_has(order, "whole_host"))
-		words[count++] = "--whole-host";
-	words[count++] = "--";
-	words[count++] =
-		pc_json_has(order, "request") ? pc_json_string(order, "request") : session.text;
+		pc_vec_push(&words, pc_strdup("--whole-host"));
+	pc_vec_push(&words, pc_strdup("--"));
+	for (; *operands; operands++)
+		pc_vec_push(&words, subject_of(*operands));
+	pc_vec_push(&words, NULL);
 	pc_cli_ordered_by = pc_json_string(order, "by");
 	optind = 0;
-	return pc_cli_execute(known[at].command, count, (char **)words);
+	return pc_cli_execute(known[at].command, (int)words.len - 1, words.items);
 }
 
 #define AT(field) offsetof(struct options, field)
@@ -272,7 +282,7 @@ const struct pc_cli_command pc_cli_fleet_accept = {
 	.run = accept_url,
 };
 
-const struct pc_cli_command pc_cli_fleet_part = { "fleet part", "PART", .options = NO_OPTIONS,
-						  .operand_count = 1, .run = run_part };
-const struct pc_cli_command pc_cli_fleet_obey = { "fleet obey", "ORDER", .options = NO_OPTIONS,
-						  .operand_count = 1, .run = obey };
+const struct pc_cli_command pc_cli_fleet_worker = { "fleet worker", "NAME", .options = NO_OPTIONS,
+						    .operand_count = 1, .run = run_worker };
+const struct pc_cli_command pc_cli_fleet_obey = { "fleet obey", "ORDER...", .options = NO_OPTIONS,
+						  .operand_count = PC_ONE_OR_MORE, .run = obey };

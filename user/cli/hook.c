@@ -66,6 +66,6 @@ const struct pc_cli_command pc_cli_oci_runtime = {
 	.details = "It is for engines that have no setting for hooks, such as Docker.\n",
 	.options = shared_options,
 	.options_size = sizeof(struct pc_hook_options),
-	.operand_count = PC_ANY_NUMBER,
+	.operand_count = PC_COMMAND_LINE,
 	.run = wrap,
 };

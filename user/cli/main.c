@@ -55,7 +55,7 @@ static const struct {
 	{ &pc_cli_fleet_add_user },
 	{ &pc_cli_fleet_status },
 	{ &pc_cli_fleet_accept },
-	{ &pc_cli_fleet_part },
+	{ &pc_cli_fleet_worker },
 	{ &pc_cli_fleet_obey, .changes = true },
 	{ &pc_cli_store, .changes = true },
 	{ &pc_cli_doctor },

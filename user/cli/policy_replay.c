@@ -80,7 +80,7 @@ static void print_outcome(const json_t *outcome)
 		printf("  tainted by: %s\n", pc_json_string(outcome, "tainted"));
 	for (size_t i = 0; i < json_array_size(denials); i++)
 		print_denial(json_array_get(denials, i));
-	if (json_is_true(json_object_get(outcome, "more_denials")))
+	if (pc_json_flag(outcome, "more_denials"))
 		puts("  and more");
 	for (size_t i = 0; i < json_array_size(gaps); i++)
 		printf("  incomplete: %s\n", json_string_value(json_array_get(gaps, i)));
@@ -91,7 +91,7 @@ static void count_outcome(json_t *outcome, void *context)
 	struct counters *counters = context;
 
 	counters->jobs++;
-	counters->broken += json_is_true(json_object_get(outcome, "broken"));
+	counters->broken += pc_json_flag(outcome, "broken");
 	counters->incomplete += json_array_size(json_object_get(outcome, "gaps")) > 0;
 	if (counters->json)
 		pc_cli_print_json(json_incref(outcome));

@@ -16,7 +16,7 @@
 #include "events/advice.h"
 #include "events/render.h"
 #include "events/request.h"
-#include "fleet/membership.h"
+#include "fleet/node_state.h"
 #include "forensics/suspicion.h"
 #include "session/command.h"
 #include "session/cover_watch.h"
@@ -128,12 +128,9 @@ static void tell_of_filesystem(const struct run *run)
 {
 	__free char *list = NULL;
 
-	pc_vec_each(place, &run->session.confinement.places.list) {
-		__free char *so_far = place->kind == PC_PLACE_WRITABLE ? pc_take(list) : NULL;
-
+	pc_vec_each(place, &run->session.confinement.places.list)
 		if (place->kind == PC_PLACE_WRITABLE)
-			list = pc_format("%s%s%s", so_far ?: "", so_far ? ", " : "", place->path);
-	}
+			pc_text_append(&list, ", ", place->path);
 	if (run->session.confinement.places.is_on)
 		pc_say("it could write only to %s%sits private directories; if it met a \"Read-only file system\", permit that place with --writable DIR or filesystem.writable",
 		       list ?: "", list ? " and " : "");
@@ -435,7 +432,7 @@ static int run_command(void *parsed, char **operands)
 	if (options->name && pc_policy_check_name(options->name))
 		return pc_context(-EINVAL, "--name");
 	PC_TRY(add_writable(options, run.choice.policy));
-	free(pc_membership_take_variable());
+	free(pc_node_state_take_variable());
 	PC_TRY(pc_identity_resolve(&run.identity, options->user, options->env_file));
 	if (run.choice.policy)
 		PC_TRY(prepare(&run));
@@ -481,6 +478,6 @@ const struct pc_cli_command pc_cli_run = {
 			{ NULL },
 		},
 	.options_size = sizeof(struct options),
-	.operand_count = PC_ANY_NUMBER,
+	.operand_count = PC_COMMAND_LINE,
 	.run = run_command,
 };

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "cli/run_policy.h"
 
-#include "fleet/membership.h"
+#include "fleet/node_state.h"
 #include "loader/instance.h"
 
 /* Labels are no `job` facts: one that was left out, such as `fork`, would skip the rule for it. */
@@ -10,7 +10,7 @@ static int ask_config(const char *path, json_t *labels, struct pc_choice *choice
 	json_auto_t *facts = json_pack("{s:O*}", "labels", labels);
 	__config struct pc_config *config = NULL;
 
-	PC_TRY(pc_membership_load_config(path, pc_instance_state_dir(), &config));
+	PC_TRY(pc_node_state_load_config(path, pc_instance_state_dir(), &config));
 	PC_TRY(pc_config_choose(config, facts, choice));
 	*details = pc_config_details(config, facts);
 	return 0;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "cli/source.h"
 
-#include "fleet/membership.h"
+#include "fleet/node_state.h"
 #include "fleet/record.h"
 #include "forensics/bundle.h"
 #include "policy/config.h"
@@ -14,7 +14,9 @@ int pc_source_find_fleet(enum pc_fleet_use use, struct pc_fleet **fleet)
 
 	if (uri && *uri)
 		return pc_fleet_new(uri, use, fleet);
-	if (pc_config_load(PC_DEFAULT_CONFIG, &config) || !pc_config_agent(config)->fleet)
+	if (!access(PC_DEFAULT_CONFIG, R_OK) && pc_config_load(PC_DEFAULT_CONFIG, &config))
+		return pc_context(-EINVAL, PC_FLEET_VARIABLE " is not set, and the config is bad");
+	if (!config || !pc_config_agent(config)->fleet)
 		return pc_fail(
 			EINVAL,
 			"set " PC_FLEET_VARIABLE

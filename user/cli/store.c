@@ -15,7 +15,6 @@
 #include "store/retention.h"
 #include "store/space.h"
 
-#define DAY 86400
 #define SIZE_MIN (1 << 20)
 
 struct options {
@@ -133,7 +132,8 @@ static void print_state(const json_t *state)
 	int64_t size = pc_json_number(state, "max_size"), age = pc_json_number(state, "max_age");
 	__free char *size_text = pc_format("%" PRId64 " MiB", size >> 20);
 	__free char *age_text =
-		pc_format("%" PRId64 "%s", age % DAY ? age : age / DAY, age % DAY ? "s" : "d");
+		pc_format("%" PRId64 "%s", age % PC_SECONDS_A_DAY ? age : age / PC_SECONDS_A_DAY,
+			  age % PC_SECONDS_A_DAY ? "s" : "d");
 
 	printf("size       %" PRId64 " MiB\n", (pc_json_number(state, "size") + (1 << 19)) >> 20);
 	printf("events     %" PRId64 "%s%.19s%s\n", pc_json_number(state, "events"),
@@ -148,7 +148,7 @@ static void print_state(const json_t *state)
 	printf("max-age    %s\n", age ? age_text : "unlimited");
 	printf("group      %s\n",
 	       pc_json_has(state, "group") ? pc_json_string(state, "group") : "none");
-	printf("mask-argv  %s\n", json_is_true(json_object_get(state, "mask_argv")) ? "on" : "off");
+	printf("mask-argv  %s\n", pc_json_flag(state, "mask_argv") ? "on" : "off");
 }
 
 static json_t *limit_json(uint64_t limit)

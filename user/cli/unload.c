@@ -8,8 +8,8 @@
 #include "collector/pinned_rows.h"
 #include "session/detach.h"
 
-#define KEEPER_PATIENCE PC_SECOND
-#define FORCE_PATIENCE (20 * PC_SECOND)
+#define KEEPER_TIMEOUT PC_SECOND
+#define FORCE_TIMEOUT (20 * PC_SECOND)
 
 struct options {
 	bool force;
@@ -42,7 +42,7 @@ static int end_all(struct pc_host *host)
 		uint64_t id = strtoull(*name, NULL, 16);
 
 		if (!has_rows || pc_store_get_session(host->store, id, &row) == -ENOENT)
-			PC_TRY(pc_detach_stray(host->instance, id));
+			PC_TRY(pc_detach_unrecorded(host->instance, id));
 	}
 	return 0;
 }
@@ -79,7 +79,7 @@ static int unload(void *parsed, char **operands)
 	const struct options *options = parsed;
 	int result = try_unload(options->force, true);
 	int64_t deadline =
-		pc_clock_now(CLOCK_MONOTONIC) + (options->force ? FORCE_PATIENCE : KEEPER_PATIENCE);
+		pc_clock_now(CLOCK_MONOTONIC) + (options->force ? FORCE_TIMEOUT : KEEPER_TIMEOUT);
 
 	while ((result == -EAGAIN || (result == -EBUSY && options->force)) &&
 	       pc_clock_now(CLOCK_MONOTONIC) < deadline) {

@@ -7,7 +7,7 @@
 #include "base/output.h"
 #include "base/text.h"
 #include "cli/sessions.h"
-#include "fleet/membership.h"
+#include "fleet/node_state.h"
 #include "forensics/exposure.h"
 #include "session/host.h"
 #include "volume/quarantine.h"
@@ -66,13 +66,13 @@ static void print_writers(const json_t *entry, bool tells_names_apart)
 		printf("%s%s%s(%s%s%s%s)", json_object_size(shown) ? ", " : "", name,
 		       *name ? " " : "", id,
 		       tells_names_apart && !wrote_content(writers, id) ? ", name only" : "",
-		       json_is_true(json_object_get(writer, "tainted")) ? ", tainted" : "",
-		       json_is_true(json_object_get(writer, "distrusted")) ? ", distrusted" : "");
+		       pc_json_flag(writer, "tainted") ? ", tainted" : "",
+		       pc_json_flag(writer, "distrusted") ? ", distrusted" : "");
 		json_object_set_new(shown, id, json_true());
 	}
-	if (json_is_true(json_object_get(entry, "unrecorded")))
+	if (pc_json_flag(entry, "unrecorded"))
 		printf("%sunrecorded", json_array_size(writers) ? ", " : "");
-	else if (json_is_true(json_object_get(entry, "unknown")))
+	else if (pc_json_flag(entry, "unknown"))
 		printf("%sunknown", json_array_size(writers) ? ", " : "");
 	else if (!json_array_size(writers))
 		putchar('-');
@@ -190,7 +190,7 @@ static int do_operand(struct job *job, const char *operand, change_fn *change)
 {
 	const struct options *options = job->options;
 	__listing struct pc_listing listing = PC_LISTING_INIT;
-	__free char *in_fleet = pc_membership_secret(job->host.instance->state_dir);
+	__free char *in_fleet = pc_node_state_config_path(job->host.instance->state_dir);
 
 	listing.selection = job->selection;
 	PC_TRY(pc_listing_open(&listing, job->host.journal, operand));

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "events/render.h"
 #include "events/vocabulary.h"
-#include "fleet/membership.h"
+#include "fleet/node_state.h"
 #include "policy/glob.h"
 #include "store/lineage.h"
 
@@ -66,7 +66,7 @@ static int explain_taint(struct note *n)
 	if (n->event->reason == PC_REASON_TAINTED_WRITER)
 		PC_TRY(pc_store_taint_of(n->store, n->event->file.writer, &earlier));
 	if (n->event->reason == PC_REASON_TAINTED_WRITER && !earlier)
-		earlier = pc_membership_get_writer(n->cache->instance->state_dir,
+		earlier = pc_node_state_get_writer(n->cache->instance->state_dir,
 						   n->event->file.writer);
 	links = json_object_get(earlier, "chain");
 	for (size_t i = 0; i < json_array_size(links) && i < CHAIN_MAX - 1; i++)

@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "collector/pinned_rows.h"
-#include "fleet/membership.h"
+#include "fleet/node_state.h"
 #include "policy/glob.h"
 #include "policy/policy.h"
 #include "store/sessions.h"
@@ -107,7 +107,7 @@ static int name_writer(struct pc_session_cache *cache, struct pc_store *store, u
 		json_auto_t *other = NULL;
 
 		PC_TRY(read_row(cache->instance, store, id, &row));
-		other = row.name ? NULL : pc_membership_get_writer(cache->instance->state_dir, id);
+		other = row.name ? NULL : pc_node_state_get_writer(cache->instance->state_dir, id);
 		clear_writer(known);
 		*known = (struct pc_known_writer){ id,
 						   row.name ? pc_json_text(row.name) :

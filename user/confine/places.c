@@ -165,13 +165,11 @@ struct search {
 
 static void consider(struct search *s, const char *place)
 {
-	__free char *path = NULL, *so_far = NULL;
+	__free char *path = NULL;
 	__free char *real = pc_place_expand(place, s->home, &path) ? NULL : realpath(path, NULL);
 
-	if (!real || !is_writable(s->places, real) || is_hidden(s->policy, s->home, real))
-		return;
-	so_far = s->found;
-	s->found = so_far ? pc_format("%s, %s", so_far, real) : pc_take(real);
+	if (real && is_writable(s->places, real) && !is_hidden(s->policy, s->home, real))
+		pc_text_append(&s->found, ", ", real);
 }
 
 static void warn_of_found(struct search *s, const char *why)

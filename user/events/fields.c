@@ -135,7 +135,7 @@ void pc_field_rule(const struct pc_decoder *d, const char *key)
 
 void pc_field_shared(const struct pc_decoder *d, const char *key)
 {
-	set_if(d, key, json_is_true(json_object_get(rule_entry(d), key)));
+	set_if(d, key, pc_json_flag(rule_entry(d), key));
 }
 
 /* A loss has none, nor has a socket that is older than its session and has not been used yet. */

@@ -180,7 +180,7 @@ void pc_subject_container(FILE *out, const json_t *fields)
 	    pc_json_has(fields, "container_name") ? "container_name" : "container_id");
 	if (pc_json_has(fields, "image"))
 		put(out, ", from ", fields, "image");
-	fputs(json_is_true(json_object_get(fields, "escapable")) ? ", which can escape" : "", out);
+	fputs(pc_json_flag(fields, "escapable") ? ", which can escape" : "", out);
 	fputs(pc_json_has(fields, "ambiguous") ? ", which may be another session's" : "", out);
 }
 

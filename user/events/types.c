@@ -181,8 +181,7 @@ bool pc_event_type_declares(enum pc_event_type type, const json_t *fields)
 
 bool pc_event_is_miss(const json_t *fields)
 {
-	return pc_json_is(fields, "action", "miss") &&
-	       !json_is_true(json_object_get(fields, "audit"));
+	return pc_json_is(fields, "action", "miss") && !pc_json_flag(fields, "audit");
 }
 
 bool pc_event_has_missed(const struct pc_event_row *event)

@@ -49,11 +49,11 @@ int pc_labels_stat(const struct pc_labels *labels, int fd, const struct pc_trace
 int pc_labels_change(const struct pc_labels *labels, const struct pc_relabel *request)
 {
 	struct pc_relabel context = *request;
-	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &context, .ctx_size_in = sizeof(context));
+	int result = pc_program_run(labels->change, &context, sizeof(context));
 
-	if (bpf_prog_test_run_opts(labels->change, &run))
-		return pc_fail_errno("cannot change a label");
-	if (run.retval)
+	if (result < 0)
+		return pc_context(result, "cannot change a label");
+	if (result)
 		return pc_fail(
 			ENOSPC,
 			"the kernel's table of labels is full; run 'portcullis unload', and set PORTCULLIS_MAX_LABELS higher");

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "fleet/uri.h"
 #include "pc/event.h"
+#include "store/block.h"
 
 #define OLDEST_SERVER 15
 #define SQL(name) PC_EMBEDDED_FILE("user/fleet/sql/" name ".sql")
@@ -14,7 +15,8 @@
 PC_EMBED(pc_fleet_format_1,
 	 SQL("tables") SQL("record") SQL("node") SQL("orders") SQL("labels") SQL("roles"));
 
-_Static_assert(PC_EVENT_FILE == 5 && PC_EVENT_CONTROL == 13, "sql/tables.sql has these numbers");
+_Static_assert(PC_EVENT_FILE == 5 && PC_EVENT_CONTROL == 13 && PC_KIND_FIRST_ALERT == 32,
+	       "the SQL has these numbers");
 
 /* The lock makes the second of two at once find what the first has made. */
 static int make_tables(struct pc_fleet *f, bool *is_new)
@@ -69,7 +71,7 @@ static int add_role(struct pc_fleet *f, const char *sql, const char *name, int64
 	__free char *password = NULL, *verifier = NULL;
 	json_auto_t *role = NULL;
 
-	PC_TRY(pc_text_random(&password));
+	password = pc_text_random();
 	PC_TRY(pc_fleet_execute(f, "SELECT portcullis.format_number()"));
 	verifier = pc_must(pc_pq.encryptPasswordConn(f->connection, password, "", "scram-sha-256"));
 	PC_TRY(explain(pc_fleet_call(f, &role, sql, "tit", name, option, verifier)));

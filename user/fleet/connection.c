@@ -9,10 +9,10 @@
 #include "base/text.h"
 #include "fleet/uri.h"
 
-#define FIRST_PATIENCE (5 * PC_SECOND) /* for a server that is away when a command begins */
-#define LATER_PATIENCE (30 * PC_SECOND)
+#define FIRST_TIMEOUT (5 * PC_SECOND) /* for a server that is away when a command begins */
+#define LATER_TIMEOUT (30 * PC_SECOND)
 #define PAUSE (200 * PC_MILLISECOND)
-#define GREETING_PATIENCE (5 * PC_SECOND)
+#define GREETING_TIMEOUT (5 * PC_SECOND)
 
 enum {
 	TYPE_BIGINT = 20,
@@ -218,7 +218,7 @@ int pc_fleet_connect(struct pc_fleet *f, bool wait)
 		return -EINPROGRESS;
 	f->is_dialing = false;
 	f->connection = dialed ?: dial(f);
-	f->patience = patience ?: GREETING_PATIENCE;
+	f->patience = patience ?: GREETING_TIMEOUT;
 	result = set_up(f);
 	f->patience = patience;
 	if (result)
@@ -239,7 +239,7 @@ static int reconnect(struct pc_fleet *f, int64_t since)
 
 		if (result != -ENOTCONN || was_up ||
 		    pc_clock_now(CLOCK_MONOTONIC) - since >
-			    (f->has_connected ? LATER_PATIENCE : FIRST_PATIENCE))
+			    (f->has_connected ? LATER_TIMEOUT : FIRST_TIMEOUT))
 			return result;
 		pc_clock_sleep(PAUSE);
 		was_up = !f->has_connected &&

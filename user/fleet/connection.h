@@ -82,9 +82,8 @@ int pc_fleet_query(struct pc_fleet *fleet, PGresult **rows, const char *sql,
 		   const struct pc_fleet_params *params);
 
 /*
- * The same for a statement whose one value, if any, is jsonb. There is an argument for each letter
- * of
- * @types: i is an int64_t, t a string or NULL, and j a json_t. @answer may be NULL.
+ * The same for a statement whose one value, if any, is jsonb. Each letter of @types has an
+ * argument: i is an int64_t, t a string or NULL, and j a json_t. @answer may be NULL.
  */
 int pc_fleet_call(struct pc_fleet *fleet, json_t **answer, const char *sql, const char *types, ...);
 

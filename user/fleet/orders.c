@@ -5,8 +5,8 @@
 #include "base/json.h"
 
 /* Long enough for a node to come back after the database's restart, or for a slow freeze. */
-#define PATIENCE (5 * PC_SECOND)
-#define PATIENCE_WITH_THE_LIVING (20 * PC_SECOND)
+#define TIMEOUT (5 * PC_SECOND)
+#define TIMEOUT_WITH_THE_LIVING (20 * PC_SECOND)
 #define LOOK (20 * PC_MILLISECOND)
 
 void pc_fleet_orders_clear(pc_fleet_orders *orders)
@@ -42,7 +42,7 @@ static int64_t patience_for(const json_t *state)
 {
 	if (pc_json_has(state, "answer"))
 		return 0;
-	return json_is_true(json_object_get(state, "silent")) ? PATIENCE : PATIENCE_WITH_THE_LIVING;
+	return pc_json_flag(state, "silent") ? TIMEOUT : TIMEOUT_WITH_THE_LIVING;
 }
 
 /* Sets how long to wait in all. Returns whether the database has each of them. */

@@ -41,7 +41,7 @@ struct pc_fleet_record {
 	struct pc_fleet_seen_event seen[65536];
 };
 
-/* pc_fleet_query, for rows that are kept for the next with the same question. */
+/* pc_fleet_query, with the rows cached by statement and parameters. */
 int pc_fleet_record_ask(struct pc_fleet_record *record, const char *sql,
 			const struct pc_fleet_params *params, struct pc_fleet_answer **answer);
 void pc_fleet_answer_release(struct pc_fleet_answer *answer);

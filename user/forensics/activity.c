@@ -281,7 +281,7 @@ static char *tell_host(const json_t *host)
 	__free char *upload = pc_format(", and sent %" PRId64 " bytes", sent);
 
 	return pc_format("called %s%s%s", pc_json_string(host, "host"),
-			 json_is_true(json_object_get(host, "new")) ? " for the first time" : "",
+			 pc_json_flag(host, "new") ? " for the first time" : "",
 			 sent ? upload : "");
 }
 

@@ -45,7 +45,7 @@ void pc_exposure_of_trace(const json_t *trace, json_t *exposed)
 		int64_t time = 0;
 
 		pc_time_parse(pc_json_string(edge, "time"), &time);
-		if (json_is_true(json_object_get(edge, "followed")))
+		if (pc_json_flag(edge, "followed"))
 			pc_exposure_add(exposed, pc_json_id(edge, "to"), time);
 	}
 	warn_of_others(trace, exposed);

@@ -165,9 +165,7 @@ static int mark_session(struct pc_store *store, const json_t *item)
 			    json_string(pc_json_has(edge, "main") ? "work" : "index"));
 	if (pc_json_has(edge, "chief"))
 		pc_time_parse(pc_json_string(pc_edge_chief(edge), "time"), &taken);
-	return json_is_true(json_object_get(item, "stands_out")) ?
-		       pc_activity_conduct(store, session, taken) :
-		       0;
+	return pc_json_flag(item, "stands_out") ? pc_activity_conduct(store, session, taken) : 0;
 }
 
 int pc_reach_mark(struct pc_store *store, json_t *trace)

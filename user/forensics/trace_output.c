@@ -81,7 +81,7 @@ static char *title_of(const json_t *session)
 			 pc_json_string(session, "session_id"), *source ? ", " : "", source,
 			 *group ? ", group " : "", group,
 			 pc_json_has(session, "tainted") ? ", tainted" : "",
-			 json_is_true(json_object_get(session, "running")) ? ", running" : "");
+			 pc_json_flag(session, "running") ? ", running" : "");
 }
 
 static void draw_conduct(struct drawing *d, const json_t *session, const char *indent)
@@ -91,7 +91,7 @@ static void draw_conduct(struct drawing *d, const json_t *session, const char *i
 	pc_activity_tell(session, &lines);
 	pc_vec_each(line, &lines)
 		fprintf(d->out, "%sthen %s\n", indent, *line);
-	if (json_is_true(json_object_get(json_object_get(session, "conduct"), "more")))
+	if (pc_json_flag(json_object_get(session, "conduct"), "more"))
 		fprintf(d->out, "%sand more; see 'portcullis tail --session %s'\n", indent,
 			pc_json_string(session, "session_id"));
 }
@@ -212,7 +212,7 @@ static void draw_rest(struct drawing *d, const json_t *reached, bool down)
 
 		if (json_object_get(d->drawn, pc_json_string(session, "session_id")))
 			continue;
-		if (json_is_true(json_object_get(item, "stands_out")))
+		if (pc_json_flag(item, "stands_out"))
 			json_array_append(apart, item);
 		else
 			json_array_append(folded, session);

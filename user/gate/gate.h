@@ -5,5 +5,5 @@
 #include <stdbool.h>
 
 int pc_gate_add_to_spec(const char *gate, bool is_ctrs);
-int pc_gate_stand_in(const char *cgroup, const char *network, const char *hostname,
-		     const char *resolv_conf, const char *hosts);
+int pc_gate_pause(const char *cgroup, const char *network, const char *hostname,
+		  const char *resolv_conf, const char *hosts);

@@ -8,7 +8,7 @@
  *
  *     install DIRECTORY PATTERN...    copies itself there, with the exempt namespaces
  *     add-to-spec GATE [--from-ctr]   adds the hook to the base spec on standard input
- *     stand-in ID CGROUP NETWORK HOSTNAME RESOLV_CONF HOSTS    is for the agent
+ *     pause ID CGROUP NETWORK HOSTNAME RESOLV_CONF HOSTS    is for the agent
  */
 #include <libgen.h>
 #include <string.h>
@@ -142,8 +142,8 @@ int main(int argc, char **argv)
 		result = install(argv[2], argv + 3);
 	else if (argc > 2 && !strcmp(argv[1], "add-to-spec"))
 		result = pc_gate_add_to_spec(argv[2], argc > 3 && !strcmp(argv[3], "--from-ctr"));
-	else if (argc == 8 && !strcmp(argv[1], "stand-in"))
-		result = pc_gate_stand_in(argv[3], argv[4], argv[5], argv[6], argv[7]);
+	else if (argc == 8 && !strcmp(argv[1], "pause"))
+		result = pc_gate_pause(argv[3], argv[4], argv[5], argv[6], argv[7]);
 	else if (argc > 1)
 		result = pc_fail(
 			EINVAL,

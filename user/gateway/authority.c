@@ -5,12 +5,12 @@
 #include <openssl/x509v3.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "gateway/plan.h"
 #include "gateway/sandbox.h"
 #include "gateway/tls.h"
 
-#define DAY (24L * 3600)
 #define LIFE_IN_DAYS 825 /* the longest that every client accepts */
 #define LEAVES_KEPT 256
 
@@ -65,8 +65,8 @@ static X509 *issue(const char *subject, EVP_PKEY *key, X509 *issuer, EVP_PKEY *i
 	if (RAND_bytes((uint8_t *)&serial, sizeof(serial)) == 1 &&
 	    X509_set_version(made, X509_VERSION_3) &&
 	    ASN1_INTEGER_set_uint64(X509_get_serialNumber(made), serial | 1) &&
-	    X509_gmtime_adj(X509_getm_notBefore(made), -DAY) &&
-	    X509_gmtime_adj(X509_getm_notAfter(made), (LIFE_IN_DAYS - 1) * DAY) &&
+	    X509_gmtime_adj(X509_getm_notBefore(made), -PC_SECONDS_A_DAY) &&
+	    X509_gmtime_adj(X509_getm_notAfter(made), (LIFE_IN_DAYS - 1) * PC_SECONDS_A_DAY) &&
 	    X509_NAME_add_entry_by_txt(X509_get_subject_name(made), "O", MBSTRING_UTF8,
 				       (const uint8_t *)subject, -1, -1, 0) &&
 	    X509_set_issuer_name(made, X509_get_subject_name(issuer)) &&
@@ -114,7 +114,7 @@ static int print_authority(const char *session, char *const *constraints, FILE *
 }
 
 /*
- * The loader waits for this, so a session does not start where its gateway could not confine
+ * portcullis waits for this, so a session does not start where its gateway could not confine
  * itself.
  */
 int pc_authority_print(const char *session, char *const *constraints, FILE *out)

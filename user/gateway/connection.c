@@ -216,13 +216,14 @@ void pc_connection_fail(struct pc_connection *c, enum pc_reason reason, const ch
 	server->at_end = server->is_cut = server->cannot_send = true;
 }
 
-int pc_connection_judge(struct pc_connection *c, const struct pc_host *asked)
+int pc_connection_judge(struct pc_connection *c, const struct pc_named_host *asked)
 {
-	struct pc_host host = *asked;
+	struct pc_named_host host = *asked;
 
 	if (!pc_connection_is_for_proxy(c))
 		host.port = c->tunnel.port ?: c->steered.peer.port;
-	return pc_host_judge(&c->host, &c->steered, c->tunnel.port ? &c->tunnel : NULL, &host);
+	return pc_named_host_judge(&c->host, &c->steered, c->tunnel.port ? &c->tunnel : NULL,
+				   &host);
 }
 
 bool pc_connection_leads_to_host(const struct pc_connection *c)

@@ -75,11 +75,11 @@ struct pc_connection {
 	unsigned int seconds_left, patience; /* traffic restores `patience`, unless that is 0 */
 	unsigned int dial_seconds;
 
-	struct pc_host tunnel; /* what a proxy has connected it to, if it has a port */
+	struct pc_named_host tunnel; /* what a proxy has connected it to, if it has a port */
 	bool tunnel_is_inspected;
-	char *tunnel_request;	/* the CONNECT, as it was sent */
-	struct pc_host secured; /* what its TLS is for, likewise */
-	bool has_used_tls;	/* the client has sent something in it, or has been reported */
+	char *tunnel_request;	      /* the CONNECT, as it was sent */
+	struct pc_named_host secured; /* what its TLS is for, likewise */
+	bool has_used_tls; /* the client has sent something in it, or has been reported */
 	struct pc_judged_host host;
 	struct pc_websocket websocket;
 };
@@ -113,8 +113,10 @@ void pc_connection_dial(struct pc_connection *c);
 /* Begins TLS with it, or goes on. Returns whether that is settled, one way or the other. */
 bool pc_handshake_with_server(struct pc_connection *c, unsigned int offered);
 
-/* The first forgets it. Call the second until it returns true: there is a new one, or a failure. */
+/* Closes the server's side, and keeps the client's. */
 void pc_connection_drop_server(struct pc_connection *c);
+
+/* Call until it returns true: there is then a new connection to the server, or a failure. */
 bool pc_connection_redial(struct pc_connection *c);
 
 /* From here on, the server's side counts as ended. */
@@ -133,7 +135,7 @@ static inline void pc_connection_allow_quiet(struct pc_connection *c, unsigned i
 }
 
 /* Judges @asked, in c->host. On any but a proxy's connection, the port is the connection's own. */
-int pc_connection_judge(struct pc_connection *c, const struct pc_host *asked);
+int pc_connection_judge(struct pc_connection *c, const struct pc_named_host *asked);
 
 /*
  * Whether c->host may be asked for here, inspected or not. The gateway was given this connection

@@ -9,7 +9,7 @@
 #include "gateway/sandbox.h"
 #include "pc/gateway_start.h"
 
-#define PATIENCE_SECONDS 5
+#define TIMEOUT_SECONDS 5
 #define TRIES 5 /* a file that is written in place is empty for a moment */
 #define PAUSE (10 * PC_MILLISECOND)
 
@@ -73,7 +73,7 @@ int pc_credential_files_open(void)
 		_exit(serve(ends[1]));
 	close(ends[1]);
 	child = ends[0];
-	setsockopt(child, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){ PATIENCE_SECONDS },
+	setsockopt(child, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){ TIMEOUT_SECONDS },
 		   sizeof(struct timeval));
 	return 0;
 }

@@ -47,13 +47,6 @@ static bool find(const struct pc_connection *c, size_t index, struct credential 
 #define each_credential(credential, c) \
 	for (struct credential credential = { -1 }; find(c, (credential).index + 1, &(credential));)
 
-static void add_name(char **names, const char *name)
-{
-	__free char *so_far = *names;
-
-	*names = so_far ? pc_format("%s,%s", so_far, name) : pc_strdup(name);
-}
-
 static char *decode_basic(const char *value)
 {
 	return strncasecmp(value, BASIC, strlen(BASIC)) ?
@@ -107,7 +100,7 @@ const char *pc_credentials_search_head(struct pc_credential_use *use, const stru
 	free(pc_take(use->wanted));
 	each_credential(credential, c) {
 		if (credential.stated && is_wanted(&credential, head))
-			add_name(&use->wanted, credential.name);
+			pc_text_append(&use->wanted, ",", credential.name);
 		if (!credential.stated && is_anywhere(credential.stand_in, head))
 			return credential.name;
 		if (!c->host.rules.has_credentials)
@@ -153,7 +146,7 @@ static bool is_verified_for(const struct credential *credential, const struct pc
 
 	host.addr = c->host.name.len ? NULL : host.addr;
 	return c->secured.port && c->host.is_here &&
-	       pc_host_has_name(&c->secured, &c->host.asked) &&
+	       pc_named_host_has_name(&c->secured, &c->host.asked) &&
 	       pc_credential_is_for(credential->stated, &host);
 }
 
@@ -188,7 +181,7 @@ static int put_in(struct pc_credential_use *use, const struct credential *creden
 			return pc_fail(E2BIG, "the head would be too large with it");
 	}
 	pc_head_exchange(head, &changed);
-	add_name(&use->given, credential->name);
+	pc_text_append(&use->given, ",", credential->name);
 	use->is_revocable |= !credential->stated->outlasts_taint;
 	return 0;
 }

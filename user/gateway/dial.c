@@ -8,7 +8,7 @@
 #include "gateway/plan.h"
 
 #define ADDRESSES_MAX 8
-#define PATIENCE_WITH_OTHERS 2 /* seconds for an address that is not the last */
+#define TIMEOUT_WITH_OTHERS 2 /* seconds for an address that is not the last */
 
 struct pc_dial {
 	struct event_base *loop;
@@ -72,7 +72,7 @@ static void try_next(struct pc_dial *d)
 
 	d->fd = socket(to.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK, 0);
 	if (d->fd >= 0 && (!connect(d->fd, &to.any, len) || errno == EINPROGRESS)) {
-		wait_for(d, PATIENCE_WITH_OTHERS);
+		wait_for(d, TIMEOUT_WITH_OTHERS);
 		return;
 	}
 	d->first_error = d->first_error ?: errno;

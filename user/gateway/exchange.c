@@ -136,12 +136,12 @@ static void open_exchange(struct pc_exchange *x, struct pc_connection *c,
 }
 
 /* Returns false if @authority is no host, or another than has been found so far. */
-static bool agree_on(struct pc_host *host, const char *authority, size_t len)
+static bool agree_on(struct pc_named_host *host, const char *authority, size_t len)
 {
-	struct pc_host found;
+	struct pc_named_host found;
 
-	if (!pc_host_parse(authority, len, &found) ||
-	    (host->name.len && !pc_host_has_name(host, &found)) ||
+	if (!pc_named_host_parse(authority, len, &found) ||
+	    (host->name.len && !pc_named_host_has_name(host, &found)) ||
 	    (host->port && found.port && host->port != found.port))
 		return false;
 	host->name = found.name;
@@ -149,7 +149,7 @@ static bool agree_on(struct pc_host *host, const char *authority, size_t len)
 	return true;
 }
 
-static bool agree_on_url(struct pc_host *host, const char *url)
+static bool agree_on_url(struct pc_named_host *host, const char *url)
 {
 	const char *authority = strstr(url, "://") + strlen("://");
 
@@ -162,7 +162,8 @@ static bool is_connect(const struct pc_exchange *x)
 }
 
 /* Gives the host of its connection's TLS, or the first that it names. Returns whether all agree. */
-static bool find_host(const struct pc_exchange *x, const struct pc_head *head, struct pc_host *host)
+static bool find_host(const struct pc_exchange *x, const struct pc_head *head,
+		      struct pc_named_host *host)
 {
 	const struct pc_connection *c = x->connection;
 	bool agree = true;
@@ -238,7 +239,7 @@ static const char *destination_of(const struct pc_exchange *x, const struct pc_h
 static bool judge_destination(struct pc_exchange *x, const struct pc_head *head, const char **path)
 {
 	const char *destination = destination_of(x, head);
-	struct pc_host host = x->host;
+	struct pc_named_host host = x->host;
 
 	if (!destination)
 		return true;
@@ -395,7 +396,7 @@ static bool judge_request(struct pc_exchange *x, struct pc_head *head)
 static bool judge(struct pc_exchange *x, struct pc_head *head)
 {
 	struct pc_connection *c = x->connection;
-	struct pc_host asked;
+	struct pc_named_host asked;
 	bool agree = find_host(x, head, &asked);
 
 	if (pc_connection_judge(c, &asked))

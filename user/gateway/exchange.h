@@ -21,7 +21,7 @@ struct pc_exchange {
 	uint64_t sent, received;
 
 	char *method, *target;
-	struct pc_host host; /* as it was asked for */
+	struct pc_named_host host; /* as it was asked for */
 	struct pc_name name;
 	bool is_reported;
 	struct pc_gateway_verdict verdict;

@@ -38,7 +38,7 @@ static bool find_agent(void)
 
 	if (agent >= 0 && !has_left(agent))
 		return true;
-	(void)!write(PC_GATEWAY_FD_BELL, pc_kernel_own_key(), sizeof(struct pc_gateway_key));
+	(void)!write(PC_GATEWAY_FD_WAKEUP, pc_kernel_own_key(), sizeof(struct pc_gateway_key));
 	limit_wait(PC_GATEWAY_FD_FLEET, SO_RCVTIMEO,
 		   rests ? (struct timeval){ .tv_usec = 20000 } :
 			   (struct timeval){ AGENT_SECONDS });
@@ -161,11 +161,9 @@ static void take_found(struct pc_volume_use *use, const json_t *found)
 	request->flags &= ~(PC_URL_WITHOUT_FLEET | PC_URL_KNOWN_TO_FLEET);
 	if (!found)
 		request->flags |= PC_URL_WITHOUT_FLEET;
-	if (lists && (json_is_true(json_object_get(found, "has_names")) ||
-		      json_is_true(json_object_get(found, "made"))))
+	if (lists && (pc_json_flag(found, "has_names") || pc_json_flag(found, "made")))
 		request->flags |= PC_URL_DIRECTORY;
-	if (json_is_true(json_object_get(
-		    found, lists && (request->flags & PC_URL_DIRECTORY) ? "made" : "whole")))
+	if (pc_json_flag(found, lists && (request->flags & PC_URL_DIRECTORY) ? "made" : "whole"))
 		request->flags |= PC_URL_KNOWN_TO_FLEET;
 	if (request->modified <= (uint64_t)pc_json_number(found, "changed"))
 		request->modified = 0;

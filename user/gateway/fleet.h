@@ -6,9 +6,10 @@
  * connects to it. The gateway then sends a line of JSON and waits for one, while its other
  * connections wait too:
  *
- *     {"reads": [{path, lists, since}, ...]}   {"found": [{writers, replaced, changed, whole, made,
- * has_names}, ...]}
- *     {"change": {step, path, ...}}            {"found": null}
+ *     {"reads": [{path, lists, since}, ...]}
+ *         {"found": [{writers, replaced, changed, whole, made, has_names}, ...]}
+ *     {"change": {step, path, ...}}
+ *         {"found": null}
  *
  * Either may get {"failure": TEXT} instead. Times are CLOCK_TAI, and fleet/sql/labels.sql explains
  * the rest.

@@ -4,7 +4,6 @@
 #include <linux/netlink.h>
 #include <netinet/tcp.h>
 #include <string.h>
-#include <sys/random.h>
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -32,8 +31,7 @@ static void give_id(struct pc_hold *hold)
 {
 	uint8_t bytes[PC_HOLD_ID_BYTES];
 
-	if (getrandom(bytes, sizeof(bytes), 0) < 0)
-		pc_must(NULL);
+	arc4random_buf(bytes, sizeof(bytes));
 	for (size_t i = 0; i < sizeof(bytes); i++)
 		snprintf(hold->id + 2 * i, 3, "%02x", bytes[i]);
 }
@@ -129,7 +127,7 @@ static bool covers(const struct lasting_approval *approval, const struct pc_hold
 	const json_t *like = json_object_get(approval->decision, "request");
 	size_t count = pc_json_has(approval->decision, "whole_host") ? 3 : PC_COUNT(keys);
 	bool is_same = approval->until > pc_clock_now(CLOCK_BOOTTIME) &&
-		       json_is_true(json_object_get(like, "tainted")) == hold->is_tainted;
+		       pc_json_flag(like, "tainted") == hold->is_tainted;
 
 	for (size_t i = 0; i < count; i++)
 		is_same &= have_same(like, hold->request, keys[i]);
@@ -251,7 +249,7 @@ static void add_lasting(const json_t *decision)
 bool pc_holds_decide(const json_t *decision)
 {
 	const json_t *request = json_object_get(decision, "request");
-	bool approves = json_is_true(json_object_get(decision, "approves"));
+	bool approves = pc_json_flag(decision, "approves");
 	struct pc_hold *hold;
 
 	pc_holds_tick();

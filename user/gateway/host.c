@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "gateway/kernel.h"
 
-bool pc_host_parse(const char *authority, size_t len, struct pc_host *host)
+bool pc_named_host_parse(const char *authority, size_t len, struct pc_named_host *host)
 {
 	__free char *text = pc_must(strndup(authority, len));
 	char *name = text + (*text == '['), *end = strchrnul(name, name > text ? ']' : ':');
@@ -29,14 +29,14 @@ bool pc_host_parse(const char *authority, size_t len, struct pc_host *host)
  * rules, or the lack of any, would apply to another host.
  */
 static void locate(struct pc_judged_host *j, const struct pc_steered *connection,
-		   const struct pc_host *tunnel)
+		   const struct pc_named_host *tunnel)
 {
 	bool is_address = pc_addr_parse(j->asked.name.text, &j->addr);
 
 	if (is_address)
 		j->name = (struct pc_name){ 0 };
 	if (connection->is_proxy)
-		j->is_here = !tunnel || pc_host_has_name(tunnel, &j->asked);
+		j->is_here = !tunnel || pc_named_host_has_name(tunnel, &j->asked);
 	else if (is_address)
 		j->is_here = pc_addr_equal(&j->addr, &connection->peer.addr);
 	else
@@ -49,11 +49,11 @@ static void locate(struct pc_judged_host *j, const struct pc_steered *connection
 	};
 }
 
-int pc_host_judge(struct pc_judged_host *j, const struct pc_steered *connection,
-		  const struct pc_host *tunnel, const struct pc_host *asked)
+int pc_named_host_judge(struct pc_judged_host *j, const struct pc_steered *connection,
+			const struct pc_named_host *tunnel, const struct pc_named_host *asked)
 {
-	bool is_same =
-		j->is_known && pc_host_has_name(&j->asked, asked) && j->asked.port == asked->port;
+	bool is_same = j->is_known && pc_named_host_has_name(&j->asked, asked) &&
+		       j->asked.port == asked->port;
 	uint16_t generation = j->verdict.generation;
 	const struct pc_plan *plan;
 	struct pc_name name = asked->name;

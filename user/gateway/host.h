@@ -4,22 +4,23 @@
 
 #include "gateway/plan.h"
 
-struct pc_host {
+struct pc_named_host {
 	struct pc_name name; /* as the client wrote it, in its normal form; it may be an address */
 	unsigned int port;   /* 0 if it wrote none */
 };
 
 /* Reads HOST[:PORT]. */
-bool pc_host_parse(const char *authority, size_t len, struct pc_host *host);
+bool pc_named_host_parse(const char *authority, size_t len, struct pc_named_host *host);
 
-static inline bool pc_host_has_name(const struct pc_host *host, const struct pc_host *other)
+static inline bool pc_named_host_has_name(const struct pc_named_host *host,
+					  const struct pc_named_host *other)
 {
 	return !__builtin_memcmp(&host->name, &other->name, sizeof(host->name));
 }
 
 /* What the kernel and the plan say of a host, on one connection. */
 struct pc_judged_host {
-	struct pc_host asked;
+	struct pc_named_host asked;
 	struct pc_name name; /* completed by the search list; empty for an address */
 	struct pc_addr addr; /* if it is known */
 	struct pc_request_host key;
@@ -33,8 +34,8 @@ struct pc_judged_host {
  * Asks the kernel anew, and the plan if it or the host has changed. @tunnel is what a proxy has
  * been asked for, or NULL.
  */
-int pc_host_judge(struct pc_judged_host *judged, const struct pc_steered *connection,
-		  const struct pc_host *tunnel, const struct pc_host *asked);
+int pc_named_host_judge(struct pc_judged_host *judged, const struct pc_steered *connection,
+			const struct pc_named_host *tunnel, const struct pc_named_host *asked);
 
 /* An alias of an inspected name has no rules of its own, so it can only be refused. */
 static inline bool pc_judged_host_is_inspected(const struct pc_judged_host *judged)

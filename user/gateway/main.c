@@ -7,7 +7,8 @@
  *
  * Each connection from a client has one connection to the server, with the same protocol, and they
  * end together. Nothing is pooled or translated, so each side sees what it would have seen without
- * the gateway. A connection passes through phases, each in a file of its name:
+ * the gateway. A connection passes through phases. Each has a file of its name, except that
+ * closing is in tunnel.c:
  *
  *     opening -> handshake -> http1 or http2 -> closing
  *             -> tunnel, for a name that only shares the address, and after a WebSocket's upgrade

@@ -29,11 +29,11 @@ static void refuse(struct pc_connection *c, enum pc_reason reason, const char *c
 static bool judge(struct pc_connection *c, const char *name)
 {
 	__free char *peer = pc_host_port(pc_addr_format(&c->steered.peer.addr).text, 1);
-	struct pc_host asked = c->tunnel;
+	struct pc_named_host asked = c->tunnel;
 
 	if (!name && !c->tunnel.port)
 		name = peer;
-	if (name && !pc_host_parse(name, strlen(name), &asked))
+	if (name && !pc_named_host_parse(name, strlen(name), &asked))
 		refuse(c, PC_REASON_BAD_REQUEST, "the server name is no host's");
 	else if (pc_connection_judge(c, &asked))
 		refuse(c, PC_REASON_GATEWAY_DOWN, pc_error_message());

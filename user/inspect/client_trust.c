@@ -18,21 +18,22 @@ char *pc_client_trust_directory(uint64_t session)
 	return pc_format(PC_HOST_CA_ROOT "/" PC_ID_FORMAT, session);
 }
 
-static int begin_on_host(struct pc_bundles *b)
+static int begin_on_host(struct pc_ca_bundles *b)
 {
 	if (mkdir(PC_HOST_CA_ROOT, 0755) ? errno != EEXIST : chmod(PC_HOST_CA_ROOT, 0755))
 		return pc_fail_errno("cannot create " PC_HOST_CA_ROOT);
-	return pc_bundles_open(b) ?: pc_bundles_make_defaults(b);
+	return pc_ca_bundles_open(b) ?: pc_ca_bundles_make_defaults(b);
 }
 
 int pc_client_trust_give_command(uint64_t session, const char *certificates,
 				 pc_strings *environment, pc_strings *covers)
 {
 	__free char *directory = pc_client_trust_directory(session);
-	__bundles struct pc_bundles b = pc_bundles_new(directory, certificates, environment);
+	__ca_bundles struct pc_ca_bundles b =
+		pc_ca_bundles_new(directory, certificates, environment);
 
 	PC_TRY(begin_on_host(&b));
-	PC_TRY(pc_bundles_make_for_both(&b));
+	PC_TRY(pc_ca_bundles_make_for_both(&b));
 	pc_vec_each(path, &b.covers)
 		pc_vec_push(covers, pc_take(*path));
 	for (size_t i = 0; i < b.assignments.len; i += 2)
@@ -57,19 +58,20 @@ static int cover(int proc, const pc_strings *covers)
 
 static int visit_command(int proc, void *bundles)
 {
-	struct pc_bundles *b = bundles;
+	struct pc_ca_bundles *b = bundles;
 
-	return pc_bundles_make_for_covers(b) ?: cover(proc, &b->covers);
+	return pc_ca_bundles_make_for_covers(b) ?: cover(proc, &b->covers);
 }
 
 int pc_client_trust_offer(uint64_t session, const char *certificates, const pc_strings *environment,
 			  pid_t command)
 {
 	__free char *directory = pc_client_trust_directory(session);
-	__bundles struct pc_bundles b = pc_bundles_new(directory, certificates, environment);
+	__ca_bundles struct pc_ca_bundles b =
+		pc_ca_bundles_new(directory, certificates, environment);
 
 	PC_TRY(begin_on_host(&b));
-	PC_TRY(pc_bundles_make_for_variables(&b));
+	PC_TRY(pc_ca_bundles_make_for_variables(&b));
 	if (command && pc_mount_view_visit(&(struct pc_mount_view){ command }, visit_command, &b))
 		pc_say("warning: cannot give the command its session's CA: %s", pc_error_message());
 	return 0;
@@ -90,9 +92,9 @@ int pc_client_trust_offer_more(uint64_t session, const pc_strings *variables)
 int pc_client_trust_extend(uint64_t session, const char *certificates)
 {
 	__free char *directory = pc_client_trust_directory(session);
-	__bundles struct pc_bundles b = pc_bundles_new(directory, certificates, NULL);
+	__ca_bundles struct pc_ca_bundles b = pc_ca_bundles_new(directory, certificates, NULL);
 
-	return pc_bundles_open(&b) ?: pc_bundles_extend(&b);
+	return pc_ca_bundles_open(&b) ?: pc_ca_bundles_extend(&b);
 }
 
 int pc_client_trust_link(uint64_t session, const char *unit)
@@ -124,7 +126,7 @@ void pc_client_trust_remove(uint64_t session)
 
 void pc_client_trust_container_variables(const pc_strings *environment, pc_strings *added)
 {
-	pc_bundles_list_variables(PC_CONTAINER_CA_DIRECTORY, environment, added);
+	pc_ca_bundles_list_variables(PC_CONTAINER_CA_DIRECTORY, environment, added);
 }
 
 bool pc_client_trust_is_expected(const pc_strings *environment)
@@ -136,12 +138,12 @@ bool pc_client_trust_is_expected(const pc_strings *environment)
 }
 
 struct visit {
-	struct pc_bundles *bundles;
+	struct pc_ca_bundles *bundles;
 	struct stat own_devices, host_devices; /* the host agent has a /dev of its own */
 };
 
 /* An image that has no CAs yet gets the host's. */
-static int fill_container(struct pc_bundles *b)
+static int fill_container(struct pc_ca_bundles *b)
 {
 	__free char *own = pc_certificates_of_system();
 	bool has_covers;
@@ -150,13 +152,13 @@ static int fill_container(struct pc_bundles *b)
 		free(b->system);
 		b->system = pc_take(own);
 	}
-	PC_TRY(pc_bundles_open(b));
-	has_covers = pc_bundles_have_any(b);
-	PC_TRY(pc_bundles_extend(b));
+	PC_TRY(pc_ca_bundles_open(b));
+	has_covers = pc_ca_bundles_have_any(b);
+	PC_TRY(pc_ca_bundles_extend(b));
 	if (has_covers)
 		return 0;
-	PC_TRY(pc_bundles_make_defaults(b));
-	return *b->certificates ? pc_bundles_make_for_covers(b) : 0;
+	PC_TRY(pc_ca_bundles_make_defaults(b));
+	return *b->certificates ? pc_ca_bundles_make_for_covers(b) : 0;
 }
 
 /* In a user namespace, only the owner of its /dev can make files there. */
@@ -180,8 +182,8 @@ static int visit_container(int proc, void *context)
 static int give_container(const struct pc_mount_view *view, const char *certificates,
 			  const pc_strings *environment)
 {
-	__bundles struct pc_bundles b =
-		pc_bundles_new(PC_CONTAINER_CA_DIRECTORY, certificates, environment);
+	__ca_bundles struct pc_ca_bundles b =
+		pc_ca_bundles_new(PC_CONTAINER_CA_DIRECTORY, certificates, environment);
 	struct visit v = { &b };
 
 	stat("/dev", &v.own_devices);

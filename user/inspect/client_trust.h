@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "inspect/bundles.h"
+#include "inspect/ca_bundles.h"
 #include "sys/mount_view.h"
 
 #define PC_CONTAINER_CA_DIRECTORY "/dev/portcullis-ca" /* even a read-only one can write there */

@@ -5,14 +5,13 @@
 #include <poll.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/random.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "fleet/membership.h"
+#include "fleet/node_state.h"
 #include "inspect/credentials.h"
 #include "inspect/plan.h"
 #include "inspect/program.h"
@@ -24,7 +23,7 @@
 #include "sys/netns.h"
 
 #define PORT_TRIES 16
-#define STOP_PATIENCE_MS 5000
+#define STOP_TIMEOUT_MS 5000
 #define RESTART_PAUSE (PC_SECOND / 2) /* from one start to the next */
 
 struct start {
@@ -164,7 +163,8 @@ static int open_id(struct start *s)
 	int ends[2];
 	bool failed;
 
-	if (getrandom(&s->id.token, sizeof(s->id.token), 0) < 0 || pipe2(ends, O_CLOEXEC))
+	arc4random_buf(&s->id.token, sizeof(s->id.token));
+	if (pipe2(ends, O_CLOEXEC))
 		return pc_fail_errno("cannot make a token");
 	s->gateway.token = s->id.token;
 	s->fds[PC_GATEWAY_FD_ID] = ends[0];
@@ -210,8 +210,8 @@ static int open_for_volumes(struct start *s)
 	s->fds[PC_GATEWAY_FD_URL_CALL] =
 		pc_instance_get(instance, pc_prog_group_name(PC_PROGS_URL_VOLUMES), "url_call");
 	PC_TRY(s->fds[PC_GATEWAY_FD_MEMBERSHIP] =
-		       pc_membership_open(instance->state_dir, O_RDONLY));
-	PC_TRY(s->fds[PC_GATEWAY_FD_BELL] = pc_membership_open_bell(instance->state_dir));
+		       pc_node_state_open_member(instance->state_dir, O_RDONLY));
+	PC_TRY(s->fds[PC_GATEWAY_FD_WAKEUP] = pc_node_state_open_wakeup(instance->state_dir));
 	return open_socket(s, PC_GATEWAY_FD_FLEET, PC_PLAN_FLEET, 0);
 }
 
@@ -356,7 +356,7 @@ static bool stop(const struct pc_instance *instance, const struct pc_gateway_key
 	bool has_ended = both >= 0 && write(both, "", 1) == 1;
 
 	pc_close_at(&both);
-	has_ended = has_ended && poll(&(struct pollfd){ control }, 1, STOP_PATIENCE_MS) == 1;
+	has_ended = has_ended && poll(&(struct pollfd){ control }, 1, STOP_TIMEOUT_MS) == 1;
 	unregister(instance, key);
 	remove_socket(instance, key, PC_PLAN_DECISIONS);
 	remove_socket(instance, key, PC_PLAN_FLEET);

@@ -23,27 +23,19 @@ static const uint8_t header[] = { 0xfe, 0xed, 0xfe, 0xed, 0, 0, 0, 2, 0, 0, 0, 0
 /* PC_KEYSTORE_PASSWORD in UTF-16, and the constant that the format has after any. */
 static const uint8_t digest_key[] = "\0c\0h\0a\0n\0g\0e\0i\0tMighty Aphrodite";
 
-static void put(pc_bytes *store, const void *bytes, size_t len)
-{
-	store->cap = store->len + len;
-	store->items = pc_must(realloc(store->items, store->cap + 1));
-	memcpy(store->items + store->len, bytes, len);
-	store->len += len;
-}
-
-static void put_number(pc_bytes *store, uint64_t number, size_t size)
+static void put_number(pc_buffer *store, uint64_t number, size_t size)
 {
 	number = htobe64(number);
-	put(store, (uint8_t *)(&number + 1) - size, size);
+	pc_buffer_add(store, (uint8_t *)(&number + 1) - size, size);
 }
 
-static void put_text(pc_bytes *store, const char *text)
+static void put_text(pc_buffer *store, const char *text)
 {
 	put_number(store, strlen(text), sizeof(uint16_t));
-	put(store, text, strlen(text));
+	pc_buffer_add(store, text, strlen(text));
 }
 
-static void add_entry(pc_bytes *store, const void *der, size_t len)
+static void add_entry(pc_buffer *store, const void *der, size_t len)
 {
 	__free char *alias = NULL;
 	uint32_t count;
@@ -57,10 +49,10 @@ static void add_entry(pc_bytes *store, const void *der, size_t len)
 	put_number(store, 0, sizeof(uint64_t)); /* when it was added */
 	put_text(store, "X.509");
 	put_number(store, len, sizeof(uint32_t));
-	put(store, der, len);
+	pc_buffer_add(store, der, len);
 }
 
-static void add_encoded(pc_bytes *store, const char *start, const char *end)
+static void add_encoded(pc_buffer *store, const char *start, const char *end)
 {
 	__free char *base64 = pc_must(strndup(start, end - start));
 	__free uint8_t *der = pc_alloc(end - start + 1);
@@ -70,26 +62,26 @@ static void add_encoded(pc_bytes *store, const char *start, const char *end)
 		add_entry(store, der, len);
 }
 
-static void seal(pc_bytes *store)
+static void seal(pc_buffer *store)
 {
 	uint8_t digest[SHA1_DIGEST_LENGTH];
 	SHA1_CTX sum;
 
 	SHA1Init(&sum);
 	SHA1Update(&sum, digest_key, sizeof(digest_key) - 1);
-	SHA1Update(&sum, store->items, store->len);
+	SHA1Update(&sum, (const uint8_t *)store->items, store->len);
 	SHA1Final(digest, &sum);
-	put(store, digest, sizeof(digest));
+	pc_buffer_add(store, digest, sizeof(digest));
 }
 
-void pc_keystore_add(pc_bytes *store, const char *pem)
+void pc_keystore_add(pc_buffer *store, const char *pem)
 {
 	const char *end;
 
 	if (store->len)
 		store->len -= SHA1_DIGEST_LENGTH;
 	else
-		put(store, header, sizeof(header));
+		pc_buffer_add(store, header, sizeof(header));
 	for (; (pem = strstr(pem, PC_PEM_BEGIN)) && (end = strstr(pem, PC_PEM_END)); pem = end)
 		if (end > pem + strlen(PC_PEM_BEGIN))
 			add_encoded(store, pem + strlen(PC_PEM_BEGIN), end);
@@ -100,7 +92,7 @@ void pc_keystore_add(pc_bytes *store, const char *pem)
  * From JDK 18 on, `cacerts` is PKCS #12 with no password. There each certificate follows its type,
  * the OID 1.2.840.113549.1.9.22.1, and two headers of four bytes that end with its length.
  */
-static bool convert_pkcs12(const uint8_t *at, const uint8_t *end, pc_bytes *store)
+static bool convert_pkcs12(const uint8_t *at, const uint8_t *end, pc_buffer *store)
 {
 	static const char type[] = "\x06\x0a\x2a\x86\x48\x86\xf7\x0d\x01\x09\x16\x01\xa0\x82";
 	const size_t lead = sizeof(type) - 1 + 6;
@@ -112,7 +104,7 @@ static bool convert_pkcs12(const uint8_t *at, const uint8_t *end, pc_bytes *stor
 		if (len > (size_t)(end - at))
 			break;
 		if (!store->len)
-			put(store, header, sizeof(header));
+			pc_buffer_add(store, header, sizeof(header));
 		add_entry(store, at, len);
 	}
 	if (store->len)
@@ -121,7 +113,7 @@ static bool convert_pkcs12(const uint8_t *at, const uint8_t *end, pc_bytes *stor
 }
 
 /* The copy will be for all to read, and a keystore can hold private keys. */
-bool pc_keystore_read(const char *path, pc_bytes *store)
+bool pc_keystore_read(const char *path, pc_buffer *store)
 {
 	__free char *bytes = NULL;
 	struct stat file;
@@ -133,6 +125,6 @@ bool pc_keystore_read(const char *path, pc_bytes *store)
 		return false;
 	if (memcmp(bytes, header, COUNT_AT) != 0)
 		return convert_pkcs12((uint8_t *)bytes, (uint8_t *)bytes + len, store);
-	put(store, bytes, len);
+	pc_buffer_add(store, bytes, len);
 	return true;
 }

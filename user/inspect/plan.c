@@ -64,13 +64,6 @@ static char *certificate_of(const json_t *authority)
 	return pc_format("%.*s\n", end ? (int)(end + strlen(PC_PEM_END) - pem) : 0, pem);
 }
 
-static void append(char **text, const char *more)
-{
-	__free char *so_far = *text;
-
-	*text = pc_format("%s%s", so_far, more);
-}
-
 char *pc_plan_certificates(const char *state_dir, const pc_session_ids *sessions)
 {
 	char *all = pc_strdup("");
@@ -82,7 +75,7 @@ char *pc_plan_certificates(const char *state_dir, const pc_session_ids *sessions
 		for (size_t i = 0; i < json_array_size(authorities); i++) {
 			__free char *certificate = certificate_of(json_array_get(authorities, i));
 
-			append(&all, certificate);
+			pc_text_append(&all, "", certificate);
 		}
 	}
 	return all;
@@ -209,13 +202,13 @@ static int find_trusted(const struct pc_session_cgroup *cg, const struct pc_poli
 
 	*trusted = pc_plan_certificates(cg->instance->state_dir, &cg->nest.outer);
 	if (getenv("SSL_CERT_FILE") && !pc_certificates_read(getenv("SSL_CERT_FILE"), &own))
-		append(trusted, own);
+		pc_text_append(trusted, "", own);
 	pc_vec_each(path, &policy->upstream_ca) {
 		__free char *text = NULL;
 
 		if (pc_certificates_read(*path, &text))
 			return pc_context(-EINVAL, "network.upstream_ca");
-		append(trusted, text);
+		pc_text_append(trusted, "", text);
 	}
 	return 0;
 }

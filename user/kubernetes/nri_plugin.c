@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "nri.pb-c.h"
 
-#define USUAL_PATIENCE_MS 2000
+#define USUAL_TIMEOUT_MS 2000
 #define SERVICE "nri.pkg.api.v1alpha1."
 
 /* gRPC's. */
@@ -114,7 +114,7 @@ void pc_nri_plugin_begin(struct pc_nri_plugin *p)
 	Pc__Call call = PC__CALL__INIT;
 
 	p->wire = pc_nri_wire_new();
-	p->patience_ms = USUAL_PATIENCE_MS;
+	p->patience_ms = USUAL_TIMEOUT_MS;
 	registration.name = "portcullis";
 	registration.index = "10";
 	call.service = SERVICE "Runtime";

@@ -8,8 +8,8 @@
 #include "base/file.h"
 #include "inspect/client_trust.h"
 #include "kubernetes/nri_connection.h"
+#include "kubernetes/pause.h"
 #include "kubernetes/pod_session.h"
-#include "kubernetes/stand_in.h"
 #include "loader/admitted_pods.h"
 #include "policy/pattern.h"
 #include "session/inspection.h"
@@ -36,9 +36,9 @@ struct pc_pod_admission {
 	struct pc_host *host;
 	struct pc_command_queue *commands;
 	struct pc_nri_connection *link;
-	json_t *pods;	   /* those that run, by the ids of their sandboxes */
-	json_t *stand_ins; /* their process ids, likewise */
-	char *gate;	   /* its path on the node, or NULL */
+	json_t *pods;	/* those that run, by the ids of their sandboxes */
+	json_t *pauses; /* their process ids, likewise */
+	char *gate;	/* its path on the node, or NULL */
 	struct pc_pod_counts counts;
 };
 
@@ -159,7 +159,7 @@ static void answer(struct admission *a, const char *failure, const pc_strings *v
 	if (a->is_answered)
 		return;
 	a->is_answered = true;
-	if (failure && a->ticket && a->pid && pc_json_has(a->pod, "has_stand_in"))
+	if (failure && a->ticket && a->pid && pc_json_has(a->pod, "has_pause"))
 		kill(a->pid, SIGKILL); /* CRI-O only logs a refusal to start */
 	if (a->lacks_gate && !failure)
 		count_ungated(w);
@@ -239,12 +239,12 @@ static void have_attached(struct admission *a)
 	__free char *refusal = NULL;
 
 	if (!pc_json_number(a->pod, "pid")) {
-		if (!pc_json_has(a->pod, "files") || pc_stand_in_start(a->pod)) {
+		if (!pc_json_has(a->pod, "files") || pc_pause_start(a->pod)) {
 			refusal = pc_format("portcullis: %s", pc_error_message());
 			conclude(a, pc_json_has(a->pod, "files") ? refusal : NULL);
 			return;
 		}
-		json_object_set(w->stand_ins, pc_json_string(a->pod, "id"),
+		json_object_set(w->pauses, pc_json_string(a->pod, "id"),
 				json_object_get(a->pod, "pid"));
 	}
 	if (a->ticket)
@@ -253,14 +253,14 @@ static void have_attached(struct admission *a)
 		     on_attached, a);
 }
 
-static void find_stand_in(const struct admission *a, pid_t sandbox)
+static void find_pause(const struct admission *a, pid_t sandbox)
 {
 	const char *id = pc_json_string(a->pod, "id");
 
-	if (pc_json_number(a->pod, "pid") && !pc_json_has(a->pod, "has_stand_in"))
+	if (pc_json_number(a->pod, "pid") && !pc_json_has(a->pod, "has_pause"))
 		return;
-	if (pc_stand_in_adopt(a->pod, (pid_t)pc_json_number(a->watch->stand_ins, id) ?: sandbox))
-		json_object_set(a->watch->stand_ins, id, json_object_get(a->pod, "pid"));
+	if (pc_pause_adopt(a->pod, (pid_t)pc_json_number(a->watch->pauses, id) ?: sandbox))
+		json_object_set(a->watch->pauses, id, json_object_get(a->pod, "pid"));
 	else
 		json_object_set_new(a->pod, "pid", json_integer(0));
 }
@@ -273,7 +273,7 @@ static void decide(struct admission *a)
 	pid_t sandbox = pc_admitted_pod_sandbox(admission);
 	int result = sandbox > 0 ? 0 : pc_pod_choose(a->pod, a->watch->config, &policy);
 
-	find_stand_in(a, sandbox);
+	find_pause(a, sandbox);
 	if (sandbox > 0 && sandbox == pc_json_number(a->pod, "pid")) {
 		conclude(a, NULL);
 	} else if (sandbox <= 0 && !result && !policy) {
@@ -329,8 +329,8 @@ static void on_notice(const struct pc_nri_notice *notice, pc_nri_ticket ticket, 
 	} else if (notice->event == PC_NRI_STOPPED) {
 		const char *id = pc_json_string(notice->pod, "id");
 
-		pc_stand_in_stop(notice->pod, (pid_t)pc_json_number(w->stand_ins, id));
-		json_object_del(w->stand_ins, id);
+		pc_pause_stop(notice->pod, (pid_t)pc_json_number(w->pauses, id));
+		json_object_del(w->pauses, id);
 		json_object_del(w->pods, id);
 	} else if (notice->event == PC_NRI_KNOWN && notice->container) {
 		on_known_container(w, notice);
@@ -366,14 +366,14 @@ void pc_pod_admission_free(struct pc_pod_admission *w)
 		return;
 	pc_nri_connection_free(w->link);
 	json_decref(w->pods);
-	json_decref(w->stand_ins);
+	json_decref(w->pauses);
 	free(w->gate);
 	free(w);
 }
 
 static bool has_failed(const json_t *pod)
 {
-	return json_is_true(json_object_get(pod, "has_failed"));
+	return pc_json_flag(pod, "has_failed");
 }
 
 static void admit_running(struct pc_pod_admission *w, bool all)

@@ -34,7 +34,7 @@ static int find_cgroup(const json_t *pod, char **cgroup)
 	if (!is_named_after(parent, pc_json_string(pod, "uid")))
 		return pc_fail(EINVAL,
 			       "the pod has no cgroup of its own; the kubelet needs cgroupsPerQOS");
-	if (!sandbox || pc_json_has(pod, "has_stand_in")) {
+	if (!sandbox || pc_json_has(pod, "has_pause")) {
 		name = *given == '/' ? pc_strdup(given) : pc_cgroup_of_slice(parent);
 	} else if (!pc_cgroup_name_of(sandbox, &name)) {
 		while ((slash = strrchr(name, '/')) && strcmp(slash + 1, parent) != 0)

@@ -65,7 +65,7 @@ bool pc_instance_is_busy(const struct pc_instance *instance)
 	return !fcntl(instance->locks, F_OFD_GETLK, &to_the_end) && to_the_end.l_type != F_UNLCK;
 }
 
-#define DETACH_PATIENCE PC_SECOND
+#define DETACH_TIMEOUT PC_SECOND
 
 const char *pc_instance_state_dir(void)
 {
@@ -104,7 +104,7 @@ static bool release_if_idle(const char *pin_dir)
 {
 	__free char *cgroup = pc_link_pins_cgroup_path(pin_dir);
 	__close int fd = pc_link_pins_open_cgroup(pin_dir);
-	int64_t deadline = pc_clock_now(CLOCK_MONOTONIC) + DETACH_PATIENCE;
+	int64_t deadline = pc_clock_now(CLOCK_MONOTONIC) + DETACH_TIMEOUT;
 
 	if (fd >= 0 && pc_link_pins_borrowed(pin_dir))
 		return pc_link_pins_is_detached(pin_dir);

@@ -163,6 +163,15 @@ void pc_map_await_programs(void)
 		pc_clock_sleep(LONGEST_PROGRAM);
 }
 
+int pc_program_run(int program, void *context, size_t size)
+{
+	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = context, .ctx_size_in = size);
+
+	if (bpf_prog_test_run_opts(program, &run))
+		return pc_fail_errno("cannot run a BPF program");
+	return (int)run.retval;
+}
+
 int pc_map_identify(const struct pc_instance *instance, int fd, const struct pc_traced_fs *fs,
 		    struct pc_identify *file)
 {
@@ -175,12 +184,13 @@ int pc_map_identify(const struct pc_instance *instance, int fd, const struct pc_
 int pc_map_identify_by(int program, int fd, const struct pc_traced_fs *fs, struct pc_identify *file)
 {
 	struct pc_identify request = { .fd = fd };
-	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &request, .ctx_size_in = sizeof(request));
+	int result;
 
 	if (fs)
 		request.fs = *fs;
-	if (bpf_prog_test_run_opts(program, &run) || run.retval)
-		return pc_fail_errno("cannot identify the file");
+	PC_TRY(result = pc_program_run(program, &request, sizeof(request)));
+	if (result)
+		return pc_fail(EBADF, "cannot identify the file");
 	*file = request;
 	return 0;
 }

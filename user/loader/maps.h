@@ -37,6 +37,9 @@ bool pc_map_set_is_elsewhere(const struct pc_instance *instance, uint32_t id);
 int pc_map_find_session(const struct pc_instance *instance, uint64_t id,
 			struct pc_session *session);
 
+/* Runs a `syscall` program, which may change @context. Gives its return value, or -errno. */
+int pc_program_run(int program, void *context, size_t size);
+
 /* Waits until every program that runs now has returned. */
 void pc_map_await_programs(void);
 

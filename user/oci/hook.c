@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "confine/environment.h"
 #include "confine/lock_down.h"
-#include "fleet/membership.h"
+#include "fleet/node_state.h"
 #include "inspect/client_trust.h"
 #include "inspect/credentials.h"
 #include "inspect/plan.h"
@@ -91,7 +91,7 @@ static int choose(const struct hook *h, const char *cgroup, struct pc_policy **p
 		*policy = pc_policy_new();
 		return 0;
 	}
-	PC_TRY(pc_membership_load_config(h->options->config ?: PC_DEFAULT_CONFIG,
+	PC_TRY(pc_node_state_load_config(h->options->config ?: PC_DEFAULT_CONFIG,
 					 pc_instance_state_dir(), &config));
 	result = pc_config_choose(config, facts, &choice);
 	if (result)
@@ -327,12 +327,9 @@ static void mark_stand_ins(const struct pc_policy *policy, bool only_live, pc_st
 		const char *value = pc_environment_get(environment, credential->env) ?: "";
 		json_auto_t *live =
 			only_live ? pc_credentials_with_stand_in(instance, value) : NULL;
-		__free char *so_far = NULL;
 
-		if (only_live && !live)
-			continue;
-		so_far = names;
-		names = pc_format("%s%s%s", so_far, *so_far ? "," : "", credential->env);
+		if (!only_live || live)
+			pc_text_append(&names, ",", credential->env);
 	}
 	pc_environment_set(environment, PC_STAND_INS, names);
 }

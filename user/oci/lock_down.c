@@ -105,11 +105,8 @@ static int refuse(struct pc_host *host, uint64_t session, const char *what)
 
 	json_object_update_new(fields, json_pack("{s:s,s:o}", "reason_code", reason->code, "target",
 						 pc_json_text(what)));
-	if (pc_store_begin(host->store, true))
-		json_decref(fields);
-	else
-		pc_store_end(host->store, pc_record_next_event(host->instance, host->store, session,
-							       PC_EVENT_ESCAPE, fields));
+	if (pc_record_event_now(host->instance, host->store, session, PC_EVENT_ESCAPE, fields))
+		pc_say("warning: this refusal could not be recorded: %s", pc_error_message());
 	return pc_fail(EPERM, "the job is locked down, so no container may have %s", what);
 }
 

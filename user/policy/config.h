@@ -77,7 +77,6 @@ char *pc_config_dump(const struct pc_config *config);
 
 /* Keeps it for pc_config_load_last_good. After a failure, no earlier form is left either. */
 int pc_config_save(const struct pc_config *config, const char *state_dir);
-void pc_config_forget(const char *path, const char *state_dir);
 
 struct pc_agent_settings {
 	char *events; /* an absolute path, "-" for standard output, or NULL for none */

@@ -84,13 +84,6 @@ static char *saved_path(const char *path, const char *state_dir)
 	return pc_format("%s/config-%08x.yaml", state_dir, pc_text_digest(absolute));
 }
 
-void pc_config_forget(const char *path, const char *state_dir)
-{
-	__free char *saved = saved_path(path, state_dir);
-
-	unlink(saved);
-}
-
 static int replace_file(const char *path, const char *text)
 {
 	__free char *draft = pc_format("%s.new", path);

@@ -5,7 +5,6 @@
 #include <regex.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/random.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
@@ -165,8 +164,7 @@ char *pc_stand_in_make(const char *value)
 	const char *alphabet = is_hex ? HEX : LOWER UPPER DIGITS;
 
 	for (uint16_t number; *rest; rest++) {
-		if (getrandom(&number, sizeof(number), 0) < 0)
-			pc_must(NULL);
+		arc4random_buf(&number, sizeof(number));
 		if (!is_hex || *rest != '-')
 			*rest = alphabet[number % strlen(alphabet)];
 	}

@@ -160,11 +160,8 @@ static bool warn(const char *title, const pc_strings *names)
 	__free char *list = pc_strdup(names->len ? names->items[0] : "");
 	__free char *rest = pc_format(" and %zu more", names->len - NAMES_SHOWN);
 
-	for (size_t i = 1; i < names->len && i < NAMES_SHOWN; i++) {
-		__free char *so_far = list;
-
-		list = pc_format("%s, %s", so_far, names->items[i]);
-	}
+	for (size_t i = 1; i < names->len && i < NAMES_SHOWN; i++)
+		pc_text_append(&list, ", ", names->items[i]);
 	if (names->len)
 		pc_say("warning: the new policy drops these %s: %s%s", title, list,
 		       names->len > NAMES_SHOWN ? rest : "");

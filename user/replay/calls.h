@@ -89,8 +89,6 @@ struct pc_calls {
 void pc_calls_init(struct pc_calls *calls, const struct pc_job *job);
 void pc_calls_clear(struct pc_calls *calls);
 
-#define __calls __cleanup(pc_calls_clear)
-
 /*
  * Passes over events of other types. Calls with and without an @after or a @doubt are kept apart.
  */

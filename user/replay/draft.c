@@ -89,11 +89,6 @@ static void put_facts(FILE *out, const char *before, json_t *item)
 	fputc('\n', out);
 }
 
-static int compare_keys(const void *left, const void *right)
-{
-	return strcmp(*(char *const *)left, *(char *const *)right);
-}
-
 void pc_draft_sorted_keys(json_t *part, pc_strings *keys)
 {
 	const char *key;
@@ -101,8 +96,7 @@ void pc_draft_sorted_keys(json_t *part, pc_strings *keys)
 
 	json_object_foreach(part, key, item)
 		pc_vec_push(keys, pc_strdup(key));
-	if (keys->len)
-		qsort(keys->items, keys->len, sizeof(*keys->items), compare_keys);
+	pc_strings_sort(keys);
 }
 
 static void put_item(FILE *out, const char *before, const char *text, json_t *item)

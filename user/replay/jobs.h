@@ -45,7 +45,6 @@ int pc_job_open(struct pc_job *job, const struct pc_jobs *jobs, const struct pc_
 void pc_job_clear(struct pc_job *job);
 
 #define __jobs __cleanup(pc_jobs_clear)
-#define __job __cleanup(pc_job_clear)
 
 /* The value of a key under `network` in the policy that it ran under. */
 const json_t *pc_job_setting(const struct pc_job *job, const char *key);

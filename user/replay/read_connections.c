@@ -11,11 +11,6 @@ struct reader {
 	json_t *peer, *address; /* what is known of them */
 };
 
-static bool is_set(const json_t *object, const char *key)
-{
-	return json_is_true(json_object_get(object, key));
-}
-
 static bool has_reason(const struct reader *r, const char *code)
 {
 	return pc_json_is(r->fields, "reason_code", code);
@@ -217,7 +212,7 @@ bool pc_read_connection(struct pc_calls *calls, const struct pc_event_row *event
 		call->path = pc_json_string(fields, "path");
 		return *call->path == '/' || pc_call_never(call, PC_UNUSABLE);
 	}
-	if (is_set(fields, "inbound")) {
+	if (pc_json_flag(fields, "inbound")) {
 		if (read_address(fields, "local_addr", "local_port", &call->peer))
 			json_object_set(peer_entry(calls, &call->peer), "listens", json_true());
 		return false;
@@ -245,10 +240,11 @@ bool pc_calls_is_not_web(const struct pc_calls *calls, const struct pc_call *cal
 	const json_t *peer = pc_calls_peer(calls, call);
 
 	return call->kind == PC_CALL_NOT_WEB ||
-	       (call->kind == PC_CALL_UPLOAD && is_set(peer, "read") && !is_set(peer, "asked"));
+	       (call->kind == PC_CALL_UPLOAD && pc_json_flag(peer, "read") &&
+		!pc_json_flag(peer, "asked"));
 }
 
 bool pc_calls_is_own(const struct pc_calls *calls, const struct pc_call *call)
 {
-	return call->own || is_set(pc_calls_peer(calls, call), "listens");
+	return call->own || pc_json_flag(pc_calls_peer(calls, call), "listens");
 }

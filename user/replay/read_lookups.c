@@ -64,7 +64,7 @@ static void follow_search(struct pc_calls *calls, const json_t *fields, const st
 		json_t *facts = pc_calls_name(calls, step);
 
 		json_object_set(facts, "step", json_true());
-		if (json_is_true(json_object_get(value, "refused")) && !call->forbidden &&
+		if (pc_json_flag(value, "refused") && !call->forbidden &&
 		    pc_json_has(fields, "rule"))
 			json_object_set(facts, "needed", json_true());
 	}

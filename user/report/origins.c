@@ -52,8 +52,8 @@ static void note_first_read(struct search *s, const json_t *taking)
 	json_int_t at = time_at(taking, "time", 0);
 
 	if (!pc_json_is(taking, "kind", "foreign") || !pc_json_has(taking, "writer_id") ||
-	    json_is_true(json_object_get(taking, "denied")) ||
-	    json_is_true(json_object_get(taking, "missed")) || pc_json_has(s->first_reads, reader))
+	    pc_json_flag(taking, "denied") || pc_json_flag(taking, "missed") ||
+	    pc_json_has(s->first_reads, reader))
 		return;
 	json_object_set_new(s->first_reads, reader,
 			    json_pack("{s:O,s:O,s:O,s:I,s:I}", "writer",

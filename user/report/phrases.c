@@ -23,7 +23,7 @@ static void append(char **text, const char *separator, const char *more)
 
 static bool has(const json_t *row, const char *flag)
 {
-	return json_is_true(json_object_get(row, flag));
+	return pc_json_flag(row, flag);
 }
 
 char *pc_phrase_count(int64_t count, const char *noun)

@@ -25,7 +25,7 @@ static json_t *conduct_of(const json_t *session)
 	pc_activity_tell(session, &lines);
 	pc_vec_each(line, &lines)
 		json_array_append_new(list, pc_tally_text(*line));
-	if (json_is_true(json_object_get(json_object_get(session, "conduct"), "more")))
+	if (pc_json_flag(json_object_get(session, "conduct"), "more"))
 		json_array_append_new(list, json_string("and more"));
 	return list;
 }

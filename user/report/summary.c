@@ -98,7 +98,7 @@ static void infer_taint(json_t *session, const struct pc_event_row *event, const
 		return;
 	if (pc_json_has(session, "cut_off"))
 		json_object_set_new(session, "tainted", json_null());
-	else if (json_is_true(json_object_get(fields, "tainted")))
+	else if (pc_json_flag(fields, "tainted"))
 		json_object_set_new(session, "tainted", json_string("the cause is not on record"));
 }
 

@@ -61,14 +61,12 @@ static bool was_open_to(pid_t command, const char *path)
 /* @path may be NULL. */
 static void alert(const struct pc_live_session *s, const char *path, const char *reason)
 {
-	json_auto_t *fields = pc_event_fields_of_caller("cover", reason);
+	json_t *fields = pc_event_fields_of_caller("cover", reason);
 
 	if (path)
 		pc_text_set(fields, "path", path, strlen(path));
-	if (pc_store_begin(s->host->store, true) ||
-	    pc_store_end(s->host->store,
-			 pc_record_next_event(s->host->instance, s->host->store, s->row.id,
-					      PC_EVENT_CONTROL, json_incref(fields))))
+	if (pc_record_event_now(s->host->instance, s->host->store, s->row.id, PC_EVENT_CONTROL,
+				fields))
 		pc_say("warning: %s%s%s", path ?: "", path ? ": " : "", reason);
 }
 

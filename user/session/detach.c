@@ -49,7 +49,7 @@ int pc_detach(struct pc_host *host, const struct pc_session_row *row)
 	return pc_finish(host, cg, &now, &ending);
 }
 
-int pc_detach_stray(struct pc_instance *instance, uint64_t id)
+int pc_detach_unrecorded(struct pc_instance *instance, uint64_t id)
 {
 	__session_cgroup struct pc_session_cgroup *cg = pc_session_cgroup_find(instance, id, NULL);
 

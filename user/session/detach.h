@@ -9,4 +9,4 @@
 int pc_detach(struct pc_host *host, const struct pc_session_row *row);
 
 /* The same for one that is pinned and that the store does not know. */
-int pc_detach_stray(struct pc_instance *instance, uint64_t id);
+int pc_detach_unrecorded(struct pc_instance *instance, uint64_t id);

@@ -31,7 +31,7 @@ int pc_session_open_gaps(struct pc_host *host, const struct pc_session_row *row)
 bool pc_is_unwatched(const struct pc_host *host, const struct pc_session_row *row, bool orphaned)
 {
 	return pc_json_is(row->details, "file_backend", "fsnotify") &&
-	       (orphaned || json_is_true(json_object_get(row->details, "kept"))) &&
+	       (orphaned || pc_json_flag(row->details, "kept")) &&
 	       !pc_instance_is_locked(host->instance, PC_LOCK_KEEPER(row->id));
 }
 

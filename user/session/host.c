@@ -3,7 +3,7 @@
 
 #include "files/backend.h"
 #include "files/label_backup.h"
-#include "fleet/membership.h"
+#include "fleet/node_state.h"
 #include "loader/load.h"
 #include "session/sweep.h"
 #include "store/lineage.h"
@@ -67,7 +67,7 @@ int pc_host_list_sources(const struct pc_host *host, uint64_t session, json_t *s
 		json_auto_t *writer = NULL;
 
 		if (!pc_json_has(source, "writer"))
-			writer = pc_membership_get_writer(host->instance->state_dir,
+			writer = pc_node_state_get_writer(host->instance->state_dir,
 							  pc_json_id(source, "writer_id"));
 		if (writer)
 			json_object_set(source, "writer", json_object_get(writer, "name"));

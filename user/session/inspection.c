@@ -185,13 +185,11 @@ int pc_inspection_install(struct pc_live_session *s, const struct pc_policy *pol
 
 static int record_death(struct pc_host *host, uint64_t session)
 {
-	json_auto_t *fields = pc_event_fields_new(
+	json_t *fields = pc_event_fields_new(
 		"the gateway died, and the requests that it was serving have no events");
 
 	json_object_set_new(fields, "count", json_integer(0));
-	PC_TRY(pc_store_begin(host->store, true));
-	return pc_store_end(host->store, pc_record_next_event(host->instance, host->store, session,
-							      PC_EVENT_LOST, json_incref(fields)));
+	return pc_record_event_now(host->instance, host->store, session, PC_EVENT_LOST, fields);
 }
 
 static int tend(struct pc_live_session *s)

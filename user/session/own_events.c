@@ -54,3 +54,13 @@ int pc_record_next_event(const struct pc_instance *instance, struct pc_store *st
 	}
 	return pc_record_own_event(store, session, seq, type, json_incref(owned));
 }
+
+int pc_record_event_now(const struct pc_instance *instance, struct pc_store *store,
+			uint64_t session, enum pc_event_type type, json_t *fields)
+{
+	json_auto_t *owned = fields;
+
+	PC_TRY(pc_store_begin(store, true));
+	return pc_store_end(store,
+			    pc_record_next_event(instance, store, session, type, pc_take(owned)));
+}

@@ -63,7 +63,7 @@ int pc_reload_choose(const struct pc_session_row *row, const struct pc_config *c
 	if (!choice.policy)
 		return pc_fail(EINVAL,
 			       "the config now exempts it, but only 'detach' releases a session");
-	if (json_is_true(json_object_get(row->details, "audits")))
+	if (pc_json_flag(row->details, "audits"))
 		pc_policy_audit_all(choice.policy);
 	keep_group(row, choice.policy);
 	pc_grants_apply(json_object_get(row->details, "grants"), choice.policy);
@@ -121,7 +121,7 @@ static void warn_of_what_stays(const struct reload *r, const struct pc_policy *g
 	const json_t *sockets =
 		json_object_get(json_object_get(r->old_policy, "network"), "sockets");
 	json_auto_t *wanted = given->sockets.len ? pc_json_strings(&given->sockets) : NULL;
-	bool is_confined = !json_is_true(json_object_get(details, "escapable"));
+	bool is_confined = !pc_json_flag(details, "escapable");
 
 	if (given->group && !pc_json_is(details, "group", given->group))
 		pc_say("warning: a session keeps the group that it began with");
@@ -297,12 +297,8 @@ static int fail_for_lack(const json_t *grants, const char *host)
 {
 	__free char *list = pc_strdup(json_array_size(grants) ? "" : "none");
 
-	for (size_t i = 0; i < json_array_size(grants); i++) {
-		__free char *so_far = list;
-
-		list = pc_format("%s%s%s", so_far, i ? ", " : "",
-				 pc_json_string(json_array_get(grants, i), "host"));
-	}
+	for (size_t i = 0; i < json_array_size(grants); i++)
+		pc_text_append(&list, ", ", pc_json_string(json_array_get(grants, i), "host"));
 	return pc_fail(
 		ENOENT,
 		"it has no grant for %s (in force: %s); a rule of its policy goes with 'reload'",

@@ -9,8 +9,8 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "confine/environment.h"
-#include "fleet/membership.h"
-#include "inspect/bundles.h"
+#include "fleet/node_state.h"
+#include "inspect/ca_bundles.h"
 #include "inspect/credentials.h"
 #include "sys/process.h"
 
@@ -234,7 +234,7 @@ static void protect_decider(struct plan *p)
 
 static void hide_fleet_password(struct plan *p)
 {
-	__free char *path = pc_membership_secret(pc_instance_state_dir());
+	__free char *path = pc_node_state_config_path(pc_instance_state_dir());
 
 	if (path && *path)
 		pc_vec_push(p->covers, (struct pc_cover){ pc_take(path) });

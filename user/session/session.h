@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* The loader: everything that has to be in place before a session's first process exists. */
+/* Starting a session: all that has to be in place before its first process exists. */
 #pragma once
 
 #include "approvals/deciders.h"

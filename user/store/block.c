@@ -127,7 +127,7 @@ static bool read_event(struct pc_block *block, struct pc_packed *rest)
 		  (int64_t)(last->time + head.time),
 		  type,
 		  verdict + 1,
-		  head.kind >= 32,
+		  head.kind >= PC_KIND_FIRST_ALERT,
 		  { fields, type + head.len - fields },
 		  .position = block->number << PC_BLOCK_BITS | head.place },
 		(pc_kinds)1 << head.kind,

@@ -15,9 +15,10 @@
 /* A set of kinds of event. Each type has one bit for its alerts, and one for its other events. */
 typedef uint64_t pc_kinds;
 
+#define PC_KIND_FIRST_ALERT 32
 #define PC_KINDS_QUIET ((pc_kinds)UINT32_MAX)
 #define PC_KINDS_ALERTS (~PC_KINDS_QUIET)
-#define PC_KINDS_OF(type) (((pc_kinds)1 << 32 | 1) << (type))
+#define PC_KINDS_OF(type) (((pc_kinds)1 << PC_KIND_FIRST_ALERT | 1) << (type))
 
 /* Types of later versions, which a bundle can have, share their two bits. */
 pc_kinds pc_kinds_named(const char *type);

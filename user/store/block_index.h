@@ -20,9 +20,8 @@ static inline int64_t pc_block_index_part(int64_t block)
 }
 
 /*
- * Appends to the array @blocks the numbers of those from @first to @last that may have an event
- * with
- * @keys, or with @or_below, one whose subject is a path below that of @keys.
+ * Appends to the array @blocks the numbers of those from @first to @last that may have an
+ * event with @keys. With @or_below, an event whose subject is a path below theirs counts too.
  */
 int pc_block_index_search(struct pc_store *store, const struct pc_event_keys *keys, bool or_below,
 			  int64_t first, int64_t last, json_t *blocks);

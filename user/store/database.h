@@ -8,7 +8,7 @@
 #include "pc/label.h"
 #include "store/events.h"
 
-#define PC_DB_PATIENCE_MS 15000
+#define PC_DB_TIMEOUT_MS 15000
 #define PC_DB_RECOVER "'portcullis store --recover' keeps what can be read of it"
 #define PC_DB_PAGE 4096
 #define PC_DB_FIRST_WITH_BLOCKS 4 /* of the formats */

@@ -142,7 +142,7 @@ static int apply_migrations(struct pc_store *store, int wanted)
 /* The first pragma lets the file shrink in place. It has an effect only on one that is new. */
 int pc_db_create(struct pc_store *store, int version)
 {
-	int result, tries = PC_DB_PATIENCE_MS;
+	int result, tries = PC_DB_TIMEOUT_MS;
 
 	if (!store->is_scratch && !pc_db_file_size(store, ""))
 		PC_TRY(pc_db_execute(store, "PRAGMA auto_vacuum = INCREMENTAL"));

@@ -12,7 +12,6 @@
 #define FLOODERS_NEWEST 10 /* that it keeps */
 #define EVENTS_PER_PAGE 8  /* that removing them changes, at the least; an older event takes one */
 #define MINUTE (60 * PC_SECOND)
-#define DAY (86400 * PC_SECOND)
 
 int pc_store_get_settings(struct pc_store *store, struct pc_store_settings *settings)
 {
@@ -266,7 +265,9 @@ int pc_store_expire(struct pc_store *store, int64_t limit, int64_t pages)
 		PC_TRY(choose_by_size(store, limit, count, &doomed));
 	PC_TRY(remove_doomed(store, &doomed));
 	PC_TRY(expire_sessions(store, now,
-			       bytes > limit && (int64_t)doomed.ids.len < count ? MINUTE : DAY));
+			       bytes > limit && (int64_t)doomed.ids.len < count ?
+				       MINUTE :
+				       (PC_SECONDS_A_DAY * PC_SECOND)));
 	return (int)doomed.ids.len;
 }
 

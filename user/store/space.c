@@ -17,7 +17,7 @@
 #define LOG_USUAL (4 * MIB)
 #define LOG_MAX (64 * MIB)
 #define LOG_SHARE 32 /* of the limit */
-#define READER_PATIENCE_MS 200
+#define READER_TIMEOUT_MS 200
 
 struct space {
 	int64_t file, log, disk, free;
@@ -120,7 +120,7 @@ static int empty_log(struct pc_store *store)
 	int code = SQLITE_BUSY;
 
 	pc_db_wait_for_others(store, false);
-	for (int i = 0; i < READER_PATIENCE_MS && code == SQLITE_BUSY; i++) {
+	for (int i = 0; i < READER_TIMEOUT_MS && code == SQLITE_BUSY; i++) {
 		pc_clock_sleep(i ? PC_MILLISECOND : 0);
 		code = sqlite3_wal_checkpoint_v2(store->db, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL,
 						 NULL);

@@ -34,7 +34,7 @@ static int wait_for_lock(void *context, int tries)
 		store->waiting_since = now;
 	store->last_commit = file.st_mtime;
 	pc_clock_sleep((tries / 2 < PAUSE_MAX_MS ? 1 + tries / 2 : PAUSE_MAX_MS) * PC_MILLISECOND);
-	return now - store->waiting_since < PC_DB_PATIENCE_MS * PC_MILLISECOND;
+	return now - store->waiting_since < PC_DB_TIMEOUT_MS * PC_MILLISECOND;
 }
 
 void pc_db_wait_for_others(struct pc_store *store, bool wait)

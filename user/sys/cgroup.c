@@ -15,7 +15,7 @@
 #include "base/text.h"
 #include "sys/mounts.h"
 
-#define KILL_PATIENCE (30 * PC_SECOND)
+#define KILL_TIMEOUT (30 * PC_SECOND)
 #define NOT_MOUNTED \
 	"no cgroup2 filesystem is mounted here; run 'mount -t cgroup2 none /sys/fs/cgroup' (or on a directory below it where cgroup v1 is in use). 'ip netns exec' hides it; use 'nsenter --net' instead"
 
@@ -154,7 +154,7 @@ int pc_cgroup_move(const char *path, pid_t pid)
 int pc_cgroup_kill(int cgroup)
 {
 	__close int events = openat(cgroup, "cgroup.events", O_RDONLY | O_CLOEXEC);
-	int64_t deadline = pc_clock_now(CLOCK_MONOTONIC) + KILL_PATIENCE;
+	int64_t deadline = pc_clock_now(CLOCK_MONOTONIC) + KILL_TIMEOUT;
 
 	while (events >= 0 && says_populated(events)) {
 		PC_TRY(pc_file_write(cgroup, "cgroup.kill", "1"));

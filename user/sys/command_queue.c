@@ -32,6 +32,7 @@ static int spawn(struct pc_command_queue *commands)
 	int error;
 
 	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
 	posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
 	commands->words = memfd_create("command", MFD_CLOEXEC);
 	if (commands->words >= 0)

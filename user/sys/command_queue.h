@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
- * The commands that the agent has done for it, one after another. Attaching and reloading enter
- * other namespaces, can take long, and may leave a keeper behind, so each is a process of its own.
+ * Runs subcommands of portcullis one after another, each as a process of its own: they can take
+ * long, enter other namespaces, and leave a keeper behind. A queue reaps every child of its
+ * process.
  */
 #pragma once
 

@@ -5,12 +5,11 @@
 #include <resolv.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/random.h>
 
 #include "sys/netns.h"
 
 #define BATCH 32
-#define PATIENCE_MS 1000
+#define TIMEOUT_MS 1000
 
 static void read_record(struct pc_dns_query *lookup, const ns_msg *message, const ns_rr *record)
 {
@@ -60,8 +59,7 @@ static bool ask_batch(int fd, struct pc_dns_query **batch, size_t count)
 	uint8_t bytes[NS_PACKETSZ];
 	size_t answered = 0;
 
-	if (getrandom(&first_id, sizeof(first_id), 0) < 0)
-		return false;
+	arc4random_buf(&first_id, sizeof(first_id));
 	for (size_t i = 0; i < count; i++) {
 		int len = res_mkquery(ns_o_query, batch[i]->name, ns_c_in, batch[i]->type, NULL, 0,
 				      NULL, bytes, sizeof(bytes));
@@ -71,7 +69,7 @@ static bool ask_batch(int fd, struct pc_dns_query **batch, size_t count)
 			return false;
 	}
 	for (size_t i = 0; i < 2 * count && answered < count &&
-			   poll(&(struct pollfd){ fd, POLLIN }, 1, PATIENCE_MS) > 0;
+			   poll(&(struct pollfd){ fd, POLLIN }, 1, TIMEOUT_MS) > 0;
 	     i++) {
 		ssize_t len = recv(fd, bytes, sizeof(bytes), MSG_DONTWAIT);
 

@@ -44,7 +44,7 @@ int pidfd_send_signal(int process, int number, siginfo_t *info, unsigned int fla
 	return (int)syscall(SYS_pidfd_send_signal, process, number, info, flags);
 }
 
-/* These two are for libevent, which asks for a few bytes at a time. */
+/* libevent calls these two as well. Nobody asks for more than a few bytes at a time. */
 void arc4random_buf(void *bytes, size_t len)
 {
 	if (getentropy(bytes, len))

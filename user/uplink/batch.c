@@ -55,9 +55,9 @@ struct array_head {
 
 void pc_batch_begin(struct pc_batch *b)
 {
-	json_decref(b->more);
+	json_decref(b->metadata);
 	json_decref(b->sessions);
-	b->more = json_pack("{s:[]}", "sessions");
+	b->metadata = json_pack("{s:[]}", "sessions");
 	b->sessions = json_object();
 	b->count = b->last_session = b->has_unknown_reads = 0;
 	for (int i = 0; i < PC_BATCH_COLUMNS; i++) {
@@ -75,7 +75,7 @@ void pc_batch_clear(struct pc_batch *b)
 	for (int i = 0; i < PC_BATCH_COLUMNS; i++)
 		free(b->columns[i].items);
 	free(b->fields.items);
-	json_decref(b->more);
+	json_decref(b->metadata);
 	json_decref(b->sessions);
 	json_decref(b->objects);
 }
@@ -196,14 +196,14 @@ static int add_facts(struct pc_batch *b, const struct pc_event_row *event, int t
 	PC_TRY(pc_batch_describe_session(b->store, event->session, event->time, &fact));
 	json_object_update(fact, facts);
 	json_object_set_new(b->sessions, pc_id_format(event->session).text, json_true());
-	return json_array_append(json_object_get(b->more, "sessions"), fact);
+	return json_array_append(json_object_get(b->metadata, "sessions"), fact);
 }
 
-static json_t *list_in(json_t *more, const char *key)
+static json_t *list_in(json_t *metadata, const char *key)
 {
-	if (!json_object_get(more, key))
-		json_object_set_new(more, key, json_array());
-	return json_object_get(more, key);
+	if (!json_object_get(metadata, key))
+		json_object_set_new(metadata, key, json_array());
+	return json_object_get(metadata, key);
 }
 
 /*
@@ -213,14 +213,15 @@ static json_t *list_in(json_t *more, const char *key)
 static int add_summed_read(struct pc_batch *b, const struct pc_event_row *event, uint64_t object)
 {
 	int64_t since = pc_json_number(b->objects, pc_id_format(object).text);
-	json_t *reads = list_in(b->more, "summed_reads");
+	json_t *reads = list_in(b->metadata, "summed_reads");
 	size_t before = json_array_size(reads);
 
 	PC_TRY(pc_store_summed_read(b->store, event->position, reads));
 	json_object_set_new(json_array_get(reads, before), "place", json_integer(b->count + 1));
 	json_object_set_new(b->objects, pc_id_format(object).text,
 			    json_integer(pc_clock_now(CLOCK_REALTIME) - CLOCK_SLACK));
-	return pc_store_co_writers_since(b->store, object, since, list_in(b->more, "co_writers"));
+	return pc_store_co_writers_since(b->store, object, since,
+					 list_in(b->metadata, "co_writers"));
 }
 
 /* As store/lineage.c sums events up. */
@@ -285,7 +286,8 @@ static void put_file(struct pc_batch *b, const struct pc_event_row *event,
 
 int pc_batch_add(const struct pc_event_row *event, void *batch)
 {
-	int kind = __builtin_ctzll(pc_kind_of(event->type, event->alert)), type = kind % 32;
+	int kind = __builtin_ctzll(pc_kind_of(event->type, event->alert)),
+	    type = kind % PC_KIND_FIRST_ALERT;
 	struct pc_event_keys keys = pc_event_keys_of(event->fields);
 	const char *role = role_of(event, type, keys.subject);
 	struct pc_batch *b = batch;

@@ -9,11 +9,11 @@
 
 struct pc_batch {
 	struct pc_store *store;
-	json_t *objects; /* when the writers of each summed one were last added; it outlasts the
-			    batch */
+	/* When the writers of each summed object were last added. It outlasts the batch. */
+	json_t *objects;
 
 	pc_buffer columns[PC_BATCH_COLUMNS], fields;
-	json_t *more, *sessions;
+	json_t *metadata, *sessions;
 	uint32_t count;
 	uint64_t last_session;
 	bool has_unknown_reads;

@@ -16,7 +16,7 @@
 #define SESSIONS_KEPT 4096
 #define WHAT_THEY_COVERED "what they covered now has an earlier or an unknown writer"
 
-static int call(struct pc_fleet_labels *l, const char *sql, const json_t *argument, json_t **reply)
+static int call(struct pc_uplink_labels *l, const char *sql, const json_t *argument, json_t **reply)
 {
 	int64_t asked = pc_clock_now(CLOCK_TAI);
 
@@ -34,7 +34,7 @@ static void shift(json_t *object, const char *key, int64_t by)
 			json_integer((int64_t)((uint64_t)pc_json_number(object, key) + by)));
 }
 
-static int adopt_writers(struct pc_fleet_labels *l, json_t *writers)
+static int adopt_writers(struct pc_uplink_labels *l, json_t *writers)
 {
 	json_t *described;
 	size_t i;
@@ -52,7 +52,7 @@ static int adopt_writers(struct pc_fleet_labels *l, json_t *writers)
 	return 0;
 }
 
-int pc_fleet_labels_read(struct pc_fleet_labels *l, json_t *reads, json_t **found)
+int pc_uplink_labels_read(struct pc_uplink_labels *l, json_t *reads, json_t **found)
 {
 	json_auto_t *reply = NULL;
 	json_t *each;
@@ -80,7 +80,7 @@ static bool may_pass(int result)
  * One that the database will always refuse is left out, or it would hold up all the others. That
  * leaves no gap if it is @undecided, as its request is then refused.
  */
-static int send_changes(struct pc_fleet_labels *l, const json_t *undecided)
+static int send_changes(struct pc_uplink_labels *l, const json_t *undecided)
 {
 	while (l->sent < json_array_size(l->changes)) {
 		json_auto_t *reply = NULL;
@@ -104,14 +104,14 @@ static int send_changes(struct pc_fleet_labels *l, const json_t *undecided)
 	return 0;
 }
 
-int pc_fleet_labels_check(struct pc_fleet_labels *l)
+int pc_uplink_labels_check(struct pc_uplink_labels *l)
 {
 	json_auto_t *none = json_array(), *found = NULL;
 
-	return send_changes(l, NULL) ?: pc_fleet_labels_read(l, none, &found);
+	return send_changes(l, NULL) ?: pc_uplink_labels_read(l, none, &found);
 }
 
-int pc_fleet_labels_resume(struct pc_fleet_labels *l)
+int pc_uplink_labels_resume(struct pc_uplink_labels *l)
 {
 	int64_t last = pc_json_number(l->link->greeting, "last_change");
 
@@ -124,7 +124,7 @@ int pc_fleet_labels_resume(struct pc_fleet_labels *l)
 	l->last_number = last > l->last_number ? last : l->last_number;
 	while (l->sent && pc_json_number(json_array_get(l->changes, l->sent - 1), "number") > last)
 		l->sent--;
-	return pc_fleet_labels_check(l);
+	return pc_uplink_labels_check(l);
 }
 
 /* Its taint's event may still be in the ring. */
@@ -142,7 +142,7 @@ static int add_chain(const struct pc_host *host, uint64_t session, json_t *about
 }
 
 /* The taint is the kernel's word, and not the gateway's. */
-static int sign(struct pc_fleet_labels *l, uint64_t id, json_t *change)
+static int sign(struct pc_uplink_labels *l, uint64_t id, json_t *change)
 {
 	const struct pc_host *host = &l->link->host;
 	json_auto_t *about = json_incref(json_object_get(l->sessions, pc_id_format(id).text));
@@ -172,7 +172,7 @@ static int sign(struct pc_fleet_labels *l, uint64_t id, json_t *change)
  * The end of a request waits for the database's return. Any other step has its request refused
  * instead.
  */
-int pc_fleet_labels_change(struct pc_fleet_labels *l, uint64_t session, json_t *change)
+int pc_uplink_labels_change(struct pc_uplink_labels *l, uint64_t session, json_t *change)
 {
 	bool can_wait = pc_json_is(change, "step", "finish") || pc_json_is(change, "step", "fail");
 	int result;

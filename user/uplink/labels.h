@@ -7,7 +7,7 @@
 
 #include "uplink/uplink.h"
 
-struct pc_fleet_labels {
+struct pc_uplink_labels {
 	struct pc_uplink *link;
 
 	/*
@@ -25,8 +25,8 @@ struct pc_fleet_labels {
 };
 
 /* Call for each new connection, and every few seconds. */
-int pc_fleet_labels_resume(struct pc_fleet_labels *labels);
-int pc_fleet_labels_check(struct pc_fleet_labels *labels);
+int pc_uplink_labels_resume(struct pc_uplink_labels *labels);
+int pc_uplink_labels_check(struct pc_uplink_labels *labels);
 
-int pc_fleet_labels_read(struct pc_fleet_labels *labels, json_t *reads, json_t **found);
-int pc_fleet_labels_change(struct pc_fleet_labels *labels, uint64_t session, json_t *change);
+int pc_uplink_labels_read(struct pc_uplink_labels *labels, json_t *reads, json_t **found);
+int pc_uplink_labels_change(struct pc_uplink_labels *labels, uint64_t session, json_t *change);

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "uplink/late_writers.h"
 
-#include <bpf/bpf.h>
 #include <inttypes.h>
 
 #include "base/clock.h"
 #include "base/text.h"
 #include "events/vocabulary.h"
 #include "loader/load.h"
+#include "loader/maps.h"
 #include "pc/gateway.h"
 #include "store/sessions.h"
 #include "uplink/writers.h"
@@ -83,17 +83,14 @@ static void describe_task(const json_t *read, struct pc_task_info *task)
 
 static int run_program(struct pc_instance *instance, struct pc_url_call *call)
 {
-	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = call, .ctx_size_in = sizeof(*call));
 	__close int program = -1;
+	int error;
 
 	PC_TRY(pc_prog_group_load(instance, PC_PROGS_URL_VOLUMES, NULL));
 	PC_TRY(program = pc_instance_get(instance, pc_prog_group_name(PC_PROGS_URL_VOLUMES),
 					 "url_late_read"));
-	if (bpf_prog_test_run_opts(program, &run))
-		return pc_fail_errno("cannot have a writer judged");
-	return run.retval && run.retval != ESRCH ?
-		       pc_fail((int)run.retval, "cannot have a writer judged") :
-		       0;
+	PC_TRY(error = pc_program_run(program, call, sizeof(*call)));
+	return error && error != ESRCH ? pc_fail(error, "cannot have its writer judged") : 0;
 }
 
 static int judge(struct pc_uplink *link, const json_t *found)
@@ -123,17 +120,25 @@ static int judge(struct pc_uplink *link, const json_t *found)
 	return run_program(link->host.instance, call);
 }
 
+/* One that cannot be judged is tried again in the later rounds, and reported once. */
 static int judge_once(struct pc_late_writers *late, const json_t *found)
 {
 	__free char *key = pc_format("%" PRId64 " %" PRId64, pc_json_number(found, "id"),
 				     pc_json_number(json_object_get(found, "writer"), "id"));
+	__free char *gap = NULL;
 
 	if (json_object_size(late->judged) > JUDGED_MAX)
 		json_object_clear(late->judged);
-	if (json_object_get(late->judged, key))
+	if (pc_json_flag(late->judged, key))
 		return 0;
-	PC_TRY(judge(late->link, found));
-	return json_object_set_new(late->judged, key, json_true());
+	if (judge(late->link, found))
+		gap = pc_format(
+			"could not act on a read of another node's file by session " PC_ID_FORMAT
+			": %s",
+			(uint64_t)pc_json_number(found, "session"), pc_error_message());
+	if (gap && !pc_json_has(late->judged, key))
+		PC_TRY(pc_uplink_note_gap(late->link, gap));
+	return json_object_set_new(late->judged, key, json_boolean(!gap));
 }
 
 static int look(struct pc_late_writers *late, int round)

@@ -18,8 +18,8 @@ struct pc_late_range {
 
 struct pc_late_writers {
 	struct pc_uplink *link;
-	struct pc_late_range
-		rounds[PC_LATE_ROUNDS]; /* each comes twice as long after the one before */
+	/* Each comes twice as long after the one before. */
+	struct pc_late_range rounds[PC_LATE_ROUNDS];
 	int64_t sent;
 	json_t *judged;
 };

@@ -9,6 +9,8 @@ struct pc_node_orders {
 	struct pc_uplink *link;
 	struct pc_command_queue *commands;
 	json_t *taken;	 /* by id, until they are answered */
+	json_t *waiting; /* in their order, and with those that are being carried out */
+	size_t singly;	 /* how many of the first need a command each */
 	json_t *answers; /* that have yet to be sent */
 	json_t *held;
 	bool held_is_new;

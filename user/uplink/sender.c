@@ -5,8 +5,8 @@
 #include "store/retention.h"
 
 /*
- * A power cut can undo the store's last commits, whose ids then go to other events. This is far
- * more.
+ * A power cut can undo the store's last commits, whose ids then go to other events. So the sender
+ * then goes back by more events than can have been undone.
  */
 #define REWIND (1 << 20)
 
@@ -84,20 +84,20 @@ static int send_batch(struct pc_sender *s, json_t **outcome)
 	const struct pc_event_row *last = &s->batch.last;
 	struct pc_fleet_params params = { 0 };
 	__rows PGresult *rows = NULL;
-	__free char *more = NULL;
+	__free char *metadata = NULL;
 	int64_t behind = s->link->behind - (last->position - s->position);
 
 	json_object_update_new(
-		s->batch.more,
+		s->batch.metadata,
 		json_pack("{s:I,s:{s:I,s:I,s:I,s:I,s:I}}", "behind",
 			  (json_int_t)(behind > 0 ? behind : 0), "cursor", "store",
 			  (json_int_t)pc_store_identity(s->batch.store), "position",
 			  (json_int_t)last->position, "session", (json_int_t)last->session, "seq",
 			  (json_int_t)last->seq, "time",
 			  (json_int_t)(last->time > s->time ? last->time : s->time)));
-	more = pc_fleet_json_text(s->batch.more);
+	metadata = pc_fleet_json_text(s->batch.metadata);
 	pc_fleet_add_text(&params, s->link->key);
-	pc_fleet_add_text(&params, more);
+	pc_fleet_add_text(&params, metadata);
 	pc_batch_end(&s->batch, &params);
 	PC_TRY(pc_fleet_query(s->link->fleet, &rows, SEND, &params));
 	*outcome = pc_fleet_json(rows, 0, 0);

@@ -6,9 +6,9 @@
 #include <sys/socket.h>
 
 #include "base/text.h"
-#include "fleet/membership.h"
+#include "fleet/node_state.h"
 
-const char *const pc_uplink_parts[] = { "record", "labels", NULL };
+const char *const pc_uplink_workers[] = { "record", "labels", NULL };
 
 static void clear_link(struct pc_uplink *link)
 {
@@ -80,11 +80,11 @@ static int open_link(struct pc_uplink *link)
 	event_base_once(link->loop, STDIN_FILENO, EV_READ, on_agent, link, NULL);
 	PC_TRY(pc_fleet_new(pc_json_string(given, "uri"), PC_FLEET_SERVES, &link->fleet));
 	PC_TRY(pc_host_open(&link->host, false));
-	return pc_membership_key(link->host.instance->state_dir, &link->key);
+	return pc_node_state_key(link->host.instance->state_dir, &link->key);
 }
 
 /* A signal to the whole service is the agent's to act on, as it has last events to send. */
-int pc_uplink_run(const char *part)
+int pc_uplink_run(const char *worker)
 {
 	static const int ignored[] = { SIGHUP, SIGINT, SIGPIPE, SIGTERM, SIGUSR1 };
 	__cleanup(clear_link) struct pc_uplink link = { .groups = json_object(),
@@ -95,9 +95,9 @@ int pc_uplink_run(const char *part)
 	prctl(PR_SET_NAME, "portcullis-link");
 	for (size_t i = 0; i < PC_COUNT(ignored); i++)
 		signal(ignored[i], SIG_IGN);
-	result = open_link(&link)			       ?:
-			 pc_text_choice(part, pc_uplink_parts) ? pc_uplink_run_labels(&link) :
-								 pc_uplink_run_record(&link);
+	result = open_link(&link)				   ?:
+			 pc_text_choice(worker, pc_uplink_workers) ? pc_uplink_run_labels(&link) :
+								     pc_uplink_run_record(&link);
 	if (result)
 		pc_uplink_tell(&link, result);
 	return result && link.node ? PC_EXIT_FAILURE : result;

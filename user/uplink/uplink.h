@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
- * A node's link to its fleet. It has two parts, each a process that the agent starts, with a
+ * A node's link to its fleet. It has two workers, each a process that the agent starts, with a
  * connection of its own. So a database that hangs holds up nothing else, and no read waits behind a
  * backlog of events.
  *
  *     record   sends events, finds writers late, and takes orders
  *     labels   answers the gateways
  *
- * A part's standard input is a socket. The agent sends {uri, node}, and ends its side to stop the
- * part. The part sends {failure, behind} whenever one of those changes.
+ * A worker's standard input is a socket. The agent sends {uri, node}, and ends its side to stop the
+ * worker. The worker sends {failure, behind} whenever one of those changes.
  */
 #pragma once
 
@@ -19,12 +19,12 @@
 
 #define PC_UPLINK_MESSAGE_MAX 16384
 
-extern const char *const pc_uplink_parts[];
+extern const char *const pc_uplink_workers[];
 
 /* Returns once the agent has stopped it. */
-int pc_uplink_run(const char *part);
+int pc_uplink_run(const char *worker);
 
-/* The rest is for the parts. */
+/* The rest is for the workers. */
 
 struct pc_uplink {
 	struct pc_host host;

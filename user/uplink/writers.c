@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "files/label_backup.h"
 #include "files/trust.h"
-#include "fleet/membership.h"
+#include "fleet/node_state.h"
 
 /* A writer's file is written anew after one of these, and removed after two. */
 #define PERIOD (12LL * 3600 * PC_SECOND)
@@ -42,7 +42,7 @@ static int keep_name(struct pc_uplink *link, uint64_t id, const json_t *describe
 	if (now - link->writers_since > PERIOD) {
 		link->writers_since = now;
 		json_object_clear(link->writers);
-		pc_membership_forget_writers(state_dir, now - 2 * PERIOD);
+		pc_node_state_forget_writers(state_dir, now - 2 * PERIOD);
 	}
 	has_chain = json_object_get(link->writers, pc_id_format(id).text);
 	if (json_is_true(has_chain) || (has_chain && !pc_json_has(described, "chain")))
@@ -50,7 +50,7 @@ static int keep_name(struct pc_uplink *link, uint64_t id, const json_t *describe
 	writer = json_pack("{s:s,s:s,s:o*}", "name", pc_json_string(described, "name"), "node",
 			   pc_json_string(described, "node"), "chain",
 			   json_loads(pc_json_string(described, "chain"), JSON_ALLOW_NUL, NULL));
-	PC_TRY(pc_membership_put_writer(state_dir, id, writer));
+	PC_TRY(pc_node_state_put_writer(state_dir, id, writer));
 	return json_object_set_new(link->writers, pc_id_format(id).text,
 				   json_boolean(pc_json_has(described, "chain")));
 }
@@ -62,11 +62,8 @@ int pc_uplink_adopt_writer(struct pc_uplink *link, const json_t *described, stru
 		.writer = pc_json_number(described, "id"),
 		.version = (uint64_t)pc_json_number(described, "written") + pc_clock_tai_offset(),
 		.flags = PC_LABEL_CONTENT |
-			 (json_is_true(json_object_get(described, "tainted")) ? PC_LABEL_TAINTED :
-										0) |
-			 (json_is_true(json_object_get(described, "distrusted")) ?
-				  PC_LABEL_DISTRUSTED :
-				  0),
+			 (pc_json_flag(described, "tainted") ? PC_LABEL_TAINTED : 0) |
+			 (pc_json_flag(described, "distrusted") ? PC_LABEL_DISTRUSTED : 0),
 		.ignored_by = pc_json_number(described, "ignored_by"),
 	};
 	keep_name(link, label->writer, described);

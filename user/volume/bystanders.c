@@ -41,7 +41,7 @@ static bool read_label(struct search *s)
 			json_object_set(s->trusted, pc_json_string(writer, "session_id"),
 					json_object_get(writer, "session"));
 	}
-	if (has_suspect && json_is_true(json_object_get(s->description, "unknown")))
+	if (has_suspect && pc_json_flag(s->description, "unknown"))
 		s->past = "was also written outside any session";
 	return has_suspect;
 }

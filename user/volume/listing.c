@@ -289,8 +289,7 @@ static struct level look_at(struct walker *w, const struct pc_walk_entry *file, 
 		if (pc_labels_get(&s->labels, &entry->name_key, &entry->name))
 			json_array_append_new(writers, pc_listing_writer(s, &entry->name, "name"));
 	}
-	entry->is_in_old_directory =
-		parent && json_is_true(json_object_get(parent->entry.description, "unknown"));
+	entry->is_in_old_directory = parent && pc_json_flag(parent->entry.description, "unknown");
 	pc_listing_describe(s, entry, path, file->stat.type, writers,
 			    (unknown ? PC_LABEL_UNKNOWN : 0) |
 				    (file->labelled ? file->head.flags & PC_LABEL_UNRECORDED : 0));

@@ -253,8 +253,7 @@ static int accept_entry(struct pc_listing *s, const struct pc_listing_entry *ent
 	const json_t *description = entry->description;
 
 	if (!json_array_size(json_object_get(description, "writers")) &&
-	    !json_is_true(json_object_get(description, "unknown")) &&
-	    !json_is_true(json_object_get(description, "unrecorded")))
+	    !pc_json_flag(description, "unknown") && !pc_json_flag(description, "unrecorded"))
 		return 0;
 	if (entry->content_is_chosen && !pc_selection_takes_wholly(&s->selection, description))
 		obstacle = "it has other writers; choose them too, or give its path alone";

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "volume/record.h"
 
-#include <sys/random.h>
 #include <sys/utsname.h>
 
 #include "base/clock.h"
@@ -32,8 +31,7 @@ static int add_session(struct pc_volume_record *r)
 	};
 	json_object_update(fields, r->row.details);
 	r->row.ended = r->row.started;
-	if (getrandom(&r->row.id, sizeof(r->row.id), 0) < 0)
-		pc_must(NULL);
+	arc4random_buf(&r->row.id, sizeof(r->row.id));
 	PC_TRY(add_event(r, PC_EVENT_SESSION_START, fields));
 	PC_TRY(pc_store_add_session(r->store, &r->row));
 	return pc_store_end_session(r->store, &r->row);

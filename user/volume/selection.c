@@ -40,11 +40,6 @@ bool pc_selection_takes_all(const struct pc_selection *selection)
 	       !selection->unknown && !selection->unrecorded;
 }
 
-static bool is_true(const json_t *object, const char *key)
-{
-	return json_is_true(json_object_get(object, key));
-}
-
 static bool wrote_name(const json_t *writer)
 {
 	return !strcmp(pc_json_string(writer, "part"), "name");
@@ -52,7 +47,7 @@ static bool wrote_name(const json_t *writer)
 
 static bool is_marked(const json_t *writer)
 {
-	return is_true(writer, "tainted") || is_true(writer, "distrusted");
+	return pc_json_flag(writer, "tainted") || pc_json_flag(writer, "distrusted");
 }
 
 /* A write whose time cannot be read counts as a late one. */
@@ -93,17 +88,18 @@ bool pc_selection_takes_part(const struct pc_selection *selection, const json_t 
 		chosen |= name == wrote_name(writer) &&
 			  chooses_writer(selection, description, writer);
 	return chosen ||
-	       (!name && (((selection->tainted || selection->unrecorded || missed) &&
-			   is_true(description, "unrecorded")) ||
-			  ((selection->unknown || missed) && is_true(description, "unknown"))));
+	       (!name &&
+		(((selection->tainted || selection->unrecorded || missed) &&
+		  pc_json_flag(description, "unrecorded")) ||
+		 ((selection->unknown || missed) && pc_json_flag(description, "unknown"))));
 }
 
 bool pc_selection_takes_wholly(const struct pc_selection *selection, const json_t *description)
 {
 	bool wholly = was_missed(selection, description, "") ||
-		      (selection->unrecorded && is_true(description, "unrecorded")) ||
-		      ((selection->tainted || !is_true(description, "unrecorded")) &&
-		       (selection->unknown || !is_true(description, "unknown")));
+		      (selection->unrecorded && pc_json_flag(description, "unrecorded")) ||
+		      ((selection->tainted || !pc_json_flag(description, "unrecorded")) &&
+		       (selection->unknown || !pc_json_flag(description, "unknown")));
 	json_t *writer;
 	size_t i;
 

@@ -108,17 +108,17 @@ BEGIN
     END IF;
 END $$;
 
-CREATE FUNCTION note_summed_reads(me integer, base bigint, more jsonb) RETURNS void
+CREATE FUNCTION note_summed_reads(me integer, base bigint, metadata jsonb) RETURNS void
 BEGIN ATOMIC
     INSERT INTO summed_reads
     SELECT base + r.place, r.reader, r.object, r.time, r.named, r.ignored, r.kind, r.mask
-    FROM jsonb_to_recordset(more->'summed_reads')
+    FROM jsonb_to_recordset(metadata->'summed_reads')
         AS r (place integer, reader bigint, object bigint, time bigint, named bigint, ignored integer,
             kind bigint, mask bigint)
     JOIN sessions s ON s.id = r.reader AND s.node = me ON CONFLICT DO NOTHING;
     INSERT INTO co_writers AS old
     SELECT w.object, w.writer, w.since, max(w.written), max(w.until), max(w.kind)
-    FROM jsonb_to_recordset(more->'co_writers')
+    FROM jsonb_to_recordset(metadata->'co_writers')
         AS w (object bigint, writer bigint, since bigint, written bigint, until bigint, kind bigint)
     WHERE NOT EXISTS (SELECT FROM sessions WHERE id = w.writer AND node <> me) GROUP BY 1, 2, 3
     ON CONFLICT (object, writer, since) DO UPDATE SET written = greatest(old.written, excluded.written),
@@ -129,7 +129,7 @@ END;
 
 -- Adds a batch of events, given column by column, and moves the node's cursor in the same transaction.
 -- It leaves out those that are too old or far in the future, and those of another node's sessions.
-CREATE FUNCTION node_send(machine text, more jsonb, times timestamptz[], nanoseconds_ smallint[], sessions_ bigint[],
+CREATE FUNCTION node_send(machine text, metadata jsonb, times timestamptz[], nanoseconds_ smallint[], sessions_ bigint[],
     seqs bigint[], kinds smallint[], types text[], verdicts text[], objects bigint[], writers bigint[],
     writtens bigint[], directories integer[], counts_as_ text[], volumes_ text[], ops text[], subjects text[],
     fields_ text[])
@@ -146,7 +146,7 @@ BEGIN
     PERFORM add_week(week)
     FROM (SELECT DISTINCT week_of(t) AS week FROM unnest(times) t WHERE t BETWEEN oldest AND newest) needed
     WHERE week NOT IN (SELECT start FROM weeks);
-    PERFORM note_session(me, fact) FROM jsonb_array_elements(more->'sessions') fact;
+    PERFORM note_session(me, fact) FROM jsonb_array_elements(metadata->'sessions') fact;
     own := ARRAY(SELECT id FROM sessions WHERE id = ANY (ARRAY(SELECT DISTINCT unnest(sessions_))) AND node = me);
 
     WITH added AS (
@@ -182,12 +182,12 @@ BEGIN
         last = greatest(old.last, excluded.last), shared = greatest(old.shared, excluded.shared);
     PERFORM add_volume(volume, volume) FROM (SELECT DISTINCT unnest(volumes_) AS volume) used
     WHERE volume IS NOT NULL AND volume NOT IN (SELECT name FROM volumes);
-    PERFORM note_summed_reads(me, base, more) WHERE more ? 'summed_reads';
+    PERFORM note_summed_reads(me, base, metadata) WHERE metadata ? 'summed_reads';
 
     SELECT count(*) INTO refused FROM (SELECT unnest(times) AS time, unnest(sessions_) AS session) e
     WHERE time NOT BETWEEN oldest AND newest OR session <> ALL (own);
-    UPDATE nodes SET sent = sent + cardinality(times), left_out = left_out + refused, cursor = more->'cursor',
-        behind = (more->'behind')::bigint, heard = now(),
+    UPDATE nodes SET sent = sent + cardinality(times), left_out = left_out + refused, cursor = metadata->'cursor',
+        behind = (metadata->'behind')::bigint, heard = now(),
         sent_late = CASE WHEN times[1] < now() - interval '30 seconds' THEN now() ELSE sent_late END
     WHERE number = me;
     RETURN jsonb_build_object('left_out', refused, 'before', base - first_id(me));

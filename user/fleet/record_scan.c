@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "events/packed_text.h"
-#include "fleet/pages.h"
+#include "fleet/record_pages.h"
 
 struct scan {
 	struct pc_fleet_record *record;
@@ -44,7 +44,7 @@ static void read_row(struct scan *s, int row)
 		pc_fleet_row_time(rows, row),
 		word_at(rows, row, PC_ROW_TYPE),
 		word_at(rows, row, PC_ROW_VERDICT),
-		pc_fleet_number(rows, row, PC_ROW_KIND) >= 32,
+		pc_fleet_number(rows, row, PC_ROW_KIND) >= PC_KIND_FIRST_ALERT,
 		pc_packed_in(&s->fields),
 		.position = pc_fleet_number(rows, row, PC_ROW_ID),
 	};
@@ -90,7 +90,7 @@ static void take(struct scan *s, int row, size_t index)
 	s->event.keys = pc_event_keys_of(event->fields);
 }
 
-/* This is what the query leaves open. */
+/* Applies the conditions that the SQL does not. */
 static bool passes(const struct scan *s)
 {
 	const struct pc_fleet_record *r = s->record;

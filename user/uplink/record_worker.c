@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* The part that keeps the fleet's record of this node, and takes its orders. */
+/* The worker that keeps the fleet's record of this node, and takes its orders. */
 #include <inttypes.h>
 #include <sys/param.h>
 
@@ -8,17 +8,16 @@
 #include "uplink/sender.h"
 
 #define TICK_US 25000
-#define SEND_EVERY \
-	(100 *     \
-	 PC_MILLISECOND) /* unless there is a backlog; each batch waits for the server's disk */
+/* Unless there is a backlog. Each batch waits for the server's disk. */
+#define SEND_EVERY (100 * PC_MILLISECOND)
 #define LOOK_EVERY (250 * PC_MILLISECOND)
 #define CALL_EVERY (2 * PC_SECOND)
 #define RETRY_FIRST (250 * PC_MILLISECOND)
 #define RETRY_MAX (2 * PC_SECOND)
-#define CALL_PATIENCE (5 * PC_SECOND)
-#define WORK_PATIENCE (60 * PC_SECOND)
+#define CALL_TIMEOUT (5 * PC_SECOND)
+#define WORK_TIMEOUT (60 * PC_SECOND)
 
-struct part {
+struct worker {
 	struct pc_uplink *link;
 	struct pc_sender sender;
 	struct pc_late_writers late;
@@ -28,7 +27,7 @@ struct part {
 	bool has_more;
 };
 
-static void clear_part(struct part *p)
+static void clear_worker(struct worker *p)
 {
 	pc_batch_clear(&p->sender.batch);
 	json_decref(p->late.judged);
@@ -45,12 +44,12 @@ static bool is_due(int64_t *next, int64_t period)
 	return true;
 }
 
-static int connect_anew(struct part *p)
+static int connect_anew(struct worker *p)
 {
 	struct pc_uplink *link = p->link;
 	__free char *listen = NULL;
 
-	link->fleet->patience = CALL_PATIENCE;
+	link->fleet->patience = CALL_TIMEOUT;
 	PC_TRY(pc_uplink_connect(link, true));
 	listen = pc_format("LISTEN portcullis_%" PRId64, pc_json_number(link->greeting, "number"));
 	PC_TRY(pc_fleet_call(link->fleet, NULL, listen, ""));
@@ -62,24 +61,24 @@ static int connect_anew(struct part *p)
 	return 0;
 }
 
-static int call_in(struct part *p)
+static int call_in(struct worker *p)
 {
 	struct pc_uplink *link = p->link;
 	json_auto_t *reply = NULL;
 
-	link->fleet->patience = CALL_PATIENCE;
+	link->fleet->patience = CALL_TIMEOUT;
 	PC_TRY(pc_node_orders_call_in(&p->orders, &reply));
 	if (p->sent_late != pc_json_number(reply, "sent_late"))
 		pc_late_writers_begin_anew(&p->late);
 	p->sent_late = pc_json_number(reply, "sent_late");
-	link->fleet->patience = WORK_PATIENCE;
-	if (json_is_true(json_object_get(reply, "needs_tidying")))
+	link->fleet->patience = WORK_TIMEOUT;
+	if (pc_json_flag(reply, "needs_tidying"))
 		return pc_fleet_call(link->fleet, NULL, "SELECT node_tidy($1)", "t", link->key);
 	return 0;
 }
 
 /* Orders come first, so that they are obeyed even while events are refused. */
-static int work(struct part *p)
+static int work(struct worker *p)
 {
 	struct pc_uplink *link = p->link;
 	int result;
@@ -97,7 +96,7 @@ static int work(struct part *p)
 	return pc_late_writers_step(&p->late);
 }
 
-static void step(struct part *p)
+static void step(struct worker *p)
 {
 	int result = work(p);
 
@@ -116,7 +115,9 @@ static void step(struct part *p)
 
 int pc_uplink_run_record(struct pc_uplink *link)
 {
-	__cleanup(clear_part) struct part p = { link, { link }, { link, .judged = json_object() } };
+	__cleanup(clear_worker) struct worker p = { link,
+						    { link },
+						    { link, .judged = json_object() } };
 
 	pc_node_orders_init(&p.orders, link);
 	for (;;) {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-#include "inspect/bundles.h"
+#include "inspect/ca_bundles.h"
 
 #include <glob.h>
 #include <string.h>
@@ -32,22 +32,22 @@ static const struct variable {
 	{ "CARGO_HTTP_CAINFO", BUNDLE },
 	{ "AWS_CA_BUNDLE", BUNDLE, false, true },
 	{ "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", BUNDLE, false, true },
-	{ "NODE_EXTRA_CA_CERTS", PC_BUNDLE_OF_OURS, false, true },
-	{ "DENO_CERT", PC_BUNDLE_OF_OURS, false, true },
+	{ "NODE_EXTRA_CA_CERTS", PC_CA_BUNDLE_OF_OURS, false, true },
+	{ "DENO_CERT", PC_CA_BUNDLE_OF_OURS, false, true },
 	{ "PIP_CERT" },
 	{ "npm_config_cafile" },
 	{ "NPM_CONFIG_CAFILE" },
 	{ "NIX_SSL_CERT_FILE" },
 };
 
-struct pc_bundles pc_bundles_new(const char *directory, const char *certificates,
-				 const pc_strings *environment)
+struct pc_ca_bundles pc_ca_bundles_new(const char *directory, const char *certificates,
+				       const pc_strings *environment)
 {
-	return (struct pc_bundles){ directory, certificates, environment,
-				    pc_certificates_of_system(), -1 };
+	return (struct pc_ca_bundles){ directory, certificates, environment,
+				       pc_certificates_of_system(), -1 };
 }
 
-void pc_bundles_clear(struct pc_bundles *b)
+void pc_ca_bundles_clear(struct pc_ca_bundles *b)
 {
 	pc_strings_clear(&b->assignments);
 	pc_strings_clear(&b->covers);
@@ -55,7 +55,7 @@ void pc_bundles_clear(struct pc_bundles *b)
 	free(b->system);
 }
 
-int pc_bundles_open(struct pc_bundles *b)
+int pc_ca_bundles_open(struct pc_ca_bundles *b)
 {
 	bool is_new = !mkdir(b->directory, 0755);
 
@@ -67,7 +67,7 @@ int pc_bundles_open(struct pc_bundles *b)
 }
 
 /* A file that covers another has to change in place. With O_EXCL, one that is there will do. */
-static int put_file(const struct pc_bundles *b, const char *name, int flags, const void *bytes,
+static int put_file(const struct pc_ca_bundles *b, const char *name, int flags, const void *bytes,
 		    size_t len)
 {
 	__close int fd =
@@ -81,12 +81,12 @@ static int put_file(const struct pc_bundles *b, const char *name, int flags, con
 	return 0;
 }
 
-static int put_text(const struct pc_bundles *b, const char *name, const char *text)
+static int put_text(const struct pc_ca_bundles *b, const char *name, const char *text)
 {
 	return put_file(b, name, O_CREAT | O_EXCL, text, strlen(text));
 }
 
-static int put_bundle(const struct pc_bundles *b, const char *name, const char *before)
+static int put_bundle(const struct pc_ca_bundles *b, const char *name, const char *before)
 {
 	if (!faccessat(b->fd, name, F_OK, AT_SYMLINK_NOFOLLOW))
 		return 0;
@@ -95,14 +95,15 @@ static int put_bundle(const struct pc_bundles *b, const char *name, const char *
 }
 
 /* Notes that @what, a variable or a file, is to lead to the copy @name. */
-static void lead(const struct pc_bundles *b, pc_strings *list, const char *what, const char *name)
+static void lead(const struct pc_ca_bundles *b, pc_strings *list, const char *what,
+		 const char *name)
 {
 	pc_vec_push(list, pc_strdup(what));
 	pc_vec_push(list, pc_format("%s/%s", b->directory, name));
 }
 
 /* An outer session's bundle is kept like any other, for as long as that session lasts. */
-static const char *value_of(const struct pc_bundles *b, const char *name)
+static const char *value_of(const struct pc_ca_bundles *b, const char *name)
 {
 	const char *value = pc_environment_get(b->environment, name);
 
@@ -113,12 +114,10 @@ static const char *value_of(const struct pc_bundles *b, const char *name)
 
 static void merge_file(char **all, const char *path)
 {
-	__free char *more = NULL, *so_far = NULL;
+	__free char *more = NULL;
 
-	if (pc_certificates_read(path, &more) || strstr(*all, more))
-		return;
-	so_far = *all;
-	*all = pc_format("%s%s", so_far, more);
+	if (!pc_certificates_read(path, &more) && !strstr(*all, more))
+		pc_text_append(all, "", more);
 }
 
 /* curl looks there only while CURL_CA_BUNDLE is not set. */
@@ -136,7 +135,7 @@ static void merge_directory(char **all, const char *directory)
 	}
 }
 
-int pc_bundles_make_defaults(struct pc_bundles *b)
+int pc_ca_bundles_make_defaults(struct pc_ca_bundles *b)
 {
 	__free char *all = pc_strdup(b->system);
 
@@ -144,12 +143,12 @@ int pc_bundles_make_defaults(struct pc_bundles *b)
 		if (v->is_a_default && value_of(b, v->name))
 			merge_file(&all, value_of(b, v->name));
 	merge_directory(&all, value_of(b, "SSL_CERT_DIR"));
-	return put_bundle(b, BUNDLE, all) ?: put_bundle(b, PC_BUNDLE_OF_OURS, "");
+	return put_bundle(b, BUNDLE, all) ?: put_bundle(b, PC_CA_BUNDLE_OF_OURS, "");
 }
 
 /* A file that holds no certificate is left alone. */
-static int copy_bundle(struct pc_bundles *b, const char *path, const char *stem, pc_strings *list,
-		       const char *what)
+static int copy_bundle(struct pc_ca_bundles *b, const char *path, const char *stem,
+		       pc_strings *list, const char *what)
 {
 	__free char *name = pc_format("%s.pem", stem), *text = NULL;
 
@@ -159,7 +158,7 @@ static int copy_bundle(struct pc_bundles *b, const char *path, const char *stem,
 	return put_bundle(b, name, text);
 }
 
-static int assign_bundles(struct pc_bundles *b, bool has_covers)
+static int assign_bundles(struct pc_ca_bundles *b, bool has_covers)
 {
 	for (const struct variable *v = variables; v < variables + PC_COUNT(variables); v++) {
 		const char *value = value_of(b, v->name);
@@ -173,9 +172,9 @@ static int assign_bundles(struct pc_bundles *b, bool has_covers)
 }
 
 /* One that cannot be read is stood in for by the system's CAs. */
-static int copy_keystore(const struct pc_bundles *b, const char *path, const char *name)
+static int copy_keystore(const struct pc_ca_bundles *b, const char *path, const char *name)
 {
-	__vec pc_bytes store = { 0 };
+	__vec pc_buffer store = { 0 };
 
 	if (!path || !pc_keystore_read(path, &store))
 		pc_keystore_add(&store, b->system);
@@ -184,7 +183,7 @@ static int copy_keystore(const struct pc_bundles *b, const char *path, const cha
 }
 
 /* Appends those that exist, the likeliest first. */
-static void find_keystores(const struct pc_bundles *b, pc_strings *paths)
+static void find_keystores(const struct pc_ca_bundles *b, pc_strings *paths)
 {
 	__free char *search = pc_strdup(value_of(b, "PATH") ?: "");
 	__strings pc_strings guesses = { 0 };
@@ -221,12 +220,12 @@ static char *named_keystore(const char *options)
 }
 
 /* Java says so whenever its variable is set, so with covers that is done only where it must be. */
-static int assign_keystore(struct pc_bundles *b, bool has_covers)
+static int assign_keystore(struct pc_ca_bundles *b, bool has_covers)
 {
 	const char *options = pc_environment_get(b->environment, "JAVA_TOOL_OPTIONS") ?: "";
 	__free char *named = named_keystore(options);
 	__strings pc_strings paths = { 0 };
-	__vec pc_bytes store = { 0 };
+	__vec pc_buffer store = { 0 };
 
 	if (!named && has_covers)
 		return 0;
@@ -247,7 +246,7 @@ static int assign_keystore(struct pc_bundles *b, bool has_covers)
 }
 
 /* In apt's config the last word counts. That is the user's, but not an outer session's. */
-static int assign_apt_config(struct pc_bundles *b, bool has_covers)
+static int assign_apt_config(struct pc_ca_bundles *b, bool has_covers)
 {
 	const char *other = value_of(b, "APT_CONFIG");
 	bool is_outer = other && pc_path_is_within(other, PC_HOST_CA_ROOT);
@@ -264,14 +263,14 @@ static int assign_apt_config(struct pc_bundles *b, bool has_covers)
 	return put_text(b, "apt.conf", text);
 }
 
-static int assign_all(struct pc_bundles *b, bool has_covers)
+static int assign_all(struct pc_ca_bundles *b, bool has_covers)
 {
 	PC_TRY(assign_bundles(b, has_covers && *b->system));
 	return assign_keystore(b, has_covers) ?: assign_apt_config(b, has_covers);
 }
 
 /* NULL if that file is missing, or has a cover already. */
-static char *coverable(const struct pc_bundles *b, const char *path)
+static char *coverable(const struct pc_ca_bundles *b, const char *path)
 {
 	__free char *real = realpath(path, NULL);
 
@@ -279,7 +278,7 @@ static char *coverable(const struct pc_bundles *b, const char *path)
 }
 
 /* A link that the command's user has made must not have some other file covered by a keystore. */
-static int cover_system(struct pc_bundles *b)
+static int cover_system(struct pc_ca_bundles *b)
 {
 	__strings pc_strings keystores = { 0 };
 
@@ -302,7 +301,7 @@ static int cover_system(struct pc_bundles *b)
 	return 0;
 }
 
-static int cover_bundle(struct pc_bundles *b, const char *path)
+static int cover_bundle(struct pc_ca_bundles *b, const char *path)
 {
 	__free char *real = path ? coverable(b, path) : NULL;
 	__free char *stem = pc_format("cover-%zu", b->covers.len / 2);
@@ -310,13 +309,13 @@ static int cover_bundle(struct pc_bundles *b, const char *path)
 	return real ? copy_bundle(b, real, stem, &b->covers, real) : 0;
 }
 
-int pc_bundles_make_for_both(struct pc_bundles *b)
+int pc_ca_bundles_make_for_both(struct pc_ca_bundles *b)
 {
 	return assign_all(b, true) ?: cover_system(b);
 }
 
 /* Java's options can hold a password. With those, the file is for our caller alone. */
-static bool set_readers(const struct pc_bundles *b, int fd)
+static bool set_readers(const struct pc_ca_bundles *b, int fd)
 {
 	uint64_t caller;
 
@@ -326,7 +325,7 @@ static bool set_readers(const struct pc_bundles *b, int fd)
 	       !fchown(fd, caller, -1);
 }
 
-int pc_bundles_make_for_variables(struct pc_bundles *b)
+int pc_ca_bundles_make_for_variables(struct pc_ca_bundles *b)
 {
 	__close int fd = -1;
 	bool ok;
@@ -340,7 +339,7 @@ int pc_bundles_make_for_variables(struct pc_bundles *b)
 	return ok ? 0 : pc_fail_errno("cannot write %s/environment", b->directory);
 }
 
-int pc_bundles_make_for_covers(struct pc_bundles *b)
+int pc_ca_bundles_make_for_covers(struct pc_ca_bundles *b)
 {
 	glob_t found = { 0 };
 	int result = 0;
@@ -355,29 +354,30 @@ int pc_bundles_make_for_covers(struct pc_bundles *b)
 	return result;
 }
 
-static char *read_ours(const struct pc_bundles *b)
+static char *read_ours(const struct pc_ca_bundles *b)
 {
 	struct stat file;
 	char *text;
 
-	if (fstatat(b->fd, PC_BUNDLE_OF_OURS, &file, AT_SYMLINK_NOFOLLOW) ||
-	    !S_ISREG(file.st_mode) || pc_file_read(b->fd, PC_BUNDLE_OF_OURS, OURS_MAX, &text, NULL))
+	if (fstatat(b->fd, PC_CA_BUNDLE_OF_OURS, &file, AT_SYMLINK_NOFOLLOW) ||
+	    !S_ISREG(file.st_mode) ||
+	    pc_file_read(b->fd, PC_CA_BUNDLE_OF_OURS, OURS_MAX, &text, NULL))
 		return pc_strdup("");
 	return text;
 }
 
-bool pc_bundles_have_any(const struct pc_bundles *b)
+bool pc_ca_bundles_have_any(const struct pc_ca_bundles *b)
 {
 	__free char *ours = read_ours(b);
 
 	return *ours;
 }
 
-static int add_to_copy(const struct pc_bundles *b, const char *name, const char *certificate)
+static int add_to_copy(const struct pc_ca_bundles *b, const char *name, const char *certificate)
 {
 	const char *suffix = strrchr(name, '.') ?: "";
 	__free char *path = pc_format("%s/%s", b->directory, name);
-	__vec pc_bytes store = { 0 };
+	__vec pc_buffer store = { 0 };
 
 	if (!strcmp(suffix, ".pem"))
 		return put_file(b, name, O_APPEND, certificate, strlen(certificate));
@@ -387,7 +387,7 @@ static int add_to_copy(const struct pc_bundles *b, const char *name, const char 
 	return put_file(b, name, 0, store.items, store.len);
 }
 
-int pc_bundles_extend(const struct pc_bundles *b)
+int pc_ca_bundles_extend(const struct pc_ca_bundles *b)
 {
 	__free char *ours = read_ours(b);
 	__strings pc_strings names = { 0 };
@@ -407,8 +407,8 @@ int pc_bundles_extend(const struct pc_bundles *b)
 	return 0;
 }
 
-void pc_bundles_list_variables(const char *directory, const pc_strings *environment,
-			       pc_strings *added)
+void pc_ca_bundles_list_variables(const char *directory, const pc_strings *environment,
+				  pc_strings *added)
 {
 	for (const struct variable *v = variables; v < variables + PC_COUNT(variables); v++)
 		if (v->is_essential && !pc_environment_get(environment, v->name))

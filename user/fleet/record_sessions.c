@@ -4,7 +4,7 @@
  * a small session that has been asked about a few times is fetched whole, and its further pages are
  * made here.
  */
-#include "fleet/pages.h"
+#include "fleet/record_pages.h"
 
 #define ASKS_BEFORE 16
 #define EVENTS_MAX 8192

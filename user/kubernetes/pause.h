@@ -2,17 +2,17 @@
 /*
  * CRI-O runs no process for most pods' sandboxes. A policy needs one before the first container is
  * made, which shows the pod's network, name and resolver, and keeps its private volumes. So the
- * agent starts `portcullis-gate stand-in` in its place.
+ * agent starts `portcullis-gate pause` in its place.
  */
 #pragma once
 
 #include "base/json.h"
 
 /* @pod has been located, and has the `files` that a container mounts. Sets its `pid`. */
-int pc_stand_in_start(json_t *pod);
+int pc_pause_start(json_t *pod);
 
-/* Sets the pod's `pid`, and returns true, if that process is its stand-in. */
-bool pc_stand_in_adopt(json_t *pod, pid_t pid);
+/* Sets the pod's `pid`, and returns true, if that process is its pause process. */
+bool pc_pause_adopt(json_t *pod, pid_t pid);
 
 /* It also ends by itself, once the pod's cgroup is gone. */
-void pc_stand_in_stop(json_t *pod, pid_t pid);
+void pc_pause_stop(json_t *pod, pid_t pid);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-#include "fleet/pages.h"
+#include "fleet/record_pages.h"
 
 #define FIRST_PAGE 1024
 #define PAGE_GROWTH 8
@@ -170,8 +170,7 @@ int pc_fleet_page_next(struct pc_fleet_record *r, const struct pc_scan_filter *f
 	return 0;
 }
 
-/* Sorting all the events of a directory or a host that most have would take longer than coming
- * across them. */
+/* For a subject that most events have, a filtered scan in order beats sorting every match. */
 static int weigh_subject(struct pc_fleet_record *r, const struct pc_scan_filter *f,
 			 struct pc_fleet_page *page)
 {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /*
- * The part that answers this node's gateways. A gateway speaks for the session whose socket it has,
- * and no other.
+ * The worker that answers this node's gateways. A gateway speaks for the session whose socket it
+ * has, and no other.
  */
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
@@ -10,28 +10,28 @@
 #include <sys/socket.h>
 
 #include "base/clock.h"
-#include "fleet/membership.h"
+#include "fleet/node_state.h"
 #include "inspect/plan.h"
 #include "uplink/labels.h"
 
 #define TICK_US 100000
 #define RETRY (500 * PC_MILLISECOND)
 #define CHECK_EVERY (2 * PC_SECOND)
-#define PATIENCE (3 * PC_SECOND)
-#define DIAL_PATIENCE PC_SECOND /* for a question that comes while there is no connection */
+#define TIMEOUT (3 * PC_SECOND)
+#define DIAL_TIMEOUT PC_SECOND /* for a question that comes while there is no connection */
 #define QUESTION_MAX (1 << 20)
 
-struct part {
-	struct pc_fleet_labels labels;
+struct worker {
+	struct pc_uplink_labels labels;
 	int64_t dialed, next_try, next_check;
 };
 
 struct caller {
-	struct part *part;
+	struct worker *worker;
 	uint64_t session;
 };
 
-static int note(struct part *p, int result)
+static int note(struct worker *p, int result)
 {
 	if (result == -EINPROGRESS)
 		return result;
@@ -44,17 +44,17 @@ static int note(struct part *p, int result)
 	return result;
 }
 
-static int try_to_connect(struct part *p)
+static int try_to_connect(struct worker *p)
 {
 	struct pc_uplink *link = p->labels.link;
 
 	if (!link->fleet->is_dialing)
 		p->dialed = pc_clock_now(CLOCK_MONOTONIC);
-	return note(p, pc_uplink_connect(link, false) ?: pc_fleet_labels_resume(&p->labels));
+	return note(p, pc_uplink_connect(link, false) ?: pc_uplink_labels_resume(&p->labels));
 }
 
 /* A database that is back is found at once, and one that drops packets delays few questions. */
-static void seek_connection(struct part *p)
+static void seek_connection(struct worker *p)
 {
 	struct pc_fleet *fleet = p->labels.link->fleet;
 
@@ -62,20 +62,21 @@ static void seek_connection(struct part *p)
 		pc_fleet_take_notices(fleet);
 	while (!fleet->connection && try_to_connect(p) == -EINPROGRESS &&
 	       pc_clock_now(CLOCK_MONOTONIC) - p->dialed <
-		       (fleet->has_connected ? DIAL_PATIENCE : PATIENCE))
+		       (fleet->has_connected ? DIAL_TIMEOUT : TIMEOUT))
 		pc_clock_sleep(PC_MILLISECOND);
 }
 
 static int serve(struct caller *c, json_t *question, json_t **found)
 {
-	struct pc_fleet_labels *labels = &c->part->labels;
+	struct pc_uplink_labels *labels = &c->worker->labels;
 	json_t *reads = json_object_get(question, "reads");
 	int result;
 
-	seek_connection(c->part);
-	result = json_is_array(reads) ? pc_fleet_labels_read(labels, reads, found) :
-					pc_fleet_labels_change(labels, c->session,
-							       json_object_get(question, "change"));
+	seek_connection(c->worker);
+	result = json_is_array(reads) ?
+			 pc_uplink_labels_read(labels, reads, found) :
+			 pc_uplink_labels_change(labels, c->session,
+						 json_object_get(question, "change"));
 	if (result && result != -ENOTCONN) /* which is told anyway; the next check clears this */
 		pc_uplink_tell(labels->link, result);
 	return result;
@@ -106,7 +107,7 @@ static void on_question(struct bufferevent *stream, void *caller)
 		on_trouble(stream, 0, caller);
 }
 
-static void call_back(struct part *p, const struct pc_gateway_key *key)
+static void call_back(struct worker *p, const struct pc_gateway_key *key)
 {
 	struct pc_uplink *link = p->labels.link;
 	__free char *path = pc_plan_directory(link->host.instance->state_dir, key->session);
@@ -127,18 +128,18 @@ static void call_back(struct part *p, const struct pc_gateway_key *key)
 	bufferevent_enable(stream, EV_READ);
 }
 
-static void on_bell(evutil_socket_t bell, short what, void *part)
+static void on_wakeup(evutil_socket_t wakeup, short what, void *worker)
 {
 	struct pc_gateway_key key;
 
-	while (read(bell, &key, sizeof(key)) == sizeof(key))
-		call_back(part, &key);
+	while (read(wakeup, &key, sizeof(key)) == sizeof(key))
+		call_back(worker, &key);
 }
 
-static void on_tick(evutil_socket_t fd, short what, void *part)
+static void on_tick(evutil_socket_t fd, short what, void *worker)
 {
 	int64_t now = pc_clock_now(CLOCK_MONOTONIC);
-	struct part *p = part;
+	struct worker *p = worker;
 	struct pc_uplink *link = p->labels.link;
 
 	if (link->is_stopping)
@@ -146,7 +147,7 @@ static void on_tick(evutil_socket_t fd, short what, void *part)
 	else if (!link->fleet->connection && now >= p->next_try)
 		try_to_connect(p);
 	else if (link->fleet->connection && now >= p->next_check)
-		note(p, pc_fleet_labels_check(&p->labels));
+		note(p, pc_uplink_labels_check(&p->labels));
 	else if (link->fleet->connection && pc_fleet_take_notices(link->fleet) < 0)
 		note(p, -ENOTCONN);
 }
@@ -154,19 +155,19 @@ static void on_tick(evutil_socket_t fd, short what, void *part)
 int pc_uplink_run_labels(struct pc_uplink *link)
 {
 	json_auto_t *changes = json_array(), *sessions = json_object();
-	struct part p = { { link, .changes = changes, .sessions = sessions } };
-	__close int bell = pc_membership_open_bell(link->host.instance->state_dir);
-	struct event *rung, *tick;
+	struct worker p = { { link, .changes = changes, .sessions = sessions } };
+	__close int wakeup = pc_node_state_open_wakeup(link->host.instance->state_dir);
+	struct event *woken, *tick;
 
-	PC_TRY(bell);
-	link->fleet->patience = PATIENCE;
-	rung = pc_must(event_new(link->loop, bell, EV_READ | EV_PERSIST, on_bell, &p));
+	PC_TRY(wakeup);
+	link->fleet->patience = TIMEOUT;
+	woken = pc_must(event_new(link->loop, wakeup, EV_READ | EV_PERSIST, on_wakeup, &p));
 	tick = pc_must(event_new(link->loop, -1, EV_PERSIST, on_tick, &p));
-	event_add(rung, NULL);
+	event_add(woken, NULL);
 	event_add(tick, &(struct timeval){ .tv_usec = TICK_US });
 	seek_connection(&p);
 	event_base_dispatch(link->loop);
-	event_free(rung);
+	event_free(woken);
 	event_free(tick);
 	return 0;
 }

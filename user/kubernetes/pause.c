@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-#include "kubernetes/stand_in.h"
+#include "kubernetes/pause.h"
 
 #include <signal.h>
 #include <string.h>
@@ -8,9 +8,9 @@
 #include "sys/output_of.h"
 #include "sys/process.h"
 
-#define COMMAND "stand-in"
+#define COMMAND "pause"
 
-bool pc_stand_in_adopt(json_t *pod, pid_t pid)
+bool pc_pause_adopt(json_t *pod, pid_t pid)
 {
 	__strings pc_strings words = { 0 };
 
@@ -19,11 +19,11 @@ bool pc_stand_in_adopt(json_t *pod, pid_t pid)
 	if (words.len < 3 || strcmp(words.items[1], COMMAND) != 0 ||
 	    !pc_json_is(pod, "id", words.items[2]))
 		return false;
-	json_object_update_new(pod, json_pack("{s:i,s:b}", "pid", pid, "has_stand_in", true));
+	json_object_update_new(pod, json_pack("{s:i,s:b}", "pid", pid, "has_pause", true));
 	return true;
 }
 
-int pc_stand_in_start(json_t *pod)
+int pc_pause_start(json_t *pod)
 {
 	const json_t *namespaces = json_object_get(pod, "namespaces");
 	const json_t *files = json_object_get(pod, "files");
@@ -38,13 +38,13 @@ int pc_stand_in_start(json_t *pod)
 					      pc_json_string(files, "/etc/hosts"), NULL },
 			    &output));
 	pc_text_number(pc_text_trim(output), INT32_MAX, &pid);
-	return pc_stand_in_adopt(pod, (pid_t)pid) ?
+	return pc_pause_adopt(pod, (pid_t)pid) ?
 		       0 :
-		       pc_fail(ESRCH, "the stand-in for its sandbox has ended");
+		       pc_fail(ESRCH, "the pause process for its sandbox has ended");
 }
 
-void pc_stand_in_stop(json_t *pod, pid_t pid)
+void pc_pause_stop(json_t *pod, pid_t pid)
 {
-	if (pc_stand_in_adopt(pod, pid))
+	if (pc_pause_adopt(pod, pid))
 		kill(pid, SIGKILL);
 }

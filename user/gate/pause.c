@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* The process that stands in for a pod's sandbox; see kubernetes/stand_in.h. */
+/* The process that stands in for a pod's sandbox; see kubernetes/pause.h. */
 #include <sched.h>
 #include <string.h>
 #include <sys/mount.h>
@@ -42,9 +42,8 @@ static int show_file(const char *source, const char *name)
 static int make_root(const char *resolv_conf, const char *hosts)
 {
 	if (unshare(CLONE_NEWNS) || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) ||
-	    mount("stand-in", "/sys", "tmpfs", 0, "size=64k") || chdir("/sys") ||
-	    mkdir("etc", 0700) || mkdir("dev", 0700) ||
-	    mount("stand-in", "dev", "tmpfs", 0, "size=64k"))
+	    mount("pause", "/sys", "tmpfs", 0, "size=64k") || chdir("/sys") || mkdir("etc", 0700) ||
+	    mkdir("dev", 0700) || mount("pause", "dev", "tmpfs", 0, "size=64k"))
 		return pc_fail_errno("cannot make a root for it");
 	PC_TRY(show_file(resolv_conf, "etc/resolv.conf") ?: show_file(hosts, "etc/hosts"));
 	if (syscall(SYS_pivot_root, ".", ".") || umount2(".", MNT_DETACH) || chdir("/"))
@@ -53,8 +52,8 @@ static int make_root(const char *resolv_conf, const char *hosts)
 }
 
 /* A pod that shares the node's network has no path for it. */
-int pc_gate_stand_in(const char *cgroup, const char *network, const char *hostname,
-		     const char *resolv_conf, const char *hosts)
+int pc_gate_pause(const char *cgroup, const char *network, const char *hostname,
+		  const char *resolv_conf, const char *hosts)
 {
 	int pod = open(cgroup, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	pid_t child;
