@@ -73,6 +73,23 @@ def test_the_schema_refuses_mistakes(values):
         render(**values)
 
 
+@pytest.mark.parametrize("rule", [{"policy": "nope.yaml"}, {"choices": {"a": "nope.yaml"}}])
+def test_a_policy_that_the_values_lack_is_refused(rule):
+    with pytest.raises(RuntimeError, match="names the policy nope.yaml"):
+        render(config={"rules": [{"namespace": "a", **rule}]})
+
+
+def test_only_the_container_that_takes_a_taint_off_can_call_the_api_server():
+    placement = {"affinity": {"nodeAffinity": {}}, "podLabels": {"team": "ci"}}
+    pod = the("DaemonSet", render(node={"startupTaint": "a.test/b"}, **placement))["spec"][
+        "template"
+    ]
+    containers = pod["spec"]["initContainers"] + pod["spec"]["containers"]
+    assert [each["name"] for each in containers if "serviceaccount" in str(each)] == ["untaint"]
+    assert pod["metadata"]["labels"]["team"] == "ci" and pod["spec"]["affinity"]
+    assert "ClusterRole" not in {each["kind"] for each in render()}
+
+
 def test_the_agent_is_not_privileged_and_its_own_namespace_is_always_exempt():
     pod = the("DaemonSet", render(exemptNamespaces=[]))["spec"]["template"]["spec"]
     (gate,), (agent,) = pod["initContainers"], pod["containers"]

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import select
 import subprocess
 from pathlib import Path
@@ -114,6 +115,15 @@ def test_doctor_proves_what_it_says_and_leaves_nothing(lab):
     assert all(check["remedy"] for check in report["checks"] if not check["ok"])
     assert stored("-n", 1) == before and not list(lab.cgroup.glob("portcullis-*"))
     assert run(["true"], "--volume", ".").status == (0 if report["file_backend"] else 125)
+
+
+def test_doctor_notices_a_bad_config_and_a_missing_agent(lab):
+    Path("/etc/portcullis").mkdir(exist_ok=True)
+    lab.write_etc("portcullis/agent.yaml", "default: biuld.yaml")
+    done = portcullis("doctor")
+    shutil.rmtree("/etc/portcullis")
+    assert re.search(r"^no +config .*biuld.yaml", done.stdout, re.M) and done.returncode == 0
+    assert "needs attention; see config, agent" in done.stdout
 
 
 def test_doctor_fails_where_no_session_can_run():

@@ -76,6 +76,13 @@ def test_hooks_pass_a_clean_job_although_sudo_cannot_resolve_the_host(lab):
     write_config(fail_on_deny=True)
     *_, completed = Worker().hooked("curl -s a.test")
     assert (completed.status, completed.log) == (0, "") and "`a.test:80`" in completed.summary
+    assert "The record is complete so far." in completed.summary
+
+
+def test_an_address_with_colons_is_whole_in_the_summary():
+    write_config(allow=["[::1]:5432"])
+    *_, completed = Worker().hooked("curl -s [::1]:5432")
+    assert "| `[::1]:5432` |" in completed.summary
 
 
 def test_programs_that_a_step_adds_to_the_path_do_not_decide_the_verdict():
@@ -252,6 +259,7 @@ def test_after_a_failed_action_the_job_reaches_nothing(lab, commit, files, input
     assert pre.status == 1 and message in pre.log, pre.log
     assert [level for level, _ in pre.commands] == ["error"] and "job-token" not in pre.log
     assert not lab.web.requests and "### Denials" in post.summary
+    assert post.summary.startswith("**The policy could not be applied")
 
 
 def test_the_action_can_only_narrow_the_policy_of_the_hooks(lab, commit):

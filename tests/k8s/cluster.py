@@ -197,7 +197,7 @@ def import_images():
         sh("ctr", "-n", "k8s.io", "images", "import", "--local", image)
 
 
-def start_kubelet(node, address):
+def start_kubelet(node, address, taints=()):
     kubelet = {
         "apiVersion": "kubelet.config.k8s.io/v1beta1",
         "kind": "KubeletConfiguration",
@@ -208,6 +208,7 @@ def start_kubelet(node, address):
         "clusterDomain": "cluster.test",
         "tlsCertFile": f"{HOME}/cert.pem",
         "tlsPrivateKeyFile": f"{HOME}/key.pem",
+        "registerWithTaints": [{"key": key, "effect": effect} for key, effect in taints],
         "failSwapOn": False,
         "localStorageCapacityIsolation": False,
         "evictionHard": {"memory.available": "1Mi"},

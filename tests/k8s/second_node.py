@@ -8,6 +8,7 @@ from k8s import cluster
 from lab.system import sh
 
 FIRST, ADDRESS, PODS = "10.99.0.1", "10.99.0.2", "10.244.1.0/24"
+TAINTS = [("example.com/other", "PreferNoSchedule"), ("example.com/unwatched", "NoSchedule")]
 
 
 def first_answers():
@@ -28,5 +29,5 @@ if __name__ == "__main__":
     cluster.start_containerd()
     cluster.import_images()
     cluster.eventually(first_answers, 3600)
-    cluster.start_kubelet("node-2", ADDRESS)
+    cluster.start_kubelet("node-2", ADDRESS, TAINTS)
     cluster.eventually(Path("/job/keep/over").exists, 3600)

@@ -59,8 +59,15 @@ def test_helm_install_alone_puts_pods_under_policy_on_both(lab, nodes):
     ]
 
 
+def taints():
+    return [taint["key"] for taint in api("/api/v1/nodes/node-2")["spec"]["taints"]]
+
+
 def test_once_they_are_configured_pods_wait_for_the_agent_on_both(nodes):
-    install("--set=node.configure=true")
+    (other, _), (ours, _) = second_node.TAINTS
+    assert ours in taints()
+    install(f"--set=node.configure=true,node.startupTaint={ours}")
+    eventually(lambda: taints() == [other])
     assert not any("warning" in log for log in logs("gate")), logs("gate")
     sh("kubectl", "-n", "portcullis", "delete", "daemonset", "portcullis")
     eventually(lambda: not api(AGENTS)["items"])

@@ -65,18 +65,29 @@ static void annotate(FILE *out, const char *level, const char *message)
 	fputc('\n', out);
 }
 
+static const char *advice_on(const json_t *denial)
+{
+	const char *what = pc_json_string(denial, "what");
+
+	if (!pc_json_is(denial, "type", "connect") || *what != '/')
+		return "";
+	return pc_ci_is_systemd_socket(what) ? "; this alone fails no job" :
+					       "; network.sockets can allow it";
+}
+
 static char *describe_denial(const json_t *denial)
 {
 	const char *process = pc_json_string(denial, "process");
+	const char *type =
+		pc_json_is(denial, "type", "escape") ? "" : pc_json_string(denial, "type");
 	int64_t count = pc_json_number(denial, "count");
 	__free char *times = pc_format(" (%" PRId64 " times)", count);
 
-	return pc_format("%s %s %s%s%s: %s%s",
-			 strcmp(pc_json_string(denial, "verdict"), "deny") ? "Would deny" :
-									     "Denied",
-			 pc_json_string(denial, "type"), pc_json_string(denial, "what"),
-			 *process ? " by " : "", process, pc_json_string(denial, "reason"),
-			 count > 1 ? times : "");
+	return pc_format("%s %s%s%s%s%s: %s%s%s",
+			 pc_json_is(denial, "verdict", "deny") ? "Denied" : "Would deny", type,
+			 *type ? " " : "", pc_json_string(denial, "what"), *process ? " by " : "",
+			 process, pc_json_string(denial, "reason"), count > 1 ? times : "",
+			 advice_on(denial));
 }
 
 /* A real taint comes before one in audit mode. NULL if there is neither. */
@@ -152,8 +163,8 @@ const struct pc_ci_format *pc_ci_format_named(const char *name)
 
 /*
  * Any format may end up in a log. There GitHub's runner obeys "##[" anywhere in a line, and "::"
- * after leading spaces of any script. Only our annotations have "::" before the first letter or
- * digit.
+ * after leading spaces of any script. Only our annotations have "::" before the first letter, digit
+ * or bar of a table.
  */
 void pc_ci_format_print(const struct pc_ci_format *format, const struct pc_ci_outcome *outcome)
 {
@@ -171,6 +182,6 @@ void pc_ci_format_print(const struct pc_ci_format *format, const struct pc_ci_ou
 			printf("\\x%02x", *at);
 		else
 			putchar(*at);
-		has_begun = *at != '\n' && (has_begun || isalnum((unsigned char)*at));
+		has_begun = *at != '\n' && (has_begun || isalnum((unsigned char)*at) || *at == '|');
 	}
 }

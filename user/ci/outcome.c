@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "base/text.h"
 #include "cgroup/session_cgroup.h"
 #include "ci/session.h"
 #include "events/render.h"
@@ -44,6 +45,32 @@ static int ask_kernel(struct pc_host *host, const struct pc_session_row *row, bo
 	return 0;
 }
 
+bool pc_ci_is_systemd_socket(const char *path)
+{
+	static const char *const sockets[] = { "/run/dbus/system_bus_socket",
+					       "/var/run/dbus/system_bus_socket",
+					       "/run/systemd/private", NULL };
+
+	return pc_text_choice(path, sockets) >= 0;
+}
+
+static int count_systemd_call(const struct pc_event_row *event, void *count)
+{
+	json_auto_t *fields = pc_render_fields(event);
+
+	*(uint64_t *)count += event->alert && pc_json_is(fields, "reason_code", "helper_socket") &&
+			      pc_ci_is_systemd_socket(pc_json_string(fields, "path"));
+	return 0;
+}
+
+static int count_systemd_calls(struct pc_store *store, uint64_t session, uint64_t *count)
+{
+	json_auto_t *types = json_pack("[s]", "connect"), *verdicts = json_pack("[s]", "deny");
+
+	return pc_store_query_events(store, &(struct pc_event_query){ session, types, verdicts },
+				     count_systemd_call, count);
+}
+
 static void judge(struct pc_ci_outcome *outcome, bool denied, bool tainted)
 {
 	bool on_deny = pc_ci_session_fails_on_deny(outcome->row);
@@ -67,7 +94,7 @@ int pc_ci_outcome_read(struct pc_ci_outcome *outcome, struct pc_host *host,
 {
 	struct pc_event_query query = { .session = row->id };
 	struct pc_event_totals totals;
-	uint64_t unreported = 0;
+	uint64_t unreported = 0, systemd_calls = 0;
 	bool tainted = false;
 
 	if (!row->ended) {
@@ -78,12 +105,14 @@ int pc_ci_outcome_read(struct pc_ci_outcome *outcome, struct pc_host *host,
 	}
 	outcome->row = row;
 	PC_TRY(pc_report_summarize(host->store, &query, row->id, &outcome->summary));
+	json_object_set_new(outcome->summary, "is_own_job", json_true());
+	PC_TRY(count_systemd_calls(host->store, row->id, &systemd_calls));
 	/* Unlike the summary's, these totals count the events that have expired. */
 	PC_TRY(pc_store_get_totals(host->store, row->id, &totals));
 	outcome->has_losses = unreported || totals.lost;
 	if (pc_ci_session_fails_on_taint(row) && !totals.taints)
 		PC_TRY(ask_kernel(host, row, &tainted));
-	judge(outcome, totals.denied, tainted || totals.taints);
+	judge(outcome, totals.denied > systemd_calls, tainted || totals.taints);
 	return 0;
 }
 

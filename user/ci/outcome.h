@@ -24,3 +24,6 @@ int pc_ci_outcome_suggest(struct pc_ci_outcome *outcome, struct pc_store *store)
 void pc_ci_outcome_clear(struct pc_ci_outcome *outcome);
 
 #define __ci_outcome __cleanup(pc_ci_outcome_clear)
+
+/* apt and the scripts of packages try these, and do without. So refusing one fails no job. */
+bool pc_ci_is_systemd_socket(const char *path);

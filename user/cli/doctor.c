@@ -155,10 +155,11 @@ static const struct pc_backend *file_backend(struct pc_host *host)
 
 static json_t *run_check(const struct pc_doctor_check *check, struct pc_host *host, bool json)
 {
-	bool ok = !check->try(host);
+	int failure = check->try(host);
+	bool ok = !failure;
 	const char *detail = ok ? check->proof : pc_error_message();
-	const char *remedy = ok ? NULL : check->remedy;
 	__free char *shown = pc_text_escape(detail, strlen(detail));
+	__free char *remedy = pc_doctor_remedy(check, failure);
 
 	if (!json)
 		printf("%-4s  %-15s %s\n",
@@ -179,6 +180,7 @@ static int doctor(void *parsed, char **operands)
 	json_auto_t *results = json_array();
 	const struct pc_backend *backend;
 	struct utsname system;
+	__free char *unwell = NULL;
 	bool usable = true;
 
 	uname(&system);
@@ -192,9 +194,14 @@ static int doctor(void *parsed, char **operands)
 		json_array_append_new(results, result);
 	}
 	for (const struct pc_doctor_check *check = pc_doctor_integrations; usable && check->name;
-	     check++)
-		if (check->applies())
-			json_array_append_new(results, run_check(check, &host, options->json));
+	     check++) {
+		json_t *result = check->applies() ? run_check(check, &host, options->json) : NULL;
+
+		if (result && !pc_json_flag(result, "ok"))
+			pc_text_append(&unwell, ", ", check->name);
+		if (result)
+			json_array_append_new(results, result);
+	}
 	backend = usable ? file_backend(&host) : NULL;
 	if (options->json)
 		pc_cli_print_json(json_pack("{s:s,s:s,s:b,s:s?,s:s?,s:O}", "version", PC_VERSION,
@@ -208,6 +215,8 @@ static int doctor(void *parsed, char **operands)
 		       backend->name, backend->limits);
 	else
 		puts("\nEgress can be enforced. Volumes cannot be traced, so 'run' refuses them.");
+	if (unwell && !options->json)
+		printf("\nThis host's set-up needs attention; see %s above.\n", unwell);
 	return !usable;
 }
 

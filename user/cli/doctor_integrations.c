@@ -7,17 +7,21 @@
 
 #include <dlfcn.h>
 #include <inttypes.h>
+#include <libgen.h>
 #include <string.h>
 #include <sys/auxv.h>
 
 #include "base/clock.h"
 #include "base/text.h"
 #include "loader/admitted_pods.h"
+#include "policy/config.h"
 #include "store/events.h"
 #include "sys/output_of.h"
 #include "sys/process.h"
 
 #define SHARE "/usr/share/portcullis"
+#define NO_DEFAULT ENOMSG /* it did not start, and the config would explain that */
+#define CONFIG_DIRECTORY "/etc/portcullis"
 
 /*
  * The scripts run in an empty directory, with the word in $WORD. The dynamic loader needs no other
@@ -44,6 +48,19 @@ static int look_for_word(const struct pc_event_row *event, void *context)
 	return 0;
 }
 
+static bool lacks_default(void)
+{
+	__free char *said = pc_strdup(pc_error_message());
+	__config struct pc_config *config = NULL;
+	struct pc_choice choice = { 0 };
+	bool lacks = !pc_config_load(PC_DEFAULT_CONFIG, &config) &&
+		     pc_config_choose(config, NULL, &choice);
+
+	pc_policy_free(choice.policy);
+	pc_error_set("%s", said);
+	return lacks;
+}
+
 static int try_script(struct pc_host *host, const char *body)
 {
 	__free char *word = pc_format("portcullis-doctor-%" PRId64, pc_clock_now(CLOCK_REALTIME));
@@ -53,15 +70,36 @@ static int try_script(struct pc_host *host, const char *body)
 	struct search search = { word };
 	Dl_info loader = { 0 };
 
-	dladdr((void *)getauxval(AT_BASE),
-	       &loader); /* NOLINT(performance-no-int-to-ptr): an address */
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): an address */
+	dladdr((void *)getauxval(AT_BASE), &loader);
 	PC_TRY(pc_store_get_cursor(host->store, &query.cursor));
-	PC_TRY(pc_output_of(
-		(const char *[]){ "sh", "-c", script, word, loader.dli_fname ?: "", NULL }, NULL));
+	if (pc_output_of((const char *[]){ "sh", "-c", script, word, loader.dli_fname ?: "", NULL },
+			 NULL))
+		return lacks_default() ? -NO_DEFAULT : -EIO;
 	PC_TRY(pc_store_query_events(host->store, &query, look_for_word, &search));
 	return search.is_found ?
 		       0 :
 		       pc_fail(ENOENT, "it ran under no policy, unless the config exempts it");
+}
+
+static bool has_config(void)
+{
+	return !access(CONFIG_DIRECTORY, F_OK);
+}
+
+static int try_config(struct pc_host *host)
+{
+	__config struct pc_config *config = NULL;
+
+	return pc_config_load(PC_DEFAULT_CONFIG, &config);
+}
+
+static int try_agent(struct pc_host *host)
+{
+	return pc_instance_is_locked(host->instance, PC_LOCK_AGENT) ?
+		       0 :
+		       pc_fail(ESRCH,
+			       "none is running, so there is no event log, metrics or fleet, and the config's cgroups get no policy");
 }
 
 static bool has_daemon(const char *name)
@@ -196,6 +234,10 @@ static int try_gate(struct pc_host *host)
 
 /* clang-format off */
 const struct pc_doctor_check pc_doctor_integrations[] = {
+	{ "config", try_config, false, PC_DEFAULT_CONFIG " is valid",
+	  "mend it, and see 'portcullis agent --check'; till then containers and jobs get its last good form, or reach nothing", has_config },
+	{ "agent", try_agent, false, "the host agent is running",
+	  "start it with 'systemctl enable --now portcullis'", has_config },
 	{ "docker", try_docker, false, "a container got a session",
 	  "merge " SHARE "/oci/daemon.json into /etc/docker/daemon.json, and restart Docker", has_docker },
 	{ "docker-runc", try_docker_runc, false, "so did one that chose its own runtime",
@@ -213,3 +255,16 @@ const struct pc_doctor_check pc_doctor_integrations[] = {
 	{ NULL },
 };
 /* clang-format on */
+
+char *pc_doctor_remedy(const struct pc_doctor_check *check, int failure)
+{
+	__free char *program = realpath("/proc/self/exe", NULL);
+	__free char *share = pc_format("%s/share/portcullis", dirname(dirname(program)));
+
+	if (!failure || !check->remedy)
+		return NULL;
+	if (failure == -NO_DEFAULT)
+		return pc_strdup(
+			"the config has no 'default', so whatever matches no rule is refused; add one to try this");
+	return pc_text_replace(check->remedy, SHARE, access(share, F_OK) ? SHARE : share);
+}

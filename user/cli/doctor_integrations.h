@@ -15,3 +15,6 @@ struct pc_doctor_check {
 
 /* Ends with one that has no name. */
 extern const struct pc_doctor_check pc_doctor_integrations[];
+
+/* The advice for what `try` has returned, with the paths of this installation, or NULL. */
+char *pc_doctor_remedy(const struct pc_doctor_check *check, int failure);

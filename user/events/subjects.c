@@ -51,7 +51,9 @@ void pc_subject_connection(FILE *out, const json_t *fields)
 	__free char *peer = pc_host_port(host, pc_json_number(fields, "port"));
 
 	if (!*host) {
-		put(out, "a socket for ", fields, pc_json_has(fields, "path") ? "path" : "proto");
+		bool is_unix = pc_json_has(fields, "path");
+
+		put(out, is_unix ? "" : "a socket for ", fields, is_unix ? "path" : "proto");
 		return;
 	}
 	fprintf(out, "%s%s%s", pc_json_has(fields, "inbound") ? "from " : "", peer,

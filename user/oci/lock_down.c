@@ -13,6 +13,8 @@
 #include "store/sessions.h"
 #include "sys/process.h"
 
+#define HOST_MOUNT "a mount of the host's "
+
 /* These return what is wrong, or NULL. */
 
 /* The same ones as the kernel refuses to the job's own processes. */
@@ -73,7 +75,8 @@ static bool may_mount(const json_t *mount, const char *engine, const json_t *pla
 
 	if (statx(AT_FDCWD, path, 0, STATX_TYPE, &file))
 		return false;
-	if (S_ISSOCK(file.stx_mode) || (S_ISREG(file.stx_mode) && has_option(mount, "ro")))
+	if (S_ISSOCK(file.stx_mode) ||
+	    (S_ISREG(file.stx_mode) && (has_option(mount, "ro") || has_option(mount, "rro"))))
 		return true;
 	if (pc_path_is_within(path, volumes))
 		return !(file.stx_attributes & STATX_ATTR_MOUNT_ROOT);
@@ -93,8 +96,7 @@ static char *find_mount(const struct pc_container *c, const json_t *places)
 		if ((pc_json_is(mount, "type", "bind") || has_option(mount, "bind") ||
 		     has_option(mount, "rbind")) &&
 		    !may_mount(mount, engine, places))
-			return pc_format("a mount of the host's %s",
-					 pc_json_string(mount, "source"));
+			return pc_format(HOST_MOUNT "%s", pc_json_string(mount, "source"));
 	return NULL;
 }
 
@@ -107,7 +109,11 @@ static int refuse(struct pc_host *host, uint64_t session, const char *what)
 						 pc_json_text(what)));
 	if (pc_record_event_now(host->instance, host->store, session, PC_EVENT_ESCAPE, fields))
 		pc_say("warning: this refusal could not be recorded: %s", pc_error_message());
-	return pc_fail(EPERM, "the job is locked down, so no container may have %s", what);
+	return pc_fail(
+		EPERM, "the job is locked down, so no container may have %s%s", what,
+		pc_text_starts_with(what, HOST_MOUNT) ?
+			"; it may mount read-only files, and what is below a directory of may-mount" :
+			"");
 }
 
 int pc_lock_down_check_container(struct pc_host *host, uint64_t session,

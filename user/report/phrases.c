@@ -82,6 +82,8 @@ char *pc_phrase_record(const json_t *summary)
 	if (pc_json_number(json_object_get(summary, "left_out"), "sessions"))
 		return pc_strdup(
 			"The record has no known gaps, but not every session was checked.");
+	if (unended && has(summary, "is_own_job"))
+		return pc_strdup("The record is complete so far.");
 	if (unended)
 		return pc_format("The record has no known gaps, but stops before the end of %s.",
 				 sessions);

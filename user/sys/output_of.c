@@ -12,6 +12,18 @@
 
 #define TOLD_MAX 400
 
+/* An engine wraps the words of a hook in many of its own. */
+static int tell_failure(char *text)
+{
+	char *ours = strstr(text, "portcullis: ");
+	__free char *line =
+		pc_text_replace(pc_text_trim(ours ? strsep(&ours, "\n") : text), "\n", " ");
+	size_t len = strlen(line);
+
+	return len > TOLD_MAX ? pc_fail(EIO, "...%s", line + len - TOLD_MAX) :
+				pc_fail(EIO, "%s", line);
+}
+
 /* A file, unlike a pipe, has an end although the program has left a daemon behind. */
 int pc_output_of(const char *const *words, char **output)
 {
@@ -34,9 +46,7 @@ int pc_output_of(const char *const *words, char **output)
 		;
 	PC_TRY(pc_file_read(AT_FDCWD, path, SIZE_MAX, &text, &len));
 	if (status)
-		return pc_fail(EIO, "%s",
-			       len ? pc_text_trim(text + (len > TOLD_MAX ? len - TOLD_MAX : 0)) :
-				     "it failed, and said nothing");
+		return len ? tell_failure(text) : pc_fail(EIO, "it failed, and said nothing");
 	if (output)
 		*output = pc_take(text);
 	return 0;

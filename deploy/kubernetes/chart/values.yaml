@@ -1,11 +1,12 @@
 image:
-  # Build it with `make image` or the Dockerfile, and push it to a registry of yours.
+  # Build it with `make dist` or the Dockerfile, and push it to a registry of yours.
   repository: registry.example.com/portcullis
-  tag: ""  # default: the chart's appVersion
+  tag: ""  # default: the chart's appVersion. To pin a digest, write TAG@sha256:DIGEST.
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
 # Their pods get no policy, and start even while the agent is away. So does the release's own namespace.
+# A list of yours replaces this one, so keep kube-system in it.
 exemptNamespaces: [kube-system]
 
 # The agent's config, without `events` and `listen`. With this one, a pod gets a policy if it has the
@@ -36,6 +37,9 @@ node:
   configure: false
   # What a node whose kernel cannot enforce does with a pod that has a policy: refuse, or allow.
   ifUnable: refuse
+  # The key of a taint that your new nodes start with. It is taken off each once its agent is ready.
+  # For that, a container beside the agent gets the right to patch nodes.
+  startupTaint: ""
   nriSocket: /var/run/nri/nri.sock
   kubeletDir: /var/lib/kubelet
 
@@ -46,10 +50,12 @@ resources:
   requests: {cpu: 20m, memory: 256Mi}
 priorityClassName: system-node-critical
 nodeSelector: {kubernetes.io/os: linux}
+affinity: {}
 tolerations:
   - operator: Exists
 maxUnavailable: 1
 
+podLabels: {}
 # The first lets the agent start where the runtime requires its plugin.
 podAnnotations:
   portcullis/tolerate-missing-plugin: "true"

@@ -143,7 +143,12 @@ def test_doctor_finds_each_way_around_dockers_wrapper(engine):
     configure({})
     names = ("docker", "docker-runc", "docker-build")
     found = checks()
-    assert [found[name]["ok"] for name in names] == [True] * 3, found
+    assert [found[name]["ok"] for name in (*names, "config", "agent")] == [True] * 5, found
+    Path("/etc/portcullis/agent.yaml").write_text("rules: []")
+    found = checks()
+    assert all("no 'default'" in found[name]["remedy"] for name in names), found
+    assert found["docker"]["detail"].startswith("portcullis: cannot put the container")
+    configure({})
     Path("/etc/systemd/system/containerd.service.d/docker.conf").unlink()
     systemctl("daemon-reload")
     systemctl("restart", "containerd")

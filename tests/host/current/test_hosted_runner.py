@@ -77,6 +77,15 @@ def test_a_jobs_containers_and_services_join_it_and_others_are_left_alone(lab, a
     assert asked(lab) == ["/?denied", "/?a", "/?tenant"]
 
 
+def test_trying_systemds_sockets_fails_no_job_but_trying_dockers_does(action):
+    options = {"policy": "{}", "fail_on_deny": "true"}
+    done, post, _ = action("sudo systemctl daemon-reload", "busctl list", **options)
+    assert all(step.status for step in done) and post.status == 0, post.log
+    assert len(post.commands) == post.log.count("this alone fails no job") == 2
+    _, post, _ = action("busctl list", "docker ps", **options)
+    assert post.status == 123 and "network.sockets can allow it" in post.log
+
+
 def test_an_audit_drafts_dockers_socket(action):
     _, post, _ = action(f"docker run --rm {IMAGE} true", policy="{}", audit="true")
     assert "/run/docker.sock" in post.summary.partition("Suggested policy")[2]
@@ -141,11 +150,15 @@ def test_with_lock_down_containers_work_but_get_nothing_of_the_hosts(lab, action
         echo 'RUN --mount=type=cache,dst=/c wget -qO- a.test/?build' >>Dockerfile
         docker build --no-cache -q .
         docker run -d --name kept --init -v $PWD:/work -v data:/data \\
-            -v /run/docker.sock:/sock {IMAGE} sleep 999
+            -v /etc/passwd:/users:ro -v /srv:/more -v /run/docker.sock:/sock {IMAGE} sleep 999
         docker exec kept sh -c '{FETCH}'"""
     tries = [f"docker run --rm {flags} {IMAGE} echo started-$((1+1))" for flags in REFUSED]
     done, _, events = action(
-        ordinary, *tries, "docker exec --privileged kept echo started-$((1+1))", lock_down="true"
+        ordinary,
+        *tries,
+        "docker exec --privileged kept echo started-$((1+1))",
+        lock_down="true",
+        may_mount="/opt\n/srv\n",
     )
     assert done[0].status == 0 and asked(lab) == ["/?build", "/?a"], done[0].log
     for step, cause in zip(done[1:], [*REFUSED.values(), "CAP_SYS_ADMIN"]):

@@ -23,6 +23,9 @@ inputs:
   lock-down:
     description: Keep steps from undoing the policy with sudo or Docker. It is for a machine that runs one job.
     default: "false"
+  may-mount:
+    description: With lock-down, more directories of the host that containers may mount, one on each line.
+    default: ""
   archive:
     description: The URL of an archive from `make dist`, to use in place of a build.
     default: ""

@@ -13,7 +13,8 @@ const NOTHING = ["--policy", "/dev/null"];
 
 // The runner mounts its own directories into the container of an action.
 function lockDownOptions() {
-	const places = [path.dirname(process.env.RUNNER_TEMP), process.env.GITHUB_WORKSPACE];
+	const places = [path.dirname(process.env.RUNNER_TEMP), process.env.GITHUB_WORKSPACE,
+		...input("may-mount").split("\n").map((line) => line.trim()).filter(Boolean)];
 
 	return flag("lock-down") && !flag("audit") ?
 		["--lock-down", ...places.map((place) => `--may-mount=${place}`)] : [];
@@ -97,6 +98,7 @@ step(() => {
 
 	try {
 		start(root);
+		set("STATE", "started", true);
 	} finally {
 		fs.rmSync(root, { recursive: true });
 	}

@@ -13,6 +13,9 @@ imagePullPolicy: {{ .Values.image.pullPolicy }}
 hostNetwork: true
 priorityClassName: {{ .Values.priorityClassName | quote }}
 nodeSelector: {{ toJson .Values.nodeSelector }}
+{{- with .Values.affinity }}
+affinity: {{ toJson . }}
+{{- end }}
 tolerations: {{ toJson .Values.tolerations }}
 imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
 enableServiceLinks: false

@@ -1,4 +1,13 @@
 {{- $listen := printf "%s:%d" (ternary "0.0.0.0" "127.0.0.1" .Values.podMonitor.enabled) (int .Values.port) -}}
+{{- $named := list .Values.config.default -}}
+{{- range .Values.config.rules -}}
+{{- $named = concat $named (list .policy) (values (default dict .choices)) -}}
+{{- end -}}
+{{- range $named -}}
+{{- if and (kindIs "string" .) (not (contains "/" .)) (not (hasKey $.Values.policies .)) -}}
+{{- fail (printf "the config names the policy %s, which is not among `policies`" .) -}}
+{{- end -}}
+{{- end -}}
 apiVersion: v1
 kind: ConfigMap
 metadata:

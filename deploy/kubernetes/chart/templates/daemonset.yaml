@@ -27,12 +27,18 @@ spec:
       labels:
         {{- include "portcullis.selector" . | nindent 8 }}
         app.kubernetes.io/component: agent
+        {{- with .Values.podLabels }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
       annotations: {{ merge (dict "kubectl.kubernetes.io/default-container" "agent") .Values.podAnnotations | toJson }}
     spec:
       {{- include "portcullis.placement" . | nindent 6 }}
       # The runtime names sandboxes by the node's process ids.
       hostPID: true
       automountServiceAccountToken: false
+      {{- if .Values.node.startupTaint }}
+      serviceAccountName: {{ .Release.Name }}-untaint
+      {{- end }}
       terminationGracePeriodSeconds: 10
       initContainers:
         - name: gate
@@ -89,7 +95,26 @@ spec:
             {{- if $fleet.secret }}
             - {name: fleet, mountPath: /run/fleet, readOnly: true}
             {{- end }}
+        {{- with .Values.node.startupTaint }}
+        - name: untaint
+          {{- include "portcullis.image" $ | nindent 10 }}
+          command: [portcullis-untaint, $(NODE), {{ quote . }}, {{ quote $.Values.port }}]
+          env:
+            - {name: NODE, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
+          resources: {requests: {cpu: 1m, memory: 8Mi}}
+          {{- include "portcullis.unprivileged" $ | nindent 10 }}
+          volumeMounts:
+            - {name: account, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
+        {{- end }}
       volumes:
+        {{- if .Values.node.startupTaint }}
+        - name: account
+          projected:
+            defaultMode: 0400
+            sources:
+              - serviceAccountToken: {path: token}
+              - configMap: {name: kube-root-ca.crt}
+        {{- end }}
         {{- include "portcullis.volumes" . | nindent 8 }}
         # The directory, since the runtime makes its socket anew when it restarts.
         - {name: nri, hostPath: {path: {{ dir .Values.node.nriSocket | quote }}, type: DirectoryOrCreate}}
