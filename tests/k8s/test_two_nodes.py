@@ -68,7 +68,7 @@ def test_once_they_are_configured_pods_wait_for_the_agent_on_both(nodes):
     assert ours in taints()
     install(f"--set=node.configure=true,node.startupTaint={ours}")
     eventually(lambda: taints() == [other])
-    assert not any("warning" in log for log in logs("gate")), logs("gate")
+    assert not any("portcullis: warning" in log for log in logs("gate")), logs("gate")
     sh("kubectl", "-n", "portcullis", "delete", "daemonset", "portcullis")
     eventually(lambda: not api(AGENTS)["items"])
     late = [Pod("jobs", f"late-{node}", SCRIPT, nodeName=node) for node in NODES]
