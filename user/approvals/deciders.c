@@ -95,9 +95,8 @@ static void become_decider(const struct pc_deciders *d, const char *state_dir,
 			   const json_t *request)
 {
 	char *environment[] = { "PATH=/usr/local/bin:/usr/bin:/bin", "LANG=C.UTF-8", NULL };
-	__free char *path = pc_format("%s/keepers.log", state_dir), *line = pc_json_dump(request);
-	int log = open(path, O_WRONLY | O_APPEND | O_CREAT, 0600),
-	    input = memfd_create("request", 0);
+	__free char *line = pc_json_dump(request);
+	int log = pc_keepers_log_open(state_dir), input = memfd_create("request", 0);
 	pc_strings words = d->approvals->decider;
 	sigset_t none;
 

@@ -233,7 +233,6 @@ static int open_files(struct start *s)
 	const struct pc_instance *instance = s->cg->instance;
 	__free char *plans = path_in(instance, s->cg->session, PC_PLANS);
 	__free char *fifo = fifo_of(instance, &s->id.key);
-	__free char *log = pc_format("%s/keepers.log", instance->state_dir);
 	int *fds = s->fds;
 
 	unlink(fifo);
@@ -241,7 +240,7 @@ static int open_files(struct start *s)
 	if (fds[PC_GATEWAY_FD_PLANS] < 0 || mkfifo(fifo, 0600) ||
 	    (fds[PC_GATEWAY_FD_CONTROL] = open(fifo, O_RDWR | O_NONBLOCK | O_CLOEXEC)) < 0)
 		return pc_fail_errno("cannot make %s", fifo);
-	fds[STDERR_FILENO] = open(log, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
+	fds[STDERR_FILENO] = pc_keepers_log_open(instance->state_dir);
 	for (const char *const *path = pc_system_bundles;
 	     *path && fds[PC_GATEWAY_FD_SYSTEM_CAS] < 0; path++)
 		fds[PC_GATEWAY_FD_SYSTEM_CAS] = open(*path, O_RDONLY | O_CLOEXEC);

@@ -332,3 +332,10 @@ void pc_instance_reap_abandoned(void)
 			remove_pins(pin_dir);
 	}
 }
+
+int pc_keepers_log_open(const char *state_dir)
+{
+	__free char *path = pc_format("%s/keepers.log", state_dir);
+
+	return open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
+}

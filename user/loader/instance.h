@@ -91,3 +91,6 @@ int pc_instance_unload(struct pc_instance *instance);
 
 /* Removes the unused pins of instances whose state directory has been deleted. */
 void pc_instance_reap_abandoned(void);
+
+/* The file for the messages of processes that have no terminal. Returns what open() does. */
+int pc_keepers_log_open(const char *state_dir);

@@ -53,9 +53,8 @@ static bool is_needed(const struct pc_keeper *k)
 /* Whoever started us may be waiting for the end of our output. */
 static void leave_caller(const struct pc_keeper *k)
 {
-	__free char *path = pc_format("%s/keepers.log", k->host.instance->state_dir);
 	__close int null = open("/dev/null", O_RDWR);
-	__close int log = open(path, O_WRONLY | O_APPEND | O_CREAT, 0600);
+	__close int log = pc_keepers_log_open(k->host.instance->state_dir);
 
 	if (pc_cgroup_leave_unit(k->session.cgroup->path) || chdir("/"))
 		pc_say("warning: the session's keeper may be killed along with this command's unit: %s",
