@@ -9,9 +9,9 @@ const LOCKED_DOWN = [
 	"Root in a step could change files that programs outside the job run or read, such as " +
 		"cron's, systemd's, Docker's or the runner's own. That includes those which " +
 		"make this summary.",
-	"If the policy lists a socket in `network.sockets`, whatever serves it acts outside the policy. " +
-		"With Docker's, which a job with services always has, a step could pull from or push to " +
-		"any host, and replace any file of the machine with `docker cp`, " +
+	"If the policy lists a socket in `network.sockets`, whatever serves it acts outside the " +
+		"policy. With Docker's, which a job with services always has, a step could pull from " +
+		"or push to any host, and replace any file of the machine with `docker cp`, " +
 		"portcullis's own included.",
 ];
 const UNWRAPPED = "Docker's containers were under no policy, since it does not run the wrapper.";
