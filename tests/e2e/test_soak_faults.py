@@ -241,11 +241,12 @@ def test_no_fault_opens_a_way_out_or_makes_a_file_trusted(lab, needs, own_instan
                 for kind in order.sample(kinds, len(kinds)):
                     getattr(faults, kind)()
                     counts[kind] += 1
-                    assert not lab.wire.reached(UNLISTED, 22) and not lab.wire.carried(b"secret")
+                    assert not lab.wire.reached(UNLISTED, 22), (kind, counts, listed())
+                    assert not lab.wire.carried(b"secret"), (kind, counts, listed())
                     lab.wire.clear()
         finally:
             Path("stop").touch()
             bystanders_faults = outcome()
             succeed("unload", "--force")
-    assert not bystanders_faults
+            assert not bystanders_faults
     print(f"\n{len(kinds)} kinds of fault, each {min(counts.values())} times")

@@ -9,6 +9,7 @@ from errno import EPERM
 
 import pytest
 from agent import Agent, write_config, written
+from attached import Cgroup
 from disk import PAGE, pages_of, zero_pages
 from files import done, read, write
 from harness import Session, connect, portcullis, run, send, stored
@@ -174,6 +175,42 @@ def test_recovery_makes_nothing_trusted(volume, own_instance, table, unloads):
     reader = done(volume, read, volume / "f", group="ci")
     assert reasons(reader) <= {"untrusted", "unrecorded"} and reasons(reader)
     assert unloads or {e["writer_id"] for e in reader.events("foreign")} == {writer.id}
+
+
+@pytest.mark.parametrize("has_copy", [True, False], ids=["of this version", "of 0.2"])
+def test_a_session_whose_row_is_not_recovered_keeps_its_policy(own_instance, has_copy):
+    write_config(events="none", listen="none")
+    agent = Agent()
+    empty, busy = (Cgroup().attach(allow=[ALLOWED]) for _ in range(2))
+    assert agent.stop() == 0
+    with busy.stepping(lambda step: step()) as step:
+        step()
+        s, path = Session(allow=[ALLOWED]), own_instance / "events.db"
+        succeed("ps")
+        with contextlib.closing(sqlite3.connect(path)) as db:
+            db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        for copy in [] if has_copy else pin_dir().glob("sessions/*/row"):
+            copy.unlink()
+        zero_pages(path, *pages_of(path, "sessions", "leaf"))
+        assert "table of sessions" in succeed("store", "--recover").stdout
+        assert not has_copy or {empty.name, busy.name, s.name} == set(listed())
+        for each in [busy, s] + [empty] * has_copy:
+            assert (each(connect, UNLISTED, 22), each(connect, ALLOWED, 22)) == (EPERM, 0)
+        succeed("isolate", busy.id)
+        assert busy(connect, ALLOWED, 22) == EPERM
+    s.finish()
+    succeed("unload", "--force")
+    assert busy(connect, UNLISTED, 22) == 0
+
+
+def test_a_session_whose_details_are_damaged_keeps_its_policy(own_instance):
+    group = Cgroup().attach(allow=[ALLOWED])
+    with contextlib.closing(sqlite3.connect(own_instance / "events.db")) as db, db:
+        db.execute("UPDATE sessions SET details = substr(details, 1, 20)")
+    run("true")
+    assert group(connect, UNLISTED, 22) == EPERM
+    assert listed()[group.name]["kind"] == "cgroup"
+    group.detach()
 
 
 def forget_the_backup(state):

@@ -91,12 +91,46 @@ static bool is_pinned_elsewhere(const struct pc_host *host, const struct pc_sess
 	       pc_map_set_is_elsewhere(host->instance, pc_json_number(row->details, "maps"));
 }
 
+/*
+ * Damage can take a row's details, and recovery then leaves a row that has ended. To go by such a
+ * row would take a live session's policy away.
+ */
+static bool is_false(const struct pc_instance *instance, const struct pc_session_row *row)
+{
+	struct pc_session session;
+
+	return !json_object_size(row->details) && instance->pins >= 0 &&
+	       !pc_map_find_session(instance, row->id, &session) && !session.closed;
+}
+
+static int replace_row(struct pc_host *host, uint64_t id)
+{
+	PC_TRY(pc_store_remove_session(host->store, id));
+	return pc_pinned_row_exists(host->instance, id) ?
+		       pc_pinned_row_restore(host->instance, host->store, id) :
+		       0;
+}
+
+/* First puts the pins' copy in place of a row that is missing or false. */
+static int get_row(struct pc_host *host, uint64_t id, struct pc_session_row *row)
+{
+	int result = pc_store_get_session(host->store, id, row);
+
+	if (result == -ENOENT ? !pc_pinned_row_exists(host->instance, id) :
+				result || !is_false(host->instance, row))
+		return result;
+	pc_session_row_clear(row);
+	PC_TRY(pc_store_begin(host->store, true));
+	PC_TRY(pc_store_end(host->store, replace_row(host, id)));
+	return pc_store_get_session(host->store, id, row);
+}
+
 /* Call with the session's lock, which this gives up. */
 static int sweep_session(struct pc_host *host, uint64_t id)
 {
 	__session_row struct pc_session_row row = { 0 };
 	__session_cgroup struct pc_session_cgroup *cg = NULL;
-	int result = pc_store_get_session(host->store, id, &row);
+	int result = get_row(host, id, &row);
 	const char *cgroup = json_string_value(json_object_get(row.details, "cgroup"));
 
 	/* Without its pins, a borrowed cgroup's path may well be another's by now. */
@@ -146,17 +180,6 @@ static bool is_listed(const pc_store_ids *ids, uint64_t id)
 	return false;
 }
 
-static int restore_row(struct pc_host *host, uint64_t id)
-{
-	__session_row struct pc_session_row row = { 0 };
-
-	if (pc_store_get_session(host->store, id, &row) != -ENOENT ||
-	    !pc_pinned_row_exists(host->instance, id))
-		return 0;
-	PC_TRY(pc_store_begin(host->store, true));
-	return pc_store_end(host->store, pc_pinned_row_restore(host->instance, host->store, id));
-}
-
 static int sweep_live_ones(struct pc_host *host, bool only_with_files, pc_store_ids *live)
 {
 	int result = pc_store_list_live(host->store, only_with_files, live);
@@ -182,12 +205,13 @@ void pc_sweep(struct pc_host *host)
 	if (pc_prog_group_is_loaded(host->instance, PC_PROGS_CORE))
 		pc_dir_list(host->instance->pins, "sessions", DT_DIR, &pinned);
 	pc_vec_each(name, &pinned) {
+		__session_row struct pc_session_row row = { 0 };
 		uint64_t id = strtoull(*name, NULL, 16);
 
 		if (is_listed(&live, id))
 			continue;
-		if (!restore_row(host, id))
-			pc_sweep_session(host, id);
+		get_row(host, id, &row); /* also for one whose `run` holds its lock */
+		pc_sweep_session(host, id);
 	}
 	pc_instance_reap_abandoned();
 }

@@ -50,6 +50,11 @@ int pc_store_end_session(struct pc_store *store, const struct pc_session_row *ro
 			 "iii", row->ended, (int64_t)row->status, row->id);
 }
 
+int pc_store_remove_session(struct pc_store *store, uint64_t id)
+{
+	return pc_db_run(store, "DELETE FROM sessions WHERE id = ?", "i", id);
+}
+
 int pc_store_amend_session(struct pc_store *store, uint64_t id, json_t *details)
 {
 	__session_row struct pc_session_row row = { 0 };

@@ -39,6 +39,7 @@ int pc_store_add_session(struct pc_store *store, const struct pc_session_row *ro
 
 /* Stores the row's `ended` and `status`. */
 int pc_store_end_session(struct pc_store *store, const struct pc_session_row *row);
+int pc_store_remove_session(struct pc_store *store, uint64_t id);
 
 /* Sets the keys of @details, and keeps the others. Call in a transaction. */
 int pc_store_amend_session(struct pc_store *store, uint64_t id, json_t *details);
