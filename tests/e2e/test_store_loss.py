@@ -194,7 +194,7 @@ def test_a_session_whose_row_is_not_recovered_keeps_its_policy(own_instance, has
         zero_pages(path, *pages_of(path, "sessions", "leaf"))
         assert "table of sessions" in succeed("store", "--recover").stdout
         assert not has_copy or {empty.name, busy.name, s.name} == set(listed())
-        for each in [busy, s] + [empty] * has_copy:
+        for each in empty, busy, s:
             assert (each(connect, UNLISTED, 22), each(connect, ALLOWED, 22)) == (EPERM, 0)
         succeed("isolate", busy.id)
         assert busy(connect, ALLOWED, 22) == EPERM
@@ -203,13 +203,69 @@ def test_a_session_whose_row_is_not_recovered_keeps_its_policy(own_instance, has
     assert busy(connect, UNLISTED, 22) == 0
 
 
-def test_a_session_whose_details_are_damaged_keeps_its_policy(own_instance):
+def edit_store(state, statement):
+    with contextlib.closing(sqlite3.connect(state / "events.db")) as db, db:
+        db.execute(statement)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "details = substr(details, 1, 20)",
+        """details = replace(details, '"kind":"cgroup"', '"kind":"cgrouq"')""",
+        "ended = 1",
+    ],
+    ids=["cut", "one byte", "ended"],
+)
+def test_a_session_whose_row_is_damaged_keeps_its_policy(own_instance, damage):
     group = Cgroup().attach(allow=[ALLOWED])
-    with contextlib.closing(sqlite3.connect(own_instance / "events.db")) as db, db:
-        db.execute("UPDATE sessions SET details = substr(details, 1, 20)")
+    edit_store(own_instance, f"UPDATE sessions SET {damage}")
     run("true")
     assert group(connect, UNLISTED, 22) == EPERM
     assert listed()[group.name]["kind"] == "cgroup"
+    group.detach()
+
+
+def test_a_damaged_row_from_before_a_reboot_is_found_and_stops_no_command(own_instance):
+    run("true")
+    succeed("unload")
+    edit_store(own_instance, "UPDATE sessions SET details = substr(details, 1, 20), ended = NULL")
+    assert run("true").status == 0 and not listed()
+    assert "1 events or sessions cannot be read" in portcullis("store", "--check").stderr
+    succeed("store", "--recover")
+    succeed("store", "--check")
+
+
+def back_up(state):
+    with contextlib.closing(sqlite3.connect(state / "events.db")) as db:
+        db.execute("VACUUM INTO 'backup'")
+
+
+def put_back(state):
+    LOSSES["removed"](state)
+    os.rename(shutil.copy("backup", state / "next"), state / "events.db")
+
+
+def test_a_store_from_a_backup_brings_no_rule_back(own_instance):
+    s = Session(allow=[UNLISTED])
+    back_up(own_instance)
+    succeed("reload", s.id, "--allow", "a.test")
+    put_back(own_instance)
+    succeed("grant", s.id, ALLOWED)
+    assert (s(connect, UNLISTED, 22), s(connect, ALLOWED, 22)) == (EPERM, 0)
+    s.finish()
+
+
+def test_a_store_from_a_backup_does_not_pass_a_live_session_off_as_ended(own_instance):
+    write_config(events="none", listen="none")
+    succeed("run", "--name", "build", "--", "true")
+    back_up(own_instance)
+    agent = Agent()
+    group = Cgroup(name="build").attach(allow=[ALLOWED])
+    assert agent.stop() == 0
+    put_back(own_instance)
+    assert f"({group.id}) is isolated" in succeed("isolate", "build").stdout
+    assert group(connect, ALLOWED, 22) == EPERM
     group.detach()
 
 

@@ -29,12 +29,25 @@ bool pc_targets_went_well(struct pc_targets *t, const struct pc_session_row *row
 	return !result;
 }
 
+static const struct pc_session_row *find_pinned(struct pc_targets *t, const char *name)
+{
+	if (t->host.instance && !t->live.len)
+		pc_pinned_rows_list(t->host.instance, &t->live);
+	for (size_t i = t->host.instance ? t->live.len : 0; i--;) {
+		const struct pc_session_row *row = &t->live.items[i];
+
+		if (!strcmp(name, pc_id_format(row->id).text) || !strcmp(name, row->name))
+			return row;
+	}
+	return NULL;
+}
+
 /*
- * The store knows ended sessions too, and which is the newest of a name. The pins stand in for it.
+ * The store knows ended sessions too, and which is the newest of a name. The pins stand in for it
+ * if it cannot be read, or knows less than they do.
  */
 int pc_targets_look_up(struct pc_targets *t, const char *name, struct pc_session_row *row)
 {
-	__session_rows pc_session_rows live = { 0 };
 	int result =
 		t->host.store ?
 			(t->are_writers ? pc_store_find_writer :
@@ -43,21 +56,16 @@ int pc_targets_look_up(struct pc_targets *t, const char *name, struct pc_session
 				"%.255s: no such session is running, and the store cannot be read",
 				name);
 	__free char *cause = pc_strdup(pc_error_message());
+	const struct pc_session_row *pinned = result || row->ended ? find_pinned(t, name) : NULL;
 
-	if (!result)
-		return 0;
-	if (t->host.instance)
-		pc_pinned_rows_list(t->host.instance, &live);
-	for (size_t i = live.len; i--;) {
-		__free char *id = pc_format(PC_ID_FORMAT, live.items[i].id);
-
-		if (!strcmp(name, id) || !strcmp(name, live.items[i].name)) {
-			*row = live.items[i];
-			live.items[i] = (struct pc_session_row){ 0 };
-			return 0;
-		}
-	}
-	return pc_fail(-result, "%s", cause);
+	if (!pinned || (!result && pinned->id != row->id && pinned->started < row->started))
+		return result ? pc_fail(-result, "%s", cause) : 0;
+	pc_session_row_clear(row);
+	*row = *pinned;
+	row->name = pc_strdup(pinned->name);
+	row->node = pc_strdup(pinned->node);
+	json_incref(row->details);
+	return 0;
 }
 
 /* Nodes name their jobs alike, so the newest of a name says little. @id stays 0 if none is live. */

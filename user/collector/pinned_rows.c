@@ -16,12 +16,17 @@ int pc_pinned_row_save(const struct pc_instance *instance, struct pc_store *stor
 	__session_row struct pc_session_row row = { 0 };
 	__free char *path = pc_link_pins_row_path(instance, id);
 	json_auto_t *copy = NULL, *policy = NULL;
+	struct pc_session session = { 0 }; /* one that is starting is not there yet */
 
 	PC_TRY(pc_store_get_session(store, id, &row));
+	if (!json_object_size(row.details))
+		return pc_fail(EBADMSG, "the store's row of the session is damaged");
+	pc_map_find_session(instance, id, &session);
 	PC_TRY(pc_store_get_small_policy(store, pc_json_string(row.details, "policy_digest"),
 					 POLICY_MAX, &policy));
-	copy = json_pack("{s:s,s:s,s:I,s:O,s:O*}", "name", row.name, "node", row.node, "started",
-			 (json_int_t)row.started, "details", row.details, "policy", policy);
+	copy = json_pack("{s:i,s:s,s:s,s:I,s:O,s:O*}", "generation", session.generation, "name",
+			 row.name, "node", row.node, "started", (json_int_t)row.started, "details",
+			 row.details, "policy", policy);
 	return pc_pin_json(path, copy);
 }
 
@@ -102,4 +107,56 @@ int pc_pinned_row_restore(const struct pc_instance *instance, struct pc_store *s
 	if (!copy)
 		return pc_fail(ENOENT, "the store does not know the session");
 	return add_row(store, &row, json_object_get(copy, "policy"));
+}
+
+/* A reload by an earlier version leaves the copy behind, which its generation shows. */
+static bool differs(json_t *details, const json_t *copy, const struct pc_session *session)
+{
+	json_t *copied = json_object_get(copy, "details");
+
+	json_object_del(details, "restored");
+	json_object_del(copied, "restored");
+	return copy && pc_json_number(copy, "generation") == session->generation &&
+	       !json_equal(details, copied);
+}
+
+/* Returns 1 or 0. A session is closed in the kernel before its end is recorded. */
+static int is_row_wrong(const struct pc_instance *instance, struct pc_store *store, uint64_t id)
+{
+	json_auto_t *copy = pc_link_pins_row(instance, id);
+	__session_row struct pc_session_row row = { 0 };
+	struct pc_session session;
+	int result = pc_store_get_session(store, id, &row);
+
+	if (!copy && pc_pinned_row_exists(instance, id))
+		return pc_fail(EIO, "cannot read the copy of the session's row");
+	if (result)
+		return result == -ENOENT ? copy != NULL : result;
+	result = pc_map_find_session(instance, id, &session);
+	if (result)
+		return result == -ENOENT ? 0 : result;
+	return !session.closed && (row.ended || !json_object_size(row.details) ||
+				   differs(row.details, copy, &session));
+}
+
+static int replace_if_wrong(const struct pc_instance *instance, struct pc_store *store, uint64_t id)
+{
+	int is_wrong = is_row_wrong(instance, store, id);
+
+	if (is_wrong <= 0)
+		return is_wrong;
+	PC_TRY(pc_store_remove_session(store, id));
+	return pc_pinned_row_exists(instance, id) ? pc_pinned_row_restore(instance, store, id) : 0;
+}
+
+/* The two also differ while a start or a reload is under way, so the look that counts is the
+ * second. */
+int pc_pinned_row_verify(const struct pc_instance *instance, struct pc_store *store, uint64_t id)
+{
+	int is_wrong = instance->pins < 0 ? 0 : is_row_wrong(instance, store, id);
+
+	if (is_wrong <= 0)
+		return is_wrong;
+	PC_TRY(pc_store_begin(store, true));
+	return pc_store_end(store, replace_if_wrong(instance, store, id));
 }

@@ -21,3 +21,10 @@ void pc_pinned_rows_list(const struct pc_instance *instance, pc_session_rows *ro
 
 /* Puts the session into a store that lacks it, in a transaction. -ENOENT: there is no copy. */
 int pc_pinned_row_restore(const struct pc_instance *instance, struct pc_store *store, uint64_t id);
+
+/*
+ * A store that was damaged, recovered or put back can be wrong about a live session. If it is, this
+ * replaces its row with the copy, or with none. Call it outside a transaction, and before a row is
+ * the ground for ending a session or for its next policy.
+ */
+int pc_pinned_row_verify(const struct pc_instance *instance, struct pc_store *store, uint64_t id);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "cgroup/members.h"
+#include "collector/pinned_rows.h"
 #include "events/decode.h"
 #include "inspect/gateways.h"
 #include "inspect/plan.h"
@@ -100,7 +101,9 @@ static int record(const struct joining *j, bool is_escapable)
 		json_object_set_new(fields, "ambiguous", json_true());
 	PC_TRY(pc_record_next_event(j->host->instance, j->host->store, j->row.id,
 				    PC_EVENT_CONTAINER, fields));
-	return is_escapable ? pc_store_amend_session(j->host->store, j->row.id, mark) : 0;
+	return is_escapable ?
+		       pc_pinned_row_amend(j->host->instance, j->host->store, j->row.id, mark) :
+		       0;
 }
 
 int pc_join(struct pc_host *host, uint64_t session, const struct pc_joining_container *container)
@@ -115,6 +118,7 @@ int pc_join(struct pc_host *host, uint64_t session, const struct pc_joining_cont
 	if (j.cgroup->fd < 0 || pc_map_find_session(host->instance, session, &j.settings) ||
 	    j.settings.closed)
 		return pc_fail(ESRCH, "it has ended");
+	PC_TRY(pc_pinned_row_verify(host->instance, host->store, session));
 	PC_TRY(pc_store_get_session(host->store, session, &j.row));
 	PC_TRY(pc_session_cgroup_amend(j.cgroup));
 	if (strcmp(j.cgroup->path, container->cgroup) != 0 ||
@@ -145,6 +149,7 @@ int pc_join_sandbox(struct pc_host *host, uint64_t session, pid_t sandbox)
 	json_auto_t *details = pc_session_process_details(sandbox);
 
 	pc_instance_lock(host->instance, PC_LOCK_CHANGE(session), true);
+	PC_TRY(pc_pinned_row_verify(host->instance, host->store, session));
 	PC_TRY(pc_store_get_session(host->store, session, &j.row));
 	if (pc_session_row_kind(&j.row) != PC_KIND_POD)
 		return pc_fail(EBUSY, "its cgroup already belongs to session %s", j.row.name);
@@ -154,7 +159,8 @@ int pc_join_sandbox(struct pc_host *host, uint64_t session, pid_t sandbox)
 	PC_TRY(pc_member_add(j.cgroup, 0, PC_MEMBER_NETWORK, NULL, j.settings.netns));
 	PC_TRY(pc_gateway_start(j.cgroup, sandbox));
 	PC_TRY(pc_store_begin(host->store, true));
-	return pc_store_end(host->store, pc_store_amend_session(host->store, session, details));
+	return pc_store_end(host->store,
+			    pc_pinned_row_amend(host->instance, host->store, session, details));
 }
 
 int pc_join_privileged(struct pc_host *host, uint64_t session, const char *name, const char *cgroup)

@@ -81,6 +81,7 @@ static int find_session(struct pc_keeper *k, uint64_t id, struct reload *r)
 
 	PC_TRY(pc_host_open(&k->host, true));
 	pc_instance_lock(k->host.instance, PC_LOCK_CHANGE(id), true);
+	PC_TRY(pc_pinned_row_verify(k->host.instance, k->host.store, id));
 	PC_TRY(pc_store_get_session(k->host.store, id, &s->row));
 	s->kind = pc_session_row_kind(&s->row);
 	s->cgroup = pc_session_cgroup_find(k->host.instance, id, NULL);
@@ -238,7 +239,7 @@ static int record_and_swap(struct reload *r, json_t *details, json_t *fields)
 	complete_details(r, details);
 	json_object_set(fields, "previous_digest",
 			json_object_get(s->row.details, "policy_digest"));
-	PC_TRY(pc_pinned_row_amend(instance, s->host->store, s->row.id, details));
+	PC_TRY(pc_store_amend_session(s->host->store, s->row.id, details));
 	PC_TRY(pc_record_next_event(instance, s->host->store, s->row.id, PC_EVENT_POLICY,
 				    json_incref(fields)));
 	if (r->control)
@@ -246,7 +247,8 @@ static int record_and_swap(struct reload *r, json_t *details, json_t *fields)
 					    json_incref(r->control)));
 	PC_TRY(pc_map_each(instance, "rules", carry_budget, r));
 	PC_TRY(pc_triggers_set(s->cgroup, r->policy));
-	return pc_control_swap(instance, r->after);
+	PC_TRY(pc_control_swap(instance, r->after));
+	return pc_pinned_row_save(instance, s->host->store, s->row.id);
 }
 
 static int swap(struct reload *r, json_t *details)
@@ -287,6 +289,10 @@ static int make_policy(const struct request *request, struct reload *r)
 		r->policy = pc_policy_copy(request->policy);
 		return 0;
 	}
+	if (!r->old_policy)
+		return pc_fail(
+			ENOENT,
+			"the store has lost its policy; give a whole one with 'reload --policy'");
 	/* An addition does not take the session away from its config. */
 	r->config = json_string_value(json_object_get(r->session->row.details, "config"));
 	present = present_policy(r);

@@ -91,38 +91,21 @@ static bool is_pinned_elsewhere(const struct pc_host *host, const struct pc_sess
 	       pc_map_set_is_elsewhere(host->instance, pc_json_number(row->details, "maps"));
 }
 
-/*
- * Damage can take a row's details, and recovery then leaves a row that has ended. To go by such a
- * row would take a live session's policy away.
- */
-static bool is_false(const struct pc_instance *instance, const struct pc_session_row *row)
+/* It is a probe, a start cut short or an earlier version's. We cannot tell which process is the
+ * command. */
+static int sweep_unrecorded(struct pc_host *host, struct pc_session_cgroup *cg)
 {
 	struct pc_session session;
+	bool is_in_use = cg->fd >= 0 && pc_cgroup_is_populated(cg->fd);
 
-	return !json_object_size(row->details) && instance->pins >= 0 &&
-	       !pc_map_find_session(instance, row->id, &session) && !session.closed;
-}
-
-static int replace_row(struct pc_host *host, uint64_t id)
-{
-	PC_TRY(pc_store_remove_session(host->store, id));
-	return pc_pinned_row_exists(host->instance, id) ?
-		       pc_pinned_row_restore(host->instance, host->store, id) :
-		       0;
-}
-
-/* First puts the pins' copy in place of a row that is missing or false. */
-static int get_row(struct pc_host *host, uint64_t id, struct pc_session_row *row)
-{
-	int result = pc_store_get_session(host->store, id, row);
-
-	if (result == -ENOENT ? !pc_pinned_row_exists(host->instance, id) :
-				result || !is_false(host->instance, row))
-		return result;
-	pc_session_row_clear(row);
-	PC_TRY(pc_store_begin(host->store, true));
-	PC_TRY(pc_store_end(host->store, replace_row(host, id)));
-	return pc_store_get_session(host->store, id, row);
+	if (cg->fd >= 0 && cg->is_borrowed)
+		is_in_use = !pc_link_pins_is_detached(cg->pin_dir) &&
+			    (is_in_use ||
+			     pc_map_find_session(host->instance, cg->session, &session) != -ENOENT);
+	if (is_in_use)
+		return 0;
+	pc_inspection_end(host, cg->session);
+	return pc_session_cgroup_destroy(cg);
 }
 
 /* Call with the session's lock, which this gives up. */
@@ -130,25 +113,19 @@ static int sweep_session(struct pc_host *host, uint64_t id)
 {
 	__session_row struct pc_session_row row = { 0 };
 	__session_cgroup struct pc_session_cgroup *cg = NULL;
-	int result = get_row(host, id, &row);
+	int result = pc_store_get_session(host->store, id, &row);
 	const char *cgroup = json_string_value(json_object_get(row.details, "cgroup"));
 
 	/* Without its pins, a borrowed cgroup's path may well be another's by now. */
 	cg = pc_session_cgroup_find(host->instance, id,
 				    pc_session_row_kind(&row) < PC_KIND_CGROUP ? cgroup : NULL);
-	if (result == -ENOENT) {
-		/*
-		 * A probe or a start cut short: we cannot tell which process is the command.
-		 */
-		bool busy = cg->fd >= 0 && pc_cgroup_is_populated(cg->fd) &&
-			    !(cg->is_borrowed && pc_link_pins_is_detached(cg->pin_dir));
-
-		if (busy)
-			return 0;
-		pc_inspection_end(host, id);
-		return pc_session_cgroup_destroy(cg);
+	if (result == -ENOENT || (!result && (row.ended || is_over(cg, &row)))) {
+		PC_TRY(pc_pinned_row_verify(host->instance, host->store, id));
+		pc_session_row_clear(&row);
+		result = pc_store_get_session(host->store, id, &row);
 	}
-	PC_TRY(result);
+	if (result)
+		return result == -ENOENT ? sweep_unrecorded(host, cg) : result;
 	if (is_pinned_elsewhere(host, cg, &row))
 		return 0;
 	return row.ended ? pc_session_cgroup_destroy(cg) : sweep_live(host, cg, &row);
@@ -205,13 +182,13 @@ void pc_sweep(struct pc_host *host)
 	if (pc_prog_group_is_loaded(host->instance, PC_PROGS_CORE))
 		pc_dir_list(host->instance->pins, "sessions", DT_DIR, &pinned);
 	pc_vec_each(name, &pinned) {
-		__session_row struct pc_session_row row = { 0 };
 		uint64_t id = strtoull(*name, NULL, 16);
 
 		if (is_listed(&live, id))
 			continue;
-		get_row(host, id, &row); /* also for one whose `run` holds its lock */
-		pc_sweep_session(host, id);
+		/* This also reaches a session whose `run` holds its lock. */
+		if (!pc_pinned_row_verify(host->instance, host->store, id))
+			pc_sweep_session(host, id);
 	}
 	pc_instance_reap_abandoned();
 }

@@ -73,10 +73,13 @@ static int check(struct pc_store *store)
 		return pc_fail(EBADMSG, "%s is damaged (%.200s); " PC_DB_RECOVER, store->path,
 			       pc_json_string(json_array_get(faults, 0), "fault"));
 	PC_TRY(pc_db_number(store, &unreadable,
-			    "SELECT count(*) FROM events WHERE NOT json_valid(fields)", ""));
+			    "SELECT (SELECT count(*) FROM events WHERE NOT json_valid(fields))"
+			    " + count(*) FROM sessions WHERE NOT json_valid(details)",
+			    ""));
 	if (unreadable)
 		return pc_fail(EBADMSG,
-			       "%s is damaged (%" PRId64 " events cannot be read); " PC_DB_RECOVER,
+			       "%s is damaged (%" PRId64
+			       " events or sessions cannot be read); " PC_DB_RECOVER,
 			       store->path, unreadable);
 	return version < PC_DB_FIRST_WITH_BLOCKS ? 0 : check_blocks(store);
 }
