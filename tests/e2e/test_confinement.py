@@ -20,15 +20,18 @@ CLIENTS = BUILD / "tests/clients"
 AF_TIPC = 30
 
 
+@contextlib.contextmanager
 def mock_daemon(path):
     """A socket that nothing accepts from. It turns readable when someone has called."""
-    if path[0] != "\0":
-        os.makedirs(os.path.dirname(path), exist_ok=True)
-        Path(path).unlink(missing_ok=True)
-    sock = socket.socket(socket.AF_UNIX)
-    sock.bind(path)
-    sock.listen()
-    return sock
+    with contextlib.ExitStack() as stack:
+        if path[0] != "\0":
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            Path(path).unlink(missing_ok=True)
+            stack.callback(os.unlink, path)  # or later tests would take the daemon for installed
+        sock = stack.enter_context(socket.socket(socket.AF_UNIX))
+        sock.bind(path)
+        sock.listen()
+        yield sock
 
 
 def was_called(sock):
