@@ -79,7 +79,6 @@ def test_libc_falls_back_from_nscd_to_dns(lab):
         in_thread(lambda: (client := daemon.accept()[0], daemon.shutdown(0), client.close()))
         system.sh("getent", "ahostsv4", "a.test")
         assert attempt(daemon.accept), "without portcullis, libc did not try nscd"
-    os.unlink("/run/nscd/socket")
 
 
 def test_an_abstract_socket_is_closed(needs):
@@ -321,5 +320,4 @@ def test_a_socket_that_libc_tries_by_itself_is_closed_with_no_alert(needs, path,
     assert result.readline() == "ready"
     with mock_daemon(path) as daemon:
         assert result.finish().stdout == "refused\n" and not was_called(daemon)
-    os.unlink(path)
     assert (result.alerts(), result.status) == (alerts, 123 if alerts else 0)

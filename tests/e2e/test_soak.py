@@ -284,7 +284,9 @@ def test_verdicts_and_accounts_hold_and_nothing_grows(lab, state, origin):
     Path("stop").touch()
     produced = {cgroup.id: outcome() for cgroup, outcome in traffic.items()}
     outcomes, whole = requests(), (200,) * 3 + (403,) * 3
-    assert outcomes[whole] and all(got == whole[: len(got)] for got in outcomes), outcomes
+    assert outcomes[whole] and all(got == whole[: len(got)] for got in outcomes), str(
+        [outcomes, *soak.inspected.events("request", status=502)]
+    )
     assert set(origin.seen()) == {"GET /", "GET /events"}
     system.wait_for(lambda: footprint_of(gateway)[0] <= IDLE_GATEWAY_FDS)
     assert (gateway_after := footprint_of(gateway)[1]) < gateway_before + 2048
