@@ -1,10 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 """Requests that a server might read otherwise than the gateway did. None of them reaches it."""
 
+import os
+import signal
+
 import pytest
 from attached import reload
 from harness import talk
 from inspected import SECURE, Inspected, ask_for, head, network
+from lab.system import wait_for
 from protocols import PROTOCOL_ERROR, Http2, each_build, plain  # noqa: F401
 
 pytestmark = [pytest.mark.heavy, pytest.mark.usefixtures("each_build")]
@@ -150,6 +154,31 @@ def test_one_dot_in_a_read_passes_if_it_does_in_both_readings(origin):
     lines = ["GET /open/./a", "GET /open/./private/key", "GET /./open/a", "POST /open/./a"]
     assert [session(over_tls, session, head(line)) for line in lines] == [200, 403, 403, 403]
     assert origin.seen() == lines[:1]
+
+
+def test_a_reload_during_a_servers_handshake_does_not_fail_it(lab, origin):
+    def ask_twice(step):
+        with session.secure(alpn=["http/1.1"]) as before:
+            step()
+            with session.secure(alpn=["http/1.1"]) as after:
+                step()
+                return [ask_for(sock, head("GET /"))[0] for sock in (before, after)]
+
+    def hellos():
+        return sum(b"\x16\x03\x01" in packet for packet in lab.wire.all())
+
+    session = Inspected()
+    os.kill(origin.pid, signal.SIGSTOP)
+    with session.stepping(ask_twice) as step:
+        try:
+            step()
+            wait_for(lambda: hellos() >= 1)
+            reload(session, **network({"preset": "read-only"}))
+            step()
+            wait_for(lambda: hellos() >= 2)
+        finally:
+            os.kill(origin.pid, signal.SIGCONT)
+    assert step.result == [200, 200] and not session.alerts()
 
 
 def test_a_reload_ends_a_websocket_that_no_rule_allows_now(origin):

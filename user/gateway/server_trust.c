@@ -13,12 +13,12 @@
 #include "pc/gateway_start.h"
 
 struct unparsed {
-	uint8_t *der; /* NULL once it is in the store */
+	uint8_t *der; /* NULL once it has been parsed */
 	long len;
 };
 
 static struct {
-	X509_STORE *store;
+	STACK_OF(X509) * parsed;
 	uint16_t generation;
 	PC_VEC(struct unparsed) waiting;
 } trust;
@@ -33,22 +33,21 @@ static void add_all(const char *pem)
 	BIO_free(in);
 }
 
-X509_STORE *pc_server_trust_store(void)
+static void follow_plan(void)
 {
 	const struct pc_plan *plan = pc_plan_current();
 	__free char *system = NULL;
 
-	if (trust.store && trust.generation == plan->generation)
-		return trust.store;
+	if (trust.parsed && trust.generation == plan->generation)
+		return;
 	while (trust.waiting.len)
 		OPENSSL_free(trust.waiting.items[--trust.waiting.len].der);
-	X509_STORE_free(trust.store);
-	trust.store = pc_must(X509_STORE_new());
+	sk_X509_pop_free(trust.parsed, X509_free);
+	trust.parsed = pc_must(sk_X509_new_null());
 	trust.generation = plan->generation;
 	system = pc_read_given_file(PC_GATEWAY_FD_SYSTEM_CAS, 0);
 	add_all(system);
 	add_all(pc_json_string(plan->document, "trusted"));
-	return trust.store;
 }
 
 static void parse_those_with(const X509_NAME *name)
@@ -59,13 +58,13 @@ static void parse_those_with(const X509_NAME *name)
 	if (!X509_NAME_get0_der(name, &wanted, &len))
 		return;
 	pc_vec_each(each, &trust.waiting) {
-		__certificate X509 *parsed = NULL;
+		X509 *parsed;
 
 		if (!each->der || !memmem(each->der, each->len, wanted, len))
 			continue;
 		parsed = d2i_X509(NULL, &(const uint8_t *){ each->der }, each->len);
-		if (parsed)
-			X509_STORE_add_cert(trust.store, parsed);
+		if (parsed && !sk_X509_push(trust.parsed, parsed))
+			pc_must(NULL);
 		OPENSSL_free(pc_take(each->der));
 	}
 }
@@ -74,7 +73,9 @@ int pc_server_trust_verify(X509_STORE_CTX *check, void *unused)
 {
 	STACK_OF(X509) *chain = X509_STORE_CTX_get0_untrusted(check);
 
+	follow_plan();
 	for (int i = 0; i < sk_X509_num(chain); i++)
 		parse_those_with(X509_get_issuer_name(sk_X509_value(chain, i)));
+	X509_STORE_CTX_set0_trusted_stack(check, trust.parsed);
 	return X509_verify_cert(check);
 }

@@ -4,8 +4,5 @@
 
 #include <openssl/x509_vfy.h>
 
-/* The store for the present plan. */
-X509_STORE *pc_server_trust_store(void);
-
-/* For SSL_CTX_set_cert_verify_callback. */
+/* For SSL_CTX_set_cert_verify_callback. It goes by the plan of that moment. */
 int pc_server_trust_verify(X509_STORE_CTX *check, void *unused);

@@ -174,7 +174,6 @@ SSL *pc_tls_towards_server(const char *host, unsigned int port, unsigned int off
 	if (offered)
 		SSL_set_alpn_protos(ssl, (const uint8_t *)list_of(offered),
 				    strlen(list_of(offered)));
-	SSL_set1_verify_cert_store(ssl, pc_server_trust_store());
 	SSL_set_connect_state(ssl);
 	return ssl;
 }
