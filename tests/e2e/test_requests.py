@@ -2,6 +2,7 @@
 """What clients are told of requests and what is recorded, whichever version of HTTP they use."""
 
 import base64
+import os
 import socket
 import sys
 from errno import ECONNABORTED, ECONNRESET
@@ -106,6 +107,34 @@ def test_a_server_with_a_bad_certificate_gets_no_request(origin, name, keys, why
         status, text = session.curl("-i", version, f"https://{name}:{SECURE}")
         assert status == 502 and "tls_certificate_error" in text and why in text
     assert not origin.seen() and session.alerts() == ["server_certificate"] * 2
+
+
+def certify(name, issuer=None, extension="basicConstraints=critical,CA:TRUE"):
+    signing = ["-CA", f"{issuer}.pem", "-CAkey", f"{issuer}.key"] if issuer else []
+    key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"]
+    files = ["-keyout", f"{name}.key", "-out", f"{name}.pem"]
+    subject = ["-subj", f"/CN={os.path.basename(name)}", "-addext", extension]
+    system.sh("openssl", "req", "-x509", "-config", "/dev/null", *key, *files, *subject, *signing)
+
+
+def test_a_servers_chain_has_to_lead_to_a_trusted_ca_which_need_not_be_a_root(lab):
+    os.mkdir("other")
+    certify("root")
+    certify("other/root")
+    certify("middle", "root")
+    certify("server", "middle", "subjectAltName=DNS:a.test")
+    serve = "openssl s_server -quiet -www -accept 8444 -cert server.pem -key server.key"
+    with system.in_network(lab.server_network):
+        server = lab.start_daemon(*serve.split(), "-cert_chain", "middle.pem")
+    try:
+        system.wait_for(lambda: not connect(ALLOWED, 8444))
+        for ca, status in ("root", 200), ("middle", 200), ("other/root", 502):
+            session = Inspected(upstream_ca=[os.path.abspath(f"{ca}.pem")])
+            assert session.curl("https://a.test:8444")[0] == status, ca
+            assert session.alerts() == ["server_certificate"] * (status == 502)
+    finally:
+        server.kill()
+        server.wait()
 
 
 def test_a_client_that_does_not_take_the_gateways_certificate_is_reported(lab, origin):
