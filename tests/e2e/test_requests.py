@@ -123,14 +123,14 @@ def test_a_servers_chain_has_to_lead_to_a_trusted_ca_which_need_not_be_a_root(la
     certify("other/root")
     certify("middle", "root")
     certify("server", "middle", "subjectAltName=DNS:a.test")
-    serve = "openssl s_server -quiet -www -accept 8444 -cert server.pem -key server.key"
+    serve = "openssl s_server -quiet -www -accept 8457 -cert server.pem -key server.key"
     with system.in_network(lab.server_network):
         server = lab.start_daemon(*serve.split(), "-cert_chain", "middle.pem")
     try:
-        system.wait_for(lambda: not connect(ALLOWED, 8444))
+        system.wait_for(lambda: not connect(ALLOWED, 8457))
         for ca, status in ("root", 200), ("middle", 200), ("other/root", 502):
             session = Inspected(upstream_ca=[os.path.abspath(f"{ca}.pem")])
-            assert session.curl("https://a.test:8444")[0] == status, ca
+            assert session.curl("https://a.test:8457")[0] == status, ca
             assert session.alerts() == ["server_certificate"] * (status == 502)
     finally:
         server.kill()
