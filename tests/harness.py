@@ -27,6 +27,12 @@ def portcullis(*args, **options):
     return subprocess.run(command, capture_output=True, text=True, timeout=5 * PATIENCE, **options)
 
 
+def succeed(*words):
+    shown = portcullis(*words)
+    assert shown.returncode == 0, shown.stderr
+    return shown
+
+
 def select_events(events, kind=None, **fields):
     fields.update({"type": kind} if kind else {})
     return [e for e in events if all(e.get(key) == value for key, value in fields.items())]

@@ -3,6 +3,8 @@
 import contextlib
 import ctypes
 import json
+import os
+import shutil
 import sqlite3
 import struct
 from collections import namedtuple
@@ -111,3 +113,14 @@ def to_format_3(state):
             db.execute(f"DROP TABLE {table}")
         db.execute("ALTER TABLE settings DROP COLUMN restored")
         db.execute("PRAGMA user_version = 3")
+
+
+def back_up(state):
+    with opened(state) as db:
+        db.execute("VACUUM INTO 'backup'")
+
+
+def put_back(state):
+    for path in state.glob("events.db*"):
+        path.unlink()
+    os.rename(shutil.copy("backup", state / "next"), state / "events.db")

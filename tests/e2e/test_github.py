@@ -17,6 +17,7 @@ from inspected import gateways, network
 from lab import forge
 from lab.lab import BUILD, UNLISTED
 from lab.system import mounted, sh, wait_for
+from stores import back_up, put_back
 
 pytestmark = pytest.mark.heavy
 
@@ -347,6 +348,25 @@ def test_a_runner_with_mounts_of_its_own_gives_each_job_a_private_volume(volume)
         assert step.log == "cachedmine\n", started.log + step.log
     assert session_in(started.log)["state"] == "ended" and os.listdir(volume) == ["old"]
     assert Path("/proc/self/mountinfo").read_text().count("\n") == before
+
+
+def test_an_ended_job_in_an_old_store_takes_no_volume_from_the_next(volume):
+    def job(meanwhile):
+        worker = Worker()
+        script = f"touch waits; until [ -e go ]; do sleep 0.05; done; echo mine >{volume}/new"
+        end = worker.begin(lambda w: [w.hook("started"), w.step(script), w.hook("completed")])
+        wait_for((worker.workspace / "waits").exists)
+        meanwhile(Path(os.environ["PORTCULLIS_STATE_DIR"]))
+        portcullis("ps")
+        (worker.workspace / "go").touch()
+        started, step, _ = end()
+        assert step.status == 0 and session_in(started.log)["state"] == "ended"
+
+    volume.chmod(0o777)
+    write_config(policy={"volumes": [{"path": str(volume), "write": "private"}]})
+    job(back_up)
+    job(put_back)
+    assert not os.listdir(volume)
 
 
 def test_doctor_starts_a_job_through_the_hook_of_a_runner_that_it_finds():

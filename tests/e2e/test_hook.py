@@ -18,6 +18,7 @@ from inspected import gateways, network
 from lab import system
 from lab.lab import SCRIPTED, UNLISTED
 from pins import leftovers, listed
+from stores import opened
 
 FETCH_BOTH = f"wget -qO- http://{UNLISTED}/; wget -qO- http://a.test/"
 INSPECTING = (READ_ONLY, "a.test", "bad.test")
@@ -139,6 +140,17 @@ def test_an_enforcing_session_can_start_one_that_has_its_own_resolver(lab, runti
     job = Cgroup().attach(allow=["a.test"])
     assert job(container.run).stdout == "hello from the lab\n"
     assert [event["addr"] for event in job.events(verdict="deny")] == [UNLISTED]
+
+
+def test_it_does_not_join_a_session_whose_policy_the_store_has_lost(own_instance, runtime):
+    job = Cgroup().attach("--audit")
+    with opened(own_instance) as db:
+        db.execute("DELETE FROM policies")
+    refused = job(Container(runtime, "echo ran", hooks=hook()).run)
+    assert refused.returncode and not refused.stdout
+    reload(job, {"mode": "audit"}, allow=["a.test"])
+    assert job(Container(runtime, "echo ran", hooks=hook()).run).stdout == "ran\n"
+    job.detach()
 
 
 def test_it_joins_every_session_of_a_nest(runtime):

@@ -16,7 +16,7 @@ from ci import READ_ONLY, THROUGH_GATEWAY, TRY_GATEWAY
 from containers import routed_network
 from credentials import URL, VALUE, credential
 from files import read, write
-from harness import ask, connect, in_child, portcullis, stored
+from harness import ask, connect, in_child, portcullis, stored, succeed
 from inspected import gateways, network
 from lab import system
 from lab.lab import ALLOWED, BUILD as BUILT, UNLISTED
@@ -32,6 +32,7 @@ from nri_runtime import (
     install_gate,
 )
 from pins import listed, pin_dir
+from stores import back_up, opened
 
 EXCHANGES = Path(__file__).parents[1] / "fuzz/corpus/nri"
 BUILD = {"portcullis/policy": "build"}
@@ -384,6 +385,23 @@ def test_a_privileged_container_marks_its_pod_once(runtime):
     assert [(e["container_name"], e["escapable"]) for e in pod.events("container")] == [
         ("engine", True)
     ]
+
+
+@heavy
+def test_a_privileged_container_does_not_make_an_old_store_count(runtime, own_instance):
+    start_agent(runtime.greet)
+    pod = Pod("team-a", BUILD)
+    start(runtime, pod)
+    name = pod.events("session_start")[0]["session_id"]
+    back_up(own_instance)
+    succeed("reload", name, "--allow", "a.test")
+    with opened(own_instance) as db:
+        db.execute("ATTACH 'backup' AS old")
+        db.execute("UPDATE sessions SET details = (SELECT details FROM old.sessions)")
+    assert runtime.tell(START_CONTAINER, pod, Container(pod, "engine", is_privileged=True)) == ""
+    wait_for(lambda: pod.events("container"))
+    succeed("grant", name, "b.test")
+    assert pod.events("policy")[-1]["policy"]["network"]["allow"][0] == "a.test"
 
 
 @pytest.fixture

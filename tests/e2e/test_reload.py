@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from attached import Cgroup, policy_file, reload
 from files import done, member, read, write
-from harness import Session, ask, connect, portcullis, send, start_child, stored, talk, tcp
+from harness import Session, ask, connect, portcullis, send, start_child, stored, succeed, talk, tcp
 from lab import dns, system
 from lab.lab import ALLOWED, SCRIPTED, SINK_PORT, UDP_PORT, UNLISTED
 from pins import keepers, leftovers, listed
@@ -246,3 +246,26 @@ def test_ctrl_c_does_not_cut_a_reload_short():
     words = ["portcullis", "reload", session.id, "--allow", ALLOWED]
     assert subprocess.run([*interrupting, *words]).returncode in (0, -signal.SIGINT)
     assert session(connect, ALLOWED, 22) == 0 and session.events("policy")
+
+
+@pytest.mark.heavy
+def test_a_grant_after_a_killed_reload_brings_no_rule_back():
+    session, outcomes = Session(), set()
+
+    def tighten(*injection):
+        succeed("reload", session.id, "--allow", UNLISTED)
+        tracing = ["strace", "-fqqo", "calls", "-ebpf", *injection]
+        subprocess.run([*tracing, "portcullis", "reload", session.id, "--allow", "a.test"])
+
+    tighten()
+    tighten()
+    callers = [line.split()[0] for line in Path("calls").read_text().splitlines() if "bpf(" in line]
+    calls = max(map(callers.count, set(callers)))
+    for count in range(calls - 15, calls + 2):
+        tighten(f"-einject=bpf:signal=KILL:when={count}")
+        verdict = session(connect, UNLISTED, 22)
+        succeed("grant", session.id, "b.test")
+        assert session(connect, UNLISTED, 22) == verdict, count
+        succeed("revoke", session.id, "b.test")
+        outcomes.add(verdict)
+    assert outcomes == {0, EPERM}

@@ -22,7 +22,7 @@ import pytest
 from attached import Cgroup, policy_file
 from disk import PAGE, fill, small_disk, zero_pages
 from files import append, done, member, read, write
-from harness import Session, ask, attempt, connect, portcullis, run, send, start_child, udp
+from harness import Session, ask, attempt, connect, portcullis, run, send, start_child, succeed, udp
 from lab import dns, system
 from lab.lab import ALLOWED, SCRIPTED, UDP_PORT, UNLISTED
 from lab.store_size import peak_size
@@ -42,12 +42,6 @@ def bystand():
         faults |= {connect(UNLISTED, 22), ask("secret.test")} - {EPERM}
         time.sleep(0.3 if IN_GUEST else 0.05)
     return faults
-
-
-def succeed(*words):
-    shown = portcullis(*words)
-    assert shown.returncode == 0, shown.stderr
-    return shown
 
 
 class Faults:

@@ -12,7 +12,7 @@ from agent import Agent, write_config, written
 from attached import Cgroup
 from disk import PAGE, pages_of, zero_pages
 from files import done, read, write
-from harness import Session, connect, portcullis, run, send, stored
+from harness import Session, connect, portcullis, run, send, succeed, stored
 from lab.lab import ALLOWED, UDP_PORT, UNLISTED
 from lab.system import wait_for
 from pins import listed, pin_dir
@@ -26,12 +26,6 @@ LOSSES = {
     "moved": lambda state: os.rename(state / "events.db", state / "aside.db"),
     "directory": lambda state: os.rename(state, "gone"),
 }
-
-
-def succeed(*words):
-    shown = portcullis(*words)
-    assert shown.returncode == 0, shown.stderr
-    return shown
 
 
 def reasons(session):
@@ -234,39 +228,6 @@ def test_a_damaged_row_from_before_a_reboot_is_found_and_stops_no_command(own_in
     assert "1 events or sessions cannot be read" in portcullis("store", "--check").stderr
     succeed("store", "--recover")
     succeed("store", "--check")
-
-
-def back_up(state):
-    with contextlib.closing(sqlite3.connect(state / "events.db")) as db:
-        db.execute("VACUUM INTO 'backup'")
-
-
-def put_back(state):
-    LOSSES["removed"](state)
-    os.rename(shutil.copy("backup", state / "next"), state / "events.db")
-
-
-def test_a_store_from_a_backup_brings_no_rule_back(own_instance):
-    s = Session(allow=[UNLISTED])
-    back_up(own_instance)
-    succeed("reload", s.id, "--allow", "a.test")
-    put_back(own_instance)
-    succeed("grant", s.id, ALLOWED)
-    assert (s(connect, UNLISTED, 22), s(connect, ALLOWED, 22)) == (EPERM, 0)
-    s.finish()
-
-
-def test_a_store_from_a_backup_does_not_pass_a_live_session_off_as_ended(own_instance):
-    write_config(events="none", listen="none")
-    succeed("run", "--name", "build", "--", "true")
-    back_up(own_instance)
-    agent = Agent()
-    group = Cgroup(name="build").attach(allow=[ALLOWED])
-    assert agent.stop() == 0
-    put_back(own_instance)
-    assert f"({group.id}) is isolated" in succeed("isolate", "build").stdout
-    assert group(connect, ALLOWED, 22) == EPERM
-    group.detach()
 
 
 def forget_the_backup(state):

@@ -10,6 +10,7 @@
 #include "agent/status.h"
 #include "agent/unable_node.h"
 #include "base/clock.h"
+#include "collector/pinned_rows.h"
 #include "fleet/node_state.h"
 #include "fleet/uri.h"
 #include "loader/admitted_pods.h"
@@ -76,11 +77,23 @@ static void reload_session(struct pc_agent *a, const struct pc_session_row *row,
 	}
 }
 
+static int list_verified(const struct pc_host *host, pc_session_rows *rows)
+{
+	__vec pc_store_ids live = { 0 };
+
+	PC_TRY(pc_store_list_live(host->store, false, &live));
+	pc_vec_each(id, &live)
+		if (pc_pinned_row_verify(host->instance, host->store, *id))
+			pc_say("warning: session " PC_ID_FORMAT " may keep its policy: %s", *id,
+			       pc_error_message());
+	return pc_store_list_sessions(host->store, false, rows);
+}
+
 static void reload_sessions(struct pc_agent *a, bool is_start)
 {
 	__session_rows pc_session_rows rows = { 0 };
 
-	if (pc_store_list_sessions(a->host.store, false, &rows))
+	if (list_verified(&a->host, &rows))
 		pc_say("warning: the sessions keep their policies: %s", pc_error_message());
 	pc_vec_each(row, &rows)
 		if (pc_json_is(row->details, "config", pc_config_path(a->config)))

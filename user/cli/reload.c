@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "cgroup/nesting.h"
 #include "cli/policy_options.h"
+#include "collector/pinned_rows.h"
 #include "session/host.h"
 
 struct options {
@@ -18,12 +19,14 @@ struct options {
 static int find_session(const char *name_or_id, struct pc_session_row *row)
 {
 	__host struct pc_host host = { 0 };
+	__session_row struct pc_session_row found = { 0 };
 	int result = pc_host_open(&host, false);
 
 	if (result == -ENOENT)
 		return pc_fail(ENOENT, "%s: there is no such session; nothing has run here yet",
 			       name_or_id);
-	return result ?: pc_store_find_session(host.store, name_or_id, row);
+	PC_TRY(result ?: pc_store_find_session(host.store, name_or_id, &found));
+	return pc_pinned_row_get_verified(host.instance, host.store, found.id, row);
 }
 
 static int check_options(const struct options *options)

@@ -9,12 +9,14 @@
 #include "collector/pinned_rows.h"
 #include "fleet/orders.h"
 #include "fleet/record.h"
+#include "loader/maps.h"
 #include "session/own_events.h"
 
 void pc_targets_clear(struct pc_targets *t)
 {
 	pc_session_rows_clear(&t->rows);
-	pc_session_rows_clear(&t->live);
+	pc_session_rows_clear(&t->pinned);
+	pc_session_rows_clear(&t->live_in_fleet);
 	free(t->store_fault);
 	pc_host_close(&t->host);
 }
@@ -31,15 +33,23 @@ bool pc_targets_went_well(struct pc_targets *t, const struct pc_session_row *row
 
 static const struct pc_session_row *find_pinned(struct pc_targets *t, const char *name)
 {
-	if (t->host.instance && !t->live.len)
-		pc_pinned_rows_list(t->host.instance, &t->live);
-	for (size_t i = t->host.instance ? t->live.len : 0; i--;) {
-		const struct pc_session_row *row = &t->live.items[i];
+	if (t->host.instance && !t->pinned.len)
+		pc_pinned_rows_list(t->host.instance, &t->pinned);
+	for (size_t i = t->pinned.len; i--;) {
+		const struct pc_session_row *row = &t->pinned.items[i];
 
 		if (!strcmp(name, pc_id_format(row->id).text) || !strcmp(name, row->name))
 			return row;
 	}
 	return NULL;
+}
+
+static bool is_live(const struct pc_targets *t, const struct pc_session_row *row)
+{
+	struct pc_session session;
+
+	return !row->ended && t->host.instance &&
+	       !pc_map_find_session(t->host.instance, row->id, &session);
 }
 
 /*
@@ -56,7 +66,8 @@ int pc_targets_look_up(struct pc_targets *t, const char *name, struct pc_session
 				"%.255s: no such session is running, and the store cannot be read",
 				name);
 	__free char *cause = pc_strdup(pc_error_message());
-	const struct pc_session_row *pinned = result || row->ended ? find_pinned(t, name) : NULL;
+	const struct pc_session_row *pinned =
+		result || !is_live(t, row) ? find_pinned(t, name) : NULL;
 
 	if (!pinned || (!result && pinned->id != row->id && pinned->started < row->started))
 		return result ? pc_fail(-result, "%s", cause) : 0;
@@ -71,9 +82,9 @@ int pc_targets_look_up(struct pc_targets *t, const char *name, struct pc_session
 /* Nodes name their jobs alike, so the newest of a name says little. @id stays 0 if none is live. */
 static int find_live_in_fleet(struct pc_targets *t, const char *name, uint64_t *id)
 {
-	if (!t->live.len)
-		PC_TRY(pc_store_list_sessions(t->host.store, false, &t->live));
-	pc_vec_each(row, &t->live) {
+	if (!t->live_in_fleet.len)
+		PC_TRY(pc_store_list_sessions(t->host.store, false, &t->live_in_fleet));
+	pc_vec_each(row, &t->live_in_fleet) {
 		if (strcmp(row->name, name) != 0)
 			continue;
 		if (*id)

@@ -11,8 +11,7 @@ typedef PC_VEC(const struct pc_session_row *) pc_target_list;
 struct pc_targets {
 	struct pc_host host;
 	pc_session_rows rows;
-	pc_session_rows
-		live; /* all of the fleet's or the pins', once one has to be looked up there */
+	pc_session_rows pinned, live_in_fleet; /* each is filled when it is first searched */
 	char *store_fault;
 	bool are_writers; /* so ended sessions of the same name matter too */
 	int status;

@@ -11,23 +11,30 @@
 
 #define POLICY_MAX (256 << 10) /* without it, events only lack their rules' text */
 
-int pc_pinned_row_save(const struct pc_instance *instance, struct pc_store *store, uint64_t id)
+int pc_pinned_row_save_for(const struct pc_instance *instance, struct pc_store *store, uint64_t id,
+			   uint16_t generation)
 {
 	__session_row struct pc_session_row row = { 0 };
 	__free char *path = pc_link_pins_row_path(instance, id);
 	json_auto_t *copy = NULL, *policy = NULL;
-	struct pc_session session = { 0 }; /* one that is starting is not there yet */
 
 	PC_TRY(pc_store_get_session(store, id, &row));
 	if (!json_object_size(row.details))
 		return pc_fail(EBADMSG, "the store's row of the session is damaged");
-	pc_map_find_session(instance, id, &session);
 	PC_TRY(pc_store_get_small_policy(store, pc_json_string(row.details, "policy_digest"),
 					 POLICY_MAX, &policy));
-	copy = json_pack("{s:i,s:s,s:s,s:I,s:O,s:O*}", "generation", session.generation, "name",
-			 row.name, "node", row.node, "started", (json_int_t)row.started, "details",
+	copy = json_pack("{s:i,s:s,s:s,s:I,s:O,s:O*}", "generation", generation, "name", row.name,
+			 "node", row.node, "started", (json_int_t)row.started, "details",
 			 row.details, "policy", policy);
 	return pc_pin_json(path, copy);
+}
+
+int pc_pinned_row_save(const struct pc_instance *instance, struct pc_store *store, uint64_t id)
+{
+	struct pc_session session = { 0 }; /* one that is starting is not there yet */
+
+	pc_map_find_session(instance, id, &session);
+	return pc_pinned_row_save_for(instance, store, id, session.generation);
 }
 
 bool pc_pinned_row_exists(const struct pc_instance *instance, uint64_t id)
@@ -109,7 +116,8 @@ int pc_pinned_row_restore(const struct pc_instance *instance, struct pc_store *s
 	return add_row(store, &row, json_object_get(copy, "policy"));
 }
 
-/* A reload by an earlier version leaves the copy behind, which its generation shows. */
+/* A reload by an earlier version leaves the copy behind, and one that is killed can leave it ahead.
+ */
 static bool differs(json_t *details, const json_t *copy, const struct pc_session *session)
 {
 	json_t *copied = json_object_get(copy, "details");
@@ -149,8 +157,7 @@ static int replace_if_wrong(const struct pc_instance *instance, struct pc_store 
 	return pc_pinned_row_exists(instance, id) ? pc_pinned_row_restore(instance, store, id) : 0;
 }
 
-/* The two also differ while a start or a reload is under way, so the look that counts is the
- * second. */
+/* They also differ during a start or a reload, so only a look within a transaction counts. */
 int pc_pinned_row_verify(const struct pc_instance *instance, struct pc_store *store, uint64_t id)
 {
 	int is_wrong = instance->pins < 0 ? 0 : is_row_wrong(instance, store, id);
@@ -159,4 +166,11 @@ int pc_pinned_row_verify(const struct pc_instance *instance, struct pc_store *st
 		return is_wrong;
 	PC_TRY(pc_store_begin(store, true));
 	return pc_store_end(store, replace_if_wrong(instance, store, id));
+}
+
+int pc_pinned_row_get_verified(const struct pc_instance *instance, struct pc_store *store,
+			       uint64_t id, struct pc_session_row *row)
+{
+	PC_TRY(pc_pinned_row_verify(instance, store, id));
+	return pc_store_get_session(store, id, row);
 }

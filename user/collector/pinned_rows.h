@@ -10,6 +10,11 @@
 
 /* Copies what @store has of the session. */
 int pc_pinned_row_save(const struct pc_instance *instance, struct pc_store *store, uint64_t id);
+
+/* The same, for a policy that is about to take effect. The copy counts only once it has. */
+int pc_pinned_row_save_for(const struct pc_instance *instance, struct pc_store *store, uint64_t id,
+			   uint16_t generation);
+
 bool pc_pinned_row_exists(const struct pc_instance *instance, uint64_t id);
 
 /* Sets the keys of @details in both. Call in a transaction. */
@@ -24,7 +29,10 @@ int pc_pinned_row_restore(const struct pc_instance *instance, struct pc_store *s
 
 /*
  * A store that was damaged, recovered or put back can be wrong about a live session. If it is, this
- * replaces its row with the copy, or with none. Call it outside a transaction, and before a row is
- * the ground for ending a session or for its next policy.
+ * replaces its row with the copy, or with none. Call it outside a transaction.
  */
 int pc_pinned_row_verify(const struct pc_instance *instance, struct pc_store *store, uint64_t id);
+
+/* The same, and then the row. Only such a row is a ground for a session's end or next policy. */
+int pc_pinned_row_get_verified(const struct pc_instance *instance, struct pc_store *store,
+			       uint64_t id, struct pc_session_row *row);

@@ -180,7 +180,7 @@ static int finish(struct pc_host *host, struct pc_session_cgroup *cg, struct pc_
 	}
 	pc_inspection_end(host, row->id);
 	PC_TRY(pc_session_cgroup_close(cg));
-	PC_TRY(pc_job_mounts_remove(json_object_get(row->details, "job_mounts")));
+	PC_TRY(pc_job_mounts_remove_after(host->instance, row));
 	PC_TRY(pc_collector_drain(host->collector));
 	if (json_array_size(json_object_get(row->details, "filesystems")))
 		PC_TRY(pc_label_journal_save(host->journal));

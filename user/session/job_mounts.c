@@ -4,6 +4,7 @@
 #include <sys/mount.h>
 
 #include "base/text.h"
+#include "collector/pinned_rows.h"
 #include "files/mount_plan.h"
 #include "sys/mounts.h"
 #include "sys/process.h"
@@ -108,4 +109,23 @@ int pc_job_mounts_remove(const json_t *mounts)
 		return 0;
 	return pc_mount_view_visit(&(struct pc_mount_view){ (pid_t)pc_json_number(mounts, "pid") },
 				   unmount_points, json_object_get(mounts, "points"));
+}
+
+/* A store from a backup has a job end twice, and by then its mounts' ids can be the next job's. */
+int pc_job_mounts_remove_after(const struct pc_instance *instance, const struct pc_session_row *row)
+{
+	json_auto_t *mounts = json_deep_copy(json_object_get(row->details, "job_mounts"));
+	__session_rows pc_session_rows live = { 0 };
+	const char *id;
+	json_t *point;
+
+	if (mounts)
+		pc_pinned_rows_list(instance, &live);
+	pc_vec_each(other, &live) {
+		json_t *kept = json_object_get(other->details, "job_mounts");
+
+		json_object_foreach(json_object_get(kept, "points"), id, point)
+			json_object_del(json_object_get(mounts, "points"), id);
+	}
+	return pc_job_mounts_remove(mounts);
 }

@@ -16,3 +16,7 @@ int pc_job_mounts_make(struct pc_live_session *session);
 
 /* @mounts may be NULL. */
 int pc_job_mounts_remove(const json_t *mounts);
+
+/* The same, for the session of @row, which has been closed. */
+int pc_job_mounts_remove_after(const struct pc_instance *instance,
+			       const struct pc_session_row *row);

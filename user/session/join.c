@@ -41,6 +41,10 @@ static int add_resolvers(const struct joining *j)
 
 	PC_TRY(pc_store_get_policy(j->host->store, pc_json_string(j->row.details, "policy_digest"),
 				   &policy));
+	if (!policy)
+		return pc_fail(
+			ENOENT,
+			"the store has lost its policy; give a whole one with 'reload --policy'");
 	if (json_array_size(json_object_get(json_object_get(policy, "network"), "resolvers")))
 		return 0;
 	PC_TRY(pc_network_read(&network, &j->container->view));
@@ -118,8 +122,7 @@ int pc_join(struct pc_host *host, uint64_t session, const struct pc_joining_cont
 	if (j.cgroup->fd < 0 || pc_map_find_session(host->instance, session, &j.settings) ||
 	    j.settings.closed)
 		return pc_fail(ESRCH, "it has ended");
-	PC_TRY(pc_pinned_row_verify(host->instance, host->store, session));
-	PC_TRY(pc_store_get_session(host->store, session, &j.row));
+	PC_TRY(pc_pinned_row_get_verified(host->instance, host->store, session, &j.row));
 	PC_TRY(pc_session_cgroup_amend(j.cgroup));
 	if (strcmp(j.cgroup->path, container->cgroup) != 0 ||
 	    pc_session_row_kind(&j.row) != PC_KIND_CONTAINER)
@@ -149,8 +152,7 @@ int pc_join_sandbox(struct pc_host *host, uint64_t session, pid_t sandbox)
 	json_auto_t *details = pc_session_process_details(sandbox);
 
 	pc_instance_lock(host->instance, PC_LOCK_CHANGE(session), true);
-	PC_TRY(pc_pinned_row_verify(host->instance, host->store, session));
-	PC_TRY(pc_store_get_session(host->store, session, &j.row));
+	PC_TRY(pc_pinned_row_get_verified(host->instance, host->store, session, &j.row));
 	if (pc_session_row_kind(&j.row) != PC_KIND_POD)
 		return pc_fail(EBUSY, "its cgroup already belongs to session %s", j.row.name);
 	if (pc_json_number(j.row.details, "pid") == sandbox)
@@ -172,6 +174,7 @@ int pc_join_privileged(struct pc_host *host, uint64_t session, const char *name,
 	struct joining j = { host, &container, .row.id = session };
 
 	pc_attach_watch_for_strays(host->instance);
+	PC_TRY(pc_pinned_row_verify(host->instance, host->store, session));
 	PC_TRY(pc_store_begin(host->store, true));
 	return pc_store_end(host->store, record(&j, true));
 }

@@ -81,8 +81,7 @@ static int find_session(struct pc_keeper *k, uint64_t id, struct reload *r)
 
 	PC_TRY(pc_host_open(&k->host, true));
 	pc_instance_lock(k->host.instance, PC_LOCK_CHANGE(id), true);
-	PC_TRY(pc_pinned_row_verify(k->host.instance, k->host.store, id));
-	PC_TRY(pc_store_get_session(k->host.store, id, &s->row));
+	PC_TRY(pc_pinned_row_get_verified(k->host.instance, k->host.store, id, &s->row));
 	s->kind = pc_session_row_kind(&s->row);
 	s->cgroup = pc_session_cgroup_find(k->host.instance, id, NULL);
 	if (s->row.ended || s->cgroup->fd < 0 ||
@@ -247,8 +246,17 @@ static int record_and_swap(struct reload *r, json_t *details, json_t *fields)
 					    json_incref(r->control)));
 	PC_TRY(pc_map_each(instance, "rules", carry_budget, r));
 	PC_TRY(pc_triggers_set(s->cgroup, r->policy));
-	PC_TRY(pc_control_swap(instance, r->after));
-	return pc_pinned_row_save(instance, s->host->store, s->row.id);
+	PC_TRY(pc_pinned_row_save_for(instance, s->host->store, s->row.id, s->cgroup->generation));
+	return pc_control_swap(instance, r->after);
+}
+
+static int take_copy_back(const struct reload *r, int failure)
+{
+	__free char *cause = pc_strdup(pc_error_message());
+	const struct pc_host *host = r->session->host;
+
+	pc_pinned_row_save(host->instance, host->store, r->session->row.id);
+	return pc_fail(-failure, "%s", cause);
 }
 
 static int swap(struct reload *r, json_t *details)
@@ -265,7 +273,7 @@ static int swap(struct reload *r, json_t *details)
 	result = pc_store_end(store, record_and_swap(r, details, fields));
 	if (result && (pc_map_find_session(cg->instance, cg->session, &now) ||
 		       now.generation != cg->generation))
-		return result;
+		return take_copy_back(r, result);
 	if (result)
 		pc_say("warning: the new policy is in force, but that could not be recorded: %s",
 		       pc_error_message());

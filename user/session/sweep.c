@@ -91,8 +91,7 @@ static bool is_pinned_elsewhere(const struct pc_host *host, const struct pc_sess
 	       pc_map_set_is_elsewhere(host->instance, pc_json_number(row->details, "maps"));
 }
 
-/* It is a probe, a start cut short or an earlier version's. We cannot tell which process is the
- * command. */
+/* A probe, a start cut short or an earlier version's session. None says which is its command. */
 static int sweep_unrecorded(struct pc_host *host, struct pc_session_cgroup *cg)
 {
 	struct pc_session session;
@@ -120,9 +119,8 @@ static int sweep_session(struct pc_host *host, uint64_t id)
 	cg = pc_session_cgroup_find(host->instance, id,
 				    pc_session_row_kind(&row) < PC_KIND_CGROUP ? cgroup : NULL);
 	if (result == -ENOENT || (!result && (row.ended || is_over(cg, &row)))) {
-		PC_TRY(pc_pinned_row_verify(host->instance, host->store, id));
 		pc_session_row_clear(&row);
-		result = pc_store_get_session(host->store, id, &row);
+		result = pc_pinned_row_get_verified(host->instance, host->store, id, &row);
 	}
 	if (result)
 		return result == -ENOENT ? sweep_unrecorded(host, cg) : result;
