@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /*
  * A trace asks about the same sessions again and again, and each question would be a round trip. So
- * a small session that has been asked about a few times is fetched whole, and its further pages are
- * made here.
+ * a small session is fetched whole after a few narrow questions or one broad one, and its further
+ * pages are made here.
  */
 #include "fleet/record_pages.h"
 
@@ -87,6 +87,13 @@ static uint64_t session_of(struct pc_fleet_record *r, const struct pc_scan_filte
 	return f->session ?: f->last - 1 == f->after && seen->id == f->last ? seen->session : 0;
 }
 
+/* For some types of event, the server goes through all of the session's anyway. */
+static bool is_broad(const struct pc_scan_filter *f)
+{
+	return (f->kinds & PC_KINDS_QUIET) && ~f->kinds && !f->after && !f->keys.subject &&
+	       !f->keys.object && !f->keys.writer;
+}
+
 int pc_fleet_page_from_session(struct pc_fleet_record *r, const struct pc_scan_filter *f,
 			       struct pc_fleet_page *page)
 {
@@ -97,6 +104,8 @@ int pc_fleet_page_from_session(struct pc_fleet_record *r, const struct pc_scan_f
 
 	if (!session || f->sessions || f->or_below)
 		return false;
+	if (is_broad(f))
+		*asks = ASKS_BEFORE;
 	if (*asks < ASKS_BEFORE) {
 		++*asks;
 		return false;
