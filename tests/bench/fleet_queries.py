@@ -9,7 +9,7 @@ import time
 
 from .fleet import new_fleet
 from .queries import JOBS, START, show_queries
-from .rig import BenchLab
+from .rig import BenchLab, timed
 
 NODES = 100
 CONNECT, FILE, CONSUME = 2, 5, 8  # as in include/pc/event.h
@@ -75,3 +75,5 @@ def main(lab: BenchLab) -> None:
         print(f"\n{JOBS * 1000:,} events of {NODES} nodes, in {size >> 20:,} MiB", end="")
         print(f"; made in {time.monotonic() - start:.0f} s")
         show_queries("--fleet")
+        seconds = timed("sh", "-c", "portcullis report --fleet --trace job-9001 >/dev/null")
+        print(f"{seconds:7.1f} s for `report --trace`, reaching 1,000 jobs")

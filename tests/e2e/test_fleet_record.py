@@ -167,6 +167,29 @@ def test_a_long_record_is_read_in_pages_whether_a_path_is_common_or_rare(
     assert recorded("--session", session.id, "-n", 2000) == session.all[-2000:]
 
 
+def test_a_groups_long_record_comes_whole_across_a_lull(postgres, new_node, monkeypatch):
+    fleet, node, count = Fleet(postgres), new_node("busy"), 220_000
+    fleet.join(node)
+    monkeypatch.setenv("PORTCULLIS_FLEET", fleet.reader)
+    with node:
+        session = run("true", policy={"group": "ci"})
+    fleet.catch_up()
+    node.stop()
+    fleet.sql(
+        f"""
+        CREATE TABLE later (LIKE event_rows);
+        INSERT INTO later (id, time, session, seq, nanoseconds, kind, type, verdict, fields)
+        SELECT id + n, time + interval '1 year' + (n / 3 + n / 150000 * 1e6) * interval '1 ms',
+            session, seq + n, 0, kind, type, verdict, '{{}}'
+        FROM (SELECT * FROM event_rows ORDER BY id DESC LIMIT 1) e, generate_series(1, {count}) n;
+        ALTER TABLE event_rows ATTACH PARTITION later DEFAULT;
+        UPDATE nodes SET sent = sent + {count}
+        """
+    )
+    numbers = [event["seq"] for event in recorded("--group", "ci")]
+    assert numbers == list(range(1, len(session.all) + count + 1))
+
+
 def test_following_misses_nothing_and_outlasts_a_restart(fleet):
     fleet.catch_up()
     words = ["portcullis", "tail", "--fleet", "--json", "-f", "-n", "1"]

@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "fleet/record_pages.h"
 
+#include "base/clock.h"
+
 #define FIRST_PAGE 1024
 #define PAGE_GROWTH 8
 #define PAGE_MAX 65536
+#define REACH_MAX (365 * PC_SECONDS_A_DAY * PC_SECOND)
 #define COMMON 20000 /* events of one subject */
 
 struct query {
@@ -151,16 +154,45 @@ static void build(struct query *q, const struct pc_scan_filter *f, const struct 
 	add(q, "id%s LIMIT $3", way);
 }
 
+static int ask(struct pc_fleet_record *r, const struct pc_scan_filter *f,
+	       const struct pc_fleet_page *page, struct pc_fleet_answer **answer)
+{
+	__cleanup(clear_query) struct query q = { 0 };
+
+	number(&q, r->infers);
+	build(&q, f, page);
+	return pc_fleet_record_ask(r, pc_buffer_text(&q.sql), &q.params, answer);
+}
+
+/*
+ * To find all the rest first, for each page of a long scan, would take quadratic time. So this
+ * looks only twice as far ahead as the last page reached, and gives an answer only if that fills a
+ * page.
+ */
+static int ask_nearby(struct pc_fleet_record *r, const struct pc_scan_filter *f,
+		      const struct pc_fleet_page *page, struct pc_fleet_answer **answer)
+{
+	int64_t first = pc_fleet_row_time(page->answer->rows, 0),
+		last = pc_fleet_row_time(page->answer->rows, PAGE_MAX - 1);
+	struct pc_scan_filter nearby = *f;
+
+	nearby.until = MIN(f->until, last + 2 * MIN(last - first, REACH_MAX));
+	PC_TRY(ask(r, &nearby, page, answer));
+	if (pc_pq.ntuples((*answer)->rows) < PAGE_MAX)
+		pc_fleet_answer_release(pc_take(*answer));
+	return 0;
+}
+
 int pc_fleet_page_next(struct pc_fleet_record *r, const struct pc_scan_filter *f,
 		       struct pc_fleet_page *page)
 {
-	__cleanup(clear_query) struct query q = { 0 };
 	struct pc_fleet_answer *answer = NULL;
 
+	if (page->order.len == PAGE_MAX && f->order == PC_BY_TIME && !f->backwards &&
+	    finds_first(f, page))
+		PC_TRY(ask_nearby(r, f, page, &answer));
 	page->size = page->size ? MIN(page->size * PAGE_GROWTH, PAGE_MAX) : FIRST_PAGE;
-	number(&q, r->infers);
-	build(&q, f, page);
-	PC_TRY(pc_fleet_record_ask(r, pc_buffer_text(&q.sql), &q.params, &answer));
+	PC_TRY(answer ? 0 : ask(r, f, page, &answer));
 	pc_fleet_answer_release(page->answer);
 	page->answer = answer;
 	page->order.len = 0;

@@ -46,7 +46,7 @@ void pc_fleet_page_clear(struct pc_fleet_page *page);
 
 int64_t pc_fleet_row_time(const PGresult *rows, int row);
 
-/* See whole_sessions.c. Returns whether it has made the page, which is then the only one. */
+/* See record_sessions.c. Returns whether it has made the page, which is then the only one. */
 int pc_fleet_page_from_session(struct pc_fleet_record *record, const struct pc_scan_filter *filter,
 			       struct pc_fleet_page *page);
 
