@@ -63,7 +63,7 @@ def start(lab: Lab, port: int, *command: object) -> subprocess.Popen[bytes]:
 
 
 def start_nginx(lab: Lab, port: int, servers: str) -> None:
-    home = lab.dir / f"nginx-{port}"
+    home = lab.dir / f"nginx-{len(lab.daemons)}"
     home.mkdir()
     module = TOOLS / "nginx" / DAV_MODULE
     module = module if module.exists() else "/" / DAV_MODULE
