@@ -10,7 +10,7 @@ import pytest
 from fleets import desk, workers_of, password_of, recorded, sql_as, with_uri
 from harness import Session, run
 from lab.fleet import Fleet
-from lab.system import wait_for
+from lab.system import PATIENCE, wait_for
 
 pytestmark = pytest.mark.heavy
 
@@ -164,7 +164,7 @@ def test_a_node_cannot_answer_for_another(fleet, victims):
         fleet.sql(f"SELECT operator_order(7, {signed(victims[1])}, 'kill', '{{}}')")
         text = f"SELECT node_call_in('{key_of(one)}', 0, NULL, '[{{\"id\": 7}}]')->'orders'"
         assert sql_as(fleet, one.uri, text).stdout == "null\n"
-    assert victims[1].process.wait() == 137
+    assert victims[1].process.wait(PATIENCE) == 137
 
 
 def test_no_row_that_a_node_makes_up_stops_the_readers(postgres, monkeypatch):
