@@ -360,7 +360,8 @@ def test_an_ended_job_in_an_old_store_takes_no_volume_from_the_next(volume):
         portcullis("ps")
         (worker.workspace / "go").touch()
         started, step, _ = end()
-        assert step.status == 0 and session_in(started.log)["state"] == "ended"
+        assert step.status == 0, step.log
+        wait_for(lambda: session_in(started.log)["state"] == "ended")
 
     volume.chmod(0o777)
     write_config(policy={"volumes": [{"path": str(volume), "write": "private"}]})
