@@ -121,6 +121,8 @@ def back_up(state):
 
 
 def put_back(state):
-    for path in state.glob("events.db*"):
+    """In one step, or a keeper could begin a new store whose log then lies beside the copy."""
+    copy = shutil.copy("backup", state / "next")
+    for path in state.glob("events.db-*"):
         path.unlink()
-    os.rename(shutil.copy("backup", state / "next"), state / "events.db")
+    os.rename(copy, state / "events.db")
