@@ -401,7 +401,8 @@ def test_a_privileged_container_does_not_make_an_old_store_count(runtime, own_in
     assert runtime.tell(START_CONTAINER, pod, Container(pod, "engine", is_privileged=True)) == ""
     wait_for(lambda: pod.events("container"))
     succeed("grant", name, "b.test")
-    assert pod.events("policy")[-1]["policy"]["network"]["allow"][0] == "a.test"
+    rules = pod.events("policy")[-1]["policy"]["network"]["allow"]
+    assert rules == ["a.test", {"host": "b.test", "granted": True}]
 
 
 @pytest.fixture

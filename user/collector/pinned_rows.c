@@ -116,8 +116,7 @@ int pc_pinned_row_restore(const struct pc_instance *instance, struct pc_store *s
 	return add_row(store, &row, json_object_get(copy, "policy"));
 }
 
-/* A reload by an earlier version leaves the copy behind, and one that is killed can leave it ahead.
- */
+/* An earlier version's reload leaves the copy behind, and a killed one can leave it ahead. */
 static bool differs(json_t *details, const json_t *copy, const struct pc_session *session)
 {
 	json_t *copied = json_object_get(copy, "details");
